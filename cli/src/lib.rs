@@ -1,0 +1,3 @@
+//! Turns recordings of CUDA programs into launch sequences per call, and reports on them.
+
+#![forbid(unsafe_code)]

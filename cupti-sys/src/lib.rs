@@ -1,0 +1,1 @@
+//! Layouts and entry points of CUPTI, the CUDA driver and NVTX.
