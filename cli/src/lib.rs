@@ -1,3 +1,6 @@
 //! Turns recordings of CUDA programs into launch sequences per call, and reports on them.
 
 #![forbid(unsafe_code)]
+
+pub mod names;
+pub mod render;

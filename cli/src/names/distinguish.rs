@@ -1,0 +1,238 @@
+//! Short names that tell kernels apart.
+//!
+//! Kernels with one base name are split by a template argument in which they differ, and each part
+//! is split again until every kernel stands alone. A kernel shows the arguments that split it off.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::hash::Hash;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::KernelName;
+use super::signature::Signature;
+use super::tree::Node;
+
+/// Between arguments that split equally well, one that fits in this many bytes is preferred.
+const READABLE_LABEL: usize = 24;
+
+/// For each name, its base name plus only the template arguments that tell it from the others.
+///
+/// Two display names are equal just when the [signatures](KernelName::signature) are.
+pub fn display_names(names: &[&KernelName]) -> Vec<String> {
+    shorten(names, Show::Fewest)
+}
+
+/// Like [`display_names`], but with every argument that varies among kernels of one base name.
+/// An argument that always repeats another is shown once.
+pub fn varying_arguments(names: &[&KernelName]) -> Vec<String> {
+    shorten(names, Show::AllVarying)
+}
+
+#[derive(Clone, Copy)]
+enum Show {
+    Fewest,
+    AllVarying,
+}
+
+/// Argument indices from the kernel's own name, which is the empty path, down to one argument.
+type Path = Vec<usize>;
+
+/// One position at which some kernels differ, with each kernel's text there.
+struct Column {
+    path: Path,
+    labels: Vec<String>,
+}
+
+struct Member<'a> {
+    base_name: &'a str,
+    signature: Signature<'a>,
+    root: Node,
+    labels: BTreeMap<Path, String>,
+    is_overload: bool,
+}
+
+fn shorten(names: &[&KernelName], show: Show) -> Vec<String> {
+    let signatures: Vec<String> = names.iter().map(|name| name.signature()).collect();
+    let mut short = vec![String::new(); names.len()];
+    for family in classes(0..names.len(), |index| &names[index].base_name) {
+        let base_name = &names[family[0]].base_name;
+        let kernels = classes(family, |index| &signatures[index]);
+        let distinct: Vec<&str> = kernels.iter().map(|same| &*signatures[same[0]]).collect();
+        for (same, name) in kernels.iter().zip(name_family(base_name, &distinct, show)) {
+            for &index in same {
+                short[index].clone_from(&name);
+            }
+        }
+    }
+    short
+}
+
+/// Names kernels that share `base_name` and have distinct signatures.
+fn name_family(base_name: &str, signatures: &[&str], show: Show) -> Vec<String> {
+    if signatures.len() == 1 {
+        return vec![base_name.to_owned()];
+    }
+    let mut members: Vec<Member> = signatures
+        .iter()
+        .map(|text| Member::new(base_name, text))
+        .collect();
+    let mut pending = vec![(0..members.len()).collect::<Vec<_>>()];
+    while let Some(set) = pending.pop() {
+        if set.len() > 1 {
+            pending.extend(split(&mut members, &set, show));
+        }
+    }
+    let mut names: Vec<String> = members.iter().map(Member::name).collect();
+    // Labels from different positions can happen to read alike.
+    let alike = classes(0..names.len(), |index| &names[index]);
+    for index in alike.into_iter().filter(|set| set.len() > 1).flatten() {
+        signatures[index].clone_into(&mut names[index]);
+    }
+    names
+}
+
+/// Labels the members in `set` with what they differ in, and returns the parts that still agree.
+fn split(members: &mut [Member], set: &[usize], show: Show) -> Vec<Vec<usize>> {
+    let roots: Vec<_> = set.iter().map(|&at| Some(&members[at].root)).collect();
+    let mut columns = Vec::new();
+    find_columns(&roots, &mut Path::new(), &mut columns);
+    let columns = choose(columns, show);
+    if columns.is_empty() {
+        set.iter().for_each(|&at| members[at].is_overload = true);
+        return Vec::new();
+    }
+    for column in &columns {
+        for (&at, label) in set.iter().zip(&column.labels) {
+            let labels = &mut members[at].labels;
+            labels.insert(column.path.clone(), label.clone());
+        }
+    }
+    let labels_of = |row: usize| columns.iter().map(|c| &c.labels[row]).collect::<Vec<_>>();
+    classes(0..set.len(), labels_of)
+        .into_iter()
+        .map(|rows| rows.into_iter().map(|row| set[row]).collect::<Vec<_>>())
+        .filter(|part| part.len() < set.len())
+        .collect()
+}
+
+/// Descends while all `nodes` agree, and reports each outermost position where they do not.
+fn find_columns(nodes: &[Option<&Node>], path: &mut Path, columns: &mut Vec<Column>) {
+    let texts: Vec<&str> = nodes.iter().map(|n| n.map_or("", |n| &n.text)).collect();
+    if !all_equal(&texts) {
+        let short = |node: &Option<&Node>| node.map(Node::short_text).unwrap_or_default();
+        let mut labels: Vec<String> = nodes.iter().map(short).collect();
+        if all_equal(&labels) {
+            labels = without_common_scope(&texts);
+        }
+        let path = path.clone();
+        columns.push(Column { path, labels });
+        return;
+    }
+    let arity = nodes.iter().flatten().map(|n| n.arguments.len()).max();
+    for index in 0..arity.unwrap_or(0) {
+        let arguments: Vec<_> = nodes.iter().map(|&n| n?.arguments.get(index)).collect();
+        path.push(index);
+        find_columns(&arguments, path, columns);
+        path.pop();
+    }
+}
+
+fn choose(mut columns: Vec<Column>, show: Show) -> Vec<Column> {
+    match show {
+        Show::Fewest => {
+            let rank = |column: &Column| {
+                let parts = column.labels.iter().collect::<FxHashSet<_>>().len();
+                let is_long = column.labels.iter().any(|text| text.len() > READABLE_LABEL);
+                (Reverse(parts), is_long, column.path.len())
+            };
+            columns.into_iter().min_by_key(rank).into_iter().collect()
+        }
+        Show::AllVarying => {
+            columns.sort_by_key(|column| column.path.len());
+            let mut seen = FxHashSet::default();
+            columns.retain(|column| {
+                let pointees = column.labels.iter().map(|text| {
+                    let text = text.trim_end_matches('*').trim_end_matches(" const");
+                    text.to_owned()
+                });
+                seen.insert(pointees.collect::<Vec<_>>())
+            });
+            columns
+        }
+    }
+}
+
+fn without_common_scope(texts: &[&str]) -> Vec<String> {
+    let first = texts[0];
+    let common = first
+        .match_indices("::")
+        .map(|(at, _)| &first[..at + 2])
+        .take_while(|scope| texts.iter().all(|text| text.starts_with(scope)))
+        .last()
+        .map_or(0, str::len);
+    texts.iter().map(|text| text[common..].to_owned()).collect()
+}
+
+impl<'a> Member<'a> {
+    fn new(base_name: &'a str, text: &'a str) -> Self {
+        let signature = Signature::split(text);
+        Self {
+            base_name,
+            root: Node::parse(signature.name),
+            signature,
+            labels: BTreeMap::new(),
+            is_overload: false,
+        }
+    }
+
+    /// The labels in source order, each inside the brackets of the nearest labelled parent.
+    fn name(&self) -> String {
+        let scoped = self.labels.get(&Path::new());
+        let mut name = scoped.map_or(self.base_name, String::as_str).to_owned();
+        let mut open: Vec<&[usize]> = Vec::new();
+        let mut previous: &[usize] = &[];
+        for (path, label) in &self.labels {
+            if path.is_empty() || label.is_empty() {
+                continue;
+            }
+            if path.starts_with(previous) {
+                open.push(previous);
+                name.push('<');
+            } else {
+                while open.pop_if(|parent| !path.starts_with(parent)).is_some() {
+                    name.push('>');
+                }
+                name.push_str(", ");
+            }
+            name.push_str(label);
+            previous = path;
+        }
+        name.push_str(&">".repeat(open.len()));
+        if self.is_overload {
+            name.push_str(self.signature.parameters);
+        }
+        name
+    }
+}
+
+fn all_equal<T: PartialEq>(values: &[T]) -> bool {
+    values.windows(2).all(|pair| pair[0] == pair[1])
+}
+
+/// Groups `items` by `key`, in order of first appearance.
+fn classes<K: Hash + Eq>(
+    items: impl IntoIterator<Item = usize>,
+    key: impl Fn(usize) -> K,
+) -> Vec<Vec<usize>> {
+    let mut positions = FxHashMap::default();
+    let mut classes: Vec<Vec<usize>> = Vec::new();
+    for item in items {
+        let position = *positions.entry(key(item)).or_insert(classes.len());
+        if position == classes.len() {
+            classes.push(Vec::new());
+        }
+        classes[position].push(item);
+    }
+    classes
+}
