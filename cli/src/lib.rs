@@ -2,5 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod binary;
+pub mod count;
 pub mod names;
 pub mod render;

@@ -1,0 +1,241 @@
+//! The entries of some binaries, grouped into kernels, families and targets.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use wildmatch::WildMatch;
+
+use super::{Binary, Entry, Image, Target, parallel};
+use crate::names::{self, KernelName};
+
+/// What a kernel needs to run. A figure is absent where the image does not fix it, as in PTX.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+pub struct Resources {
+    pub registers: Option<u32>,
+    /// Static shared memory, without what the system reserves.
+    pub shared_bytes: Option<u64>,
+    pub stack_bytes: Option<u32>,
+}
+
+/// An entry, and where it is.
+#[derive(Clone, Copy, Debug)]
+pub struct Placed<'a> {
+    pub binary: &'a Binary,
+    pub image: &'a Image,
+    pub entry: &'a Entry,
+}
+
+/// One specialisation, however many targets and translation units it was compiled for.
+#[derive(Debug)]
+pub struct Kernel<'a> {
+    pub name: KernelName,
+    /// In order of target.
+    pub entries: Vec<Placed<'a>>,
+}
+
+/// Entries that repeat another's kernel, target and code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+pub struct Duplicates {
+    pub entries: u64,
+    pub wasted_bytes: u64,
+}
+
+/// The specialisations of one template.
+#[derive(Debug)]
+pub struct Family<'a> {
+    /// The template's qualified name.
+    pub name: String,
+    pub kernels: Vec<&'a Kernel<'a>>,
+}
+
+#[derive(Debug, Default, PartialEq, Eq, serde::Serialize)]
+pub struct TargetSummary {
+    pub images: u64,
+    pub entries: u64,
+    pub kernels: u64,
+    pub code_bytes: u64,
+    pub stored_bytes: u64,
+}
+
+#[derive(Debug)]
+pub struct Inventory<'a> {
+    pub binaries: &'a [Binary],
+    /// The largest first.
+    pub kernels: Vec<Kernel<'a>>,
+}
+
+impl<'a> Inventory<'a> {
+    pub fn new(binaries: &'a [Binary]) -> Self {
+        let mut by_symbol: FxHashMap<&str, Vec<Placed>> = FxHashMap::default();
+        for binary in binaries {
+            for image in &binary.images {
+                for entry in &image.entries {
+                    let placed = Placed {
+                        binary,
+                        image,
+                        entry,
+                    };
+                    by_symbol.entry(&entry.symbol).or_default().push(placed);
+                }
+            }
+        }
+        let mut by_symbol: Vec<_> = by_symbol.into_iter().collect();
+        by_symbol.sort_unstable_by_key(|(symbol, _)| *symbol);
+        let names = parallel::map(&by_symbol, |(symbol, _)| KernelName::new(symbol));
+
+        // Symbols that differ only by build accidents are one kernel.
+        let mut kernels: BTreeMap<String, Kernel> = BTreeMap::new();
+        for (name, (_, placed)) in names.into_iter().zip(by_symbol) {
+            let entries = Vec::new();
+            let kernel = kernels.entry(name.signature());
+            kernel
+                .or_insert(Kernel { name, entries })
+                .entries
+                .extend(placed);
+        }
+        let mut kernels: Vec<Kernel> = kernels.into_values().collect();
+        for kernel in &mut kernels {
+            kernel.entries.sort_by_key(|placed| placed.image.target);
+        }
+        kernels.sort_by_cached_key(|kernel| Reverse(kernel.code_bytes()));
+        Self { binaries, kernels }
+    }
+
+    /// Keeps the kernels that one of `globs` names.
+    pub fn select(&mut self, globs: &[WildMatch]) {
+        self.kernels
+            .retain(|kernel| globs.iter().any(|glob| kernel.matches(glob)));
+    }
+
+    /// Keeps the entries built for a target that `glob` names.
+    pub fn select_target(&mut self, glob: &WildMatch) {
+        self.kernels.retain_mut(|kernel| {
+            let entries = &mut kernel.entries;
+            entries.retain(|placed| glob.matches(&placed.image.target.to_string()));
+            !entries.is_empty()
+        });
+    }
+
+    pub fn code_bytes(&self) -> u64 {
+        self.kernels.iter().map(Kernel::code_bytes).sum()
+    }
+
+    pub fn duplicates(&self) -> Duplicates {
+        let each = self.kernels.iter().map(Kernel::duplicates);
+        each.fold(Duplicates::default(), |sum, more| Duplicates {
+            entries: sum.entries + more.entries,
+            wasted_bytes: sum.wasted_bytes + more.wasted_bytes,
+        })
+    }
+
+    /// A short name for each kernel, in order.
+    pub fn display_names(&self) -> Vec<String> {
+        let names: Vec<_> = self.kernels.iter().map(|kernel| &kernel.name).collect();
+        names::display_names(&names)
+    }
+
+    pub fn targets(&self) -> BTreeMap<Target, TargetSummary> {
+        let mut targets: BTreeMap<Target, TargetSummary> = BTreeMap::new();
+        for image in self.binaries.iter().flat_map(|binary| &binary.images) {
+            let summary = targets.entry(image.target).or_default();
+            summary.images += 1;
+            summary.stored_bytes += image.stored_bytes;
+        }
+        for (target, entries) in self.kernels.iter().flat_map(Kernel::by_target) {
+            let summary = targets.entry(target).or_default();
+            summary.kernels += 1;
+            summary.entries += entries.len() as u64;
+            summary.code_bytes += code_bytes(entries);
+        }
+        targets
+    }
+
+    /// Every kernel is in one family, if need be alone. The largest comes first.
+    pub fn families(&self) -> Vec<Family<'_>> {
+        let mut by_name: BTreeMap<String, Vec<&Kernel>> = BTreeMap::new();
+        for kernel in &self.kernels {
+            let family = by_name.entry(kernel.name.qualified_name());
+            family.or_default().push(kernel);
+        }
+        let family = |(name, kernels)| Family { name, kernels };
+        let mut families: Vec<Family> = by_name.into_iter().map(family).collect();
+        families.sort_by_cached_key(|family| Reverse(family.code_bytes()));
+        families
+    }
+}
+
+impl<'a> Kernel<'a> {
+    /// Whether `glob` matches its base, qualified or full name.
+    pub fn matches(&self, glob: &WildMatch) -> bool {
+        glob.matches(&self.name.base_name)
+            || glob.matches(&self.name.full_name)
+            || glob.matches(&self.name.qualified_name())
+    }
+
+    pub fn code_bytes(&self) -> u64 {
+        code_bytes(&self.entries)
+    }
+
+    pub fn by_target(&self) -> impl Iterator<Item = (Target, &[Placed<'a>])> {
+        self.entries
+            .chunk_by(|a, b| a.image.target == b.image.target)
+            .map(|entries| (entries[0].image.target, entries))
+    }
+
+    pub fn duplicates(&self) -> Duplicates {
+        let mut duplicates = Duplicates::default();
+        let mut seen = FxHashSet::default();
+        for placed in &self.entries {
+            if !seen.insert(placed.code_identity()) {
+                duplicates.entries += 1;
+                duplicates.wasted_bytes += placed.entry.code_bytes;
+            }
+        }
+        duplicates
+    }
+
+    /// The entries whose code is there more than once, the first copy included.
+    pub fn copies(&self) -> impl Iterator<Item = &Placed<'a>> {
+        let mut counts: FxHashMap<_, usize> = FxHashMap::default();
+        for placed in &self.entries {
+            *counts.entry(placed.code_identity()).or_default() += 1;
+        }
+        let entries = self.entries.iter();
+        entries.filter(move |placed| counts[&placed.code_identity()] > 1)
+    }
+
+    /// The most bodies that this name has for one target. Above 1, translation units disagree
+    /// about it, or each has a private kernel of that name.
+    pub fn variants(&self) -> usize {
+        let bodies = |entries: &[Placed]| {
+            let digests = entries.iter().map(|placed| placed.entry.digest);
+            digests.collect::<BTreeSet<_>>().len()
+        };
+        let each = self.by_target().map(|(_, entries)| bodies(entries));
+        each.max().unwrap_or(0)
+    }
+}
+
+impl Placed<'_> {
+    /// An archive may hold a kernel both before and after the device link, which is no duplicate.
+    fn code_identity(&self) -> (Target, bool, u64) {
+        (self.image.target, self.image.relocatable, self.entry.digest)
+    }
+}
+
+impl Family<'_> {
+    pub fn code_bytes(&self) -> u64 {
+        self.kernels.iter().map(|kernel| kernel.code_bytes()).sum()
+    }
+
+    /// Each specialisation's name with only the arguments that vary in the family.
+    pub fn specialisations(&self) -> Vec<String> {
+        let names: Vec<_> = self.kernels.iter().map(|kernel| &kernel.name).collect();
+        names::varying_arguments(&names)
+    }
+}
+
+pub fn code_bytes(entries: &[Placed]) -> u64 {
+    entries.iter().map(|placed| placed.entry.code_bytes).sum()
+}

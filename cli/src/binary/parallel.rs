@@ -1,0 +1,51 @@
+//! A parallel map with exactly one scratch state a thread, which is what bounds the reader's memory.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
+const MAX_THREADS: usize = 16;
+
+/// Maps `items` in order. After an error no further item is started, and the earliest is returned.
+pub fn try_map<T: Sync, State: Default, U: Send, E: Send>(
+    items: &[T],
+    work: impl Fn(&mut State, &T) -> Result<U, E> + Sync,
+) -> Result<Vec<U>, E> {
+    let next = AtomicUsize::new(0);
+    let drain = || {
+        let mut state = State::default();
+        let mut results = Vec::new();
+        loop {
+            let index = next.fetch_add(1, Ordering::Relaxed);
+            let Some(item) = items.get(index) else {
+                return results;
+            };
+            let result = work(&mut state, item);
+            if result.is_err() {
+                next.store(items.len(), Ordering::Relaxed);
+            }
+            results.push((index, result));
+        }
+    };
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let mut results = thread::scope(|scope| {
+        // A thread that cannot be started only makes the work slower.
+        let others: Vec<_> = (1..cores.min(MAX_THREADS).min(items.len()))
+            .filter_map(|_| thread::Builder::new().spawn_scoped(scope, drain).ok())
+            .collect();
+        let mut results = drain();
+        for other in others {
+            let joined = other.join();
+            results.extend(joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        results
+    });
+    results.sort_unstable_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+pub fn map<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
+    let Ok(results) = try_map(items, |(): &mut (), item| {
+        Ok::<_, std::convert::Infallible>(work(item))
+    });
+    results
+}
