@@ -1,0 +1,33 @@
+# Builds the GPU suite's cases. Needs nvcc 13, and no GPU. The cases use clusters, so ARCH is sm_90
+# or later.
+NVCC ?= nvcc
+ARCH ?= sm_90
+BUILD ?= ../../build/gpu
+
+PROGRAMS := $(basename $(notdir $(wildcard cases/*.cu))) launches-per-thread transfers-per-thread
+PLUGINS := plugin_one.so plugin_two.so
+HEADERS := $(wildcard cases/*.cuh cases/*.h)
+
+HOST := -O1 -Xlinker -s
+COMPILE = $(NVCC) -std=c++17 -arch=$(ARCH) -Xcompiler -Wall $(HOST) $(EXTRA) -o $@ $< $(LIBS)
+
+all: $(addprefix $(BUILD)/,$(PROGRAMS) $(PLUGINS))
+
+$(BUILD)/launches $(BUILD)/launches-per-thread $(BUILD)/processes: LIBS := -lcuda
+$(BUILD)/transfers $(BUILD)/transfers-per-thread: LIBS := -lcuda
+$(BUILD)/device_kernels: EXTRA := -rdc=true
+$(BUILD)/stacks: HOST := -O2 -g
+
+$(BUILD)/%: cases/%.cu $(HEADERS) | $(BUILD)
+	$(COMPILE)
+
+$(BUILD)/%-per-thread: cases/%.cu $(HEADERS) | $(BUILD)
+	$(COMPILE) --default-stream per-thread
+
+$(BUILD)/%.so: cases/plugin.cpp cases/plugin.h | $(BUILD)
+	$(NVCC) -arch=$(ARCH) -O2 -g -shared -cudart none -Xcompiler -fPIC -DENTRY=$* -o $@ $< -lcuda
+
+$(BUILD):
+	mkdir -p $@
+
+.PHONY: all
