@@ -5,4 +5,5 @@
 pub mod binary;
 pub mod count;
 pub mod names;
+pub mod occupancy;
 pub mod render;
