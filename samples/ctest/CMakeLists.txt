@@ -17,9 +17,12 @@ set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type")
 project(launchtrace_sample LANGUAGES CXX CUDA)
 enable_testing()
 
-set(LAUNCHTRACE "" CACHE STRING "The launchtrace that checks each GPU test; empty for none")
+set(LAUNCHTRACE "" CACHE FILEPATH "The launchtrace that checks each GPU test; empty for none")
 set(LAUNCHTRACE_ARGS "" CACHE STRING "More arguments for `launchtrace check`, such as --update")
 set(LAUNCHTRACE_SNAPSHOTS "${PROJECT_SOURCE_DIR}/snapshots" CACHE PATH "Holds TEST.snap files")
+if(LAUNCHTRACE AND NOT EXISTS "${LAUNCHTRACE}")
+  message(FATAL_ERROR "LAUNCHTRACE must be the path of the program: there is no ${LAUNCHTRACE}")
+endif()
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CUDA_STANDARD 17)
