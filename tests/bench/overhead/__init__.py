@@ -1,0 +1,1 @@
+"""The overhead benchmark: what launchtrace costs beside no tracer, the cheapest, and nsys."""

@@ -1,0 +1,52 @@
+"""A PyTorch loop of tiny operations, with the input and output of `workloads`.
+
+With --profiler each loop runs under torch.profiler, recording GPU activity only.
+"""
+
+import contextlib
+import json
+import sys
+import time
+from typing import Any
+
+import torch  # type: ignore[import-not-found,unused-ignore]
+
+ITERATIONS = {"one_kernel": 1, "torch": 20_000}
+
+
+def time_loop(tensor: Any, iterations: int) -> float:
+    start = time.perf_counter()
+    for _ in range(iterations):
+        tensor.add_(1)
+    torch.cuda.synchronize()
+    return time.perf_counter() - start
+
+
+def kernels_in(profile: Any) -> int:
+    events = profile.profiler.kineto_results.events()
+    return sum(event.device_type() == torch.autograd.DeviceType.CUDA for event in events)
+
+
+def main() -> None:
+    profiled = "--profiler" in sys.argv
+    tensor = torch.empty(256, device="cuda")
+    launched = seen = 0
+    for line in sys.stdin:
+        iterations = ITERATIONS[line.strip()]
+        warm_up = iterations // 25
+        scope: Any = contextlib.nullcontext()
+        if profiled:
+            scope = torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA])
+        with scope:
+            time_loop(tensor, warm_up)
+            seconds = time_loop(tensor, iterations)
+        launched += warm_up + iterations
+        seen += kernels_in(scope) if profiled else 0
+        reply = {"seconds": seconds, "operations": iterations, "launched": launched, "resident": 0}
+        print(json.dumps(reply), flush=True)
+    if profiled:
+        print(json.dumps({"seen": seen}))
+
+
+if __name__ == "__main__":
+    main()
