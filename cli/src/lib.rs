@@ -6,4 +6,5 @@ pub mod binary;
 pub mod count;
 pub mod names;
 pub mod occupancy;
+mod parallel;
 pub mod render;

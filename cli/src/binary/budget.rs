@@ -141,7 +141,7 @@ impl FamilyBudget {
         let glob = WildMatch::new(&self.name);
         let mut families = inventory.families();
         families.retain(|family| {
-            glob.matches(&family.name) || glob.matches(&family.kernels[0].name.base_name)
+            glob.matches(family.name) || glob.matches(&family.kernels[0].name.base_name)
         });
         if families.is_empty() {
             return vec![(Some(self.name.clone()), Cause::NoSuchFamily)];
@@ -156,7 +156,8 @@ impl FamilyBudget {
                 ),
                 ("code_bytes", self.code_bytes, family.code_bytes()),
             ];
-            breaches.extend(out_of_range(figures).map(|cause| (Some(family.name.clone()), cause)));
+            breaches
+                .extend(out_of_range(figures).map(|cause| (Some(family.name.to_owned()), cause)));
         }
         breaches
     }

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::inventory::code_bytes;
-use super::{Inventory, Kernel, Placed, Resources, Target};
+use super::{Inventory, Kernel, Placed, Resources, Target, code_bytes};
 use crate::names::{self, KernelName};
 
 /// A kernel's entries for one target, taken together.

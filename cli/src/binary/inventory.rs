@@ -6,8 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 use wildmatch::WildMatch;
 
-use super::{Binary, Entry, Image, Target, parallel};
+use super::{Binary, Entry, Image, Target};
 use crate::names::{self, KernelName};
+use crate::parallel;
 
 /// What a kernel needs to run. A figure is absent where the image does not fix it, as in PTX.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
@@ -30,6 +31,8 @@ pub struct Placed<'a> {
 #[derive(Debug)]
 pub struct Kernel<'a> {
     pub name: KernelName,
+    /// The qualified name, which the specialisations of a template share.
+    pub family: String,
     /// In order of target.
     pub entries: Vec<Placed<'a>>,
 }
@@ -45,7 +48,7 @@ pub struct Duplicates {
 #[derive(Debug)]
 pub struct Family<'a> {
     /// The template's qualified name.
-    pub name: String,
+    pub name: &'a str,
     pub kernels: Vec<&'a Kernel<'a>>,
 }
 
@@ -82,17 +85,13 @@ impl<'a> Inventory<'a> {
         }
         let mut by_symbol: Vec<_> = by_symbol.into_iter().collect();
         by_symbol.sort_unstable_by_key(|(symbol, _)| *symbol);
-        let names = parallel::map(&by_symbol, |(symbol, _)| KernelName::new(symbol));
+        let named = parallel::map(&by_symbol, |(symbol, _)| Kernel::named(symbol));
 
         // Symbols that differ only by build accidents are one kernel.
         let mut kernels: BTreeMap<String, Kernel> = BTreeMap::new();
-        for (name, (_, placed)) in names.into_iter().zip(by_symbol) {
-            let entries = Vec::new();
-            let kernel = kernels.entry(name.signature());
-            kernel
-                .or_insert(Kernel { name, entries })
-                .entries
-                .extend(placed);
+        for (kernel, (_, placed)) in named.into_iter().zip(by_symbol) {
+            let kernel = kernels.entry(kernel.name.signature()).or_insert(kernel);
+            kernel.entries.extend(placed);
         }
         let mut kernels: Vec<Kernel> = kernels.into_values().collect();
         for kernel in &mut kernels {
@@ -100,12 +99,6 @@ impl<'a> Inventory<'a> {
         }
         kernels.sort_by_cached_key(|kernel| Reverse(kernel.code_bytes()));
         Self { binaries, kernels }
-    }
-
-    /// Keeps the kernels that one of `globs` names.
-    pub fn select(&mut self, globs: &[WildMatch]) {
-        self.kernels
-            .retain(|kernel| globs.iter().any(|glob| kernel.matches(glob)));
     }
 
     /// Keeps the entries built for a target that `glob` names.
@@ -153,10 +146,9 @@ impl<'a> Inventory<'a> {
 
     /// Every kernel is in one family, if need be alone. The largest comes first.
     pub fn families(&self) -> Vec<Family<'_>> {
-        let mut by_name: BTreeMap<String, Vec<&Kernel>> = BTreeMap::new();
+        let mut by_name: BTreeMap<&str, Vec<&Kernel>> = BTreeMap::new();
         for kernel in &self.kernels {
-            let family = by_name.entry(kernel.name.qualified_name());
-            family.or_default().push(kernel);
+            by_name.entry(&kernel.family).or_default().push(kernel);
         }
         let family = |(name, kernels)| Family { name, kernels };
         let mut families: Vec<Family> = by_name.into_iter().map(family).collect();
@@ -166,11 +158,13 @@ impl<'a> Inventory<'a> {
 }
 
 impl<'a> Kernel<'a> {
-    /// Whether `glob` matches its base, qualified or full name.
-    pub fn matches(&self, glob: &WildMatch) -> bool {
-        glob.matches(&self.name.base_name)
-            || glob.matches(&self.name.full_name)
-            || glob.matches(&self.name.qualified_name())
+    fn named(symbol: &str) -> Self {
+        let name = KernelName::new(symbol);
+        Self {
+            family: name.qualified_name(),
+            name,
+            entries: Vec::new(),
+        }
     }
 
     pub fn code_bytes(&self) -> u64 {

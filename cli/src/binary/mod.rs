@@ -7,7 +7,6 @@
 pub mod budget;
 pub mod diff;
 mod inventory;
-mod parallel;
 mod read;
 mod target;
 pub mod usage;
@@ -15,7 +14,9 @@ pub mod usage;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use inventory::{Duplicates, Family, Inventory, Kernel, Placed, Resources, TargetSummary};
+pub use inventory::{
+    Duplicates, Family, Inventory, Kernel, Placed, Resources, TargetSummary, code_bytes,
+};
 pub use read::{Error, read};
 pub use target::{CodeKind, ComputeCapability, Target};
 

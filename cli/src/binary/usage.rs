@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{ComputeCapability, Image, Inventory, Kernel};
+use super::{ComputeCapability, Image, Inventory, Kernel, Placed, code_bytes};
 use crate::names::KernelName;
 
 /// What some traces launched.
@@ -29,11 +29,20 @@ pub struct Share {
     pub code_bytes: u64,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Launched,
+    NeverLaunched,
+    /// No traced GPU could have launched it.
+    OtherGpus,
+}
+
 #[derive(Debug)]
 pub struct KernelUsage<'a> {
     pub launched: Option<&'a Launched>,
-    /// The size of its entries in the images that the traced GPUs load, if it has any there.
-    pub loadable_bytes: Option<u64>,
+    /// Its entries in the images that the traced GPUs load.
+    pub loadable: Vec<Placed<'a>>,
 }
 
 /// The three shares' bytes add up to the inventory's.
@@ -79,33 +88,37 @@ impl KernelUsage<'_> {
         self.launched.map_or(0, Launched::count)
     }
 
-    pub fn is_never_launched(&self) -> bool {
-        self.launched.is_none() && self.loadable_bytes.is_some()
+    pub fn status(&self) -> Status {
+        match self.launched {
+            Some(_) => Status::Launched,
+            None if self.loadable.is_empty() => Status::OtherGpus,
+            None => Status::NeverLaunched,
+        }
     }
 }
 
 impl<'a> Usage<'a> {
-    pub fn new(inventory: &Inventory, launches: &'a Launches) -> Self {
+    pub fn new(inventory: &Inventory<'a>, launches: &'a Launches) -> Self {
         let loadable = loadable_images(inventory, &launches.gpus);
         let mut not_found: BTreeMap<_, _> = launches.kernels.iter().collect();
-        let usage_of = |kernel: &Kernel| KernelUsage {
+        let usage_of = |kernel: &Kernel<'a>| KernelUsage {
             launched: not_found.remove(&kernel.name.signature()),
-            loadable_bytes: (kernel.entries.iter())
+            loadable: (kernel.entries.iter())
                 .filter(|placed| loadable.contains(&std::ptr::from_ref(placed.image)))
-                .map(|placed| placed.entry.code_bytes)
-                .reduce(|sum, bytes| sum + bytes),
+                .copied()
+                .collect(),
         };
         let kernels: Vec<_> = inventory.kernels.iter().map(usage_of).collect();
 
         let [mut launched, mut never_launched, mut other_gpus] = [Share::default(); 3];
         for usage in &kernels {
-            let share = match (usage.launched, usage.loadable_bytes) {
-                (Some(_), _) => &mut launched,
-                (None, Some(_)) => &mut never_launched,
-                (None, None) => &mut other_gpus,
+            let share = match usage.status() {
+                Status::Launched => &mut launched,
+                Status::NeverLaunched => &mut never_launched,
+                Status::OtherGpus => &mut other_gpus,
             };
             share.kernels += 1;
-            share.code_bytes += usage.loadable_bytes.unwrap_or(0);
+            share.code_bytes += code_bytes(&usage.loadable);
         }
         other_gpus.code_bytes =
             inventory.code_bytes() - launched.code_bytes - never_launched.code_bytes;

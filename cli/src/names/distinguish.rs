@@ -12,9 +12,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::KernelName;
 use super::signature::Signature;
 use super::tree::Node;
+use crate::parallel;
 
 /// Between arguments that split equally well, one that fits in this many bytes is preferred.
 const READABLE_LABEL: usize = 24;
+/// Fewer names than this take less time than starting threads does.
+const WORTH_THREADS: usize = 200;
 
 /// For each name, its base name plus only the template arguments that tell it from the others.
 ///
@@ -54,15 +57,23 @@ struct Member<'a> {
 
 fn shorten(names: &[&KernelName], show: Show) -> Vec<String> {
     let signatures: Vec<String> = names.iter().map(|name| name.signature()).collect();
-    let mut short = vec![String::new(); names.len()];
-    for family in classes(0..names.len(), |index| &names[index].base_name) {
-        let base_name = &names[family[0]].base_name;
-        let kernels = classes(family, |index| &signatures[index]);
+    let families: Vec<_> = classes(0..names.len(), |index| &names[index].base_name)
+        .into_iter()
+        .map(|family| classes(family, |index| &signatures[index]))
+        .collect();
+    let name_all = |kernels: &Vec<Vec<usize>>| {
         let distinct: Vec<&str> = kernels.iter().map(|same| &*signatures[same[0]]).collect();
-        for (same, name) in kernels.iter().zip(name_family(base_name, &distinct, show)) {
-            for &index in same {
-                short[index].clone_from(&name);
-            }
+        name_family(&names[kernels[0][0]].base_name, &distinct, show)
+    };
+    let named = if names.len() < WORTH_THREADS {
+        families.iter().map(name_all).collect()
+    } else {
+        parallel::map(&families, name_all)
+    };
+    let mut short = vec![String::new(); names.len()];
+    for (same, name) in families.iter().flatten().zip(named.iter().flatten()) {
+        for &index in same {
+            short[index].clone_from(name);
         }
     }
     short

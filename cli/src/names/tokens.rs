@@ -57,9 +57,10 @@ pub fn tokens(name: &str) -> impl Iterator<Item = Token<'_>> {
 }
 
 fn classify(rest: &str, previous: Kind, closer: Option<char>) -> Option<(Kind, usize)> {
-    let first = rest.chars().next()?;
+    let byte = *rest.as_bytes().first()?;
+    let first = char::from(byte);
     let kind = match first {
-        _ if is_word_char(first) => return Some((Kind::Word, word_length(rest))),
+        _ if is_word_byte(byte) => return Some((Kind::Word, word_length(rest))),
         '(' if rest.starts_with(ANONYMOUS) => return Some((Kind::Word, ANONYMOUS.len())),
         ':' if rest.starts_with("::") => return Some((Kind::Scope, 2)),
         '-' if rest.starts_with("->") => return Some((Kind::Other, 2)),
@@ -71,11 +72,11 @@ fn classify(rest: &str, previous: Kind, closer: Option<char>) -> Option<(Kind, u
         ' ' => Kind::Space,
         _ => Kind::Other,
     };
-    Some((kind, first.len_utf8()))
+    Some((kind, 1))
 }
 
 fn word_length(rest: &str) -> usize {
-    let length = rest.find(|c| !is_word_char(c)).unwrap_or(rest.len());
+    let length = rest.bytes().take_while(|&byte| is_word_byte(byte)).count();
     let (word, after) = rest.split_at(length);
     if word != "operator" {
         return length;
@@ -84,8 +85,9 @@ fn word_length(rest: &str) -> usize {
     length + operator.map_or(0, |sign| sign.len())
 }
 
-fn is_word_char(c: char) -> bool {
-    c.is_alphanumeric() || c == '_' || c == '$'
+/// Whatever is not ASCII is part of a word, so a token never ends inside a character.
+fn is_word_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..)
 }
 
 fn closer_of(open: char) -> char {

@@ -17,7 +17,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rustc_hash::FxHashSet;
 
-use super::{Binary, CodeKind, Entry, Image, Resources, Target, Unit, parallel};
+use super::{Binary, CodeKind, Entry, Image, Resources, Target, Unit};
+use crate::parallel;
 use crate::render::{escape, units};
 use unpack::{Packing, Unpacker};
 
@@ -212,7 +213,9 @@ fn read_image(
 }
 
 fn intern(symbols: &mut FxHashSet<Arc<str>>, symbol: &[u8]) -> Arc<str> {
-    let symbol = String::from_utf8_lossy(symbol);
+    // Checking first is several times faster than the lossy conversion, and the lock is held.
+    let symbol =
+        str::from_utf8(symbol).map_or_else(|_| String::from_utf8_lossy(symbol), Into::into);
     if let Some(known) = symbols.get(&*symbol) {
         return Arc::clone(known);
     }

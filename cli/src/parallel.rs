@@ -1,4 +1,4 @@
-//! A parallel map with exactly one scratch state a thread, which is what bounds the reader's memory.
+//! A parallel map with one scratch state a thread, so that memory follows the cores, not the items.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;

@@ -1,0 +1,195 @@
+//! Reading device code from real files, and from damaged ones.
+//!
+//! The expected figures are cuobjdump's for the same fixtures.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use launchtrace::binary::{self, Binary, Inventory, SkipReason};
+use proptest::prelude::*;
+
+const FIXTURES: [&str; 8] = [
+    "zstd.so",
+    "rdc.a",
+    "rdc.so",
+    "lz4-cuda12.fatbin",
+    "plain.fatbin",
+    "lto.fatbin",
+    "second.cubin",
+    "second.ptx",
+];
+
+// Offsets in a fatbin file, for the first image's header.
+const KIND: usize = 16;
+const FLAGS: usize = 16 + 40;
+const PLAIN_SIZE: usize = 16 + 56;
+
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/fixtures/binary")
+        .join(name)
+}
+
+fn read(name: &str) -> Binary {
+    binary::read(&fixture(name)).unwrap()
+}
+
+fn read_bytes(bytes: &[u8]) -> Result<Binary, String> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, bytes).unwrap();
+    binary::read(file.path()).map_err(|error| error.to_string())
+}
+
+fn patched(name: &str, offset: usize, value: &[u8]) -> Vec<u8> {
+    let mut bytes = fs::read(fixture(name)).unwrap();
+    bytes[offset..][..value.len()].copy_from_slice(value);
+    bytes
+}
+
+/// `target:entries` for each image.
+fn outline(binary: &Binary) -> String {
+    let images = binary.images.iter();
+    let parts: Vec<_> = images
+        .map(|i| format!("{}:{}", i.target, i.entries.len()))
+        .collect();
+    parts.join(" ")
+}
+
+#[test]
+fn every_type_of_file_is_read() {
+    let expected = [
+        "sm_80:4 sm_90:4 compute_90:4 sm_80:3 sm_90:3 compute_90:3",
+        "sm_90:4 compute_90:4 sm_90:3 compute_90:3",
+        "sm_90:5",
+        "sm_60:4 sm_90a:4 compute_90a:4",
+        "sm_90:4 compute_90:4",
+        "",
+        "sm_90a:3",
+        "compute_90:3",
+    ];
+    assert_eq!(FIXTURES.map(|name| outline(&read(name))), expected);
+}
+
+#[test]
+fn resources_are_the_kernels_own() {
+    let needs = |name: &str, image: usize, symbol: &str| {
+        let binary = read(name);
+        let entries = &binary.images[image].entries;
+        let entry = entries
+            .iter()
+            .find(|entry| &*entry.symbol == symbol)
+            .unwrap();
+        let needs = entry.resources;
+        (needs.registers, needs.shared_bytes, needs.stack_bytes)
+    };
+    let scale = "_Z5scaleIiLi128EEvPT_";
+    assert_eq!(needs("zstd.so", 0, scale), (Some(10), Some(512), Some(0)));
+    assert_eq!(needs("zstd.so", 1, scale), (Some(10), Some(512), Some(0)));
+    assert_eq!(needs("zstd.so", 2, scale), (None, None, None));
+    assert_eq!(
+        needs("lz4-cuda12.fatbin", 0, "lookup"),
+        (Some(22), Some(0), Some(64))
+    );
+    assert_eq!(needs("rdc.a", 0, "lookup"), (Some(26), None, None));
+}
+
+#[test]
+fn what_is_not_read_is_named() {
+    let reasons = |binary: Binary| binary.skipped.iter().map(|s| s.reason).collect::<Vec<_>>();
+    assert_eq!(reasons(read("lto.fatbin")), [SkipReason::LtoIr]);
+    assert_eq!(reasons(read("rdc.so")), [SkipReason::AlreadyLinked; 4]);
+
+    let cases = [
+        (
+            patched("lz4-cuda12.fatbin", FLAGS, &[0x11, 0x40]),
+            SkipReason::UnknownCompression(0x4011),
+        ),
+        (
+            patched("lz4-cuda12.fatbin", KIND, &[99]),
+            SkipReason::UnknownKind(99),
+        ),
+    ];
+    for (bytes, reason) in cases {
+        let binary = read_bytes(&bytes).unwrap();
+        assert_eq!(outline(&binary), "sm_90a:4 compute_90a:4");
+        assert_eq!(reasons(binary), [reason]);
+    }
+}
+
+/// A fatbin of `images` zstd images that each hold `payload` and claim to unpack to `claimed`.
+fn zstd_fatbin(images: usize, payload: &[u8], claimed: u64) -> Vec<u8> {
+    let packed = zstd::bulk::compress(payload, 1).unwrap();
+    let mut header = patched("plain.fatbin", FLAGS, &[0x11, 0x80]);
+    header[PLAIN_SIZE..][..8].copy_from_slice(&claimed.to_le_bytes());
+    header[24..32].copy_from_slice(&(packed.len() as u64).to_le_bytes());
+    let body = [&header[16..80], &packed].concat().repeat(images);
+    [&header[..8], &(body.len() as u64).to_le_bytes(), &body].concat()
+}
+
+#[test]
+fn decompression_bombs_are_refused() {
+    let zeros = vec![0; 1 << 20];
+    let cases = [
+        (
+            zstd_fatbin(1, &zeros, 1 << 40),
+            "1 TiB, over the limit of 1 GiB",
+        ),
+        (
+            zstd_fatbin(1000, &zeros, 1 << 20),
+            "its images would unpack to 1000 MiB",
+        ),
+        (zstd_fatbin(1, &zeros, 100), "does not decompress"),
+        (zstd_fatbin(1, &zeros, 2 << 20), "less than its header says"),
+        (
+            patched("lz4-cuda12.fatbin", PLAIN_SIZE, &[1, 0]),
+            "does not decompress",
+        ),
+    ];
+    for (bytes, message) in cases {
+        let error = read_bytes(&bytes).unwrap_err();
+        assert!(error.contains(message), "{error}");
+    }
+}
+
+#[test]
+fn damage_is_located() {
+    let error = read_bytes(&patched("plain.fatbin", 80, b"oops")).unwrap_err();
+    assert!(
+        error.contains("corrupt: the sm_90 image of unit 1 at byte 80"),
+        "{error}"
+    );
+}
+
+proptest! {
+    // A PTX file cut between two kernels is still PTX, so that fixture is left out.
+    #[test]
+    fn a_cut_file_is_an_error_or_loses_nothing(
+        name in prop::sample::select(&FIXTURES[..7]),
+        cut in any::<prop::sample::Index>(),
+    ) {
+        let bytes = fs::read(fixture(name)).unwrap();
+        if let Ok(binary) = read_bytes(&bytes[..cut.index(bytes.len())]) {
+            prop_assert_eq!(outline(&binary), outline(&read(name)));
+        }
+    }
+
+    #[test]
+    fn a_damaged_file_is_an_error_or_adds_up(
+        name in prop::sample::select(&FIXTURES[..]),
+        damage in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 1..8),
+    ) {
+        let mut bytes = fs::read(fixture(name)).unwrap();
+        for (at, value) in damage {
+            *at.get_mut(&mut bytes) = value;
+        }
+        match read_bytes(&bytes) {
+            Err(error) => prop_assert!(error.starts_with("cannot read ")),
+            Ok(binary) => {
+                let inventory = Inventory::new(std::slice::from_ref(&binary));
+                let by_target: u64 = inventory.targets().values().map(|t| t.code_bytes).sum();
+                prop_assert_eq!(by_target, inventory.code_bytes());
+                prop_assert_eq!(inventory.display_names().len(), inventory.kernels.len());
+            }
+        }
+    }
+}
