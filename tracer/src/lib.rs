@@ -1,1 +1,106 @@
-//! The injected library.
+//! The library that launchtrace injects into a CUDA program. It records and never interprets.
+//!
+//! It lives in other people's processes, so every way in goes through [`guarded`], it waits for no
+//! GPU work while the program runs, and it installs no signal handler.
+
+mod cuda;
+mod definitions;
+mod identity;
+mod journal;
+mod modules;
+mod nvtx;
+mod preload;
+mod process;
+mod stacks;
+mod thread;
+
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Called by the CUDA driver as it starts, through `CUDA_INJECTION64_PATH`.
+#[unsafe(no_mangle)]
+pub extern "C" fn InitializeInjection() -> i32 {
+    guarded(cuda::start);
+    1
+}
+
+/// Called by each copy of NVTX in the process, through `NVTX_INJECTION64_PATH`.
+///
+/// # Safety
+/// `get_table` must be NVTX's own function.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn InitializeInjectionNvtx2(
+    get_table: cupti_sys::nvtx::GetExportTable,
+) -> i32 {
+    // SAFETY: passed on from the caller.
+    guarded(|| unsafe { nvtx::install(get_table) })
+        .flatten()
+        .is_some()
+        .into()
+}
+
+/// Runs our code on behalf of the program, which sees neither a panic nor a changed `errno`.
+#[inline]
+fn guarded<T>(body: impl FnOnce() -> T) -> Option<T> {
+    // SAFETY: the location of `errno` is valid for the life of this thread.
+    let (errno, saved) = unsafe {
+        let errno = libc::__errno_location();
+        (errno, *errno)
+    };
+    let result = panic::catch_unwind(AssertUnwindSafe(body));
+    if result.is_err() {
+        process::stop_after_panic();
+    }
+    // SAFETY: as above.
+    unsafe { *errno = saved };
+    result.ok()
+}
+
+/// A panic stops all tracing, so a poisoned lock guards nothing that is still written.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// One line on stderr. Unlike `eprintln!` it does not panic when stderr is closed.
+fn complain(message: &str) {
+    use std::io::Write;
+    let _ = std::io::stderr().write_all(format!("launchtrace: {message}\n").as_bytes());
+}
+
+/// Nanoseconds on the monotonic clock, which needs no system call.
+#[inline]
+fn now() -> u64 {
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: the pointer is to a live `timespec`.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+/// The bytes of a C string, and none for a null pointer.
+///
+/// # Safety
+/// `text` must be null, or a terminated string that outlives `'a`.
+unsafe fn c_text<'a>(text: *const std::ffi::c_char) -> &'a [u8] {
+    if text.is_null() {
+        &[]
+    } else {
+        // SAFETY: passed on from the caller.
+        unsafe { std::ffi::CStr::from_ptr(text) }.to_bytes()
+    }
+}
+
+/// A C array as a slice, and an empty one for a null pointer.
+///
+/// # Safety
+/// `start` must be null, or point to `count` values that outlive `'a`.
+unsafe fn c_list<'a, T>(start: *const T, count: usize) -> &'a [T] {
+    if start.is_null() {
+        &[]
+    } else {
+        // SAFETY: passed on from the caller.
+        unsafe { std::slice::from_raw_parts(start, count) }
+    }
+}

@@ -1,0 +1,202 @@
+//! The CUDA driver's structs, and the functions that read its state without changing it.
+
+use std::ffi::{c_char, c_void};
+
+use crate::Handle;
+use crate::layout::{constants, layouts};
+use crate::loader::functions;
+
+/// The name under which every CUDA program loads the driver.
+pub const LIBRARY: &str = "libcuda.so.1";
+pub const STREAM_LEGACY: Handle = 1;
+pub const STREAM_PER_THREAD: Handle = 2;
+
+constants! {
+    ERROR_DEINITIALIZED = 4 as "CUDA_ERROR_DEINITIALIZED";
+    ERROR_NOT_READY = 600 as "CUDA_ERROR_NOT_READY";
+    STREAM_NON_BLOCKING = 1 as "CU_STREAM_NON_BLOCKING";
+    DEVICE_SMS = 16 as "CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT";
+    DEVICE_THREADS_PER_SM = 39 as "CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR";
+    DEVICE_MAJOR = 75 as "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR";
+    DEVICE_MINOR = 76 as "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR";
+    DEVICE_SHARED_PER_SM = 81 as "CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR";
+    DEVICE_REGISTERS_PER_SM = 82 as "CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR";
+    DEVICE_BLOCKS_PER_SM = 106 as "CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR";
+    DEVICE_SHARED_RESERVED = 111 as "CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK";
+    FUNCTION_MAX_THREADS = 0 as "CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK";
+    FUNCTION_SHARED = 1 as "CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES";
+    FUNCTION_LOCAL = 3 as "CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES";
+    FUNCTION_REGISTERS = 4 as "CU_FUNC_ATTRIBUTE_NUM_REGS";
+    FUNCTION_CARVEOUT = 9 as "CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT";
+    FUNCTION_CLUSTER_X = 11 as "CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH";
+    FUNCTION_CLUSTER_Y = 12 as "CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT";
+    FUNCTION_CLUSTER_Z = 13 as "CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH";
+    LAUNCH_COOPERATIVE = 2 as "CU_LAUNCH_ATTRIBUTE_COOPERATIVE";
+    LAUNCH_CLUSTER = 4 as "CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION";
+    LAUNCH_PROGRAMMATIC = 6 as "CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION";
+    LAUNCH_CARVEOUT = 14 as "CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT";
+    MEMORY_HOST = 1 as "CU_MEMORYTYPE_HOST";
+    MEMORY_DEVICE = 2 as "CU_MEMORYTYPE_DEVICE";
+    MEMORY_UNIFIED = 4 as "CU_MEMORYTYPE_UNIFIED";
+    POINTER_MEMORY_TYPE = 2 as "CU_POINTER_ATTRIBUTE_MEMORY_TYPE";
+    POINTER_DEVICE = 9 as "CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL";
+    OPERAND_POINTER = 1 as "CU_MEMCPY_OPERAND_TYPE_POINTER";
+    NODE_KERNEL = 0 as "CU_GRAPH_NODE_TYPE_KERNEL";
+    NODE_MEMCPY = 1 as "CU_GRAPH_NODE_TYPE_MEMCPY";
+    NODE_MEMSET = 2 as "CU_GRAPH_NODE_TYPE_MEMSET";
+    NODE_CHILD = 4 as "CU_GRAPH_NODE_TYPE_GRAPH";
+    NODE_CONDITIONAL = 13 as "CU_GRAPH_NODE_TYPE_CONDITIONAL";
+    CONDITION_IF = 0 as "CU_GRAPH_COND_TYPE_IF";
+    CONDITION_WHILE = 1 as "CU_GRAPH_COND_TYPE_WHILE";
+    CONDITION_SWITCH = 2 as "CU_GRAPH_COND_TYPE_SWITCH";
+}
+
+layouts! {
+    /// The start of the parameters of `cuLaunchKernel` and `cuLaunchCooperativeKernel`.
+    pub struct LaunchParams = "cuLaunchKernel_params" {
+        pub function: Handle = "f",
+        pub grid: [u32; 3] = "gridDimX..gridDimZ",
+        pub block: [u32; 3] = "blockDimX..blockDimZ",
+        pub shared: u32 = "sharedMemBytes",
+        pub stream: Handle = "hStream",
+    }
+
+    /// An element of the list that `cuLaunchCooperativeKernelMultiDevice` takes.
+    pub struct MultiLaunch = "CUDA_LAUNCH_PARAMS" {
+        pub launch: LaunchParams = "function..hStream",
+        pub arguments: usize = "kernelParams",
+    }
+
+    pub struct LaunchConfig = "CUlaunchConfig" {
+        pub grid: [u32; 3] = "gridDimX..gridDimZ",
+        pub block: [u32; 3] = "blockDimX..blockDimZ",
+        pub shared: u32 = "sharedMemBytes",
+        pub stream: Handle = "hStream",
+        pub attributes: *const LaunchAttribute = "attrs",
+        pub attribute_count: u32 = "numAttrs",
+    }
+
+    #[repr(align(8))]
+    pub struct LaunchAttribute = "CUlaunchAttribute" {
+        pub id: u32 = "id",
+        _padding: u32,
+        pub value: [u32; 16] = "value",
+    }
+
+    pub struct SetFunctionAttribute = "cuFuncSetAttribute_params" {
+        pub function: Handle = "hfunc",
+        pub attribute: u32 = "attrib",
+        pub value: i32 = "value",
+    }
+
+    pub struct KernelNode = "CUDA_KERNEL_NODE_PARAMS_v1" {
+        pub function: Handle = "func",
+        pub grid: [u32; 3] = "gridDimX..gridDimZ",
+        pub block: [u32; 3] = "blockDimX..blockDimZ",
+        pub shared: u32 = "sharedMemBytes",
+        _arguments: [usize; 2],
+    }
+
+    pub struct KernelNodeV2 = "CUDA_KERNEL_NODE_PARAMS_v2" {
+        pub node: KernelNode = "func..extra",
+        pub kernel: Handle = "kern",
+        pub context: Handle = "ctx",
+    }
+
+    pub struct MemsetNode = "CUDA_MEMSET_NODE_PARAMS" {
+        _destination: [usize; 2],
+        _value: u32,
+        pub element: u32 = "elementSize",
+        pub width: usize = "width",
+        pub height: usize = "height",
+    }
+
+    pub struct MemcpyNode = "CUDA_MEMCPY_NODE_PARAMS" {
+        _flags_and_context: [usize; 2],
+        pub copy: Memcpy3d = "copyParams",
+    }
+
+    pub struct ConditionalNode = "CUDA_CONDITIONAL_NODE_PARAMS" {
+        _handle: u64,
+        pub condition: u32 = "type",
+        pub body_count: u32 = "size",
+        pub bodies: *const Handle = "phGraph_out",
+    }
+
+    /// A node of any kind. `params` is the start of a union of the kinds' own structs.
+    pub struct NodeParams = "CUgraphNodeParams" {
+        pub kind: u32 = "type",
+        _reserved: [u32; 3],
+        pub params: [u64; 29] = "reserved1",
+    }
+
+    pub struct Memcpy2d = "CUDA_MEMCPY2D" {
+        _source_position: [usize; 2],
+        pub source: CopyEnd = "srcMemoryType..srcArray",
+        _between: [usize; 3],
+        pub destination: CopyEnd = "dstMemoryType..dstArray",
+        _pitch: usize,
+        pub extent: [usize; 2] = "WidthInBytes..Height",
+    }
+
+    /// Also `CUDA_MEMCPY3D_PEER`, which differs only in fields that are not used here.
+    pub struct Memcpy3d = "CUDA_MEMCPY3D" {
+        _source_position: [usize; 4],
+        pub source: CopyEnd = "srcMemoryType..srcArray",
+        _between: [usize; 7],
+        pub destination: CopyEnd = "dstMemoryType..dstArray",
+        _pitch: [usize; 3],
+        pub extent: [usize; 3] = "WidthInBytes..Depth",
+    }
+
+    pub struct BatchOperand = "CUmemcpy3DOperand" {
+        pub kind: u32 = "type",
+        pub pointer: usize = "op.ptr.ptr",
+        _rest: [usize; 3],
+    }
+
+    pub struct BatchCopy3d = "CUDA_MEMCPY3D_BATCH_OP" {
+        pub source: BatchOperand = "src",
+        pub destination: BatchOperand = "dst",
+        pub extent: [usize; 3] = "extent",
+        _order_and_flags: [u32; 2],
+    }
+}
+
+/// One side of a 2D or 3D copy: four fields that all those structs have in a row.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CopyEnd {
+    pub memory: u32,
+    pub host: usize,
+    pub device: usize,
+    pub array: Handle,
+}
+
+functions! {
+    pub struct Driver {
+        required {
+            version = "cuDriverGetVersion"(*mut i32);
+            device_name = "cuDeviceGetName"(*mut c_char, i32, i32);
+            device_attribute = "cuDeviceGetAttribute"(*mut i32, u32, i32);
+            function_attribute = "cuFuncGetAttribute"(*mut i32, u32, Handle);
+            pointer_attributes = "cuPointerGetAttributes"(u32, *const u32, *const *mut c_void, usize);
+            graph_nodes = "cuGraphGetNodes"(Handle, *mut Handle, *mut usize);
+            graph_edges = "cuGraphGetEdges"(Handle, *mut Handle, *mut Handle, *mut usize);
+            node_kind = "cuGraphNodeGetType"(Handle, *mut u32);
+            kernel_node = "cuGraphKernelNodeGetParams"(Handle, *mut KernelNode);
+            kernel_node_attribute = "cuGraphKernelNodeGetAttribute"(Handle, u32, *mut [u32; 16]);
+            memset_node = "cuGraphMemsetNodeGetParams"(Handle, *mut MemsetNode);
+            memcpy_node = "cuGraphMemcpyNodeGetParams"(Handle, *mut Memcpy3d);
+            child_graph = "cuGraphChildGraphNodeGetGraph"(Handle, *mut Handle);
+        }
+        optional {
+            kernel_attribute = "cuKernelGetAttribute"(*mut i32, u32, Handle, i32);
+            kernel_function = "cuKernelGetFunction"(*mut Handle, Handle);
+            function_name = "cuFuncGetName"(*mut *const c_char, Handle);
+            kernel_name = "cuKernelGetName"(*mut *const c_char, Handle);
+            kernel_node_v2 = "cuGraphKernelNodeGetParams_v2"(Handle, *mut KernelNodeV2);
+            graph_edges_v2 = "cuGraphGetEdges_v2"(Handle, *mut Handle, *mut Handle, *mut u64, *mut usize);
+        }
+    }
+}

@@ -1,0 +1,240 @@
+//! What each driver entry point does, and where its arguments are.
+//!
+//! Entry points are known by name, since CUPTI can list its names. CUPTI hands a callback the
+//! arguments as a struct, and every argument that is named here fills one 8-byte word of it.
+
+/// The position of an argument, which is also its word in the parameter struct.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Arg(pub usize);
+
+/// One side of a copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    Device,
+    Host(Arg),
+    /// A pointer to either.
+    Unified(Arg),
+}
+
+/// How an entry point describes its copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Copy {
+    Linear {
+        to: End,
+        from: End,
+        bytes: Arg,
+    },
+    /// The first argument points to a [`Memcpy2d`](crate::driver::Memcpy2d).
+    Struct2d,
+    /// The first argument points to a [`Memcpy3d`](crate::driver::Memcpy3d).
+    Struct3d,
+    /// The first four arguments are destinations, sources, sizes and their count.
+    Batch,
+    /// A list of [`BatchCopy3d`](crate::driver::BatchCopy3d), of one if there is no count.
+    Batch3d {
+        list: Arg,
+        count: Option<Arg>,
+    },
+}
+
+/// The form in which the third argument gives a node of an executable graph its new work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NodeUpdate {
+    Kernel,
+    KernelV2,
+    Memset,
+    Memcpy,
+    Child,
+    Any,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Launch {
+        cooperative: bool,
+    },
+    /// Configuration, function.
+    LaunchEx,
+    /// List, count.
+    LaunchMultiDevice,
+    Memset {
+        element: usize,
+        width: Arg,
+        height: Option<Arg>,
+    },
+    Copy(Copy),
+    /// It submits work, but its arguments are not described here.
+    Undescribed,
+    StreamSynchronize,
+    /// Event.
+    EventSynchronize,
+    ContextSynchronize,
+    /// Pointer.
+    Free,
+    EventRecord {
+        event: Arg,
+    },
+    StreamWaitEvent {
+        event: Arg,
+    },
+    /// Pointer to the new stream, flags.
+    StreamCreate,
+    BeginCapture,
+    EndCapture,
+    /// Pointer to the new executable graph, graph.
+    Instantiate,
+    /// Executable graph, graph.
+    ExecUpdate,
+    /// Executable graph, node, work.
+    ExecNodeUpdate(NodeUpdate),
+    /// Executable graph, node, flag.
+    NodeSetEnabled,
+    /// Executable graph.
+    ExecDestroy,
+    /// Executable graph.
+    GraphLaunch,
+    /// The first argument points to the new node.
+    AddNode {
+        params: Arg,
+    },
+    /// Its parameters are a [`SetFunctionAttribute`](crate::driver::SetFunctionAttribute).
+    SetFunctionAttribute,
+    /// Attribute.
+    SetKernelAttribute,
+    /// An occupancy or attribute query.
+    Query,
+    /// It matters only when it fails: it can break a capture or report a device fault.
+    Fallible,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct EntryPoint {
+    pub action: Action,
+    /// The stream argument. Copies and memsets without one use the default stream.
+    pub stream: Option<Arg>,
+    /// The null stream is the calling thread's own, not the legacy stream.
+    pub per_thread: bool,
+}
+
+/// Describes the entry point that CUPTI calls `name`, if it bears on what a program launches.
+pub fn describe(name: &str) -> Option<EntryPoint> {
+    let plain = name
+        .strip_suffix("_ptsz")
+        .or_else(|| name.strip_suffix("_ptds"));
+    let (action, stream) = action(plain.unwrap_or(name).strip_prefix("cu")?)?;
+    Some(EntryPoint {
+        action,
+        stream: stream.map(Arg),
+        per_thread: plain.is_some(),
+    })
+}
+
+fn action(name: &str) -> Option<(Action, Option<usize>)> {
+    use Action::*;
+    if let Some(rest) = name.strip_prefix("Memcpy") {
+        return Some(copy(rest).map_or((Undescribed, None), |(how, stream)| (Copy(how), stream)));
+    }
+    if let Some(rest) = name.strip_prefix("Memset") {
+        return Some(memset(rest).unwrap_or((Undescribed, None)));
+    }
+    let with_stream = match name {
+        "StreamSynchronize" => Some((StreamSynchronize, 0)),
+        "StreamWaitEvent" => Some((StreamWaitEvent { event: Arg(1) }, 0)),
+        "EventRecord" | "EventRecordWithFlags" => Some((EventRecord { event: Arg(0) }, 1)),
+        "GraphLaunch" => Some((GraphLaunch, 1)),
+        _ => None,
+    };
+    if let Some((action, stream)) = with_stream {
+        return Some((action, Some(stream)));
+    }
+    let action = match name {
+        "LaunchKernel" => Launch { cooperative: false },
+        "LaunchCooperativeKernel" => Launch { cooperative: true },
+        "LaunchKernelEx" => LaunchEx,
+        "LaunchCooperativeKernelMultiDevice" => LaunchMultiDevice,
+        "EventSynchronize" => EventSynchronize,
+        "CtxSynchronize" | "CtxSynchronize_v2" => ContextSynchronize,
+        "MemFree_v2" | "MemFreeHost" => Free,
+        "StreamCreate" | "StreamCreateWithPriority" => StreamCreate,
+        "GraphExecUpdate" | "GraphExecUpdate_v2" => ExecUpdate,
+        "GraphExecKernelNodeSetParams" => ExecNodeUpdate(NodeUpdate::Kernel),
+        "GraphExecKernelNodeSetParams_v2" => ExecNodeUpdate(NodeUpdate::KernelV2),
+        "GraphExecMemsetNodeSetParams" => ExecNodeUpdate(NodeUpdate::Memset),
+        "GraphExecMemcpyNodeSetParams" => ExecNodeUpdate(NodeUpdate::Memcpy),
+        "GraphExecChildGraphNodeSetParams" => ExecNodeUpdate(NodeUpdate::Child),
+        "GraphExecNodeSetParams" => ExecNodeUpdate(NodeUpdate::Any),
+        "GraphNodeSetEnabled" => NodeSetEnabled,
+        "GraphExecDestroy" => ExecDestroy,
+        "GraphAddNode" => AddNode { params: Arg(4) },
+        "GraphAddNode_v2" | "GraphAddNode_v3" => AddNode { params: Arg(5) },
+        "FuncSetAttribute" => SetFunctionAttribute,
+        "KernelSetAttribute" => SetKernelAttribute,
+        "DeviceGetAttribute" | "FuncGetAttribute" | "KernelGetAttribute" => Query,
+        "MemAlloc_v2" | "MemAllocPitch_v2" | "MemAllocManaged" | "MemHostAlloc"
+        | "MemAllocHost_v2" | "StreamQuery" | "EventQuery" => Fallible,
+        _ if name.starts_with("Occupancy") => Query,
+        _ if name.starts_with("GraphInstantiate") => Instantiate,
+        _ if name.starts_with("StreamBeginCapture") => BeginCapture,
+        _ if name.starts_with("StreamEndCapture") => EndCapture,
+        _ if name.starts_with("Launch") && !name.starts_with("LaunchHostFunc") => Undescribed,
+        _ => return None,
+    };
+    Some((action, None))
+}
+
+fn copy(name: &str) -> Option<(Copy, Option<usize>)> {
+    use End::{Device, Host, Unified};
+    let linear = |to, from, bytes| Copy::Linear {
+        to,
+        from,
+        bytes: Arg(bytes),
+    };
+    let list = |list, count: Option<usize>| Copy::Batch3d {
+        list: Arg(list),
+        count: count.map(Arg),
+    };
+    // With each form, the position of the stream in its asynchronous twin.
+    let (how, stream) = match name.replace("Async", "").as_str() {
+        "" => (linear(Unified(Arg(0)), Unified(Arg(1)), 2), 3),
+        "WithAttributes" => (linear(Unified(Arg(0)), Unified(Arg(1)), 2), 4),
+        "Peer" => (linear(Unified(Arg(0)), Unified(Arg(2)), 4), 5),
+        "HtoD_v2" => (linear(Device, Host(Arg(1)), 2), 3),
+        "DtoH_v2" => (linear(Host(Arg(0)), Device, 2), 3),
+        "DtoD_v2" => (linear(Unified(Arg(0)), Unified(Arg(1)), 2), 3),
+        "HtoA_v2" => (linear(Device, Host(Arg(2)), 3), 4),
+        "AtoH_v2" => (linear(Host(Arg(0)), Device, 3), 4),
+        "DtoA_v2" | "AtoD_v2" => (linear(Device, Device, 3), 4),
+        "AtoA_v2" => (linear(Device, Device, 4), 5),
+        "2D_v2" | "2DUnaligned_v2" => (Copy::Struct2d, 1),
+        "3D_v2" | "3DPeer" => (Copy::Struct3d, 1),
+        "Batch" => (Copy::Batch, 8),
+        "Batch_v2" => (Copy::Batch, 7),
+        "3DBatch" => (list(1, Some(0)), 4),
+        "3DBatch_v2" => (list(1, Some(0)), 3),
+        "3DWithAttributes" => (list(0, None), 2),
+        _ => return None,
+    };
+    Some((how, name.contains("Async").then_some(stream)))
+}
+
+fn memset(name: &str) -> Option<(Action, Option<usize>)> {
+    let shape = name
+        .strip_suffix("Async")
+        .or_else(|| name.strip_suffix("_v2"))?;
+    let (bits, width, height) = match shape.strip_prefix("D2D") {
+        Some(bits) => (bits, 3, Some(4)),
+        None => (shape.strip_prefix('D')?, 2, None),
+    };
+    let element = bits.parse::<usize>().ok()? / 8;
+    let stream = name
+        .ends_with("Async")
+        .then_some(height.unwrap_or(width) + 1);
+    Some((
+        Action::Memset {
+            element,
+            width: Arg(width),
+            height: height.map(Arg),
+        },
+        stream,
+    ))
+}

@@ -1,0 +1,154 @@
+//! Finds NVIDIA's libraries on disk, without loading them.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use glob::Pattern;
+
+/// A CUPTI library on disk.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Found {
+    pub path: PathBuf,
+    /// The CUDA major version in its name.
+    pub major: u32,
+    /// The kind of place that it was found in.
+    pub origin: &'static str,
+}
+
+const SYSTEM: [&str; 5] = [
+    "/usr/lib/x86_64-linux-gnu",
+    "/usr/lib64",
+    "/usr/lib",
+    "/usr/local/lib",
+    "/usr/lib/wsl/lib",
+];
+const IN_TOOLKIT: [&str; 4] = ["lib64", "lib", "extras/CUPTI/lib64", "targets/*/lib"];
+const IN_PYTHON: &str = "lib/python3*/*-packages/nvidia/*/lib";
+
+fn paths_in(variable: &str) -> Vec<PathBuf> {
+    let value = env::var_os(variable).unwrap_or_default();
+    env::split_paths(&value)
+        .filter(|path| !path.as_os_str().is_empty())
+        .collect()
+}
+
+fn literal(path: &Path) -> String {
+    Pattern::escape(&path.to_string_lossy())
+}
+
+fn matches(pattern: &str) -> Vec<PathBuf> {
+    glob::glob(pattern)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .collect()
+}
+
+/// The directory above the `bin` that holds `program`.
+fn prefix_of(program: &Path) -> Option<PathBuf> {
+    Some(program.parent()?.parent()?.to_owned())
+}
+
+fn prefixes_on_path(program: &str) -> impl Iterator<Item = PathBuf> {
+    let candidates = paths_in("PATH")
+        .into_iter()
+        .map(move |directory| directory.join(program));
+    candidates
+        .filter(|path| path.exists())
+        .filter_map(|path| prefix_of(&path))
+}
+
+/// The directories of the dynamic loader, as patterns.
+fn loader_directories() -> Vec<String> {
+    let mut directories = paths_in("LD_LIBRARY_PATH");
+    for file in matches("/etc/ld.so.conf.d/*.conf") {
+        let text = std::fs::read_to_string(file).unwrap_or_default();
+        directories.extend(
+            text.lines()
+                .map(str::trim)
+                .filter(|line| line.starts_with('/'))
+                .map(PathBuf::from),
+        );
+    }
+    directories.extend(SYSTEM.map(PathBuf::from));
+    directories
+        .iter()
+        .map(|directory| literal(directory))
+        .collect()
+}
+
+/// Every CUPTI in a toolkit, on the loader's path, or in a pip or conda environment, in that
+/// order. The environment that `program` is installed in counts, active or not.
+pub fn cupti_libraries(program: Option<&Path>) -> Vec<Found> {
+    let toolkits = ["CUDA_HOME", "CUDA_PATH"]
+        .into_iter()
+        .flat_map(paths_in)
+        .chain(prefixes_on_path("nvcc"));
+    let toolkits = toolkits
+        .map(|root| literal(&root))
+        .chain(["/usr/local/cuda*".into(), "/opt/cuda".into()]);
+    let toolkits = toolkits.flat_map(|root| IN_TOOLKIT.map(|inner| format!("{root}/{inner}")));
+
+    let environments = (program.and_then(prefix_of).into_iter())
+        .chain(
+            ["VIRTUAL_ENV", "CONDA_PREFIX"]
+                .into_iter()
+                .flat_map(paths_in),
+        )
+        .chain(prefixes_on_path("python3"))
+        .chain(paths_in("HOME").into_iter().map(|home| home.join(".local")))
+        .chain([PathBuf::from("/usr/local")])
+        .flat_map(|root| {
+            ["lib", "targets/*/lib", IN_PYTHON].map(|inner| format!("{}/{inner}", literal(&root)))
+        });
+
+    let places = (toolkits.map(|place| (place, "toolkit")))
+        .chain(
+            loader_directories()
+                .into_iter()
+                .map(|place| (place, "loader path")),
+        )
+        .chain(environments.map(|place| (place, "pip or conda environment")));
+
+    let mut found: Vec<Found> = Vec::new();
+    for (place, origin) in places {
+        for link in matches(&format!("{place}/libcupti.so.1[1-9]*")) {
+            let (Some(major), Ok(path)) = (cupti_major(&link), link.canonicalize()) else {
+                continue;
+            };
+            if found.iter().all(|other| other.path != path) {
+                found.push(Found {
+                    path,
+                    major,
+                    origin,
+                });
+            }
+        }
+    }
+    found
+}
+
+fn cupti_major(path: &Path) -> Option<u32> {
+    let version = path.file_name()?.to_str()?.strip_prefix("libcupti.so.")?;
+    version.split('.').next()?.parse().ok()
+}
+
+/// The first library of the newest CUDA major version that the driver supports.
+pub fn best_cupti(found: &[Found], driver_major: u32) -> Option<&Found> {
+    found
+        .iter()
+        .filter(|one| one.major <= driver_major)
+        .min_by_key(|one| driver_major - one.major)
+}
+
+/// The driver library that the dynamic loader is likely to choose.
+pub fn driver_library() -> Option<PathBuf> {
+    let name = crate::driver::LIBRARY;
+    loader_directories()
+        .iter()
+        .find_map(|place| matches(&format!("{place}/{name}")).pop())
+}
+
+/// What to tell someone who has no CUPTI.
+pub const HOW_TO_GET_CUPTI: &str = "install the CUDA toolkit or `pip install nvidia-cuda-cupti` \
+    (nvidia-cuda-cupti-cu12 for CUDA 12), or name the library with --cupti";

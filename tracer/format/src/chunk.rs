@@ -1,0 +1,96 @@
+//! Records within a chunk. Times and correlation ids are stored as differences, which start anew
+//! in each chunk, so a chunk can be read without any other.
+
+use crate::Record;
+use crate::wire::Wire;
+
+/// The most bytes of records in one chunk.
+pub const CAPACITY: usize = crate::journal::SLOT - crate::journal::CHUNK_HEADER;
+
+/// When a record was made, and the driver call that it belongs to (0 for none).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stamp {
+    /// Nanoseconds, on the host's monotonic clock except in the GPU lane.
+    pub time: u64,
+    pub correlation: u32,
+}
+
+/// The state of the differences in one chunk, for writing or for reading.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Codec {
+    last: Stamp,
+}
+
+impl Codec {
+    #[inline]
+    pub fn encode(&mut self, stamp: Stamp, record: &Record<'_>, out: &mut Vec<u8>) {
+        (stamp.time.wrapping_sub(self.last.time) as i64).put(out);
+        self.last.time = stamp.time;
+        if stamp.correlation == 0 {
+            out.push(0);
+        } else {
+            let step = i64::from(stamp.correlation.wrapping_sub(self.last.correlation) as i32);
+            // 0 stands for no id, so steps from 0 up move up by one.
+            (step + i64::from(step >= 0)).put(out);
+            self.last.correlation = stamp.correlation;
+        }
+        record.put(out);
+    }
+
+    /// The time of the record at the start of `input`, without consuming it.
+    #[inline]
+    pub fn peek_time(&self, mut input: &[u8]) -> Option<u64> {
+        Some(self.last.time.wrapping_add_signed(i64::get(&mut input)?))
+    }
+
+    /// The next record, or `None` if the bytes are none.
+    #[inline]
+    pub fn decode<'a>(&mut self, input: &mut &'a [u8]) -> Option<(Stamp, Record<'a>)> {
+        self.last.time = self.last.time.wrapping_add_signed(i64::get(input)?);
+        let mut stamp = Stamp {
+            time: self.last.time,
+            correlation: 0,
+        };
+        let step = i64::get(input)?;
+        if step != 0 {
+            let step = step - i64::from(step > 0);
+            self.last.correlation = self.last.correlation.wrapping_add(step as u32);
+            stamp.correlation = self.last.correlation;
+        }
+        Some((stamp, Record::get(input)?))
+    }
+}
+
+/// Collects records into chunks in memory.
+#[derive(Debug, Default)]
+pub struct Builder {
+    chunks: Vec<Vec<u8>>,
+    codec: Codec,
+}
+
+impl Builder {
+    /// Adds a record. One that is larger than a chunk is left out, and the result is false.
+    pub fn push(&mut self, stamp: Stamp, record: &Record<'_>) -> bool {
+        if let Some(chunk) = self.chunks.last_mut() {
+            let (before, mut codec) = (chunk.len(), self.codec);
+            codec.encode(stamp, record, chunk);
+            if chunk.len() <= CAPACITY {
+                self.codec = codec;
+                return true;
+            }
+            chunk.truncate(before);
+        }
+        let (mut chunk, mut codec) = (Vec::new(), Codec::default());
+        codec.encode(stamp, record, &mut chunk);
+        let fits = chunk.len() <= CAPACITY;
+        if fits {
+            self.codec = codec;
+            self.chunks.push(chunk);
+        }
+        fits
+    }
+
+    pub fn finish(self) -> Vec<Vec<u8>> {
+        self.chunks
+    }
+}

@@ -1,0 +1,339 @@
+//! Every kind of record. Fields are only ever added at the end, and numbers are never reused.
+//!
+//! Ids count from 1 within a process, and 0 means none. Durations are in nanoseconds.
+
+use crate::wire::{Wire, wire_codes, wire_struct, wire_union};
+
+/// Bytes from the traced program, in no promised encoding.
+pub type Text<'a> = &'a [u8];
+/// Extents in x, y and z.
+pub type Dim3 = [u32; 3];
+
+/// A reader may pass over unknown kinds from this one up. A lower one may bear on the counts.
+pub const FIRST_OPTIONAL_KIND: u32 = 100;
+
+wire_codes! {
+    /// Which operations the GPU was asked to time.
+    pub enum Timing {
+        None = 0,
+        Kernels = 1,
+        All = 2,
+    }
+
+    pub enum Direction {
+        Unknown = 0,
+        HostToDevice = 1,
+        DeviceToHost = 2,
+        DeviceToDevice = 3,
+        HostToHost = 4,
+        Peer = 5,
+    }
+
+    /// Why a copy held the host until it was done.
+    pub enum Blocking {
+        No = 0,
+        /// The entry point is a synchronous one.
+        Synchronous = 1,
+        /// An asynchronous copy into pageable memory.
+        Pageable = 2,
+    }
+
+    pub enum WaitCause {
+        Context = 0,
+        Stream = 1,
+        Event = 2,
+        Free = 3,
+    }
+
+    pub enum StreamKind {
+        NonBlocking = 0,
+        /// Ordered against the legacy stream.
+        Blocking = 1,
+        Legacy = 2,
+    }
+
+    pub enum Condition {
+        Unknown = 0,
+        If = 1,
+        While = 2,
+        Switch = 3,
+    }
+
+    /// What the nodes written before a [`Record::GraphReady`] are.
+    pub enum GraphChange {
+        /// A new executable graph.
+        Instantiated = 0,
+        /// All the new work of an existing one.
+        Updated = 1,
+        /// The new work of one of its nodes.
+        NodeUpdated = 2,
+    }
+
+    pub enum TroubleKind {
+        /// Tracing could not start, or stopped.
+        TracerFailed = 0,
+        CuptiConflict = 1,
+        /// The journal could not grow.
+        JournalStopped = 2,
+        Damaged = 3,
+        StillRunning = 4,
+        /// A variable of another tool was replaced or kept.
+        Environment = 5,
+        /// CUPTI dropped GPU records.
+        RecordsDropped = 6,
+        /// A graph or a launch could not be read from the driver.
+        Unreadable = 7,
+    }
+
+    pub enum GpuKind {
+        Kernel = 0,
+        Memset = 1,
+        Copy = 2,
+    }
+}
+
+wire_struct! {
+    /// CUPTI's id of a graph node. Graph 0 means none.
+    #[derive(Copy, PartialOrd, Ord)]
+    pub struct NodeId {
+        graph: u32,
+        index: u32,
+    }
+
+    /// The command that `launchtrace run` started, and how it ended.
+    pub struct Run<'a> {
+        command: Vec<Text<'a>>,
+        tags: Vec<Text<'a>>,
+        status: Option<u32>,
+        signal: Option<u32>,
+    }
+
+    pub struct Process<'a> {
+        pid: u32,
+        parent: u32,
+        executable: Text<'a>,
+        command: Vec<Text<'a>>,
+        host: Text<'a>,
+        /// The wall clock at this record's time, in nanoseconds since 1970.
+        wall_clock: u64,
+        rank: Option<u32>,
+        timing: Timing,
+        stacks: bool,
+        tags: Vec<Text<'a>>,
+        tracer_version: Text<'a>,
+    }
+
+    pub struct CudaStarted<'a> {
+        /// The CUDA version that the driver supports, as 1000 × major + 10 × minor.
+        cuda_version: u32,
+        driver_release: Text<'a>,
+        cupti_version: u32,
+        cupti_path: Text<'a>,
+        /// The clock of the GPU lane at this record's time.
+        gpu_clock: u64,
+    }
+
+    pub struct Device<'a> {
+        ordinal: u32,
+        name: Text<'a>,
+        major: u32,
+        minor: u32,
+        sms: u32,
+        threads_per_sm: u32,
+        blocks_per_sm: u32,
+        registers_per_sm: u32,
+        shared_per_sm: u32,
+        shared_reserved_per_block: u32,
+    }
+
+    #[derive(Copy)]
+    pub struct Stream {
+        id: u32,
+        /// CUPTI's number for it, which GPU records carry.
+        number: u32,
+        context: u32,
+        device: u32,
+        kind: StreamKind,
+    }
+
+    /// A kernel as it was compiled and configured.
+    #[derive(Copy)]
+    pub struct Attributes {
+        registers: u32,
+        shared_static: u32,
+        local: u32,
+        max_threads: u32,
+        /// The preferred share of shared memory, in percent.
+        carveout: Option<u32>,
+        /// The compiled cluster size, or zeros.
+        cluster: Dim3,
+    }
+
+    #[derive(Copy)]
+    pub struct Launch {
+        kernel: u32,
+        grid: Dim3,
+        block: Dim3,
+        shared_dynamic: u32,
+        cooperative: bool,
+        programmatic: bool,
+        cluster: Option<Dim3>,
+        carveout: Option<u32>,
+    }
+
+    /// An executable or shared object in the process.
+    pub struct Module<'a> {
+        id: u32,
+        path: Text<'a>,
+        build_id: Text<'a>,
+        size: u64,
+        /// Nanoseconds since 1970.
+        modified: u64,
+    }
+
+    /// One function at a code address. Its four fields are final.
+    pub struct SourceFrame<'a> {
+        function: Text<'a>,
+        file: Text<'a>,
+        line: u32,
+        column: u32,
+    }
+
+    /// What a kernel record of the GPU says, apart from where and when.
+    pub struct GpuShape<'a> {
+        id: u32,
+        symbol: Text<'a>,
+        grid: Dim3,
+        block: Dim3,
+        registers: u32,
+        shared_static: u32,
+        shared_dynamic: u32,
+        /// For a cluster launch, the clusters that fit on the GPU at once.
+        max_active_clusters: u32,
+    }
+
+    /// Something that the GPU ran. The record's time is its start, on the GPU lane's clock.
+    #[derive(Copy)]
+    pub struct GpuRun {
+        kind: GpuKind,
+        shape: u32,
+        stream_number: u32,
+        node: NodeId,
+        duration: Option<u64>,
+    }
+}
+
+wire_union! {
+    /// What an operation or a graph node does.
+    #[derive(Copy)]
+    pub enum Work {
+        0 => Nothing,
+        1 => Kernel(launch: Launch),
+        2 => Memset { bytes: u64 },
+        3 => Copy { direction: Direction, bytes: u64, blocking: Blocking },
+        4 => Child,
+        5 => Conditional { condition: Condition, bodies: u32 },
+    }
+}
+
+// The macro has no place for `#[default]`, which a missing field needs.
+#[allow(clippy::derivable_impls)]
+impl Default for Work {
+    fn default() -> Self {
+        Work::Nothing
+    }
+}
+
+wire_union! {
+    /// One fact. A record of a driver call has the time at which the call returned.
+    pub enum Record<'a> {
+        // Definitions and notes.
+        1 => Run(run: Run<'a>),
+        2 => Process(process: Process<'a>),
+        3 => CudaStarted(started: CudaStarted<'a>),
+        4 => Device(device: Device<'a>),
+        5 => Stream(stream: Stream),
+        6 => Kernel { id: u32, symbol: Text<'a>, attributes: Option<Attributes> },
+        /// This kernel's code can launch a kernel or a graph from the device.
+        7 => DeviceLauncher { symbol: Text<'a> },
+        /// An NVTX domain or registered string.
+        8 => Name { id: u32, text: Text<'a> },
+        9 => Module(module: Module<'a>),
+        /// A node of the tree of stacks: a call made at `address` in `module`, below `parent`.
+        10 => Frame { id: u32, parent: u32, module: u32, address: u64 },
+        /// The functions at an address, innermost first.
+        11 => Location { module: u32, address: u64, frames: Vec<SourceFrame<'a>> },
+        12 => Trouble { kind: TroubleKind, message: Text<'a> },
+        /// The process called `exit`, and all GPU records up to then have been written.
+        13 => Exit { status: u32 },
+
+        // Host lanes.
+        /// The records that follow in this lane are this thread's.
+        20 => Thread { tid: u32 },
+        /// Work that the driver accepted. With a `node` it was captured, and did not run.
+        21 => Submit { work: Work, stream: u32, stack: u32, node: NodeId, duration: u64 },
+        /// `target` is the id of the stream, the handle of the event, or the context.
+        22 => Wait { cause: WaitCause, target: u64, stack: u32, duration: u64 },
+        23 => EventRecorded { event: u64, stream: u32 },
+        24 => EventAwaited { event: u64, stream: u32 },
+        /// An occupancy or attribute query.
+        25 => Query { duration: u64 },
+        /// A driver call that returned an error.
+        26 => Failed { function: Text<'a>, result: u32, symbol: Text<'a>, stack: u32 },
+        27 => CaptureBegan,
+        28 => CaptureEnded { result: u32 },
+        /// A range's name is `name` if it was registered, else `text`. A pushed range has `id` 0.
+        29 => RangeOpened { id: u64, domain: u32, name: u32, text: Text<'a> },
+        30 => RangeClosed { id: u64, domain: u32 },
+        /// A node was made other than by capturing a launch, a memset or a copy.
+        31 => NodeAdded { node: NodeId, stack: u32 },
+        32 => NodeCloned { node: NodeId, original: NodeId },
+        /// In the graph being made or updated, `node` runs the work of `source`.
+        33 => NodeInstantiated { node: NodeId, source: NodeId },
+        /// A node of the graph being described. Nodes are numbered from 1 as they are written.
+        /// One inside a child or conditional node names that `parent`, and which `body` of it.
+        34 => GraphNode { node: NodeId, parent: u32, body: u32, work: Work },
+        35 => GraphEdge { from: u32, to: u32 },
+        /// Ends a description. `graph` is CUPTI's id of the executable graph, if known.
+        36 => GraphReady { exec: u64, graph: u32, change: GraphChange },
+        37 => NodeEnabled { exec: u64, node: NodeId, enabled: bool },
+        38 => GraphLaunched { exec: u64, stream: u32, stack: u32, duration: u64 },
+        39 => GraphDestroyed { exec: u64 },
+
+        // The GPU lane.
+        50 => GpuShape(shape: GpuShape<'a>),
+        51 => GpuRun(run: GpuRun),
+    }
+}
+
+impl NodeId {
+    pub fn is_some(self) -> bool {
+        self.graph != 0
+    }
+}
+
+impl From<u64> for NodeId {
+    fn from(id: u64) -> Self {
+        NodeId {
+            graph: (id >> 32) as u32,
+            index: id as u32,
+        }
+    }
+}
+
+impl Timing {
+    /// The word for this mode in flags, variables and reports.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Timing::None => "none",
+            Timing::Kernels => "kernels",
+            Timing::All => "all",
+        }
+    }
+
+    pub fn parse(word: &str) -> Option<Self> {
+        [Timing::None, Timing::Kernels, Timing::All]
+            .into_iter()
+            .find(|mode| mode.as_str() == word)
+    }
+}

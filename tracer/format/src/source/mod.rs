@@ -1,0 +1,226 @@
+//! Opens a packed trace or a directory of journals as lanes of chunks, which are loaded and
+//! verified one at a time.
+
+mod cursor;
+mod index;
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+pub use cursor::Cursor;
+
+use crate::chunk::{Builder, CAPACITY, Stamp};
+use crate::journal::Commit;
+use crate::{Lane, Record, TroubleKind, VERSION, packed};
+
+/// The most processes in one trace.
+pub const MAX_PROCESSES: usize = 1 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("it is not a launchtrace trace (give a .ltrace file or a directory of journals)")]
+    NotATrace,
+    #[error("it is cut short or damaged within its first bytes")]
+    DamagedHeader,
+    #[error(
+        "it has format version {0}, and this launchtrace reads up to {VERSION}: upgrade launchtrace"
+    )]
+    Newer(u32),
+    #[error("it holds more than {MAX_PROCESSES} processes")]
+    TooManyProcesses,
+}
+
+/// Where a chunk is, and how to verify it.
+#[derive(Debug)]
+enum Place {
+    Journal {
+        offset: u64,
+        commit: u64,
+    },
+    Packed {
+        offset: u64,
+        stored: u32,
+        checksum: u32,
+    },
+    Memory(Vec<u8>),
+}
+
+#[derive(Debug)]
+struct Chunk {
+    sequence: u32,
+    place: Place,
+}
+
+/// The lanes of one process, or of the run as a whole.
+#[derive(Debug, Default)]
+pub struct Part {
+    path: PathBuf,
+    lanes: BTreeMap<Lane, Vec<Chunk>>,
+}
+
+impl Part {
+    pub fn lanes(&self) -> impl Iterator<Item = Lane> {
+        self.lanes.keys().copied()
+    }
+
+    /// Appends records to the notes lane, in memory.
+    pub fn note<'a>(&mut self, records: impl IntoIterator<Item = Record<'a>>) {
+        let mut builder = Builder::default();
+        for record in records {
+            builder.push(Stamp::default(), &record);
+        }
+        let lane = self.lanes.entry(Lane::NOTES).or_default();
+        for records in builder.finish() {
+            let sequence = lane
+                .last()
+                .map_or(0, |chunk| chunk.sequence.saturating_add(1));
+            lane.push(Chunk {
+                sequence,
+                place: Place::Memory(records),
+            });
+        }
+    }
+
+    pub fn note_trouble(&mut self, kind: TroubleKind, message: &str) {
+        self.note([Record::Trouble {
+            kind,
+            message: message.as_bytes(),
+        }]);
+    }
+}
+
+/// A trace, indexed but not yet read.
+#[derive(Debug, Default)]
+pub struct Source {
+    pub run: Part,
+    pub processes: Vec<Part>,
+}
+
+impl Source {
+    /// Opens a packed file, one journal, or a directory of journals.
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        if path.is_dir() {
+            index::directory(path)
+        } else {
+            index::file(path)
+        }
+    }
+
+    pub fn chunks(&self) -> u64 {
+        let lanes = self.processes.iter().flat_map(|part| part.lanes.values());
+        lanes.map(|chunks| chunks.len() as u64).sum()
+    }
+
+    /// Writes the trace as one packed file. `tick` is called for each chunk.
+    pub fn pack<W: Write>(&self, out: W, tick: &dyn Fn()) -> io::Result<W> {
+        let mut writer = packed::Writer::new(out)?;
+        let mut records = Vec::new();
+        for (process, part) in [(packed::RUN, &self.run)]
+            .into_iter()
+            .chain((0..).zip(&self.processes))
+        {
+            let reader = Reader::new(part, tick)?;
+            for (&lane, chunks) in &part.lanes {
+                for chunk in chunks {
+                    if !reader.load(lane, chunk, &mut records)? {
+                        // Bytes that are no record, so that the packed trace shows the same damage.
+                        records = vec![0x80];
+                    }
+                    writer.chunk(process, lane, chunk.sequence, &records)?;
+                }
+            }
+        }
+        writer.finish()
+    }
+}
+
+/// Reads the lanes of one part, and counts the chunks that it could not.
+pub struct Reader<'a> {
+    part: &'a Part,
+    file: Option<File>,
+    unpacker: RefCell<(zstd::bulk::Decompressor<'static>, Vec<u8>)>,
+    lost: Cell<u64>,
+    tick: &'a dyn Fn(),
+}
+
+impl<'a> Reader<'a> {
+    /// `tick` is called for each chunk that is loaded.
+    pub fn new(part: &'a Part, tick: &'a dyn Fn()) -> io::Result<Self> {
+        let on_disk = !part.path.as_os_str().is_empty();
+        Ok(Reader {
+            part,
+            file: on_disk.then(|| File::open(&part.path)).transpose()?,
+            unpacker: RefCell::new((zstd::bulk::Decompressor::new()?, Vec::new())),
+            lost: Cell::new(0),
+            tick,
+        })
+    }
+
+    pub fn lane(&self, lane: Lane) -> Cursor<'_> {
+        Cursor::new(
+            self,
+            lane,
+            self.part.lanes.get(&lane).map_or(&[], Vec::as_slice),
+        )
+    }
+
+    /// Chunks found missing or damaged so far.
+    pub fn lost(&self) -> u64 {
+        self.lost.get()
+    }
+
+    fn lose(&self, chunks: u32) {
+        self.lost.set(self.lost.get() + u64::from(chunks));
+    }
+
+    /// Puts a chunk's records in `out`. False if it fails its check.
+    fn load(&self, lane: Lane, chunk: &Chunk, out: &mut Vec<u8>) -> io::Result<bool> {
+        (self.tick)();
+        match chunk.place {
+            Place::Memory(ref records) => {
+                out.clone_from(records);
+                Ok(true)
+            }
+            Place::Journal { offset, commit } => {
+                let present = self.read(offset, commit as u32, out)?;
+                let (mut expected, _) = Commit::begin(lane, chunk.sequence);
+                expected.extend(out);
+                Ok(present && expected.to_word() == commit)
+            }
+            Place::Packed {
+                offset,
+                stored,
+                checksum,
+            } => {
+                let (decompressor, data) = &mut *self.unpacker.borrow_mut();
+                out.clear();
+                out.reserve_exact(CAPACITY);
+                Ok(self.read(offset, stored, data)?
+                    && crc32fast::hash(data) == checksum
+                    && decompressor.decompress_to_buffer(data, out).is_ok())
+            }
+        }
+    }
+
+    /// False if the file ends first. The index has bounded `length`.
+    fn read(&self, offset: u64, length: u32, out: &mut Vec<u8>) -> io::Result<bool> {
+        out.resize(length as usize, 0);
+        self.file
+            .as_ref()
+            .map_or(Ok(false), |file| read_at(file, offset, out))
+    }
+}
+
+/// Fills `out` from `offset`. False if the file ends first.
+fn read_at(file: &File, offset: u64, out: &mut [u8]) -> io::Result<bool> {
+    match file.read_exact_at(out, offset) {
+        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(false),
+        other => other.map(|()| true),
+    }
+}

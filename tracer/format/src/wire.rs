@@ -1,0 +1,252 @@
+//! How values become bytes, and the macros that derive both directions from one declaration.
+
+pub(crate) trait Wire<'a>: Sized {
+    fn put(&self, out: &mut Vec<u8>);
+    fn get(input: &mut &'a [u8]) -> Option<Self>;
+}
+
+impl Wire<'_> for u64 {
+    #[inline]
+    fn put(&self, out: &mut Vec<u8>) {
+        let mut rest = *self;
+        while rest >= 0x80 {
+            out.push(rest as u8 | 0x80);
+            rest >>= 7;
+        }
+        out.push(rest as u8);
+    }
+
+    #[inline]
+    fn get(input: &mut &[u8]) -> Option<Self> {
+        let mut value = 0;
+        for shift in (0..64).step_by(7) {
+            let byte = *input.split_off_first()?;
+            value |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Some(value);
+            }
+        }
+        None
+    }
+}
+
+impl Wire<'_> for i64 {
+    #[inline]
+    fn put(&self, out: &mut Vec<u8>) {
+        (((self << 1) ^ (self >> 63)) as u64).put(out);
+    }
+
+    #[inline]
+    fn get(input: &mut &[u8]) -> Option<Self> {
+        u64::get(input).map(|zigzag| (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
+    }
+}
+
+impl Wire<'_> for u32 {
+    #[inline]
+    fn put(&self, out: &mut Vec<u8>) {
+        u64::from(*self).put(out);
+    }
+
+    #[inline]
+    fn get(input: &mut &[u8]) -> Option<Self> {
+        u64::get(input)?.try_into().ok()
+    }
+}
+
+impl Wire<'_> for bool {
+    #[inline]
+    fn put(&self, out: &mut Vec<u8>) {
+        out.push(u8::from(*self));
+    }
+
+    #[inline]
+    fn get(input: &mut &[u8]) -> Option<Self> {
+        u64::get(input).map(|value| value != 0)
+    }
+}
+
+impl Wire<'_> for [u32; 3] {
+    #[inline]
+    fn put(&self, out: &mut Vec<u8>) {
+        self.iter().for_each(|value| value.put(out));
+    }
+
+    #[inline]
+    fn get(input: &mut &[u8]) -> Option<Self> {
+        Some([u32::get(input)?, u32::get(input)?, u32::get(input)?])
+    }
+}
+
+impl<'a> Wire<'a> for &'a [u8] {
+    #[inline]
+    fn put(&self, out: &mut Vec<u8>) {
+        (self.len() as u64).put(out);
+        out.extend_from_slice(self);
+    }
+
+    #[inline]
+    fn get(input: &mut &'a [u8]) -> Option<Self> {
+        let length = u32::get(input)?;
+        input.split_off(..length as usize)
+    }
+}
+
+impl<'a, T: Wire<'a>> Wire<'a> for Option<T> {
+    #[inline]
+    fn put(&self, out: &mut Vec<u8>) {
+        self.is_some().put(out);
+        if let Some(value) = self {
+            value.put(out);
+        }
+    }
+
+    #[inline]
+    fn get(input: &mut &'a [u8]) -> Option<Self> {
+        Some(if bool::get(input)? {
+            Some(T::get(input)?)
+        } else {
+            None
+        })
+    }
+}
+
+impl<'a, T: Wire<'a>> Wire<'a> for Vec<T> {
+    fn put(&self, out: &mut Vec<u8>) {
+        (self.len() as u64).put(out);
+        self.iter().for_each(|item| item.put(out));
+    }
+
+    fn get(input: &mut &'a [u8]) -> Option<Self> {
+        let count = u32::get(input)?;
+        // Every item takes a byte, so a wrong count cannot ask for much memory.
+        (count as usize <= input.len()).then(|| (0..count).map(|_| T::get(input)).collect())?
+    }
+}
+
+/// Writes what `body` writes, after its length.
+#[inline]
+pub(crate) fn put_sized(out: &mut Vec<u8>, body: impl FnOnce(&mut Vec<u8>)) {
+    let at = out.len();
+    out.push(0);
+    body(out);
+    let length = out.len() - at - 1;
+    if length < 0x80 {
+        out[at] = length as u8;
+    } else {
+        out.remove(at);
+        (length as u64).put(out);
+        let prefix = out.len() - at - length;
+        out[at..].rotate_right(prefix);
+    }
+}
+
+/// Reads a field, which is its default if an older writer stopped before it.
+#[inline]
+pub(crate) fn field<'a, T: Wire<'a> + Default>(input: &mut &'a [u8]) -> Option<T> {
+    if input.is_empty() {
+        Some(T::default())
+    } else {
+        T::get(input)
+    }
+}
+
+/// A struct that is written as its fields in order.
+macro_rules! wire_struct {
+    ($($(#[$meta:meta])* pub struct $name:ident $(<$life:lifetime>)? {
+        $($(#[$field_meta:meta])* $field:ident: $type:ty,)*
+    })*) => {$(
+        $(#[$meta])*
+        #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+        pub struct $name $(<$life>)? { $($(#[$field_meta])* pub $field: $type,)* }
+
+        impl<'a> Wire<'a> for $name $(<$life>)? {
+            #[inline]
+            fn put(&self, out: &mut Vec<u8>) {
+                $(self.$field.put(out);)*
+            }
+
+            #[inline]
+            fn get(input: &mut &'a [u8]) -> Option<Self> {
+                Some(Self { $($field: $crate::wire::field(input)?,)* })
+            }
+        }
+    )*};
+}
+
+/// An enumeration that is written as a number. Unknown numbers read as the first variant.
+macro_rules! wire_codes {
+    ($($(#[$meta:meta])* pub enum $name:ident {
+        $(#[$first_meta:meta])* $first:ident = 0,
+        $($(#[$variant_meta:meta])* $variant:ident = $code:literal,)*
+    })*) => {$(
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+        pub enum $name {
+            $(#[$first_meta])* #[default] $first = 0,
+            $($(#[$variant_meta])* $variant = $code,)*
+        }
+
+        impl Wire<'_> for $name {
+            #[inline]
+            fn put(&self, out: &mut Vec<u8>) {
+                (*self as u32).put(out);
+            }
+
+            #[inline]
+            fn get(input: &mut &[u8]) -> Option<Self> {
+                Some(match u32::get(input)? { $($code => Self::$variant,)* _ => Self::$first })
+            }
+        }
+    )*};
+}
+
+/// A union that is written as kind, length and fields, so that it can gain kinds and fields.
+macro_rules! wire_union {
+    ($(#[$meta:meta])* pub enum $name:ident $(<$life:lifetime>)? {
+        $($(#[$variant_meta:meta])* $kind:literal => $variant:ident
+            $(($inner:ident: $inner_type:ty))?
+            $({ $($(#[$field_meta:meta])* $field:ident: $type:ty),* $(,)? })?,)*
+    }) => {
+        $(#[$meta])*
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        pub enum $name $(<$life>)? {
+            $($(#[$variant_meta])* $variant $(($inner_type))?
+                $({ $($(#[$field_meta])* $field: $type),* })?,)*
+            /// A kind from a later release.
+            Unknown(u32),
+        }
+
+        impl<'a> Wire<'a> for $name $(<$life>)? {
+            #[inline]
+            fn put(&self, out: &mut Vec<u8>) {
+                match self {
+                    $(Self::$variant $(($inner))? $({ $($field),* })? => {
+                        u32::put(&$kind, out);
+                        $crate::wire::put_sized(out, |_out| {
+                            $($inner.put(_out);)?
+                            $($($field.put(_out);)*)?
+                        });
+                    })*
+                    Self::Unknown(kind) => {
+                        kind.put(out);
+                        out.push(0);
+                    }
+                }
+            }
+
+            #[inline]
+            fn get(input: &mut &'a [u8]) -> Option<Self> {
+                let kind = u32::get(input)?;
+                let body = &mut <&[u8]>::get(input)?;
+                Some(match kind {
+                    $($kind => Self::$variant $((<$inner_type>::get(body)?))?
+                        $({ $($field: $crate::wire::field(body)?),* })?,)*
+                    _ => Self::Unknown(kind),
+                })
+            }
+        }
+    };
+}
+
+pub(crate) use {wire_codes, wire_struct, wire_union};

@@ -1,0 +1,170 @@
+//! Lends buffers to CUPTI, and copies the GPU's records from them into the journal.
+
+use std::ptr;
+
+use cupti_sys::Handle;
+use cupti_sys::activity::{self, Kernel, KernelTail, Memcpy, Memset, PeerMemcpy};
+use launchtrace_format::chunk::Stamp;
+use launchtrace_format::{GpuKind, GpuRun, GpuShape, Lane, MAX_SYMBOL, Record, TroubleKind, clip};
+
+use super::{Cache, Cuda, ask};
+use crate::journal::{Journal, LaneWriter};
+use crate::{c_text, guarded, lock, process};
+
+/// CUPTI 13 asks for a buffer for each launching thread, and touches only what it fills.
+const BUFFER: usize = 1 << 20;
+/// Shapes that are remembered. One that was forgotten is written again under a new id.
+const MAX_SHAPES: usize = 1 << 16;
+
+pub struct GpuLane {
+    lane: LaneWriter,
+    /// By the address of the name, which CUPTI shares among a kernel's records.
+    shapes: Cache<(usize, GpuShape<'static>)>,
+    last_shape: u32,
+    last_time: u64,
+}
+
+pub unsafe extern "C" fn buffer_requested(
+    buffer: *mut *mut u8,
+    size: *mut usize,
+    most: *mut usize,
+) {
+    // SAFETY: CUPTI passes three valid pointers. `malloc` aligns as CUPTI needs.
+    unsafe {
+        *buffer = libc::malloc(BUFFER).cast();
+        *size = if (*buffer).is_null() { 0 } else { BUFFER };
+        *most = 0;
+    }
+}
+
+pub unsafe extern "C" fn buffer_completed(
+    context: Handle,
+    stream: u32,
+    buffer: *mut u8,
+    _: usize,
+    used: usize,
+) {
+    guarded(|| {
+        let process = process::current()?;
+        let cuda = process.cuda.get()?;
+        let mut lane = lock(&cuda.gpu_lane);
+        let mut record = ptr::null();
+        // SAFETY: the buffer holds `used` bytes of records, and CUPTI steps through them.
+        let dropped = unsafe {
+            while used > 0 && (cuda.cupti.next_record)(buffer, used, &mut record) == 0 {
+                lane.copy(cuda, record);
+            }
+            drop(lane);
+            ask(|dropped| (cuda.cupti.dropped_records)(context, stream, dropped))
+        };
+        if dropped.is_some_and(|dropped| dropped > 0) {
+            process.trouble(
+                TroubleKind::RecordsDropped,
+                "CUPTI dropped GPU records for lack of buffer space",
+            );
+        }
+        Some(())
+    });
+    // SAFETY: the buffer came from `buffer_requested`, and CUPTI is done with it.
+    unsafe { libc::free(buffer.cast()) };
+}
+
+impl GpuLane {
+    pub fn new(journal: &'static Journal) -> Self {
+        GpuLane {
+            lane: LaneWriter::new(journal, Lane::GPU),
+            shapes: Cache::default(),
+            last_shape: 0,
+            last_time: 0,
+        }
+    }
+
+    /// # Safety
+    /// `record` must point to an activity record.
+    unsafe fn copy(&mut self, cuda: &Cuda, record: *const u32) {
+        macro_rules! run {
+            ($layout:ty, $kind:expr, $shape:expr) => {{
+                let shape = $shape;
+                let record = record.cast::<$layout>().read_unaligned();
+                let timed = record.start != 0 && record.end >= record.start;
+                if timed {
+                    self.last_time = record.start;
+                }
+                let run = GpuRun {
+                    kind: $kind,
+                    shape,
+                    stream_number: record.stream,
+                    node: record.graph_node.into(),
+                    duration: timed.then(|| record.end - record.start),
+                };
+                self.lane.write(
+                    Stamp {
+                        time: self.last_time,
+                        correlation: record.correlation,
+                    },
+                    &Record::GpuRun(run),
+                );
+            }};
+        }
+        // SAFETY: every record starts with its kind, which says what layout follows.
+        unsafe {
+            match record.read_unaligned() {
+                activity::KIND_CONCURRENT_KERNEL => {
+                    run!(Kernel, GpuKind::Kernel, self.shape(cuda, record.cast()))
+                }
+                activity::KIND_MEMSET => run!(Memset, GpuKind::Memset, 0),
+                activity::KIND_MEMCPY => run!(Memcpy, GpuKind::Copy, 0),
+                activity::KIND_PEER_MEMCPY => run!(PeerMemcpy, GpuKind::Copy, 0),
+                _ => {}
+            }
+        }
+    }
+
+    /// # Safety
+    /// `record` must point to a kernel record.
+    unsafe fn shape(&mut self, cuda: &Cuda, record: *const Kernel) -> u32 {
+        // SAFETY: the tail is read only from versions that have it.
+        let (kernel, tail) = unsafe {
+            let has_tail = cuda.cupti_version >= activity::KERNEL_TAIL_SINCE;
+            (
+                record.read_unaligned(),
+                has_tail.then(|| record.cast::<KernelTail>().read_unaligned()),
+            )
+        };
+        let shape = GpuShape {
+            id: 0,
+            symbol: &[],
+            grid: kernel.grid,
+            block: kernel.block,
+            registers: kernel.registers.into(),
+            shared_static: kernel.shared_static,
+            shared_dynamic: kernel.shared_dynamic,
+            max_active_clusters: tail.map_or(0, |tail| tail.max_active_clusters),
+        };
+        if self.shapes.ids.len() >= MAX_SHAPES {
+            self.shapes.ids.clear();
+        }
+        self.shapes.id(
+            &cuda.kernel_epoch,
+            (kernel.name as usize, shape.clone()),
+            || {
+                self.last_shape += 1;
+                // SAFETY: the name is CUPTI's, and lasts at least as long as the buffer.
+                let symbol = clip(unsafe { c_text(kernel.name) }, MAX_SYMBOL);
+                let record = Record::GpuShape(GpuShape {
+                    id: self.last_shape,
+                    symbol,
+                    ..shape
+                });
+                self.lane.write(
+                    Stamp {
+                        time: self.last_time,
+                        correlation: 0,
+                    },
+                    &record,
+                );
+                self.last_shape
+            },
+        )
+    }
+}

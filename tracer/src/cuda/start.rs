@@ -1,0 +1,230 @@
+//! Loads CUPTI and subscribes to it, as the driver starts.
+
+use std::env;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::ptr;
+use std::sync::Once;
+
+use cupti_sys::cupti::{self, Cupti, SubscriberParams};
+use cupti_sys::driver::{self, Driver};
+use cupti_sys::entry_points::{self, Action, EntryPoint};
+use cupti_sys::{Handle, activity as kinds, locate};
+use launchtrace_format::{CudaStarted, Record, Timing, TroubleKind, settings};
+
+use super::{Cuda, activity, ask, callbacks, worker};
+use crate::process::{self, Process};
+use crate::{c_text, modules};
+
+/// Why tracing cannot start, and what to do about it.
+struct Refusal(TroubleKind, String);
+
+fn failed(message: String) -> Refusal {
+    Refusal(TroubleKind::TracerFailed, message)
+}
+
+pub fn start() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        if let Some(process) = process::current_or_start()
+            && let Err(Refusal(kind, message)) = attach(process)
+        {
+            process.trouble(kind, &format!("not tracing: {message}"));
+        }
+    });
+}
+
+fn attach(process: &'static Process) -> Result<(), Refusal> {
+    // SAFETY: this is the driver, which has just loaded us.
+    let driver = unsafe { Driver::load(Path::new(driver::LIBRARY)) }.map_err(|error| {
+        failed(format!(
+            "the CUDA driver is older than 11.8 or unusable: {error}"
+        ))
+    })?;
+    // SAFETY: the pointer is to a live integer.
+    let cuda_version = ask(|version| unsafe { (driver.version)(version) }).unwrap_or(0) as u32;
+    let loaded = modules::loaded();
+    let loaded_path = |name| {
+        loaded
+            .iter()
+            .find(|module| module.is_named(name))
+            .map(modules::Loaded::path)
+    };
+    let path = choose_cupti(loaded_path("libcupti.so"), cuda_version)?;
+    // SAFETY: the file is CUPTI by its name or by the user's word, and its symbols are checked.
+    let cupti = unsafe { Cupti::load(&path) }.map_err(|error| {
+        failed(format!(
+            "cannot load CUPTI from {path:?}: {error}; choose another with --cupti"
+        ))
+    })?;
+    // SAFETY: the pointer is to a live integer.
+    let cupti_version = ask(|version| unsafe { (cupti.version)(version) }).unwrap_or(0);
+    let subscriber = subscribe(&cupti, &path)?;
+
+    let cuda = process.cuda.get_or_init(|| Cuda {
+        entry_points: entry_points(&cupti),
+        driver,
+        cupti,
+        cupti_version,
+        kernel_epoch: Default::default(),
+        stream_epoch: Default::default(),
+        modules_seen: Default::default(),
+        blocking_streams: Default::default(),
+        conditionals: Default::default(),
+        gpu_lane: activity::GpuLane::new(process.journal).into(),
+    });
+    enable(cuda, subscriber, process.timing, &path)?;
+
+    let driver_path = loaded_path("libcuda.so").unwrap_or_default();
+    let release = driver_path
+        .file_name()
+        .unwrap_or_default()
+        .as_bytes()
+        .strip_prefix(b"libcuda.so.");
+    process.define(&Record::CudaStarted(CudaStarted {
+        cuda_version,
+        driver_release: release
+            .filter(|release| release.contains(&b'.'))
+            .unwrap_or_default(),
+        cupti_version,
+        cupti_path: path.as_os_str().as_bytes(),
+        // SAFETY: the pointer is to a live integer.
+        gpu_clock: ask(|time| unsafe { (cuda.cupti.timestamp)(time) }).unwrap_or(0),
+    }));
+    worker::start(process, cuda);
+    Ok(())
+}
+
+fn choose_cupti(loaded: Option<PathBuf>, cuda_version: u32) -> Result<PathBuf, Refusal> {
+    let major = cuda_version / 1000;
+    let given = env::var_os(settings::CUPTI)
+        .filter(|path| !path.is_empty())
+        .map(PathBuf::from);
+    let installed = || {
+        let program = env::args_os().next().map(PathBuf::from);
+        let found = locate::cupti_libraries(program.as_deref());
+        locate::best_cupti(&found, major).map(|best| best.path.clone())
+    };
+    given.or(loaded).or_else(installed).ok_or_else(|| {
+        failed(format!(
+            "found no CUPTI for CUDA {major}; {}",
+            locate::HOW_TO_GET_CUPTI
+        ))
+    })
+}
+
+fn check(cupti: &Cupti, path: &Path, what: &str, result: u32) -> Result<(), Refusal> {
+    if result == 0 {
+        return Ok(());
+    }
+    // SAFETY: CUPTI's result strings are static.
+    let name =
+        unsafe { c_text(ask(|name| (cupti.result_string)(result, name)).unwrap_or_default()) };
+    let advice = match result {
+        cupti::ERROR_NOT_INITIALIZED => {
+            "it may be too new for this driver; choose another with --cupti"
+        }
+        _ => "run `launchtrace doctor`",
+    };
+    Err(failed(format!(
+        "{path:?} could not {what}: {} ({result}); {advice}",
+        name.escape_ascii()
+    )))
+}
+
+fn subscribe(cupti: &Cupti, path: &Path) -> Result<Handle, Refusal> {
+    let (mut subscriber, mut other) = (0, [0_u8; 128]);
+    let mut names = SubscriberParams {
+        size: size_of::<SubscriberParams>(),
+        name: c"launchtrace".as_ptr(),
+        other_name: other.as_mut_ptr().cast(),
+        other_name_size: other.len() - 1,
+    };
+    // SAFETY: the pointers are to live values, and the callback has CUPTI's signature.
+    let result = unsafe {
+        match cupti.subscribe_named {
+            Some(subscribe) => subscribe(
+                &mut subscriber,
+                callbacks::callback,
+                ptr::null_mut(),
+                &mut names,
+            ),
+            None => (cupti.subscribe)(&mut subscriber, callbacks::callback, ptr::null_mut()),
+        }
+    };
+    if result == cupti::ERROR_MULTIPLE_SUBSCRIBERS {
+        // SAFETY: the buffer's last byte was left zero.
+        let other = match unsafe { c_text(other.as_ptr().cast()) } {
+            [] => "such as nsys, ncu, compute-sanitizer or torch.profiler".to_owned(),
+            name => name.escape_ascii().to_string(),
+        };
+        let message = format!(
+            "another CUPTI client ({other}) was first, and CUPTI allows one; run without it"
+        );
+        return Err(Refusal(TroubleKind::CuptiConflict, message));
+    }
+    check(cupti, path, "start", result).map(|()| subscriber)
+}
+
+fn entry_points(cupti: &Cupti) -> Vec<Option<EntryPoint>> {
+    let describe = |id| {
+        // SAFETY: CUPTI refuses an id that it does not know, and its names are static.
+        let name = unsafe {
+            c_text(ask(|name| {
+                (cupti.callback_name)(cupti::DOMAIN_DRIVER, id, name)
+            })?)
+        };
+        entry_points::describe(str::from_utf8(name).ok()?)
+    };
+    (0..cupti::DRIVER_CALLBACKS as u32).map(describe).collect()
+}
+
+fn enable(cuda: &Cuda, subscriber: Handle, timing: Timing, path: &Path) -> Result<(), Refusal> {
+    let cupti = &cuda.cupti;
+    let wanted = |entry: &EntryPoint| timing != Timing::None || entry.action != Action::Query;
+    let calls = (0..)
+        .zip(&cuda.entry_points)
+        .filter(|(_, entry)| entry.as_ref().is_some_and(wanted));
+    let resources = [
+        cupti::CONTEXT_DESTROYING,
+        cupti::STREAM_DESTROYING,
+        cupti::MODULE_LOADED,
+        cupti::MODULE_UNLOADING,
+        cupti::NODE_CREATED,
+        cupti::NODE_CLONED,
+    ];
+    let updates = (cuda.cupti_version >= cupti::NODE_UPDATED_SINCE).then_some(cupti::NODE_UPDATED);
+    let resources = resources
+        .into_iter()
+        .chain(updates)
+        .map(|id| (cupti::DOMAIN_RESOURCE, id));
+    for (domain, id) in calls
+        .map(|(id, _)| (cupti::DOMAIN_DRIVER, id))
+        .chain(resources)
+    {
+        // SAFETY: the subscriber is ours.
+        check(cupti, path, "enable a callback", unsafe {
+            (cupti.enable_callback)(1, subscriber, domain, id)
+        })?;
+    }
+
+    let activities: &[u32] = match timing {
+        Timing::None => return Ok(()),
+        Timing::Kernels => &[kinds::KIND_CONCURRENT_KERNEL],
+        Timing::All => &[
+            kinds::KIND_CONCURRENT_KERNEL,
+            kinds::KIND_MEMSET,
+            kinds::KIND_MEMCPY,
+            kinds::KIND_PEER_MEMCPY,
+        ],
+    };
+    // SAFETY: the two functions have CUPTI's signatures.
+    let result =
+        unsafe { (cupti.register_buffers)(activity::buffer_requested, activity::buffer_completed) };
+    check(cupti, path, "take buffers", result)?;
+    // SAFETY: the argument is a plain number.
+    let enable = |kind| unsafe { (cupti.enable_activity)(kind) };
+    activities
+        .iter()
+        .try_for_each(|&kind| check(cupti, path, "time GPU work", enable(kind)))
+}

@@ -1,0 +1,96 @@
+//! What the environment says about this process and how to trace it.
+
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{self, PathBuf};
+use std::time::SystemTime;
+use std::{env, fs};
+
+use launchtrace_format::{MAX_TEXT, Process, Record, Timing, clip, journal, settings};
+
+/// Where MPI launchers, Slurm and torchrun put a process's rank. The innermost launcher is first.
+const RANK_VARIABLES: [&str; 6] = [
+    "RANK",
+    "OMPI_COMM_WORLD_RANK",
+    "PMIX_RANK",
+    "PMI_RANK",
+    "MV2_COMM_WORLD_RANK",
+    "SLURM_PROCID",
+];
+
+pub fn journal_directory() -> PathBuf {
+    let given = env::var_os(settings::DIR).filter(|directory| !directory.is_empty());
+    let directory = PathBuf::from(given.unwrap_or("launchtrace-journals".into()));
+    path::absolute(&directory).unwrap_or(directory)
+}
+
+pub struct Identity {
+    pub timing: Timing,
+    pub stacks: bool,
+    wall_clock: u64,
+    host: Vec<u8>,
+    executable: Vec<u8>,
+    command: Vec<u8>,
+    tags: Vec<u8>,
+}
+
+impl Identity {
+    pub fn read() -> Self {
+        let timing = env::var(settings::TIMING).map_or(Timing::Kernels, |word| {
+            Timing::parse(&word).unwrap_or_else(|| {
+                let name = settings::TIMING;
+                crate::complain(&format!(
+                    "{name} is {word:?}, not none, kernels or all; using kernels"
+                ));
+                Timing::Kernels
+            })
+        });
+        Identity {
+            timing,
+            stacks: env::var_os(settings::STACKS).is_some_and(|value| value == "1"),
+            wall_clock: SystemTime::UNIX_EPOCH
+                .elapsed()
+                .map_or(0, |since| since.as_nanos() as u64),
+            host: fs::read("/proc/sys/kernel/hostname").unwrap_or_default(),
+            executable: env::current_exe()
+                .unwrap_or_default()
+                .as_os_str()
+                .as_bytes()
+                .to_vec(),
+            command: fs::read("/proc/self/cmdline").unwrap_or_default(),
+            tags: env::var_os(settings::TAGS).unwrap_or_default().into_vec(),
+        }
+    }
+
+    /// A name that sorts by start. The caller adds to `attempt` while the name is taken.
+    pub fn journal_name(&self, attempt: u64) -> String {
+        format!(
+            "{:020}-{}.{}",
+            self.wall_clock + attempt,
+            std::process::id(),
+            journal::EXTENSION
+        )
+    }
+
+    pub fn record(&self) -> Record<'_> {
+        let command = clip(
+            self.command.strip_suffix(b"\0").unwrap_or(&self.command),
+            4 * MAX_TEXT,
+        );
+        let tags = clip(&self.tags, 4 * MAX_TEXT).split(|&byte| byte == b'\n');
+        Record::Process(Process {
+            pid: std::process::id(),
+            parent: std::os::unix::process::parent_id(),
+            executable: &self.executable,
+            command: command.split(|&byte| byte == 0).collect(),
+            host: self.host.trim_ascii(),
+            wall_clock: self.wall_clock,
+            rank: RANK_VARIABLES
+                .iter()
+                .find_map(|name| env::var(name).ok()?.parse().ok()),
+            timing: self.timing,
+            stacks: self.stacks,
+            tags: tags.filter(|tag| !tag.is_empty()).collect(),
+            tracer_version: env!("CARGO_PKG_VERSION").as_bytes(),
+        })
+    }
+}

@@ -1,0 +1,215 @@
+//! Walks the host stack with the unwind tables, and journals it as a path in a prefix tree.
+
+use std::ops::Range;
+
+use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
+use framehop::{ExplicitModuleSectionInfo, Module, Unwinder};
+use rustc_hash::FxHashMap;
+
+use crate::modules::{self, Loaded};
+use crate::process::Process;
+use crate::{c_list, lock};
+
+/// Frames kept of one stack, from the innermost.
+const MAX_DEPTH: usize = 512;
+/// Addresses that a thread remembers, over all the stacks it has seen.
+const MAX_REMEMBERED: usize = 1 << 18;
+
+struct Code {
+    addresses: Range<u64>,
+    bias: u64,
+    module: u32,
+    /// The driver, CUPTI or this library, whose frames say nothing about the program.
+    is_plumbing: bool,
+}
+
+pub struct Walker {
+    bounds: Range<u64>,
+    generation: Option<u64>,
+    code: Vec<Code>,
+    unwinder: UnwinderX86_64<&'static [u8]>,
+    cache: CacheX86_64,
+    addresses: Vec<u64>,
+    known: FxHashMap<Box<[u64]>, u32>,
+    remembered: usize,
+}
+
+fn stack_bounds() -> Range<u64> {
+    let (mut start, mut size) = (std::ptr::null_mut(), 0);
+    // SAFETY: the attributes are read and destroyed only after they were filled.
+    unsafe {
+        let mut attributes = std::mem::zeroed();
+        if libc::pthread_getattr_np(libc::pthread_self(), &mut attributes) == 0 {
+            libc::pthread_attr_getstack(&attributes, &mut start, &mut size);
+            libc::pthread_attr_destroy(&mut attributes);
+        }
+    }
+    start as u64..start as u64 + size as u64
+}
+
+/// Reads a word that may not be mapped, as on a coroutine's stack, whose bounds are unknown.
+fn read_checked(address: u64) -> Result<u64, ()> {
+    let mut word = 0_u64;
+    let local = libc::iovec {
+        iov_base: (&raw mut word).cast(),
+        iov_len: 8,
+    };
+    let remote = libc::iovec {
+        iov_base: address as *mut _,
+        iov_len: 8,
+    };
+    // SAFETY: the kernel checks the source, and the destination is `word`.
+    let read = unsafe { libc::process_vm_readv(libc::getpid(), &local, 1, &remote, 1, 0) };
+    if read == 8 { Ok(word) } else { Err(()) }
+}
+
+fn unwind_tables(module: &Loaded) -> Option<Module<&'static [u8]>> {
+    /// Version 1, with the tables' address as a signed 32-bit offset, as every linker writes it.
+    const INDEX_START: [u8; 2] = [1, 0x1b];
+    // SAFETY: both ranges lie in loaded segments. They are read only during a walk, and a walk
+    // first checks that no library has been unloaded since.
+    let memory = |range: &Range<u64>| unsafe {
+        c_list(range.start as *const u8, (range.end - range.start) as usize)
+    };
+    let in_file = |range: &Range<u64>| {
+        Some(range.start.wrapping_sub(module.bias)..range.end.wrapping_sub(module.bias))
+    };
+
+    let index = module.unwind_index.as_ref()?;
+    let header = memory(index)
+        .first_chunk::<8>()
+        .filter(|header| header.starts_with(&INDEX_START))?;
+    let start =
+        (index.start + 4).wrapping_add_signed(i32::from_le_bytes(*header.last_chunk()?).into());
+    let tables = start
+        ..module
+            .segments
+            .iter()
+            .find(|segment| segment.contains(&start))?
+            .end;
+    let sections = ExplicitModuleSectionInfo {
+        eh_frame_hdr: Some(memory(index)),
+        eh_frame_hdr_svma: in_file(index),
+        eh_frame: Some(memory(&tables)),
+        eh_frame_svma: in_file(&tables),
+        base_svma: module.addresses.start.wrapping_sub(module.bias),
+        ..Default::default()
+    };
+    Some(Module::new(
+        String::new(),
+        module.addresses.clone(),
+        module.addresses.start,
+        sections,
+    ))
+}
+
+impl Walker {
+    pub fn for_this_thread() -> Self {
+        Walker {
+            bounds: stack_bounds(),
+            generation: None,
+            code: Vec::new(),
+            unwinder: UnwinderX86_64::new(),
+            cache: CacheX86_64::new(),
+            addresses: Vec::with_capacity(MAX_DEPTH),
+            known: FxHashMap::default(),
+            remembered: 0,
+        }
+    }
+
+    /// The id of the present stack's innermost frame.
+    pub fn record(&mut self, process: &Process) -> u32 {
+        let generation = Some(modules::generation());
+        if generation != self.generation {
+            self.generation = generation;
+            self.load_modules(process);
+        }
+        self.walk();
+        self.known
+            .get(&self.addresses[..])
+            .copied()
+            .unwrap_or_else(|| self.define(process))
+    }
+
+    #[cold]
+    fn load_modules(&mut self, process: &Process) {
+        self.unwinder = UnwinderX86_64::new();
+        self.code.clear();
+        self.known.clear();
+        for module in modules::loaded() {
+            if let Some(tables) = unwind_tables(&module) {
+                self.unwinder.add_module(tables);
+            }
+            let is_ours = module
+                .addresses
+                .contains(&(stack_bounds as *const () as u64));
+            self.code.push(Code {
+                is_plumbing: is_ours
+                    || module.is_named("libcuda.so")
+                    || module.is_named("libcupti.so"),
+                module: module.define(process),
+                bias: module.bias,
+                addresses: module.addresses,
+            });
+        }
+    }
+
+    #[inline(never)]
+    fn walk(&mut self) {
+        let (ip, sp, bp): (u64, u64, u64);
+        // SAFETY: this only copies three registers.
+        unsafe {
+            std::arch::asm!("mov rdx, rbp", "mov rcx, rsp", "lea rax, [rip]",
+                out("rax") ip, out("rcx") sp, out("rdx") bp, options(nomem, nostack));
+        }
+        let live = if self.bounds.contains(&sp) {
+            sp..self.bounds.end - 7
+        } else {
+            0..0
+        };
+        let mut read = |address: u64| {
+            if live.contains(&address) {
+                // SAFETY: the word is between this frame and the top of this thread's stack.
+                Ok(unsafe { (address as *const u64).read_unaligned() })
+            } else {
+                read_checked(address)
+            }
+        };
+        let registers = UnwindRegsX86_64::new(ip, sp, bp);
+        let mut frames = self
+            .unwinder
+            .iter_frames(ip, registers, &mut self.cache, &mut read);
+        self.addresses.clear();
+        while self.addresses.len() < MAX_DEPTH
+            && let Ok(Some(frame)) = frames.next()
+        {
+            self.addresses.push(frame.address_for_lookup());
+        }
+    }
+
+    #[cold]
+    fn define(&mut self, process: &Process) -> u32 {
+        let mut definitions = lock(&process.definitions);
+        let mut id = 0;
+        for &address in self.addresses.iter().rev() {
+            match self
+                .code
+                .iter()
+                .find(|code| code.addresses.contains(&address))
+            {
+                Some(code) if code.is_plumbing => {}
+                Some(code) => {
+                    id = definitions.frame(id, code.module, address.wrapping_sub(code.bias))
+                }
+                None => id = definitions.frame(id, 0, address),
+            }
+        }
+        self.remembered += self.addresses.len();
+        if self.remembered > MAX_REMEMBERED {
+            self.known.clear();
+            self.remembered = 0;
+        }
+        self.known.insert(self.addresses[..].into(), id);
+        id
+    }
+}

@@ -1,0 +1,110 @@
+//! Each thread's own lane and caches, so that recording takes no shared lock.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::OnceLock;
+
+use launchtrace_format::Record;
+use launchtrace_format::chunk::Stamp;
+
+use crate::journal::LaneWriter;
+use crate::process::{self, Process};
+use crate::stacks::Walker;
+
+pub struct Thread {
+    pub process: &'static Process,
+    pub cuda: crate::cuda::ThreadState,
+    lane: LaneWriter,
+    walker: Option<Box<Walker>>,
+}
+
+// These have no destructors, so they still work in the program's own exit handlers.
+thread_local! {
+    static STATE: Cell<*mut Thread> = const { Cell::new(ptr::null_mut()) };
+    static BUSY: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs `body` with this thread's state. Does nothing if the process is not traced, or if this
+/// thread is in here already, as when our own query of the driver fires a callback.
+#[inline]
+pub fn with<T>(body: impl FnOnce(&mut Thread) -> T) -> Option<T> {
+    let process = process::current_or_start()?;
+    if BUSY.replace(true) {
+        return None;
+    }
+    // SAFETY: the state belongs to this thread alone, and `BUSY` keeps this the only reference.
+    let known = unsafe { STATE.get().as_mut() }.filter(|thread| ptr::eq(thread.process, process));
+    let result = known.or_else(|| adopt(process)).map(body);
+    BUSY.set(false);
+    result
+}
+
+#[cold]
+fn adopt<'a>(process: &'static Process) -> Option<&'a mut Thread> {
+    static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
+    let lane = process.take_lane()?;
+    let walker = process.stacks.then(|| Box::new(Walker::for_this_thread()));
+    let thread = Box::leak(Box::new(Thread {
+        process,
+        cuda: Default::default(),
+        lane,
+        walker,
+    }));
+    STATE.set(thread);
+    // SAFETY: the key is made before use, and `retire` gets the box that was leaked above.
+    let tid = unsafe {
+        let key = KEY.get_or_init(|| {
+            let mut key = 0;
+            (libc::pthread_key_create(&mut key, Some(retire)) == 0).then_some(key)
+        });
+        if let Some(key) = *key {
+            libc::pthread_setspecific(key, STATE.get().cast());
+        }
+        libc::syscall(libc::SYS_gettid) as u32
+    };
+    thread.note(&Record::Thread { tid });
+    Some(thread)
+}
+
+/// Hands the lane of a thread that ends to the next one that starts.
+unsafe extern "C" fn retire(state: *mut c_void) {
+    crate::guarded(|| {
+        STATE.set(ptr::null_mut());
+        // SAFETY: `adopt` stored this pointer from a box, and nothing else refers to it now.
+        let thread = unsafe { Box::from_raw(state.cast::<Thread>()) };
+        if process::current().is_some_and(|process| ptr::eq(process, thread.process)) {
+            thread.process.return_lane(thread.lane);
+        } else {
+            // In a forked child, these mappings were the parent's.
+            std::mem::forget(thread);
+        }
+    });
+}
+
+impl Thread {
+    #[inline]
+    pub fn write(&mut self, stamp: Stamp, record: &Record<'_>) {
+        self.lane.write(stamp, record);
+    }
+
+    /// Writes a record with the present time.
+    #[inline]
+    pub fn note(&mut self, record: &Record<'_>) {
+        self.write(
+            Stamp {
+                time: crate::now(),
+                correlation: 0,
+            },
+            record,
+        );
+    }
+
+    /// The id of the present stack, or 0 if stacks are not recorded.
+    #[inline]
+    pub fn stack(&mut self) -> u32 {
+        self.walker
+            .as_mut()
+            .map_or(0, |walker| walker.record(self.process))
+    }
+}
