@@ -1,0 +1,58 @@
+"""Versions of CUPTI, other clients of it, and `doctor`."""
+
+import os
+import shutil
+
+import pytest
+from harness import built, execute, launchtrace_path, output
+
+CASES = ["launches/direct", "children/three_deep", "updates/whole_graph"]
+
+
+def cupti(version):
+    return built(f"cupti/{version}/libcupti.so.{version.split('.')[0]}")
+
+
+@pytest.mark.parametrize("name", [*CASES, "conditionals/if_in_loop", "conditionals/only_a_loop"])
+@pytest.mark.parametrize("version", ["12.9.79", "13.0.85", "13.5.76"])
+def test_version(record, version, name):
+    record(name, "--cupti", cupti(version)).assert_exact()
+
+
+@pytest.mark.parametrize("name", [*CASES, "conditionals/only_a_loop"])
+def test_a_cupti_much_older_than_the_driver_is_exact_or_says_it_is_not(record, name):
+    trace = record(name, "--cupti", cupti("12.4.127"), status=None)
+    if trace.outcome.status == 125:
+        assert "CUPTI" in trace.outcome.stderr
+        return
+    trace.outcome.expect(0)
+    if trace.report["complete"]:
+        trace.assert_exact(timed="untimed" not in trace.problems)
+    else:
+        assert trace.problems - {"cuda_never_started"}
+
+
+@pytest.mark.parametrize("order", ["before", "after"])
+def test_another_client(record, order):
+    library = cupti("13.0.85")
+    name = f"processes/client_{order}_cuda"
+    trace = record(name, "--cupti", library, env={"CASE_CUPTI": str(library)})
+    assert trace.truth.total() == 10
+    if trace.outcome.printed[0]["subscribed"] == 0:
+        assert not trace.report["complete"]
+    else:
+        trace.assert_exact()
+    assert "cupti_conflict" in trace.problems
+
+
+def test_doctor_traces_a_kernel_without_nvcc():
+    query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
+    gpu = output(query).splitlines()[0]
+    path = [d for d in os.environ["PATH"].split(":") if not shutil.which("nvcc", path=d)]
+    libraries = [cupti("12.9.79"), cupti("13.0.85")]
+    loader_path = [*(str(lib.parent) for lib in libraries), os.environ.get("LD_LIBRARY_PATH", "")]
+    variables = {"PATH": ":".join(path), "LD_LIBRARY_PATH": ":".join(filter(None, loader_path))}
+    outcome = execute([launchtrace_path(), "doctor"], variables)
+    outcome.expect(0)
+    for expected in [gpu, *map(str, libraries), "kernel"]:
+        assert expected in outcome.stdout
