@@ -172,6 +172,7 @@ fn action(name: &str) -> Option<(Action, Option<usize>)> {
         "DeviceGetAttribute" | "FuncGetAttribute" | "KernelGetAttribute" => Query,
         "MemAlloc_v2" | "MemAllocPitch_v2" | "MemAllocManaged" | "MemHostAlloc"
         | "MemAllocHost_v2" | "StreamQuery" | "EventQuery" => Fallible,
+        "GraphLaunchWithArguments" | "SubgridScheduleLaunch" => Undescribed,
         _ if name.starts_with("Occupancy") => Query,
         _ if name.starts_with("GraphInstantiate") => Instantiate,
         _ if name.starts_with("StreamBeginCapture") => BeginCapture,

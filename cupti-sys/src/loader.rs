@@ -13,6 +13,12 @@ macro_rules! functions {
         }
 
         impl $table {
+            /// Each function's symbol, whether it is required, and the size of each argument.
+            pub const FUNCTIONS: &[(&str, bool, &[usize])] = &[
+                $(($symbol, true, &[$(size_of::<$argument>()),*]),)*
+                $(($optional_symbol, false, &[$(size_of::<$optional_argument>()),*]),)*
+            ];
+
             /// Loads the library for good.
             ///
             /// # Safety

@@ -1,0 +1,143 @@
+//! The known differences between versions, and the entry points that are left out on purpose.
+
+use std::collections::BTreeSet;
+
+use cupti_sys::layout::Layout;
+
+/// Structs that are array elements or that the driver fills, whose size must be exact.
+pub const WHOLE_STRUCTS: &[&str] = &[
+    "CUDA_KERNEL_NODE_PARAMS_v1",
+    "CUDA_KERNEL_NODE_PARAMS_v2",
+    "CUDA_LAUNCH_PARAMS",
+    "CUDA_MEMCPY3D",
+    "CUDA_MEMCPY3D_BATCH_OP",
+    "CUDA_MEMSET_NODE_PARAMS",
+    "CUlaunchAttribute",
+    "CUmemcpy3DOperand",
+    "nvtxEventAttributes_t",
+];
+
+/// Every C struct that is read through this layout.
+pub fn structs_of(layout: &Layout) -> impl Iterator<Item = &'static str> {
+    let others: &[&str] = match layout.c_name {
+        "cuLaunchKernel_params" => &[
+            "cuLaunchKernel_ptsz_params",
+            "cuLaunchCooperativeKernel_params",
+            "cuLaunchCooperativeKernel_ptsz_params",
+        ],
+        "CUDA_MEMCPY3D" => &["CUDA_MEMCPY3D_PEER"],
+        _ => &[],
+    };
+    others.iter().copied().chain([layout.c_name])
+}
+
+/// What each version added. Everything else is in all versions.
+const ADDED: &[((u32, u32), &[&str])] = &[
+    (
+        (12, 0),
+        &[
+            "CUDA_KERNEL_NODE_PARAMS_v2",
+            "CUpti_ActivityKernel.maxActiveClusters",
+            "cuGraphKernelNodeGetParams_v2",
+            "cuKernelGetAttribute",
+            "cuKernelGetFunction",
+        ],
+    ),
+    ((12, 2), &["CUDA_MEMCPY_NODE_PARAMS", "CUgraphNodeParams"]),
+    (
+        (12, 3),
+        &[
+            "CUDA_CONDITIONAL_NODE_PARAMS",
+            "CU_GRAPH_COND_TYPE_IF",
+            "CU_GRAPH_COND_TYPE_WHILE",
+            "CU_GRAPH_NODE_TYPE_CONDITIONAL",
+            "cuFuncGetName",
+            "cuGraphGetEdges_v2",
+            "cuKernelGetName",
+            "cuptiGetGraphExecId",
+        ],
+    ),
+    (
+        (12, 5),
+        &["CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT"],
+    ),
+    (
+        (12, 8),
+        &[
+            "CUDA_MEMCPY3D_BATCH_OP",
+            "CU_GRAPH_COND_TYPE_SWITCH",
+            "CU_MEMCPY_OPERAND_TYPE_POINTER",
+            "CUmemcpy3DOperand",
+        ],
+    ),
+    (
+        (13, 0),
+        &[
+            "CUPTI_CBID_RESOURCE_GRAPH_NODE_UPDATED",
+            "CUpti_SubscriberParams",
+            "cuptiSubscribe_v2",
+        ],
+    ),
+];
+
+pub fn absent_from(version: (u32, u32)) -> BTreeSet<String> {
+    let later = ADDED.iter().filter(|(since, _)| version < *since);
+    later
+        .flat_map(|(_, names)| names.iter().map(|&name| name.to_owned()))
+        .collect()
+}
+
+/// Entry points that submit work which the tracer cannot read, and reports as not counted: the
+/// forms from before CUDA 4, and a few that have a callback and no public declaration.
+pub const UNDESCRIBED: &[&str] = &[
+    "cuGraphLaunchWithArguments",
+    "cuLaunch",
+    "cuLaunchGrid",
+    "cuLaunchGridAsync",
+    "cuMemcpy2D",
+    "cuMemcpy2DAsync",
+    "cuMemcpy2DUnaligned",
+    "cuMemcpy3D",
+    "cuMemcpy3DAsync",
+    "cuMemcpyAtoA",
+    "cuMemcpyAtoD",
+    "cuMemcpyAtoH",
+    "cuMemcpyAtoHAsync",
+    "cuMemcpyDtoA",
+    "cuMemcpyDtoD",
+    "cuMemcpyDtoDAsync",
+    "cuMemcpyDtoH",
+    "cuMemcpyDtoHAsync",
+    "cuMemcpyHtoA",
+    "cuMemcpyHtoAAsync",
+    "cuMemcpyHtoD",
+    "cuMemcpyHtoDAsync",
+    "cuMemcpy_v2",
+    "cuMemsetD16",
+    "cuMemsetD2D16",
+    "cuMemsetD2D32",
+    "cuMemsetD2D8",
+    "cuMemsetD32",
+    "cuMemsetD8",
+    "cuSubgridScheduleLaunch",
+];
+
+/// Callbacks that were numbered one version before their function was published.
+pub const WITHOUT_PARAMETERS: &[((u32, u32), &str)] = &[
+    ((11, 8), "cuGraphInstantiateWithParams"),
+    ((13, 1), "cuMemcpy3DWithAttributesAsync"),
+    ((13, 1), "cuMemcpyWithAttributesAsync"),
+];
+
+/// For a name that speaks of a launch, a copy or a memset: whether it is right not to trace it.
+pub fn submits_nothing(name: &str) -> bool {
+    // A graph's nodes are read when it is instantiated. No header declares a `cu64` name.
+    let starts = [
+        "cu64",
+        "cuGraphAddMem",
+        "cuGraphMemcpyNode",
+        "cuGraphMemsetNode",
+        "cuLaunchHostFunc",
+    ];
+    starts.iter().any(|start| name.starts_with(start))
+}
