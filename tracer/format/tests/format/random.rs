@@ -1,0 +1,161 @@
+//! Random records of every kind, with numbers of every width.
+
+use fastrand::Rng;
+use launchtrace_format::chunk::Stamp;
+use launchtrace_format::*;
+
+pub type Stamped = (Stamp, Record<'static>);
+
+/// Every byte value, and enough of them that a record's length needs two bytes.
+static BYTES: [u8; 256] = {
+    let (mut bytes, mut index) = ([0; 256], 0);
+    while index < 256 {
+        bytes[index] = index as u8;
+        index += 1;
+    }
+    bytes
+};
+
+pub trait Random {
+    fn random(rng: &mut Rng) -> Self;
+}
+
+fn any<T: Random>(rng: &mut Rng) -> T {
+    T::random(rng)
+}
+
+macro_rules! random {
+    ($($type:ty = |$rng:ident| $value:expr;)*) => {$(
+        impl Random for $type {
+            fn random($rng: &mut Rng) -> Self {
+                $value
+            }
+        }
+    )*};
+}
+
+/// A value of a struct or a variant, with these fields random.
+macro_rules! filled {
+    ($rng:ident, $($name:ident)::+ { $($field:ident),* }) => {
+        $($name)::+ { $($field: any($rng)),* }
+    };
+}
+
+impl<T: Random> Random for Option<T> {
+    fn random(rng: &mut Rng) -> Self {
+        rng.bool().then(|| any(rng))
+    }
+}
+
+impl<T: Random> Random for Vec<T> {
+    fn random(rng: &mut Rng) -> Self {
+        (0..rng.usize(..3)).map(|_| any(rng)).collect()
+    }
+}
+
+fn pick<T: Copy, const N: usize>(rng: &mut Rng, values: [T; N]) -> T {
+    values[rng.usize(..N)]
+}
+
+random! {
+    bool = |rng| rng.bool();
+    u64 = |rng| {
+        let some = rng.u64(..) >> rng.u32(..64);
+        pick(rng, [0, u64::MAX, some, some, some])
+    };
+    u32 = |rng| any::<u64>(rng) as u32;
+    Dim3 = |rng| [any(rng), any(rng), any(rng)];
+    Text<'static> = |rng| &BYTES[(any::<u32>(rng) % 257) as usize..];
+    Stamp = |rng| filled!(rng, Stamp { time, correlation });
+    NodeId = |rng| filled!(rng, NodeId { graph, index });
+    Timing = |rng| pick(rng, [Timing::None, Timing::Kernels, Timing::All]);
+    Direction = |rng| pick(rng, [Direction::Unknown, Direction::DeviceToHost, Direction::Peer]);
+    Blocking = |rng| pick(rng, [Blocking::No, Blocking::Synchronous, Blocking::Pageable]);
+    WaitCause = |rng| pick(rng, [WaitCause::Context, WaitCause::Event, WaitCause::Free]);
+    StreamKind = |rng| pick(rng, [StreamKind::NonBlocking, StreamKind::Legacy]);
+    Condition = |rng| pick(rng, [Condition::If, Condition::While, Condition::Switch]);
+    GraphChange = |rng| pick(rng, [GraphChange::Instantiated, GraphChange::NodeUpdated]);
+    TroubleKind = |rng| pick(rng, [TroubleKind::TracerFailed, TroubleKind::Unreadable]);
+    GpuKind = |rng| pick(rng, [GpuKind::Kernel, GpuKind::Memset, GpuKind::Copy]);
+    SourceFrame<'static> = |rng| filled!(rng, SourceFrame { function, file, line, column });
+    Attributes = |rng| filled!(rng, Attributes {
+        registers, shared_static, local, max_threads, carveout, cluster
+    });
+    Work = |rng| match rng.u32(..7) {
+        0 => Work::Nothing,
+        1 => Work::Kernel(filled!(rng, Launch {
+            kernel, grid, block, shared_dynamic, cooperative, programmatic, cluster, carveout
+        })),
+        2 => filled!(rng, Work::Memset { bytes }),
+        3 => filled!(rng, Work::Copy { direction, bytes, blocking }),
+        4 => Work::Child,
+        5 => filled!(rng, Work::Conditional { condition, bodies }),
+        _ => Work::Unknown(rng.u32(50..)),
+    };
+}
+
+/// Makers of each kind of record.
+pub const KINDS: &[fn(&mut Rng) -> Record<'static>] = {
+    macro_rules! makers {
+        ($($variant:ident $(($struct:ident))? { $($field:ident),* })*) => {
+            &[$(makers!(@one $variant $(($struct))? { $($field),* })),*]
+        };
+        (@one $variant:ident ($struct:ident) $fields:tt) => {
+            |rng| Record::$variant(filled!(rng, $struct $fields))
+        };
+        (@one $variant:ident $fields:tt) => {
+            |_rng| filled!(_rng, Record::$variant $fields)
+        };
+    }
+    makers! {
+        Run(Run) { command, tags, status, signal }
+        Process(Process) {
+            pid, parent, executable, command, host, wall_clock, rank, timing, stacks, tags,
+            tracer_version
+        }
+        CudaStarted(CudaStarted) { cuda_version, driver_release, cupti_version, cupti_path, gpu_clock }
+        Device(Device) {
+            ordinal, name, major, minor, sms, threads_per_sm, blocks_per_sm, registers_per_sm,
+            shared_per_sm, shared_reserved_per_block
+        }
+        Stream(Stream) { id, number, context, device, kind }
+        Kernel { id, symbol, attributes }
+        DeviceLauncher { symbol }
+        Name { id, text }
+        Module(Module) { id, path, build_id, size, modified }
+        Frame { id, parent, module, address }
+        Location { module, address, frames }
+        Trouble { kind, message }
+        Exit { status }
+        Thread { tid }
+        Submit { work, stream, stack, node, duration }
+        Wait { cause, target, stack, duration }
+        EventRecorded { event, stream }
+        EventAwaited { event, stream }
+        Query { duration }
+        Failed { function, result, symbol, stack }
+        CaptureBegan {}
+        CaptureEnded { result }
+        RangeOpened { id, domain, name, text }
+        RangeClosed { id, domain }
+        NodeAdded { node, stack }
+        NodeCloned { node, original }
+        NodeInstantiated { node, source }
+        GraphNode { node, parent, body, work }
+        GraphEdge { from, to }
+        GraphReady { exec, graph, change }
+        NodeEnabled { exec, node, enabled }
+        GraphLaunched { exec, stream, stack, duration }
+        GraphDestroyed { exec }
+        GpuShape(GpuShape) {
+            id, symbol, grid, block, registers, shared_static, shared_dynamic, max_active_clusters
+        }
+        GpuRun(GpuRun) { kind, shape, stream_number, node, duration }
+    }
+};
+
+pub fn records(rng: &mut Rng, count: usize) -> Vec<Stamped> {
+    (0..count)
+        .map(|_| (any(rng), KINDS[rng.usize(..KINDS.len())](rng)))
+        .collect()
+}
