@@ -4,7 +4,12 @@
 
 pub mod binary;
 pub mod count;
+pub mod model;
 pub mod names;
 pub mod occupancy;
 mod parallel;
+pub mod read;
 pub mod render;
+pub mod repeats;
+pub mod select;
+pub mod symbols;

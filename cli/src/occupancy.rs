@@ -16,7 +16,7 @@ const MAX_THREAD_REGISTERS: u64 = 256;
 const KIB: u64 = 1024;
 
 /// What a GPU offers, as its driver reports it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Gpu {
     pub major: u32,
     pub minor: u32,

@@ -4,6 +4,7 @@
 //! drops the styles where they are not wanted.
 
 pub mod escape;
+pub mod progress;
 pub mod style;
 mod table;
 pub mod units;

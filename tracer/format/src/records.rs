@@ -286,7 +286,7 @@ wire_union! {
         29 => RangeOpened { id: u64, domain: u32, name: u32, text: Text<'a> },
         30 => RangeClosed { id: u64, domain: u32 },
         /// A node was made other than by capturing a launch, a memset or a copy.
-        31 => NodeAdded { node: NodeId, stack: u32 },
+        31 => NodeAdded { node: NodeId },
         32 => NodeCloned { node: NodeId, original: NodeId },
         /// In the graph being made or updated, `node` runs the work of `source`.
         33 => NodeInstantiated { node: NodeId, source: NodeId },

@@ -261,11 +261,7 @@ fn node_event(cuda: &Cuda, thread: &mut Thread, id: u32, graph: &GraphData) {
     match (id, thread.cuda.inside) {
         (cupti::NODE_CREATED, Inside::Submission) => thread.cuda.captured = node(),
         (cupti::NODE_CREATED, Inside::Nothing) => {
-            let stack = thread.stack();
-            thread.note(&Record::NodeAdded {
-                node: node(),
-                stack,
-            });
+            thread.note(&Record::NodeAdded { node: node() });
         }
         (cupti::NODE_CLONED, Inside::Instantiation) => {
             thread.note(&Record::NodeInstantiated {

@@ -69,6 +69,14 @@ impl Part {
         self.lanes.keys().copied()
     }
 
+    /// Whether it is still as the tracer wrote it, not packed.
+    pub fn is_journal(&self) -> bool {
+        self.lanes
+            .values()
+            .flatten()
+            .any(|chunk| matches!(chunk.place, Place::Journal { .. }))
+    }
+
     /// Appends records to the notes lane, in memory.
     pub fn note<'a>(&mut self, records: impl IntoIterator<Item = Record<'a>>) {
         let mut builder = Builder::default();

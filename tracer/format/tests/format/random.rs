@@ -138,7 +138,7 @@ pub const KINDS: &[fn(&mut Rng) -> Record<'static>] = {
         CaptureEnded { result }
         RangeOpened { id, domain, name, text }
         RangeClosed { id, domain }
-        NodeAdded { node, stack }
+        NodeAdded { node }
         NodeCloned { node, original }
         NodeInstantiated { node, source }
         GraphNode { node, parent, body, work }

@@ -1,0 +1,48 @@
+//! Whatever was unseen, lost, refused or inferred.
+
+use serde::Serialize;
+
+use super::{Id, Process};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ProblemKind {
+    /// No process started CUDA with the tracer attached.
+    CudaNeverStarted,
+    /// The driver refused a launch or another call.
+    Refused,
+    CaptureFailed,
+    DeviceFault,
+    /// A kernel may launch work from the device.
+    DeviceLaunch,
+    /// Kernels have no GPU time, though timing was on.
+    Untimed,
+    /// How often conditional bodies ran is not known.
+    ConditionalUnknown,
+    /// GPU records were matched to graph nodes or launches by inference, or not at all.
+    GraphUnmatched,
+    /// The GPU ran kernels that the host journal lacks.
+    UnseenLaunch,
+    JournalStopped,
+    Damaged,
+    StillRunning,
+    TracerFailed,
+    CuptiConflict,
+    /// Another tool's variable was replaced.
+    Environment,
+    UnbalancedRanges,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    pub kind: ProblemKind,
+    pub message: String,
+    /// Whether it makes the trace not complete.
+    pub affects_counts: bool,
+    /// `None` if it concerns the whole trace.
+    pub process: Option<Id<Process>>,
+    /// The call that it happened in, with its path.
+    pub call: Option<String>,
+    /// How often it happened.
+    pub count: u64,
+}

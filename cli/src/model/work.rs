@@ -1,0 +1,223 @@
+//! What an operation does: a launch, a memset, a copy or a host wait.
+
+use serde::Serialize;
+
+pub use launchtrace_format::Dim3;
+
+use super::{Gpu, Id, Trace};
+use crate::names::KernelName;
+use crate::occupancy::{self, Demand, Limit};
+
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    pub names: KernelName,
+    /// For display: the base name, and what tells it from the trace's other kernels.
+    pub name: String,
+    /// Its code can launch a kernel or a graph, which no tracer sees.
+    pub may_launch_from_device: bool,
+}
+
+/// A kernel with its configuration. Sizes are in bytes, and `None` is what the driver did not say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Launch {
+    pub kernel: Id<Kernel>,
+    pub gpu: Option<Id<Gpu>>,
+    pub grid: Dim3,
+    pub block: Dim3,
+    pub cluster: Option<Dim3>,
+    /// As compiled.
+    pub registers: Option<u32>,
+    /// From the GPU's record, so absent when that is.
+    pub registers_allocated: Option<u32>,
+    pub shared_static: Option<u32>,
+    pub shared_dynamic: u32,
+    /// A thread's local memory.
+    pub local: Option<u32>,
+    /// The largest block that the kernel allows: its launch bound, if it has one.
+    pub max_threads: Option<u32>,
+    pub carveout: Option<u32>,
+    pub max_active_clusters: Option<u32>,
+    pub cooperative: bool,
+    pub programmatic: bool,
+}
+
+/// How a launch fits its GPU, in theory.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fit {
+    pub blocks_per_sm: u32,
+    pub limited_by: Vec<Limit>,
+    /// From 0 to 1.
+    pub occupancy: f64,
+    pub waves: Option<f64>,
+}
+
+pub(super) fn volume(extent: Dim3) -> u64 {
+    extent
+        .iter()
+        .fold(1, |product: u64, &side| product.saturating_mul(side.into()))
+}
+
+impl Launch {
+    pub fn blocks(&self) -> u64 {
+        volume(self.grid)
+    }
+
+    pub fn threads(&self) -> u64 {
+        volume(self.block)
+    }
+
+    /// Static and dynamic together.
+    pub fn shared(&self) -> Option<u32> {
+        self.shared_static?.checked_add(self.shared_dynamic)
+    }
+
+    /// Blocks of the grid for each SM.
+    pub fn grid_per_sm(&self, trace: &Trace) -> Option<f64> {
+        let sms = trace.gpus[self.gpu?].limits.sms;
+        (sms > 0).then(|| self.blocks() as f64 / f64::from(sms))
+    }
+
+    /// Absent on an unknown architecture, and for clusters.
+    pub fn fit(&self, trace: &Trace) -> Option<Fit> {
+        let gpu = &trace.gpus[self.gpu?].limits;
+        let demand = Demand {
+            threads: self.threads().try_into().ok()?,
+            registers: self.registers?,
+            shared_bytes: self.shared()?,
+            carveout_percent: self.carveout,
+            cluster_blocks: self.cluster.map_or(0, volume).try_into().ok()?,
+        };
+        let found = occupancy::occupancy(gpu, &demand)?;
+        Some(Fit {
+            waves: found.waves(gpu, self.blocks()),
+            blocks_per_sm: found.blocks_per_sm,
+            limited_by: found.limited_by,
+            occupancy: found.theoretical,
+        })
+    }
+
+    /// How often the grid fills the GPU. For clusters that takes the GPU's own record.
+    pub fn waves(&self, trace: &Trace) -> Option<f64> {
+        self.fit(trace).and_then(|fit| fit.waves).or_else(|| {
+            let resident = volume(self.cluster?) as f64 * f64::from(self.max_active_clusters?);
+            (resident > 0.0).then(|| self.blocks() as f64 / resident)
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Direction {
+    HostToDevice,
+    DeviceToHost,
+    DeviceToDevice,
+    HostToHost,
+    /// From one device to another.
+    Peer,
+    /// A batch that goes several ways.
+    Mixed,
+}
+
+impl Direction {
+    pub fn label(self) -> &'static str {
+        match self {
+            Direction::HostToDevice => "host→device",
+            Direction::DeviceToHost => "device→host",
+            Direction::DeviceToDevice => "device→device",
+            Direction::HostToHost => "host→host",
+            Direction::Peer => "device→peer",
+            Direction::Mixed => "mixed",
+        }
+    }
+}
+
+/// Why the host waited.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    Stream,
+    Event,
+    Context,
+    Copy,
+    Free,
+}
+
+impl Cause {
+    pub fn label(self) -> &'static str {
+        match self {
+            Cause::Stream => "stream",
+            Cause::Event => "event",
+            Cause::Context => "context",
+            Cause::Copy => "copy",
+            Cause::Free => "free",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Work {
+    Kernel(Launch),
+    Memset { bytes: u64 },
+    Copy { direction: Direction, bytes: u64 },
+    Sync { cause: Cause },
+}
+
+/// The part of a [`Work`] that does not follow the data. Instances fold when these agree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Shape {
+    Kernel { kernel: Id<Kernel>, block: Dim3 },
+    Memset,
+    Copy(Direction),
+    Sync(Cause),
+}
+
+impl Work {
+    /// `kernel`, `memset`, `copy` or `sync`.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Work::Kernel(_) => "kernel",
+            Work::Memset { .. } => "memset",
+            Work::Copy { .. } => "copy",
+            Work::Sync { .. } => "sync",
+        }
+    }
+
+    pub fn launch(&self) -> Option<&Launch> {
+        if let Work::Kernel(launch) = self {
+            Some(launch)
+        } else {
+            None
+        }
+    }
+
+    pub fn bytes(&self) -> Option<u64> {
+        if let Work::Memset { bytes } | Work::Copy { bytes, .. } = *self {
+            Some(bytes)
+        } else {
+            None
+        }
+    }
+
+    pub fn is_sync(&self) -> bool {
+        matches!(self, Work::Sync { .. })
+    }
+
+    pub fn shape(&self) -> Shape {
+        match *self {
+            Work::Kernel(Launch { kernel, block, .. }) => Shape::Kernel { kernel, block },
+            Work::Memset { .. } => Shape::Memset,
+            Work::Copy { direction, .. } => Shape::Copy(direction),
+            Work::Sync { cause } => Shape::Sync(cause),
+        }
+    }
+
+    /// The kernel's display name, `memset`, `copy device→host` or `sync stream`.
+    pub fn name(&self, trace: &Trace) -> String {
+        match self {
+            Work::Kernel(launch) => trace.kernels[launch.kernel].name.clone(),
+            Work::Memset { .. } => "memset".to_owned(),
+            Work::Copy { direction, .. } => format!("copy {}", direction.label()),
+            Work::Sync { cause } => format!("sync {}", cause.label()),
+        }
+    }
+}

@@ -1,0 +1,382 @@
+//! Reads what a process's other records refer to, and what is known of the process itself.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use launchtrace_format::source::Reader;
+use launchtrace_format::{self as format, Attributes, Lane, Record, Stream, TroubleKind};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::builder::Builder;
+use super::calls::stacks::{Frames, Function};
+use super::text;
+use crate::model::{
+    Direction, Ending, Gpu, Id, Kernel, Launch, Mode, Module, ProblemKind, Process, Run, Site,
+    Span, Text, Work,
+};
+use crate::occupancy;
+
+#[derive(Default)]
+pub struct Definitions {
+    pub process: Process,
+    pub streams: FxHashMap<u32, Stream>,
+    pub names: FxHashMap<u32, Text>,
+    pub frames: Frames,
+    pub cupti_version: u32,
+    /// When the last GPU records were fetched, if the process got that far and none were dropped.
+    pub flushed_at: Option<u64>,
+    kernels: FxHashMap<u32, (Id<Kernel>, Option<Attributes>)>,
+    devices: FxHashMap<u32, Id<Gpu>>,
+    /// What to add to a time on each clock for the trace's own.
+    host_shift: i64,
+    gpu_shift: i64,
+    id: Option<Id<Process>>,
+}
+
+impl Definitions {
+    pub fn id(&self) -> Id<Process> {
+        self.id
+            .expect("definitions are handed out only for a process that is in the trace")
+    }
+
+    pub fn host_time(&self, time: u64) -> u64 {
+        time.saturating_add_signed(self.host_shift)
+    }
+
+    /// The span of a driver call that returned at `end`, on the trace's clock.
+    pub fn call_span(end: u64, duration: u64) -> Span {
+        Span {
+            start: end.saturating_sub(duration),
+            end,
+        }
+    }
+
+    pub fn gpu_time(&self, time: u64) -> u64 {
+        // The largest value stands for no time.
+        time.saturating_add_signed(self.gpu_shift).min(u64::MAX - 1)
+    }
+
+    pub fn gpu_of(&self, stream: u32) -> Option<Id<Gpu>> {
+        self.devices
+            .get(&self.streams.get(&stream)?.device)
+            .copied()
+    }
+
+    pub fn site(&self, thread: u32, stream: u32, mode: Mode) -> Site {
+        let stream = self.streams.get(&stream);
+        Site {
+            process: self.id(),
+            thread,
+            device: stream.map(|it| it.device),
+            stream: stream.map(|it| it.number),
+            mode,
+        }
+    }
+
+    pub fn kernel(&self, id: u32) -> Option<Id<Kernel>> {
+        self.kernels.get(&id).map(|&(kernel, _)| kernel)
+    }
+
+    /// The model's form of a launch, a memset or a copy. Other work has none.
+    pub fn work(
+        &self,
+        builder: &mut Builder,
+        work: format::Work,
+        gpu: Option<Id<Gpu>>,
+    ) -> Option<Id<Work>> {
+        let work = match work {
+            format::Work::Kernel(launch) => Work::Kernel(self.launch(builder, launch, gpu)),
+            format::Work::Memset { bytes } => Work::Memset { bytes },
+            format::Work::Copy {
+                direction, bytes, ..
+            } => Work::Copy {
+                direction: model_direction(direction),
+                bytes,
+            },
+            format::Work::Unknown(kind) => {
+                builder.unknown_record(kind);
+                return None;
+            }
+            _ => return None,
+        };
+        Some(builder.works.id(work))
+    }
+
+    fn launch(
+        &self,
+        builder: &mut Builder,
+        launch: format::Launch,
+        gpu: Option<Id<Gpu>>,
+    ) -> Launch {
+        let (kernel, attributes) = self
+            .kernels
+            .get(&launch.kernel)
+            .copied()
+            .unwrap_or_else(|| {
+                builder.inconsistent("a launch names an unknown kernel");
+                (builder.kernel(String::new()), None)
+            });
+        let is_cluster = |extent: &[u32; 3]| extent.iter().any(|&side| side > 1);
+        Launch {
+            kernel,
+            gpu,
+            grid: launch.grid,
+            block: launch.block,
+            cluster: launch
+                .cluster
+                .filter(is_cluster)
+                .or(attributes.map(|it| it.cluster).filter(is_cluster)),
+            registers: attributes.map(|it| it.registers),
+            registers_allocated: None,
+            shared_static: attributes.map(|it| it.shared_static),
+            shared_dynamic: launch.shared_dynamic,
+            local: attributes.map(|it| it.local),
+            max_threads: attributes.map(|it| it.max_threads),
+            carveout: launch.carveout.or(attributes.and_then(|it| it.carveout)),
+            max_active_clusters: None,
+            cooperative: launch.cooperative,
+            programmatic: launch.programmatic,
+        }
+    }
+}
+
+fn model_direction(direction: format::Direction) -> Direction {
+    match direction {
+        format::Direction::HostToDevice => Direction::HostToDevice,
+        format::Direction::DeviceToHost => Direction::DeviceToHost,
+        format::Direction::DeviceToDevice => Direction::DeviceToDevice,
+        format::Direction::HostToHost => Direction::HostToHost,
+        format::Direction::Peer => Direction::Peer,
+        format::Direction::Unknown => Direction::Mixed,
+    }
+}
+
+fn note_trouble(builder: &mut Builder, kind: TroubleKind, message: String) {
+    let (kind, affects_counts) = match kind {
+        TroubleKind::TracerFailed | TroubleKind::Unreadable => (ProblemKind::TracerFailed, true),
+        TroubleKind::CuptiConflict => (ProblemKind::CuptiConflict, true),
+        TroubleKind::JournalStopped => (ProblemKind::JournalStopped, true),
+        TroubleKind::Damaged => (ProblemKind::Damaged, true),
+        TroubleKind::StillRunning => (ProblemKind::StillRunning, true),
+        TroubleKind::Environment => (ProblemKind::Environment, false),
+        TroubleKind::RecordsDropped => (ProblemKind::Untimed, false),
+    };
+    builder.problem(kind, affects_counts, message);
+}
+
+fn add_tags(builder: &mut Builder, tags: &[&[u8]]) {
+    for tag in tags.iter().map(|tag| text(tag)) {
+        let (key, value) = tag.split_once('=').unwrap_or((&tag, ""));
+        if builder.trace.tags.iter().all(|(known, _)| known != key) {
+            builder.trace.tags.push((key.to_owned(), value.to_owned()));
+        }
+    }
+}
+
+pub fn read_run(builder: &mut Builder, reader: &Reader<'_>) {
+    reader.lane(Lane::NOTES).for_each(|_, record| match record {
+        Record::Run(run) => {
+            add_tags(builder, &run.tags);
+            let ending = match (run.signal, run.status) {
+                (Some(signal), _) => Ending::Signalled(signal as u8),
+                (_, Some(status)) => Ending::Exited(status as u8),
+                _ => Ending::Unknown,
+            };
+            builder.trace.run = Some(Run {
+                command: run.command.into_iter().map(text).collect(),
+                ending,
+            });
+        }
+        Record::Trouble { kind, message } => note_trouble(builder, kind, text(message)),
+        Record::Unknown(kind) => builder.unknown_record(kind),
+        _ => {}
+    });
+}
+
+/// Adds the process to the trace. One that only opened NVTX ranges is left out.
+pub fn read(builder: &mut Builder, reader: &Reader<'_>) -> Option<Definitions> {
+    let mut found = Definitions::default();
+    let (mut troubles, mut unknown, mut launchers) = (Vec::new(), Vec::new(), FxHashSet::default());
+    let mut described = false;
+    for lane in [Lane::DEFINITIONS, Lane::NOTES] {
+        reader.lane(lane).for_each(|stamp, record| match record {
+            Record::Process(process) => {
+                described = true;
+                found.describe(builder, stamp.time, &process);
+            }
+            Record::Trouble { kind, message } => troubles.push((kind, text(message))),
+            Record::DeviceLauncher { symbol } => drop(launchers.insert(text(symbol))),
+            Record::Unknown(kind) => unknown.push(kind),
+            record => found.define(builder, stamp.time, record),
+        });
+    }
+    let has_trouble = troubles
+        .iter()
+        .any(|(kind, _)| *kind != TroubleKind::StillRunning);
+    if described
+        && !found.process.traced
+        && !has_trouble
+        && unknown.is_empty()
+        && reader.lost() == 0
+    {
+        // It may be about to start CUDA, but so may any process that has no journal yet.
+        return None;
+    }
+    if troubles
+        .iter()
+        .any(|(kind, _)| *kind == TroubleKind::RecordsDropped)
+    {
+        found.flushed_at = None;
+    }
+    for &(kernel, _) in found.kernels.values() {
+        let kernel = &mut builder.trace.kernels[kernel];
+        kernel.may_launch_from_device |= launchers.contains(&kernel.names.symbol);
+    }
+    let modules = std::mem::take(&mut found.process.modules);
+    found.id = Some(builder.trace.processes.push(Process {
+        modules,
+        ..found.process.clone()
+    }));
+    builder.process = found.id;
+    if !described && !has_trouble {
+        builder.problem(
+            ProblemKind::Damaged,
+            true,
+            "a journal ends before it names its process".to_owned(),
+        );
+    }
+    troubles
+        .into_iter()
+        .for_each(|(kind, message)| note_trouble(builder, kind, message));
+    unknown
+        .into_iter()
+        .for_each(|kind| builder.unknown_record(kind));
+    Some(found)
+}
+
+fn path(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}
+
+fn file_name(path: &Path) -> String {
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
+}
+
+/// The CUDA release that a `cuptiGetVersion` stands for.
+pub fn cupti_release(version: u32) -> String {
+    match version {
+        18 => "11.8 to 12.1".to_owned(),
+        20..=24 => format!("12.{}", version - 18),
+        26 | 27 => format!("12.{}", version - 18),
+        28 => "12.9".to_owned(),
+        100_000.. => format!("{}.{}", version / 10_000, version / 100 % 100),
+        _ => format!("API {version}"),
+    }
+}
+
+impl Definitions {
+    fn describe(&mut self, builder: &mut Builder, time: u64, process: &format::Process<'_>) {
+        add_tags(builder, &process.tags);
+        let since_epoch = process
+            .wall_clock
+            .saturating_sub(*builder.epoch.get_or_insert(process.wall_clock));
+        self.host_shift = since_epoch.wrapping_sub(time) as i64;
+        let executable = path(process.executable);
+        let called = process.command.first().map(|name| file_name(&path(name)));
+        // A program that runs itself again as /proc/self/exe is still that program.
+        self.process = Process {
+            program: called
+                .filter(|name| !name.is_empty() && name != "exe")
+                .unwrap_or_else(|| file_name(&executable)),
+            executable,
+            command: process.command.iter().map(|word| text(word)).collect(),
+            pid: process.pid,
+            parent: process.parent,
+            host: text(process.host),
+            rank: process.rank,
+            timing: process.timing,
+            stacks: process.stacks,
+            ..Process::default()
+        };
+    }
+
+    fn define(&mut self, builder: &mut Builder, time: u64, record: Record<'_>) {
+        match record {
+            Record::CudaStarted(started) => {
+                let cuda = format!(
+                    "CUDA {}.{}",
+                    started.cuda_version / 1000,
+                    started.cuda_version % 1000 / 10
+                );
+                self.process.driver = Some(match started.driver_release {
+                    [] => cuda,
+                    release => format!("{} ({cuda})", text(release)),
+                });
+                self.process.traced = true;
+                self.process.cupti = Some(cupti_release(started.cupti_version));
+                self.process.cupti_path = Some(text(started.cupti_path));
+                self.cupti_version = started.cupti_version;
+                self.gpu_shift = self.host_time(time).wrapping_sub(started.gpu_clock) as i64;
+            }
+            Record::Device(device) => {
+                let limits = occupancy::Gpu {
+                    major: device.major,
+                    minor: device.minor,
+                    sms: device.sms,
+                    threads_per_sm: device.threads_per_sm,
+                    blocks_per_sm: device.blocks_per_sm,
+                    registers_per_sm: device.registers_per_sm,
+                    shared_per_sm: device.shared_per_sm,
+                    shared_reserved_per_block: device.shared_reserved_per_block,
+                };
+                let gpu = builder.gpus.id(Gpu {
+                    name: text(device.name),
+                    limits,
+                });
+                self.devices.insert(device.ordinal, gpu);
+                self.process.gpus.push(gpu);
+            }
+            Record::Stream(stream) => drop(self.streams.insert(stream.id, stream)),
+            Record::Kernel {
+                id,
+                symbol,
+                attributes,
+            } => {
+                self.kernels
+                    .insert(id, (builder.kernel(text(symbol)), attributes));
+            }
+            Record::Name { id, text: name } => drop(self.names.insert(id, text(name).into())),
+            Record::Module(module) => {
+                self.frames
+                    .add_module(module.id, file_name(&path(module.path)));
+                self.process.modules.push(Module::from(&module));
+            }
+            Record::Frame {
+                id,
+                parent,
+                module,
+                address,
+            } => self.frames.add_frame(id, parent, module, address),
+            Record::Location {
+                module,
+                address,
+                frames,
+            } => {
+                self.frames.add_location(
+                    module,
+                    address,
+                    frames.iter().map(Function::from).collect(),
+                );
+            }
+            Record::Exit { status } => {
+                self.process.ending = Ending::Exited(status as u8);
+                self.flushed_at = Some(self.host_time(time));
+            }
+            _ => {}
+        }
+    }
+}

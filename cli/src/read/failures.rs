@@ -1,0 +1,50 @@
+//! Words for the driver calls that failed.
+
+use crate::model::ProblemKind;
+
+/// Every later call of a capture that is already broken fails with this.
+pub const CAPTURE_INVALIDATED: u32 = 901;
+
+pub fn kind_of(result: u32) -> ProblemKind {
+    match result {
+        900..=908 => ProblemKind::CaptureFailed,
+        214 | 700 | 702 | 710 | 714..=719 => ProblemKind::DeviceFault,
+        _ => ProblemKind::Refused,
+    }
+}
+
+/// `error 700, illegal address`
+pub fn describe(result: u32) -> String {
+    let meaning = match result {
+        1 => "invalid value",
+        2 => "out of memory",
+        201 => "invalid context",
+        209 => "no code for this GPU",
+        214 => "uncorrectable ECC error",
+        400 => "invalid handle",
+        700 => "illegal address",
+        701 => "too many resources for a launch",
+        702 => "timeout",
+        710 => "assertion failed",
+        714 => "stack error",
+        715 => "illegal instruction",
+        716 => "misaligned address",
+        717 => "invalid address space",
+        718 => "invalid program counter",
+        719 => "launch failed",
+        720 => "cooperative launch too large",
+        801 => "not supported",
+        900 => "not permitted while capturing",
+        901 => "the capture was invalidated",
+        902 => "it would merge two captures",
+        903 => "the capture began in another stream",
+        904 => "a forked stream was not joined",
+        905 => "it depends on work outside the capture",
+        906 => "the legacy stream would depend on the capture",
+        907 => "the event was recorded in a capture",
+        908 => "the capture began in another thread",
+        910 => "the graph differs too much for an update",
+        _ => return format!("error {result}"),
+    };
+    format!("error {result}, {meaning}")
+}

@@ -1,0 +1,43 @@
+//! A graph's description, as its records arrive.
+
+use launchtrace_format::{NodeId, Work};
+use rustc_hash::FxHashMap;
+
+pub struct DraftNode {
+    pub source: NodeId,
+    /// The position of the child or conditional node that it is in.
+    pub parent: Option<usize>,
+    pub body: u32,
+    pub work: Work,
+}
+
+#[derive(Default)]
+pub struct Draft {
+    pub nodes: Vec<DraftNode>,
+    /// Positions in `nodes`, if they are valid.
+    pub edges: Vec<(usize, usize)>,
+    /// The executable graph's node for each source node, where CUPTI said.
+    pub instances: FxHashMap<NodeId, NodeId>,
+}
+
+impl Draft {
+    pub fn instantiated(&mut self, node: NodeId, source: NodeId) {
+        self.instances.insert(source, node);
+    }
+
+    pub fn node(&mut self, source: NodeId, parent: u32, body: u32, work: Work) {
+        self.nodes.push(DraftNode {
+            source,
+            parent: (parent as usize).checked_sub(1),
+            body,
+            work,
+        });
+    }
+
+    pub fn edge(&mut self, from: u32, to: u32) {
+        self.edges.push((
+            (from as usize).wrapping_sub(1),
+            (to as usize).wrapping_sub(1),
+        ));
+    }
+}

@@ -1,0 +1,209 @@
+//! Resolves the addresses in recorded stacks to functions, files and lines, while the binaries are
+//! still at hand. The result goes into the trace, which then reads the same on any machine.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use addr2line::Loader;
+use launchtrace_format::source::{Part, Reader, Source};
+use launchtrace_format::{Lane, Record, SourceFrame, clip};
+use object::{Object, ObjectSymbol, ReadCache, SymbolKind};
+
+use crate::model::Module;
+
+/// Inlined functions kept at one address, and bytes kept of a symbol. Together they fit a record.
+const MAX_INLINED: usize = 48;
+const MAX_NAME: usize = 512;
+
+/// A function, a file, a line and a column.
+type Frame = (String, String, u32, u32);
+
+/// Adds the locations to each process that has stacks and lacks them.
+pub fn resolve(source: &mut Source) -> io::Result<()> {
+    let mut binaries = BTreeMap::new();
+    for part in source.processes.iter_mut().filter(|part| part.is_journal()) {
+        for (module, (described, addresses)) in wanted(part)? {
+            let key = (
+                described.path.clone(),
+                described.build_id.clone(),
+                described.modified,
+            );
+            let Some(binary) = binaries
+                .entry(key)
+                .or_insert_with(|| Binary::open(&described))
+            else {
+                continue;
+            };
+            let found: Vec<_> = addresses
+                .into_iter()
+                .map(|address| (address, binary.frames(address)))
+                .collect();
+            part.note(found.iter().map(|(address, frames)| {
+                let frames = frames
+                    .iter()
+                    .map(|(function, file, line, column)| SourceFrame {
+                        function: clip(function.as_bytes(), MAX_NAME),
+                        file: &file.as_bytes()[file.len().saturating_sub(MAX_NAME)..],
+                        line: *line,
+                        column: *column,
+                    });
+                Record::Location {
+                    module,
+                    address: *address,
+                    frames: frames.collect(),
+                }
+            }));
+        }
+    }
+    Ok(())
+}
+
+/// The addresses in each module of a process.
+fn wanted(part: &Part) -> io::Result<BTreeMap<u32, (Module, BTreeSet<u64>)>> {
+    let mut modules = BTreeMap::new();
+    Reader::new(part, &|| ())?
+        .lane(Lane::DEFINITIONS)
+        .for_each(|_, record| match record {
+            Record::Module(module) => {
+                drop(modules.insert(module.id, (Module::from(&module), BTreeSet::new())))
+            }
+            Record::Frame {
+                module, address, ..
+            } => {
+                modules
+                    .entry(module)
+                    .and_modify(|(_, addresses)| addresses.extend([address]));
+            }
+            _ => {}
+        });
+    modules.retain(|_, (_, addresses)| !addresses.is_empty());
+    Ok(modules)
+}
+
+impl From<&launchtrace_format::Module<'_>> for Module {
+    fn from(module: &launchtrace_format::Module<'_>) -> Self {
+        let path = PathBuf::from(OsStr::from_bytes(module.path));
+        Module {
+            path,
+            build_id: module.build_id.to_vec(),
+            size: module.size,
+            modified: module.modified,
+        }
+    }
+}
+
+struct Binary {
+    debug: Option<Loader>,
+    /// Start, end and symbol, in order.
+    functions: Vec<(u64, u64, String)>,
+}
+
+impl Binary {
+    /// `None` if the file is gone, or is not the one that was loaded.
+    fn open(module: &Module) -> Option<Self> {
+        let metadata = module
+            .path
+            .metadata()
+            .ok()
+            .filter(|metadata| metadata.is_file())?;
+        let data = ReadCache::new(File::open(&module.path).ok()?);
+        let file = object::File::parse(&data).ok()?;
+        let is_same = match file.build_id().ok().flatten() {
+            Some(id) => id == module.build_id,
+            None => {
+                metadata.len() == module.size
+                    && metadata.mtime() as u64 == module.modified / 1_000_000_000
+            }
+        };
+        is_same.then_some(())?;
+
+        let symbols = file
+            .symbols()
+            .chain(file.dynamic_symbols())
+            .filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.size() > 0);
+        let function = |symbol: object::Symbol<'_, '_, _>| {
+            Some((
+                symbol.address(),
+                symbol.address().checked_add(symbol.size())?,
+                symbol.name().ok()?.to_owned(),
+            ))
+        };
+        let mut functions: Vec<_> = symbols.filter_map(function).collect();
+        functions.sort_unstable();
+        let debug = if file.has_debug_symbols() {
+            Some(module.path.clone())
+        } else {
+            separate_debug_file(&file, module)
+        };
+        Some(Binary {
+            debug: debug.and_then(|path| Loader::new(path).ok()),
+            functions,
+        })
+    }
+
+    /// Innermost first. The name is already shortened, which keeps a template's thousands of bytes
+    /// out of the trace.
+    fn frames(&self, address: u64) -> Vec<Frame> {
+        let mut frames = Vec::new();
+        if let Some(mut found) = self
+            .debug
+            .as_ref()
+            .and_then(|debug| debug.find_frames(address).ok())
+        {
+            while let Ok(Some(frame)) = found.next() {
+                let name = frame
+                    .function
+                    .as_ref()
+                    .and_then(|function| function.raw_name().ok())
+                    .unwrap_or_default();
+                let (file, line, column) = frame
+                    .location
+                    .map_or((None, None, None), |at| (at.file, at.line, at.column));
+                frames.push((
+                    name.into_owned(),
+                    file.unwrap_or_default().to_owned(),
+                    line.unwrap_or(0),
+                    column.unwrap_or(0),
+                ));
+            }
+        }
+        // Debug information leaves a static function's name unqualified, and the symbol does not.
+        let before = &self.functions[..self
+            .functions
+            .partition_point(|function| function.0 <= address)];
+        if let Some((.., symbol)) = before.last().filter(|function| address < function.1) {
+            let outermost = frames.pop().unwrap_or_default();
+            frames.push((symbol.clone(), outermost.1, outermost.2, outermost.3));
+        }
+        if frames.len() > MAX_INLINED {
+            frames.drain(MAX_INLINED / 2..frames.len() - MAX_INLINED / 2);
+        }
+        frames
+            .iter_mut()
+            .filter(|frame| !frame.0.is_empty())
+            .for_each(|frame| frame.0 = crate::names::function_name(&frame.0));
+        frames
+    }
+}
+
+/// Where `objcopy --add-gnu-debuglink` or a distribution's debug package puts it.
+fn separate_debug_file<'d>(file: &impl Object<'d>, module: &Module) -> Option<PathBuf> {
+    let linked = file
+        .gnu_debuglink()
+        .ok()
+        .flatten()
+        .map(|(name, _)| module.path.with_file_name(OsStr::from_bytes(name)));
+    let packaged = module.build_id.split_first().map(|(first, rest)| {
+        let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
+        Path::new("/usr/lib/debug/.build-id").join(format!("{first:02x}/{rest}.debug"))
+    });
+    linked
+        .into_iter()
+        .chain(packaged)
+        .find(|path| path.is_file())
+}
