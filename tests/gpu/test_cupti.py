@@ -32,17 +32,27 @@ def test_a_cupti_much_older_than_the_driver_is_exact_or_says_it_is_not(record, n
         assert trace.problems - {"cuda_never_started"}
 
 
-@pytest.mark.parametrize("order", ["before", "after"])
-def test_another_client(record, order):
+def beside_another_client(record, order):
     library = cupti("13.0.85")
     name = f"processes/client_{order}_cuda"
-    trace = record(name, "--cupti", library, env={"CASE_CUPTI": str(library)})
-    assert trace.truth.total() == 10
+    return record(name, "--cupti", library, env={"CASE_CUPTI": str(library)}, status=None)
+
+
+@pytest.mark.parametrize("order", ["before", "after"])
+def test_the_program_runs_on_beside_another_client(record, order):
+    trace = beside_another_client(record, order)
+    assert (trace.truth.total(), trace.report["exit_status"]) == (10, 0)
     if trace.outcome.printed[0]["subscribed"] == 0:
+        trace.outcome.expect(125)
         assert not trace.report["complete"]
     else:
+        trace.outcome.expect(0)
         trace.assert_exact()
-    assert "cupti_conflict" in trace.problems
+
+
+@pytest.mark.parametrize("order", ["before", "after"])
+def test_the_conflict_with_another_client_is_named(record, order):
+    assert "cupti_conflict" in beside_another_client(record, order).problems
 
 
 def test_doctor_traces_a_kernel_without_nvcc():

@@ -83,7 +83,7 @@ def test_a_reused_pid_gets_a_journal_of_its_own(record):
 def waiting(scenario, path):
     # A shell starts its background jobs with SIGINT ignored, and the suite may be one.
     command = ["env", "--default-signal=INT", launchtrace_path(), "-o", path, "--"]
-    return started([*command, *case(f"endings/{scenario}")], {"TMPDIR": str(path.parent)})
+    return started([*command, *case(f"endings/{scenario}")], {})
 
 
 def wait_until_ready(process):

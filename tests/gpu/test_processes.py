@@ -84,7 +84,7 @@ def test_an_existing_preload_is_kept(record):
 def test_an_existing_injection_is_reported(record, tmp_path):
     other = str(tmp_path / "other-tool.so")
     trace = record("processes/worker", env={"CUDA_INJECTION64_PATH": other})
-    assert "CUDA_INJECTION64_PATH" in trace.message("environment")
+    assert other in trace.outcome.stderr
     trace.assert_exact()
 
 
