@@ -4,12 +4,16 @@
 
 pub mod binary;
 pub mod count;
+pub mod doctor;
 pub mod model;
 pub mod names;
 pub mod occupancy;
 mod parallel;
 pub mod read;
+pub mod record;
 pub mod render;
 pub mod repeats;
 pub mod select;
 pub mod symbols;
+pub mod verbs;
+pub mod views;

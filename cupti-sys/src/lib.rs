@@ -11,6 +11,7 @@ pub mod layout;
 mod loader;
 pub mod locate;
 pub mod nvtx;
+pub mod probe;
 
 /// An opaque pointer of the driver's: a context, stream, event, function, graph or node.
 pub type Handle = usize;

@@ -152,3 +152,8 @@ pub fn driver_library() -> Option<PathBuf> {
 /// What to tell someone who has no CUPTI.
 pub const HOW_TO_GET_CUPTI: &str = "install the CUDA toolkit or `pip install nvidia-cuda-cupti` \
     (nvidia-cuda-cupti-cu12 for CUDA 12), or name the library with --cupti";
+
+/// A CUPTI library directly in `directory`.
+pub fn cupti_in(directory: &Path) -> Option<PathBuf> {
+    matches(&format!("{}/libcupti.so*", literal(directory))).pop()
+}

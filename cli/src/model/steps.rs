@@ -48,6 +48,11 @@ pub struct CallTimes {
 }
 
 impl CallTimes {
+    /// Absent for a host wait, whose time is not the GPU's.
+    pub fn share_of_step(&self, step: &Step<'_>) -> Option<f64> {
+        self.share_of_span(step.time.filter(|_| !step.work.is_sync()))
+    }
+
     /// A time's median over the span's, from 0 to 1.
     pub fn share_of_span(&self, time: Option<Stats>) -> Option<f64> {
         let span = self.span.filter(|span| span.median > 0)?;

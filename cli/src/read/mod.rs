@@ -39,19 +39,25 @@ pub struct Options {
 
 /// Reads a packed trace, a journal or a directory of journals.
 pub fn open(path: &Path, options: &Options) -> Result<Trace> {
-    let read = || {
+    from_source(&source(path)?, options).with_context(|| cannot_read(path))
+}
+
+/// Indexes a trace, and resolves the stacks of those processes that are still journals.
+pub fn source(path: &Path) -> Result<Source> {
+    let open = || {
         let mut source = Source::open(path)?;
-        if path.is_dir()
-            && source.processes.is_empty()
-            && source.run.lanes().next().is_none()
-            && !path.join(DIRECTORY_MARKER).exists()
-        {
+        let is_empty = source.processes.is_empty() && source.run.lanes().next().is_none();
+        if is_empty && path.is_dir() && !path.join(DIRECTORY_MARKER).exists() {
             bail!("it is a directory with no journals in it");
         }
         crate::symbols::resolve(&mut source)?;
-        from_source(&source, options)
+        Ok(source)
     };
-    read().with_context(|| format!("cannot read {}", path.display()))
+    open().with_context(|| cannot_read(path))
+}
+
+fn cannot_read(path: &Path) -> String {
+    format!("cannot read {}", path.display())
 }
 
 pub fn from_source(source: &Source, options: &Options) -> Result<Trace> {

@@ -73,6 +73,11 @@ fn is_markup(chars: &[char], at: usize) -> bool {
     }
 }
 
+/// Like [`terminal`], for a message of several lines.
+pub fn lines(text: &str) -> String {
+    text.lines().map(terminal).collect::<Vec<_>>().join("\n")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

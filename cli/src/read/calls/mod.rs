@@ -17,7 +17,7 @@ use super::Options;
 use super::builder::Builder;
 use super::definitions::Definitions;
 use crate::model::{
-    FoundBy, Id, InstanceData, Path, ProblemKind, Range, Source, Span, Table, Text, Work,
+    Ending, FoundBy, Id, InstanceData, Path, ProblemKind, Range, Source, Span, Table, Text, Work,
 };
 use open::OpenCall;
 use order::Order;
@@ -284,11 +284,14 @@ impl<'a> Grouper<'a> {
         range: OpenRange,
         time: u64,
     ) {
-        builder.problem(
-            ProblemKind::UnbalancedRanges,
-            false,
-            format!("the range {} was never closed", range.name),
-        );
+        // A program that is cut short has had no chance to close it.
+        if self.definitions.process.ending == Ending::Exited(0) {
+            builder.problem(
+                ProblemKind::UnbalancedRanges,
+                false,
+                format!("the range {} was never closed", range.name),
+            );
+        }
         self.end_range(builder, thread, range, time, false);
     }
 

@@ -1,0 +1,131 @@
+//! The variables that attach the tracer to a program and all that it starts.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use launchtrace_format::{MAX_TEXT, Timing, settings};
+
+use super::library;
+
+// The options of a verb that records. A doc comment here would replace that verb's own help.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct TracerArgs {
+    /// What the GPU times [default: kernels]
+    #[arg(long, value_parser = timing_parser())]
+    pub timing: Option<Timing>,
+
+    /// Record host stacks, to find unmarked calls and the lines that made them
+    #[arg(long)]
+    pub stacks: bool,
+
+    /// The CUPTI library to use, or its directory
+    #[arg(long, value_name = "PATH")]
+    pub cupti: Option<PathBuf>,
+
+    /// A note to keep in the trace (repeatable)
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_tag)]
+    pub tag: Vec<String>,
+}
+
+fn timing_parser() -> impl TypedValueParser<Value = Timing> {
+    let modes = [
+        (
+            Timing::None,
+            "nothing: the same launches, at almost no cost",
+        ),
+        (Timing::Kernels, "kernels"),
+        (Timing::All, "kernels, memsets and copies"),
+    ];
+    let values = modes.map(|(mode, help)| PossibleValue::new(mode.as_str()).help(help));
+    PossibleValuesParser::new(values).try_map(|word| Timing::parse(&word).ok_or("unknown mode"))
+}
+
+fn parse_tag(tag: &str) -> Result<String, &'static str> {
+    match tag.split_once('=') {
+        Some((key, _)) if !key.is_empty() && !tag.contains('\n') => Ok(tag.to_owned()),
+        _ => Err("a tag is KEY=VALUE, on one line"),
+    }
+}
+
+impl TracerArgs {
+    /// The library that `--cupti` or its variable names.
+    pub(super) fn chosen_cupti(&self) -> Result<Option<PathBuf>> {
+        let inherited = env::var_os(settings::CUPTI)
+            .filter(|path| !path.is_empty())
+            .map(PathBuf::from);
+        let Some(given) = self.cupti.clone().or(inherited) else {
+            return Ok(None);
+        };
+        let context = || {
+            format!(
+                "cannot use {} as CUPTI (give the path of libcupti.so)",
+                given.display()
+            )
+        };
+        let mut path = given.canonicalize().with_context(context)?;
+        if path.is_dir() {
+            path = cupti_sys::locate::cupti_in(&path)
+                .context("no libcupti.so in it")
+                .with_context(context)?;
+        }
+        ensure!(
+            super::preflight::is_elf(&path),
+            "{}: it is not a shared library",
+            context()
+        );
+        Ok(Some(path))
+    }
+}
+
+pub struct Attachment {
+    pub library: PathBuf,
+    pub variables: Vec<(&'static str, OsString)>,
+    /// A message for each variable of another tool's that ours replace.
+    pub replaced: Vec<String>,
+}
+
+impl Attachment {
+    /// `journals` must be absolute, since programs change their directory.
+    pub fn new(args: &TracerArgs, journals: &Path) -> Result<Self> {
+        let tags = args.tag.join("\n");
+        ensure!(
+            tags.len() <= MAX_TEXT,
+            "the tags are longer than {MAX_TEXT} bytes in all"
+        );
+        let library = library::unpack()?;
+        let injections = [settings::CUDA_INJECTION, settings::NVTX_INJECTION];
+        let replaced = injections.iter().filter_map(|name| {
+            let other = PathBuf::from(env::var_os(name).filter(|value| !value.is_empty())?);
+            (other.file_name() != library.file_name()).then(|| {
+                format!(
+                    "{name} named {}, which is not loaded: only one tool can attach there",
+                    other.display()
+                )
+            })
+        });
+        // All are set, even to nothing, so that none is inherited from an outer launchtrace.
+        let mut variables: Vec<(_, OsString)> =
+            injections.map(|name| (name, library.clone().into())).into();
+        variables.extend([
+            (settings::DIR, journals.into()),
+            (
+                settings::TIMING,
+                args.timing.unwrap_or(Timing::Kernels).as_str().into(),
+            ),
+            (settings::STACKS, if args.stacks { "1" } else { "0" }.into()),
+            (
+                settings::CUPTI,
+                args.chosen_cupti()?.unwrap_or_default().into(),
+            ),
+            (settings::TAGS, tags.into()),
+        ]);
+        Ok(Attachment {
+            replaced: replaced.collect(),
+            library,
+            variables,
+        })
+    }
+}

@@ -1,0 +1,111 @@
+//! Runs a program with the tracer attached, and packs what it recorded.
+
+mod attach;
+mod child;
+mod library;
+mod output;
+mod preflight;
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::anyhow;
+use launchtrace_format::{MAX_TEXT, Record, Run, TroubleKind, clip, packed};
+
+pub use attach::{Attachment, TracerArgs};
+pub use output::pack;
+pub use preflight::NO_DRIVER;
+
+use crate::model::{Ending, Trace};
+use output::Output;
+
+/// The exit status when a program could not be traced.
+pub const CANNOT_TRACE: u8 = 125;
+/// Arguments of the command that the trace keeps.
+const MAX_ARGUMENTS: usize = 128;
+
+/// Why there is no trace.
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("{0:#}")]
+    CannotTrace(#[from] anyhow::Error),
+    #[error("cannot run {0}: {1}")]
+    NotExecutable(String, String),
+    #[error("cannot run {0}: {1}")]
+    NotFound(String, String),
+}
+
+impl Failure {
+    pub fn status(&self) -> u8 {
+        match self {
+            Failure::CannotTrace(_) => CANNOT_TRACE,
+            Failure::NotExecutable(..) => 126,
+            Failure::NotFound(..) => 127,
+        }
+    }
+}
+
+/// `PROGRAM.ltrace`, in the working directory.
+pub fn default_output(program: &OsStr) -> PathBuf {
+    let name = Path::new(program).file_name().unwrap_or("program".as_ref());
+    Path::new(name).with_added_extension(packed::EXTENSION)
+}
+
+/// Whether processes started CUDA, and the tracer got to work in none of them.
+pub fn could_not_trace(trace: &Trace) -> bool {
+    !trace.is_complete()
+        && !trace
+            .processes
+            .values()
+            .iter()
+            .any(|process| process.traced)
+}
+
+/// Runs `command` to its end, and leaves its packed trace at `output`.
+pub fn record(args: &TracerArgs, command: &[OsString], output: &Path) -> Result<Ending, Failure> {
+    let program = preflight::find_program(&command[0])?;
+    let warning = preflight::check_cuda(&program, args)?;
+    let output = Output::prepare(output)?;
+    let attachment = Attachment::new(args, output.journals())?;
+    warning
+        .iter()
+        .chain(&attachment.replaced)
+        .for_each(crate::verbs::say);
+
+    let ending = child::run(command, &attachment.variables)?;
+    let open = |journals: &Path| {
+        let mut source = crate::read::source(journals)?;
+        let run = Run {
+            command: command
+                .iter()
+                .take(MAX_ARGUMENTS)
+                .map(|word| clip(word.as_bytes(), MAX_TEXT / 16))
+                .collect(),
+            tags: args.tag.iter().map(String::as_bytes).collect(),
+            status: if let Ending::Exited(status) = ending {
+                Some(status.into())
+            } else {
+                None
+            },
+            signal: if let Ending::Signalled(signal) = ending {
+                Some(signal.into())
+            } else {
+                None
+            },
+        };
+        source.run.note([Record::Run(run)]);
+        attachment
+            .replaced
+            .iter()
+            .for_each(|note| source.run.note_trouble(TroubleKind::Environment, note));
+        Ok(source)
+    };
+    output.finish(open).map_err(
+        |error| match ending.status().filter(|_| ending.is_failure()) {
+            Some(status) => anyhow!("{error:#} (the program ended with status {status})"),
+            None => error,
+        },
+    )?;
+    Ok(ending)
+}

@@ -1,0 +1,115 @@
+//! What can be known to fail before the program starts.
+
+use std::env;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use cupti_sys::locate;
+use object::{Object, ObjectSection, ReadCache};
+use rustix::fs::Access;
+
+use super::{Failure, TracerArgs};
+
+pub const NO_DRIVER: &str =
+    "found no NVIDIA driver (libcuda.so.1): install it, or add its directory to LD_LIBRARY_PATH";
+
+/// Finds the program as a shell would.
+pub fn find_program(name: &OsStr) -> Result<PathBuf, Failure> {
+    let is_path = name.as_bytes().contains(&b'/');
+    let search = env::var_os("PATH").unwrap_or("/usr/bin:/bin".into());
+    let mut candidates: Vec<PathBuf> = if is_path {
+        vec![name.into()]
+    } else {
+        env::split_paths(&search)
+            .map(|directory| directory.join(name))
+            .collect()
+    };
+    candidates.retain(|path| {
+        if is_path {
+            path.exists()
+        } else {
+            path.is_file()
+        }
+    });
+    let shown = name.display().to_string();
+    match candidates
+        .iter()
+        .find(|path| path.is_file() && rustix::fs::access(*path, Access::EXEC_OK).is_ok())
+    {
+        Some(program) => Ok(program.clone()),
+        None if candidates.iter().any(|path| path.is_dir()) => {
+            Err(Failure::NotExecutable(shown, "it is a directory".into()))
+        }
+        None if !candidates.is_empty() => Err(Failure::NotExecutable(
+            shown,
+            "it is not executable; try chmod +x".into(),
+        )),
+        None if is_path => Err(Failure::NotFound(shown, "no such file".into())),
+        None if Path::new(name).is_file() => Err(Failure::NotFound(
+            shown.clone(),
+            format!("it is not on PATH; try ./{shown}"),
+        )),
+        None => Err(Failure::NotFound(shown, "it is not on PATH".into())),
+    }
+}
+
+pub fn is_elf(path: &Path) -> bool {
+    let mut magic = [0; 4];
+    File::open(path)
+        .and_then(|mut file| file.read_exact(&mut magic))
+        .is_ok()
+        && magic == object::elf::ELFMAG
+}
+
+/// What an executable's own file says about it.
+#[derive(Default)]
+struct Needs {
+    cuda: bool,
+    /// It links CUPTI, or a library that does.
+    may_bring_cupti: bool,
+}
+
+fn needs(program: &Path) -> Option<Needs> {
+    let data = ReadCache::new(File::open(program).ok()?);
+    let file = object::File::parse(&data).ok()?;
+    let strings = file
+        .section_by_name(".dynstr")
+        .and_then(|section| section.data().ok())
+        .unwrap_or_default();
+    let links = |name: &str| {
+        strings
+            .split(|&byte| byte == 0)
+            .any(|string| string.starts_with(name.as_bytes()))
+    };
+    Some(Needs {
+        cuda: file.section_by_name(".nv_fatbin").is_some()
+            || links("libcuda.so")
+            || links("libcudart.so"),
+        may_bring_cupti: links("libcupti.so") || links("libtorch"),
+    })
+}
+
+/// An error if this is a CUDA program that cannot be traced here. Any other program may never
+/// start CUDA, or may bring its own CUPTI, so it runs: with a warning if there is no driver.
+pub fn check_cuda(program: &Path, args: &TracerArgs) -> Result<Option<String>> {
+    let chosen = args.chosen_cupti()?;
+    let needs = needs(program).unwrap_or_default();
+    if locate::driver_library().is_none() {
+        if needs.cuda {
+            bail!("{NO_DRIVER}");
+        }
+        return Ok(Some(NO_DRIVER.to_owned()));
+    }
+    if needs.cuda
+        && !needs.may_bring_cupti
+        && chosen.is_none()
+        && locate::cupti_libraries(Some(program)).is_empty()
+    {
+        bail!("found no CUPTI: {}", locate::HOW_TO_GET_CUPTI);
+    }
+    Ok(None)
+}

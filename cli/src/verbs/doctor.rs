@@ -1,0 +1,37 @@
+//! `launchtrace doctor`
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::render::FormatArgs;
+use crate::{doctor, views};
+
+#[derive(clap::Args)]
+#[command(before_help = "\
+Examples:
+  launchtrace doctor
+  launchtrace doctor --cupti ~/venv/lib/python3.12/site-packages/nvidia/cu13/lib/libcupti.so.13")]
+pub struct Args {
+    /// Try this CUPTI library
+    #[arg(long, value_name = "PATH")]
+    cupti: Option<PathBuf>,
+
+    #[command(flatten)]
+    format: FormatArgs,
+
+    /// Be the program that the doctor traces
+    #[arg(long, hide = true)]
+    probe: bool,
+}
+
+/// Exits with 1 if a kernel could not be traced.
+pub fn run(args: Args) -> Result<ExitCode> {
+    if args.probe {
+        return Ok(doctor::be_probe());
+    }
+    let findings = doctor::examine(args.cupti);
+    super::print(|out| views::doctor::write(out, &findings, args.format.format()))?;
+    Ok(u8::from(!doctor::is_healthy(&findings)).into())
+}

@@ -1,0 +1,100 @@
+//! The command line: one file for each verb.
+
+pub mod doctor;
+pub mod env;
+pub mod pack;
+pub mod run;
+pub mod show;
+
+use std::ffi::OsString;
+use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+/// The exit status for bad usage and for input that cannot be read.
+pub const BAD_INPUT: u8 = 2;
+
+/// Shows exactly what each CUDA library call launches
+#[derive(Parser)]
+#[command(name = "launchtrace", version, arg_required_else_help = true)]
+#[command(
+    override_usage = "launchtrace [OPTIONS] -- PROGRAM [ARG]...\n       launchtrace <COMMAND>"
+)]
+#[command(before_help = "\
+Examples:
+  launchtrace -- ./my_sort_app                  trace a program and show its calls
+  launchtrace show my_sort_app.ltrace           show them again, with no GPU
+  launchtrace compare cub.ltrace lrb.ltrace     set two traces side by side
+  launchtrace check --snapshot s.snap -- ./t    fail when a test's launches change")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub verb: Verb,
+}
+
+#[derive(Subcommand)]
+pub enum Verb {
+    /// Trace a program and show its calls (the default)
+    Run(run::Args),
+    /// Show the calls in a trace
+    Show(show::Args),
+    /// Print the variables that attach the tracer without the wrapper
+    Env(env::Args),
+    /// Pack a directory of journals into one small file
+    Pack(pack::Args),
+    /// Say what was found, what is missing and how to mend it
+    Doctor(doctor::Args),
+}
+
+impl Cli {
+    /// Parses a command line in which the verb `run` may be left out.
+    pub fn from_arguments(arguments: impl IntoIterator<Item = OsString>) -> Self {
+        let mut arguments: Vec<OsString> = arguments.into_iter().collect();
+        let implies_run = |first: &OsString| {
+            let first = first.to_string_lossy();
+            let is_general = ["-h", "--help", "-V", "--version"].contains(&&*first);
+            // Any other word may be a misspelt verb, for which clap has a better answer.
+            !is_general && (first.starts_with('-') || first.contains('/'))
+        };
+        if arguments.get(1).is_some_and(implies_run) {
+            arguments.insert(1, "run".into());
+        }
+        Self::parse_from(arguments)
+    }
+}
+
+impl Verb {
+    pub fn run(self) -> Result<ExitCode> {
+        match self {
+            Verb::Run(args) => run::run(args),
+            Verb::Show(args) => show::run(args),
+            Verb::Env(args) => env::run(args),
+            Verb::Pack(args) => pack::run(args),
+            Verb::Doctor(args) => doctor::run(args),
+        }
+    }
+}
+
+/// Writes a report to stdout, buffered, and with styles only where they are wanted.
+pub fn print(report: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let mut out = BufWriter::new(anstream::stdout().lock());
+    report(&mut out).and_then(|()| out.flush())
+}
+
+/// Like [`print`], to stderr. A report that cannot be written there has nowhere else to go.
+pub fn print_aside(report: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
+    let mut out = BufWriter::new(anstream::stderr().lock());
+    let _ = report(&mut out).and_then(|()| out.flush());
+}
+
+/// One line on stderr.
+pub fn say(message: impl std::fmt::Display) {
+    print_aside(|out| {
+        writeln!(
+            out,
+            "launchtrace: {}",
+            crate::render::escape::terminal(&message.to_string())
+        )
+    });
+}

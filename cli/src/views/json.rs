@@ -1,0 +1,251 @@
+//! The JSON form of the model. Keys are only ever added, and an absent value is `null`.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
+
+use crate::model::{
+    Bounds, Call, Cause, Dim3, Direction, Ending, Gpu, Id, Launch, Process, Stats, Step, Trace,
+    Work,
+};
+use crate::occupancy::Limit;
+
+pub const SCHEMA: u32 = 1;
+
+pub fn write(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
+    serde_json::to_writer(&mut *out, value)?;
+    writeln!(out)
+}
+
+/// A list that is written as its items are made, and so never held whole. It serialises once.
+pub struct Streamed<I>(Cell<Option<I>>);
+
+impl<I> Streamed<I> {
+    pub fn new(items: I) -> Self {
+        Streamed(Cell::new(Some(items)))
+    }
+}
+
+impl<I: Iterator<Item: Serialize>> Serialize for Streamed<I> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.take().into_iter().flatten())
+    }
+}
+
+/// What every report on one trace starts with.
+pub fn summary(trace: &Trace) -> Value {
+    let problems = trace.problems.iter().map(|problem| {
+        json!({
+            "kind": problem.kind,
+            "message": problem.message,
+            "affects_counts": problem.affects_counts,
+            "count": problem.count,
+            "call": problem.call,
+            "pid": problem.process.map(|process| trace.processes[process].pid),
+        })
+    });
+    let run = trace.run.as_ref();
+    json!({
+        "schema": SCHEMA,
+        "complete": trace.is_complete(),
+        "problems": problems.collect::<Value>(),
+        "command": run.map(|run| &run.command),
+        "exit_status": run.and_then(|run| run.ending.status()),
+        "signal": run.and_then(|run| if let Ending::Signalled(signal) = run.ending { Some(signal) } else { None }),
+        "tags": trace.tags.iter().cloned().collect::<BTreeMap<_, _>>(),
+        "processes": trace.processes.ids().map(|id| process(trace, id)).collect::<Value>(),
+        "totals": trace.totals,
+    })
+}
+
+fn process(trace: &Trace, id: Id<Process>) -> Value {
+    let process = &trace.processes[id];
+    json!({
+        "program": process.program,
+        "pid": process.pid,
+        "complete": trace.is_process_complete(id),
+        "parent": process.parent,
+        "executable": process.executable.to_string_lossy(),
+        "command": process.command,
+        "host": process.host,
+        "rank": process.rank,
+        "exit_status": process.ending.status(),
+        "timing": process.timing.as_str(),
+        "stacks": process.stacks,
+        "driver": process.driver,
+        "cupti": process.cupti,
+        "cupti_path": process.cupti_path,
+        "gpus": process.gpus.iter().map(|&id| gpu(&trace.gpus[id])).collect::<Value>(),
+    })
+}
+
+fn gpu(gpu: &Gpu) -> Value {
+    json!({"name": gpu.name, "architecture": gpu.architecture(), "sms": gpu.limits.sms})
+}
+
+/// What an operation does. Every kind has every key.
+#[derive(Serialize)]
+pub struct WorkJson<'t> {
+    kind: &'static str,
+    name: String,
+    #[serde(flatten)]
+    launch: LaunchJson<'t>,
+    bytes: Option<u64>,
+    direction: Option<Direction>,
+    cause: Option<Cause>,
+}
+
+#[derive(Default, Serialize)]
+struct LaunchJson<'t> {
+    base_name: Option<&'t str>,
+    full_name: Option<&'t str>,
+    symbol: Option<&'t str>,
+    grid: Option<Dim3>,
+    block: Option<Dim3>,
+    cluster: Option<Dim3>,
+    registers: Option<u32>,
+    registers_allocated: Option<u32>,
+    shared_static: Option<u32>,
+    shared_dynamic: Option<u32>,
+    local: Option<u32>,
+    max_threads: Option<u32>,
+    cooperative: Option<bool>,
+    programmatic: Option<bool>,
+    may_launch_from_device: Option<bool>,
+    blocks_per_sm: Option<u32>,
+    limited_by: Option<Vec<Limit>>,
+    theoretical_occupancy: Option<f64>,
+    waves: Option<f64>,
+    grid_per_sm: Option<f64>,
+}
+
+impl<'t> WorkJson<'t> {
+    pub fn new(trace: &'t Trace, work: &Work) -> Self {
+        WorkJson {
+            kind: work.kind(),
+            name: work.name(trace),
+            launch: work
+                .launch()
+                .map(|launch| LaunchJson::new(trace, launch))
+                .unwrap_or_default(),
+            bytes: work.bytes(),
+            direction: if let Work::Copy { direction, .. } = *work {
+                Some(direction)
+            } else {
+                None
+            },
+            cause: if let Work::Sync { cause } = *work {
+                Some(cause)
+            } else {
+                None
+            },
+        }
+    }
+}
+
+impl<'t> LaunchJson<'t> {
+    fn new(trace: &'t Trace, launch: &Launch) -> Self {
+        let (kernel, fit) = (&trace.kernels[launch.kernel], launch.fit(trace));
+        LaunchJson {
+            base_name: Some(&kernel.names.base_name),
+            full_name: Some(&kernel.names.full_name),
+            symbol: Some(&kernel.names.symbol),
+            grid: Some(launch.grid),
+            block: Some(launch.block),
+            cluster: launch.cluster,
+            registers: launch.registers,
+            registers_allocated: launch.registers_allocated,
+            shared_static: launch.shared_static,
+            shared_dynamic: Some(launch.shared_dynamic),
+            local: launch.local,
+            max_threads: launch.max_threads,
+            cooperative: Some(launch.cooperative),
+            programmatic: Some(launch.programmatic),
+            may_launch_from_device: Some(kernel.may_launch_from_device),
+            blocks_per_sm: fit.as_ref().map(|fit| fit.blocks_per_sm),
+            theoretical_occupancy: fit.as_ref().map(|fit| fit.occupancy),
+            limited_by: fit.map(|fit| fit.limited_by),
+            waves: launch.waves(trace),
+            grid_per_sm: launch.grid_per_sm(trace),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct StepJson<'t> {
+    #[serde(flatten)]
+    work: WorkJson<'t>,
+    grid_range: Option<Bounds<Dim3>>,
+    bytes_range: Option<Bounds<u64>>,
+    time_ns: Option<Stats>,
+    untimed: u64,
+    gap_ns: Option<Stats>,
+    gap_holds_untimed: bool,
+    offset_ns: Option<u64>,
+    share: Option<f64>,
+}
+
+impl<'t> StepJson<'t> {
+    /// `share` is the step's part of its call's span.
+    pub fn new(trace: &'t Trace, step: &Step<'_>, share: Option<f64>) -> Self {
+        StepJson {
+            work: WorkJson::new(trace, step.work),
+            grid_range: step.grids,
+            bytes_range: step.bytes,
+            time_ns: step.time,
+            untimed: step.untimed,
+            gap_ns: step.gap,
+            gap_holds_untimed: step.gap_holds_untimed,
+            offset_ns: step.offset,
+            share,
+        }
+    }
+}
+
+/// An object with one more key, whose value may be streamed.
+pub fn with<T: Serialize>(object: Value, key: &'static str, value: T) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Joined<T> {
+        #[serde(flatten)]
+        object: Value,
+        #[serde(flatten)]
+        more: BTreeMap<&'static str, T>,
+    }
+    Joined {
+        object,
+        more: BTreeMap::from([(key, value)]),
+    }
+}
+
+pub fn call(call: Call<'_>) -> impl Serialize {
+    let (times, totals, sources) = (call.times(), call.totals(), call.sources());
+    let head = json!({
+        "name": call.name(),
+        "path": call.path(),
+        "mode": call.mode(),
+        "found_by": call.found_by(),
+        "inferred": call.is_inferred(),
+        "count": call.count(),
+        "program": call.program(),
+        "gpu": call.gpu().map(|gpu| &gpu.name),
+        "launched_from": call.launched_from(),
+        "source": sources.first(),
+        "sources": sources,
+        "kernels": totals.kernels,
+        "memsets": totals.memsets,
+        "copies": totals.copies,
+        "syncs": totals.syncs,
+        "host_ns": times.host,
+        "span_ns": times.span,
+        "busy_ns": times.busy,
+        "wait_ns": times.waits,
+        "query_ns": times.queries,
+    });
+    let steps = call
+        .steps()
+        .map(move |step| StepJson::new(call.trace, &step, times.share_of_step(&step)));
+    with(head, "steps", Streamed::new(steps))
+}

@@ -1,0 +1,84 @@
+//! Phrases about the model that several reports use.
+
+use crate::model::{Bounds, Ending, Stats, Totals, Trace, Work};
+use crate::render::units;
+
+/// `4 kernels, 1 copy, 1 sync`, leaving out what there is none of.
+pub fn totals(totals: &Totals) -> String {
+    let kinds = [
+        (totals.kernels, "kernel"),
+        (totals.memsets, "memset"),
+        (totals.copies, "copy"),
+        (totals.syncs, "sync"),
+    ];
+    let present: Vec<String> = kinds
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|&(count, noun)| units::count(count, noun))
+        .collect();
+    if present.is_empty() {
+        "nothing".to_owned()
+    } else {
+        present.join(", ")
+    }
+}
+
+/// `47%`
+pub fn percent(fraction: f64) -> String {
+    format!("{:.0}%", (fraction * 100.0).round())
+}
+
+/// The median, or nothing.
+pub fn median(stats: Option<Stats>) -> String {
+    stats.map_or(String::new(), |stats| units::duration(stats.median))
+}
+
+/// `412`, or `63–412` where instances differ.
+pub fn bounds<T: Copy + PartialEq>(
+    bounds: Option<Bounds<T>>,
+    show: impl Fn(T) -> String,
+) -> String {
+    match bounds {
+        Some(bounds) if bounds.varies() => format!("{}–{}", show(bounds.min), show(bounds.max)),
+        Some(bounds) => show(bounds.min),
+        None => String::new(),
+    }
+}
+
+/// The name of a step with its size, if it has one: `copy device→host, 8 B`.
+pub fn work(trace: &Trace, work: &Work) -> String {
+    work.bytes().map_or_else(
+        || work.name(trace),
+        |bytes| format!("{}, {}", work.name(trace), units::bytes(bytes)),
+    )
+}
+
+/// The first few of a list: `a, b, c and 4 more`.
+pub fn few(names: &[impl AsRef<str>]) -> String {
+    const SHOWN: usize = 3;
+    let shown = names
+        .iter()
+        .take(SHOWN)
+        .map(AsRef::as_ref)
+        .collect::<Vec<_>>()
+        .join(", ");
+    if names.len() > SHOWN {
+        format!("{shown} and {} more", names.len() - SHOWN)
+    } else {
+        shown
+    }
+}
+
+/// `exit status 3`, or `killed by SIGSEGV`. Nothing unless the program failed.
+pub fn failure(ending: Ending) -> Option<String> {
+    match ending {
+        Ending::Exited(0) | Ending::Unknown => None,
+        Ending::Exited(status) => Some(format!("exit status {status}")),
+        Ending::Signalled(signal) => {
+            Some(match signal_hook::low_level::signal_name(signal.into()) {
+                Some(name) => format!("killed by {name}"),
+                None => format!("killed by signal {signal}"),
+            })
+        }
+    }
+}
