@@ -22,6 +22,7 @@ pub use op::{Op, Span};
 pub use problem::{Problem, ProblemKind};
 pub use process::{Ending, Gpu, Module, Process, Range, Run, Timing};
 pub use stats::{Bounds, Stats};
+pub(crate) use steps::Walk;
 pub use steps::{Block, CallTimes, Step};
 pub(crate) use table::Interner;
 pub use table::{Id, Table};

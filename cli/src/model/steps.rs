@@ -110,7 +110,7 @@ impl<'t> Call<'t> {
 }
 
 /// Goes through all instances side by side, a block of steps at a time.
-struct Walk<'t> {
+pub(crate) struct Walk<'t> {
     call: Call<'t>,
     /// For each instance, unless the call has one step and so no gaps or offsets to speak of.
     clocks: Vec<Clock>,
@@ -131,7 +131,7 @@ struct Row<'t> {
 }
 
 impl<'t> Walk<'t> {
-    fn new(call: Call<'t>) -> Self {
+    pub fn new(call: Call<'t>) -> Self {
         let clocks = call.instances().map(Clock::at_start);
         Walk {
             call,
@@ -143,7 +143,8 @@ impl<'t> Walk<'t> {
         }
     }
 
-    fn block(
+    /// Blocks must be asked for in order, with no step left out.
+    pub fn block(
         &mut self,
         Repeat {
             start,
