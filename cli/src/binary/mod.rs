@@ -9,6 +9,7 @@ pub mod diff;
 mod inventory;
 mod read;
 mod target;
+pub mod traced;
 pub mod usage;
 
 use std::path::PathBuf;

@@ -20,6 +20,7 @@ pub struct Column {
     heading: String,
     right: bool,
     flexible: bool,
+    comfortable_width: Option<usize>,
     optional: bool,
     code: bool,
     text_only: bool,
@@ -44,6 +45,12 @@ impl Column {
     pub fn flexible(mut self) -> Self {
         self.flexible = true;
         self
+    }
+
+    /// Like [`flexible`](Self::flexible), but optional columns go before it is cut below `width`.
+    pub fn flexible_from(mut self, width: usize) -> Self {
+        self.comfortable_width = Some(width);
+        self.flexible()
     }
 
     /// It is left out when the table is too wide, the rightmost such column first.
@@ -173,7 +180,11 @@ impl Table {
         let is_optional = |slot: &Slot| self.columns[slot.column].optional;
 
         let flexible = slots.iter().find(|slot| is_flexible(slot));
-        let slack = flexible.map_or(0, |slot| slot.width.saturating_sub(COMFORTABLE_WIDTH));
+        let slack = flexible.map_or(0, |slot| {
+            let comfortable = self.columns[slot.column].comfortable_width;
+            slot.width
+                .saturating_sub(comfortable.unwrap_or(COMFORTABLE_WIDTH))
+        });
         while excess(&slots) > slack
             && let Some(last) = slots.iter().rposition(is_optional)
         {

@@ -2,6 +2,7 @@
 
 pub mod doctor;
 pub mod env;
+pub mod kernels;
 pub mod pack;
 pub mod run;
 pub mod show;
@@ -39,6 +40,8 @@ pub enum Verb {
     Run(run::Args),
     /// Show the calls in a trace
     Show(show::Args),
+    /// List the kernels compiled into binaries, and those never launched
+    Kernels(kernels::Args),
     /// Print the variables that attach the tracer without the wrapper
     Env(env::Args),
     /// Pack a directory of journals into one small file
@@ -69,6 +72,7 @@ impl Verb {
         match self {
             Verb::Run(args) => run::run(args),
             Verb::Show(args) => show::run(args),
+            Verb::Kernels(args) => kernels::run(args),
             Verb::Env(args) => env::run(args),
             Verb::Pack(args) => pack::run(args),
             Verb::Doctor(args) => doctor::run(args),

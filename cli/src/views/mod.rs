@@ -2,6 +2,7 @@
 
 pub mod doctor;
 pub mod json;
+pub mod kernels;
 pub mod problems;
 pub mod show;
 pub mod words;

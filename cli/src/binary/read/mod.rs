@@ -35,13 +35,6 @@ pub struct Error {
     fault: Fault,
 }
 
-impl Error {
-    /// Whether the file is of some other type, rather than damaged.
-    pub fn is_unrecognised(&self) -> bool {
-        matches!(self.fault, Fault::Unrecognised)
-    }
-}
-
 #[derive(Debug, thiserror::Error)]
 enum Fault {
     #[error("{0}")]

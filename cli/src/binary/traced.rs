@@ -1,0 +1,152 @@
+//! The binaries and launches that traces speak of.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use object::elf::{FileHeader64, NT_GNU_BUILD_ID};
+use object::read::elf::{FileHeader, ProgramHeader};
+use object::{LittleEndian as Le, ReadCache};
+
+use super::usage::Launches;
+use super::{Binary, ComputeCapability};
+use crate::model::{Call, Module, Trace};
+
+/// The driver and the profiler carry kernels of their own, which are not the program's.
+const NOT_THE_PROGRAMS: [&str; 4] = ["libcuda.so", "libcupti.so", "libnvidia-", "libnvperf_"];
+
+/// Adds the kernels that `calls` launched, and the GPUs of `trace`.
+pub fn add_launches(launches: &mut Launches, trace: &Trace, calls: &[Call]) {
+    let gpus = trace.gpus.values().iter().map(|gpu| ComputeCapability {
+        major: gpu.limits.major,
+        minor: gpu.limits.minor,
+    });
+    launches.gpus.extend(gpus);
+    for &call in calls {
+        // A call's instances all launch the same kernels, so one speaks for all.
+        for kernel in call.first().ops().filter_map(|op| op.kernel()) {
+            launches.add(&kernel.names, call.name(), call.count());
+        }
+    }
+}
+
+/// Reasons why a kernel that `trace` does not list may have been launched, or meant to be.
+pub fn doubts(trace: &Trace) -> impl Iterator<Item = &'static str> {
+    let failed = trace
+        .run
+        .as_ref()
+        .is_some_and(|run| run.ending.is_failure());
+    let doubts = [
+        (
+            !trace.is_complete(),
+            "the trace is not complete, so launches may be missing",
+        ),
+        (
+            failed,
+            "the program failed, so it may not have made all its launches",
+        ),
+    ];
+    doubts
+        .into_iter()
+        .filter_map(|(holds, doubt)| holds.then_some(doubt))
+}
+
+/// The executables and libraries that some traced processes had loaded.
+#[derive(Default)]
+pub struct Modules(BTreeMap<PathBuf, Vec<Module>>);
+
+impl Modules {
+    pub fn add(&mut self, trace: &Trace) {
+        let processes = trace.processes.values().iter();
+        for module in processes.flat_map(|process| &process.modules) {
+            self.insert(module);
+        }
+    }
+
+    pub fn insert(&mut self, module: &Module) {
+        let versions = self.0.entry(module.path.clone()).or_default();
+        if !versions.contains(module) {
+            versions.push(module.clone());
+        }
+    }
+
+    /// Reads those that have device code, as they are now, and warns of any that cannot be read.
+    pub fn read(&self, warnings: &mut Vec<String>) -> Vec<Binary> {
+        let mut binaries = Vec::new();
+        let mut missing = Vec::new();
+        // The vDSO is a module with no file.
+        let files = self.0.keys().filter(|path| path.is_absolute());
+        for path in files.filter(|path| is_the_programs(path)) {
+            match super::read(path) {
+                Ok(binary) if binary.has_device_code() => binaries.push(binary),
+                Ok(_) => {}
+                Err(_) if !path.exists() => missing.push(path.display().to_string()),
+                Err(error) => warnings.push(error.to_string()),
+            }
+        }
+        if !missing.is_empty() {
+            let missing = missing.join(", ");
+            warnings.push(format!("loaded when traced, but not here now: {missing}"));
+        }
+        binaries
+    }
+
+    /// A warning, unless the file at `path` is one that was loaded and has not changed since.
+    pub fn doubt(&self, path: &Path) -> Option<String> {
+        let now = describe(path)?;
+        let shown = path.display();
+        let all = || self.0.values().flatten();
+        let changed = || format!("{shown} has changed since it was traced");
+        if let Some(versions) = self.0.get(&now.path) {
+            return (!versions.iter().all(|then| is_same(then, &now))).then(changed);
+        }
+        if all().any(|then| is_same(then, &now)) {
+            return None;
+        }
+        if all().any(|then| then.path.file_name() == now.path.file_name()) {
+            return Some(changed());
+        }
+        Some(format!(
+            "{shown} was not loaded when traced; its kernels are matched by name"
+        ))
+    }
+}
+
+fn is_the_programs(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    !NOT_THE_PROGRAMS.iter().any(|start| name.starts_with(start))
+}
+
+/// A build id survives copying and stripping, so size and time decide only without one.
+fn is_same(then: &Module, now: &Module) -> bool {
+    if then.build_id.is_empty() {
+        (then.size, then.modified) == (now.size, now.modified)
+    } else {
+        then.build_id == now.build_id
+    }
+}
+
+/// The file at `path` as the tracer would record it.
+pub fn describe(path: &Path) -> Option<Module> {
+    let file = File::open(path).ok()?;
+    let metadata = file.metadata().ok()?;
+    let seconds = (metadata.mtime() as u64).wrapping_mul(1_000_000_000);
+    Some(Module {
+        path: path.canonicalize().ok()?,
+        build_id: build_id(&file).unwrap_or_default(),
+        size: metadata.len(),
+        modified: seconds.wrapping_add(metadata.mtime_nsec() as u64),
+    })
+}
+
+fn build_id(file: &File) -> Option<Vec<u8>> {
+    let data = &ReadCache::new(file);
+    let header = FileHeader64::<Le>::parse(data).ok()?;
+    let segments = header.program_headers(Le, data).ok()?.iter();
+    segments
+        .filter_map(|segment| segment.notes(Le, data).ok()?)
+        .flat_map(|notes| notes.map_while(Result::ok))
+        .find(|note| note.name() == b"GNU" && note.n_type(Le) == NT_GNU_BUILD_ID)
+        .map(|note| note.desc().to_vec())
+}

@@ -1,0 +1,231 @@
+//! `launchtrace kernels`, from the command line.
+
+use std::fmt::Write;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use assert_cmd::assert::Assert;
+use launchtrace::binary::traced::{Modules, describe};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/binary");
+const SORTS: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/../samples/traces/sorts.ltrace"
+);
+const INCOMPLETE: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/../tests/traces/device_kernels-direct.ltrace"
+);
+
+fn launchtrace(arguments: &[&str]) -> Assert {
+    let mut command = assert_cmd::Command::new(env!("CARGO_BIN_EXE_launchtrace"));
+    command
+        .current_dir(FIXTURES)
+        .env_remove("COLUMNS")
+        .env("NO_COLOR", "1");
+    command.args(arguments).assert()
+}
+
+fn kernels(arguments: &[&str], status: i32) -> String {
+    let done = launchtrace(&[&["kernels"], arguments].concat()).code(status);
+    let output = done.get_output();
+    let text = if status == 2 {
+        &output.stderr
+    } else {
+        &output.stdout
+    };
+    String::from_utf8(text.clone()).unwrap()
+}
+
+fn report(arguments: &[&str]) -> Value {
+    serde_json::from_str(&kernels(&[arguments, &["--json"]].concat(), 0)).unwrap()
+}
+
+fn write(directory: &TempDir, name: &str, contents: impl AsRef<[u8]>) -> String {
+    let path = directory.path().join(name);
+    fs::write(&path, contents).unwrap();
+    path.display().to_string()
+}
+
+#[test]
+fn reports_as_text_and_markdown() {
+    insta::assert_snapshot!("text", kernels(&["zstd.so"], 0));
+    insta::assert_snapshot!(
+        "markdown",
+        kernels(&["rdc.a", "lto.fatbin", "--format=markdown"], 0)
+    );
+    insta::assert_snapshot!(
+        "compare",
+        kernels(&["--compare", "plain.fatbin", "rdc.so"], 0)
+    );
+}
+
+#[test]
+fn json_lists_each_entry() {
+    let report = report(&["lz4-cuda12.fatbin", "--kernel", "look*"]);
+    assert_eq!(report["schema"], 1);
+    let [kernel] = report["kernels"].as_array().unwrap().as_slice() else {
+        panic!("one kernel: {report}");
+    };
+    assert_eq!(
+        (&kernel["name"], &kernel["launches"]),
+        (&json!("lookup"), &Value::Null)
+    );
+    let fields = ["symbol", "target", "kind", "registers"];
+    let entries = kernel["entries"].as_array().unwrap().iter();
+    let entries: Vec<_> = entries
+        .map(|entry| fields.map(|field| &entry[field]))
+        .collect();
+    let expected = json!([
+        ["lookup", "sm_60", "sass", 22],
+        ["lookup", "sm_90a", "sass", 23],
+        ["lookup", "sm_90a", "ptx", null],
+    ]);
+    assert_eq!(json!(entries), expected);
+}
+
+#[test]
+fn json_compares_registers() {
+    let diff = report(&["--compare", "plain.fatbin", "rdc.a", "--kernel", "lookup"]);
+    let sass = &diff["changed"][0]["targets"][0];
+    assert_eq!(
+        json!([sass["old"]["registers"], sass["new"]["registers"]]),
+        json!([23, 26])
+    );
+}
+
+#[test]
+fn a_file_named_twice_has_no_duplicates() {
+    assert_eq!(
+        report(&["plain.fatbin", "./plain.fatbin"])["totals"]["entries"],
+        8
+    );
+}
+
+#[test]
+fn a_file_without_device_code_says_so() {
+    assert!(kernels(&["/bin/sh"], 0).ends_with("· no device code\n"));
+}
+
+#[test]
+fn bad_input_is_named() {
+    let cases: [(&[&str], &str); 7] = [
+        (&["absent"], "cannot read absent: No such file"),
+        (&["first.cu"], "not a 64-bit ELF file"),
+        (&["."], "not a regular file"),
+        (&[SORTS], "give it as --trace"),
+        (&["--compare", "zstd.so"], "needs two binaries"),
+        (&["zstd.so", "--only", "scale"], "--kernel chooses kernels"),
+        (
+            &["zstd.so", "--rules", "first.cu"],
+            "cannot read the rules in first.cu",
+        ),
+    ];
+    for (arguments, message) in cases {
+        let error = kernels(arguments, 2);
+        assert!(error.contains(message), "{error}");
+    }
+}
+
+#[test]
+fn a_hostile_symbol_stays_text() {
+    let directory = TempDir::new().unwrap();
+    let mut fatbin = fs::read(Path::new(FIXTURES).join("plain.fatbin")).unwrap();
+    while let Some(at) = fatbin.windows(8).position(|text| text == b"\0lookup\0") {
+        fatbin[at + 1..][..6].copy_from_slice(b"\x1b[2J|`");
+    }
+    let path = write(&directory, "hostile", fatbin);
+    assert!(kernels(&[&path], 0).contains("\\u{1b}[2J|`"));
+    assert!(kernels(&[&path, "--format=markdown"], 0).contains("| `` \\u{1b}[2J\\|` `` |"));
+}
+
+#[test]
+fn a_broken_budget_exits_1() {
+    let directory = TempDir::new().unwrap();
+    let rules = "[[call]]\nname = 'sort'\n[[binary]]\npath = '*.so'\nduplicates = 0\n";
+    let rules = write(&directory, "rules.toml", rules);
+    assert!(kernels(&["rdc.so", "--rules", &rules], 0).ends_with("1 budget kept\n"));
+    let failed = kernels(&["zstd.so", "--rules", &rules], 1);
+    assert!(failed.ends_with("failed: zstd.so: duplicates is 3, expected 0\n"));
+}
+
+/// Synthetic PTX with an empty kernel for each merge sort kernel in the recording, and one more.
+fn merge_sort_ptx(directory: &TempDir) -> String {
+    let shown = launchtrace(&["show", "--json", SORTS]).success();
+    let shown: Value = serde_json::from_slice(&shown.get_output().stdout).unwrap();
+    let calls = shown["calls"].as_array().unwrap().iter();
+    let steps = calls.flat_map(|call| call["steps"].as_array().unwrap());
+    let symbols = steps.filter_map(|step| step["symbol"].as_str());
+    let mut symbols: std::collections::BTreeSet<_> = symbols.collect();
+    symbols.retain(|symbol| symbol.contains("MergeSort"));
+    let mut ptx = ".version 8.0\n.target sm_80\n.entry unused() {}\n".to_owned();
+    for symbol in symbols {
+        writeln!(ptx, ".entry {symbol}() {{}}").unwrap();
+    }
+    write(directory, "merge.ptx", ptx)
+}
+
+#[test]
+fn a_trace_gives_each_kernel_its_launches_and_calls() {
+    let directory = TempDir::new().unwrap();
+    let ptx = merge_sort_ptx(&directory);
+    let report = report(&[&ptx, "--trace", SORTS, "--trace", SORTS]);
+    let kernel = |name: &str| {
+        let mut kernels = report["kernels"].as_array().unwrap().iter();
+        kernels.find(|kernel| kernel["name"] == name).unwrap()
+    };
+    // Each recording sorts once directly and replays that three times, with eight merge passes.
+    let calls = json!([{"name": "cub::DeviceMergeSort", "launches": 64}]);
+    assert_eq!(kernel("DeviceMergeSortMergeKernel")["calls"], calls);
+    assert_eq!(kernel("DeviceMergeSortBlockSortKernel")["launches"], 8);
+    assert_eq!(kernel("unused")["launches"], 0);
+    assert_eq!(
+        report["usage"]["never_launched"],
+        json!({"kernels": 1, "code_bytes": 11})
+    );
+    assert_eq!(report["usage"]["not_found"].as_array().unwrap().len(), 6);
+
+    let text = kernels(&[&ptx, "--trace", SORTS, "--skip", "*RadixSort"], 0);
+    insta::assert_snapshot!("traced", text.replace(&ptx, "merge.ptx"));
+}
+
+#[test]
+fn an_incomplete_trace_is_doubted() {
+    assert!(kernels(&["zstd.so", "--trace", INCOMPLETE], 0).contains("not complete"));
+}
+
+fn copy_of(fixture: &str, directory: &TempDir, name: &str) -> PathBuf {
+    write(
+        directory,
+        name,
+        fs::read(Path::new(FIXTURES).join(fixture)).unwrap(),
+    )
+    .into()
+}
+
+#[test]
+fn loaded_binaries_are_found_and_watched_for_changes() {
+    let directory = TempDir::new().unwrap();
+    let [library, driver, gone] =
+        ["lib.so", "libcuda.so.1", "gone.so"].map(|name| copy_of("zstd.so", &directory, name));
+    let mut modules = Modules::default();
+    for path in [&library, &driver, &gone, Path::new("/bin/sh")] {
+        modules.insert(&describe(path).unwrap());
+    }
+    fs::remove_file(gone).unwrap();
+    let mut warnings = Vec::new();
+    let binaries = modules.read(&mut warnings);
+    assert!(matches!(&binaries[..], [only] if only.path.ends_with("lib.so")));
+    assert!(matches!(&warnings[..], [only] if only.ends_with("gone.so")));
+
+    assert_eq!(modules.doubt(&library), None);
+    assert_eq!(
+        modules.doubt(&copy_of("zstd.so", &directory, "copy.so")),
+        None
+    );
+    let doubt = |name| modules.doubt(&copy_of("rdc.so", &directory, name)).unwrap();
+    assert!(doubt("lib.so").ends_with("has changed since it was traced"));
+    assert!(doubt("other.so").contains("was not loaded"));
+}
