@@ -6,6 +6,7 @@ pub mod binary;
 pub mod compare;
 pub mod count;
 pub mod doctor;
+pub mod export;
 pub mod model;
 pub mod names;
 pub mod occupancy;

@@ -1,8 +1,11 @@
 //! The command line: one file for each verb.
 
+pub mod completions;
 pub mod doctor;
 pub mod env;
+pub mod export;
 pub mod kernels;
+pub mod man;
 pub mod pack;
 pub mod run;
 pub mod show;
@@ -42,12 +45,18 @@ pub enum Verb {
     Show(show::Args),
     /// List the kernels compiled into binaries, and those never launched
     Kernels(kernels::Args),
+    /// Write traces as a web page, a Perfetto timeline or CSV
+    Export(export::Args),
     /// Print the variables that attach the tracer without the wrapper
     Env(env::Args),
     /// Pack a directory of journals into one small file
     Pack(pack::Args),
     /// Say what was found, what is missing and how to mend it
     Doctor(doctor::Args),
+    /// Print the completion script for a shell
+    Completions(completions::Args),
+    /// Print the manual page
+    Man(man::Args),
 }
 
 impl Cli {
@@ -73,9 +82,12 @@ impl Verb {
             Verb::Run(args) => run::run(args),
             Verb::Show(args) => show::run(args),
             Verb::Kernels(args) => kernels::run(args),
+            Verb::Export(args) => export::run(args),
             Verb::Env(args) => env::run(args),
             Verb::Pack(args) => pack::run(args),
             Verb::Doctor(args) => doctor::run(args),
+            Verb::Completions(args) => completions::run(args),
+            Verb::Man(args) => man::run(args),
         }
     }
 }

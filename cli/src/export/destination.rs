@@ -1,0 +1,115 @@
+//! Where an export goes. A file appears whole or not at all, and never in place of a trace.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufWriter, IsTerminal, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use launchtrace_format::{journal, packed};
+use tempfile::NamedTempFile;
+
+const BUFFER: usize = 1 << 18;
+
+pub enum Destination {
+    Stdout,
+    /// A pipe or a device, which must not be replaced.
+    Stream(File),
+    File {
+        draft: NamedTempFile,
+        path: PathBuf,
+    },
+}
+
+impl Destination {
+    /// Opens `path`, or stdout for `-`, without yet changing what is there.
+    pub fn open(path: &Path, inputs: &[PathBuf]) -> Result<Self> {
+        if path == Path::new("-") {
+            return Ok(Destination::Stdout);
+        }
+        let Ok(existing) = fs::metadata(path) else {
+            // The umask narrows these.
+            return Ok(Self::draft(path.to_owned(), Permissions::from_mode(0o666))?);
+        };
+        ensure!(!existing.is_dir(), "it is a directory");
+        if !existing.is_file() {
+            return Ok(Destination::Stream(File::options().write(true).open(path)?));
+        }
+        // A link is written through, so it is its target that must be spared or replaced.
+        let path = path.canonicalize()?;
+        let mut inputs = inputs.iter().filter_map(|input| input.canonicalize().ok());
+        let is_input = inputs.any(|input| input == path);
+        ensure!(
+            !is_input && !is_trace(&path),
+            "it is a trace, and would be lost; give -o another name"
+        );
+        Ok(Self::draft(path, existing.permissions())?)
+    }
+
+    fn draft(path: PathBuf, permissions: Permissions) -> io::Result<Self> {
+        let directory = path
+            .parent()
+            .filter(|parent| !parent.as_os_str().is_empty())
+            .unwrap_or(Path::new("."));
+        // Asked first, so that the error does not speak of the draft's name.
+        fs::metadata(directory)?;
+        let draft = tempfile::Builder::new()
+            .prefix(".launchtrace-")
+            .suffix(".part")
+            .permissions(permissions)
+            .tempfile_in(directory)?;
+        Ok(Destination::File { draft, path })
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        match self {
+            Destination::Stdout => io::stdout().is_terminal(),
+            Destination::Stream(file) => file.is_terminal(),
+            Destination::File { .. } => false,
+        }
+    }
+
+    pub fn write(self, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+        let fill = |out: &mut dyn Write| {
+            let mut out = BufWriter::with_capacity(BUFFER, out);
+            contents(&mut out).and_then(|()| out.flush())
+        };
+        match self {
+            Destination::Stdout => fill(&mut io::stdout().lock()),
+            Destination::Stream(mut file) => fill(&mut file),
+            Destination::File { mut draft, path } => {
+                fill(draft.as_file_mut())?;
+                draft.as_file().sync_data()?;
+                draft
+                    .persist(path)
+                    .map(drop)
+                    .map_err(|failure| failure.error)
+            }
+        }
+    }
+}
+
+fn is_trace(file: &Path) -> bool {
+    let mut magic = [0; 8];
+    let read = File::open(file).and_then(|mut file| file.read_exact(&mut magic));
+    read.is_ok() && [packed::MAGIC, journal::MAGIC].contains(&magic)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failed_write_leaves_the_old_file_and_nothing_else() {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("out.csv");
+        fs::write(&path, "old").unwrap();
+        let written = Destination::open(&path, &[]).unwrap().write(|out| {
+            out.write_all(&vec![b'x'; 2 * BUFFER])?;
+            Err(io::ErrorKind::StorageFull.into())
+        });
+        assert_eq!(written.unwrap_err().kind(), io::ErrorKind::StorageFull);
+        assert_eq!(fs::read_to_string(&path).unwrap(), "old");
+        assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 1);
+    }
+}

@@ -1,0 +1,133 @@
+//! What the timeline says of each thing: its category, its name and its arguments.
+
+use super::proto::Event;
+use super::writer::{Value, Writer};
+use crate::model::{Instance, Mode, Op, PATH_SEPARATOR, Problem, Range, Trace};
+use crate::render::units;
+use crate::views::problems;
+
+fn integer(value: Option<impl Into<u64>>) -> Option<Value<'static>> {
+    value.map(|value| Value::Integer(value.into()))
+}
+
+fn membership(op: Op<'_>) -> [(&'static str, Option<Value<'_>>); 2] {
+    let instance = op.instance();
+    [
+        (
+            "call",
+            instance.map(|instance| Value::Text(instance.name())),
+        ),
+        (
+            "instance",
+            integer(instance.map(|instance| instance.index() as u64)),
+        ),
+    ]
+}
+
+pub fn problem(writer: &mut Writer<'_>, trace: &Trace, problem: &Problem) -> Event {
+    let lead = if problem.affects_counts {
+        "not complete"
+    } else {
+        "note"
+    };
+    writer.event(
+        "problem",
+        &format!("{lead}: {}", problems::describe(trace, problem)),
+        [],
+    )
+}
+
+pub fn range(writer: &mut Writer<'_>, range: &Range) -> Event {
+    writer.event("range", &range.name, [])
+}
+
+/// The driver call behind an operation. If the GPU did not time it, this is all that shows of it.
+pub fn submission(writer: &mut Writer<'_>, trace: &Trace, op: Op<'_>) -> Event {
+    let (work, name) = (op.work(), op.work().name(trace));
+    let name = if work.launch().is_some() {
+        format!("launch {name}")
+    } else {
+        name
+    };
+    let category = if work.is_sync() { "sync" } else { "submit" };
+    match op.gpu() {
+        Some(_) => writer.event(category, &name, membership(op)),
+        None => described(writer, trace, op, category, &name),
+    }
+}
+
+pub fn graph_launch(writer: &mut Writer<'_>, ops: &[Op<'_>]) -> Event {
+    let untimed = ops.iter().filter(|op| op.gpu().is_none()).count();
+    let counts = [("operations", ops.len()), ("untimed", untimed)];
+    writer.event(
+        "submit",
+        "launch graph",
+        counts.map(|(name, count)| (name, integer(Some(count as u64)))),
+    )
+}
+
+pub fn execution(writer: &mut Writer<'_>, trace: &Trace, op: Op<'_>) -> Event {
+    described(writer, trace, op, op.work().kind(), &op.work().name(trace))
+}
+
+fn described(
+    writer: &mut Writer<'_>,
+    trace: &Trace,
+    op: Op<'_>,
+    category: &str,
+    name: &str,
+) -> Event {
+    let launch = op.work().launch();
+    let grid = launch.map(|launch| units::dim3(launch.grid));
+    let block = launch.map(|launch| units::dim3(launch.block));
+    let arguments = [
+        ("grid", grid.as_deref().map(Value::Text)),
+        ("block", block.as_deref().map(Value::Text)),
+        (
+            "registers",
+            integer(launch.and_then(|launch| launch.registers)),
+        ),
+        ("shared", integer(launch.and_then(|launch| launch.shared()))),
+        (
+            "theoretical_occupancy",
+            launch
+                .and_then(|launch| launch.fit(trace))
+                .map(|fit| Value::Real(fit.occupancy)),
+        ),
+        (
+            "waves",
+            launch
+                .and_then(|launch| launch.waves(trace))
+                .map(Value::Real),
+        ),
+        (
+            "full_name",
+            op.kernel()
+                .map(|kernel| Value::Text(&kernel.names.full_name)),
+        ),
+        ("bytes", integer(op.work().bytes())),
+    ];
+    writer.event(category, name, membership(op).into_iter().chain(arguments))
+}
+
+pub fn call(writer: &mut Writer<'_>, instance: Instance<'_>) -> Event {
+    let joined = |path: Vec<&str>| (!path.is_empty()).then(|| path.join(PATH_SEPARATOR));
+    let (path, launched_from) = (
+        joined(instance.path()),
+        instance.launched_from().and_then(joined),
+    );
+    let source = instance.source().map(ToString::to_string);
+    let arguments = [
+        ("instance", integer(Some(instance.index() as u64))),
+        ("steps", integer(Some(instance.ops().len() as u64))),
+        ("path", path.as_deref().map(Value::Text)),
+        ("launched_from", launched_from.as_deref().map(Value::Text)),
+        ("source", source.as_deref().map(Value::Text)),
+    ];
+    let category = if instance.mode() == Mode::Replay {
+        "replay"
+    } else {
+        "call"
+    };
+    writer.event(category, instance.name(), arguments)
+}

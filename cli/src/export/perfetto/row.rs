@@ -1,0 +1,90 @@
+//! One row of the timeline. Slices on a Perfetto track must nest, so a row is as many tracks as
+//! its overlapping slices need. They share a name, and the viewer draws them as one.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::io;
+
+use super::proto::Event;
+use super::writer::{TrackId, Writer};
+use crate::model::Span;
+
+/// Perfetto drops slices that are nested much deeper.
+const MAX_DEPTH: usize = 200;
+
+/// Takes slices in order of their start, and of two that start together the longer first.
+pub struct Row {
+    group: TrackId,
+    name: String,
+    rank: i32,
+    /// The track of the nested slices, with the ends of those that are open, outermost first.
+    nest: Option<TrackId>,
+    open: Vec<u64>,
+    /// Tracks that hold one slice at a time, and which of them are taken until when.
+    lanes: Vec<TrackId>,
+    busy: BinaryHeap<Reverse<(u64, usize)>>,
+    free: BinaryHeap<Reverse<usize>>,
+}
+
+impl Row {
+    pub fn new(group: TrackId, name: String, rank: i32) -> Self {
+        Row {
+            group,
+            name,
+            rank,
+            nest: None,
+            open: Vec::new(),
+            lanes: Vec::new(),
+            busy: BinaryHeap::new(),
+            free: BinaryHeap::new(),
+        }
+    }
+
+    /// Adds a slice inside those that are open, or beside them if it outlasts one.
+    pub fn nest(&mut self, writer: &mut Writer<'_>, span: Span, event: Event) -> io::Result<()> {
+        self.close_until(writer, span.start)?;
+        if self.open.last().is_some_and(|&end| end < span.end) || self.open.len() == MAX_DEPTH {
+            return self.beside(writer, span, event);
+        }
+        let track = match self.nest {
+            Some(track) => track,
+            None => *self
+                .nest
+                .insert(writer.track(self.group, &self.name, self.rank)?),
+        };
+        self.open.push(span.end.max(span.start));
+        writer.begin(track, span.start, event)
+    }
+
+    /// Adds a slice that is no part of any other, in the first lane that is free.
+    pub fn beside(&mut self, writer: &mut Writer<'_>, span: Span, event: Event) -> io::Result<()> {
+        while let Some(&Reverse((end, lane))) = self.busy.peek()
+            && end <= span.start
+        {
+            self.busy.pop();
+            self.free.push(Reverse(lane));
+        }
+        let lane = self
+            .free
+            .pop()
+            .map_or(self.lanes.len(), |Reverse(lane)| lane);
+        if lane == self.lanes.len() {
+            self.lanes
+                .push(writer.track(self.group, &self.name, self.rank)?);
+        }
+        let end = span.end.max(span.start);
+        self.busy.push(Reverse((end, lane)));
+        writer.begin(self.lanes[lane], span.start, event)?;
+        writer.end(self.lanes[lane], end)
+    }
+
+    /// Ends the nested slices that are over by `time`.
+    pub fn close_until(&mut self, writer: &mut Writer<'_>, time: u64) -> io::Result<()> {
+        while let Some(track) = self.nest
+            && let Some(end) = self.open.pop_if(|end| *end <= time)
+        {
+            writer.end(track, end)?;
+        }
+        Ok(())
+    }
+}

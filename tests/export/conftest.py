@@ -1,0 +1,36 @@
+"""Exports are read back by the tools that users open them with."""
+
+import subprocess
+
+import pytest
+
+from cli import DEBUG, TRACES, launchtrace
+
+RECORDED = sorted(path.stem for path in TRACES.glob("*.ltrace"))
+assert RECORDED
+
+
+@pytest.fixture(params=RECORDED)
+def recording(request):
+    """Each of the traces from a real GPU."""
+    return TRACES / f"{request.param}.ltrace"
+
+
+@pytest.fixture(scope="session")
+def synthetic(tmp_path_factory):
+    """The directory with the made-up traces of cli/examples/synthetic.rs."""
+    directory = tmp_path_factory.mktemp("synthetic")
+    subprocess.run([DEBUG / "examples/synthetic", directory], check=True)
+    return directory
+
+
+@pytest.fixture
+def export(tmp_path):
+    """Exports to a new file with this extension, and returns its path."""
+
+    def run(extension, *arguments):
+        output = tmp_path / f"the export.{extension}"
+        launchtrace("export", *arguments, "-o", output)
+        return output
+
+    return run
