@@ -10,7 +10,7 @@ use super::{escape, style};
 
 const GAP: usize = 2;
 /// Optional columns go before the flexible one is cut below this width.
-const COMFORTABLE_WIDTH: usize = 32;
+const COMFORTABLE_WIDTH: usize = 28;
 /// The flexible column is never cut below this width, even if lines then wrap.
 const LEAST_WIDTH: usize = 16;
 

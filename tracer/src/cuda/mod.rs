@@ -8,6 +8,7 @@ mod device_launch;
 mod graphs;
 mod kernels;
 mod launches;
+mod rivals;
 mod start;
 mod streams;
 mod worker;
@@ -28,6 +29,7 @@ pub struct Cuda {
     driver: Driver,
     cupti: Cupti,
     cupti_version: u32,
+    subscriber: Handle,
     /// By callback id.
     entry_points: Vec<Option<EntryPoint>>,
     kernel_epoch: Epoch,

@@ -66,6 +66,7 @@ fn attach(process: &'static Process) -> Result<(), Refusal> {
         driver,
         cupti,
         cupti_version,
+        subscriber,
         kernel_epoch: Default::default(),
         stream_epoch: Default::default(),
         modules_seen: Default::default(),
@@ -73,7 +74,7 @@ fn attach(process: &'static Process) -> Result<(), Refusal> {
         conditionals: Default::default(),
         gpu_lane: activity::GpuLane::new(process.journal).into(),
     });
-    enable(cuda, subscriber, process.timing, &path)?;
+    enable(cuda, process.timing, &path)?;
 
     let driver_path = loaded_path("libcuda.so").unwrap_or_default();
     let release = driver_path
@@ -179,7 +180,7 @@ fn entry_points(cupti: &Cupti) -> Vec<Option<EntryPoint>> {
     (0..cupti::DRIVER_CALLBACKS as u32).map(describe).collect()
 }
 
-fn enable(cuda: &Cuda, subscriber: Handle, timing: Timing, path: &Path) -> Result<(), Refusal> {
+fn enable(cuda: &Cuda, timing: Timing, path: &Path) -> Result<(), Refusal> {
     let cupti = &cuda.cupti;
     let wanted = |entry: &EntryPoint| timing != Timing::None || entry.action != Action::Query;
     let calls = (0..)
@@ -204,7 +205,7 @@ fn enable(cuda: &Cuda, subscriber: Handle, timing: Timing, path: &Path) -> Resul
     {
         // SAFETY: the subscriber is ours.
         check(cupti, path, "enable a callback", unsafe {
-            (cupti.enable_callback)(1, subscriber, domain, id)
+            (cupti.enable_callback)(1, cuda.subscriber, domain, id)
         })?;
     }
 

@@ -8,7 +8,7 @@ use std::{mem, ptr};
 use cupti_sys::activity::FLUSH_FORCED;
 use launchtrace_format::{Record, Timing, TroubleKind};
 
-use super::Cuda;
+use super::{Cuda, rivals};
 use crate::process::{self, Process};
 use crate::{guarded, lock};
 
@@ -50,6 +50,7 @@ fn work(process: &Process, cuda: &Cuda) {
         if *exiting {
             return;
         }
+        rivals::check_subscribed(process, cuda);
         flush(process, cuda, 0);
     }
 }
@@ -72,7 +73,10 @@ extern "C" fn at_exit(status: c_int, _: *mut c_void) {
         // A forked child inherits this handler, and a flush would hang it.
         let process = process::current().filter(|process| process.pid == std::process::id())?;
         *lock(&EXITING) = true;
-        flush(process, process.cuda.get()?, FLUSH_FORCED);
+        let cuda = process.cuda.get()?;
+        rivals::check_refused(process, cuda);
+        rivals::check_subscribed(process, cuda);
+        flush(process, cuda, FLUSH_FORCED);
         process.define(&Record::Exit {
             status: status as u32 & 0xff,
         });
