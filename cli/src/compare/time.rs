@@ -10,7 +10,7 @@ const LEAST_SAMPLES: u64 = 4;
 /// also be this part of the faster median,
 const LEAST_PART: f64 = 0.05;
 /// and this many nanoseconds.
-const LEAST_NANOSECONDS: u64 = 200;
+const LEAST_NANOSECONDS: u64 = 500;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]

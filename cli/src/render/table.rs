@@ -20,6 +20,7 @@ pub struct Column {
     heading: String,
     right: bool,
     flexible: bool,
+    templates: bool,
     comfortable_width: Option<usize>,
     optional: bool,
     code: bool,
@@ -51,6 +52,12 @@ impl Column {
     pub fn flexible_from(mut self, width: usize) -> Self {
         self.comfortable_width = Some(width);
         self.flexible()
+    }
+
+    /// Its cells are names, which lose their template arguments before anything else.
+    pub fn templates(mut self) -> Self {
+        self.templates = true;
+        self
     }
 
     /// It is left out when the table is too wide, the rightmost such column first.
@@ -202,7 +209,12 @@ impl Table {
         let mut owed = self.indent;
         for slot in slots {
             let Cell { text, style } = &row[slot.column];
-            let text = truncate_middle(text, slot.width);
+            let cut = if self.columns[slot.column].templates {
+                truncate_arguments
+            } else {
+                truncate_middle
+            };
+            let text = cut(text, slot.width);
             let padding = slot.width.saturating_sub(text.width());
             let right = self.columns[slot.column].right;
             let (before, after) = if right { (padding, 0) } else { (0, padding) };
@@ -236,6 +248,19 @@ pub fn truncate_middle(text: &str, width: usize) -> Cow<'_, str> {
     let head = bytes_within(text.chars(), room.div_ceil(2));
     let tail = bytes_within(text[head..].chars().rev(), room / 2);
     Cow::Owned(format!("{}…{}", &text[..head], &text[text.len() - tail..]))
+}
+
+/// Like [`truncate_middle`], but takes from the start of the template arguments while it can.
+fn truncate_arguments(text: &str, width: usize) -> Cow<'_, str> {
+    match text.split_once('<') {
+        Some((stem, arguments))
+            if text.width() > width && stem.width() + "<…>".width() <= width =>
+        {
+            let tail = bytes_within(arguments.chars().rev(), width - stem.width() - "<…".width());
+            Cow::Owned(format!("{stem}<…{}", &arguments[arguments.len() - tail..]))
+        }
+        _ => truncate_middle(text, width),
+    }
 }
 
 fn bytes_within(chars: impl Iterator<Item = char>, width: usize) -> usize {
@@ -286,6 +311,12 @@ mod tests {
         for width in 24..70 {
             assert!(text(width).lines().all(|line| line.width() <= width));
         }
+    }
+
+    #[test]
+    fn template_arguments_are_cut_before_the_name() {
+        assert_eq!(truncate_arguments("sort<unsigned int>", 10), "sort<…int>");
+        assert_eq!(truncate_arguments("sort<unsigned int>", 6), "sor…t>");
     }
 
     #[test]

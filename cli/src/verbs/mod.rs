@@ -1,5 +1,6 @@
 //! The command line: one file for each verb.
 
+pub mod compare;
 pub mod completions;
 pub mod doctor;
 pub mod env;
@@ -43,6 +44,8 @@ pub enum Verb {
     Run(run::Args),
     /// Show the calls in a trace
     Show(show::Args),
+    /// Set the calls of several traces side by side, and diff their steps
+    Compare(compare::Args),
     /// List the kernels compiled into binaries, and those never launched
     Kernels(kernels::Args),
     /// Write traces as a web page, a Perfetto timeline or CSV
@@ -81,6 +84,7 @@ impl Verb {
         match self {
             Verb::Run(args) => run::run(args),
             Verb::Show(args) => show::run(args),
+            Verb::Compare(args) => compare::run(args),
             Verb::Kernels(args) => kernels::run(args),
             Verb::Export(args) => export::run(args),
             Verb::Env(args) => env::run(args),

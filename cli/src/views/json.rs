@@ -8,8 +8,8 @@ use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use crate::model::{
-    Bounds, Call, Cause, Dim3, Direction, Ending, Gpu, Id, Launch, Process, Stats, Step, Trace,
-    Work,
+    Bounds, Call, CallTimes, Cause, Dim3, Direction, Ending, Gpu, Id, Launch, Process, Stats, Step,
+    Trace, Work,
 };
 use crate::occupancy::Limit;
 
@@ -220,9 +220,10 @@ pub fn with<T: Serialize>(object: Value, key: &'static str, value: T) -> impl Se
     }
 }
 
-pub fn call(call: Call<'_>) -> impl Serialize {
-    let (times, totals, sources) = (call.times(), call.totals(), call.sources());
-    let head = json!({
+/// A call without its steps.
+pub fn call_head(call: Call<'_>, times: &CallTimes) -> Value {
+    let (totals, sources) = (call.totals(), call.sources());
+    json!({
         "name": call.name(),
         "path": call.path(),
         "mode": call.mode(),
@@ -243,7 +244,12 @@ pub fn call(call: Call<'_>) -> impl Serialize {
         "busy_ns": times.busy,
         "wait_ns": times.waits,
         "query_ns": times.queries,
-    });
+    })
+}
+
+pub fn call(call: Call<'_>) -> impl Serialize {
+    let times = call.times();
+    let head = call_head(call, &times);
     let steps = call
         .steps()
         .map(move |step| StepJson::new(call.trace, &step, times.share_of_step(&step)));

@@ -25,6 +25,17 @@ pub fn describe(trace: &Trace, problem: &Problem) -> String {
 
 /// Those that affect the counts come first.
 pub fn write(out: &mut dyn Write, trace: &Trace, format: Format, width: usize) -> io::Result<()> {
+    write_of(out, trace, "", format, width)
+}
+
+/// Like [`write`], for a report on several traces: each problem starts with `owner`.
+pub fn write_of(
+    out: &mut dyn Write,
+    trace: &Trace,
+    owner: &str,
+    format: Format,
+    width: usize,
+) -> io::Result<()> {
     let mut problems: Vec<&Problem> = trace.problems.iter().collect();
     problems.sort_by_key(|problem| !problem.affects_counts);
     for problem in problems.iter().take(SHOWN) {
@@ -33,11 +44,18 @@ pub fn write(out: &mut dyn Write, trace: &Trace, format: Format, width: usize) -
         } else {
             ("note: ", style::WARNING)
         };
-        write_paragraph(out, lead, &describe(trace, problem), style, format, width)?;
+        write_paragraph(
+            out,
+            lead,
+            &format!("{owner}{}", describe(trace, problem)),
+            style,
+            format,
+            width,
+        )?;
     }
     if problems.len() > SHOWN {
         let more = format!(
-            "{}; `launchtrace show --summary --json` lists all",
+            "{owner}{}; `launchtrace show --summary --json` lists all",
             units::count((problems.len() - SHOWN) as u64, "more problem")
         );
         write_paragraph(out, "note: ", &more, style::WARNING, format, width)?;

@@ -1,0 +1,118 @@
+//! The diff of two calls: what they are, how they differ, and their steps.
+
+use std::io::{self, Write};
+
+use anstyle::Style;
+
+use super::{Layout, flag, steps, tally, title};
+use crate::compare::{Diff, PairedBy, Row, Summary, Trend};
+use crate::model::{Call, Stats};
+use crate::render::{Format, escape, style, units};
+use crate::views::words;
+
+pub fn write(
+    out: &mut dyn Write,
+    row: &Row<'_>,
+    diff: &Diff<'_>,
+    summary: &Summary,
+    layout: &Layout,
+) -> io::Result<()> {
+    layout.gap(out)?;
+    write_heading(out, diff, layout)?;
+    layout.paragraph(out, "  ", &outcome(row, diff, summary), Style::new())?;
+    for line in times(diff, summary).iter().filter(|line| !line.is_empty()) {
+        layout.paragraph(out, "  ", line, style::DIM)?;
+    }
+    steps::write(out, diff, layout)
+}
+
+fn write_heading(out: &mut dyn Write, diff: &Diff<'_>, layout: &Layout) -> io::Result<()> {
+    let calls = [diff.old, diff.new];
+    let heading = from_to(calls.map(title));
+    if layout.format == Format::Markdown {
+        writeln!(out, "\n### {}", escape::markdown(&heading))?;
+    } else {
+        layout.paragraph(out, "", &heading, style::HEADING)?;
+    }
+    let sources = |call: Call<'_>| {
+        words::few(
+            &call
+                .sources()
+                .iter()
+                .map(ToString::to_string)
+                .collect::<Vec<_>>(),
+        )
+    };
+    let line = match calls.map(sources) {
+        [old, new] if old.is_empty() && new.is_empty() => return Ok(()),
+        [old, new] if old.is_empty() => format!("B at {new}"),
+        [old, new] if new.is_empty() => format!("A at {old}"),
+        both => format!("at {}", from_to(both)),
+    };
+    layout.paragraph(out, "  ", &line, style::DIM)
+}
+
+/// `old → new`, or just one if they are equal.
+fn from_to([old, new]: [String; 2]) -> String {
+    if old == new {
+        old
+    } else {
+        format!("{old} → {new}")
+    }
+}
+
+fn outcome(row: &Row<'_>, diff: &Diff<'_>, summary: &Summary) -> String {
+    let Summary {
+        removed,
+        added,
+        changed,
+        retimed,
+        ..
+    } = *summary;
+    let counts = tally([
+        (removed, "removed"),
+        (added, "added"),
+        (changed, "changed"),
+        (retimed, "faster or slower"),
+    ]);
+    let mut parts = vec![if counts.is_empty() {
+        "the same steps".to_owned()
+    } else {
+        format!("steps: {counts}")
+    }];
+    let paired_by = row.paired_by.filter(|&by| by != PairedBy::NameAndRanges);
+    parts.extend(paired_by.map(|by| format!("calls paired by {}", by.label())));
+    if diff.old.is_inferred() || diff.new.is_inferred() {
+        parts.push("boundaries inferred".to_owned());
+    }
+    if diff.approximate {
+        parts.push("too long to align at once, so a shorter diff may exist".to_owned());
+    }
+    parts.join("; ")
+}
+
+/// A line for the GPU and one for the host.
+fn times(diff: &Diff<'_>, summary: &Summary) -> [String; 2] {
+    let (old, new) = (diff.old.times(), diff.new.times());
+    let part = |name: &str, old: Option<Stats>, new: Option<Stats>| {
+        let show = |stats: Option<Stats>| {
+            stats.map_or("–".to_owned(), |stats| units::duration(stats.median))
+        };
+        old.or(new)
+            .map(|_| format!("{name} {} → {}", show(old), show(new)))
+    };
+    let remark = match summary.span.map(|span| span.trend) {
+        Some(Trend::TooFewSamples) => " (too few instances to judge)".to_owned(),
+        Some(Trend::WithinSpread) => " (within the spread)".to_owned(),
+        _ => flag(summary.span).map_or(String::new(), |(text, _)| format!(" ({text})")),
+    };
+    let gpu = [
+        part("span", old.span, new.span).map(|span| span + &remark),
+        part("kernels busy", old.busy, new.busy),
+    ];
+    let host = [
+        part("host", old.host, new.host),
+        part("waiting", old.waits, new.waits),
+    ];
+    [gpu, host].map(|parts| parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
+}

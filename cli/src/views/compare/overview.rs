@@ -1,0 +1,185 @@
+//! The table of calls by side.
+
+use std::io::{self, Write};
+
+use anstyle::Style;
+
+use super::{Entry, Layout, Verdict, flag_cell, tally, title};
+use crate::compare::letter;
+use crate::model::Call;
+use crate::render::{Cell, Column, Format, Table, style, units};
+use crate::views::words;
+
+/// A table of the first `shown` entries, and a word on all of them.
+pub fn write(
+    out: &mut dyn Write,
+    entries: &[Entry<'_, '_>],
+    shown: usize,
+    set_up: &[Entry<'_, '_>],
+    layout: &Layout,
+) -> io::Result<()> {
+    layout.gap(out)?;
+    if entries.is_empty() {
+        return layout.paragraph(out, "", "No side has any call.", Style::new());
+    }
+    // Text has no room for headings that the cells make plain.
+    let plain = |heading| {
+        if layout.format == Format::Markdown {
+            heading
+        } else {
+            ""
+        }
+    };
+    let start = [
+        Column::left("call").flexible(),
+        Column::left(plain("side")),
+        Column::right(plain("count")),
+    ];
+    let figures = [
+        "kernels",
+        "memsets",
+        "copies",
+        "syncs",
+        "span",
+        plain("change"),
+    ]
+    .map(Column::right);
+    let mut table = Table::new(
+        start
+            .into_iter()
+            .chain(figures)
+            .chain([Column::left("steps")]),
+    );
+    entries[..shown]
+        .iter()
+        .for_each(|entry| add(&mut table, entry));
+    layout.table(out, &table)?;
+
+    let mut notes = Vec::new();
+    if entries[..shown]
+        .iter()
+        .flat_map(|entry| entry.row.present())
+        .any(|(_, call)| call.is_inferred())
+    {
+        notes.push("* where this call begins and ends is inferred".to_owned());
+    }
+    if shown < entries.len() {
+        let all = units::count(entries.len() as u64, "call");
+        notes.push(format!("{all}: {}", verdicts(entries)));
+        notes.push(format!("these are {shown}, the largest that differ first; --all shows all, and --only GLOB selects"));
+    }
+    if !set_up.is_empty() {
+        let differing = set_up
+            .iter()
+            .filter(|entry| entry.verdict() != Verdict::Same)
+            .count();
+        let how = match differing {
+            0 => "none with a difference".to_owned(),
+            _ => format!("{} with a difference", units::number(differing as u64)),
+        };
+        let all = units::count(set_up.len() as u64, "call");
+        notes.push(format!(
+            "left out: {all} without kernels, {how}; --all shows them"
+        ));
+    }
+    notes
+        .iter()
+        .try_for_each(|note| layout.paragraph(out, "", note, style::DIM))
+}
+
+/// What a later side's call does not share with the baseline's title.
+fn later_name(call: Call<'_>, baseline: Call<'_>) -> String {
+    let full = title(call);
+    if full == title(baseline) {
+        return String::new();
+    }
+    let path = call
+        .title()
+        .strip_suffix(call.name())
+        .unwrap_or_default()
+        .to_owned();
+    let short = full
+        .strip_prefix(&path)
+        .filter(|_| call.path() == baseline.path());
+    format!("→ {}", short.unwrap_or(&full))
+}
+
+fn verdicts(entries: &[Entry<'_, '_>]) -> String {
+    let mut counts = [
+        "with other steps",
+        "unpaired",
+        "called more or less often",
+        "faster or slower",
+        "the same",
+    ]
+    .map(|what| (0, what));
+    entries
+        .iter()
+        .for_each(|entry| counts[entry.verdict() as usize].0 += 1);
+    tally(counts)
+}
+
+fn counts(call: Call<'_>) -> [u64; 5] {
+    let totals = call.totals();
+    [
+        call.count(),
+        totals.kernels,
+        totals.memsets,
+        totals.copies,
+        totals.syncs,
+    ]
+}
+
+fn add(table: &mut Table, entry: &Entry<'_, '_>) {
+    let (first, first_call) = entry.row.baseline();
+    let baseline = counts(first_call);
+    for (side, call) in entry.row.present() {
+        let name = if side == first {
+            title(call)
+        } else {
+            later_name(call, first_call)
+        };
+        let figure = |(at, count): (usize, u64)| {
+            let text = format!("{}{}", if at == 0 { "×" } else { "" }, units::number(count));
+            Cell::styled(
+                text,
+                if count == baseline[at] {
+                    Style::new()
+                } else {
+                    style::WARNING
+                },
+            )
+        };
+        let summary = entry
+            .summaries
+            .iter()
+            .find(|(of, _)| *of == side)
+            .map(|(_, summary)| summary);
+        let steps = match summary {
+            Some(summary) if summary.launches_differ() => Cell::styled("differ", style::WARNING),
+            Some(_) => Cell::styled("same", style::DIM),
+            None if entry.summaries.is_empty() => {
+                Cell::styled(format!("only {}", letter(side)), style::WARNING)
+            }
+            None => Cell::default(),
+        };
+        let start = [
+            name.into(),
+            Cell::styled(
+                letter(side) + if call.is_inferred() { "*" } else { "" },
+                style::HEADING,
+            ),
+        ];
+        let end = [
+            words::median(call.span()).into(),
+            flag_cell(summary.and_then(|summary| summary.span)),
+            steps,
+        ];
+        table.row(
+            start
+                .into_iter()
+                .chain(counts(call).into_iter().enumerate().map(figure))
+                .chain(end),
+        );
+    }
+}

@@ -1,0 +1,166 @@
+//! On recordings from an H200.
+
+use std::path::Path;
+
+use assert_cmd::assert::Assert;
+use insta::assert_snapshot;
+use serde_json::{Value, json};
+
+use crate::{parse, stdout, warning_kinds};
+
+fn run(traces: &[&str], flags: &[&str]) -> Assert {
+    let files: Vec<String> = traces.iter().map(|name| format!("{name}.ltrace")).collect();
+    let arguments: Vec<&str> = files
+        .iter()
+        .map(String::as_str)
+        .chain(flags.iter().copied())
+        .collect();
+    crate::run(
+        &Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/traces"),
+        &arguments,
+    )
+}
+
+fn text(traces: &[&str], flags: &[&str]) -> String {
+    stdout(run(traces, flags))
+}
+
+fn report(traces: &[&str]) -> Value {
+    parse(&text(traces, &["--json"]))
+}
+
+/// The first row whose first side has this call.
+fn row<'r>(report: &'r Value, name: &str, mode: &str) -> &'r Value {
+    let is_it = |row: &&Value| row["sides"][0]["name"] == name && row["sides"][0]["mode"] == mode;
+    report["calls"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(is_it)
+        .unwrap()
+}
+
+#[test]
+fn cub_meets_lrb_in_its_workload() {
+    assert_snapshot!("cub_and_lrb", text(&["seg-cub", "seg-lrb"], &[]));
+    let report = report(&["seg-cub", "seg-lrb"]);
+    let row = row(&report, "cub::DeviceSegmentedSort", "direct");
+    assert_eq!(row["paired_by"], "ranges_and_order");
+    assert_eq!(
+        (&row["sides"][1]["name"], &row["sides"][1]["mode"]),
+        (&json!("lrb::sort"), &json!("direct"))
+    );
+    let diff = &row["diffs"][0];
+    assert_eq!(
+        [&diff["removed"], &diff["added"], &diff["changed"]],
+        [6, 8, 0]
+    );
+    assert_eq!(diff["span"]["trend"], "faster");
+    assert_eq!(report["sides"][0]["problems"][0]["kind"], "capture_failed");
+}
+
+#[test]
+fn markdown() {
+    assert_snapshot!(
+        "markdown",
+        text(&["seg-cub", "seg-lrb"], &["--format", "markdown"])
+    );
+}
+
+#[test]
+fn three_traces_give_a_table() {
+    assert_snapshot!("three", text(&["seg-cub", "seg-radix", "seg-lrb"], &[]));
+}
+
+#[test]
+fn a_newer_cub_changes_the_radix_sort_and_not_the_merge_sort() {
+    assert_snapshot!("newer_cub", text(&["sorts", "sorts-newcub"], &[]));
+    let report = report(&["sorts", "sorts-newcub"]);
+    let counts = |name| {
+        ["removed", "added", "changed"]
+            .map(|key| row(&report, name, "replay")["diffs"][0][key].clone())
+    };
+    assert_eq!(counts("cub::DeviceRadixSort"), [6, 5, 0]);
+    assert_eq!(counts("cub::DeviceMergeSort"), [0, 0, 0]);
+}
+
+#[test]
+fn direct_meets_replay() {
+    assert_snapshot!("modes", text(&["seg-lrb"], &["--modes"]));
+}
+
+#[test]
+fn two_calls_of_one_trace() {
+    let text = text(&["sorts5"], &["--side", "*Radix*", "--side", "*Merge*"]);
+    assert!(
+        text.contains(
+            "\ncub::DeviceRadixSort → cub::DeviceMergeSort\n  steps: 12 removed, 17 added"
+        ),
+        "{text}"
+    );
+}
+
+#[test]
+fn calls_found_by_stacks_are_warned_of_and_name_their_line() {
+    assert_eq!(
+        warning_kinds(&report(&["sorts5", "sorts5-stacks"])),
+        ["found_differently"]
+    );
+    assert!(text(&["sorts5", "sorts5-stacks"], &[]).contains("\n  B at sorts.cu:67\n"));
+}
+
+#[test]
+fn an_untimed_trace_has_the_same_steps_and_no_time() {
+    let report = report(&["sorts-none", "sorts-all"]);
+    assert_eq!(warning_kinds(&report), ["timing_differs"]);
+    for row in report["calls"].as_array().unwrap() {
+        let diff = &row["diffs"][0];
+        assert_eq!(
+            ["removed", "added", "changed", "retimed"].map(|key| &diff[key]),
+            [0; 4]
+        );
+        assert!(diff["span"].is_null());
+    }
+}
+
+#[test]
+fn an_incomplete_trace_says_so() {
+    let text = text(&["sorts", "device_kernels-direct"], &[]);
+    assert!(
+        text.contains("NOT COMPLETE") && text.contains("\nnot complete: B: "),
+        "{text}"
+    );
+}
+
+#[test]
+fn all_shows_set_up_and_text_stays_within_100_columns() {
+    assert!(text(&["seg-cub", "seg-lrb"], &["--all"]).contains("\nsetup"));
+    for traces in [
+        ["seg-cub", "seg-radix"],
+        ["sorts", "sorts-newcub"],
+        ["torch", "sorts5-stacks"],
+    ] {
+        for line in text(&traces, &["--all"]).lines() {
+            assert!(line.chars().count() <= 100, "{line}");
+        }
+    }
+}
+
+#[test]
+fn bad_usage_names_its_cause() {
+    for (traces, flags, cause) in [
+        (&["sorts"][..], &[][..], "--side GLOB twice"),
+        (&["sorts", "sorts5"], &["--side", "*"], "one --side each"),
+        (
+            &["sorts"],
+            &["--side", "*", "--side", "lrb*"],
+            "'lrb*' matches no call",
+        ),
+        (&["sorts", "sorts5"], &["--only", "lrb*"], "leave no call"),
+        (&["sorts", "absent"], &[], "cannot read absent.ltrace"),
+    ] {
+        let assert = run(traces, flags).code(2).stdout("");
+        let stderr = String::from_utf8_lossy(&assert.get_output().stderr);
+        assert!(stderr.contains(cause), "{stderr}");
+    }
+}
