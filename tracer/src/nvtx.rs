@@ -25,6 +25,8 @@ type Wide = libc::wchar_t;
 
 fn register(text: &[u8]) -> Handle {
     static NAMES: Mutex<BTreeMap<&[u8], &Name>> = Mutex::new(BTreeMap::new());
+    // The untraced child of a fork may have inherited the lock as held.
+    crate::process::current_or_start()?;
     let mut names = lock(&NAMES);
     let text = clip(text, MAX_TEXT);
     if !names.contains_key(text) {
