@@ -152,7 +152,7 @@ impl Thread {
                         // A chosen function may open ranges of its own, which are not around it.
                         open.call.label.path =
                             ranges::common_path(builder, open.call.label.path, label.path);
-                        open.call.queries += queries;
+                        open.call.queries = open.call.queries.saturating_add(queries);
                         return &mut self.stack_call.as_mut().expect("it was just seen").call;
                     }
                 }
