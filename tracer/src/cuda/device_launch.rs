@@ -99,3 +99,42 @@ pub fn launchers(image: &[u8]) -> Option<Vec<&[u8]>> {
             .collect(),
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use super::launchers;
+
+    const CUBIN: &[u8] = include_bytes!("../../../tests/standin/cubins/graphs.cubin");
+
+    fn names(image: &[u8]) -> Vec<&str> {
+        let found = launchers(image).unwrap_or_default().into_iter();
+        found
+            .map(|name| str::from_utf8(name).unwrap_or("?"))
+            .collect()
+    }
+
+    #[test]
+    fn without_a_call_graph_every_kernel_is_suspect() {
+        let mut image = CUBIN.to_vec();
+        while let Some(at) = image.windows(13).position(|text| text == b".nv.callgraph") {
+            image[at] = b'_';
+        }
+        assert_eq!(
+            names(CUBIN),
+            ["launches_through_function", "launches_graph"]
+        );
+        assert_eq!(names(&image).len(), 4);
+    }
+
+    #[test]
+    fn a_cut_or_changed_image_never_panics() {
+        let (mut image, whole) = (CUBIN.to_vec(), names(CUBIN));
+        for at in 0..CUBIN.len() {
+            let cut = names(&CUBIN[..at]);
+            assert!(cut.is_empty() || cut == whole, "cut at {at}");
+            image[at] ^= 0xff;
+            names(&image);
+            image[at] = CUBIN[at];
+        }
+    }
+}

@@ -1,0 +1,33 @@
+# Builds the stand-ins for libcuda and libcupti, and the programs that run on them. The end-to-end
+# tests call this. HEADERS is a directory from tests/setup/install.
+HEADERS ?= ../../target/test-tools/headers/13.0
+BUILD ?= ../../target/tmp/standin
+
+FLAGS = -std=c++20 -g -Wall -Wextra -Werror -Wno-missing-field-initializers -pthread \
+        -I. -I$(BUILD) -isystem $(HEADERS)
+DRIVER = $(BUILD)/driver/libcuda.so.1
+GENERATED = $(BUILD)/callbacks.inc $(BUILD)/builtin_types.h
+
+all: $(DRIVER) $(BUILD)/cupti/libcupti.so.13 $(BUILD)/poor_disk.so \
+     $(BUILD)/script $(BUILD)/allocations $(BUILD)/unmarked
+
+$(BUILD)/callbacks.inc: $(HEADERS)/cupti_driver_cbid.h
+	mkdir -p $(BUILD)/driver $(BUILD)/cupti
+	sed -n 's/^ *CUPTI_DRIVER_TRACE_CBID_\(cu[A-Za-z0-9_]*\) *=.*/CALLBACK(\1)/p' $< > $@
+
+# CUPTI's headers include the runtime's types, and use none of them.
+$(BUILD)/builtin_types.h: $(BUILD)/callbacks.inc
+	touch $@
+
+$(DRIVER): $(wildcard driver/*) objects.h $(GENERATED)
+	$(CXX) $(FLAGS) -shared -fPIC -Wl,-soname,libcuda.so.1,-Bsymbolic $(filter %.cpp,$^) -o $@ -ldl
+
+$(BUILD)/cupti/libcupti.so.13: cupti.cpp objects.h $(DRIVER)
+	$(CXX) $(FLAGS) -shared -fPIC -Wl,-soname,libcupti.so.13 $< $(DRIVER) -o $@
+
+$(BUILD)/poor_disk.so: poor_disk.cpp $(GENERATED)
+	$(CXX) $(FLAGS) -shared -fPIC $< -o $@ -ldl
+
+$(BUILD)/unmarked: FLAGS += -O2
+$(BUILD)/%: programs/%.cpp $(wildcard programs/*.h) $(DRIVER)
+	$(CXX) $(FLAGS) $< $(DRIVER) -o $@ -ldl

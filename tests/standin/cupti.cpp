@@ -1,0 +1,269 @@
+// The stand-in libcupti: one subscriber, only the callbacks that it enabled, and records that reach
+// it only when it flushes. Each operation takes 1 µs.
+#include "objects.h"
+// After cuda.h, which they need with every version declared.
+#include <cupti_activity.h>
+#include <cupti_version.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <ctime>
+#include <mutex>
+
+namespace {
+
+using Kernel = CUpti_ActivityKernel10;
+using Memset = CUpti_ActivityMemset4;
+using Memcpy = CUpti_ActivityMemcpy6;
+
+constexpr uint64_t kDuration = 1000;
+constexpr int kLeastRegisters = 16;
+
+constexpr auto kCallNames = [] {
+  std::array<const char*, CUPTI_DRIVER_TRACE_CBID_SIZE> names{};
+#define CALLBACK(name) names[CUPTI_DRIVER_TRACE_CBID_##name] = #name;
+#include "callbacks.inc"
+  return names;
+}();
+
+struct Buffer {
+  uint8_t* start;
+  size_t size, used;
+};
+
+template <class Visit>
+void visit_record(uint8_t* record, Visit visit) {
+  switch (reinterpret_cast<CUpti_Activity*>(record)->kind) {
+    case CUPTI_ACTIVITY_KIND_MEMSET:
+      return visit(*reinterpret_cast<Memset*>(record));
+    case CUPTI_ACTIVITY_KIND_MEMCPY:
+      return visit(*reinterpret_cast<Memcpy*>(record));
+    default:
+      return visit(*reinterpret_cast<Kernel*>(record));
+  }
+}
+
+size_t size_of_record(uint8_t* record) {
+  size_t size = 0;
+  visit_record(record, [&](auto& typed) { size = sizeof typed; });
+  return size;
+}
+
+void erase_times(const Buffer& buffer) {
+  for (size_t at = 0; at < buffer.used; at += size_of_record(buffer.start + at)) {
+    visit_record(buffer.start + at, [](auto& record) { record.start = record.end = 0; });
+  }
+}
+
+Kernel kernel_record(const CUDA_KERNEL_NODE_PARAMS& launch) {
+  Kernel record{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL};
+  record.name = launch.func->name;
+  record.registersPerThread = std::max(launch.func->registers, kLeastRegisters);
+  record.gridX = launch.gridDimX;
+  record.gridY = launch.gridDimY;
+  record.gridZ = launch.gridDimZ;
+  record.blockX = launch.blockDimX;
+  record.blockY = launch.blockDimY;
+  record.blockZ = launch.blockDimZ;
+  record.dynamicSharedMemory = launch.sharedMemBytes;
+  return record;
+}
+
+struct Cupti : Tool {
+  const pid_t owner = getpid();
+  CUpti_CallbackFunc callback = nullptr;
+  void* user_data = nullptr;
+  const char* subscriber_name = "";
+  std::array<std::atomic<bool>, CUPTI_DRIVER_TRACE_CBID_SIZE> calls{};
+  std::array<std::atomic<bool>, CUPTI_CBID_RESOURCE_SIZE> resources{};
+  std::array<std::atomic<bool>, CUPTI_ACTIVITY_KIND_COUNT> activities{};
+
+  CUpti_BuffersCallbackRequestFunc request = nullptr;
+  CUpti_BuffersCallbackCompleteFunc complete = nullptr;
+  std::mutex mutex;
+  std::vector<Buffer> buffers;
+  uint64_t busy_until = 0;
+  bool faulted = false;
+
+  Cupti() {
+    buffers.reserve(1024);  // So that a launch allocates nothing here.
+    attach_tool(this);
+  }
+
+  void on_call(CUpti_CallbackId id, CUpti_CallbackData& data) override {
+    data.functionName = kCallNames[id];
+    if (calls[id]) callback(user_data, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+  }
+
+  void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) override {
+    if (resources[id]) callback(user_data, CUPTI_CB_DOMAIN_RESOURCE, id, &data);
+  }
+
+  void on_run(const Work& work, CUstream stream, uint32_t correlation, uint64_t node) override {
+    auto add = [&](auto record) {
+      if (!activities[record.kind]) return;
+      record.deviceId = stream->context->device;
+      record.contextId = stream->context->id;
+      record.streamId = stream->id;
+      record.correlationId = correlation;
+      record.graphNodeId = node;
+      uint64_t now;
+      cuptiGetTimestamp(&now);
+      std::lock_guard lock(mutex);
+      record.start = std::max(now, busy_until);
+      record.end = busy_until = record.start + kDuration;
+      append(&record, sizeof record);
+    };
+    if (work.type == CU_GRAPH_NODE_TYPE_KERNEL) add(kernel_record(work.kernel));
+    if (work.type == CU_GRAPH_NODE_TYPE_MEMSET) add(Memset{CUPTI_ACTIVITY_KIND_MEMSET});
+    if (work.type == CU_GRAPH_NODE_TYPE_MEMCPY) add(Memcpy{CUPTI_ACTIVITY_KIND_MEMCPY});
+  }
+
+  void on_fault() override {
+    std::lock_guard lock(mutex);
+    faulted = true;
+  }
+
+  void append(const void* record, size_t size) {
+    if (buffers.empty() || buffers.back().used + size > buffers.back().size) {
+      Buffer& buffer = buffers.emplace_back();
+      size_t most_records;
+      request(&buffer.start, &buffer.size, &most_records);
+    }
+    memcpy(buffers.back().start + buffers.back().used, record, size);
+    buffers.back().used += size;
+  }
+
+  // After a fault the last records never finish: only a forced flush gives them, without times.
+  void flush(bool forced) {
+    std::unique_lock lock(mutex);
+    if (faulted && !forced) return;
+    std::vector<Buffer> taken = buffers;
+    buffers.clear();
+    if (faulted) std::ranges::for_each(taken, erase_times);
+    lock.unlock();
+    for (Buffer& buffer : taken) complete(nullptr, 0, buffer.start, buffer.size, buffer.used);
+  }
+};
+
+Cupti& cupti = *new Cupti;
+
+}  // namespace
+
+CUptiResult cuptiGetVersion(uint32_t* version) {
+  *version = CUPTI_API_VERSION;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
+  *text = result == CUPTI_ERROR_NOT_INITIALIZED ? "CUPTI_ERROR_NOT_INITIALIZED" : "another result";
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetTimestamp(uint64_t* time) {
+  timespec now;
+  clock_gettime(CLOCK_REALTIME, &now);
+  *time = now.tv_sec * uint64_t{1'000'000'000} + now.tv_nsec;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback,
+                           void* user_data) {
+  if (getenv("STANDIN_CUPTI_TOO_NEW")) return CUPTI_ERROR_NOT_INITIALIZED;
+  if (cupti.callback) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  cupti.callback = callback;
+  cupti.user_data = user_data;
+  *handle = reinterpret_cast<CUpti_SubscriberHandle>(&cupti);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiSubscribe_v2(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback,
+                              void* user_data, CUpti_SubscriberParams* names) {
+  CUptiResult result = cuptiSubscribe(handle, callback, user_data);
+  if (result == CUPTI_SUCCESS) {
+    cupti.subscriber_name = strdup(names->subscriberName);
+  } else {
+    snprintf(names->oldSubscriberName, names->oldSubscriberSize, "%s", cupti.subscriber_name);
+  }
+  return result;
+}
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {
+  if (domain != CUPTI_CB_DOMAIN_DRIVER_API || id >= kCallNames.size() || !kCallNames[id]) {
+    return CUPTI_ERROR_INVALID_PARAMETER;
+  }
+  *name = kCallNames[id];
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle,
+                                CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+  if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id < cupti.calls.size()) {
+    cupti.calls[id] = enable;
+  } else if (domain == CUPTI_CB_DOMAIN_RESOURCE && id < cupti.resources.size()) {
+    cupti.resources[id] = enable;
+  } else {
+    return CUPTI_ERROR_INVALID_PARAMETER;
+  }
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t* id) {
+  if (!context) return CUPTI_ERROR_INVALID_CONTEXT;
+  *id = context->device;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetStreamIdEx(CUcontext context, CUstream stream, uint8_t, uint32_t* id) {
+  if (!stream && !context) return CUPTI_ERROR_INVALID_STREAM;
+  *id = stream ? stream->id : context->legacy_stream.id;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t* id) {
+  *id = node->id;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetGraphExecId(CUgraphExec exec, uint32_t* id) {
+  *id = exec->graph->id;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
+                                           CUpti_BuffersCallbackCompleteFunc complete) {
+  cupti.request = request;
+  cupti.complete = complete;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
+  cupti.activities.at(kind) = true;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityFlushAll(uint32_t flags) {
+  if (getpid() != cupti.owner) {
+    fputs("the real CUPTI hangs when a forked child flushes\n", stderr);
+    abort();
+  }
+  cupti.flush(flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t used, CUpti_Activity** record) {
+  auto last = reinterpret_cast<uint8_t*>(*record);
+  uint8_t* next = last ? last + size_of_record(last) : buffer;
+  if (next >= buffer + used) return CUPTI_ERROR_MAX_LIMIT_REACHED;
+  *record = reinterpret_cast<CUpti_Activity*>(next);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t* dropped) {
+  *dropped = 0;
+  return CUPTI_SUCCESS;
+}

@@ -1,0 +1,168 @@
+// Start-up, devices, contexts, streams and the calls into a tool.
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+
+#include "driver.h"
+
+namespace {
+
+std::atomic<Tool*> tool;
+thread_local CUcontext current;
+
+unsigned long setting(const char* name, unsigned long otherwise) {
+  const char* value = getenv(name);
+  return value ? strtoul(value, nullptr, 0) : otherwise;
+}
+
+const int devices = setting("STANDIN_DEVICES", 2);
+std::atomic<uint32_t> next_correlation = setting("STANDIN_FIRST_CORRELATION", 1);
+std::atomic<uint32_t> next_context = 1, next_stream = 7;
+
+// The real driver also says nothing when it cannot load the library.
+void inject() {
+  const char* path = getenv("CUDA_INJECTION64_PATH");
+  void* library = path && *path ? dlopen(path, RTLD_NOW) : nullptr;
+  if (void* start = library ? dlsym(library, "InitializeInjection") : nullptr) {
+    reinterpret_cast<int (*)()>(start)();
+  }
+}
+
+int attribute_of(CUdevice device, CUdevice_attribute attribute) {
+  switch (attribute) {
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
+      return 100 >> device;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
+      return 9;
+    case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR:
+      return 2048;
+    case CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR:
+      return 32;
+    case CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR:
+      return 65536;
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR:
+      return 233472;
+    case CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK:
+      return 1024;
+    default:
+      return 0;
+  }
+}
+
+CUresult wait_for(CUstream stream) {
+  if (stream->capture) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+  return stream->context->faulted ? CUDA_ERROR_LAUNCH_FAILED : CUDA_SUCCESS;
+}
+
+}  // namespace
+
+void attach_tool(Tool* attached) { tool = attached; }
+CUcontext current_context() { return current; }
+CUstream resolve(CUstream stream) { return stream ? stream : &current->legacy_stream; }
+
+void announce(CUpti_CallbackId id, void* descriptor, CUstream stream) {
+  if (tool) tool.load()->on_resource(id, {current, {stream}, descriptor});
+}
+
+void run(const Work& work, CUstream stream, uint32_t correlation, uint64_t node) {
+  if (tool) tool.load()->on_run(work, stream, correlation, node);
+  if (work.type == CU_GRAPH_NODE_TYPE_KERNEL && strcmp(work.kernel.func->name, "faulty") == 0) {
+    stream->context->faulted = true;
+    if (tool) tool.load()->on_fault();
+  }
+}
+
+Call::Call(CUpti_CallbackId id, const void* params, const char* symbol) : id_(id) {
+  data_.callbackSite = CUPTI_API_ENTER;
+  data_.functionParams = params;
+  data_.functionReturnValue = &result_;
+  data_.symbolName = symbol;
+  data_.context = current;
+  data_.contextUid = current ? current->id : 0;
+  data_.correlationData = &scratch_;
+  while (data_.correlationId == 0) data_.correlationId = next_correlation++;
+  if (tool) tool.load()->on_call(id_, data_);
+}
+
+Call::~Call() {
+  data_.callbackSite = CUPTI_API_EXIT;
+  if (tool) tool.load()->on_call(id_, data_);
+}
+
+CUresult cuInit(unsigned) {
+  static const pid_t owner = (inject(), getpid());
+  if (owner != getpid()) return CUDA_ERROR_NOT_INITIALIZED;
+  return devices ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+}
+
+CUresult cuGetErrorName(CUresult error, const char** name) {
+  *name = "CUDA_ERROR_NO_DEVICE";
+  return error == CUDA_ERROR_NO_DEVICE ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuDriverGetVersion(int* version) {
+  *version = CUDA_VERSION;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetName(char* name, int length, CUdevice device) {
+  if (device >= devices) return CUDA_ERROR_INVALID_DEVICE;
+  snprintf(name, length, "Stand-in GPU %c", 'A' + device);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
+  ENTER(cuDeviceGetAttribute, value, attribute, device);
+  if (device >= devices) return call.returns(CUDA_ERROR_INVALID_DEVICE);
+  *value = attribute_of(device, attribute);
+  return call.returns();
+}
+
+CUresult cuCtxCreate_v4(CUcontext* context, CUctxCreateParams*, unsigned, CUdevice device) {
+  if (device >= devices) return CUDA_ERROR_INVALID_DEVICE;
+  *context = current = Pool<CUctx_st>::make({next_context++, device});
+  current->legacy_stream = {next_stream++, current};
+  current->body_stream = {next_stream++, current};
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+  return cuCtxCreate_v4(context, nullptr, 0, device);
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) {
+  current = context;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxDestroy_v2(CUcontext context) {
+  announce(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, nullptr);
+  Pool<CUctx_st>::free(context);
+  current = nullptr;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSynchronize() {
+  Call call(CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, nullptr);
+  return call.returns(wait_for(resolve(nullptr)));
+}
+
+CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
+  ENTER(cuStreamCreate, stream, flags);
+  *stream = Pool<CUstream_st>::make({next_stream++, current});
+  return call.returns();
+}
+
+CUresult cuStreamDestroy_v2(CUstream stream) {
+  announce(CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING, nullptr, stream);
+  Pool<CUstream_st>::free(stream);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamSynchronize(CUstream stream) {
+  ENTER(cuStreamSynchronize, stream);
+  return call.returns(wait_for(resolve(stream)));
+}
