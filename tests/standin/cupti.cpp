@@ -13,6 +13,7 @@
 #include <cstdlib>
 #include <ctime>
 #include <mutex>
+#include <utility>
 
 namespace {
 
@@ -151,6 +152,7 @@ struct Cupti : Tool {
 };
 
 Cupti& cupti = *new Cupti;
+thread_local CUptiResult last_error;
 
 }  // namespace
 
@@ -164,6 +166,8 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
   return CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiGetLastError() { return std::exchange(last_error, CUPTI_SUCCESS); }
+
 CUptiResult cuptiGetTimestamp(uint64_t* time) {
   timespec now;
   clock_gettime(CLOCK_REALTIME, &now);
@@ -174,7 +178,7 @@ CUptiResult cuptiGetTimestamp(uint64_t* time) {
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback,
                            void* user_data) {
   if (getenv("STANDIN_CUPTI_TOO_NEW")) return CUPTI_ERROR_NOT_INITIALIZED;
-  if (cupti.callback) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  if (cupti.callback) return last_error = CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   cupti.callback = callback;
   cupti.user_data = user_data;
   *handle = reinterpret_cast<CUpti_SubscriberHandle>(&cupti);
@@ -209,6 +213,12 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle,
   } else {
     return CUPTI_ERROR_INVALID_PARAMETER;
   }
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetCallbackState(uint32_t* enabled, CUpti_SubscriberHandle,
+                                  CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+  *enabled = domain == CUPTI_CB_DOMAIN_RESOURCE ? cupti.resources.at(id) : cupti.calls.at(id);
   return CUPTI_SUCCESS;
 }
 
