@@ -146,7 +146,8 @@ impl Comparison {
             }
         }
         for &(name, required, declared) in cupti::Cupti::FUNCTIONS {
-            let actual = self.answers.get(&Question::Arguments(name.into())).cloned();
+            let actual = self.answers.get(&Question::Arguments(name.into()));
+            let actual = actual.map(|numbers| numbers[1..].to_vec());
             self.check_function(name, required, declared, actual);
         }
         for &(name, required, declared) in driver::Driver::FUNCTIONS {

@@ -22,7 +22,10 @@ const PRELUDE: &str = r#"
   if constexpr (requires { &((T*)0)->field; }) \
     printf(" %zu %zu", offsetof(T, field), sizeof(((T*)0)->field)); \
 }((type*)0)
-template <class... A> void arguments(CUptiResult (*)(A...)) { (printf(" %zu", sizeof(A)), ...); }
+template <class... A> void arguments(CUptiResult (*)(A...)) {
+  printf("%zu", sizeof...(A));
+  (printf(" %zu", sizeof(A)), ...);
+}
 "#;
 
 /// Something that the headers can answer with numbers.
@@ -34,7 +37,7 @@ pub enum Question {
     Size(String),
     /// The offset and size of a type's field.
     Field(String, String),
-    /// The size of each argument of a CUPTI function.
+    /// The number of a CUPTI function's arguments, then the size of each.
     Arguments(String),
 }
 
