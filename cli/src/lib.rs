@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 pub mod binary;
+pub mod check;
 pub mod compare;
 pub mod count;
 pub mod doctor;

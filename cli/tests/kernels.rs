@@ -118,10 +118,7 @@ fn bad_input_is_named() {
         (&[SORTS], "give it as --trace"),
         (&["--compare", "zstd.so"], "needs two binaries"),
         (&["zstd.so", "--only", "scale"], "--kernel chooses kernels"),
-        (
-            &["zstd.so", "--rules", "first.cu"],
-            "cannot read the rules in first.cu",
-        ),
+        (&["zstd.so", "--rules", "first.cu"], "first.cu:"),
     ];
     for (arguments, message) in cases {
         let error = kernels(arguments, 2);

@@ -4,7 +4,7 @@
 #   cmake --build build/ctest -j
 #   ctest --test-dir build/ctest -j8
 #
-# With LAUNCHTRACE set, a GPU test also fails when its launches differ from snapshots/TEST.snap.
+# With LAUNCHTRACE set, a GPU test also fails when its launches differ from its file in snapshots/.
 # To see that, run ctest with SELECT_REGRESSION set to one of the names in select/regression.h.
 
 cmake_minimum_required(VERSION 3.25)
@@ -19,7 +19,7 @@ enable_testing()
 
 set(LAUNCHTRACE "" CACHE FILEPATH "The launchtrace that checks each GPU test; empty for none")
 set(LAUNCHTRACE_ARGS "" CACHE STRING "More arguments for `launchtrace check`, such as --update")
-set(LAUNCHTRACE_SNAPSHOTS "${PROJECT_SOURCE_DIR}/snapshots" CACHE PATH "Holds TEST.snap files")
+set(LAUNCHTRACE_SNAPSHOTS "${PROJECT_SOURCE_DIR}/snapshots" CACHE PATH "Holds the snapshots")
 if(LAUNCHTRACE AND NOT EXISTS "${LAUNCHTRACE}")
   message(FATAL_ERROR "LAUNCHTRACE must be the path of the program: there is no ${LAUNCHTRACE}")
 endif()
@@ -34,16 +34,16 @@ target_include_directories(select PUBLIC select)
 # Builds tests/NAME_test.cu, and adds a test NAME_CASE for each of the cases that follow.
 function(add_gpu_tests name)
   add_executable(${name}_test tests/${name}_test.cu)
+  set(command ${name}_test)
+  if(LAUNCHTRACE)
+    # From CMake 3.29 on, CMAKE_TEST_LAUNCHER does this with no change to the project.
+    set(command ${LAUNCHTRACE} check --snapshot ${LAUNCHTRACE_SNAPSHOTS}/{test}.snap
+                --only cub::* --only radix_select::* ${LAUNCHTRACE_ARGS}
+                -- $<TARGET_FILE:${name}_test>)
+  endif()
   foreach(case IN LISTS ARGN)
-    set(test ${name}_${case})
-    # CMAKE_TEST_LAUNCHER (CMake 3.29) does the same, but cannot name a file for each test.
-    set(command ${name}_test)
-    if(LAUNCHTRACE)
-      set(command ${LAUNCHTRACE} check --snapshot ${LAUNCHTRACE_SNAPSHOTS}/${test}.snap
-                  ${LAUNCHTRACE_ARGS} -- $<TARGET_FILE:${name}_test>)
-    endif()
-    add_test(NAME ${test} COMMAND ${command} ${case})
-    set_tests_properties(${test} PROPERTIES LABELS gpu)
+    add_test(NAME ${name}_${case} COMMAND ${command} ${case})
+    set_tests_properties(${name}_${case} PROPERTIES LABELS gpu)
   endforeach()
 endfunction()
 

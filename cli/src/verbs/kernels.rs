@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
 use crate::binary::budget::{self, Budget};
 use crate::binary::diff::Diff;
 use crate::binary::traced::{self, Modules};
 use crate::binary::usage::{Launches, Usage};
 use crate::binary::{self, Binary, Inventory};
+use crate::check::rules::Rules;
 use crate::names::KernelName;
 use crate::read;
 use crate::render::{self, FormatArgs};
@@ -179,20 +180,9 @@ fn read_binaries(paths: &[PathBuf]) -> Result<Vec<Binary>> {
 }
 
 fn read_budgets(path: &Path) -> Result<Vec<Budget>> {
-    #[derive(serde::Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Rules {
-        #[serde(default)]
-        binary: Vec<Budget>,
-        #[serde(default, rename = "call")]
-        _for_check: serde::de::IgnoredAny,
-    }
-
-    let context = || format!("cannot read the rules in {}", path.display());
-    let text = std::fs::read_to_string(path).with_context(context)?;
-    let rules: Rules = toml::from_str(&text).with_context(context)?;
-    if rules.binary.is_empty() {
+    let rules = Rules::read(path)?;
+    if rules.budgets.is_empty() {
         bail!("{} has no [[binary]] budget", path.display());
     }
-    Ok(rules.binary)
+    Ok(rules.budgets)
 }

@@ -1,5 +1,6 @@
 //! The command line: one file for each verb.
 
+pub mod check;
 pub mod compare;
 pub mod completions;
 pub mod doctor;
@@ -46,6 +47,8 @@ pub enum Verb {
     Show(show::Args),
     /// Set the calls of several traces side by side, and diff their steps
     Compare(compare::Args),
+    /// Fail when launches differ from a snapshot or break a rule
+    Check(Box<check::Args>),
     /// List the kernels compiled into binaries, and those never launched
     Kernels(kernels::Args),
     /// Write traces as a web page, a Perfetto timeline or CSV
@@ -85,6 +88,7 @@ impl Verb {
             Verb::Run(args) => run::run(args),
             Verb::Show(args) => show::run(args),
             Verb::Compare(args) => compare::run(args),
+            Verb::Check(args) => check::run(*args),
             Verb::Kernels(args) => kernels::run(args),
             Verb::Export(args) => export::run(args),
             Verb::Env(args) => env::run(args),

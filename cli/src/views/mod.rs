@@ -1,5 +1,6 @@
 //! Reports, as text, Markdown and JSON. They see the model and never raw records.
 
+pub mod check;
 pub mod compare;
 pub mod doctor;
 pub mod json;
