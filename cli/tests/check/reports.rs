@@ -1,0 +1,177 @@
+//! The four forms of a failure.
+
+use serde_json::json;
+
+use crate::{Desk, Synthetic, assert_has, recording};
+
+/// A snapshot of a call, and a trace in which it has a smaller block and a read-back.
+fn regression(desk: &Desk) -> &'static str {
+    let trace = |steps| {
+        desk.trace(
+            Synthetic::new()
+                .within("test", |it| it.call("select", steps))
+                .exits(0),
+        )
+    };
+    desk.update(trace("memset a b a b a b a b"), &[]);
+    trace("memset a b a b a/128 b a b readback sync")
+}
+
+#[test]
+fn text_shows_the_call_the_diff_and_the_remedy() {
+    let desk = Desk::new();
+    let text = desk.compare(regression(&desk), 1);
+    let expected = "\
+FAIL test › select
+  in app, against the snapshot
+  1 copy, expected 0
+  1 host wait, expected 0
+  step 6, kernel a: block 128, expected block 256
+      …
+       3  3  kernel b, block 256
+       4  4  kernel a, block 256
+       5  5  kernel b, block 256
+    -  6     kernel a, block 256
+    +     6  kernel a, block 128
+       7  7  kernel b, block 256
+       8  8  kernel a, block 256
+       9  9  kernel b, block 256
+    +    10  copy device→host
+    +    11  sync context
+
+If the change is intended, accept it:
+  launchtrace check --update --snapshot s.snap t.ltrace
+
+launchtrace check: differs · 1 of 1 call failed
+";
+    assert_eq!(
+        text.replace(env!("CARGO_BIN_EXE_launchtrace"), "launchtrace"),
+        expected
+    );
+}
+
+#[test]
+fn the_remedy_works_in_a_shell() {
+    let desk = Desk::new();
+    let arguments = [
+        "--snapshot",
+        "it's new.snap",
+        "--only",
+        "cub::*",
+        &recording("sorts"),
+    ];
+    let report = desk.json(&arguments, 2);
+    let mut shell = assert_cmd::Command::new("sh");
+    shell
+        .current_dir(&desk.0)
+        .args(["-c", report["update_command"].as_str().unwrap()])
+        .assert()
+        .success();
+    desk.check(&arguments, 0);
+}
+
+#[test]
+fn json_markdown_and_junit_carry_the_same_failure() {
+    let desk = Desk::new();
+    let arguments = [
+        "--snapshot",
+        "s.snap",
+        regression(&desk),
+        "--junit",
+        "j.xml",
+    ];
+    let report = desk.json(&arguments, 1);
+    let failure = &report["failures"][0];
+    assert_eq!(
+        (&report["verdict"], &failure["call"]),
+        (&json!("differs"), &json!("test › select"))
+    );
+    let added =
+        json!({"change": "added", "expected": null, "found": 6, "step": "kernel a, block 128"});
+    assert_eq!(failure["diff"]["lines"][4], added);
+
+    assert_has(&desk.read("j.xml"), r#"tests="2" failures="1" errors="0""#);
+    assert_has(&desk.read("j.xml"), "+     6  kernel a, block 128");
+    let markdown = desk.check(&[&arguments[..], &["--format", "markdown"]].concat(), 1);
+    assert_has(&markdown, "### `test › select`");
+    assert_has(&markdown, "\n+     6  kernel a, block 128\n");
+}
+
+#[test]
+fn junit_counts_what_cannot_be_judged_as_an_error() {
+    let desk = Desk::new();
+    desk.check(
+        &[
+            "--snapshot",
+            "none.snap",
+            "--junit",
+            "j.xml",
+            &recording("sorts"),
+        ],
+        2,
+    );
+    assert_has(&desk.read("j.xml"), r#"tests="1" failures="0" errors="1""#);
+}
+
+#[test]
+fn names_stay_text() {
+    let desk = Desk::new();
+    desk.update(desk.trace(Synthetic::new().call("f", "k")), &[]);
+    let trace = desk.trace(Synthetic::new().call("<b>]]>&\x1b[2J\n# `x`\u{ffff}", "```\n<i>\x07"));
+    let arguments = ["--snapshot", "s.snap", trace, "--junit", "j.xml"];
+    assert_has(&desk.check(&arguments, 1), r"<b>]]>&\u{1b}[2J\n# `x`");
+    let xml = desk.read("j.xml");
+    assert_has(&xml, r"&lt;b&gt;]]&gt;&amp;\u{1b}[2J\n");
+    assert!(!xml.contains(['\x1b', '\x07', '\u{ffff}']) && !xml.contains("<i>"));
+    let markdown = desk.check(&[&arguments[..], &["--format", "markdown"]].concat(), 1);
+    assert_has(&markdown, "### `` <b>");
+    assert_has(&markdown, "````diff\n+   1  kernel ```\\n<i>");
+}
+
+#[test]
+fn many_failures_fit_a_screen_and_all_can_be_had() {
+    let desk = Desk::new();
+    let calls = |steps| {
+        desk.trace((0..2000).fold(Synthetic::new(), |trace, n| {
+            trace.call(&format!("f{n}"), steps)
+        }))
+    };
+    desk.update(calls("a"), &[]);
+    let trace = calls("a b");
+    let text = desk.compare(trace, 1);
+    assert_has(&text, "1,990 more failures; --all shows them");
+    assert!(text.lines().count() < 80);
+    assert_eq!(
+        desk.check(&["--snapshot", "s.snap", "--all", trace], 1)
+            .matches("FAIL")
+            .count(),
+        2000
+    );
+    assert_eq!(
+        desk.json(&["--snapshot", "s.snap", trace], 1)["failures"]
+            .as_array()
+            .unwrap()
+            .len(),
+        2000
+    );
+}
+
+#[test]
+fn a_long_call_has_a_short_snapshot_and_a_short_diff() {
+    let (desk, half) = (Desk::new(), "a b ".repeat(10_000));
+    let trace = |steps: String| desk.trace(Synthetic::new().call("f", steps.trim()));
+    assert_eq!(
+        desk.update(trace(format!("{half}{half}")), &[])
+            .lines()
+            .count(),
+        11
+    );
+
+    let text = desk.compare(trace(format!("{half}sync {half}")), 1);
+    assert_has(&text, "+       20001  sync context");
+    assert!(text.lines().count() < 25, "{text}");
+
+    let text = desk.compare(trace(format!("memset {half}{half}sync")), 1);
+    assert_has(&text, "… and more differences");
+    assert!(!text.contains("    - "), "{text}");
+}

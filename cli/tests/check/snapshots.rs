@@ -1,0 +1,349 @@
+//! What a snapshot holds, what leaves it unchanged, and how it is read and written.
+
+use std::fs;
+
+use crate::{Desk, FIXTURES, Synthetic, assert_has, recording};
+
+fn snapshot_of(trace: Synthetic, options: &[&str]) -> String {
+    let desk = Desk::new();
+    desk.update(desk.trace(trace), options)
+}
+
+fn version_1() -> String {
+    fs::read_to_string(format!("{FIXTURES}/check/sorts-v1.snap")).unwrap()
+}
+
+#[test]
+fn version_1_is_what_is_written_and_still_passes() {
+    let desk = Desk::new();
+    assert_eq!(desk.update(&recording("sorts"), &[]), version_1());
+    assert_has(&desk.compare(&recording("sorts"), 0), "5 calls checked");
+}
+
+#[test]
+fn timing_modes_leave_no_mark() {
+    let options = ["--strictness", "resources", "--counts"];
+    let [none, kernels, all] = ["sorts-none", "sorts", "sorts-all"]
+        .map(|name| Desk::new().update(&recording(name), &options));
+    assert_has(
+        &kernels,
+        "kernel DeviceRadixSortOnesweepKernel, block 384, grid ",
+    );
+    assert_eq!((&none, &all), (&kernels, &kernels));
+}
+
+#[test]
+fn source_lines_are_in_failures_and_not_in_snapshots() {
+    let (desk, trace) = (Desk::new(), recording("sorts5-stacks"));
+    let written = desk.update(&trace, &[]);
+    assert!(!written.contains(".cu"), "{written}");
+    desk.write("s.snap", written.replace("block 384", "block 512"));
+    let failure = desk.compare(&trace, 1);
+    assert_has(&failure, ", at sorts.cu:");
+    assert_has(
+        &failure,
+        "kernel DeviceRadixSortOnesweepKernel: block 384, expected block 512",
+    );
+}
+
+#[test]
+fn each_strictness_notices_one_thing_more() {
+    let changes = ["k/256/132 k/256/132", "k/128/132", "k/256/108"];
+    for (strictness, statuses) in [
+        ("sequence", [1, 0, 0]),
+        ("block", [1, 1, 0]),
+        ("grid", [1, 1, 1]),
+    ] {
+        let desk = Desk::new();
+        desk.update(
+            desk.trace(Synthetic::new().call("f", "k/256/132")),
+            &["--strictness", strictness],
+        );
+        for (steps, status) in changes.into_iter().zip(statuses) {
+            desk.compare(desk.trace(Synthetic::on(9, 108).call("f", steps)), status);
+        }
+    }
+}
+
+#[test]
+fn grids_are_told_apart_among_instances_that_fold() {
+    let trace = Synthetic::new().call("f", "k/256/1").call("f", "k/256/2");
+    assert_has(
+        &snapshot_of(trace, &["--strictness", "grid"]),
+        "block 256, grid 2",
+    );
+}
+
+#[test]
+fn settings_change_only_with_an_update() {
+    let desk = Desk::new();
+    let trace = desk.trace(Synthetic::new().call("f", "k"));
+    let counted = desk.update(trace, &["--counts"]);
+    assert_eq!(desk.update(trace, &[]), counted);
+    let refusal = desk.check(&["--snapshot", "s.snap", "--strictness", "grid", trace], 2);
+    assert_has(&refusal, "was written with --strictness block");
+
+    let twice = desk.trace(Synthetic::new().call("f", "k").call("f", "k"));
+    assert_has(&desk.compare(twice, 1), "2 instances, expected 1");
+    assert!(
+        !desk
+            .update(twice, &["--counts=false"])
+            .contains("instances")
+    );
+}
+
+#[test]
+fn the_order_and_number_of_calls_leave_no_mark() {
+    let one = Synthetic::new()
+        .call("f", "a b")
+        .call("f", "c")
+        .call("g", "a");
+    let other = Synthetic::new()
+        .call("g", "a")
+        .thread(1)
+        .call("f", "c")
+        .call("f", "a b")
+        .call("g", "a");
+    assert_eq!(snapshot_of(one, &[]), snapshot_of(other, &[]));
+}
+
+#[test]
+fn where_another_thread_waits_leaves_no_mark() {
+    let apart = Synthetic::new().steps("a b sync").thread(1).steps("c sync");
+    let interrupted = Synthetic::new()
+        .steps("a")
+        .thread(1)
+        .steps("c sync")
+        .thread(0)
+        .steps("b")
+        .steps("sync");
+    let overtaken = Synthetic::new()
+        .steps("a b")
+        .thread(1)
+        .steps("c sync")
+        .thread(0)
+        .steps("sync");
+    let expected = snapshot_of(apart, &["--counts"]);
+    assert_has(
+        &expected,
+        "call a\n  instances 1\n  kernel a, block 256\n  kernel b, block 256\n  sync context\n",
+    );
+    assert_eq!(snapshot_of(interrupted, &["--counts"]), expected);
+    assert_eq!(snapshot_of(overtaken, &["--counts"]), expected);
+}
+
+#[test]
+fn how_a_pool_shares_out_its_tasks_leaves_no_mark() {
+    let pool = |first, second| {
+        snapshot_of(
+            Synthetic::new()
+                .thread(1)
+                .steps(first)
+                .thread(2)
+                .steps(second)
+                .thread(0)
+                .steps("sync"),
+            &["--counts"],
+        )
+    };
+    assert_eq!(pool("a a b", "b"), pool("b a", "a b"));
+}
+
+#[test]
+fn kernels_are_told_apart_within_one_call_only() {
+    let (int, float) = ("_Z4fillIiEvPT_", "_Z4fillIfEvPT_");
+    let written = snapshot_of(
+        Synthetic::new()
+            .call("alone", int)
+            .call("both", &format!("{int} {float}")),
+        &[],
+    );
+    assert_has(&written, "call alone\n  kernel fill, block 256\n");
+    assert_has(
+        &written,
+        "call both\n  kernel fill<int>, block 256\n  kernel fill<float>, block 256\n",
+    );
+}
+
+#[test]
+fn architectures_get_sections_only_while_they_differ() {
+    let desk = Desk::new();
+    let on = |major, steps| {
+        desk.trace(
+            Synthetic::on(major, 100)
+                .call("same", "a")
+                .call("tuned", steps),
+        )
+    };
+    desk.update(on(9, "k/384"), &[]);
+    assert_has(&desk.compare(on(8, "k/384"), 0), "does not list sm_80");
+    desk.compare(on(8, "k/256"), 1);
+
+    let written = desk.update(on(8, "k/256"), &[]);
+    assert_eq!(
+        (
+            written.matches("call same").count(),
+            written.matches("call tuned").count()
+        ),
+        (1, 2)
+    );
+    assert_has(
+        &written,
+        "[sm_80]\n\nprogram app\n\ncall tuned\n  kernel k, block 256\n",
+    );
+    for (major, steps, status) in [
+        (8, "k/256", 0),
+        (9, "k/384", 0),
+        (9, "k/256", 1),
+        (10, "k/384", 0),
+    ] {
+        desk.compare(on(major, steps), status);
+    }
+    assert!(!desk.update(on(9, "k/256"), &[]).contains('['));
+}
+
+#[test]
+fn calls_and_sequences_that_come_or_go_fail() {
+    let desk = Desk::new();
+    let base = || Synthetic::new().call("f", "a");
+    desk.update(desk.trace(base().call("f", "b").call("g", "a")), &[]);
+    let cases = [
+        (base().call("f", "b"), "the call was not made"),
+        (
+            base().call("g", "a"),
+            "one of the call's sequences did not occur",
+        ),
+        (
+            base().call("f", "b").call("g", "a").call("h", "a"),
+            "a call that the snapshot lacks",
+        ),
+        (
+            base().call("f", "b").call("g", "a").call("g", "a a"),
+            "a sequence that the snapshot lacks",
+        ),
+        (Synthetic::new(), "2 of 2 calls failed"),
+    ];
+    for (trace, message) in cases {
+        assert_has(&desk.compare(desk.trace(trace), 1), message);
+    }
+}
+
+#[test]
+fn only_leaves_out_set_up_work_but_may_not_leave_nothing() {
+    let (desk, trace) = (Desk::new(), recording("seg-radix"));
+    let refusal = desk.check(
+        &["--snapshot", "s.snap", "--update", "--only", "typo", &trace],
+        2,
+    );
+    assert_has(&refusal, "leave no call");
+    assert!(!desk.update(&trace, &["--only", "cub::*"]).contains("setup"));
+}
+
+#[test]
+fn nothing_but_update_writes() {
+    let (desk, trace) = (Desk::new(), recording("sorts"));
+    assert_has(&desk.compare(&trace, 2), "check --update --snapshot s.snap");
+    assert!(!desk.has("s.snap"));
+    desk.write("s.snap", version_1());
+    desk.compare(&recording("sorts-newcub"), 1);
+    desk.check(
+        &[
+            "--snapshot",
+            "s.snap",
+            "--update",
+            &recording("device_kernels-direct"),
+        ],
+        2,
+    );
+    assert_eq!(desk.read("s.snap"), version_1());
+
+    desk.write("notes.txt", "my notes");
+    assert_has(
+        &desk.check(&["--snapshot", "notes.txt", "--update", &trace], 2),
+        "not a snapshot",
+    );
+    assert_has(
+        &desk.check(&["--snapshot", "s.snap", "--junit", "./s.snap", &trace], 2),
+        "two purposes",
+    );
+    assert_eq!(
+        (desk.read("notes.txt"), desk.read("s.snap")),
+        ("my notes".to_owned(), version_1())
+    );
+}
+
+#[test]
+fn an_editor_s_habits_change_nothing() {
+    let desk = Desk::new();
+    desk.write(
+        "s.snap",
+        format!(
+            "\u{feff}\r\n# reviewed\r\n{}",
+            version_1().replace('\n', " \t\r\n\r\n")
+        ),
+    );
+    desk.compare(&recording("sorts"), 0);
+}
+
+#[test]
+fn odd_names_survive_the_file() {
+    let desk = Desk::new();
+    let names = [
+        "",
+        " padded ",
+        "two\nlines",
+        "# no comment",
+        "[sm_80]",
+        "\u{feff}",
+        "nbsp\u{a0}",
+    ];
+    let trace = desk.trace(
+        names
+            .iter()
+            .fold(Synthetic::new(), |trace, name| trace.call(name, "k\nend")),
+    );
+    desk.update(trace, &[]);
+    assert_has(&desk.compare(trace, 0), "7 calls checked");
+}
+
+#[test]
+fn mistakes_name_the_line() {
+    let desk = Desk::new();
+    let cases = [
+        (
+            "snapshot 1",
+            "snapshot 2",
+            "s.snap:1: the snapshot has format 2, and this launchtrace reads format 1",
+        ),
+        (
+            "strictness",
+            "stricness",
+            "s.snap:2: unknown key `stricness`; did you mean `strictness`?",
+        ),
+        (
+            "strictness block",
+            "strictness blocks",
+            "did you mean `block`?",
+        ),
+        (
+            "repeat 8",
+            "repeat many",
+            "s.snap:17: `repeat` needs a whole number",
+        ),
+        (
+            "repeat 8",
+            "repeat 99999999999999",
+            "more than 250,000,000 steps",
+        ),
+        ("  end\n", "", "has no `end`"),
+        (
+            "program sorts",
+            "<<<<<<< HEAD",
+            "s.snap:5: a merge conflict",
+        ),
+    ];
+    for (right, wrong, message) in cases {
+        desk.write("s.snap", version_1().replacen(right, wrong, 1));
+        assert_has(&desk.compare(&recording("sorts"), 2), message);
+    }
+}
