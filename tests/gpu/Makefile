@@ -14,7 +14,7 @@ COMPILE = $(NVCC) -std=c++17 -arch=$(ARCH) -Xcompiler -Wall $(HOST) $(EXTRA) -o 
 all: $(addprefix $(BUILD)/,$(PROGRAMS) $(PLUGINS))
 
 $(BUILD)/launches $(BUILD)/launches-per-thread $(BUILD)/processes: LIBS := -lcuda
-$(BUILD)/transfers $(BUILD)/transfers-per-thread: LIBS := -lcuda
+$(BUILD)/endings $(BUILD)/transfers $(BUILD)/transfers-per-thread: LIBS := -lcuda
 $(BUILD)/device_kernels: EXTRA := -rdc=true
 $(BUILD)/stacks: HOST := -O2 -g
 

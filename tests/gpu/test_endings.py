@@ -56,8 +56,12 @@ def test_ending(record, ending):
 
 
 @pytest.mark.repeated
-def test_exit_while_another_thread_launches(record):
-    trace = record("endings/by_exit_while_launching", status=CHOSEN)
+@pytest.mark.parametrize("name", ["by_exit_while_launching", "by_exit_while_driver_launches"])
+def test_exit_while_another_thread_launches(record, name):
+    # The CUDA runtime's own teardown crashes a thread that uses it, traced or not.
+    statuses = {CHOSEN, 139} if name == "by_exit_while_launching" else {CHOSEN}
+    trace = record(f"endings/{name}", status=None)
+    assert trace.outcome.status in statuses
     assert_lists_all_500(trace)
     assert len(trace.kernels) >= 600
 

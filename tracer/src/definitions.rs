@@ -22,6 +22,8 @@ pub struct Definitions {
     frames: FxHashMap<(u32, u32, u64), u32>,
     names: FxHashSet<u32>,
     devices: FxHashSet<u32>,
+    /// The symbols of kernels that launch kernels.
+    parent_kernels: FxHashSet<Vec<u8>>,
     troubles: FxHashSet<TroubleKind>,
 }
 
@@ -57,6 +59,7 @@ impl Definitions {
             frames: FxHashMap::default(),
             names: FxHashSet::default(),
             devices: FxHashSet::default(),
+            parent_kernels: FxHashSet::default(),
             troubles: FxHashSet::default(),
         }
     }
@@ -77,6 +80,22 @@ impl Definitions {
                 },
             );
         })
+    }
+
+    pub fn device_launcher(&mut self, symbol: &[u8], launches_kernels: bool) {
+        let symbol = clip(symbol, MAX_SYMBOL);
+        self.write(&Record::DeviceLauncher { symbol });
+        if launches_kernels {
+            self.parent_kernels.insert(symbol.to_vec());
+        }
+    }
+
+    pub fn launches_kernels(&self, kernel: u32) -> bool {
+        !self.parent_kernels.is_empty()
+            && self
+                .kernels
+                .iter()
+                .any(|((symbol, _), &id)| id == kernel && self.parent_kernels.contains(symbol))
     }
 
     /// `stream.id` is ignored.

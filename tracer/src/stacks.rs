@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
-use framehop::{ExplicitModuleSectionInfo, Module, Unwinder};
+use framehop::{ExplicitModuleSectionInfo, FrameAddress, Module, Unwinder};
 use rustc_hash::FxHashMap;
 
 use crate::modules::{self, Loaded};
@@ -14,6 +14,10 @@ use crate::{c_list, lock};
 const MAX_DEPTH: usize = 512;
 /// Addresses that a thread remembers, over all the stacks it has seen.
 const MAX_REMEMBERED: usize = 1 << 18;
+
+/// The unwinder's cache of rules has about 500 slots, and a miss costs as much as a whole stack.
+/// Spread over this many, the few hundred addresses of a deep stack seldom share a slot.
+const CACHES: usize = 64;
 
 struct Code {
     addresses: Range<u64>,
@@ -28,7 +32,7 @@ pub struct Walker {
     generation: Option<u64>,
     code: Vec<Code>,
     unwinder: UnwinderX86_64<&'static [u8]>,
-    cache: CacheX86_64,
+    caches: [Option<CacheX86_64>; CACHES],
     addresses: Vec<u64>,
     known: FxHashMap<Box<[u64]>, u32>,
     remembered: usize,
@@ -110,7 +114,7 @@ impl Walker {
             generation: None,
             code: Vec::new(),
             unwinder: UnwinderX86_64::new(),
-            cache: CacheX86_64::new(),
+            caches: [const { None }; CACHES],
             addresses: Vec::with_capacity(MAX_DEPTH),
             known: FxHashMap::default(),
             remembered: 0,
@@ -175,15 +179,19 @@ impl Walker {
                 read_checked(address)
             }
         };
-        let registers = UnwindRegsX86_64::new(ip, sp, bp);
-        let mut frames = self
-            .unwinder
-            .iter_frames(ip, registers, &mut self.cache, &mut read);
+        let mut registers = UnwindRegsX86_64::new(ip, sp, bp);
+        let mut frame = Some(FrameAddress::from_instruction_pointer(ip));
         self.addresses.clear();
-        while self.addresses.len() < MAX_DEPTH
-            && let Ok(Some(frame)) = frames.next()
-        {
-            self.addresses.push(frame.address_for_lookup());
+        while let Some(address) = frame.filter(|_| self.addresses.len() < MAX_DEPTH) {
+            self.addresses.push(address.address_for_lookup());
+            let cache = self.caches[address.address() as usize % CACHES].get_or_insert_default();
+            let caller = self
+                .unwinder
+                .unwind_frame(address, &mut registers, cache, &mut read);
+            frame = caller
+                .ok()
+                .flatten()
+                .and_then(FrameAddress::from_return_address);
         }
     }
 

@@ -19,10 +19,14 @@ pub struct Thread {
     walker: Option<Box<Walker>>,
 }
 
-// These have no destructors, so they still work in the program's own exit handlers.
+struct Local {
+    state: Cell<*mut Thread>,
+    busy: Cell<bool>,
+}
+
+// It has no destructor, so it still works in the program's own exit handlers.
 thread_local! {
-    static STATE: Cell<*mut Thread> = const { Cell::new(ptr::null_mut()) };
-    static BUSY: Cell<bool> = const { Cell::new(false) };
+    static LOCAL: Local = const { Local { state: Cell::new(ptr::null_mut()), busy: Cell::new(false) } };
 }
 
 /// Runs `body` with this thread's state. Does nothing if the process is not traced, or if this
@@ -30,18 +34,21 @@ thread_local! {
 #[inline]
 pub fn with<T>(body: impl FnOnce(&mut Thread) -> T) -> Option<T> {
     let process = process::current_or_start()?;
-    if BUSY.replace(true) {
-        return None;
-    }
-    // SAFETY: the state belongs to this thread alone, and `BUSY` keeps this the only reference.
-    let known = unsafe { STATE.get().as_mut() }.filter(|thread| ptr::eq(thread.process, process));
-    let result = known.or_else(|| adopt(process)).map(body);
-    BUSY.set(false);
-    result
+    LOCAL.with(|local| {
+        if local.busy.replace(true) {
+            return None;
+        }
+        // SAFETY: the state belongs to this thread alone, and `busy` keeps this the only reference.
+        let known = unsafe { local.state.get().as_mut() };
+        let known = known.filter(|thread| ptr::eq(thread.process, process));
+        let result = known.or_else(|| adopt(process, &local.state)).map(body);
+        local.busy.set(false);
+        result
+    })
 }
 
 #[cold]
-fn adopt<'a>(process: &'static Process) -> Option<&'a mut Thread> {
+fn adopt<'a>(process: &'static Process, state: &Cell<*mut Thread>) -> Option<&'a mut Thread> {
     static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
     let lane = process.take_lane()?;
     let walker = process.stacks.then(|| Box::new(Walker::for_this_thread()));
@@ -51,7 +58,7 @@ fn adopt<'a>(process: &'static Process) -> Option<&'a mut Thread> {
         lane,
         walker,
     }));
-    STATE.set(thread);
+    state.set(thread);
     // SAFETY: the key is made before use, and `retire` gets the box that was leaked above.
     let tid = unsafe {
         let key = KEY.get_or_init(|| {
@@ -59,7 +66,7 @@ fn adopt<'a>(process: &'static Process) -> Option<&'a mut Thread> {
             (libc::pthread_key_create(&mut key, Some(retire)) == 0).then_some(key)
         });
         if let Some(key) = *key {
-            libc::pthread_setspecific(key, STATE.get().cast());
+            libc::pthread_setspecific(key, state.get().cast());
         }
         libc::syscall(libc::SYS_gettid) as u32
     };
@@ -70,7 +77,7 @@ fn adopt<'a>(process: &'static Process) -> Option<&'a mut Thread> {
 /// Hands the lane of a thread that ends to the next one that starts.
 unsafe extern "C" fn retire(state: *mut c_void) {
     crate::guarded(|| {
-        STATE.set(ptr::null_mut());
+        LOCAL.with(|local| local.state.set(ptr::null_mut()));
         // SAFETY: `adopt` stored this pointer from a box, and nothing else refers to it now.
         let thread = unsafe { Box::from_raw(state.cast::<Thread>()) };
         if process::current().is_some_and(|process| ptr::eq(process, thread.process)) {

@@ -104,7 +104,7 @@ class Loops:
             self.results.add(measure, added, Target("at most", 2))
 
 
-def targets(workload: str) -> list[tuple[str, str, Target]]:
+def targets(workload: str) -> list[tuple[str, str, Target | None]]:
     if workload == "large_sorts":
         return [(name, "floor", Target("at most", 1.01)) for name in ("none", "kernels", "all")]
     near_floor = ("kernels", "floor", Target("at most", 1.08))
@@ -112,6 +112,9 @@ def targets(workload: str) -> list[tuple[str, str, Target]]:
         return [near_floor, ("none", "untraced", Target("at most", 1.05))]
     return [
         near_floor,
+        # What CUPTI's callbacks cost by themselves, and what is left for the tracer.
+        ("both", "floor", None),
+        ("kernels", "both", None),
         ("kernels", "nsys", Target("below", 1)),
         ("none", "callbacks", Target("at most", 1.08)),
     ]

@@ -19,6 +19,7 @@ LABELS = {
     "callbacks": "empty callbacks",
     "none": "`--timing none`",
     "floor": "floor",
+    "both": "floor with empty callbacks",
     "kernels": "default",
     "all": "`--timing all`",
     "stacks": "`--stacks`",
@@ -67,10 +68,10 @@ class Tracer:
             flags = ["-o", str(self.output), *LAUNCHTRACE_FLAGS[self.name]]
             flags += ["--cupti", str(self.files.cupti)] if self.pin_cupti else []
             return [self.files.launchtrace, "run", *flags, "--", *program]
-        if self.name in ("floor", "callbacks"):
+        if self.name in ("floor", "callbacks", "both"):
             library = self.files.build / "bench" / f"{self.name}.so"
             variables = [f"BENCH_CUPTI={self.files.cupti}", f"CUDA_INJECTION64_PATH={library}"]
-            variables += [f"NVTX_INJECTION64_PATH={library}"] if self.name == "callbacks" else []
+            variables += [f"NVTX_INJECTION64_PATH={library}"] if self.name != "floor" else []
             return ["env", *variables, *program]
         if self.name == "nsys":
             return [*nsys.profile(self.output), *program]

@@ -7,6 +7,7 @@
 // the process has launched so far.
 
 #include <nvtx3/nvToolsExt.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -159,10 +160,31 @@ long resident_bytes() {
   return resident * sysconf(_SC_PAGESIZE);
 }
 
+// Keeps this thread on one processor, the same in every process. Where the scheduler happens to put
+// it moves a loop's time by more than a tracer does.
+class Pinned {
+ public:
+  explicit Pinned(bool wanted) {
+    sched_getaffinity(0, sizeof allowed_, &allowed_);
+    int last = CPU_SETSIZE - 1;
+    while (!CPU_ISSET(last, &allowed_)) --last;
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(last, &one);
+    if (wanted) sched_setaffinity(0, sizeof one, &one);
+  }
+  ~Pinned() { sched_setaffinity(0, sizeof allowed_, &allowed_); }
+
+ private:
+  cpu_set_t allowed_;
+};
+
 void run(const std::string& name) {
   static std::map<std::string, Workload> prepared;
   if (!prepared.count(name)) prepared[name] = make_workload(name);
   const Workload& workload = prepared[name];
+  // The first run starts the helper threads of CUDA and the tracer, which must not be pinned.
+  const Pinned pinned(name != "one_kernel" && name != "threads");
   // Another process had the GPU until now, so every run warms up.
   if (const int warm_up = workload.iterations / 25) time_loop(workload, warm_up);
   const double seconds = time_loop(workload, workload.iterations);

@@ -1,5 +1,6 @@
 // 500 launches of alpha, and then each way in which a process can end. Those that choose their
 // exit status choose 7.
+#include <cuda.h>
 #include <sys/resource.h>
 
 #include <atomic>
@@ -46,6 +47,25 @@ void by_exit_while_launching() {
   unsigned* executions = counter("bravo");
   std::thread([=] {
     for (;; ++launched) bravo<<<1, kBlock, 0, stream>>>(executions);
+  }).detach();
+  while (launched < 100) std::this_thread::yield();
+  std::exit(kStatus);
+}
+
+// The same through the driver, since the runtime's own teardown may crash a thread that uses it.
+void by_exit_while_driver_launches() {
+  launch_alpha();
+  static std::atomic<int> launched{0};
+  cudaStream_t stream = new_stream();
+  CUcontext context;
+  CUmodule module;
+  CUfunction function;
+  cuDevicePrimaryCtxRetain(&context, 0);
+  cuModuleLoadData(&module, ".version 7.8\n.target sm_52\n.address_size 64\n.visible .entry bravo() { ret; }\n");
+  cuModuleGetFunction(&function, module, "bravo");
+  std::thread([=] {
+    cuCtxSetCurrent(context);
+    for (;; ++launched) cuLaunchKernel(function, 1, 1, 1, kBlock, 1, 1, 0, stream, nullptr, nullptr);
   }).detach();
   while (launched < 100) std::this_thread::yield();
   std::exit(kStatus);
@@ -103,7 +123,7 @@ int main(int argc, char** argv) {
   return run_scenario(
       argc, argv,
       {SCENARIO(one_kernel), SCENARIO(many_kernels), SCENARIO(by_exit),
-       SCENARIO(by_exit_while_running), SCENARIO(by_exit_while_launching),
+       SCENARIO(by_exit_while_running), SCENARIO(by_exit_while_launching), SCENARIO(by_exit_while_driver_launches),
        SCENARIO(by_underscore_exit), SCENARIO(by_exec), SCENARIO(by_exec_of_cuda),
        SCENARIO(by_abort), Scenario{"by_sigsegv", by_signal<SIGSEGV>},
        Scenario{"by_sigterm", by_signal<SIGTERM>}, Scenario{"by_sigkill", by_signal<SIGKILL>},

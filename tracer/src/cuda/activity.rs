@@ -5,11 +5,14 @@ use std::ptr;
 use cupti_sys::Handle;
 use cupti_sys::activity::{self, Kernel, KernelTail, Memcpy, Memset, PeerMemcpy};
 use launchtrace_format::chunk::Stamp;
-use launchtrace_format::{GpuKind, GpuRun, GpuShape, Lane, MAX_SYMBOL, Record, TroubleKind, clip};
+use launchtrace_format::{
+    GpuKind, GpuRun, GpuShape, Lane, MAX_SYMBOL, Record, Timing, TroubleKind, clip,
+};
 
 use super::{Cache, Cuda, ask};
 use crate::journal::{Journal, LaneWriter};
-use crate::{c_text, guarded, lock, process};
+use crate::process::{self, Process};
+use crate::{c_text, guarded, lock};
 
 /// CUPTI 13 asks for a buffer for each launching thread, and touches only what it fills.
 const BUFFER: usize = 1 << 20;
@@ -67,6 +70,21 @@ pub unsafe extern "C" fn buffer_completed(
     });
     // SAFETY: the buffer came from `buffer_requested`, and CUPTI is done with it.
     unsafe { libc::free(buffer.cast()) };
+}
+
+/// A kernel that launches kernels faults the GPU if it runs in a graph while CUPTI times kernels.
+/// Timing is given up for the rest of the process, before the graph can be launched.
+pub fn spare_parent_kernel(process: &Process, cuda: &Cuda, kernel: u32) {
+    if process.timing != Timing::None
+        && lock(&process.definitions).launches_kernels(kernel)
+        && let Some(disable) = cuda.cupti.disable_activity
+    {
+        // SAFETY: the argument is a plain number.
+        unsafe { disable(activity::KIND_CONCURRENT_KERNEL) };
+        let message =
+            "kernel timing stopped: CUPTI cannot time a graph that uses dynamic parallelism";
+        process.trouble(TroubleKind::RecordsDropped, message);
+    }
 }
 
 impl GpuLane {

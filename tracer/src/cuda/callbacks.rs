@@ -237,10 +237,14 @@ unsafe fn resource(
                 let module = data?.descriptor.cast::<ModuleData>().as_ref()?;
                 c_list(module.cubin, module.cubin_size)
             };
-            for symbol in device_launch::launchers(image)? {
-                process.define(&Record::DeviceLauncher {
-                    symbol: clip(symbol, MAX_SYMBOL),
-                });
+            for targets in [device_launch::KERNEL_LAUNCH, device_launch::GRAPH_LAUNCH] {
+                for symbol in device_launch::launchers(image, targets)
+                    .into_iter()
+                    .flatten()
+                {
+                    lock(&process.definitions)
+                        .device_launcher(symbol, targets == device_launch::KERNEL_LAUNCH);
+                }
             }
         }
         cupti::NODE_CREATED | cupti::NODE_CLONED | cupti::NODE_UPDATED => {

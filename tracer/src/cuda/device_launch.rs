@@ -8,14 +8,15 @@ use object::read::elf::{FileHeader, SectionHeader, Sym};
 use object::{LittleEndian as LE, SymbolIndex};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// The device runtime's functions that launch a kernel or a graph, by the start of their names.
-const LAUNCH_FUNCTIONS: [&str; 5] = [
-    "cudaGraphLaunch",
+/// The device runtime's functions that launch a kernel, by the start of their names.
+pub const KERNEL_LAUNCH: &[&str] = &[
     "cudaLaunchDevice",
     "__cudaCDP1LaunchDevice",
     "__cudaCDP2LaunchDevice",
     "__cuda_syscall_cnpv2LaunchDevice",
 ];
+/// And those that launch a graph.
+pub const GRAPH_LAUNCH: &[&str] = &["cudaGraphLaunch"];
 /// The bit of `st_other` that marks a kernel.
 const ENTRY: u8 = 0x10;
 
@@ -26,8 +27,8 @@ const INDIRECT_CALLERS: i32 = -3;
 /// Stands for "some function pointer" in the call graph. Symbol 0 is never a function.
 const ANY_POINTER: usize = 0;
 
-/// The symbols of those kernels, or `None` if there are none or the image is no cubin.
-pub fn launchers(image: &[u8]) -> Option<Vec<&[u8]>> {
+/// The symbols of the kernels that can reach one of `targets`, or `None` if there are none or the image is no cubin.
+pub fn launchers<'i>(image: &'i [u8], targets: &[&str]) -> Option<Vec<&'i [u8]>> {
     let sections = FileHeader64::<LE>::parse(image)
         .ok()?
         .sections(LE, image)
@@ -44,7 +45,7 @@ pub fn launchers(image: &[u8]) -> Option<Vec<&[u8]>> {
             .is_ok_and(|symbol| symbol.st_other() & ENTRY != 0)
     };
     let launches = |name: &[u8]| {
-        LAUNCH_FUNCTIONS
+        targets
             .iter()
             .any(|start| name.starts_with(start.as_bytes()))
     };
@@ -107,7 +108,9 @@ mod tests {
     const CUBIN: &[u8] = include_bytes!("../../../tests/standin/cubins/graphs.cubin");
 
     fn names(image: &[u8]) -> Vec<&str> {
-        let found = launchers(image).unwrap_or_default().into_iter();
+        let found = launchers(image, &[KERNEL_LAUNCH, GRAPH_LAUNCH].concat())
+            .unwrap_or_default()
+            .into_iter();
         found
             .map(|name| str::from_utf8(name).unwrap_or("?"))
             .collect()

@@ -12,7 +12,7 @@ use launchtrace_format::{Condition, GraphChange, Launch, Record, Work};
 use rustc_hash::FxHashMap;
 
 use super::call::Call;
-use super::{ask, launches};
+use super::{activity, ask, launches};
 use crate::{c_list, lock};
 
 #[derive(Clone)]
@@ -265,6 +265,7 @@ impl Call<'_> {
                 launches::apply_attribute(&mut launch, id, &value);
             }
         }
+        activity::spare_parent_kernel(self.thread.process, self.cuda, launch.kernel);
         Work::Kernel(launch)
     }
 }
