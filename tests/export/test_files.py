@@ -57,7 +57,7 @@ def test_a_named_pipe_is_written_and_not_replaced(export, tmp_path):
     assert pipe.is_fifo()
 
 
-@pytest.mark.parametrize("form", ["csv", "perfetto"])
+@pytest.mark.parametrize("form", ["csv", "perfetto", "html"])
 def test_a_closed_pipe_is_no_error(form):
     reader, writer = os.pipe()
     os.close(reader)

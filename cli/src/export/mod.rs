@@ -2,6 +2,7 @@
 
 mod csv;
 mod destination;
+mod html;
 mod perfetto;
 
 use std::io::{self, Write};
@@ -21,6 +22,8 @@ pub trait Exporter {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
+    /// One page that needs no network (.html)
+    Html,
     /// A timeline for ui.perfetto.dev (.pftrace)
     Perfetto,
     /// A row for each operation (.csv)
@@ -31,6 +34,7 @@ impl Format {
     /// The format that a file's extension stands for.
     pub fn of(file: &Path) -> Option<Format> {
         match &*file.extension()?.to_str()?.to_ascii_lowercase() {
+            "html" | "htm" => Some(Format::Html),
             "pftrace" | "perfetto-trace" => Some(Format::Perfetto),
             "csv" => Some(Format::Csv),
             _ => None,
@@ -39,6 +43,7 @@ impl Format {
 
     pub fn exporter(self) -> &'static dyn Exporter {
         match self {
+            Format::Html => &html::Html,
             Format::Perfetto => &perfetto::Perfetto,
             Format::Csv => &csv::Csv,
         }

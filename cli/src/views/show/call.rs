@@ -102,7 +102,7 @@ fn time_line(times: &CallTimes, details: bool) -> String {
 }
 
 /// Where it was called and, for a replay, launched from if that is somewhere else.
-fn origin_line(call: Call<'_>) -> Option<String> {
+pub fn origin_line(call: Call<'_>) -> Option<String> {
     let sources: Vec<String> = call.sources().iter().map(ToString::to_string).collect();
     let (path, launched) = (call.path(), call.launched_from());
     let elsewhere = launched

@@ -13,6 +13,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 pub use by_kernel::by_kernel;
+pub use call::{origin_line, title};
 pub use launches::launches;
 
 use super::json::{self, Streamed};

@@ -1,0 +1,50 @@
+import { element, report } from "./dom.js";
+
+/** @import { Name, Stats, TimeChange } from "./report" */
+
+/** @param {Name | null} name */
+export function nameOf(name) {
+  return name === null ? "" : (report.about.names[name] ?? "");
+}
+
+/** @param {number} value */
+export function number(value) {
+  return value.toLocaleString("en-US");
+}
+
+/**
+ * @param {number} value
+ * @param {string} noun
+ */
+export function count(value, noun) {
+  return `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+}
+
+/** In the units of the terminal's reports. @param {number | null | undefined} ns */
+export function duration(ns) {
+  if (ns === null || ns === undefined) return "";
+  if (ns > 0 && ns < 50) return "<0.1 µs";
+  if (ns < 999_950) return `${(ns / 1e3).toFixed(1)} µs`;
+  if (ns < 999_950_000) return `${(ns / 1e6).toFixed(ns < 99_995_000 ? 2 : 1)} ms`;
+  return `${(ns / 1e9).toFixed(2)} s`;
+}
+
+/** @param {number} fraction */
+export function percent(fraction) {
+  return `${Math.round(100 * fraction)}%`;
+}
+
+/** @param {Stats} stats */
+export function spread({ min, median, p95, max, first, samples }) {
+  const parts = Object.entries({ min, median, p95, max, first }).filter(([, ns]) => ns !== null);
+  return `${parts.map(([name, ns]) => `${name} ${duration(ns)}`).join(", ")}; ${count(samples, "sample")}`;
+}
+
+/** `+23%`, if the change is beyond the spread. @param {TimeChange | null | undefined} change */
+export function timeFlag(change) {
+  if (change?.trend !== "faster" && change?.trend !== "slower") return null;
+  const faster = change.trend === "faster";
+  // Rounding must not say that the time has gone.
+  const size = percent(faster ? Math.min(0.99, 1 - change.ratio) : change.ratio - 1);
+  return element("span", faster ? "good" : "bad", `${faster ? "−" : "+"}${size}`);
+}
