@@ -102,7 +102,7 @@ def test_what_does_not_fit_is_said(visit, synthetic):
     page = visit(synthetic / "unfolded.ltrace")
     assert "Left out: 3,001 calls" in page.inner_text(".calls")
     assert page.locator(CALLS).count() == 200
-    page.get_by_role("button", name="Show more").click()
+    page.locator(".calls").get_by_role("button", name="Show more").click()
     assert page.locator(CALLS).count() == 400
     page.get_by_role("searchbox").fill("long")
     assert "500 more steps" in page.inner_text(".detail")

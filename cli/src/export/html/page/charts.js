@@ -78,7 +78,7 @@ function apart(marks) {
 function markOf(mark, length, palette) {
   const [start, end] = [Math.max(0, mark.start), Math.min(length, mark.start + mark.time)];
   const [name, width] = [nameOf(mark.name), (end - start) / length];
-  const label = width > 0.12 ? name : width > 0.03 && String(mark.number);
+  const label = width > 0.1 && name;
   const node = element("div", `mark ${palette.classOf(mark)}`, label && element("span", "", label));
   node.style.left = portion(start / length);
   node.style.width = portion(width);

@@ -66,13 +66,18 @@ export function overview() {
   ];
 }
 
-/** The row with the most kernel time, of those whose steps differ if any do. @param {Row[]} rows */
+/**
+ * A row whose steps differ if any do; then the one on most sides, with the most kernel time.
+ * @param {Row[]} rows
+ */
 function mostTelling(rows) {
   const differing = rows.filter((row) => verdict(row) === "differ");
   /** @param {Row} row */
   const busy = (row) =>
     Math.max(...present(row).map(({ call }) => call.count * (call.busy?.median ?? 0)));
-  return (differing.length > 0 ? differing : rows).toSorted((a, b) => busy(b) - busy(a))[0];
+  return (differing.length > 0 ? differing : rows).toSorted(
+    (a, b) => present(b).length - present(a).length || busy(b) - busy(a),
+  )[0];
 }
 
 /**

@@ -116,10 +116,18 @@ function stepName(step, palette) {
     element("span", `swatch ${palette.classOf(step)}`),
     withTip(
       nameOf(step.fullName) || name,
-      element("span", step.kind === "kernel" ? "text" : "text dim", name),
+      element("span", step.kind === "kernel" ? "text" : "text dim", ...breakable(name)),
     ),
     ...notes.map((note) => element("span", "tag", note)),
   );
+}
+
+/** Lets a line break before template arguments. @param {string} name */
+function breakable(name) {
+  return name
+    .split(/(?=<)/)
+    .flatMap((part) => [part, element("wbr", "")])
+    .slice(0, -1);
 }
 
 /** @param {Step} step */
