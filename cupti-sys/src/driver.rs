@@ -11,6 +11,15 @@ pub const LIBRARY: &str = "libcuda.so.1";
 pub const STREAM_LEGACY: Handle = 1;
 pub const STREAM_PER_THREAD: Handle = 2;
 
+/// Whether the driver has a function of this name.
+pub fn exports(name: &std::ffi::CStr) -> bool {
+    // SAFETY: this is the driver, and the symbol is only looked up.
+    unsafe {
+        libloading::Library::new(LIBRARY)
+            .is_ok_and(|driver| driver.get::<*const c_void>(name.to_bytes()).is_ok())
+    }
+}
+
 constants! {
     ERROR_DEINITIALIZED = 4 as "CUDA_ERROR_DEINITIALIZED";
     ERROR_NOT_READY = 600 as "CUDA_ERROR_NOT_READY";

@@ -51,7 +51,8 @@ def test_ending(record, ending):
     assert_lists_all_500(trace)
     assert len(trace.kernels) == 500 + ENDINGS[ending][1]
     assert trace.report["complete"], trace.report["problems"]
-    if ending.startswith("by_exit"):
+    # The tracer never waits for the GPU, so what is still queued at the exit has no time.
+    if ending == "by_exit":
         assert "untimed" not in trace.problems
 
 

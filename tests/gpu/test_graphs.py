@@ -32,12 +32,19 @@ SEQUENCES = [
     ("updates/whole_graph", "new", 3, ["charlie", "bravo"]),
 ]
 
+# With CUPTI 13.0, nothing tells which launch of a graph that is only a loop ran an iteration.
+EXPECTED_PROBLEMS = {
+    "updates/update_refused": {"refused"},
+    "conditionals/only_a_loop": {"graph_unmatched"},
+    "conditionals/two_graphs_at_once": {"graph_unmatched"},
+}
+
 
 @pytest.mark.parametrize("name", UNCONDITIONAL + scenarios("conditionals"))
 def test_replays_are_exact(record, name):
     trace = record(name)
     trace.assert_exact(unmarked="graph: alpha")
-    assert trace.problems <= ({"refused"} if name == "updates/update_refused" else set())
+    assert trace.problems <= EXPECTED_PROBLEMS.get(name, set())
 
 
 @pytest.mark.parametrize(("name", "call", "count", "sequence"), SEQUENCES)

@@ -67,7 +67,7 @@ impl<'t> Call<'t> {
         };
         let has_waits = self.first().ops().any(|op| op.work().is_sync());
         let has_queries =
-            |instance: Instance| self.trace.processes[instance.process()].timing != Timing::None;
+            |instance: Instance| self.trace.processes[instance.process()].timing == Timing::All;
         CallTimes {
             host: of(&|instance| Some(instance.host().duration())),
             span: self.span(),

@@ -12,7 +12,9 @@ use super::definitions::Definitions;
 use super::graphs::Replay;
 use super::host::Submitted;
 use super::text;
-use crate::model::{Id, Launch, Mode, Nanos, OpData, ProblemKind, Site, Span, Timing, Work};
+use crate::model::{
+    Ending, Id, Launch, Mode, Nanos, OpData, ProblemKind, Site, Span, Timing, Work,
+};
 use crate::names::KernelName;
 use crate::render::units;
 
@@ -378,9 +380,9 @@ fn review_kernels(builder: &mut Builder, definitions: &Definitions, first_op: us
         );
     }
     if untimed > 0 && definitions.process.timing != Timing::None {
-        let why = match definitions.flushed_at {
-            None => "the process ended before their GPU records were fetched",
-            Some(_) => "their GPU records were empty or late, or another CUPTI client took them",
+        let why = match definitions.process.ending {
+            Ending::Unknown => "the process ended before their GPU records were fetched",
+            _ => "CUPTI gave no time for them, as after a fault or when a program exits first",
         };
         builder.problem(
             ProblemKind::Untimed,

@@ -37,7 +37,10 @@ fn timing_parser() -> impl TypedValueParser<Value = Timing> {
             "nothing: the same launches, at almost no cost",
         ),
         (Timing::Kernels, "kernels"),
-        (Timing::All, "kernels, memsets and copies"),
+        (
+            Timing::All,
+            "kernels, memsets, copies, and the host's occupancy queries",
+        ),
     ];
     let values = modes.map(|(mode, help)| PossibleValue::new(mode.as_str()).help(help));
     PossibleValuesParser::new(values).try_map(|word| Timing::parse(&word).ok_or("unknown mode"))

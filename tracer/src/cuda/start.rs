@@ -1,6 +1,7 @@
 //! Loads CUPTI and subscribes to it, as the driver starts.
 
 use std::env;
+use std::ffi::CStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::ptr;
@@ -167,22 +168,26 @@ fn subscribe(cupti: &Cupti, path: &Path) -> Result<Handle, Refusal> {
     check(cupti, path, "start", result).map(|()| subscriber)
 }
 
+fn callback_name(cupti: &Cupti, id: u32) -> Option<&'static CStr> {
+    // SAFETY: CUPTI refuses an id that it does not know, and its names are static.
+    unsafe {
+        let name = ask(|name| (cupti.callback_name)(cupti::DOMAIN_DRIVER, id, name))?;
+        (!name.is_null()).then(|| CStr::from_ptr(name))
+    }
+}
+
 fn entry_points(cupti: &Cupti) -> Vec<Option<EntryPoint>> {
-    let describe = |id| {
-        // SAFETY: CUPTI refuses an id that it does not know, and its names are static.
-        let name = unsafe {
-            c_text(ask(|name| {
-                (cupti.callback_name)(cupti::DOMAIN_DRIVER, id, name)
-            })?)
-        };
-        entry_points::describe(str::from_utf8(name).ok()?)
-    };
+    let describe = |id| entry_points::describe(callback_name(cupti, id)?.to_str().ok()?);
     (0..cupti::DRIVER_CALLBACKS as u32).map(describe).collect()
+}
+
+fn driver_has(cupti: &Cupti, id: u32) -> bool {
+    callback_name(cupti, id).is_some_and(driver::exports)
 }
 
 fn enable(cuda: &Cuda, timing: Timing, path: &Path) -> Result<(), Refusal> {
     let cupti = &cuda.cupti;
-    let wanted = |entry: &EntryPoint| timing != Timing::None || entry.action != Action::Query;
+    let wanted = |entry: &EntryPoint| timing == Timing::All || entry.action != Action::Query;
     let calls = (0..)
         .zip(&cuda.entry_points)
         .filter(|(_, entry)| entry.as_ref().is_some_and(wanted));
@@ -204,9 +209,15 @@ fn enable(cuda: &Cuda, timing: Timing, path: &Path) -> Result<(), Refusal> {
         .chain(resources)
     {
         // SAFETY: the subscriber is ours.
-        check(cupti, path, "enable a callback", unsafe {
-            (cupti.enable_callback)(1, cuda.subscriber, domain, id)
-        })?;
+        let result = unsafe { (cupti.enable_callback)(1, cuda.subscriber, domain, id) };
+        // A CUPTI that is newer than the driver names entry points that cannot be called here.
+        if result != 0 && (domain != cupti::DOMAIN_DRIVER || driver_has(cupti, id)) {
+            let name = callback_name(cupti, id).filter(|_| domain == cupti::DOMAIN_DRIVER);
+            let what = name.map_or(format!("resource event {id}"), |name| {
+                name.to_string_lossy().into_owned()
+            });
+            return check(cupti, path, &format!("watch {what}"), result);
+        }
     }
 
     let activities: &[u32] = match timing {

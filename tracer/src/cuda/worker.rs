@@ -13,8 +13,9 @@ use crate::process::{self, Process};
 use crate::{guarded, lock};
 
 const TICK: Duration = Duration::from_millis(10);
-/// GPU records are fetched this often, so that a crash loses few times.
-const TICKS_PER_FLUSH: u32 = 10;
+/// GPU records are fetched this often, so that a crash loses few times. Each fetch holds up
+/// launching threads.
+const TICKS_PER_FLUSH: u32 = 50;
 
 /// Held around the worker's flushes. True once the process is exiting and CUPTI may be torn down.
 static EXITING: Mutex<bool> = Mutex::new(false);

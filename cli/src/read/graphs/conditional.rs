@@ -107,28 +107,71 @@ impl History {
             .is_sorted_by(|a, b| a.launched.waits_before < b.launched.waits_before);
         let (plan, last) = (self.launches[0].plan.clone(), self.launches.len() - 1);
         let mut exact = true;
+        let mut guesses: FxHashMap<usize, Guess> = FxHashMap::default();
+        self.uncorrelated.sort_by_key(Ran::start);
         for ran in std::mem::take(&mut self.uncorrelated) {
-            let node = plan
-                .by_number
-                .get(&ran.node.index)
-                .map(|&node| &plan.nodes[plan.ancestors(node).last().unwrap_or(node)]);
-            let launch = match (&bounds, node) {
-                (Some(bounds), Some(node)) if node.follows_kernel => bounds
+            let node = plan.by_number.get(&ran.node.index).copied();
+            let outermost = node.map(|node| plan.ancestors(node).last().unwrap_or(node));
+            let launch = match (&bounds, outermost.map(|node| &plan.nodes[node])) {
+                (Some(bounds), Some(outer)) if outer.follows_kernel => bounds
                     .partition_point(|it| it.start <= ran.start())
                     .saturating_sub(1),
-                (Some(bounds), Some(node)) if node.precedes_kernel => {
+                (Some(bounds), Some(outer)) if outer.precedes_kernel => {
                     bounds.partition_point(|it| it.end < ran.start()).min(last)
                 }
                 _ => {
                     exact &= waited;
-                    self.launches
-                        .partition_point(|it| it.launched.host.start <= ran.start())
-                        .saturating_sub(1)
+                    let submitted = self
+                        .launches
+                        .partition_point(|it| it.launched.host.start <= ran.start());
+                    let latest = submitted.saturating_sub(1);
+                    match node.zip(outermost).filter(|_| !waited) {
+                        Some((node, outer)) => guesses
+                            .entry(outer)
+                            .or_insert_with(|| Guess::new(&plan, outer))
+                            .place(node, latest),
+                        None => latest,
+                    }
                 }
             };
             self.launches[launch].records.push(ran);
         }
         exact
+    }
+}
+
+/// Gives a conditional node's records to the latest launch that the host had made, but only a whole
+/// iteration at a time.
+struct Guess {
+    /// The kernels of each body that run once in every iteration.
+    bodies: Vec<Vec<usize>>,
+    /// Those of the iteration under way that are still to come.
+    expected: Vec<usize>,
+    launch: Option<usize>,
+}
+
+impl Guess {
+    fn new(plan: &Plan, conditional: usize) -> Self {
+        let kernels = |body: &Vec<usize>| {
+            let mut members = plan.flatten(body);
+            members.retain(|&node| matches!(plan.nodes[node].work, Work::Kernel(_)));
+            members
+        };
+        Guess {
+            bodies: plan.nodes[conditional].bodies.iter().map(kernels).collect(),
+            expected: Vec::new(),
+            launch: None,
+        }
+    }
+
+    fn place(&mut self, node: usize, latest: usize) -> usize {
+        if self.expected.is_empty()
+            && let Some(body) = self.bodies.iter().find(|body| body.contains(&node))
+        {
+            (self.expected, self.launch) = (body.clone(), Some(latest));
+        }
+        self.expected.retain(|&other| other != node);
+        self.launch.unwrap_or(latest)
     }
 }
 
@@ -259,10 +302,13 @@ impl Walk<'_> {
         for (position, &node) in members.iter().enumerate() {
             if self.plan.nodes[node].is_step() {
                 let ran = self.queues.get_mut(&node).and_then(VecDeque::pop_front);
-                self.lacks_records |= in_body
-                    && ran.is_none()
-                    && matches!(self.plan.nodes[node].work, Work::Kernel(_));
-                self.executed.push((node, ran));
+                // In a body, only its record shows that a kernel ran.
+                if in_body && ran.is_none() && matches!(self.plan.nodes[node].work, Work::Kernel(_))
+                {
+                    self.lacks_records = true;
+                } else {
+                    self.executed.push((node, ran));
+                }
                 continue;
             }
             // The steps before this node have had their records for this run taken, so their next
