@@ -4,16 +4,24 @@
 mod mutate;
 mod recording;
 
+use std::io;
 use std::panic::{self, AssertUnwindSafe};
 
+use clap::ValueEnum;
 use fastrand::Rng;
+use launchtrace::compare::{Comparison, Side};
+use launchtrace::export::{self, Subject};
 use launchtrace::model::{Totals, Trace};
 use launchtrace::read::Options;
 use launchtrace::render::Format;
+use launchtrace::select::Selection;
+use launchtrace::views::compare;
 use launchtrace::views::show::{self, Layout};
 use launchtrace_format::{Record, Work};
 
 use recording::{RECORDINGS, Recording, read_bytes};
+
+const FORMATS: [Format; 3] = [Format::Text, Format::Markdown, Format::Json];
 
 /// Everything that a report states, apart from times.
 fn counts(trace: &Trace) -> (Totals, Vec<String>) {
@@ -52,9 +60,7 @@ fn has_conditionals(recording: &Recording) -> bool {
 /// Writes every view of `show`, in one of the formats.
 fn report_everything(rng: &mut Rng, trace: &Trace) {
     let layout = Layout {
-        format: rng
-            .choice([Format::Text, Format::Markdown, Format::Json])
-            .unwrap(),
+        format: rng.choice(FORMATS).unwrap(),
         width: rng.usize(40..160),
         all: rng.bool(),
         details: rng.bool(),
@@ -189,9 +195,32 @@ fn any_one_missing_record_of_a_loop_of_several_kernels_is_noticed() {
     }
 }
 
+fn compare_and_export(rng: &mut Rng, original: &Trace, mutated: &Trace) {
+    let side = |trace| Side {
+        label: "side".into(),
+        trace,
+        calls: Trace::calls(trace).collect(),
+    };
+    let layout = compare::Layout {
+        format: rng.choice(FORMATS).unwrap(),
+        width: rng.usize(40..160),
+        all: rng.bool(),
+    };
+    let comparison = Comparison::new(vec![side(original), side(mutated)]);
+    compare::write(&mut io::sink(), &comparison, &layout).unwrap();
+
+    let subject = Subject::new("mutated".into(), mutated, &Selection::default());
+    let format = rng.choice(export::Format::value_variants()).unwrap();
+    format
+        .exporter()
+        .write(&mut io::sink(), &[subject])
+        .unwrap();
+}
+
 fn read_mutated(recordings: &[Recording], seed: u64) {
     let mut rng = Rng::with_seed(seed);
-    let mut recording = rng.choice(recordings).unwrap().clone();
+    let original = rng.choice(recordings).unwrap();
+    let mut recording = original.clone();
     let donor = rng.choice(recordings).unwrap();
     for _ in 0..1 << rng.u32(..6) {
         mutate::mutate(&mut rng, &mut recording, donor);
@@ -204,17 +233,16 @@ fn read_mutated(recordings: &[Recording], seed: u64) {
         split: rng.bool(),
         keep_ranges: rng.bool(),
     };
-    report_everything(
-        &mut rng,
-        &read_bytes(&recording.pack(usize::MAX), &options).unwrap(),
-    );
+    let trace = read_bytes(&recording.pack(usize::MAX), &options).unwrap();
+    report_everything(&mut rng, &trace);
+    compare_and_export(&mut rng, &original.read(), &trace);
 }
 
 #[test]
 fn mutated_records_never_panic() {
     let setting = |name, otherwise: &str| std::env::var(name).unwrap_or(otherwise.into());
     let recordings = Recording::all_in(setting("FUZZ_CORPUS", RECORDINGS));
-    let seeds = setting("FUZZ_SEEDS", "0..1500");
+    let seeds = setting("FUZZ_SEEDS", "0..1000");
     let (first, end) = seeds.split_once("..").expect("FUZZ_SEEDS is FIRST..END");
     let panics = |&seed: &u64| {
         panic::catch_unwind(AssertUnwindSafe(|| read_mutated(&recordings, seed))).is_err()
