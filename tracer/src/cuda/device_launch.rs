@@ -103,7 +103,7 @@ pub fn launchers<'i>(image: &'i [u8], targets: &[&str]) -> Option<Vec<&'i [u8]>>
 
 #[cfg(test)]
 mod tests {
-    use super::launchers;
+    use super::{GRAPH_LAUNCH, KERNEL_LAUNCH, launchers};
 
     const CUBIN: &[u8] = include_bytes!("../../../tests/standin/cubins/graphs.cubin");
 
