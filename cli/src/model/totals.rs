@@ -73,47 +73,56 @@ pub struct KernelSummary<'t> {
 
 impl Trace {
     /// The ranges around these calls, each after those around it.
-    pub fn range_totals<'t>(&'t self, calls: &[Call<'t>]) -> Vec<RangeTotals<'t>> {
+    pub fn range_totals<'t>(
+        &'t self,
+        calls: &[Call<'t>],
+    ) -> impl ExactSizeIterator<Item = RangeTotals<'t>> + use<'t> {
         let all = |call: Call<'t>| {
             call.instances()
                 .flat_map(|instance| instance.ops())
                 .collect::<Totals>()
         };
-        let mut ranges: FxHashMap<PathNode, (Id<PathNode>, u64, Totals)> = FxHashMap::default();
+        // For each path, the instances and the operations inside it.
+        let mut inside = vec![(0, Totals::default()); self.paths.len()];
         for &call in calls
             .iter()
             .filter(|call| call.first().origin().path.is_some())
         {
-            let inside = all(call);
+            let totals = all(call);
             for node in
                 std::iter::successors(call.first().origin().path, |&node| self.paths[node].parent)
             {
-                let (_, count, totals) =
-                    ranges
-                        .entry(self.paths[node])
-                        .or_insert((node, 0, Totals::default()));
-                *count += call.count();
-                *totals += inside;
+                inside[node.index()].0 += call.count();
+                inside[node.index()].1 += totals;
             }
         }
+        let ranges: Vec<Id<PathNode>> = self
+            .paths
+            .ids()
+            .filter(|node| inside[node.index()].0 > 0)
+            .collect();
+        let by_name: FxHashMap<PathNode, Id<PathNode>> = ranges
+            .iter()
+            .map(|&node| (self.paths[node], node))
+            .collect();
         // A range's own operations are a call of its name.
         for &call in calls {
             let origin = call.first().origin();
-            if let Some((.., totals)) = ranges.get_mut(&PathNode {
+            if let Some(node) = by_name.get(&PathNode {
                 parent: origin.path,
                 name: origin.name,
             }) {
-                *totals += all(call);
+                inside[node.index()].1 += all(call);
             }
         }
-        let mut ranges: Vec<_> = ranges.into_values().collect();
-        ranges.sort_unstable_by_key(|&(node, ..)| node);
-        let describe = |(node, calls, totals)| RangeTotals {
-            path: self.path_names(Some(node)),
-            calls,
-            totals,
-        };
-        ranges.into_iter().map(describe).collect()
+        ranges.into_iter().map(move |node| {
+            let (calls, totals) = inside[node.index()];
+            RangeTotals {
+                path: self.path_names(Some(node)),
+                calls,
+                totals,
+            }
+        })
     }
 
     /// The kernels that these calls launch, in order of their first launch.

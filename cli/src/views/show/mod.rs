@@ -165,7 +165,7 @@ pub fn calls<'t>(
 ) -> io::Result<()> {
     if layout.format == Format::Json {
         let mut summary = json::summary(trace);
-        let ranges = trace.range_totals(calls).into_iter();
+        let ranges = trace.range_totals(calls);
         summary["ranges"] = ranges
             .map(|range| json!({"path": range.path, "calls": range.calls, "totals": range.totals}))
             .collect::<Value>();
@@ -310,7 +310,7 @@ fn inclusive<'t>(
         Column::right("calls"),
         Column::left("in all"),
     ]);
-    let rows = trace.range_totals(calls).into_iter();
+    let rows = trace.range_totals(calls);
     write_rows(
         out,
         table,
