@@ -1,16 +1,16 @@
 //! Aligns two sequences in linear time.
 //!
-//! A shortest diff costs the product of the lengths at worst, so long sequences are aligned a
-//! window at a time. A deadline would bound the cost too, but then the answer would vary by run.
+//! A shortest diff costs the product of the lengths at worst. So this is Myers's search with a
+//! bound on its depth: where that is not enough, it starts again from halfway along the path that
+//! got furthest. `similar` bounds the cost by a deadline, with which the answer would vary by run.
 
 use std::hash::Hash;
 use std::iter::repeat_n;
 
 use rustc_hash::FxHashSet;
-use similar::{Algorithm, DiffTag, capture_diff_slices};
 
-/// The items, of both sequences together, that are aligned at once.
-const WINDOW: usize = 1024;
+/// The most removals and additions that one search looks ahead.
+const DEPTH: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Edit {
@@ -29,11 +29,11 @@ impl Edit {
 pub(super) struct Alignment {
     /// Between two kept items, the removed ones come first.
     pub edits: Vec<Edit>,
-    /// Windows were needed, so a shorter diff may exist.
+    /// One search was not enough, so a shorter diff may exist.
     pub approximate: bool,
 }
 
-pub(super) fn align<T: Copy + Ord + Hash>(old: &[T], new: &[T]) -> Alignment {
+pub(super) fn align<T: Copy + Eq + Hash>(old: &[T], new: &[T]) -> Alignment {
     if old == new {
         return Alignment {
             edits: vec![Edit::Keep; old.len()],
@@ -76,56 +76,83 @@ fn common<'a, T: Eq + 'a>(
     old.zip(new).take_while(|(old, new)| old == new).count()
 }
 
-fn align_trimmed<T: Ord + Hash>(old: &[T], new: &[T]) -> Alignment {
+fn align_trimmed<T: Eq>(old: &[T], new: &[T]) -> Alignment {
     let head = common(old.iter(), new.iter());
     let tail = common(old[head..].iter().rev(), new[head..].iter().rev());
     let (mut old, mut new) = (&old[head..old.len() - tail], &new[head..new.len() - tail]);
     let mut edits = vec![Edit::Keep; head];
     let mut approximate = false;
-    while old.len() + new.len() > WINDOW && !old.is_empty() && !new.is_empty() {
-        approximate = true;
-        let start = edits.len();
-        edits.extend(first_edits(old, new));
-        let taken = |side: usize| {
-            edits[start..]
-                .iter()
-                .filter(|edit| edit.takes()[side])
-                .count()
-        };
-        (old, new) = (&old[taken(0)..], &new[taken(1)..]);
+    while !old.is_empty() && !new.is_empty() {
+        let mut path = search(old, new);
+        if path.last() != Some(&[old.len(), new.len()]) {
+            // Near its end, a path's choices follow from where the search stopped.
+            path.truncate(DEPTH / 2);
+            approximate = true;
+        }
+        let mut at = [0, 0];
+        for next in path {
+            let [removed, added] = [next[0] - at[0], next[1] - at[1]];
+            edits.extend((removed != added).then_some(if removed > added {
+                Edit::Remove
+            } else {
+                Edit::Add
+            }));
+            edits.extend(repeat_n(Edit::Keep, removed.min(added)));
+            at = next;
+        }
+        (old, new) = (&old[at[0]..], &new[at[1]..]);
     }
-    edits.extend(shortest(old, new));
+    edits.extend(repeat_n(Edit::Remove, old.len()).chain(repeat_n(Edit::Add, new.len())));
     edits.extend(repeat_n(Edit::Keep, tail));
     Alignment { edits, approximate }
 }
 
-/// At least one edit from the start of two long sequences.
-fn first_edits<T: Ord + Hash>(old: &[T], new: &[T]) -> Vec<Edit> {
-    let same = common(old.iter(), new.iter());
-    if same > 0 {
-        return vec![Edit::Keep; same];
-    }
-    // In proportion, so that two loops with bodies of different lengths stay in step.
-    let old_part = (WINDOW * old.len() / (old.len() + new.len())).max(1);
-    let mut edits = shortest(&old[..old_part], &new[..WINDOW - old_part]);
-    // Near its end, a window's edits follow from where it was cut.
-    edits.truncate(edits.len() / 2);
-    edits
-}
+/// How many items of the old and of the new sequence have been taken.
+type Point = [usize; 2];
 
-fn shortest<T: Ord + Hash>(old: &[T], new: &[T]) -> Vec<Edit> {
-    let mut edits = Vec::new();
-    for op in capture_diff_slices(Algorithm::Myers, old, new) {
-        match op.as_tag_tuple() {
-            (DiffTag::Equal, kept, _) => edits.extend(repeat_n(Edit::Keep, kept.len())),
-            (_, removed, added) => {
-                edits.extend(
-                    repeat_n(Edit::Remove, removed.len()).chain(repeat_n(Edit::Add, added.len())),
-                );
-            }
-        }
+/// The path that gets furthest within [`DEPTH`]: where it stands after the common start, and then
+/// after each removal or addition with the equal items that follow it.
+fn search<T: Eq>(old: &[T], new: &[T]) -> Vec<Point> {
+    let slide = |[x, y]: Point| {
+        let same = common(old[x..].iter(), new[y..].iter());
+        [x + same, y + same]
+    };
+    // The better way to have made `removals` in the round after `before`, and where it came from.
+    let step = |before: &[Option<Point>], removals: usize| {
+        let at = |index: usize| Some((index, (*before.get(index)?)?));
+        let by_removing = removals
+            .checked_sub(1)
+            .and_then(at)
+            .map(|(from, [x, y])| ([x + 1, y], from));
+        let by_adding = at(removals).map(|(from, [x, y])| ([x, y + 1], from));
+        let is_inside = |&([x, y], _): &(Point, usize)| x <= old.len() && y <= new.len();
+        by_removing
+            .filter(is_inside)
+            .max(by_adding.filter(is_inside))
+    };
+    // For each number of edits, and each number of removals among them, the furthest point.
+    let mut rounds = vec![vec![Some(slide([0, 0]))]];
+    let end = Some([old.len(), new.len()]);
+    while let Some(last) = rounds
+        .last()
+        .filter(|last| rounds.len() <= DEPTH && !last.contains(&end))
+    {
+        let next =
+            (0..=last.len()).map(|removals| step(last, removals).map(|(point, _)| slide(point)));
+        rounds.push(next.collect());
     }
-    edits
+
+    let last = &rounds[rounds.len() - 1];
+    let mut removals = (0..last.len())
+        .max_by_key(|&at| last[at].map(|[x, y]| x + y))
+        .unwrap_or(0);
+    let mut path = Vec::from_iter(last[removals]);
+    for before in rounds.iter().rev().skip(1) {
+        (_, removals) = step(before, removals).expect("a point was reached from the round before");
+        path.extend(before[removals]);
+    }
+    path.reverse();
+    path
 }
 
 #[cfg(test)]
@@ -158,7 +185,7 @@ mod tests {
 
     #[test]
     fn long_insertions_of_new_items_are_exact() {
-        let burst = "x".repeat(5 * WINDOW);
+        let burst = "x".repeat(5 * DEPTH);
         let alignment = align(b"abc", format!("a{burst}b{burst}c").as_bytes());
         assert!(!alignment.approximate && !alignment.edits.contains(&Edit::Remove));
     }
@@ -170,6 +197,25 @@ mod tests {
             (marks.matches('-').count(), marks.matches('+').count()),
             (0, 5000)
         );
+    }
+
+    #[test]
+    fn a_loop_stays_in_step_though_it_runs_less_often() {
+        let marks = marks(&"abcde".repeat(6000), &"abbcde".repeat(5000));
+        assert!(marks.starts_with(&"==+===".repeat(4700)));
+    }
+
+    proptest! {
+        #[test]
+        fn a_short_diff_is_a_shortest_one(old in vec(0..4u8, 0..40), new in vec(0..4u8, 0..40)) {
+            let mut longest = vec![vec![0; new.len() + 1]; old.len() + 1];
+            for (x, y) in (0..old.len()).flat_map(|x| (0..new.len()).map(move |y| (x, y))) {
+                let through = longest[x][y] + usize::from(old[x] == new[y]);
+                longest[x + 1][y + 1] = through.max(longest[x][y + 1]).max(longest[x + 1][y]);
+            }
+            let kept = align(&old, &new).edits.into_iter().filter(|&edit| edit == Edit::Keep);
+            prop_assert_eq!(kept.count(), longest[old.len()][new.len()]);
+        }
     }
 
     proptest! {

@@ -81,7 +81,7 @@ type LineShape = [Option<Shape>; 2];
 pub struct Diff<'t> {
     pub old: Call<'t>,
     pub new: Call<'t>,
-    /// The calls were too long to align at once, so a shorter diff may exist.
+    /// The calls differ too much to be aligned at once, so a shorter diff may exist.
     pub approximate: bool,
     edits: Vec<Edit>,
     shapes: Vec<Id<LineShape>>,

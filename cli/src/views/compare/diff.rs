@@ -86,7 +86,7 @@ fn outcome(row: &Row<'_>, diff: &Diff<'_>, summary: &Summary) -> String {
         parts.push("boundaries inferred".to_owned());
     }
     if diff.approximate {
-        parts.push("too long to align at once, so a shorter diff may exist".to_owned());
+        parts.push("a shorter diff may exist".to_owned());
     }
     parts.join("; ")
 }

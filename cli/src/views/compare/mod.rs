@@ -60,15 +60,18 @@ impl Layout {
 struct Entry<'c, 't> {
     row: &'c Row<'t>,
     /// Each later side's call against the baseline, with the side's index.
-    summaries: Vec<(usize, Summary)>,
+    summaries: Box<[(usize, Summary)]>,
 }
 
 impl<'c, 't> Entry<'c, 't> {
     fn new(comparison: &Comparison<'t>, row: &'c Row<'t>) -> Self {
         let summary = |(side, _)| Some((side, comparison.diff(row, side)?.summary()));
+        // Exactly sized from the start, as there may be a hundred thousand.
+        let mut summaries = Vec::with_capacity(row.present().count() - 1);
+        summaries.extend(row.present().filter_map(summary));
         Entry {
             row,
-            summaries: row.present().filter_map(summary).collect(),
+            summaries: summaries.into(),
         }
     }
 
