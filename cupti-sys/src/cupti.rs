@@ -95,7 +95,6 @@ functions! {
         optional {
             subscribe_named = "cuptiSubscribe_v2"(*mut Handle, Callback, *mut c_void, *mut SubscriberParams);
             disable_activity = "cuptiActivityDisable"(u32);
-            last_error = "cuptiGetLastError"();
             callback_state = "cuptiGetCallbackState"(*mut u32, Handle, u32, u32);
             graph_exec_id = "cuptiGetGraphExecId"(Handle, *mut u32);
         }

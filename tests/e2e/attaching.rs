@@ -120,13 +120,10 @@ fn a_cupti_client_that_was_first_is_named_and_the_program_runs_on() {
 }
 
 #[test]
-fn a_cupti_client_that_comes_later_is_named_and_takes_nothing_away() {
+fn a_cupti_client_that_comes_later_takes_nothing_away() {
     let text = format!("init subscribe $1 {WORK}");
     let trace = Sandbox::new().trace(&[built("script"), text, cupti()]);
-    trace
-        .counts(2)
-        .has_calls(WORK_FOUND)
-        .has_problem("cupti_conflict", "refused");
+    trace.counts(2).has_calls(WORK_FOUND);
     assert_eq!(trace.outcome.stdout, "subscribed 39\n");
 }
 

@@ -32,15 +32,15 @@ def test_a_cupti_much_older_than_the_driver_is_exact_or_says_it_is_not(record, n
         assert trace.problems - {"cuda_never_started"}
 
 
-def beside_another_client(record, order):
+def beside_another_client(record, scenario):
     library = cupti("13.0.85")
-    name = f"processes/client_{order}_cuda"
+    name = f"processes/client_{scenario}"
     return record(name, "--cupti", library, env={"CASE_CUPTI": str(library)}, status=None)
 
 
 @pytest.mark.parametrize("order", ["before", "after"])
-def test_the_program_runs_on_beside_another_client(record, order):
-    trace = beside_another_client(record, order)
+def test_the_program_runs_on_beside_another_client(record, f"{order}_cuda"):
+    trace = beside_another_client(record, f"{order}_cuda")
     assert (trace.truth.total(), trace.report["exit_status"]) == (10, 0)
     if trace.outcome.printed[0]["subscribed"] == 0:
         trace.outcome.expect(125)
@@ -50,9 +50,23 @@ def test_the_program_runs_on_beside_another_client(record, order):
         trace.assert_exact()
 
 
-@pytest.mark.parametrize("order", ["before", "after"])
-def test_the_conflict_with_another_client_is_named(record, order):
-    assert "cupti_conflict" in beside_another_client(record, order).problems
+def test_a_client_that_was_first_is_named(record):
+    assert "cupti_conflict" in beside_another_client(record, "before_cuda").problems
+
+
+def test_a_later_client_is_told_that_launchtrace_was_first(record):
+    # CUPTI gives the first client no sign that it has refused another.
+    trace = beside_another_client(record, "asks_who")
+    assert '"subscribed": 39' in trace.outcome.stdout
+    assert "launchtrace" in trace.outcome.stdout
+    trace.assert_exact()
+
+
+def test_a_later_client_that_shuts_cupti_down_is_named(record):
+    trace = beside_another_client(record, "shuts_cupti_down")
+    trace.outcome.expect(0)
+    assert "cupti_conflict" in trace.problems
+    assert not trace.report["complete"]
 
 
 def test_doctor_traces_a_kernel_without_nvcc():

@@ -13,7 +13,6 @@
 #include <cstdlib>
 #include <ctime>
 #include <mutex>
-#include <utility>
 
 namespace {
 
@@ -152,7 +151,6 @@ struct Cupti : Tool {
 };
 
 Cupti& cupti = *new Cupti;
-thread_local CUptiResult last_error;
 
 }  // namespace
 
@@ -166,8 +164,6 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiGetLastError() { return std::exchange(last_error, CUPTI_SUCCESS); }
-
 CUptiResult cuptiGetTimestamp(uint64_t* time) {
   timespec now;
   clock_gettime(CLOCK_REALTIME, &now);
@@ -178,7 +174,7 @@ CUptiResult cuptiGetTimestamp(uint64_t* time) {
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback,
                            void* user_data) {
   if (getenv("STANDIN_CUPTI_TOO_NEW")) return CUPTI_ERROR_NOT_INITIALIZED;
-  if (cupti.callback) return last_error = CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  if (cupti.callback) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   cupti.callback = callback;
   cupti.user_data = user_data;
   *handle = reinterpret_cast<CUpti_SubscriberHandle>(&cupti);

@@ -156,7 +156,6 @@ fn note_trouble(builder: &mut Builder, kind: TroubleKind, message: String) {
     let (kind, affects_counts) = match kind {
         TroubleKind::TracerFailed | TroubleKind::Unreadable => (ProblemKind::TracerFailed, true),
         TroubleKind::CuptiConflict => (ProblemKind::CuptiConflict, true),
-        TroubleKind::ClientRefused => (ProblemKind::CuptiConflict, false),
         TroubleKind::JournalStopped => (ProblemKind::JournalStopped, true),
         TroubleKind::Damaged => (ProblemKind::Damaged, true),
         TroubleKind::StillRunning => (ProblemKind::StillRunning, true),

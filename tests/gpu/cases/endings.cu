@@ -61,11 +61,13 @@ void by_exit_while_driver_launches() {
   CUmodule module;
   CUfunction function;
   cuDevicePrimaryCtxRetain(&context, 0);
-  cuModuleLoadData(&module, ".version 7.8\n.target sm_52\n.address_size 64\n.visible .entry bravo() { ret; }\n");
+  cuModuleLoadData(
+      &module, ".version 7.8\n.target sm_52\n.address_size 64\n.visible .entry bravo() { ret; }\n");
   cuModuleGetFunction(&function, module, "bravo");
   std::thread([=] {
     cuCtxSetCurrent(context);
-    for (;; ++launched) cuLaunchKernel(function, 1, 1, 1, kBlock, 1, 1, 0, stream, nullptr, nullptr);
+    for (;; ++launched)
+      cuLaunchKernel(function, 1, 1, 1, kBlock, 1, 1, 0, stream, nullptr, nullptr);
   }).detach();
   while (launched < 100) std::this_thread::yield();
   std::exit(kStatus);
@@ -123,9 +125,9 @@ int main(int argc, char** argv) {
   return run_scenario(
       argc, argv,
       {SCENARIO(one_kernel), SCENARIO(many_kernels), SCENARIO(by_exit),
-       SCENARIO(by_exit_while_running), SCENARIO(by_exit_while_launching), SCENARIO(by_exit_while_driver_launches),
-       SCENARIO(by_underscore_exit), SCENARIO(by_exec), SCENARIO(by_exec_of_cuda),
-       SCENARIO(by_abort), Scenario{"by_sigsegv", by_signal<SIGSEGV>},
+       SCENARIO(by_exit_while_running), SCENARIO(by_exit_while_launching),
+       SCENARIO(by_exit_while_driver_launches), SCENARIO(by_underscore_exit), SCENARIO(by_exec),
+       SCENARIO(by_exec_of_cuda), SCENARIO(by_abort), Scenario{"by_sigsegv", by_signal<SIGSEGV>},
        Scenario{"by_sigterm", by_signal<SIGTERM>}, Scenario{"by_sigkill", by_signal<SIGKILL>},
        SCENARIO(by_device_fault), SCENARIO(wait_for_signal), SCENARIO(handle_signal)});
 }

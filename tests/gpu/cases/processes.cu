@@ -124,16 +124,18 @@ void device_reset() {
   work("after reset", kAlpha, 50);
 }
 
+using Callback = void (*)(void*, int, unsigned, const void*);
+
+void* cupti_function(const char* name) {
+  void* function = dlsym(dlopen(std::getenv("CASE_CUPTI"), RTLD_NOW), name);
+  REQUIRE(function != nullptr);
+  return function;
+}
+
 // Subscribes to the CUPTI named by CASE_CUPTI, as a profiler inside the program would.
 void subscribe() {
-  const char* path = std::getenv("CASE_CUPTI");
-  REQUIRE(path != nullptr);
-  void* cupti = dlopen(path, RTLD_NOW);
-  REQUIRE(cupti != nullptr);
-  using Callback = void (*)(void*, int, unsigned, const void*);
   const auto entry =
-      reinterpret_cast<int (*)(void**, Callback, void*)>(dlsym(cupti, "cuptiSubscribe"));
-  REQUIRE(entry != nullptr);
+      reinterpret_cast<int (*)(void**, Callback, void*)>(cupti_function("cuptiSubscribe"));
   void* subscriber;
   const int result = entry(&subscriber, [](void*, int, unsigned, const void*) {}, nullptr);
   std::printf("{\"subscribed\": %d}\n", result);
@@ -150,6 +152,30 @@ void client_after_cuda() {
   work("work", kAlpha, 5);
 }
 
+// From CUPTI 13, a client that is refused can ask who was first.
+void client_asks_who() {
+  work("work", kAlpha, 5);
+  char first[128] = "";
+  struct {
+    size_t size;
+    const char* name;
+    char* other;
+    size_t other_size;
+  } names{sizeof names, "the case", first, sizeof first};
+  using Subscribe = int (*)(void**, Callback, void*, void*);
+  void* subscriber;
+  const int result = reinterpret_cast<Subscribe>(cupti_function("cuptiSubscribe_v2"))(
+      &subscriber, [](void*, int, unsigned, const void*) {}, nullptr, &names);
+  std::printf("{\"subscribed\": %d, \"first\": \"%s\"}\n", result, first);
+  work("work", kAlpha, 5);
+}
+
+void client_shuts_cupti_down() {
+  work("work", kAlpha, 5);
+  reinterpret_cast<int (*)()>(cupti_function("cuptiFinalize"))();
+  work("work", kAlpha, 5);
+}
+
 int main(int argc, char** argv) {
   return run_scenario(
       argc, argv,
@@ -157,5 +183,5 @@ int main(int argc, char** argv) {
        SCENARIO(fork_after_cuda), SCENARIO(fork_while_launching), SCENARIO(grandchild),
        SCENARIO(many_workers), SCENARIO(changed_directory), SCENARIO(sixty_four_threads),
        SCENARIO(several_contexts), SCENARIO(device_reset), SCENARIO(client_before_cuda),
-       SCENARIO(client_after_cuda)});
+       SCENARIO(client_after_cuda), SCENARIO(client_asks_who), SCENARIO(client_shuts_cupti_down)});
 }

@@ -83,8 +83,6 @@ wire_codes! {
         RecordsDropped = 6,
         /// A graph or a launch could not be read from the driver.
         Unreadable = 7,
-        /// Another CUPTI client came after the tracer, and was turned away.
-        ClientRefused = 8,
     }
 
     pub enum GpuKind {

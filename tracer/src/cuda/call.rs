@@ -6,7 +6,7 @@ use cupti_sys::entry_points::{Arg, EntryPoint};
 use launchtrace_format::chunk::Stamp;
 use launchtrace_format::{Record, TroubleKind, WaitCause, Work};
 
-use super::{Cuda, rivals};
+use super::Cuda;
 use crate::thread::Thread;
 
 /// `entry` describes the function that `data` is about. The accessors rely on that.
@@ -86,7 +86,6 @@ impl<'a> Call<'a> {
     }
 
     pub fn wait(&mut self, cause: WaitCause, target: u64) {
-        rivals::check_refused(self.thread.process, self.cuda);
         let stack = self.thread.stack();
         self.write(&Record::Wait {
             cause,

@@ -8,7 +8,6 @@ mod device_launch;
 mod graphs;
 mod kernels;
 mod launches;
-mod rivals;
 mod start;
 mod streams;
 mod worker;

@@ -6,9 +6,10 @@ use std::time::Duration;
 use std::{mem, ptr};
 
 use cupti_sys::activity::FLUSH_FORCED;
+use cupti_sys::cupti;
 use launchtrace_format::{Record, Timing, TroubleKind};
 
-use super::{Cuda, rivals};
+use super::{Cuda, ask};
 use crate::process::{self, Process};
 use crate::{guarded, lock};
 
@@ -51,12 +52,31 @@ fn work(process: &Process, cuda: &Cuda) {
         if *exiting {
             return;
         }
-        rivals::check_subscribed(process, cuda);
         flush(process, cuda, 0);
     }
 }
 
+/// Another client that finalises CUPTI ends our subscription with it, and nothing tells us.
+fn is_subscribed(cuda: &Cuda) -> bool {
+    cuda.cupti.callback_state.is_none_or(|get| {
+        // SAFETY: CUPTI checks the subscriber, and the pointer is to a live integer.
+        let state = ask(|enabled| unsafe {
+            get(
+                enabled,
+                cuda.subscriber,
+                cupti::DOMAIN_RESOURCE,
+                cupti::NODE_CREATED,
+            )
+        });
+        state.is_some_and(|enabled| enabled != 0)
+    })
+}
+
 fn flush(process: &Process, cuda: &Cuda, flags: u32) {
+    if !is_subscribed(cuda) {
+        let message = "tracing stopped: another CUPTI client shut CUPTI down; run without it";
+        return process.trouble(TroubleKind::CuptiConflict, message);
+    }
     if process.timing != Timing::None
     // SAFETY: this is no CUPTI callback, and holds no lock that the buffer callback takes.
         && unsafe { (cuda.cupti.flush)(flags) } != 0
@@ -75,8 +95,6 @@ extern "C" fn at_exit(status: c_int, _: *mut c_void) {
         let process = process::current().filter(|process| process.pid == std::process::id())?;
         *lock(&EXITING) = true;
         let cuda = process.cuda.get()?;
-        rivals::check_refused(process, cuda);
-        rivals::check_subscribed(process, cuda);
         flush(process, cuda, FLUSH_FORCED);
         process.define(&Record::Exit {
             status: status as u32 & 0xff,
