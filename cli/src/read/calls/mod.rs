@@ -4,6 +4,7 @@ mod open;
 mod order;
 mod ranges;
 pub mod stacks;
+mod thread;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -21,26 +22,11 @@ use crate::model::{
 };
 use open::OpenCall;
 use order::Order;
-use ranges::{OpenRange, OpenRanges};
-use stacks::{Clues, Found, Stacks};
+use ranges::OpenRange;
+use stacks::{Clues, Stacks};
+use thread::{Mark, Thread};
 
 pub type ThreadId = Id<Thread>;
-
-#[derive(Default)]
-pub struct Thread {
-    tid: u32,
-    ranges: OpenRanges,
-    stack_call: Option<StackCall>,
-    /// Time in queries that no call has been given yet.
-    queries: u64,
-}
-
-/// A call that was found on the stack, and so has no mark where it ends.
-struct StackCall {
-    call: OpenCall,
-    site: u32,
-    first_step: u32,
-}
 
 /// Unmarked operations that no host wait has covered yet.
 struct Group {
@@ -48,13 +34,6 @@ struct Group {
     /// For each stream, when the last of them was submitted.
     pending: FxHashMap<u32, u64>,
     has_kernel: bool,
-}
-
-/// What marks an operation's call.
-enum Mark<'c> {
-    /// By its position among the open ranges.
-    Range(usize),
-    Stack(&'c Found),
 }
 
 /// Where a graph is launched from.
@@ -78,108 +57,6 @@ pub struct Grouper<'a> {
     templates: Templates,
 }
 
-impl Thread {
-    fn mark<'c>(&self, clues: Option<&'c Clues>) -> Option<Mark<'c>> {
-        let on_stack =
-            |pick: fn(&'c Clues) -> &'c Option<Found>| pick(clues?).as_ref().map(Mark::Stack);
-        (self.ranges.chosen().map(Mark::Range))
-            .or_else(|| on_stack(|clues| &clues.chosen))
-            .or_else(|| self.ranges.library().map(Mark::Range))
-            .or_else(|| on_stack(|clues| &clues.library))
-            .or_else(|| self.ranges.innermost().map(Mark::Range))
-            .or_else(|| on_stack(|clues| &clues.launcher))
-    }
-
-    fn label(&mut self, builder: &mut Builder, mark: &Mark<'_>, clues: Option<&Clues>) -> Label {
-        match *mark {
-            Mark::Range(position) => self.ranges.label(
-                builder,
-                position,
-                clues.and_then(|clues| clues.source.clone()),
-            ),
-            Mark::Stack(found) => Label {
-                name: builder.texts.id(found.name.clone()),
-                path: self.ranges.path_outside_library(builder),
-                found_by: FoundBy::Stack,
-                inferred: false,
-                chosen: found.chosen,
-                source: found.source.clone(),
-            },
-        }
-    }
-
-    fn end_stack_call(&mut self, builder: &mut Builder, templates: &mut Templates) {
-        if let Some(open) = self.stack_call.take() {
-            open.call.close(builder, templates, None);
-        }
-    }
-
-    /// The call that is open for `mark`, after ending one that it shows to be over.
-    fn call(
-        &mut self,
-        builder: &mut Builder,
-        templates: &mut Templates,
-        mark: &Mark<'_>,
-        clues: Option<&Clues>,
-    ) -> &mut OpenCall {
-        let queries = std::mem::take(&mut self.queries);
-        let call = match *mark {
-            Mark::Range(position) => {
-                self.end_stack_call(builder, templates);
-                let label = self
-                    .ranges
-                    .at(position)
-                    .call
-                    .is_none()
-                    .then(|| self.label(builder, mark, clues));
-                let range = self.ranges.at(position);
-                range.call = range.call.take().or(label.map(OpenCall::new));
-                range.call.as_mut().expect("it has just been made")
-            }
-            Mark::Stack(found) => {
-                let mut label = self.label(builder, mark, clues);
-                if let Some(open) = self
-                    .stack_call
-                    .as_mut()
-                    .filter(|open| open.site == found.site)
-                {
-                    let moved = open.call.label.path != label.path;
-                    if open.first_step == found.step {
-                        // The same line again is a new call, or a loop around all of this one.
-                        label.inferred = !moved;
-                        open.call.label.inferred |= !moved;
-                    } else if found.chosen || !moved {
-                        // A chosen function may open ranges of its own, which are not around it.
-                        open.call.label.path =
-                            ranges::common_path(builder, open.call.label.path, label.path);
-                        open.call.queries = open.call.queries.saturating_add(queries);
-                        return &mut self.stack_call.as_mut().expect("it was just seen").call;
-                    }
-                }
-                self.end_stack_call(builder, templates);
-                let open = StackCall {
-                    call: OpenCall::new(label),
-                    site: found.site,
-                    first_step: found.step,
-                };
-                &mut self.stack_call.insert(open).call
-            }
-        };
-        call.queries = call.queries.saturating_add(queries);
-        call
-    }
-
-    /// Gives the queries so far to the range that they were made in, before the ranges change.
-    fn settle_queries(&mut self) {
-        if let (queries @ 1.., Some(Mark::Range(position))) =
-            (std::mem::take(&mut self.queries), self.mark(None))
-        {
-            let range = self.ranges.at(position);
-            range.queries = range.queries.saturating_add(queries);
-        }
-    }
-}
-
 impl<'a> Grouper<'a> {
     pub fn new(definitions: &'a Definitions, options: &'a Options) -> Self {
         Grouper {
@@ -199,10 +76,7 @@ impl<'a> Grouper<'a> {
     }
 
     pub fn begin_thread(&mut self, tid: u32) -> ThreadId {
-        self.threads.push(Thread {
-            tid,
-            ..Thread::default()
-        })
+        self.threads.push(Thread::new(tid))
     }
 
     /// Its group stays open, since another thread may wait for it.
@@ -400,10 +274,9 @@ impl<'a> Grouper<'a> {
         let clues = self.stacks.clues(builder, stack, Some(work));
         // A function that only waits launched nothing, so that is no call.
         let is_idle = match self.threads[thread].mark(clues.as_deref()) {
-            Some(Mark::Stack(found)) if found.is_launcher => self.threads[thread]
-                .stack_call
-                .as_ref()
-                .is_none_or(|open| open.site != found.site),
+            Some(Mark::Stack(found)) if found.is_launcher => {
+                !self.threads[thread].is_in_call_from(found.site)
+            }
             _ => false,
         };
         let own = if is_idle {
@@ -442,9 +315,7 @@ impl<'a> Grouper<'a> {
 
     /// The thread's last operation turned out to last until `end`.
     pub fn extend_last(&mut self, thread: ThreadId, end: u64) {
-        if let Some(open) = &mut self.threads[thread].stack_call {
-            open.call.extend(end);
-        }
+        self.threads[thread].extend_last(end);
     }
 
     pub fn end_group(&mut self, builder: &mut Builder, thread: ThreadId) {
