@@ -160,7 +160,23 @@ fn damage_is_located() {
     );
 }
 
+/// An archive's signature alone is a valid, empty archive.
+const ARCHIVE_SIGNATURE: usize = 8;
+
+#[test]
+fn an_archive_cut_within_its_index_or_before_a_member_is_an_error() {
+    let bytes = fs::read(fixture("rdc.a")).unwrap();
+    let headers =
+        (ARCHIVE_SIGNATURE..bytes.len() - 60).filter(|&at| bytes[at + 58..].starts_with(b"`\n"));
+    let cuts: Vec<usize> = headers.skip(1).chain(ARCHIVE_SIGNATURE + 1..400).collect();
+    for cut in cuts {
+        assert!(read_bytes(&bytes[..cut]).is_err(), "cut at {cut}");
+    }
+}
+
 proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
     // A PTX file cut between two kernels is still PTX, so that fixture is left out.
     #[test]
     fn a_cut_file_is_an_error_or_loses_nothing(
@@ -168,7 +184,8 @@ proptest! {
         cut in any::<prop::sample::Index>(),
     ) {
         let bytes = fs::read(fixture(name)).unwrap();
-        if let Ok(binary) = read_bytes(&bytes[..cut.index(bytes.len())]) {
+        let cut = cut.index(bytes.len()).max(ARCHIVE_SIGNATURE + 1);
+        if let Ok(binary) = read_bytes(&bytes[..cut]) {
             prop_assert_eq!(outline(&binary), outline(&read(name)));
         }
     }

@@ -225,7 +225,7 @@ fn a_full_disk_stops_the_trace_and_not_the_program() {
 fn without_shared_mappings_writes_keep_every_launch() {
     let trace = on_poor_disk("no-mappings")
         .status(137)
-        .script("repeat 10000 [ range work [ launch alpha ] ] raise 9");
+        .script("launch alpha close_files repeat 9999 [ range work [ launch alpha ] ] raise 9");
     trace.counts(10_000);
     trace.outcome.says("refused a shared mapping");
 }

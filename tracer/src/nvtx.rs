@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::ffi::{c_char, c_void};
 use std::ptr;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use cupti_sys::nvtx::{self, CallbacksTable, EventAttributes, GetExportTable, GetFunctionTable};
@@ -13,24 +12,24 @@ use crate::process::Process;
 use crate::{c_text, guarded, lock, thread};
 
 /// A domain or a registered string. Its address is the program's handle, so it is never freed.
-struct Name {
+pub struct Name {
     id: u32,
     text: &'static [u8],
     /// The process whose journal has it: a forked child has the handle, but a new journal.
     defined_in: AtomicU32,
 }
 
+pub type Names = BTreeMap<&'static [u8], &'static Name>;
 type Handle = Option<&'static Name>;
 type Wide = libc::wchar_t;
 
 fn register(text: &[u8]) -> Handle {
-    static NAMES: Mutex<BTreeMap<&[u8], &Name>> = Mutex::new(BTreeMap::new());
-    // The untraced child of a fork may have inherited the lock as held.
-    crate::process::current_or_start()?;
-    let mut names = lock(&NAMES);
+    // Handles outlive a fork, so their ids go on. The table does not: its lock may be held.
+    static NEXT: AtomicU32 = AtomicU32::new(1);
+    let mut names = lock(&crate::process::current_or_start()?.nvtx_names);
     let text = clip(text, MAX_TEXT);
     if !names.contains_key(text) {
-        let (id, text) = (names.len() as u32 + 1, &*text.to_vec().leak());
+        let (id, text) = (NEXT.fetch_add(1, Ordering::Relaxed), &*text.to_vec().leak());
         names.insert(
             text,
             Box::leak(Box::new(Name {

@@ -19,6 +19,7 @@ pub struct Process {
     pub journal: &'static Journal,
     pub definitions: Mutex<Definitions>,
     pub cuda: OnceLock<Cuda>,
+    pub nvtx_names: Mutex<crate::nvtx::Names>,
     /// The lanes of threads that have ended.
     idle_lanes: Mutex<Vec<LaneWriter>>,
     next_lane: AtomicU32,
@@ -116,6 +117,7 @@ impl Process {
             journal,
             definitions: Mutex::new(definitions),
             cuda: OnceLock::new(),
+            nvtx_names: Mutex::default(),
             idle_lanes: Mutex::default(),
             next_lane: AtomicU32::new(Lane::FIRST_HOST.0),
         })

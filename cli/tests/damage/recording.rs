@@ -10,7 +10,7 @@ use launchtrace_format::chunk::{Builder, Codec, Stamp};
 use launchtrace_format::source::{Reader, Source};
 use launchtrace_format::{Lane, Record, packed};
 
-pub const RECORDINGS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/recordings");
+pub const RECORDINGS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/traces/fuzz");
 
 pub type Records = Vec<(Stamp, Record<'static>)>;
 

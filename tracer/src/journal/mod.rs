@@ -7,9 +7,9 @@ use std::fs::{self, OpenOptions};
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 
 use crossbeam_channel::{Receiver, Sender, bounded};
 use launchtrace_format::journal::{HEADER, MAGIC, MAX_CHUNKS, SLOT, STATE_OFFSET, State, preamble};
@@ -25,7 +25,7 @@ const QUEUE: usize = 64;
 pub struct Journal {
     /// Opened anew for each use. A descriptor that we kept could be closed by the program and
     /// come to mean one of its own files.
-    path: PathBuf,
+    path: Arc<Path>,
     header: Mutex<(Region, State)>,
     stopped: AtomicBool,
     spare: (Sender<Region>, Receiver<Region>),
@@ -61,7 +61,7 @@ impl Journal {
                 .open(&path)
             {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => attempt += 1,
-                file => break (path, file?),
+                file => break (Arc::from(path), file?),
             }
         };
         // From here a failure leaves an empty file, which tells a reader that a process is missing.
@@ -77,8 +77,8 @@ impl Journal {
         // The header's mapping keeps this lock until the process ends. Readers test it.
         let _ = file.try_lock();
         Ok(Journal {
+            header: Mutex::new((Region::new(&path, &file, 0, HEADER), State::default())),
             path,
-            header: Mutex::new((Region::new(file, 0, HEADER), State::default())),
             stopped: AtomicBool::new(false),
             spare: bounded(QUEUE),
             spent: bounded(QUEUE),
@@ -132,7 +132,7 @@ impl Journal {
         }
         state.chunks += 1;
         header.commit(STATE_OFFSET, state.to_word())?;
-        Ok(Region::new(file, offset, SLOT))
+        Ok(Region::new(&self.path, &file, offset, SLOT))
     }
 
     /// Trades a full slot for an empty one, without a system call while [`Self::tend`] keeps up.

@@ -4,7 +4,9 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 use std::ptr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 const PAGE: usize = 4096;
@@ -12,8 +14,8 @@ const PAGE: usize = 4096;
 pub enum Region {
     /// A store is in the file at once, whatever happens to the process next.
     Mapped { start: *mut u8, length: usize },
-    /// For file systems without shared mappings: as safe, and a system call for each store.
-    Written { file: File, offset: u64 },
+    /// For file systems without shared mappings: as safe, and system calls for each store.
+    Written { path: Arc<Path>, offset: u64 },
 }
 
 // SAFETY: the mapping is owned by this value, and is not tied to a thread.
@@ -21,7 +23,7 @@ unsafe impl Send for Region {}
 
 impl Region {
     /// The file must already cover `length` bytes at `offset`.
-    pub fn new(file: File, offset: u64, length: usize) -> Self {
+    pub fn new(path: &Arc<Path>, file: &File, offset: u64, length: usize) -> Self {
         let access = libc::PROT_READ | libc::PROT_WRITE;
         // SAFETY: a new mapping at an address of the kernel's choosing disturbs nothing.
         unsafe {
@@ -34,7 +36,10 @@ impl Region {
                 offset as i64,
             );
             if start == libc::MAP_FAILED {
-                return Region::Written { file, offset };
+                return Region::Written {
+                    path: path.clone(),
+                    offset,
+                };
             }
             // A forked child must neither write here nor keep the journal's lock.
             libc::madvise(start, length, libc::MADV_DONTFORK);
@@ -64,7 +69,10 @@ impl Region {
                 unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), start.add(at), bytes.len()) };
                 Ok(())
             }
-            Region::Written { file, offset } => file.write_all_at(bytes, *offset + at as u64),
+            Region::Written { path, offset } => File::options()
+                .write(true)
+                .open(path)?
+                .write_all_at(bytes, *offset + at as u64),
         }
     }
 

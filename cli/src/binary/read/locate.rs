@@ -74,7 +74,16 @@ fn file_type(file: &File, span: Span) -> Result<Option<FileType>, Fault> {
 impl Locator<'_> {
     fn archive(&mut self, whole: Span) -> Result<(), Fault> {
         let cache = ReadCache::new(self.file);
-        for member in ArchiveFile::parse(&cache)?.members() {
+        let archive = ArchiveFile::parse(&cache)?;
+        // An archive that is cut between two members shows it only in its index.
+        for symbol in archive.symbols()?.into_iter().flatten() {
+            if symbol?.offset().0 >= whole.length {
+                return Err(corrupt(
+                    "the archive's index names a member past the end of the file",
+                ));
+            }
+        }
+        for member in archive.members() {
             let member = member?;
             let (offset, length) = member.file_range();
             let span = whole
