@@ -1,7 +1,7 @@
 //! A parallel map with one scratch state a thread, so that memory follows the cores, not the items.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
+use std::thread::{self, ScopedJoinHandle};
 
 const MAX_THREADS: usize = 16;
 
@@ -34,8 +34,7 @@ pub fn try_map<T: Sync, State: Default, U: Send, E: Send>(
             .collect();
         let mut results = drain();
         for other in others {
-            let joined = other.join();
-            results.extend(joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            results.extend(finish(other));
         }
         results
     });
@@ -48,4 +47,18 @@ pub fn map<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<
         Ok::<_, std::convert::Infallible>(work(item))
     });
     results
+}
+
+/// Runs `aside` on another thread while this one runs `here`.
+pub fn join<A: Send, B>(aside: impl Fn() -> A + Sync, here: impl FnOnce() -> B) -> (A, B) {
+    thread::scope(|scope| {
+        let other = thread::Builder::new().spawn_scoped(scope, &aside);
+        let second = here();
+        (other.map_or_else(|_| aside(), finish), second)
+    })
+}
+
+fn finish<T>(thread: ScopedJoinHandle<T>) -> T {
+    let joined = thread.join();
+    joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

@@ -171,6 +171,10 @@ proptest! {
         let symbols: Vec<_> = arguments.iter().map(|a| format!("_Z1kI{}Evv", a.concat())).collect();
         let names = kernels(symbols.iter().map(String::as_str));
         let names: Vec<_> = names.iter().collect();
+        for pair in names.windows(2) {
+            let expected = pair[0].signature().cmp(&pair[1].signature());
+            prop_assert_eq!(pair[0].cmp_signature(pair[1]), expected);
+        }
         let distinct: HashSet<_> = names.iter().map(|name| name.signature()).collect();
         for short in [display_names(&names), varying_arguments(&names)] {
             prop_assert_eq!(short.iter().collect::<HashSet<_>>().len(), distinct.len());

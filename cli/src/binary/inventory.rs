@@ -1,9 +1,11 @@
 //! The entries of some binaries, grouped into kernels, families and targets.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::BuildHasher;
+use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use wildmatch::WildMatch;
 
 use super::{Binary, Entry, Image, Target};
@@ -70,34 +72,11 @@ pub struct Inventory<'a> {
 
 impl<'a> Inventory<'a> {
     pub fn new(binaries: &'a [Binary]) -> Self {
-        let mut by_symbol: FxHashMap<&str, Vec<Placed>> = FxHashMap::default();
-        for binary in binaries {
-            for image in &binary.images {
-                for entry in &image.entries {
-                    let placed = Placed {
-                        binary,
-                        image,
-                        entry,
-                    };
-                    by_symbol.entry(&entry.symbol).or_default().push(placed);
-                }
-            }
-        }
-        let mut by_symbol: Vec<_> = by_symbol.into_iter().collect();
-        by_symbol.sort_unstable_by_key(|(symbol, _)| *symbol);
-        let named = parallel::map(&by_symbol, |(symbol, _)| Kernel::named(symbol));
-
-        // Symbols that differ only by build accidents are one kernel.
-        let mut kernels: BTreeMap<String, Kernel> = BTreeMap::new();
-        for (kernel, (_, placed)) in named.into_iter().zip(by_symbol) {
-            let kernel = kernels.entry(kernel.name.signature()).or_insert(kernel);
-            kernel.entries.extend(placed);
-        }
-        let mut kernels: Vec<Kernel> = kernels.into_values().collect();
-        for kernel in &mut kernels {
-            kernel.entries.sort_by_key(|placed| placed.image.target);
-        }
-        kernels.sort_by_cached_key(|kernel| Reverse(kernel.code_bytes()));
+        let symbols = by_symbol(binaries);
+        let named = parallel::map(&symbols, |entries| Ranked::new(Kernel::new(entries)));
+        let mut ranked = merge_symbols(named);
+        ranked.sort_unstable_by(Ranked::cmp_rank);
+        let kernels = ranked.into_iter().map(|ranked| ranked.kernel).collect();
         Self { binaries, kernels }
     }
 
@@ -146,24 +125,98 @@ impl<'a> Inventory<'a> {
 
     /// Every kernel is in one family, if need be alone. The largest comes first.
     pub fn families(&self) -> Vec<Family<'_>> {
-        let mut by_name: BTreeMap<&str, Vec<&Kernel>> = BTreeMap::new();
+        let mut by_name: FxHashMap<&str, Vec<&Kernel>> = FxHashMap::default();
         for kernel in &self.kernels {
             by_name.entry(&kernel.family).or_default().push(kernel);
         }
         let family = |(name, kernels)| Family { name, kernels };
         let mut families: Vec<Family> = by_name.into_iter().map(family).collect();
-        families.sort_by_cached_key(|family| Reverse(family.code_bytes()));
+        families.sort_by_cached_key(|family| (Reverse(family.code_bytes()), family.name));
         families
     }
 }
 
+/// The entries of each symbol of each binary.
+fn by_symbol(binaries: &[Binary]) -> Vec<Vec<Placed<'_>>> {
+    // A binary holds each symbol once, and an address is far quicker to look up than a long text.
+    let mut positions = FxHashMap::default();
+    let mut symbols: Vec<Vec<Placed>> = Vec::new();
+    for binary in binaries {
+        for image in &binary.images {
+            for entry in &image.entries {
+                let address = Arc::as_ptr(&entry.symbol).addr();
+                let position = *positions.entry(address).or_insert(symbols.len());
+                if position == symbols.len() {
+                    symbols.push(Vec::new());
+                }
+                symbols[position].push(Placed {
+                    binary,
+                    image,
+                    entry,
+                });
+            }
+        }
+    }
+    symbols
+}
+
+/// A kernel with what it is sorted by, which the thread that named it works out.
+struct Ranked<'a> {
+    code_bytes: u64,
+    signature_hash: u64,
+    kernel: Kernel<'a>,
+}
+
+impl<'a> Ranked<'a> {
+    fn new(kernel: Kernel<'a>) -> Self {
+        Self {
+            code_bytes: kernel.code_bytes(),
+            signature_hash: FxBuildHasher.hash_one(kernel.name.signature()),
+            kernel,
+        }
+    }
+
+    /// An order that puts equal signatures together. Their long beginnings are often alike, so
+    /// the hash is asked first.
+    fn cmp_identity(&self, other: &Self) -> Ordering {
+        (self.signature_hash.cmp(&other.signature_hash))
+            .then_with(|| self.kernel.name.cmp_signature(&other.kernel.name))
+    }
+
+    fn cmp_rank(&self, other: &Self) -> Ordering {
+        (other.code_bytes.cmp(&self.code_bytes))
+            .then_with(|| self.kernel.name.cmp_signature(&other.kernel.name))
+    }
+}
+
+/// Symbols that differ only by build accidents are one kernel, which the least of them names.
+fn merge_symbols(mut all: Vec<Ranked>) -> Vec<Ranked> {
+    all.sort_by(|a, b| {
+        let by_symbol = || a.kernel.name.symbol.cmp(&b.kernel.name.symbol);
+        a.cmp_identity(b).then_with(by_symbol)
+    });
+    all.dedup_by(|later, first| {
+        let is_same = later.cmp_identity(first).is_eq();
+        if is_same {
+            first.code_bytes += later.code_bytes;
+            first.kernel.entries.append(&mut later.kernel.entries);
+        }
+        is_same
+    });
+    for Ranked { kernel, .. } in &mut all {
+        kernel.entries.sort_by_key(|placed| placed.image.target);
+    }
+    all
+}
+
 impl<'a> Kernel<'a> {
-    fn named(symbol: &str) -> Self {
-        let name = KernelName::new(symbol);
+    /// The kernel of some entries that share a symbol.
+    fn new(entries: &[Placed<'a>]) -> Self {
+        let name = KernelName::new(&entries[0].entry.symbol);
         Self {
             family: name.qualified_name(),
             name,
-            entries: Vec::new(),
+            entries: entries.to_vec(),
         }
     }
 
@@ -180,7 +233,8 @@ impl<'a> Kernel<'a> {
     pub fn duplicates(&self) -> Duplicates {
         let mut duplicates = Duplicates::default();
         let mut seen = FxHashSet::default();
-        for placed in &self.entries {
+        let crowded = self.by_target().filter(|(_, entries)| entries.len() > 1);
+        for placed in crowded.flat_map(|(_, entries)| entries) {
             if !seen.insert(placed.code_identity()) {
                 duplicates.entries += 1;
                 duplicates.wasted_bytes += placed.entry.code_bytes;
@@ -203,6 +257,9 @@ impl<'a> Kernel<'a> {
     /// about it, or each has a private kernel of that name.
     pub fn variants(&self) -> usize {
         let bodies = |entries: &[Placed]| {
+            if entries.len() == 1 {
+                return 1;
+            }
             let digests = entries.iter().map(|placed| placed.entry.digest);
             digests.collect::<BTreeSet<_>>().len()
         };

@@ -42,28 +42,31 @@ enum Show {
 type Path = Vec<usize>;
 
 /// One position at which some kernels differ, with each kernel's text there.
-struct Column {
+struct Column<'a> {
     path: Path,
-    labels: Vec<String>,
+    labels: Vec<&'a str>,
 }
 
 struct Member<'a> {
     base_name: &'a str,
-    signature: Signature<'a>,
-    root: Node,
-    labels: BTreeMap<Path, String>,
+    parameters: &'a str,
+    root: &'a Node,
+    labels: BTreeMap<Path, &'a str>,
     is_overload: bool,
 }
 
 fn shorten(names: &[&KernelName], show: Show) -> Vec<String> {
-    let signatures: Vec<String> = names.iter().map(|name| name.signature()).collect();
-    let families: Vec<_> = classes(0..names.len(), |index| &names[index].base_name)
-        .into_iter()
-        .map(|family| classes(family, |index| &signatures[index]))
-        .collect();
-    let name_all = |kernels: &Vec<Vec<usize>>| {
+    let families = classes(0..names.len(), |index| &names[index].base_name);
+    let name_all = |family: &Vec<usize>| {
+        let signatures: Vec<String> = family.iter().map(|&at| names[at].signature()).collect();
+        let kernels = classes(0..family.len(), |row| &signatures[row]);
         let distinct: Vec<&str> = kernels.iter().map(|same| &*signatures[same[0]]).collect();
-        name_family(&names[kernels[0][0]].base_name, &distinct, show)
+        let named = name_family(&names[family[0]].base_name, &distinct, show);
+        let mut short = Vec::with_capacity(family.len());
+        for (same, name) in kernels.iter().zip(named) {
+            short.extend(same.iter().map(|&row| (family[row], name.clone())));
+        }
+        short
     };
     let named = if names.len() < WORTH_THREADS {
         families.iter().map(name_all).collect()
@@ -71,10 +74,8 @@ fn shorten(names: &[&KernelName], show: Show) -> Vec<String> {
         parallel::map(&families, name_all)
     };
     let mut short = vec![String::new(); names.len()];
-    for (same, name) in families.iter().flatten().zip(named.iter().flatten()) {
-        for &index in same {
-            short[index].clone_from(name);
-        }
+    for (index, name) in named.into_iter().flatten() {
+        short[index] = name;
     }
     short
 }
@@ -84,9 +85,14 @@ fn name_family(base_name: &str, signatures: &[&str], show: Show) -> Vec<String> 
     if signatures.len() == 1 {
         return vec![base_name.to_owned()];
     }
-    let mut members: Vec<Member> = signatures
+    let parse = |text| {
+        let signature = Signature::split(text);
+        (Node::parse(signature.name), signature.parameters)
+    };
+    let parsed: Vec<_> = signatures.iter().copied().map(parse).collect();
+    let mut members: Vec<Member> = parsed
         .iter()
-        .map(|text| Member::new(base_name, text))
+        .map(|(root, parameters)| Member::new(base_name, root, parameters))
         .collect();
     let mut pending = vec![(0..members.len()).collect::<Vec<_>>()];
     while let Some(set) = pending.pop() {
@@ -105,7 +111,7 @@ fn name_family(base_name: &str, signatures: &[&str], show: Show) -> Vec<String> 
 
 /// Labels the members in `set` with what they differ in, and returns the parts that still agree.
 fn split(members: &mut [Member], set: &[usize], show: Show) -> Vec<Vec<usize>> {
-    let roots: Vec<_> = set.iter().map(|&at| Some(&members[at].root)).collect();
+    let roots: Vec<_> = set.iter().map(|&at| Some(members[at].root)).collect();
     let mut columns = Vec::new();
     find_columns(&roots, &mut Path::new(), &mut columns);
     let columns = choose(columns, show);
@@ -116,10 +122,10 @@ fn split(members: &mut [Member], set: &[usize], show: Show) -> Vec<Vec<usize>> {
     for column in &columns {
         for (&at, label) in set.iter().zip(&column.labels) {
             let labels = &mut members[at].labels;
-            labels.insert(column.path.clone(), label.clone());
+            labels.insert(column.path.clone(), label);
         }
     }
-    let labels_of = |row: usize| columns.iter().map(|c| &c.labels[row]).collect::<Vec<_>>();
+    let labels_of = |row: usize| columns.iter().map(|c| c.labels[row]).collect::<Vec<_>>();
     classes(0..set.len(), labels_of)
         .into_iter()
         .map(|rows| rows.into_iter().map(|row| set[row]).collect::<Vec<_>>())
@@ -128,11 +134,11 @@ fn split(members: &mut [Member], set: &[usize], show: Show) -> Vec<Vec<usize>> {
 }
 
 /// Descends while all `nodes` agree, and reports each outermost position where they do not.
-fn find_columns(nodes: &[Option<&Node>], path: &mut Path, columns: &mut Vec<Column>) {
+fn find_columns<'a>(nodes: &[Option<&'a Node>], path: &mut Path, columns: &mut Vec<Column<'a>>) {
     let texts: Vec<&str> = nodes.iter().map(|n| n.map_or("", |n| &n.text)).collect();
     if !all_equal(&texts) {
-        let short = |node: &Option<&Node>| node.map(Node::short_text).unwrap_or_default();
-        let mut labels: Vec<String> = nodes.iter().map(short).collect();
+        let short = |node: &Option<&'a Node>| node.map_or("", Node::short_text);
+        let mut labels: Vec<&str> = nodes.iter().map(short).collect();
         if all_equal(&labels) {
             labels = without_common_scope(&texts);
         }
@@ -163,10 +169,8 @@ fn choose(mut columns: Vec<Column>, show: Show) -> Vec<Column> {
             columns.sort_by_key(|column| column.path.len());
             let mut seen = FxHashSet::default();
             columns.retain(|column| {
-                let pointees = column.labels.iter().map(|text| {
-                    let text = text.trim_end_matches('*').trim_end_matches(" const");
-                    text.to_owned()
-                });
+                let pointees = (column.labels.iter())
+                    .map(|&text| text.trim_end_matches('*').trim_end_matches(" const"));
                 seen.insert(pointees.collect::<Vec<_>>())
             });
             columns
@@ -174,7 +178,7 @@ fn choose(mut columns: Vec<Column>, show: Show) -> Vec<Column> {
     }
 }
 
-fn without_common_scope(texts: &[&str]) -> Vec<String> {
+fn without_common_scope<'a>(texts: &[&'a str]) -> Vec<&'a str> {
     let first = texts[0];
     let common = first
         .match_indices("::")
@@ -182,16 +186,15 @@ fn without_common_scope(texts: &[&str]) -> Vec<String> {
         .take_while(|scope| texts.iter().all(|text| text.starts_with(scope)))
         .last()
         .map_or(0, str::len);
-    texts.iter().map(|text| text[common..].to_owned()).collect()
+    texts.iter().map(|text| &text[common..]).collect()
 }
 
 impl<'a> Member<'a> {
-    fn new(base_name: &'a str, text: &'a str) -> Self {
-        let signature = Signature::split(text);
+    fn new(base_name: &'a str, root: &'a Node, parameters: &'a str) -> Self {
         Self {
             base_name,
-            root: Node::parse(signature.name),
-            signature,
+            parameters,
+            root,
             labels: BTreeMap::new(),
             is_overload: false,
         }
@@ -200,7 +203,7 @@ impl<'a> Member<'a> {
     /// The labels in source order, each inside the brackets of the nearest labelled parent.
     fn name(&self) -> String {
         let scoped = self.labels.get(&Path::new());
-        let mut name = scoped.map_or(self.base_name, String::as_str).to_owned();
+        let mut name = scoped.copied().unwrap_or(self.base_name).to_owned();
         let mut open: Vec<&[usize]> = Vec::new();
         let mut previous: &[usize] = &[];
         for (path, label) in &self.labels {
@@ -221,7 +224,7 @@ impl<'a> Member<'a> {
         }
         name.push_str(&">".repeat(open.len()));
         if self.is_overload {
-            name.push_str(self.signature.parameters);
+            name.push_str(self.parameters);
         }
         name
     }

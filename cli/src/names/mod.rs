@@ -9,6 +9,8 @@ mod tree;
 
 pub use distinguish::{display_names, varying_arguments};
 
+use std::cmp::Ordering;
+
 use signature::Signature;
 
 /// The names of one kernel, from the most exact to the shortest.
@@ -65,6 +67,16 @@ impl KernelName {
     /// even among overloaded templates.
     pub fn signature(&self) -> String {
         format!("{}{}", self.full_name, self.omitted_parameters)
+    }
+
+    /// Compares two [signatures](Self::signature) without building them.
+    pub fn cmp_signature(&self, other: &Self) -> Ordering {
+        let common = self.full_name.len().min(other.full_name.len());
+        let [(head, rest), (other_head, other_rest)] = [self, other].map(|name| {
+            let (head, tail) = name.full_name.as_bytes().split_at(common);
+            (head, tail.iter().chain(name.omitted_parameters.as_bytes()))
+        });
+        head.cmp(other_head).then_with(|| rest.cmp(other_rest))
     }
 
     /// The name with its namespaces but no arguments, which all instances of a template share.

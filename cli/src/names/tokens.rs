@@ -32,30 +32,48 @@ pub struct Token<'a> {
 }
 
 pub fn tokens(name: &str) -> impl Iterator<Item = Token<'_>> {
-    let mut offset = 0;
-    let mut closers = Vec::new();
-    let mut previous = Kind::Other;
-    std::iter::from_fn(move || {
-        let rest = &name[offset..];
-        let (kind, length) = classify(rest, previous, closers.last().copied())?;
+    Tokens {
+        name,
+        offset: 0,
+        closers: Vec::new(),
+        previous: Kind::Other,
+    }
+}
+
+struct Tokens<'a> {
+    name: &'a str,
+    offset: usize,
+    closers: Vec<char>,
+    previous: Kind,
+}
+
+impl<'a> Iterator for Tokens<'a> {
+    type Item = Token<'a>;
+
+    // Naming a large library spends most of its time here, and a call costs as much as a token.
+    #[inline(always)]
+    fn next(&mut self) -> Option<Token<'a>> {
+        let rest = &self.name[self.offset..];
+        let (kind, length) = classify(rest, self.previous, self.closers.last().copied())?;
         if let Kind::Close(_) = kind {
-            closers.pop();
+            self.closers.pop();
         }
         let token = Token {
             kind,
             text: &rest[..length],
-            offset,
-            depth: closers.len(),
+            offset: self.offset,
+            depth: self.closers.len(),
         };
         if let Kind::Open(open) = kind {
-            closers.push(closer_of(open));
+            self.closers.push(closer_of(open));
         }
-        offset += length;
-        previous = kind;
+        self.offset += length;
+        self.previous = kind;
         Some(token)
-    })
+    }
 }
 
+#[inline(always)]
 fn classify(rest: &str, previous: Kind, closer: Option<char>) -> Option<(Kind, usize)> {
     let byte = *rest.as_bytes().first()?;
     let first = char::from(byte);
@@ -75,6 +93,7 @@ fn classify(rest: &str, previous: Kind, closer: Option<char>) -> Option<(Kind, u
     Some((kind, 1))
 }
 
+#[inline(always)]
 fn word_length(rest: &str) -> usize {
     let length = rest.bytes().take_while(|&byte| is_word_byte(byte)).count();
     let (word, after) = rest.split_at(length);
@@ -87,7 +106,17 @@ fn word_length(rest: &str) -> usize {
 
 /// Whatever is not ASCII is part of a word, so a token never ends inside a character.
 fn is_word_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..)
+    // A lookup has no branches to mispredict.
+    static TABLE: [bool; 256] = {
+        let mut table = [true; 256];
+        let mut byte = 0_u8;
+        while byte.is_ascii() {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$');
+            byte += 1;
+        }
+        table
+    };
+    TABLE[usize::from(byte)]
 }
 
 fn closer_of(open: char) -> char {

@@ -1,5 +1,7 @@
 //! A name as a tree of template arguments.
 
+use std::cell::OnceCell;
+
 use super::signature::scopes;
 use super::tokens::{ANONYMOUS, Kind, tokens};
 
@@ -26,6 +28,7 @@ const BUILT_IN_WORDS: [&str; 12] = [
 pub struct Node {
     pub text: String,
     pub arguments: Vec<Node>,
+    short_text: OnceCell<String>,
 }
 
 impl Node {
@@ -75,15 +78,18 @@ impl Node {
     }
 
     /// The text as one would say it: `plus` for `cuda::std::plus`, `7` for `(unsigned long)7`.
-    pub fn short_text(&self) -> String {
-        let text = self.text.as_str();
-        if text.contains("{lambda") {
-            return short_lambda(text);
-        }
-        match text.strip_prefix('(').and_then(|cast| cast.split_once(')')) {
-            Some((cast, value)) if is_built_in(cast) => value.to_owned(),
-            _ => without_namespaces(text),
-        }
+    pub fn short_text(&self) -> &str {
+        self.short_text.get_or_init(|| shorten(&self.text))
+    }
+}
+
+fn shorten(text: &str) -> String {
+    if text.contains("{lambda") {
+        return short_lambda(text);
+    }
+    match text.strip_prefix('(').and_then(|cast| cast.split_once(')')) {
+        Some((cast, value)) if is_built_in(cast) => value.to_owned(),
+        _ => without_namespaces(text),
     }
 }
 

@@ -111,6 +111,10 @@ fn report(args: &Args) -> Result<ExitCode> {
         warnings: &warnings,
     };
     let printed = super::print(|out| view::write_report(out, &report, args.layout()));
+    // The process ends next, which frees a large library's entries faster than dropping each does.
+    drop(usage);
+    std::mem::forget(inventory);
+    std::mem::forget(binaries);
     // A reader that has seen enough, such as `head`, must not hide a broken budget.
     if !failures.is_empty() {
         return Ok(ExitCode::FAILURE);

@@ -7,19 +7,18 @@ mod cubin;
 mod fatbin;
 mod locate;
 mod ptx;
+mod symbols;
 mod unpack;
 
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
-
-use rustc_hash::FxHashSet;
 
 use super::{Binary, CodeKind, Entry, Image, Resources, Target, Unit};
 use crate::parallel;
 use crate::render::{escape, units};
+use symbols::Symbols;
 use unpack::{Packing, Unpacker};
 
 /// The largest image, once unpacked.
@@ -125,9 +124,6 @@ struct Code<'a> {
     resources: Resources,
 }
 
-/// Each symbol recurs once a target, so all images share one copy.
-type Symbols = Mutex<FxHashSet<Arc<str>>>;
-
 /// Reads an executable, shared library, object, archive, fatbin, cubin or PTX file.
 pub fn read(path: &Path) -> Result<Binary, Error> {
     read_file(path).map_err(|fault| Error {
@@ -189,9 +185,8 @@ fn read_image(
         CodeKind::Sass => cubin::parse(data)?,
         CodeKind::Ptx => ptx::parse(data)?,
     };
-    let mut symbols = symbols.lock().unwrap_or_else(PoisonError::into_inner);
     let entries = contents.kernels.into_iter().map(|code| Entry {
-        symbol: intern(&mut symbols, code.symbol),
+        symbol: symbols.intern(code.symbol),
         code_bytes: code.bytes,
         digest: code.digest,
         resources: code.resources,
@@ -203,18 +198,6 @@ fn read_image(
         relocatable: contents.relocatable,
         entries: entries.collect(),
     })
-}
-
-fn intern(symbols: &mut FxHashSet<Arc<str>>, symbol: &[u8]) -> Arc<str> {
-    // Checking first is several times faster than the lossy conversion, and the lock is held.
-    let symbol =
-        str::from_utf8(symbol).map_or_else(|_| String::from_utf8_lossy(symbol), Into::into);
-    if let Some(known) = symbols.get(&*symbol) {
-        return Arc::clone(known);
-    }
-    let symbol: Arc<str> = symbol.into();
-    symbols.insert(Arc::clone(&symbol));
-    symbol
 }
 
 fn corrupt(why: impl Into<String>) -> Fault {

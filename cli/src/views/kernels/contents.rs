@@ -5,20 +5,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use super::document::{Document, table};
+use super::families::Families;
 use super::listing::{self, Row, TOP_ROWS};
 use super::{Budgets, Report};
 use crate::binary::usage::{Launched, Status, Usage};
-use crate::binary::{Binary, Family, Inventory, Kernel, Placed, SkipReason, Skipped};
+use crate::binary::{Binary, Inventory, Kernel, Placed, SkipReason, Skipped};
 use crate::render::units::{bytes, count, number};
-use crate::render::{Cell, Column, style};
+use crate::render::{Column, style};
 use crate::{names, parallel};
-
-const TOP_FAMILIES: usize = 10;
-const TOP_SPECIALISATIONS: usize = 5;
 
 pub fn write(document: &mut Document, report: &Report) -> io::Result<()> {
     let inventory = report.inventory;
-    let names = inventory.display_names();
+    // Each of these takes as long as its largest family does, so they run side by side.
+    let (names, families) = parallel::join(
+        || inventory.display_names(),
+        || Families::new(document, inventory),
+    );
     title(document, inventory)?;
     for warning in report.warnings {
         document.line(&format!("warning: {warning}"), style::WARNING)?;
@@ -30,7 +32,7 @@ pub fn write(document: &mut Document, report: &Report) -> io::Result<()> {
         Some(usage) => launches(document, inventory, &names, usage)?,
         None => kernels(document, inventory, &names)?,
     }
-    families(document, inventory)?;
+    families.write(document)?;
     duplicates(document, inventory, &names)?;
     report.budgets.map_or(Ok(()), |all| budgets(document, all))
 }
@@ -215,47 +217,6 @@ fn not_found(document: &mut Document, launched: &[&Launched]) -> io::Result<()> 
     document.heading("Launched, but in none of these binaries")?;
     document.table(&table)?;
     document.rest(launched.len(), shown.len())
-}
-
-fn families(document: &mut Document, inventory: &Inventory) -> io::Result<()> {
-    let mut families = inventory.families();
-    families.retain(|family| family.kernels.len() > 1);
-    if families.is_empty() {
-        return Ok(());
-    }
-    let mut table = table([
-        Column::left("template").flexible().code(),
-        Column::right("specialisations"),
-        Column::right("code"),
-    ]);
-    let shown = document.top(&families, TOP_FAMILIES);
-    for (family, names) in shown
-        .iter()
-        .zip(parallel::map(shown, Family::specialisations))
-    {
-        let size = family.kernels.len();
-        let totals = [
-            family.name.to_owned(),
-            number(size as u64),
-            bytes(family.code_bytes()),
-        ];
-        table.row(totals.map(|text| Cell::styled(text, style::HEADING)));
-        let members = document.top(&family.kernels, TOP_SPECIALISATIONS);
-        for (kernel, name) in members.iter().zip(names) {
-            let arguments = name
-                .strip_prefix(&kernel.name.base_name)
-                .filter(|a| !a.is_empty());
-            let arguments = format!("  {}", arguments.unwrap_or(&name));
-            table.row([arguments, String::new(), bytes(kernel.code_bytes())]);
-        }
-        if members.len() < size {
-            let more = format!("  … and {} more", number((size - members.len()) as u64));
-            table.row([Cell::styled(more, style::DIM)]);
-        }
-    }
-    document.heading("Families")?;
-    document.table(&table)?;
-    document.rest(families.len(), shown.len())
 }
 
 fn duplicates(document: &mut Document, inventory: &Inventory, names: &[String]) -> io::Result<()> {

@@ -3,6 +3,7 @@
 mod contents;
 mod difference;
 mod document;
+mod families;
 mod json;
 mod listing;
 
