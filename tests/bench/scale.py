@@ -112,7 +112,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     arguments = parse_arguments()
-    example = ["-p", "launchtrace-format", "--features", "files", "--example", "synthetic"]
+    example = ["-p", "launchtrace-format", "--features", "files", "--example", "synthetic_scale"]
     tools = Tools(tool("LAUNCHTRACE", []), tool("SYNTHETIC", example))
     sizes = [arguments.launches, GROWTH * arguments.launches]
     print(f"Synthetic traces of {sizes[0]:,} and {sizes[1]:,} launches; `compare` reads two.")

@@ -39,7 +39,7 @@ def beside_another_client(record, scenario):
 
 
 @pytest.mark.parametrize("order", ["before", "after"])
-def test_the_program_runs_on_beside_another_client(record, f"{order}_cuda"):
+def test_the_program_runs_on_beside_another_client(record, order):
     trace = beside_another_client(record, f"{order}_cuda")
     assert (trace.truth.total(), trace.report["exit_status"]) == (10, 0)
     if trace.outcome.printed[0]["subscribed"] == 0:
