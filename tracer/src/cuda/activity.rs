@@ -1,9 +1,7 @@
 //! Lends buffers to CUPTI, and copies the GPU's records from them into the journal.
 
 use std::ptr;
-use std::sync::Mutex;
 
-use crossbeam_channel::{Receiver, Sender, bounded};
 use cupti_sys::Handle;
 use cupti_sys::activity::{self, Kernel, KernelTail, Memcpy, Memset, PeerMemcpy};
 use launchtrace_format::chunk::Stamp;
@@ -20,46 +18,8 @@ use crate::{c_text, guarded, lock};
 const BUFFER: usize = 1 << 20;
 /// Shapes that are remembered. One that was forgotten is written again under a new id.
 const MAX_SHAPES: usize = 1 << 16;
-/// Full buffers that may wait to be journalled.
-const QUEUE: usize = 16;
 
-/// A buffer that CUPTI has filled and given back.
-struct Buffer {
-    start: *mut u8,
-    used: usize,
-}
-
-// SAFETY: the memory is owned by this value, and is not tied to a thread.
-unsafe impl Send for Buffer {}
-
-impl Drop for Buffer {
-    fn drop(&mut self) {
-        // SAFETY: it came from `buffer_requested`, and CUPTI is done with it.
-        unsafe { libc::free(self.start.cast()) };
-    }
-}
-
-pub struct GpuRecords {
-    full: (Sender<Buffer>, Receiver<Buffer>),
-    lane: Mutex<GpuLane>,
-}
-
-impl GpuRecords {
-    pub fn new(journal: &'static Journal) -> Self {
-        let lane = GpuLane {
-            lane: LaneWriter::new(journal, Lane::GPU),
-            shapes: Cache::default(),
-            last_shape: 0,
-            last_time: 0,
-        };
-        GpuRecords {
-            full: bounded(QUEUE),
-            lane: Mutex::new(lane),
-        }
-    }
-}
-
-struct GpuLane {
+pub struct GpuLane {
     lane: LaneWriter,
     /// By the address of the name, which CUPTI shares among a kernel's records.
     shapes: Cache<(usize, GpuShape<'static>)>,
@@ -83,22 +43,23 @@ pub unsafe extern "C" fn buffer_requested(
 pub unsafe extern "C" fn buffer_completed(
     context: Handle,
     stream: u32,
-    start: *mut u8,
+    buffer: *mut u8,
     _: usize,
     used: usize,
 ) {
-    let buffer = Buffer { start, used };
     guarded(|| {
         let process = process::current()?;
         let cuda = process.cuda.get()?;
-        // Launching threads may be waiting for this callback, so the tracer's thread does the work.
-        // If that falls behind, doing it here keeps memory flat.
-        if let Err(refused) = cuda.gpu_records.full.0.try_send(buffer) {
-            lock(&cuda.gpu_records.lane).copy_all(cuda, &refused.into_inner());
-        }
-        // SAFETY: the pointer is to a live integer.
-        let dropped =
-            ask(|dropped| unsafe { (cuda.cupti.dropped_records)(context, stream, dropped) });
+        let mut lane = lock(&cuda.gpu_lane);
+        let mut record = ptr::null();
+        // SAFETY: the buffer holds `used` bytes of records, and CUPTI steps through them.
+        let dropped = unsafe {
+            while used > 0 && (cuda.cupti.next_record)(buffer, used, &mut record) == 0 {
+                lane.copy(cuda, record);
+            }
+            drop(lane);
+            ask(|dropped| (cuda.cupti.dropped_records)(context, stream, dropped))
+        };
         if dropped.is_some_and(|dropped| dropped > 0) {
             process.trouble(
                 TroubleKind::RecordsDropped,
@@ -107,22 +68,8 @@ pub unsafe extern "C" fn buffer_completed(
         }
         Some(())
     });
-}
-
-pub fn has_buffers(cuda: &Cuda) -> bool {
-    !cuda.gpu_records.full.1.is_empty()
-}
-
-/// Journals every buffer that CUPTI has completed so far.
-pub fn drain(cuda: &Cuda) {
-    // Taken first, so that no buffer is half done in another thread when this returns.
-    let mut lane = lock(&cuda.gpu_records.lane);
-    cuda.gpu_records
-        .full
-        .1
-        .try_iter()
-        .take(QUEUE)
-        .for_each(|buffer| lane.copy_all(cuda, &buffer));
+    // SAFETY: the buffer came from `buffer_requested`, and CUPTI is done with it.
+    unsafe { libc::free(buffer.cast()) };
 }
 
 /// A kernel that launches kernels faults the GPU if it runs in a graph while CUPTI times kernels.
@@ -141,15 +88,12 @@ pub fn spare_parent_kernel(process: &Process, cuda: &Cuda, kernel: u32) {
 }
 
 impl GpuLane {
-    fn copy_all(&mut self, cuda: &Cuda, buffer: &Buffer) {
-        let mut record = ptr::null();
-        // SAFETY: the buffer holds `used` bytes of records, and CUPTI steps through them.
-        unsafe {
-            while buffer.used > 0
-                && (cuda.cupti.next_record)(buffer.start, buffer.used, &mut record) == 0
-            {
-                self.copy(cuda, record);
-            }
+    pub fn new(journal: &'static Journal) -> Self {
+        GpuLane {
+            lane: LaneWriter::new(journal, Lane::GPU),
+            shapes: Cache::default(),
+            last_shape: 0,
+            last_time: 0,
         }
     }
 
@@ -223,7 +167,7 @@ impl GpuLane {
             (kernel.name as usize, shape.clone()),
             || {
                 self.last_shape += 1;
-                // SAFETY: the name is CUPTI's, which keeps it until it is finalised.
+                // SAFETY: the name is CUPTI's, and lasts at least as long as the buffer.
                 let symbol = clip(unsafe { c_text(kernel.name) }, MAX_SYMBOL);
                 let record = Record::GpuShape(GpuShape {
                     id: self.last_shape,

@@ -39,7 +39,7 @@ pub struct Cuda {
     blocking_streams: Mutex<FxHashMap<Handle, bool>>,
     /// Older drivers cannot be asked for a conditional node's bodies later.
     conditionals: Mutex<FxHashMap<NodeId, graphs::Conditional>>,
-    gpu_records: activity::GpuRecords,
+    gpu_lane: Mutex<activity::GpuLane>,
 }
 
 /// One thread's caches, and what it knows of the driver call that it is in.

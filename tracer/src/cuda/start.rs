@@ -73,7 +73,7 @@ fn attach(process: &'static Process) -> Result<(), Refusal> {
         modules_seen: Default::default(),
         blocking_streams: Default::default(),
         conditionals: Default::default(),
-        gpu_records: activity::GpuRecords::new(process.journal),
+        gpu_lane: activity::GpuLane::new(process.journal).into(),
     });
     enable(cuda, process.timing, &path)?;
 

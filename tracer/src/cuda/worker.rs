@@ -9,7 +9,7 @@ use cupti_sys::activity::FLUSH_FORCED;
 use cupti_sys::cupti;
 use launchtrace_format::{Record, Timing, TroubleKind};
 
-use super::{Cuda, activity, ask};
+use super::{Cuda, ask};
 use crate::process::{self, Process};
 use crate::{guarded, lock};
 
@@ -18,7 +18,7 @@ const TICK: Duration = Duration::from_millis(10);
 /// launching threads.
 const TICKS_PER_FLUSH: u32 = 50;
 
-/// Held while the worker uses CUPTI. True once the process is exiting and CUPTI may be torn down.
+/// Held around the worker's flushes. True once the process is exiting and CUPTI may be torn down.
 static EXITING: Mutex<bool> = Mutex::new(false);
 
 unsafe extern "C" {
@@ -43,14 +43,16 @@ pub fn start(process: &'static Process, cuda: &'static Cuda) {
 }
 
 fn work(process: &Process, cuda: &Cuda) {
-    for tick in (0..TICKS_PER_FLUSH).rev().cycle() {
-        process.journal.tend();
-        std::thread::sleep(TICK);
+    loop {
+        for _ in 0..TICKS_PER_FLUSH {
+            process.journal.tend();
+            std::thread::sleep(TICK);
+        }
         let exiting = lock(&EXITING);
         if *exiting {
             return;
         }
-        collect(process, cuda, (tick == 0).then_some(0));
+        flush(process, cuda, 0);
     }
 }
 
@@ -70,26 +72,21 @@ fn is_subscribed(cuda: &Cuda) -> bool {
     })
 }
 
-/// Journals the GPU records that have arrived, after a flush with these flags if there are any.
-fn collect(process: &Process, cuda: &Cuda, flush: Option<u32>) {
-    if flush.is_none() && !activity::has_buffers(cuda) {
-        return;
-    }
+fn flush(process: &Process, cuda: &Cuda, flags: u32) {
     if !is_subscribed(cuda) {
         let message = "tracing stopped: another CUPTI client shut CUPTI down; run without it";
         return process.trouble(TroubleKind::CuptiConflict, message);
     }
-    if let Some(flags) = flush.filter(|_| process.timing != Timing::None) {
-        // SAFETY: this is no CUPTI callback, and holds no lock that the buffer callback takes.
-        let result = unsafe { (cuda.cupti.flush)(flags) };
-        if result != 0 && flags == FLUSH_FORCED {
-            process.trouble(
-                TroubleKind::RecordsDropped,
-                "CUPTI did not hand over its last GPU records",
-            );
-        }
+    if process.timing != Timing::None
+    // SAFETY: this is no CUPTI callback, and holds no lock that the buffer callback takes.
+        && unsafe { (cuda.cupti.flush)(flags) } != 0
+        && flags == FLUSH_FORCED
+    {
+        process.trouble(
+            TroubleKind::RecordsDropped,
+            "CUPTI did not hand over its last GPU records",
+        );
     }
-    activity::drain(cuda);
 }
 
 extern "C" fn at_exit(status: c_int, _: *mut c_void) {
@@ -98,7 +95,7 @@ extern "C" fn at_exit(status: c_int, _: *mut c_void) {
         let process = process::current().filter(|process| process.pid == std::process::id())?;
         *lock(&EXITING) = true;
         let cuda = process.cuda.get()?;
-        collect(process, cuda, Some(FLUSH_FORCED));
+        flush(process, cuda, FLUSH_FORCED);
         process.define(&Record::Exit {
             status: status as u32 & 0xff,
         });
