@@ -19,6 +19,7 @@ CHOSEN = 7
 # The exit status, and the kernels that follow or precede the 500.
 ENDINGS = {
     "by_exit": (CHOSEN, 0),
+    "by_exit_after_waiting": (CHOSEN, 0),
     "by_exit_while_running": (CHOSEN, 1),
     "by_underscore_exit": (CHOSEN, 0),
     "by_exec": (CHOSEN, 0),
@@ -52,7 +53,7 @@ def test_ending(record, ending):
     assert len(trace.kernels) == 500 + ENDINGS[ending][1]
     assert trace.report["complete"], trace.report["problems"]
     # The tracer never waits for the GPU, so what is still queued at the exit has no time.
-    if ending == "by_exit":
+    if ending == "by_exit_after_waiting":
         assert "untimed" not in trace.problems
 
 

@@ -32,6 +32,11 @@ void by_exit() {
   std::exit(kStatus);
 }
 
+void by_exit_after_waiting() {
+  CHECK(cudaStreamSynchronize(launch_alpha()));
+  std::exit(kStatus);
+}
+
 void by_exit_while_running() {
   cudaStream_t stream = new_stream();
   call("warm up", stream, {kAlpha});  // Loading a kernel can wait for those that are running.
@@ -125,9 +130,10 @@ int main(int argc, char** argv) {
   return run_scenario(
       argc, argv,
       {SCENARIO(one_kernel), SCENARIO(many_kernels), SCENARIO(by_exit),
-       SCENARIO(by_exit_while_running), SCENARIO(by_exit_while_launching),
-       SCENARIO(by_exit_while_driver_launches), SCENARIO(by_underscore_exit), SCENARIO(by_exec),
-       SCENARIO(by_exec_of_cuda), SCENARIO(by_abort), Scenario{"by_sigsegv", by_signal<SIGSEGV>},
+       SCENARIO(by_exit_after_waiting), SCENARIO(by_exit_while_running),
+       SCENARIO(by_exit_while_launching), SCENARIO(by_exit_while_driver_launches),
+       SCENARIO(by_underscore_exit), SCENARIO(by_exec), SCENARIO(by_exec_of_cuda),
+       SCENARIO(by_abort), Scenario{"by_sigsegv", by_signal<SIGSEGV>},
        Scenario{"by_sigterm", by_signal<SIGTERM>}, Scenario{"by_sigkill", by_signal<SIGKILL>},
        SCENARIO(by_device_fault), SCENARIO(wait_for_signal), SCENARIO(handle_signal)});
 }
