@@ -7,6 +7,7 @@ use anstyle::Style;
 use super::Layout;
 use crate::render::units::number;
 use crate::render::{Column, Format, Table, escape, style};
+use crate::views::write_table;
 
 const INDENT: usize = 2;
 
@@ -63,11 +64,7 @@ impl<'a> Document<'a> {
     }
 
     pub fn table(&mut self, table: &Table) -> io::Result<()> {
-        if self.is_markdown() {
-            writeln!(self.out)?;
-            return table.write_markdown(self.out);
-        }
-        table.write_text(self.out, self.layout.width)
+        write_table(self.out, table, self.layout.format, self.layout.width)
     }
 
     /// Says how many items a list leaves out, if any.

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Budgets, Report};
@@ -10,17 +10,9 @@ use crate::binary::diff::{Change, Diff};
 use crate::binary::usage::{KernelUsage, Launched, Status, Usage};
 use crate::binary::{Binary, CodeKind, Duplicates, Family, Inventory, Kernel, Placed, Resources};
 use crate::parallel;
+use crate::views::json::Streamed;
 
 const SCHEMA: u32 = 1;
-
-/// Serialises as an array of what the iterator yields.
-struct Each<I>(I);
-
-impl<I: Iterator<Item: Serialize> + Clone> Serialize for Each<I> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0.clone())
-    }
-}
 
 #[derive(Serialize)]
 struct ReportJson<'a, Kernels> {
@@ -86,7 +78,7 @@ pub fn write_report(out: &mut dyn Write, report: &Report) -> io::Result<()> {
         summary: summary(inventory),
         usage: report.usage.map(usage),
         budgets: report.budgets,
-        kernels: Each(kernels),
+        kernels: Streamed::new(kernels),
         families: parallel::map(&families, family),
     };
     write(out, &json)
@@ -100,9 +92,9 @@ pub fn write_diff(out: &mut dyn Write, diff: &Diff) -> io::Result<()> {
         old: summary(diff.old),
         new: summary(diff.new),
         unchanged: diff.unchanged,
-        added: Each(diff.added.iter().map(|k| kernel(k, name(k), None))),
-        removed: Each(diff.removed.iter().map(|k| kernel(k, name(k), None))),
-        changed: Each(diff.changed.iter().map(|c| change(c, name(c.new)))),
+        added: Streamed::new(diff.added.iter().map(|k| kernel(k, name(k), None))),
+        removed: Streamed::new(diff.removed.iter().map(|k| kernel(k, name(k), None))),
+        changed: Streamed::new(diff.changed.iter().map(|c| change(c, name(c.new)))),
     };
     write(out, &json)
 }
@@ -123,7 +115,7 @@ fn summary(inventory: &Inventory) -> Value {
         json
     });
     json!({
-        "binaries": Each(inventory.binaries.iter().map(binary)),
+        "binaries": Streamed::new(inventory.binaries.iter().map(binary)),
         "targets": targets.collect::<Vec<_>>(),
         "totals": {
             "kernels": inventory.kernels.len(),
@@ -149,7 +141,7 @@ fn binary(binary: &Binary) -> Value {
         "file_bytes": binary.file_bytes,
         "has_device_code": binary.has_device_code(),
         "images": binary.images.len(),
-        "skipped": Each(skipped),
+        "skipped": Streamed::new(skipped),
     })
 }
 
@@ -197,11 +189,11 @@ fn usage(usage: &Usage) -> Value {
         })
     });
     json!({
-        "gpus": Each(usage.gpus.iter().map(ToString::to_string)),
+        "gpus": Streamed::new(usage.gpus.iter().map(ToString::to_string)),
         "launched": usage.launched,
         "never_launched": usage.never_launched,
         "other_gpus": usage.other_gpus,
-        "not_found": Each(not_found),
+        "not_found": Streamed::new(not_found),
     })
 }
 
@@ -226,6 +218,6 @@ fn change(change: &Change, name: &str) -> Value {
         "name": name,
         "full_name": change.new.name.full_name,
         "renamed_from": change.is_renamed().then_some(&change.old.name.full_name),
-        "targets": Each(targets),
+        "targets": Streamed::new(targets),
     })
 }
