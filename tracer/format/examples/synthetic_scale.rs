@@ -10,7 +10,8 @@ use std::process::ExitCode;
 use launchtrace_format::chunk::{CAPACITY, Codec, Stamp};
 use launchtrace_format::*;
 
-const USAGE: &str = "usage: synthetic_scale calls|distinct|single|loop|irregular LAUNCHES FILE [changed]";
+const USAGE: &str =
+    "usage: synthetic_scale calls|distinct|single|loop|irregular LAUNCHES FILE [changed]";
 const KERNELS: u32 = 48;
 const DISTINCT_CALLS: u32 = 100_000;
 const STREAM: u32 = 1;

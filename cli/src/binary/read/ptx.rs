@@ -3,7 +3,7 @@
 use std::hash::Hasher;
 use std::sync::LazyLock;
 
-use memchr::{memchr, memchr3_iter, memmem};
+use memchr::{memchr, memchr2, memmem};
 use regex::bytes::Regex;
 use twox_hash::XxHash3_64;
 
@@ -20,9 +20,29 @@ static NUMBERED_NAME: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Whether `head` starts as PTX must: with `.version`, after any comments.
 pub fn is_start(head: &[u8]) -> bool {
-    directives(head)
-        .next()
-        .is_some_and(|line| line.starts_with(b".version"))
+    let first_word = |text: &[u8]| {
+        text.iter()
+            .position(|&byte| byte == b'.' || byte.is_ascii_alphabetic())
+    };
+    find_in_code(head, first_word).is_some_and(|at| head[at..].starts_with(b".version"))
+}
+
+/// The first position that `find` gives outside comments and strings.
+fn find_in_code(text: &[u8], find: impl Fn(&[u8]) -> Option<usize>) -> Option<usize> {
+    let (mut code, mut found) = (0, find(text)?);
+    while let Some(at) = memchr2(b'/', b'"', &text[code..found]).map(|at| code + at) {
+        code = at
+            + match &text[at..] {
+                [b'/', b'/', comment @ ..] => 2 + memchr(b'\n', comment)?,
+                [b'/', b'*', comment @ ..] => 4 + memmem::find(comment, b"*/")?,
+                [b'"', string @ ..] => 2 + memchr2(b'"', b'\n', string)?,
+                _ => 1,
+            };
+        if code > found {
+            found = code + find(&text[code..])?;
+        }
+    }
+    Some(found)
 }
 
 pub fn parse(text: &[u8]) -> Result<Contents<'_>, Fault> {
@@ -30,10 +50,10 @@ pub fn parse(text: &[u8]) -> Result<Contents<'_>, Fault> {
     let finder = memmem::Finder::new(ENTRY);
     let mut kernels = Vec::new();
     let mut rest = text;
-    while let Some(at) = finder.find(rest) {
-        let (before, after) = (&rest[..at], &rest[at + ENTRY.len()..]);
-        if !is_directive(before, after) {
-            rest = &after[memchr(b'\n', after).unwrap_or(after.len())..];
+    while let Some(at) = find_in_code(rest, |text| finder.find(text)) {
+        let after = &rest[at + ENTRY.len()..];
+        if !after.first().is_some_and(u8::is_ascii_whitespace) {
+            rest = after;
             continue;
         }
         let definition = after.trim_ascii_start();
@@ -57,13 +77,9 @@ pub fn parse(text: &[u8]) -> Result<Contents<'_>, Fault> {
     })
 }
 
-fn directives(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
-    lines.filter(|line| line.starts_with(b".") || line.first().is_some_and(u8::is_ascii_alphabetic))
-}
-
 fn target(text: &[u8]) -> Option<Target> {
-    let line = directives(text).find_map(|line| line.strip_prefix(b".target"))?;
+    let start = find_in_code(text, |text| memmem::find(text, b".target"))?;
+    let line = text[start..].split(|&byte| byte == b'\n').next()?;
     let name = identifier(&line[memmem::find(line, b"sm_")? + 3..]);
     let (digits, features) = match name {
         [digits @ .., b'a'] => (digits, Features::Architecture),
@@ -77,16 +93,6 @@ fn target(text: &[u8]) -> Option<Target> {
     })
 }
 
-/// Whether a `.entry` between these texts is the directive, not part of a comment or a file name.
-fn is_directive(before: &[u8], after: &[u8]) -> bool {
-    let line = before
-        .rsplit(|&byte| byte == b'\n')
-        .next()
-        .unwrap_or(before);
-    let is_linkage = matches!(line.trim_ascii(), b"" | b".visible" | b".weak" | b".extern");
-    is_linkage && after.first().is_some_and(u8::is_ascii_whitespace)
-}
-
 fn identifier(text: &[u8]) -> &[u8] {
     let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_$%".contains(byte);
     &text[..text.iter().take_while(is_part).count()]
@@ -94,23 +100,20 @@ fn identifier(text: &[u8]) -> &[u8] {
 
 /// The length of a kernel's text, and whether it is a definition rather than a declaration.
 fn extent(text: &[u8]) -> Option<(usize, bool)> {
-    let open = memchr::memchr2(b'{', b';', text)?;
-    if text[open] == b';' {
-        return Some((open + 1, false));
+    let mut end = find_in_code(text, |text| memchr2(b'{', b';', text))? + 1;
+    if text[end - 1] == b';' {
+        return Some((end, false));
     }
-    let mut depth = 0_usize;
-    let mut comment_end = 0;
-    for at in memchr3_iter(b'{', b'}', b'/', &text[open..]).map(|at| open + at) {
-        match &text[at..] {
-            _ if at < comment_end => {}
-            [b'/', b'/', comment @ ..] => comment_end = at + 2 + memchr(b'\n', comment)?,
-            [b'{', ..] => depth += 1,
-            [b'}', ..] if depth == 1 => return Some((at + 1, true)),
-            [b'}', ..] => depth -= 1,
-            _ => {}
-        }
+    let mut depth = 1_usize;
+    while depth > 0 {
+        end += find_in_code(&text[end..], |text| memchr2(b'{', b'}', text))? + 1;
+        depth = if text[end - 1] == b'{' {
+            depth + 1
+        } else {
+            depth - 1
+        };
     }
-    None
+    Some((end, true))
 }
 
 fn digest(code: &[u8]) -> u64 {
@@ -142,6 +145,18 @@ mod tests {
         let found = kernels(
             ".file 1 \"a .entry b\"\n.extern .entry elsewhere();\n.func helper() {}\n\
              .visible .entry a() { { ret; } // }\n}\n.entry\tb{}",
+        );
+        let names: Vec<_> = found.iter().map(|(name, _)| name).collect();
+        assert_eq!(names, ["a", "b"]);
+    }
+
+    #[test]
+    fn block_comments_and_strings_are_not_code() {
+        assert!(is_start(b"/*\nCopyright\n*/\n.version 8.0\n"));
+        assert!(!is_start(b"/* .version */ int main;"));
+        let found = kernels(
+            "/*\n.entry gone() {}\n*/\n.file 1 \"/*/a.cu\"\n\
+             .entry a() /* ; */ { /* { */ ret; }\n.entry b() {}",
         );
         let names: Vec<_> = found.iter().map(|(name, _)| name).collect();
         assert_eq!(names, ["a", "b"]);
