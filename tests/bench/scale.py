@@ -76,9 +76,7 @@ class Tools:
         self.generate(shape, launches, old)
         self.generate(shape, launches, new, "changed")
         check: list[str | Path] = [self.launchtrace, "check", "--snapshot", snapshot, old]
-        # In CI, `check` writes no snapshot.
-        environment = {name: value for name, value in os.environ.items() if name != "CI"}
-        subprocess.run([*check, "--update"], check=True, stdout=subprocess.DEVNULL, env=environment)
+        subprocess.run([*check, "--update"], check=True, stdout=subprocess.DEVNULL)
         return {
             "show": Command([self.launchtrace, "show", old], launches),
             "compare": Command([self.launchtrace, "compare", old, new], 2 * launches),

@@ -137,11 +137,8 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     }
     if args.trace.is_none() {
         print_aside(|out| write(out, view, format));
-    } else if let Err(error) = print(|out| write(out, view, format))
-        // A reader that has seen enough, such as `head`, must not turn a failure into a pass.
-        && error.kind() != io::ErrorKind::BrokenPipe
-    {
-        return Err(error).context("cannot write the report");
+    } else {
+        print(|out| write(out, view, format)).context("cannot write the report")?;
     }
     Ok(report.status().into())
 }
@@ -223,14 +220,10 @@ fn test_name(command: &[OsString]) -> String {
     let program = Path::new(&command[0]).file_name().unwrap_or_default();
     let arguments = command[1..].iter().map(|word| word.as_bytes());
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-=+".contains(byte);
-    let is_exact = arguments.clone().flatten().all(is_plain)
-        && program
-            .as_bytes()
-            .iter()
-            .all(|byte| is_plain(byte) || *byte == b'.');
     let words: Vec<&[u8]> = std::iter::once(program.as_bytes())
         .chain(arguments)
         .collect();
+    let is_exact = words.iter().copied().flatten().all(is_plain);
     let shown = |byte: u8| {
         if is_plain(&byte) || byte == b'.' {
             char::from(byte)
@@ -304,6 +297,7 @@ mod tests {
             &["t", "a_b"],
             &["t", "a.b"],
             &["t", "a", "b"],
+            &["t.a", "b"],
             &["t", &long, "1"],
             &["t", &long, "2"],
         ];

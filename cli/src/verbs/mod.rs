@@ -103,7 +103,11 @@ impl Verb {
 /// Writes a report to stdout, buffered, and with styles only where they are wanted.
 pub fn print(report: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let mut out = BufWriter::new(anstream::stdout().lock());
-    report(&mut out).and_then(|()| out.flush())
+    match report(&mut out).and_then(|()| out.flush()) {
+        // A reader that has seen enough, such as `head`, must not change the verb's status.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        other => other,
+    }
 }
 
 /// Like [`print`], to stderr. A report that cannot be written there has nowhere else to go.

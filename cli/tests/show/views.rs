@@ -44,6 +44,18 @@ fn the_flat_list_is_in_order_and_can_be_filtered() {
 }
 
 #[test]
+fn a_closed_pipe_leaves_a_failing_status_as_it_is() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut doctor = std::process::Command::new(env!("CARGO_BIN_EXE_launchtrace"));
+    let status = doctor
+        .args(["doctor", "--cupti", "/no/such/file"])
+        .stdout(writer)
+        .status();
+    assert_eq!(status.unwrap().code(), Some(1));
+}
+
+#[test]
 fn text_fits_the_terminal() {
     for columns in [60, 80, 100] {
         let mut command = launchtrace();

@@ -211,14 +211,15 @@ pub fn calls<'t>(
     for &call in launching.iter().take(shown) {
         call::write(out, call, several_programs, layout)?;
     }
-    if layout.details {
-        others
-            .iter()
-            .take(shown)
-            .try_for_each(|&call| call::write(out, call, several_programs, layout))?;
+    let (in_full, in_short) = others.split_at(if layout.details {
+        shown.min(others.len())
     } else {
-        without_kernels(out, &others, several_programs, layout)?;
+        0
+    });
+    for &call in in_full {
+        call::write(out, call, several_programs, layout)?;
     }
+    without_kernels(out, in_short, several_programs, layout)?;
     inclusive(out, trace, calls, layout)?;
     if launching.iter().any(|call| {
         call.found_by() == FoundBy::Sync && !trace.processes[call.first().process()].stacks
