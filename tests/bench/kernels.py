@@ -9,30 +9,15 @@ import argparse
 import os
 import shlex
 import statistics
-import subprocess
-import time
-from dataclasses import dataclass
 from pathlib import Path
+
+from usage import Usage, measure
 
 BASELINE = "cuobjdump -res-usage | c++filt"
 
 
-@dataclass(frozen=True)
-class Run:
-    wall_s: float
-    cpu_s: float
-    peak_mib: float
-
-
-def measure(command: str) -> Run:
-    start = time.perf_counter()
-    child = subprocess.Popen(["bash", "-o", "pipefail", "-c", command], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    wall_s = time.perf_counter() - start
-    child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode != 0:
-        raise SystemExit(f"{command} exited with {child.returncode}")
-    return Run(wall_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+def measure_pipeline(command: str) -> Usage:
+    return measure(["bash", "-o", "pipefail", "-c", command])
 
 
 def commands(library: Path) -> dict[str, str]:
@@ -55,8 +40,10 @@ def main() -> None:
     arguments = parser.parse_args()
 
     todo = commands(arguments.library)
-    measure(todo[BASELINE])  # Brings the file into the page cache.
-    rounds = [{name: measure(todo[name]) for name in todo} for _ in range(arguments.rounds)]
+    measure_pipeline(todo[BASELINE])  # Brings the file into the page cache.
+    rounds = [
+        {name: measure_pipeline(todo[name]) for name in todo} for _ in range(arguments.rounds)
+    ]
 
     size_mib = arguments.library.stat().st_size / 2**20
     cores = len(os.sched_getaffinity(0))
@@ -65,7 +52,7 @@ def main() -> None:
     for name in todo:
         wall = statistics.median(each[name].wall_s for each in rounds)
         cpu = statistics.median(each[name].cpu_s for each in rounds)
-        peak = max(each[name].peak_mib for each in rounds)
+        peak = max(each[name].peak_bytes for each in rounds) / 2**20
         speed = statistics.median(each[BASELINE].wall_s / each[name].wall_s for each in rounds)
         print(f"{name:32}{wall:7.2f} s{cpu:7.2f} s{peak:6.0f} MiB{speed:7.1f} x")
 

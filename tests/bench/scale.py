@@ -15,6 +15,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import usage
+
 ROOT = Path(__file__).resolve().parents[2]
 GROWTH = 10
 MOST_TIME_GROWTH = 12
@@ -50,12 +52,8 @@ def tool(variable: str, target: list[str]) -> str:
 
 
 def measure(command: Command) -> Run:
-    child = subprocess.Popen(command.arguments, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode != 0:
-        raise SystemExit(f"{' '.join(map(str, command.arguments))} exited with {child.returncode}")
-    return Run(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / command.launches)
+    cost = usage.measure(command.arguments)
+    return Run(cost.cpu_s, cost.peak_bytes / command.launches)
 
 
 @dataclass(frozen=True)
