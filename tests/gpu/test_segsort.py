@@ -22,7 +22,7 @@ def assert_captures_alike(trace, name):
 
 
 def test_the_sample_sorts_its_edge_cases():
-    assert "WRONG" not in output([built("samples/segsort"), "--self-test"])
+    assert "FAILED" not in output([built("samples/segsort"), "--self-test"])
 
 
 def test_cub_sorts_few_segments_in_one_kernel(record):

@@ -48,6 +48,8 @@ class Loops:
     def take_turns(
         self, tracers: list[Tracer], program: list[str], workloads: list[str], rounds: range
     ) -> None:
+        if not tracers:
+            return
         with contextlib.ExitStack() as stack, ThreadPoolExecutor(len(tracers)) as pool:
             started = [stack.enter_context(Session(tracer, program)) for tracer in tracers]
             sessions = [session for session in pool.map(self.start, started) if session]

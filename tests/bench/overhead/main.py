@@ -99,7 +99,13 @@ def run_section(name: str, options: argparse.Namespace, results: Results, files:
 def main() -> int:
     options = parse_arguments()
     build = options.build.resolve()
-    for needed in ["launchtrace", "bench/workloads", "bench/floor.so", "bench/callbacks.so"]:
+    for needed in [
+        "launchtrace",
+        "bench/workloads",
+        "bench/floor.so",
+        "bench/callbacks.so",
+        "bench/both.so",
+    ]:
         if not (build / needed).exists():
             sys.exit(f"{build / needed} is missing: run tests/gpu/build")
     cupti = (options.cupti or find_cupti(build)).resolve()

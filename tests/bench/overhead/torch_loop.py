@@ -9,7 +9,7 @@ import sys
 import time
 from typing import Any
 
-import torch  # type: ignore[import-not-found,unused-ignore]
+import torch
 
 ITERATIONS = {"one_kernel": 1, "torch": 20_000}
 

@@ -3,7 +3,7 @@
 import multiprocessing
 import sys
 
-import torch  # type: ignore[import-not-found,unused-ignore]
+import torch
 
 
 def sort() -> None:
