@@ -267,11 +267,10 @@ fn file_name(path: &Path) -> String {
 }
 
 /// The CUDA release that a `cuptiGetVersion` stands for.
-pub fn cupti_release(version: u32) -> String {
+fn cupti_release(version: u32) -> String {
     match version {
         18 => "11.8 to 12.1".to_owned(),
-        20..=24 => format!("12.{}", version - 18),
-        26 | 27 => format!("12.{}", version - 18),
+        20..=24 | 26 | 27 => format!("12.{}", version - 18),
         28 => "12.9".to_owned(),
         100_000.. => format!("{}.{}", version / 10_000, version / 100 % 100),
         _ => format!("API {version}"),

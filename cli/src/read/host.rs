@@ -136,18 +136,18 @@ impl Host<'_> {
                 self.submit(lane, work, stream, stack, span(duration), stamp.correlation)?;
             }
             Record::Wait {
-                cause: WaitCause::Stream,
-                target,
-                ..
-            } if read_back.is_some_and(|(_, stream)| u64::from(stream) == target) => {
-                self.extend_wait(thread, read_back.map(|(wait, _)| wait), time);
-            }
-            Record::Wait {
                 cause,
                 target,
                 stack,
                 duration,
-            } => self.wait(lane, cause, target, stack, span(duration))?,
+            } => match read_back {
+                Some((wait, stream))
+                    if cause == WaitCause::Stream && u64::from(stream) == target =>
+                {
+                    self.extend_wait(thread, wait, time)
+                }
+                _ => self.wait(lane, cause, target, stack, span(duration))?,
+            },
             Record::EventRecorded { event, stream } => {
                 self.grouper.order.record_event(event, stream, time)
             }
@@ -309,8 +309,7 @@ impl Host<'_> {
 
     /// A synchronise straight after a read-back on its stream has nothing left to wait for. The two
     /// are one wait, so that the count is the same for pinned and pageable memory.
-    fn extend_wait(&mut self, thread: ThreadId, wait: Option<Id<OpData>>, end: u64) {
-        let Some(wait) = wait else { return };
+    fn extend_wait(&mut self, thread: ThreadId, wait: Id<OpData>, end: u64) {
         let work = self.builder.works.id(Work::Sync {
             cause: Cause::Stream,
         });

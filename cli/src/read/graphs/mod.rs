@@ -176,7 +176,7 @@ impl Graphs {
                 builder,
                 definitions,
                 &known.plan,
-                &known.plan.unconditional_steps(),
+                &known.plan.flatten(&known.plan.top),
                 launched.gpu,
             ))
         });

@@ -262,11 +262,4 @@ impl Plan {
         }
         flat
     }
-
-    /// What every launch runs.
-    pub fn unconditional_steps(&self) -> Vec<usize> {
-        let mut steps = self.flatten(&self.top);
-        steps.retain(|&node| self.nodes[node].is_step());
-        steps
-    }
 }
