@@ -6,7 +6,6 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use addr2line::Loader;
@@ -15,6 +14,7 @@ use launchtrace_format::{Lane, Record, SourceFrame, clip};
 use object::{Object, ObjectSymbol, ReadCache, SymbolKind};
 
 use crate::model::Module;
+use crate::module_file::{describe, is_same};
 
 /// Inlined functions kept at one address, and bytes kept of a symbol. Together they fit a record.
 const MAX_INLINED: usize = 48;
@@ -106,22 +106,9 @@ struct Binary {
 impl Binary {
     /// `None` if the file is gone, or is not the one that was loaded.
     fn open(module: &Module) -> Option<Self> {
-        let metadata = module
-            .path
-            .metadata()
-            .ok()
-            .filter(|metadata| metadata.is_file())?;
+        describe(&module.path).filter(|now| is_same(module, now))?;
         let data = ReadCache::new(File::open(&module.path).ok()?);
         let file = object::File::parse(&data).ok()?;
-        let is_same = match file.build_id().ok().flatten() {
-            Some(id) => id == module.build_id,
-            None => {
-                metadata.len() == module.size
-                    && metadata.mtime() as u64 == module.modified / 1_000_000_000
-            }
-        };
-        is_same.then_some(())?;
-
         let symbols = file
             .symbols()
             .chain(file.dynamic_symbols())

@@ -1,13 +1,13 @@
 //! Where an export goes. A file appears whole or not at all, and never in place of a trace.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, BufWriter, IsTerminal, Read, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use launchtrace_format::{journal, packed};
-use tempfile::NamedTempFile;
+
+use crate::draft::Draft;
 
 const BUFFER: usize = 1 << 18;
 
@@ -15,10 +15,7 @@ pub enum Destination {
     Stdout,
     /// A pipe or a device, which must not be replaced.
     Stream(File),
-    File {
-        draft: NamedTempFile,
-        path: PathBuf,
-    },
+    File(Draft),
 }
 
 impl Destination {
@@ -28,8 +25,7 @@ impl Destination {
             return Ok(Destination::Stdout);
         }
         let Ok(existing) = fs::metadata(path) else {
-            // The umask narrows these.
-            return Ok(Self::draft(path.to_owned(), Permissions::from_mode(0o666))?);
+            return Ok(Destination::File(Draft::begin(path)?));
         };
         ensure!(!existing.is_dir(), "it is a directory");
         if !existing.is_file() {
@@ -43,29 +39,14 @@ impl Destination {
             !is_input && !is_trace(&path),
             "it is a trace, and would be lost; give -o another name"
         );
-        Ok(Self::draft(path, existing.permissions())?)
-    }
-
-    fn draft(path: PathBuf, permissions: Permissions) -> io::Result<Self> {
-        let directory = path
-            .parent()
-            .filter(|parent| !parent.as_os_str().is_empty())
-            .unwrap_or(Path::new("."));
-        // Asked first, so that the error does not speak of the draft's name.
-        fs::metadata(directory)?;
-        let draft = tempfile::Builder::new()
-            .prefix(".launchtrace-")
-            .suffix(".part")
-            .permissions(permissions)
-            .tempfile_in(directory)?;
-        Ok(Destination::File { draft, path })
+        Ok(Destination::File(Draft::begin(&path)?))
     }
 
     pub fn is_terminal(&self) -> bool {
         match self {
             Destination::Stdout => io::stdout().is_terminal(),
             Destination::Stream(file) => file.is_terminal(),
-            Destination::File { .. } => false,
+            Destination::File(_) => false,
         }
     }
 
@@ -77,14 +58,7 @@ impl Destination {
         match self {
             Destination::Stdout => fill(&mut io::stdout().lock()),
             Destination::Stream(mut file) => fill(&mut file),
-            Destination::File { mut draft, path } => {
-                fill(draft.as_file_mut())?;
-                draft.as_file().sync_data()?;
-                draft
-                    .persist(path)
-                    .map(drop)
-                    .map_err(|failure| failure.error)
-            }
+            Destination::File(mut draft) => fill(draft.file()).and_then(|()| draft.finish()),
         }
     }
 }

@@ -7,9 +7,8 @@ mod unmarked;
 mod write;
 
 use std::collections::BTreeMap;
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io::{ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -17,6 +16,7 @@ use anyhow::{Context, Result, anyhow, bail};
 
 use super::diff::{Aligner, Line};
 use super::{Report, Update, input};
+use crate::draft::Draft;
 use crate::model::{Call, Interner, Mode, Source, Text, Trace};
 use crate::select::Selection;
 
@@ -218,19 +218,9 @@ fn nothing_to_record(subject: &Subject<'_>) -> &'static str {
     }
 }
 
-/// A reader sees the old file or the new one, whole. A link stays a link.
 fn replace(path: &Path, text: &str) -> std::io::Result<()> {
-    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-    let directory = path.parent().unwrap_or(&path);
-    fs::create_dir_all(directory)?;
-    let mut file = tempfile::Builder::new()
-        .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(directory)?;
-    if let Ok(earlier) = path.metadata() {
-        file.as_file().set_permissions(earlier.permissions())?;
-    }
-    file.write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist(&path)?;
-    Ok(())
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let mut draft = Draft::begin(path)?;
+    draft.file().write_all(text.as_bytes())?;
+    draft.finish()
 }
