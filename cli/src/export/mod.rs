@@ -6,7 +6,7 @@ mod html;
 mod perfetto;
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 
@@ -100,34 +100,5 @@ impl<'t> Subject<'t> {
 
     fn is_whole(&self) -> bool {
         self.loose_waits && self.calls.len() == self.trace.calls().len()
-    }
-}
-
-/// The files' names without their extension, or their paths where two of those agree.
-pub fn labels(paths: &[PathBuf]) -> Vec<String> {
-    let label = |path: &PathBuf| {
-        let namesakes = paths
-            .iter()
-            .filter(|other| other.file_stem() == path.file_stem());
-        let stem = path.file_stem().filter(|_| namesakes.count() == 1);
-        stem.unwrap_or(path.as_os_str())
-            .to_string_lossy()
-            .into_owned()
-    };
-    paths.iter().map(label).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn labels_are_as_short_as_tells_the_files_apart() {
-        let paths =
-            ["old/sort.ltrace", "new/sort.ltrace", "new/scan.ltrace", "."].map(PathBuf::from);
-        assert_eq!(
-            labels(&paths),
-            ["old/sort.ltrace", "new/sort.ltrace", "scan", "."]
-        );
     }
 }

@@ -19,7 +19,7 @@ use crate::names::KernelName;
 use crate::render::units;
 
 /// The first `cuptiGetVersion` that is sure to record the kernels in a loop's body (CUDA 12.8).
-const LOOPS_RECORDED_SINCE: u32 = 25;
+const LOOPS_RECORDED_SINCE: u32 = 26;
 /// How far the GPU's clock may be ahead of or behind the host's.
 const CLOCK_SLACK: u64 = 1_000_000_000;
 

@@ -18,6 +18,7 @@ pub use output::pack;
 pub use preflight::NO_DRIVER;
 
 use crate::model::{Ending, Trace};
+use crate::render::streams::say;
 use output::Output;
 
 /// The exit status when a program could not be traced.
@@ -68,10 +69,7 @@ pub fn record(args: &TracerArgs, command: &[OsString], output: &Path) -> Result<
     let warning = preflight::check_cuda(&program, args)?;
     let output = Output::prepare(output)?;
     let attachment = Attachment::new(args, output.journals())?;
-    warning
-        .iter()
-        .chain(&attachment.replaced)
-        .for_each(crate::verbs::say);
+    warning.iter().chain(&attachment.replaced).for_each(say);
 
     let ending = child::run(command, &attachment.variables)?;
     let open = |journals: &Path| {

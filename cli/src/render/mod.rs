@@ -1,14 +1,17 @@
 //! What every report shares: output formats, escaping, units and tables.
 //!
-//! Views write styled text to a `&mut dyn Write`. Verbs wrap their stream in `anstream`, which
-//! drops the styles where they are not wanted.
+//! Views write styled text to a `&mut dyn Write`. [`streams`] drops the styles where they are not
+//! wanted.
 
 pub mod escape;
+mod labels;
 pub mod progress;
+pub mod streams;
 pub mod style;
 mod table;
 pub mod units;
 
+pub use labels::labels;
 pub use table::{Cell, Column, Table, truncate_middle};
 
 const DEFAULT_WIDTH: usize = 100;

@@ -71,12 +71,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 fn sides<'t>(args: &Args, traces: &'t [Trace]) -> Result<Vec<Side<'t>>> {
+    let labels = render::labels(&args.traces, Path::file_name);
     let mut sides = Vec::new();
     for at in 0..traces.len().max(args.side.len()) {
         let file = at.min(traces.len() - 1);
         let trace = &traces[file];
         let mut side = Side {
-            label: label(&args.traces[file], &args.traces),
+            label: labels[file].clone(),
             trace,
             calls: args.selection.calls(trace),
         };
@@ -114,15 +115,4 @@ fn in_mode<'t>(side: &Side<'t>, mode: Mode) -> Side<'t> {
             .filter(|call| call.mode() == mode)
             .collect(),
     }
-}
-
-/// The file's name, or the whole path where that is needed to tell it from another.
-fn label(path: &Path, all: &[PathBuf]) -> String {
-    let is_ambiguous = all
-        .iter()
-        .any(|other| other != path && other.file_name() == path.file_name());
-    let name = path.file_name().filter(|_| !is_ambiguous);
-    name.unwrap_or(path.as_os_str())
-        .to_string_lossy()
-        .into_owned()
 }

@@ -1,11 +1,12 @@
 //! `launchtrace export TRACE… -o FILE`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::export::{self, Destination, Format, Subject};
+use crate::export::{Destination, Format, Subject};
+use crate::render;
 use crate::select::Selection;
 
 #[derive(clap::Args)]
@@ -50,7 +51,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         .iter()
         .map(|path| format.read(path, &args.selection))
         .collect::<Result<Vec<_>>>()?;
-    let labelled = export::labels(&args.traces).into_iter().zip(&traces);
+    let labelled = render::labels(&args.traces, Path::file_stem)
+        .into_iter()
+        .zip(&traces);
     let subjects: Vec<Subject> = labelled
         .map(|(label, trace)| Subject::new(label, trace, &args.selection))
         .collect();

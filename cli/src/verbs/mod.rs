@@ -13,11 +13,12 @@ pub mod run;
 pub mod show;
 
 use std::ffi::OsString;
-use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+
+pub use crate::render::streams::{print, print_aside, say};
 
 /// The exit status for bad usage and for input that cannot be read.
 pub const BAD_INPUT: u8 = 2;
@@ -98,31 +99,4 @@ impl Verb {
             Verb::Man(args) => man::run(args),
         }
     }
-}
-
-/// Writes a report to stdout, buffered, and with styles only where they are wanted.
-pub fn print(report: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
-    let mut out = BufWriter::new(anstream::stdout().lock());
-    match report(&mut out).and_then(|()| out.flush()) {
-        // A reader that has seen enough, such as `head`, must not change the verb's status.
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        other => other,
-    }
-}
-
-/// Like [`print`], to stderr. A report that cannot be written there has nowhere else to go.
-pub fn print_aside(report: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
-    let mut out = BufWriter::new(anstream::stderr().lock());
-    let _ = report(&mut out).and_then(|()| out.flush());
-}
-
-/// One line on stderr.
-pub fn say(message: impl std::fmt::Display) {
-    print_aside(|out| {
-        writeln!(
-            out,
-            "launchtrace: {}",
-            crate::render::escape::terminal(&message.to_string())
-        )
-    });
 }

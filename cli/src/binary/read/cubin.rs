@@ -1,11 +1,12 @@
 //! The kernels of a cubin, which is an ELF file with a few sections of NVIDIA's own.
 
 use object::LittleEndian as Le;
-use object::elf::{ET_REL, FileHeader64, SHT_SYMTAB, STT_FUNC, SectionHeader64};
+use object::elf::{ET_REL, FileHeader64, SHT_SYMTAB, STT_FUNC};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use rustc_hash::FxHashMap;
 use twox_hash::XxHash3_64;
 
+use super::sections::Sections;
 use super::{Code, Contents, Fault, corrupt, little_endian};
 use crate::binary::target::Features;
 use crate::binary::{CodeKind, Resources, Target};
@@ -94,12 +95,6 @@ pub fn parse(data: &[u8]) -> Result<Contents<'_>, Fault> {
     })
 }
 
-/// The string table from a section's name to its end: enough to test a prefix in constant time.
-pub fn name_onwards<'a>(names: &'a [u8], section: &SectionHeader64<Le>) -> &'a [u8] {
-    let start = section.sh_name(Le) as usize;
-    names.get(start..).unwrap_or_default()
-}
-
 fn target(header: &FileHeader64<Le>, notes: &Notes) -> Target {
     let flags = header.e_flags(Le);
     let (sm, specific) = match header.e_ident().abi_version {
@@ -117,14 +112,9 @@ fn target(header: &FileHeader64<Le>, notes: &Notes) -> Target {
 
 impl Notes {
     fn read(header: &FileHeader64<Le>, data: &[u8]) -> Result<Self, Fault> {
-        let sections = header.section_headers(Le, data)?;
-        let names = sections
-            .get(header.shstrndx(Le, data)? as usize)
-            .ok_or_else(|| corrupt("it has no section names"))?
-            .data(Le, data)?;
-        let attributes_in = |name: &[u8]| {
-            let mut sections = sections.iter();
-            let section = sections.find(|s| name_onwards(names, s).starts_with(name));
+        let sections = Sections::read(header, data)?;
+        let attributes_in = |name: &'static [u8]| {
+            let section = sections.starting_with(name).next();
             attributes(section.map_or(Ok(&[][..]), |section| section.data(Le, data))?)
         };
 
@@ -141,11 +131,9 @@ impl Notes {
         }
         notes.architecture_specific =
             attributes_in(b".nv.compat\0")?.contains(&(COMPAT_ARCHITECTURE_SPECIFIC, &[1, 0]));
-        for section in sections {
-            if name_onwards(names, section).starts_with(b".nv.shared.") {
-                let code_section = section.sh_info(Le) as usize;
-                notes.shared_bytes.insert(code_section, section.sh_size(Le));
-            }
+        for section in sections.starting_with(b".nv.shared.") {
+            let code_section = section.sh_info(Le) as usize;
+            notes.shared_bytes.insert(code_section, section.sh_size(Le));
         }
         Ok(notes)
     }

@@ -8,11 +8,12 @@ use object::read::archive::ArchiveFile;
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{LittleEndian, ReadCache, archive};
 
+use super::sections::Sections;
 use super::{Fault, Located, Packing, Span, corrupt, cubin, fatbin, little_endian, ptx};
 use crate::binary::{CodeKind, SkipReason, Skipped, Unit};
 
-const LINKED_SECTION: &[u8] = b".nv_fatbin";
-const RELOCATABLE_SECTION: &[u8] = b"__nv_relfatbin";
+const LINKED_SECTION: &[u8] = b".nv_fatbin\0";
+const RELOCATABLE_SECTION: &[u8] = b"__nv_relfatbin\0";
 
 #[derive(Default)]
 pub struct Found {
@@ -166,31 +167,17 @@ fn fatbin_sections(file: &File, span: Span) -> Result<[Vec<Span>; 2], Fault> {
     let cache = ReadCache::new(file);
     let data = cache.range(span.offset, span.length);
     let header = FileHeader64::<LittleEndian>::parse(data)?;
-    let sections = header.section_headers(LittleEndian, data)?;
-    if sections.is_empty() {
-        return Err(corrupt("it has no section headers"));
-    }
-    let names = sections
-        .get(header.shstrndx(LittleEndian, data)? as usize)
-        .ok_or_else(|| corrupt("it has no section names"))?
-        .data(LittleEndian, data)?;
+    let sections = Sections::read(header, data)?;
 
     let mut found = [Vec::new(), Vec::new()];
     let mut unclaimed = span.length;
-    for section in sections {
-        let name = cubin::name_onwards(names, section);
-        let is_named =
-            |wanted: &&[u8]| name.starts_with(wanted) && name.get(wanted.len()) == Some(&0);
-        let which = [LINKED_SECTION, RELOCATABLE_SECTION]
-            .iter()
-            .position(is_named);
-        let (Some(which), Some((offset, length))) = (which, section.file_range(LittleEndian))
-        else {
-            continue;
-        };
-        let part = span.part(offset, length).filter(|_| length <= unclaimed);
-        found[which].push(part.ok_or_else(|| corrupt("a fatbin section does not fit the file"))?);
-        unclaimed -= length;
+    for (name, found) in [LINKED_SECTION, RELOCATABLE_SECTION].iter().zip(&mut found) {
+        let named = sections.starting_with(name);
+        for (offset, length) in named.filter_map(|section| section.file_range(LittleEndian)) {
+            let part = span.part(offset, length).filter(|_| length <= unclaimed);
+            found.push(part.ok_or_else(|| corrupt("a fatbin section does not fit the file"))?);
+            unclaimed -= length;
+        }
     }
     Ok(found)
 }

@@ -7,6 +7,7 @@ mod cubin;
 mod fatbin;
 mod locate;
 mod ptx;
+mod sections;
 mod symbols;
 mod unpack;
 

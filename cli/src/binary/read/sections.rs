@@ -1,0 +1,35 @@
+//! Finds the sections of an ELF file by name.
+
+use object::elf::{FileHeader64, SectionHeader64};
+use object::read::elf::{FileHeader, SectionHeader};
+use object::{LittleEndian as Le, ReadRef};
+
+use super::{Fault, corrupt};
+
+pub struct Sections<'d> {
+    headers: &'d [SectionHeader64<Le>],
+    names: &'d [u8],
+}
+
+impl<'d> Sections<'d> {
+    pub fn read(header: &FileHeader64<Le>, data: impl ReadRef<'d>) -> Result<Self, Fault> {
+        let headers = header.section_headers(Le, data)?;
+        if headers.is_empty() {
+            return Err(corrupt("it has no section headers"));
+        }
+        let names = headers
+            .get(header.shstrndx(Le, data)? as usize)
+            .ok_or_else(|| corrupt("it has no section names"))?
+            .data(Le, data)?;
+        Ok(Sections { headers, names })
+    }
+
+    /// End `start` with a zero byte to ask for a whole name. No name is read to its end, which
+    /// could make the work quadratic in the file's size.
+    pub fn starting_with(&self, start: &[u8]) -> impl Iterator<Item = &'d SectionHeader64<Le>> {
+        self.headers.iter().filter(move |section| {
+            let onwards = self.names.get(section.sh_name(Le) as usize..);
+            onwards.is_some_and(|name| name.starts_with(start))
+        })
+    }
+}

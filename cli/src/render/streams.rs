@@ -1,0 +1,30 @@
+//! The standard streams.
+
+use std::io::{self, BufWriter, Write};
+
+/// Writes a report to stdout, buffered, and with styles only where they are wanted.
+pub fn print(report: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let mut out = BufWriter::new(anstream::stdout().lock());
+    match report(&mut out).and_then(|()| out.flush()) {
+        // A reader that has seen enough, such as `head`, must not change the verb's status.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        other => other,
+    }
+}
+
+/// Like [`print`], to stderr. A report that cannot be written there has nowhere else to go.
+pub fn print_aside(report: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
+    let mut out = BufWriter::new(anstream::stderr().lock());
+    let _ = report(&mut out).and_then(|()| out.flush());
+}
+
+/// One line on stderr.
+pub fn say(message: impl std::fmt::Display) {
+    print_aside(|out| {
+        writeln!(
+            out,
+            "launchtrace: {}",
+            super::escape::terminal(&message.to_string())
+        )
+    });
+}
