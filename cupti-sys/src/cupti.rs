@@ -83,6 +83,7 @@ functions! {
             callback_name = "cuptiGetCallbackName"(u32, u32, *mut *const c_char);
             enable_callback = "cuptiEnableCallback"(u32, Handle, u32, u32);
             device_id = "cuptiGetDeviceId"(Handle, *mut u32);
+            context_id = "cuptiGetContextId"(Handle, *mut u32);
             stream_id = "cuptiGetStreamIdEx"(Handle, Handle, u8, *mut u32);
             node_id = "cuptiGetGraphNodeId"(Handle, *mut u64);
             register_buffers = "cuptiActivityRegisterCallbacks"(BufferRequested, BufferCompleted);

@@ -69,6 +69,8 @@ pub enum Action {
     /// Event.
     EventSynchronize,
     ContextSynchronize,
+    /// Context, or null for the current one.
+    GivenContextSynchronize,
     /// Pointer.
     Free,
     EventRecord {
@@ -153,7 +155,8 @@ fn action(name: &str) -> Option<(Action, Option<usize>)> {
         "LaunchKernelEx" => LaunchEx,
         "LaunchCooperativeKernelMultiDevice" => LaunchMultiDevice,
         "EventSynchronize" => EventSynchronize,
-        "CtxSynchronize" | "CtxSynchronize_v2" => ContextSynchronize,
+        "CtxSynchronize" => ContextSynchronize,
+        "CtxSynchronize_v2" => GivenContextSynchronize,
         "MemFree_v2" | "MemFreeHost" => Free,
         "StreamCreate" | "StreamCreateWithPriority" => StreamCreate,
         "GraphExecUpdate" | "GraphExecUpdate_v2" => ExecUpdate,

@@ -105,6 +105,16 @@ fn contexts_come_and_go() {
 }
 
 #[test]
+fn a_wait_for_a_given_context_ends_the_unmarked_work_of_that_context() {
+    script(
+        "name_context first context 0 name_context second \
+         launch alpha sync_context first launch bravo sync_context second launch charlie",
+    )
+    .is_exact(3)
+    .has_calls(&["alpha x1: alpha sync bravo sync", "charlie x1: charlie"]);
+}
+
+#[test]
 fn different_gpu_models_are_kept_apart_and_each_has_its_own_waves() {
     let work = "range work [ launch alpha ]";
     let trace = script(&format!(

@@ -53,6 +53,12 @@ def test_processes_and_contexts(record, scenario, processes):
     assert_one_journal_each(trace, processes)
 
 
+def test_a_wait_for_a_given_context_ends_the_work_of_that_context(record):
+    trace = record("processes/given_context")
+    assert steps(trace.call("alpha")) == ["alpha", "sync", "bravo", "sync"]
+    assert steps(trace.call("charlie")) == ["charlie", "sync"]
+
+
 def test_ranks_are_labelled(record):
     trace = record(at_once("OMPI_COMM_WORLD_RANK=0", "SLURM_PROCID=1", "RANK=2"))
     trace.assert_exact()

@@ -224,6 +224,12 @@ CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t* id) {
   return CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiGetContextId(CUcontext context, uint32_t* id) {
+  if (!context) return CUPTI_ERROR_INVALID_CONTEXT;
+  *id = context->id;
+  return CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiGetStreamIdEx(CUcontext context, CUstream stream, uint8_t, uint32_t* id) {
   if (!stream && !context) return CUPTI_ERROR_INVALID_STREAM;
   *id = stream ? stream->id : context->legacy_stream.id;

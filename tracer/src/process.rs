@@ -4,6 +4,7 @@ use std::ptr;
 use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, Ordering};
 use std::sync::{Mutex, OnceLock};
 
+use launchtrace_format::journal::State;
 use launchtrace_format::{Lane, MAX_TEXT, Record, Timing, TroubleKind, clip};
 
 use crate::cuda::Cuda;
@@ -91,7 +92,7 @@ extern "C" fn after_fork() {
 #[cold]
 pub fn stop_after_panic() {
     if let Some(process) = current() {
-        process.journal.mark_stopped(libc::ENOTRECOVERABLE);
+        process.journal.mark_stopped(State::PANICKED.into());
     }
     CURRENT.store(ptr::null_mut(), Ordering::Release);
     PHASE.store(SETTLED, Ordering::Release);

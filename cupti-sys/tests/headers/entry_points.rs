@@ -71,6 +71,7 @@ fn uses(entry: EntryPoint) -> Vec<Use> {
         }
         Action::Copy(copy) => copy_uses(copy),
         Action::EventSynchronize => vec![typed(0, &["CUevent"])],
+        Action::GivenContextSynchronize => vec![typed(0, &["CUcontext"])],
         Action::Free => vec![typed(0, POINTER)],
         Action::EventRecord { event } | Action::StreamWaitEvent { event } => {
             vec![Use(event, &["CUevent"], &[])]

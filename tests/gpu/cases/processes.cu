@@ -116,6 +116,26 @@ void several_contexts() {
   work("primary context", kBravo, 5);
 }
 
+// Only the second wait covers the unmarked work, and at neither is the given context current.
+void given_context() {
+  work("primary context", kAlpha, 1);
+  CUcontext primary, other;
+  CUdevice device;
+  CHECK(cuCtxGetCurrent(&primary));
+  CHECK(cuDeviceGet(&device, 0));
+  CHECK(cuCtxCreate(&other, nullptr, 0, device));
+  cudaStream_t stream = new_stream();
+  launch(stream, kAlpha);
+  CHECK(cuCtxSynchronize_v2(primary));
+  launch(stream, kBravo);
+  CHECK(cuCtxSetCurrent(primary));
+  CHECK(cuCtxSynchronize_v2(other));
+  CHECK(cuCtxSetCurrent(other));
+  launch(stream, kCharlie);
+  CHECK(cuCtxSynchronize());
+  CHECK(cuCtxDestroy(other));
+}
+
 void device_reset() {
   work("before reset", kAlpha, 100);
   Tally::get().settle();
@@ -182,6 +202,7 @@ int main(int argc, char** argv) {
       {SCENARIO(worker), SCENARIO(parent_of_worker), SCENARIO(fork_before_cuda),
        SCENARIO(fork_after_cuda), SCENARIO(fork_while_launching), SCENARIO(grandchild),
        SCENARIO(many_workers), SCENARIO(changed_directory), SCENARIO(sixty_four_threads),
-       SCENARIO(several_contexts), SCENARIO(device_reset), SCENARIO(client_before_cuda),
-       SCENARIO(client_after_cuda), SCENARIO(client_asks_who), SCENARIO(client_shuts_cupti_down)});
+       SCENARIO(several_contexts), SCENARIO(given_context), SCENARIO(device_reset),
+       SCENARIO(client_before_cuda), SCENARIO(client_after_cuda), SCENARIO(client_asks_who),
+       SCENARIO(client_shuts_cupti_down)});
 }

@@ -150,6 +150,11 @@ CUresult cuCtxSynchronize() {
   return call.returns(wait_for(resolve(nullptr)));
 }
 
+CUresult cuCtxSynchronize_v2(CUcontext context) {
+  ENTER(cuCtxSynchronize_v2, context);
+  return call.returns(wait_for(&(context ? context : current)->legacy_stream));
+}
+
 CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   ENTER(cuStreamCreate, stream, flags);
   *stream = Pool<CUstream_st>::make({next_stream++, current});

@@ -30,6 +30,7 @@ struct State {
 };
 
 thread_local State state;
+std::map<std::string, CUcontext> contexts;
 std::map<std::string, CUgraph> graphs;
 std::map<std::string, CUgraphExec> execs;
 std::map<std::string, nvtxRangeId_t> started;
@@ -184,10 +185,12 @@ const Commands& commands = *new Commands{
   COMMAND("memset", CUdeviceptr to = memory(); CHECK(cuMemsetD8Async(to, 0, in.number(), state.stream))),
   COMMAND("copy_back", CUdeviceptr from = memory(); char to[8]; CHECK(cuMemcpyDtoHAsync(to, from, 8, state.stream))),
   COMMAND("sync", cuda(); cuCtxSynchronize()),
+  COMMAND("sync_context", CHECK(cuCtxSynchronize_v2(contexts.at(in.word())))),
   COMMAND("sync_stream", cuStreamSynchronize(cuda().stream)),
 
   // Handles. Each new one becomes the thread's own.
   COMMAND("context", new_context(in.number())),
+  COMMAND("name_context", contexts[in.word()] = cuda().context),
   COMMAND("destroy_context", CHECK(cuCtxDestroy(state.context)); state = {}),
   COMMAND("stream", CHECK(cuStreamCreate(&cuda().stream, CU_STREAM_NON_BLOCKING))),
   COMMAND("destroy_stream", CHECK(cuStreamDestroy(state.stream)); state.stream = nullptr),

@@ -35,6 +35,9 @@ pub struct State {
 }
 
 impl State {
+    /// The value of `stopped` after an internal error: `ENOTRECOVERABLE`, which no write gives.
+    pub const PANICKED: u8 = 131;
+
     pub fn to_word(self) -> u64 {
         let value = self.chunks | u32::from(self.stopped) << 24;
         u64::from(value) | u64::from(crc32fast::hash(&value.to_le_bytes())) << 32

@@ -6,7 +6,7 @@ use cupti_sys::entry_points::{Arg, EntryPoint};
 use launchtrace_format::chunk::Stamp;
 use launchtrace_format::{Record, TroubleKind, WaitCause, Work};
 
-use super::Cuda;
+use super::{Cuda, ask};
 use crate::thread::Thread;
 
 /// `entry` describes the function that `data` is about. The accessors rely on that.
@@ -47,6 +47,16 @@ impl<'a> Call<'a> {
     #[inline]
     pub fn stream_argument(&self) -> Handle {
         self.entry.stream.map_or(0, |argument| self.word(argument))
+    }
+
+    /// The id of a context that the call was given, where null stands for the current one.
+    pub fn context_id(&self, context: Handle) -> u32 {
+        if context == 0 || context == self.data.context {
+            return self.data.context_id;
+        }
+        // SAFETY: the driver has just accepted this context.
+        ask(|id| unsafe { (self.cuda.cupti.context_id)(context, id) })
+            .unwrap_or(self.data.context_id)
     }
 
     #[inline]

@@ -121,6 +121,10 @@ impl Call<'_> {
             Action::ContextSynchronize => {
                 self.wait(WaitCause::Context, self.data.context_id.into())
             }
+            Action::GivenContextSynchronize => {
+                let context = self.context_id(self.word(Arg(0)));
+                self.wait(WaitCause::Context, context.into())
+            }
             Action::Free if first(self) != 0 => {
                 self.wait(WaitCause::Free, self.data.context_id.into())
             }

@@ -128,15 +128,23 @@ fn journal_file(path: &Path, file: &File) -> Result<Part, Error> {
         ..
     }) = state
     {
-        let cause = io::Error::from_raw_os_error(errno.into());
-        let message = format!("tracing stopped early, because the journal could not grow: {cause}");
-        part.note_trouble(TroubleKind::JournalStopped, &message);
+        part.note_trouble(TroubleKind::JournalStopped, &why_stopped(errno));
     }
     if running {
         let message = "it was still running when its journal was read, and may have launched more";
         part.note_trouble(TroubleKind::StillRunning, message);
     }
     Ok(part)
+}
+
+fn why_stopped(errno: u8) -> String {
+    if errno == State::PANICKED {
+        return "tracing stopped early, after an internal error in launchtrace; \
+                please report the line that it printed on the program's stderr"
+            .into();
+    }
+    let cause = io::Error::from_raw_os_error(errno.into());
+    format!("tracing stopped early, because the journal could not grow: {cause}")
 }
 
 fn packed_file(path: &Path, file: &File) -> Result<Source, Error> {
@@ -189,4 +197,16 @@ fn packed_file(path: &Path, file: &File) -> Result<Source, Error> {
             .note_trouble(TroubleKind::Damaged, &message);
     }
     Ok(Source { run, processes })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_internal_error_is_not_blamed_on_the_disk() {
+        assert!(why_stopped(28).contains("could not grow: No space left"));
+        let message = why_stopped(State::PANICKED);
+        assert!(message.contains("internal error") && !message.contains("grow"));
+    }
 }
