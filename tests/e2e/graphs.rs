@@ -165,3 +165,22 @@ fn a_graph_may_be_captured_instantiated_and_replayed_on_different_threads() {
         format!("init threads 1 [ {SORT} ] replay g threads 4 [ stream repeat 10 [ replay g ] ]");
     check(&text, 82, &["sort replay x41: alpha bravo"]);
 }
+
+#[test]
+fn check_fails_a_replay_that_differs_from_the_direct_call() {
+    for (captured, status) in [("launch alpha", 0), ("launch alpha launch bravo", 1)] {
+        let sandbox = script(&format!(
+            "range sort [ launch alpha ] capture g [ range sort [ {captured} ] ] replay g"
+        ))
+        .sandbox;
+        let rules = "[[call]]\nname = 'sort'\nreplay_equals_direct = true";
+        std::fs::write(sandbox.path("rules.toml"), rules).unwrap();
+        let report = sandbox
+            .launchtrace(&["check", "--rules", "rules.toml", "out.ltrace"])
+            .exits(status)
+            .stdout;
+        for words in ["the replay (+) differs from the direct call (-)", "bravo"] {
+            assert_eq!(report.contains(words), status == 1, "{report}");
+        }
+    }
+}

@@ -53,7 +53,8 @@ def test_a_named_pipe_is_written_and_not_replaced(export, tmp_path):
     pipe = tmp_path / "pipe.csv"
     os.mkfifo(pipe)
     with subprocess.Popen([DEBUG / "launchtrace", "export", SORTS, "-o", pipe]):
-        assert pipe.read_bytes() == export("csv", SORTS).read_bytes()
+        read = subprocess.run(["cat", pipe], capture_output=True, check=True, timeout=60)
+    assert read.stdout == export("csv", SORTS).read_bytes()
     assert pipe.is_fifo()
 
 

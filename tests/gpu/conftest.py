@@ -5,10 +5,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import BUILD  # noqa: E402
 from recorder import Recorder  # noqa: E402
-
-os.environ.setdefault("LAUNCHTRACE", str(BUILD / "launchtrace"))
 
 
 def pytest_addoption(parser):
@@ -31,11 +28,15 @@ def repetition():
     return 0
 
 
+@pytest.fixture(scope="session")
+def store(tmp_path_factory):
+    """A directory that all workers share."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
 @pytest.fixture
-def record(request, repetition, tmp_path_factory):
-    store = tmp_path_factory.getbasetemp()
-    if "PYTEST_XDIST_WORKER" in os.environ:
-        store = store.parent
+def record(request, repetition, store):
     recorder = Recorder(store, repetition)
     yield recorder
     if directory := request.config.getoption("keep"):

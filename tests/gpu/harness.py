@@ -18,6 +18,7 @@ Words = Iterable[str | Path]
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("BUILD", ROOT / "build")).resolve()
+NVCC = os.environ.get("NVCC", "nvcc")
 TIMEOUT_SECONDS = 90
 # What must not depend on how a step was traced.
 SHAPE = ["kind", "symbol", "grid", "block", "registers", "shared_static", "shared_dynamic"]

@@ -89,11 +89,8 @@ class Project:
 
 
 @pytest.fixture(scope="module")
-def project(request, tmp_path_factory):
+def project(request, store):
     """Prepared once, by whichever worker comes first."""
-    store = tmp_path_factory.getbasetemp()
-    if "PYTEST_XDIST_WORKER" in os.environ:
-        store = store.parent
     project = Project(store / "ctest")
     with (store / "ctest.state").open("a+") as state:
         fcntl.flock(state, fcntl.LOCK_EX)

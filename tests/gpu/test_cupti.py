@@ -19,17 +19,15 @@ def test_version(record, version, name):
     record(name, "--cupti", cupti(version)).assert_exact()
 
 
-@pytest.mark.parametrize("name", [*CASES, "conditionals/only_a_loop"])
-def test_a_cupti_much_older_than_the_driver_is_exact_or_says_it_is_not(record, name):
-    trace = record(name, "--cupti", cupti("12.4.127"), status=None)
-    if trace.outcome.status == 125:
-        assert "CUPTI" in trace.outcome.stderr
-        return
-    trace.outcome.expect(0)
-    if trace.report["complete"]:
-        trace.assert_exact(timed="untimed" not in trace.problems)
-    else:
-        assert trace.problems - {"cuda_never_started"}
+@pytest.mark.parametrize("name", CASES)
+def test_a_cupti_much_older_than_the_driver(record, name):
+    record(name, "--cupti", cupti("12.4.127")).assert_exact()
+
+
+def test_a_cupti_that_may_not_record_loops_says_so(record):
+    trace = record("conditionals/only_a_loop", "--cupti", cupti("12.4.127"))
+    assert not trace.report["complete"]
+    assert any("CUDA 12.8 or later" in problem["message"] for problem in trace.report["problems"])
 
 
 def beside_another_client(record, scenario):

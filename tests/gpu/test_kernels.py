@@ -1,23 +1,20 @@
 """`launchtrace kernels` against cuobjdump, in every build flavour. Needs no GPU.
 
-LAUNCHTRACE names the binary under test; NVCC and CUOBJDUMP default to the ones on PATH.
+NVCC and CUOBJDUMP default to the ones on PATH.
 KERNELS_ALSO lists further binaries to compare, separated by colons.
 """
 
 import json
 import os
 import re
-import subprocess
 from collections import Counter
-from pathlib import Path
 
 import pytest
+from harness import NVCC, ROOT, execute, launchtrace_path, output
 
-ROOT = Path(__file__).resolve().parents[2]
 FIXTURES = ROOT / "cli/tests/fixtures/binary"
 POLICIES = ROOT / "samples/policies"
 FIRST, SECOND = FIXTURES / "first.cu", FIXTURES / "second.cu"
-NVCC = os.environ.get("NVCC", "nvcc")
 CUOBJDUMP = os.environ.get("CUOBJDUMP", "cuobjdump")
 ALSO = [path for path in os.environ.get("KERNELS_ALSO", "").split(":") if path]
 
@@ -51,22 +48,17 @@ FLAVOURS = {
 RESERVED_SHARED = 1024
 
 
-def output(*command, cwd=None, status=0):
-    done = subprocess.run(list(map(str, command)), cwd=cwd, capture_output=True, text=True)
-    assert done.returncode == status, f"{command}\n{done.stdout}\n{done.stderr}"
-    return done.stdout
-
-
 def kernels(*arguments, status=0):
-    launchtrace = os.environ["LAUNCHTRACE"]
-    return json.loads(output(launchtrace, "kernels", "--json", *arguments, status=status))
+    outcome = execute([launchtrace_path(), "kernels", "--json", *arguments])
+    outcome.expect(status)
+    return json.loads(outcome.stdout)
 
 
 def dumped_sass(path):
     """Yields symbol, target and resources of each kernel that cuobjdump lists."""
     target = "sm_90"  # A bare cubin gets no `arch` line.
     pattern = r"^arch = (\w+)$|^ Function (\S+):\n(.*)$"
-    for match in re.finditer(pattern, output(CUOBJDUMP, "-res-usage", path), re.MULTILINE):
+    for match in re.finditer(pattern, output([CUOBJDUMP, "-res-usage", path]), re.MULTILINE):
         target = match[1] or target
         # Device functions are listed too, but only kernels have a parameter bank.
         if match[2] and "CONSTANT[0]" in match[3]:
@@ -77,7 +69,7 @@ def dumped_ptx(path):
     """Yields symbol and target of each PTX kernel."""
     target = None
     pattern = r"^arch = (\w+)$|^(?:\.visible |\.weak )?\.entry ([\w$]+)"
-    for match in re.finditer(pattern, output(CUOBJDUMP, "-ptx", path), re.MULTILINE):
+    for match in re.finditer(pattern, output([CUOBJDUMP, "-ptx", path]), re.MULTILINE):
         target = match[1] or target
         if match[2]:
             yield match[2], target
@@ -110,14 +102,14 @@ def own_shared(target, usage):
 def test_flavour_agrees_with_cuobjdump(flavour, tmp_path):
     main = "void first(int*), second(int*);\nint main() { first(nullptr); second(nullptr); }\n"
     (tmp_path / "main.cpp").write_text(main)
-    output(NVCC, *FLAVOURS[flavour], "-o", "built", cwd=tmp_path)
+    output(["env", "-C", tmp_path, NVCC, *FLAVOURS[flavour], "-o", "built"])
     assert_agrees_with_cuobjdump(tmp_path / "built")
 
 
 @pytest.fixture(scope="module")
 def policies(tmp_path_factory):
     out = tmp_path_factory.mktemp("policies")
-    output("make", "-C", POLICIES, f"NVCC={NVCC}", f"OUT_DIR={out}")
+    output(["make", "-C", POLICIES, f"NVCC={NVCC}", f"OUT_DIR={out}"])
     return out / "policies-before", out / "policies-after"
 
 

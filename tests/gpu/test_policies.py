@@ -1,13 +1,11 @@
 """The policies sample: the same launches from fewer compiled kernels."""
 
 import json
-import os
 import shutil
-from pathlib import Path
 
-from harness import launchtrace, output
+from harness import NVCC, ROOT, launchtrace, output
 
-SAMPLE = Path(__file__).resolve().parents[2] / "samples/policies"
+SAMPLE = ROOT / "samples/policies"
 
 
 def compiled(trace):
@@ -15,7 +13,7 @@ def compiled(trace):
 
 
 def test_both_forms_launch_the_same(record, tmp_path):
-    output(["make", "-C", SAMPLE, f"NVCC={os.environ.get('NVCC', 'nvcc')}", f"OUT_DIR={tmp_path}"])
+    output(["make", "-C", SAMPLE, f"NVCC={NVCC}", f"OUT_DIR={tmp_path}"])
     before, after = tmp_path / "policies-before", tmp_path / "policies-after"
     traces = [record([before]), record([after])]
 
