@@ -141,11 +141,15 @@ impl Table {
         self.rows.is_empty()
     }
 
+    /// How much wider than `width` its text is with nothing cut or left out.
+    pub fn excess(&self, width: usize) -> usize {
+        self.excess_of(&self.natural_slots(&self.headings()), width)
+    }
+
     /// Writes aligned text within `width` columns, as far as the required columns allow. A table
     /// without any heading has no heading line.
     pub fn write_text(&self, out: &mut dyn Write, width: usize) -> io::Result<()> {
-        let heading = |column: &Column| Cell::styled(&column.heading, style::DIM);
-        let headings: Vec<Cell> = self.columns.iter().map(heading).collect();
+        let headings = self.headings();
         let slots = self.layout(&headings, width);
         if headings.iter().any(|cell| !cell.text.is_empty()) {
             self.write_line(out, &slots, &headings)?;
@@ -171,18 +175,29 @@ impl Table {
             .try_for_each(|row| line(&|at, column| markdown_cell(&row[at].text, column)))
     }
 
-    fn layout(&self, headings: &[Cell], width: usize) -> Vec<Slot> {
+    fn headings(&self) -> Vec<Cell> {
+        let heading = |column: &Column| Cell::styled(&column.heading, style::DIM);
+        self.columns.iter().map(heading).collect()
+    }
+
+    fn natural_slots(&self, headings: &[Cell]) -> Vec<Slot> {
         let natural = |column: usize| {
             let cells = self.rows.iter().map(|row| row[column].text.width());
             let width = cells.fold(headings[column].text.width(), usize::max);
             Slot { column, width }
         };
-        let mut slots: Vec<Slot> = (0..self.columns.len()).map(natural).collect();
-        slots.retain(|slot| slot.width > 0);
-        let excess = |slots: &[Slot]| {
-            let cells: usize = slots.iter().map(|slot| slot.width + GAP).sum();
-            (self.indent + cells).saturating_sub(width.saturating_add(GAP))
-        };
+        let slots = (0..self.columns.len()).map(natural);
+        slots.filter(|slot| slot.width > 0).collect()
+    }
+
+    fn excess_of(&self, slots: &[Slot], width: usize) -> usize {
+        let cells: usize = slots.iter().map(|slot| slot.width + GAP).sum();
+        (self.indent + cells).saturating_sub(width.saturating_add(GAP))
+    }
+
+    fn layout(&self, headings: &[Cell], width: usize) -> Vec<Slot> {
+        let mut slots = self.natural_slots(headings);
+        let excess = |slots: &[Slot]| self.excess_of(slots, width);
         let is_flexible = |slot: &Slot| self.columns[slot.column].flexible;
         let is_optional = |slot: &Slot| self.columns[slot.column].optional;
 

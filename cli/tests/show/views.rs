@@ -17,6 +17,14 @@ fn details() {
 }
 
 #[test]
+fn details_do_not_repeat_the_times_of_a_call_made_once() {
+    let text = show("sorts", &["--details", "--only", "cub::DeviceMergeSort"]);
+    let spans = text.lines().filter(|line| line.starts_with("  span "));
+    let with_first: Vec<bool> = spans.map(|line| line.contains("first span")).collect();
+    assert_eq!(with_first, [false, true], "{text}");
+}
+
+#[test]
 fn markdown() {
     insta::assert_snapshot!(show(
         "seg-cub",

@@ -75,7 +75,10 @@ pub fn write(
             .count();
         let how = match differing {
             0 => "none with a difference".to_owned(),
-            _ => format!("{} with a difference", units::number(differing as u64)),
+            _ => format!(
+                "{} of them with a difference",
+                units::number(differing as u64)
+            ),
         };
         let all = units::count(set_up.len() as u64, "call");
         notes.push(format!(

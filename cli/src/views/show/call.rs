@@ -66,21 +66,22 @@ pub fn write(
         };
         writeln!(out, "\n{bold}{title}{bold:#}{between}{counts}")?;
     }
-    layout.aside(out, "  ", &time_line(&times, layout.details))?;
+    layout.aside(out, "  ", &time_line(call, &times, layout.details))?;
     if let Some(line) = origin_line(call) {
         layout.aside(out, "  ", &line)?;
     }
     steps::write(out, call, &times, layout)
 }
 
-fn time_line(times: &CallTimes, details: bool) -> String {
+fn time_line(call: Call<'_>, times: &CallTimes, details: bool) -> String {
     let median = |name: &str, stats: Option<_>| {
         stats
             .is_some()
             .then(|| format!("{name} {}", words::median(stats)))
     };
     let first = |name: &str, stats: Option<crate::model::Stats>| {
-        Some(format!("first {name} {}", units::duration(stats?.first?))).filter(|_| details)
+        Some(format!("first {name} {}", units::duration(stats?.first?)))
+            .filter(|_| details && call.count() > 1)
     };
     let parts = [
         median("span", times.span),

@@ -9,8 +9,9 @@ use crate::views::words;
 
 /// Rows that are shown before the rest is left to `--all`.
 const STEPS_SHOWN: usize = 40;
-/// Cells of the timeline.
+/// Cells of the timeline, and the fewest that it shrinks to so that names stay whole.
 const BAR: usize = 8;
+const LEAST_BAR: usize = 4;
 
 /// A step with its place in the table.
 struct Row<'t> {
@@ -49,7 +50,7 @@ pub fn write(
 ) -> io::Result<()> {
     let mut all = call.blocks().flat_map(rows);
     let shown: Vec<Row> = all.by_ref().take(layout.limit(STEPS_SHOWN)).collect();
-    layout.table(out, &overview(call.trace, &shown, times))?;
+    layout.table(out, &fitted(call.trace, &shown, times, layout.width))?;
     if let Some(next) = all.next() {
         let rest = units::count(
             (call.first().ops().len() - next.step.position) as u64,
@@ -137,7 +138,19 @@ fn or_blank<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {
     value.map_or(String::new(), show)
 }
 
-fn overview(trace: &Trace, rows: &[Row<'_>], times: &CallTimes) -> Table {
+fn fitted(trace: &Trace, rows: &[Row<'_>], times: &CallTimes, width: usize) -> Table {
+    let with_bar = |cells| overview(trace, rows, times, cells);
+    let full = with_bar(BAR);
+    if !(1..=BAR - LEAST_BAR).contains(&full.excess(width)) {
+        return full;
+    }
+    let mut shorter = (LEAST_BAR..BAR).rev().map(with_bar);
+    shorter
+        .find(|table| table.excess(width) == 0)
+        .unwrap_or(full)
+}
+
+fn overview(trace: &Trace, rows: &[Row<'_>], times: &CallTimes, bar_cells: usize) -> Table {
     let names = Names::new(trace, rows);
     let has_marks = rows.iter().any(|row| row.repeats > 1);
     let has_times = rows.iter().any(|row| row.step.time.is_some());
@@ -193,7 +206,7 @@ fn overview(trace: &Trace, rows: &[Row<'_>], times: &CallTimes) -> Table {
             } else {
                 words::median(step.time).into()
             },
-            bar(row, times).unwrap_or_default().into(),
+            bar(row, times, bar_cells).unwrap_or_default().into(),
         ];
         table.row(
             cells
@@ -206,13 +219,13 @@ fn overview(trace: &Trace, rows: &[Row<'_>], times: &CallTimes) -> Table {
 }
 
 /// Where the step lies in the call's span. A repeated step shows its first round.
-fn bar(row: &Row<'_>, times: &CallTimes) -> Option<String> {
+fn bar(row: &Row<'_>, times: &CallTimes, cells: usize) -> Option<String> {
     const EIGHTHS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
     let span = u128::from(times.span.filter(|span| span.median > 0)?.median);
     let eighths =
-        |time: u64| (u128::from(time) * 8 * BAR as u128 / span).min(8 * BAR as u128) as usize;
-    let start = (eighths(row.step.offset?) / 8).min(BAR - 1);
-    let length = eighths(row.step.time?.median).clamp(1, 8 * (BAR - start));
+        |time: u64| (u128::from(time) * 8 * cells as u128 / span).min(8 * cells as u128) as usize;
+    let start = (eighths(row.step.offset?) / 8).min(cells - 1);
+    let length = eighths(row.step.time?.median).clamp(1, 8 * (cells - start));
     let bar = if row.step.work.is_sync() {
         "░".repeat(length.div_ceil(8))
     } else {
@@ -251,7 +264,10 @@ fn notes(trace: &Trace, rows: &[Row<'_>]) -> Vec<String> {
     }
     steps_by_fact
         .into_iter()
-        .map(|(fact, steps)| format!("step {}: {fact}", steps.join(", ")))
+        .map(|(fact, steps)| {
+            let noun = if steps.len() == 1 { "step" } else { "steps" };
+            format!("{noun} {}: {fact}", steps.join(", "))
+        })
         .collect()
 }
 
