@@ -24,6 +24,11 @@ constants! {
     DOMAIN_REGISTER_W = 11 as "NVTX_CBID_CORE2_DomainRegisterStringW";
     DOMAIN_CREATE_A = 12 as "NVTX_CBID_CORE2_DomainCreateA";
     DOMAIN_CREATE_W = 13 as "NVTX_CBID_CORE2_DomainCreateW";
+    MODULE_PAYLOAD = 2 as "NVTX_EXT_PAYLOAD_MODULEID";
+    PAYLOAD_RANGE_PUSH = 3 as "NVTX3EXT_CBID_nvtxRangePushPayload";
+    PAYLOAD_RANGE_POP = 4 as "NVTX3EXT_CBID_nvtxRangePopPayload";
+    PAYLOAD_RANGE_START = 5 as "NVTX3EXT_CBID_nvtxRangeStartPayload";
+    PAYLOAD_RANGE_END = 6 as "NVTX3EXT_CBID_nvtxRangeEndPayload";
     MESSAGE_ASCII = 1 as "NVTX_MESSAGE_TYPE_ASCII";
     MESSAGE_WIDE = 2 as "NVTX_MESSAGE_TYPE_UNICODE";
     MESSAGE_REGISTERED = 3 as "NVTX_MESSAGE_TYPE_REGISTERED";
@@ -40,6 +45,19 @@ layouts! {
     pub struct CallbacksTable = "NvtxExportTableCallbacks" {
         pub size: usize = "struct_size",
         pub function_table: Option<GetFunctionTable> = "GetModuleFunctionTable",
+    }
+
+    pub struct ExtensionModule = "nvtxExtModuleInfo_t" {
+        _version_and_size: [u16; 2],
+        pub id: u16 = "moduleId",
+        pub segment_count: usize = "segmentsCount",
+        pub segments: *const ExtensionSegment = "segments",
+    }
+
+    pub struct ExtensionSegment = "nvtxExtModuleSegment_t" {
+        _id: usize,
+        pub slot_count: usize = "slotCount",
+        pub slots: *mut usize = "functionSlots",
     }
 
     pub struct EventAttributes = "nvtxEventAttributes_t" {

@@ -48,6 +48,34 @@ fn a_started_range_may_end_on_another_thread() {
 }
 
 #[test]
+fn the_payload_extension_closes_ranges_that_the_plain_functions_opened() {
+    let trace = script(
+        "require_enabled library push first launch alpha pop_payload - \
+         start - launch bravo end_payload - range later [ launch charlie ]",
+    );
+    trace
+        .is_exact(3)
+        .has_calls(&["first x1: alpha", "- x1: bravo", "later x1: charlie"]);
+    assert_eq!(trace.problems(), [""; 0]);
+}
+
+#[test]
+fn a_range_that_the_payload_extension_opens_is_named_after_its_domain() {
+    let trace = script(
+        "push outer push_payload - launch alpha pop \
+         push_payload pushed launch bravo pop_payload pushed \
+         start_payload started launch charlie end_payload started launch delta pop",
+    );
+    trace.is_exact(4).has_calls(&[
+        "outer/payload range x1: alpha",
+        "outer/pushed x1: bravo",
+        "outer/started x1: charlie",
+        "outer x1: delta",
+    ]);
+    assert_eq!(trace.problems(), [""; 0]);
+}
+
+#[test]
 fn a_pushed_range_holds_only_its_own_threads_work() {
     let trace =
         script("init range main [ launch alpha threads 1 [ range other [ launch bravo ] ] ]");

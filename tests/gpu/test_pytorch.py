@@ -29,6 +29,13 @@ def test_multiprocessing(record):
     assert trace.report["complete"], trace.report["problems"]
 
 
+def test_the_ranges_of_nccl_close(record):
+    trace = record(script("collective"), env={"NCCL_SOCKET_IFNAME": "lo"})
+    afterwards = trace.call("afterwards")
+    assert (afterwards["path"], afterwards["kernels"]) == ([], 4)
+    assert trace.problems == set()
+
+
 def test_the_program_runs_on_beside_torch_profiler(record):
     assert record(script("profiled")).report["totals"]["kernels"] == 12
 

@@ -39,6 +39,20 @@ pub unsafe extern "C" fn InitializeInjectionNvtx2(
         .into()
 }
 
+/// Called by each copy of an NVTX extension, through the same variable. It always succeeds, since
+/// after a failure NVTX would tell the program that its domains are disabled.
+///
+/// # Safety
+/// `module` must be NVTX's own.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn InitializeInjectionNvtxExtension(
+    module: Option<&cupti_sys::nvtx::ExtensionModule>,
+) -> i32 {
+    // SAFETY: passed on from the caller.
+    guarded(|| unsafe { nvtx::payload::install(module?) });
+    1
+}
+
 /// Runs our code on behalf of the program, which sees neither a panic nor a changed `errno`.
 #[inline]
 fn guarded<T>(body: impl FnOnce() -> T) -> Option<T> {

@@ -15,6 +15,7 @@ pub const WHOLE_STRUCTS: &[&str] = &[
     "CUlaunchAttribute",
     "CUmemcpy3DOperand",
     "nvtxEventAttributes_t",
+    "nvtxExtModuleSegment_t",
 ];
 
 /// Every C struct that is read through this layout.
@@ -75,7 +76,14 @@ const ADDED: &[((u32, u32), &[&str])] = &[
         &[
             "CUPTI_CBID_RESOURCE_GRAPH_NODE_UPDATED",
             "CUpti_SubscriberParams",
+            "NVTX3EXT_CBID_nvtxRangeEndPayload",
+            "NVTX3EXT_CBID_nvtxRangePopPayload",
+            "NVTX3EXT_CBID_nvtxRangePushPayload",
+            "NVTX3EXT_CBID_nvtxRangeStartPayload",
+            "NVTX_EXT_PAYLOAD_MODULEID",
             "cuptiSubscribe_v2",
+            "nvtxExtModuleInfo_t",
+            "nvtxExtModuleSegment_t",
         ],
     ),
 ];

@@ -18,6 +18,9 @@ const PRELUDE: &str = r#"
 #include <cupti_version.h>
 #include <generated_cuda_meta.h>
 #include <nvtx3/nvToolsExt.h>
+#if __has_include(<nvtx3/nvToolsExtPayload.h>)
+#include <nvtx3/nvToolsExtPayload.h>
+#endif
 #define FIELD(type, field) []<class T>(T*) { \
   if constexpr (requires { &((T*)0)->field; }) \
     printf(" %zu %zu", offsetof(T, field), sizeof(((T*)0)->field)); \

@@ -4,6 +4,7 @@ import multiprocessing
 import sys
 
 import torch
+from torch import distributed
 
 
 def sort() -> None:
@@ -45,5 +46,14 @@ def profiled() -> None:
     add_four_times()
 
 
+def collective() -> None:
+    """Four kernels in a range of their own, after NCCL has opened and closed its ranges."""
+    distributed.init_process_group("nccl", store=distributed.HashStore(), rank=0, world_size=1)
+    distributed.all_reduce(torch.ones(256, device="cuda"))
+    with torch.cuda.nvtx.range("afterwards"):
+        add_four_times()
+    distributed.destroy_process_group()
+
+
 if __name__ == "__main__":
-    {"sort": sort, "workers": workers, "profiled": profiled}[sys.argv[1]]()
+    {run.__name__: run for run in (sort, workers, profiled, collective)}[sys.argv[1]]()

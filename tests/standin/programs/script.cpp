@@ -6,6 +6,7 @@
 #include <cupti_callbacks.h>
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
+#include <nvtx3/nvToolsExtPayload.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -125,6 +126,11 @@ void cccl_range(const char* name, const Script& body) {
   nvtxDomainRangePop(domain);
 }
 
+// "-" is the default domain.
+nvtxDomainHandle_t domain_named(const char* name) {
+  return strcmp(name, "-") == 0 ? nullptr : nvtxDomainCreateA(name);
+}
+
 void push_wide(const char* name) {
   std::vector<wchar_t> wide(strlen(name) + 1);
   setlocale(LC_CTYPE, "C.UTF-8");
@@ -227,6 +233,13 @@ const Commands& commands = *new Commands{
   COMMAND("pop", nvtxRangePop()),
   COMMAND("start", const char* name = in.text(); started[name] = nvtxRangeStartA(name)),
   COMMAND("end", nvtxRangeEnd(started.at(in.word()))),
+  COMMAND("push_payload", nvtxRangePushPayload(domain_named(in.text()), nullptr, 0)),
+  COMMAND("pop_payload", nvtxRangePopPayload(domain_named(in.text()), nullptr, 0)),
+  COMMAND("start_payload", const char* name = in.text();
+          started[name] = nvtxRangeStartPayload(domain_named(name), nullptr, 0)),
+  COMMAND("end_payload", const char* name = in.text();
+          nvtxRangeEndPayload(domain_named(name), started.at(name), nullptr, 0)),
+  COMMAND("require_enabled", if (!nvtxDomainIsEnabled(domain_named(in.text()))) _exit(97)),
 
   // Threads and processes.
   COMMAND("repeat", unsigned count = in.number(); Script body = in.block(); while (count--) run(body)),

@@ -1,5 +1,7 @@
 //! Our NVTX handlers. They journal where ranges open and close, and keep no stack of their own.
 
+pub mod payload;
+
 use std::collections::BTreeMap;
 use std::ffi::{c_char, c_void};
 use std::ptr;
@@ -149,6 +151,7 @@ macro_rules! handlers {
         }),*]
     };
 }
+use handlers;
 
 /// Fills one copy of NVTX's tables.
 ///
