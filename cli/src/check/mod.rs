@@ -4,7 +4,6 @@
 
 mod diff;
 pub mod evidence;
-mod input;
 mod report;
 pub mod rules;
 pub mod snapshot;
@@ -35,6 +34,8 @@ pub fn judge(trace: &Trace, expected: Expectations) -> Result<Report> {
     if !report.obstacles.is_empty() {
         return Ok(report);
     }
+    let unmatched = crate::unmatched::notes(&expected.selection, &[trace]);
+    report.notes.extend(unmatched);
     let calls = expected.selection.calls(trace);
     let uses_no_gpu = expected.allowances.allow_no_gpu && trace.calls().len() == 0;
     let aligner = diff::Aligner::new();

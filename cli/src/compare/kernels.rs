@@ -39,7 +39,7 @@ pub(super) fn identify(sides: &[Side<'_>]) -> Vec<KernelIds> {
     let mut names = Interner::default();
     let mut ids = |Kernel { names: kernel, .. }: &Kernel| {
         [
-            kernel.signature(),
+            kernel.identity(),
             kernel.stable_name(),
             kernel.base_name.clone(),
         ]

@@ -1,13 +1,13 @@
-//! Where an export goes. A file appears whole or not at all, and never in place of a trace.
+//! Where an export goes. A file appears whole or not at all, and never in place of a precious one.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, IsTerminal, Read, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use launchtrace_format::{journal, packed};
 
 use crate::draft::Draft;
+use crate::precious;
 
 const BUFFER: usize = 1 << 18;
 
@@ -31,15 +31,8 @@ impl Destination {
         if !existing.is_file() {
             return Ok(Destination::Stream(File::options().write(true).open(path)?));
         }
-        // A link is written through, so it is its target that must be spared or replaced.
-        let path = path.canonicalize()?;
-        let mut inputs = inputs.iter().filter_map(|input| input.canonicalize().ok());
-        let is_input = inputs.any(|input| input == path);
-        ensure!(
-            !is_input && !is_trace(&path),
-            "it is a trace, and would be lost; give -o another name"
-        );
-        Ok(Destination::File(Draft::begin(&path)?))
+        precious::guard(path, inputs)?;
+        Ok(Destination::File(Draft::begin(path)?))
     }
 
     pub fn is_terminal(&self) -> bool {
@@ -61,12 +54,6 @@ impl Destination {
             Destination::File(mut draft) => fill(draft.file()).and_then(|()| draft.finish()),
         }
     }
-}
-
-fn is_trace(file: &Path) -> bool {
-    let mut magic = [0; 8];
-    let read = File::open(file).and_then(|mut file| file.read_exact(&mut magic));
-    read.is_ok() && [packed::MAGIC, journal::MAGIC].contains(&magic)
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 mod accidents;
 mod demangle;
 mod distinguish;
+mod identity;
 mod signature;
 mod tokens;
 mod tree;

@@ -124,7 +124,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
 
     let view = View {
         report: &report,
-        update_command: &update_command(),
+        update_command: &crate::stored::accept_command(),
         all: args.all,
     };
     let mut format = args.format.format();
@@ -264,15 +264,6 @@ fn write(out: &mut dyn Write, view: View<'_>, format: Format) -> io::Result<()> 
         Format::Markdown => view::markdown(out, view),
         Format::Json => view::json::write(out, view),
     }
-}
-
-/// This process's own command line, with `--update` after the verb.
-fn update_command() -> String {
-    let mut words: Vec<String> = std::env::args_os()
-        .map(|word| word.to_string_lossy().into_owned())
-        .collect();
-    words.insert(words.len().min(2), "--update".to_owned());
-    shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -313,7 +313,7 @@ fn mistakes_name_the_line() {
         (
             "snapshot 1",
             "snapshot 2",
-            "s.snap:1: the snapshot has format 2, and this launchtrace reads format 1",
+            "s.snap:1: the snapshot has format 2, and this launchtrace reads up to format 1",
         ),
         (
             "strictness",

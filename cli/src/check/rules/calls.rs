@@ -7,13 +7,14 @@ use serde::Deserialize;
 
 use super::kernels::{KernelJudge, KernelRule};
 use super::{order, replay};
+use crate::check::Failure;
 use crate::check::diff::Aligner;
 use crate::check::report::MAX_SOURCES;
-use crate::check::{Failure, input};
 use crate::count::Count;
 use crate::model::{Call, Direction, Instance, Mode, PATH_SEPARATOR, Source, Trace, Work};
 use crate::render::units;
 use crate::select::Glob;
+use crate::stored;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [[call]] table")]
@@ -188,7 +189,7 @@ impl CallRule {
             "the calls of that name have another path, program, architecture or mode".to_owned()
         } else {
             let names = all.iter().take(CANDIDATES).map(|call| call.name());
-            let nearest = input::nearest(&self.name.to_string(), names);
+            let nearest = stored::nearest(&self.name.to_string(), names);
             nearest.map_or("there are no calls".to_owned(), |name| {
                 format!("the nearest name is {name}")
             })

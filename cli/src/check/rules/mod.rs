@@ -14,11 +14,12 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::diff::Aligner;
-use super::{Case, Report, Suite, input};
+use super::{Case, Report, Suite};
 use crate::binary::budget::Budget;
 use crate::model::{Call, Trace};
 use crate::render::truncate_middle;
 use crate::select::Glob;
+use crate::stored;
 use calls::CallRule;
 
 const VERSION: u32 = 1;
@@ -58,7 +59,7 @@ impl<'de> Deserialize<'de> for Glob {
 impl Rules {
     pub fn read(path: &Path) -> Result<Self> {
         let file = path.display().to_string();
-        let text = input::read(path, MAX_MEBIBYTES)
+        let text = stored::read(path, MAX_MEBIBYTES)
             .with_context(|| format!("cannot read the rules in {file}"))?;
         let explained = |error| anyhow!("{file}:{}", explain(&error, &text));
         let Versioned { version } = toml::from_str(&text).map_err(explained)?;
@@ -152,7 +153,7 @@ fn explain(error: &toml::de::Error, text: &str) -> String {
         .rsplit_once("`, expected")
         .filter(|_| message.starts_with("unknown"))
         && let Some((_, word)) = unknown.split_once('`')
-        && let Some(nearest) = input::nearest(word, known.split('`').skip(1).step_by(2))
+        && let Some(nearest) = stored::nearest(word, known.split('`').skip(1).step_by(2))
     {
         message = format!("{unknown}`; did you mean `{nearest}`?");
     }

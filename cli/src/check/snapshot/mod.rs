@@ -7,24 +7,23 @@ mod unmarked;
 mod write;
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, bail};
 
 use super::diff::{Aligner, Line};
-use super::{Report, Update, input};
-use crate::draft::Draft;
+use super::{Report, Update};
 use crate::model::{Call, Interner, Mode, Source, Text, Trace};
 use crate::select::Selection;
+use crate::stored;
 
 pub(super) use observe::step_text;
 
-const MAGIC: &str = "launchtrace snapshot";
-const VERSION: u32 = 1;
-const MAX_MEBIBYTES: u64 = 1024;
+const FORMAT: stored::Format = stored::Format {
+    magic: "launchtrace snapshot",
+    version: 1,
+};
 
 /// How much a snapshot says about a launch. Each level adds to the one before.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
@@ -117,15 +116,11 @@ pub struct SnapshotFile {
 impl SnapshotFile {
     pub fn open(path: &Path, request: Request) -> Result<Self> {
         let name = path.display();
-        let text = match input::read(path, MAX_MEBIBYTES) {
-            Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
-            read => read.with_context(|| format!("cannot read the snapshot {name}"))?,
-        };
         let mut lines = Interner::default();
-        let parsed = (!text.trim().is_empty())
-            .then(|| parse::parse(&text, &mut lines))
-            .transpose();
-        let (stored, mut expected) = parsed.map_err(|error| anyhow!("{name}:{error}"))?.unzip();
+        let parsed = FORMAT
+            .open(path)?
+            .map(|file| parse::parse(&file, &mut lines));
+        let (stored, mut expected) = parsed.transpose()?.unzip();
         let settings = Settings {
             strictness: request
                 .strictness
@@ -179,9 +174,7 @@ impl SnapshotFile {
             compare::compare(expected, &found, &self.lines.table, aligner, report);
             report.wants_update = !found.is_empty() && report.failures().next().is_some();
         } else {
-            report
-                .obstacles
-                .push(format!("there is no snapshot {} yet", self.path.display()));
+            report.obstacles.push(stored::missing(&self.path));
             report.wants_update = true;
         }
         Ok(())
@@ -197,8 +190,7 @@ impl SnapshotFile {
             let mut all = self.expected.unwrap_or_default();
             all.extend(found);
             let text = write::text(self.settings, &all, &self.lines.table);
-            replace(&self.path, &text)
-                .with_context(|| format!("cannot write the snapshot {}", self.path.display()))?;
+            FORMAT.write(&self.path, &text)?;
         }
         Ok(Update {
             file: self.path,
@@ -216,11 +208,4 @@ fn nothing_to_record(subject: &Subject<'_>) -> &'static str {
     } else {
         "nothing ran on a GPU. For a test that uses none, pass --allow-no-gpu"
     }
-}
-
-fn replace(path: &Path, text: &str) -> std::io::Result<()> {
-    path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    let mut draft = Draft::begin(path)?;
-    draft.file().write_all(text.as_bytes())?;
-    draft.finish()
 }

@@ -205,7 +205,7 @@ fn title(call: Call<'_>) -> String {
 /// A name on one line, in a form that survives the trimming of that line.
 fn spell(name: &str) -> Text {
     if name.is_empty() || name.trim() != name {
-        return format!("\"{}\"", escape::terminal(name)).into();
+        return crate::stored::tidy(&format!("\"{}\"", escape::terminal(name))).into();
     }
-    escape::terminal(name).into()
+    crate::stored::tidy(&escape::terminal(name)).into()
 }

@@ -1,10 +1,11 @@
 //! Reads a snapshot's text. Indentation, blank lines and `#` comments mean nothing.
 
-use super::{Architectures, Key, MAGIC, Seen, Settings, Steps, Strictness, VERSION};
-use crate::check::{diff::Line, input};
+use super::{Architectures, Key, Seen, Settings, Steps, Strictness};
+use crate::check::diff::Line;
 use crate::model::{Interner, Mode, Text};
 use crate::read::MAX_OPERATIONS;
 use crate::render::{truncate_middle, units};
+use crate::stored::{Stored, unknown};
 
 const MAX_ARCHITECTURES: usize = 64;
 const KEYS: [&str; 13] = [
@@ -22,13 +23,6 @@ const KEYS: [&str; 13] = [
     "copy",
     "sync",
 ];
-
-#[derive(Debug, thiserror::Error)]
-#[error("{line}: {message}")]
-pub struct Error {
-    line: usize,
-    message: String,
-}
 
 #[derive(Default)]
 struct Parser {
@@ -50,40 +44,21 @@ struct Entry {
     repeat: Option<(usize, usize)>,
 }
 
-pub fn parse(text: &str, lines: &mut Interner<Text>) -> Result<(Settings, Architectures), Error> {
-    let numbered = (1..).zip(text.lines().map(str::trim));
-    let mut content = numbered.filter(|(_, text)| !text.is_empty() && !text.starts_with('#'));
-    let at = |line| move |message| Error { line, message };
-    let (mut last, first) = content.next().unwrap_or((1, ""));
-    check_version(first).map_err(at(last))?;
-    let mut parser = Parser::default();
-    for (line, text) in content {
-        parser.line(text, lines).map_err(at(line))?;
+pub fn parse(
+    stored: &Stored,
+    lines: &mut Interner<Text>,
+) -> anyhow::Result<(Settings, Architectures)> {
+    let (mut parser, mut last) = (Parser::default(), 1);
+    for (line, text) in stored.lines() {
+        parser
+            .line(text, lines)
+            .map_err(|error| stored.error(line, &error))?;
         last = line;
     }
-    parser.close_entry().map_err(at(last))?;
+    parser
+        .close_entry()
+        .map_err(|error| stored.error(last, &error))?;
     Ok((parser.settings, parser.all))
-}
-
-fn check_version(first: &str) -> Result<(), String> {
-    match first
-        .strip_prefix(MAGIC)
-        .map(|rest| rest.trim().parse::<u32>())
-    {
-        Some(Ok(VERSION)) => Ok(()),
-        Some(Ok(other)) => Err(format!(
-            "the snapshot has format {other}, and this launchtrace reads format {VERSION}"
-        )),
-        _ => Err(format!(
-            "not a snapshot, which begins with `{MAGIC} {VERSION}`"
-        )),
-    }
-}
-
-fn unknown<'k>(what: &str, word: &str, known: impl IntoIterator<Item = &'k str>) -> String {
-    let hint =
-        input::nearest(word, known).map_or(String::new(), |it| format!("; did you mean `{it}`?"));
-    format!("unknown {what} `{}`{hint}", truncate_middle(word, 60))
 }
 
 fn positive(key: &str, value: &str) -> Result<usize, String> {
@@ -132,9 +107,6 @@ impl Parser {
             "kernel" | "memset" | "copy" | "sync" => {
                 let step = lines.id(format!("{key} {value}").trim_end().into());
                 self.entry(key)?.steps.push(step);
-            }
-            "<<<<<<<" | "=======" | ">>>>>>>" => {
-                return Err("a merge conflict: keep either side, then run with --update".to_owned());
             }
             _ => return Err(unknown("key", key, KEYS)),
         }

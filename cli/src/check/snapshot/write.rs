@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use super::{Architectures, Key, MAGIC, Sequences, Settings, VERSION};
+use super::{Architectures, Key, Sequences, Settings};
 use crate::check::diff::Line;
 use crate::model::{Mode, Table, Text};
 use crate::repeats;
@@ -19,7 +19,6 @@ fn write_all(
     all: &Architectures,
     texts: &Table<Text>,
 ) -> fmt::Result {
-    writeln!(out, "{MAGIC} {VERSION}")?;
     writeln!(out, "strictness {}", settings.strictness.label())?;
     if settings.counts {
         writeln!(out, "counts")?;

@@ -35,11 +35,7 @@ impl View<'_> {
             .cases
             .iter()
             .all(|case| case.suite != crate::check::Suite::Snapshot);
-        let lead = if is_new {
-            "To write the snapshot:"
-        } else {
-            "If the change is intended, accept it:"
-        };
+        let lead = crate::stored::accept_lead(is_new);
         self.report
             .wants_update
             .then_some((lead, self.update_command))

@@ -1,0 +1,41 @@
+//! Says which globs of a selection match nothing, since a typing slip would otherwise go unseen.
+
+use std::collections::BTreeSet;
+
+use crate::model::{Call, Trace};
+use crate::select::{Glob, Selection};
+use crate::stored;
+
+/// The most names that are searched for the nearest.
+const CANDIDATES: usize = 10_000;
+
+/// A sentence for each `--call`, `--only` and `--skip` that matches no call in any of the traces.
+pub(crate) fn notes(selection: &Selection, traces: &[&Trace]) -> Vec<String> {
+    let calls = || traces.iter().flat_map(|trace| trace.calls());
+    let by_name: fn(&Glob, Call<'_>) -> bool = |glob, call| glob.matches(call.name());
+    let options = [
+        ("--call", &selection.call, by_name),
+        ("--only", &selection.only, Glob::matches_call),
+        ("--skip", &selection.skip, Glob::matches_call),
+    ];
+    let mut notes = Vec::new();
+    for (option, globs, matches) in options {
+        for glob in globs {
+            if !calls().any(|call| matches(glob, call)) {
+                let names = calls().flat_map(|call| [call.path(), vec![call.name()]].concat());
+                let hint = nearest_name(glob, names);
+                notes.push(format!("{option} '{glob}' matches no call: {hint}"));
+            }
+        }
+    }
+    notes
+}
+
+/// `the nearest name is NAME`, or that there is none.
+pub(crate) fn nearest_name<'n>(glob: &Glob, names: impl Iterator<Item = &'n str>) -> String {
+    let names: BTreeSet<&str> = names.take(CANDIDATES).collect();
+    match stored::nearest(glob.to_string().trim_matches('*'), names) {
+        Some(name) => format!("the nearest name is {name}"),
+        None => "there is none at all".to_owned(),
+    }
+}
