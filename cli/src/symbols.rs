@@ -13,8 +13,8 @@ use launchtrace_format::source::{Part, Reader, Source};
 use launchtrace_format::{Lane, Record, SourceFrame, clip};
 use object::{Object, ObjectSymbol, ReadCache, SymbolKind};
 
+use crate::binary::traced::same_file::{describe, is_same};
 use crate::model::Module;
-use crate::module_file::{describe, is_same};
 
 /// Inlined functions kept at one address, and bytes kept of a symbol. Together they fit a record.
 const MAX_INLINED: usize = 48;

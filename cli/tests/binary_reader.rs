@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use launchtrace::binary::{self, Binary, Inventory, SkipReason};
 use proptest::prelude::*;
 
-const FIXTURES: [&str; 8] = [
+const FIXTURES: [&str; 11] = [
     "zstd.so",
     "rdc.a",
     "rdc.so",
@@ -16,6 +16,9 @@ const FIXTURES: [&str; 8] = [
     "plain.fatbin",
     "lto.fatbin",
     "second.cubin",
+    "concat.fatbin",
+    "tile.fatbin",
+    "edits/changed-rdc.cubin",
     "second.ptx",
 ];
 
@@ -65,6 +68,9 @@ fn every_type_of_file_is_read() {
         "sm_90:4 compute_90:4",
         "",
         "sm_90a:3",
+        "compute_90:3 sm_80:3 sm_90:3",
+        "sm_100:1",
+        "sm_90:18",
         "compute_90:3",
     ];
     assert_eq!(FIXTURES.map(|name| outline(&read(name))), expected);
@@ -160,6 +166,71 @@ fn damage_is_located() {
     );
 }
 
+/// Synthetic: an ELF file whose only section, apart from their names, is `.rodata`.
+fn with_data(data: &[u8]) -> Vec<u8> {
+    const NAMES: &[u8] = b"\0.rodata\0";
+    let mut header = fs::read(fixture("zstd.so")).unwrap()[..64].to_vec();
+    header[40..48].copy_from_slice(&64_u64.to_le_bytes());
+    header[56..64].copy_from_slice(&[0, 0, 64, 0, 3, 0, 2, 0]);
+    let section = |name: u64, kind: u64, flags, offset, size: usize| {
+        let words = [name | kind << 32, flags, 0, offset, size as u64, 0, 1, 0];
+        words.map(u64::to_le_bytes).concat()
+    };
+    let rodata = section(1, 1, 2, 256 + NAMES.len() as u64, data.len());
+    let names = section(0, 3, 0, 256, NAMES.len());
+    [&header, &[0; 64][..], &rodata, &names, NAMES, data].concat()
+}
+
+#[test]
+fn device_code_is_found_anywhere_in_data() {
+    let [plain, cubin, concat] = ["plain.fatbin", "second.cubin", "concat.fatbin"]
+        .map(|name| fs::read(fixture(name)).unwrap());
+    // Data is searched a mebibyte at a time.
+    for before in [0, 3, (1 << 20) - 8, (1 << 20) - 7, (1 << 20) - 1] {
+        let data = [&vec![7; before][..], &plain, b"odd", &cubin, &concat].concat();
+        assert_eq!(
+            outline(&read_bytes(&with_data(&data)).unwrap()),
+            "sm_90:4 compute_90:4 sm_90a:3 compute_90:3 sm_80:3 sm_90:3"
+        );
+    }
+}
+
+#[test]
+fn data_that_only_looks_like_a_fatbin_is_passed_over() {
+    let real = fs::read(fixture("lz4-cuda12.fatbin")).unwrap();
+    let mut not_zstd = zstd_fatbin(1, b"text", 1 << 40);
+    not_zstd[80] = 0;
+    let lookalikes = [
+        real[..8].repeat(1000),
+        real[..100].to_vec(),
+        [&real[..16], &vec![0xab; real.len()]].concat(),
+        zstd_fatbin(1, b"text", 4),
+        not_zstd,
+        fs::read(fixture("second.cubin")).unwrap()[..64].to_vec(),
+    ];
+    for lookalike in lookalikes {
+        assert!(
+            !read_bytes(&with_data(&lookalike))
+                .unwrap()
+                .has_device_code()
+        );
+        let both = read_bytes(&with_data(&[&lookalike[..], &real].concat())).unwrap();
+        assert_eq!(outline(&both), "sm_60:4 sm_90a:4 compute_90a:4");
+    }
+}
+
+#[test]
+fn a_fatbin_in_data_is_held_to_the_same_limits() {
+    let bomb = with_data(&zstd_fatbin(1000, &vec![0; 1 << 20], 1 << 20));
+    assert!(read_bytes(&bomb).unwrap_err().contains("over the limit"));
+    let half_damaged = with_data(&patched("lz4-cuda12.fatbin", PLAIN_SIZE, &[1, 0]));
+    assert!(
+        read_bytes(&half_damaged)
+            .unwrap_err()
+            .contains("does not decompress")
+    );
+}
+
 /// An archive's signature alone is a valid, empty archive.
 const ARCHIVE_SIGNATURE: usize = 8;
 
@@ -180,7 +251,7 @@ proptest! {
     // A PTX file cut between two kernels is still PTX, so that fixture is left out.
     #[test]
     fn a_cut_file_is_an_error_or_loses_nothing(
-        name in prop::sample::select(&FIXTURES[..7]),
+        name in prop::sample::select(&FIXTURES[..10]),
         cut in any::<prop::sample::Index>(),
     ) {
         let bytes = fs::read(fixture(name)).unwrap();

@@ -23,7 +23,7 @@ fn launchtrace(arguments: &[&str]) -> Assert {
     let mut command = assert_cmd::Command::new(env!("CARGO_BIN_EXE_launchtrace"));
     command
         .current_dir(FIXTURES)
-        .env_remove("COLUMNS")
+        .env_clear()
         .env("NO_COLOR", "1");
     command.args(arguments).assert()
 }
@@ -225,4 +225,45 @@ fn loaded_binaries_are_found_and_watched_for_changes() {
     let doubt = |name| modules.doubt(&copy_of("rdc.so", &directory, name)).unwrap();
     assert!(doubt("lib.so").ends_with("has changed since it was traced"));
     assert!(doubt("other.so").contains("was not loaded"));
+}
+
+#[test]
+fn identical_code_is_grouped_and_has_a_budget() {
+    let report = report(&["identical.fatbin"]);
+    let waste = json!({"entries": 1, "wasted_bytes": 384});
+    assert_eq!(report["totals"]["identical"], waste);
+    assert_eq!(report["identical"][0]["arguments"], json!(["float", "int"]));
+    insta::assert_snapshot!("identical", kernels(&["identical.fatbin"], 0));
+
+    let directory = TempDir::new().unwrap();
+    let rules = write(
+        &directory,
+        "rules.toml",
+        "[[binary]]\npath = '*'\nidentical = 0\n",
+    );
+    let judge = |binary, status| kernels(&[binary, "--rules", &rules], status);
+    assert!(judge("identical.fatbin", 1).ends_with("identical is 1, expected 0\n"));
+    // Copies of one kernel are duplicates, and PTX says nothing of machine code.
+    judge("zstd.so", 0);
+    judge("second.ptx", 1);
+    for unread in ["tile.fatbin", "lto.fatbin"] {
+        assert!(judge(unread, 1).contains("cannot be read"));
+    }
+}
+
+#[test]
+fn each_binary_has_a_row() {
+    let binaries = [
+        "zstd.so",
+        "identical.fatbin",
+        "lz4-cuda12.fatbin",
+        "tile.fatbin",
+        "/bin/sh",
+    ];
+    let arguments = [&["--each"], &binaries[..]].concat();
+    insta::assert_snapshot!("each", kernels(&arguments, 0));
+    let row = &report(&arguments)["binaries"][1];
+    assert_eq!(row["totals"]["sass_bytes"], 4 * 384);
+    let ptxas = json!({"tool": "ptxas", "version": "13.0.88", "flags": "-O 2 -arch sm_90 -m 64"});
+    assert_eq!(row["compilers"][1], ptxas);
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
-use super::{Binary, Inventory};
+use super::{Binary, Inventory, identical};
 use crate::count::Count;
 use crate::render::units::number;
 
@@ -22,6 +22,9 @@ pub struct Budget {
     /// Entries that repeat another.
     pub duplicates: Option<Count>,
     pub duplicate_bytes: Option<Count>,
+    /// Entries that repeat the machine code of a kernel with another name.
+    pub(crate) identical: Option<Count>,
+    pub(crate) identical_bytes: Option<Count>,
     #[serde(default, rename = "family")]
     pub families: Vec<FamilyBudget>,
 }
@@ -109,15 +112,17 @@ impl Budget {
         if let Some(target) = &self.target {
             inventory.select_target(&WildMatch::new(target));
         }
-        let unread = binary.skipped.iter().filter(|s| s.reason.hides_kernels());
-        let images = unread.count() as u64;
+        let images = binary.uncounted();
         if images > 0 {
             return vec![(None, Cause::UnreadImages { images })];
         }
-        if inventory.kernels.is_empty() {
+        // PTX alone cannot show whether machine code will be identical.
+        let needs_machine_code = self.identical.or(self.identical_bytes).is_some();
+        if inventory.kernels.is_empty() || needs_machine_code && inventory.sizes().sass_bytes == 0 {
             return vec![(None, Cause::NoKernels)];
         }
         let duplicates = inventory.duplicates();
+        let identical = identical::total(&identical::groups(&inventory));
         let totals = [
             ("kernels", self.kernels, inventory.kernels.len() as u64),
             ("code_bytes", self.code_bytes, inventory.code_bytes()),
@@ -126,6 +131,12 @@ impl Budget {
                 "duplicate_bytes",
                 self.duplicate_bytes,
                 duplicates.wasted_bytes,
+            ),
+            ("identical", self.identical, identical.entries),
+            (
+                "identical_bytes",
+                self.identical_bytes,
+                identical.wasted_bytes,
             ),
         ];
         let mut breaches: Vec<Breach> = out_of_range(totals).map(|cause| (None, cause)).collect();

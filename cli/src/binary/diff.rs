@@ -1,11 +1,15 @@
 //! The kernels added, removed and changed between two builds.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
-use super::{Inventory, Kernel, Placed, Resources, Target, code_bytes};
+use super::fingerprint::Difference;
+use super::inventory::bodies;
+use super::{Binary, CodeKind, Inventory, Kernel, Placed, Resources, Target, code_bytes};
 use crate::names::{self, KernelName};
+use crate::render::units::count;
 
 /// A kernel's entries for one target, taken together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -22,6 +26,8 @@ pub struct TargetChange {
     pub target: Target,
     pub old: Option<Build>,
     pub new: Option<Build>,
+    /// Empty if only the number of copies differs.
+    pub(crate) differences: BTreeSet<Difference>,
 }
 
 #[derive(Debug)]
@@ -38,27 +44,74 @@ pub struct Diff<'a> {
     pub new: &'a Inventory<'a>,
     pub added: Vec<&'a Kernel<'a>>,
     pub removed: Vec<&'a Kernel<'a>>,
-    /// The largest change in size first.
+    /// Those with other instructions first, and among them the largest change in size.
     pub changed: Vec<Change<'a>>,
     pub unchanged: u64,
+    /// The device functions and variables that differ, and that no kernel is seen to reach.
+    pub(crate) definitions: Vec<Subject>,
+}
+
+/// A kernel, device function or variable as compiled for one target.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Subject {
+    /// Free of build accidents.
+    pub name: String,
+    pub target: Target,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Verdict {
+    Pass,
+    Differs,
+    CannotJudge,
+}
+
+impl Verdict {
+    /// A difference is certain even where more might be hidden.
+    pub fn new(differs: bool, obstacles: &[String]) -> Self {
+        match (differs, obstacles) {
+            (true, _) => Self::Differs,
+            (false, []) => Self::Pass,
+            (false, _) => Self::CannotJudge,
+        }
+    }
+
+    pub fn status(self) -> u8 {
+        match self {
+            Self::Pass => 0,
+            Self::Differs => 1,
+            Self::CannotJudge => 2,
+        }
+    }
 }
 
 impl<'a> Diff<'a> {
     pub fn new(old: &'a Inventory<'a>, new: &'a Inventory<'a>) -> Self {
-        let mut removed: Vec<_> = old.kernels.iter().collect();
-        let mut added: Vec<_> = new.kernels.iter().collect();
-        let mut pairs = take_pairs(&mut removed, &mut added, KernelName::signature);
-        pairs.extend(take_pairs(
-            &mut removed,
-            &mut added,
-            KernelName::stable_name,
+        let mut unpaired = Unpaired([old, new].map(|side| side.kernels.iter().collect()));
+        let mut pairs = unpaired.take(|kernel| kernel.name.signature(), Pairing::Unique);
+        pairs.extend(unpaired.take(
+            |kernel| (kernel.name.base_name.clone(), code_of(kernel)),
+            Pairing::InOrder,
         ));
+        pairs.extend(unpaired.take(code_of, Pairing::InOrder));
+        pairs.extend(unpaired.take(|kernel| kernel.name.stable_name(), Pairing::Unique));
+        let [removed, added] = unpaired.0.map(|mut kernels| {
+            kernels.sort_by_cached_key(|kernel| Reverse(kernel.code_bytes()));
+            kernels
+        });
 
         let paired = pairs.len();
         let mut changed: Vec<_> = pairs.into_iter().filter_map(Change::between).collect();
         changed.sort_by_cached_key(|change| {
-            std::cmp::Reverse(change.old.code_bytes().abs_diff(change.new.code_bytes()))
+            let growth = change.old.code_bytes().abs_diff(change.new.code_bytes());
+            Reverse((change.code_differs(), change.matters(), growth))
         });
+        let [before, after] = [old, new].map(|side| definitions(side.binaries));
+        let differs = |(subject, digests)| {
+            let earlier = before.get(&subject)?;
+            (*earlier != digests).then_some(subject)
+        };
         Self {
             old,
             new,
@@ -66,6 +119,7 @@ impl<'a> Diff<'a> {
             removed,
             unchanged: (paired - changed.len()) as u64,
             changed,
+            definitions: after.into_iter().filter_map(differs).collect(),
         }
     }
 
@@ -76,47 +130,123 @@ impl<'a> Diff<'a> {
         let signatures = names.iter().map(|name| name.signature());
         signatures.zip(names::display_names(&names)).collect()
     }
+
+    /// Why the builds might differ in more than was found.
+    pub(crate) fn obstacles(&self) -> Vec<String> {
+        let mut obstacles = unread([self.old, self.new].iter().flat_map(|side| side.binaries));
+        if self.old.kernels.is_empty() && self.new.kernels.is_empty() {
+            obstacles.push("there are no kernels to compare".to_owned());
+        }
+        obstacles
+    }
+
+    /// A kernel that was only renamed, or is in more or fewer units, makes no difference.
+    pub(crate) fn verdict(&self) -> Verdict {
+        let is_same = self.added.is_empty()
+            && self.removed.is_empty()
+            && self.definitions.is_empty()
+            && !self.changed.iter().any(Change::matters);
+        Verdict::new(!is_same, &self.obstacles())
+    }
 }
 
-/// Removes and returns the kernels whose `key` occurs exactly once on each side.
-fn take_pairs<'a>(
-    old: &mut Vec<&'a Kernel<'a>>,
-    new: &mut Vec<&'a Kernel<'a>>,
-    key: fn(&KernelName) -> String,
-) -> Vec<[&'a Kernel<'a>; 2]> {
-    let mut by_key: BTreeMap<String, [Vec<&Kernel>; 2]> = BTreeMap::new();
-    for (side, kernels) in [&mut *old, &mut *new].into_iter().enumerate() {
-        for kernel in kernels.drain(..) {
-            by_key.entry(key(&kernel.name)).or_default()[side].push(kernel);
+/// A sentence for each binary that has images whose code is unknown.
+pub(crate) fn unread<'b>(binaries: impl IntoIterator<Item = &'b Binary>) -> Vec<String> {
+    let sentence = |binary: &Binary| {
+        let reasons: BTreeSet<_> = binary.unread().map(|i| i.reason.to_string()).collect();
+        let images = count(binary.unread().count() as u64, "image");
+        let (path, reasons) = (binary.path.display(), Vec::from_iter(reasons).join(", "));
+        (!reasons.is_empty()).then(|| format!("{images} of {path} cannot be read: {reasons}"))
+    };
+    binaries.into_iter().filter_map(sentence).collect()
+}
+
+/// The digests of the device functions and variables that no kernel reaches.
+pub(crate) fn definitions(binaries: &[Binary]) -> BTreeMap<Subject, BTreeSet<u64>> {
+    let mut names = FxHashMap::default();
+    let mut all: BTreeMap<Subject, BTreeSet<u64>> = BTreeMap::new();
+    for image in binaries.iter().flat_map(|binary| &binary.images) {
+        for definition in &image.definitions {
+            let name = names.entry(&definition.symbol);
+            let name = name.or_insert_with(|| KernelName::new(&definition.symbol).identity());
+            let subject = Subject {
+                name: name.clone(),
+                target: image.target,
+            };
+            (all.entry(subject).or_default()).insert(definition.fingerprint.digest());
         }
     }
-    let mut pairs = Vec::new();
-    for [before, after] in by_key.into_values() {
-        if let ([before], [after]) = (&before[..], &after[..]) {
-            pairs.push([*before, *after]);
-        } else {
-            old.extend(before);
-            new.extend(after);
+    all
+}
+
+/// The kernels of the old and the new build that have no partner yet.
+struct Unpaired<'a>([Vec<&'a Kernel<'a>>; 2]);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Pairing {
+    /// A key must occur just once on each side.
+    Unique,
+    /// Kernels with one key are as good as each other.
+    InOrder,
+}
+
+impl<'a> Unpaired<'a> {
+    /// Removes and returns the pairs that `key` makes.
+    fn take<K: Ord>(
+        &mut self,
+        key: impl Fn(&Kernel) -> K,
+        pairing: Pairing,
+    ) -> Vec<[&'a Kernel<'a>; 2]> {
+        let mut by_key: BTreeMap<K, [Vec<&Kernel>; 2]> = BTreeMap::new();
+        for (side, kernels) in self.0.iter_mut().enumerate() {
+            for kernel in kernels.drain(..) {
+                by_key.entry(key(kernel)).or_default()[side].push(kernel);
+            }
         }
+        let mut pairs = Vec::new();
+        for [old, new] in by_key.into_values() {
+            let is_ambiguous = pairing == Pairing::Unique && old.len().max(new.len()) > 1;
+            let paired = if is_ambiguous {
+                0
+            } else {
+                old.len().min(new.len())
+            };
+            pairs.extend((0..paired).map(|at| [old[at], new[at]]));
+            self.0[0].extend(&old[paired..]);
+            self.0[1].extend(&new[paired..]);
+        }
+        pairs
     }
-    for unpaired in [old, new] {
-        unpaired.sort_by_cached_key(|kernel| std::cmp::Reverse(kernel.code_bytes()));
-    }
-    pairs
+}
+
+/// The digests of a kernel's machine code, or of its PTX if it has no other.
+fn code_of(kernel: &Kernel) -> Vec<(Target, u64)> {
+    let kind = kernel.entries.first().map(|first| first.image.target.kind);
+    let targets = kernel.by_target();
+    let targets = targets.filter(|(target, _)| Some(target.kind) == kind);
+    let each = targets.flat_map(|(_, entries)| bodies(entries));
+    each.map(|placed| (placed.image.target, placed.entry.digest))
+        .collect()
 }
 
 impl<'a> Change<'a> {
     fn between([old, new]: [&'a Kernel<'a>; 2]) -> Option<Self> {
-        let mut builds: BTreeMap<Target, [Option<Build>; 2]> = BTreeMap::new();
+        let mut entries: BTreeMap<Target, [&[Placed]; 2]> = BTreeMap::new();
         for (side, kernel) in [old, new].into_iter().enumerate() {
-            for (target, entries) in kernel.by_target() {
-                builds.entry(target).or_default()[side] = Some(Build::of(entries));
+            for (target, own) in kernel.by_target() {
+                entries.entry(target).or_default()[side] = own;
             }
         }
-        let targets = (builds.into_iter())
-            .filter(|(_, [old, new])| old != new)
-            .map(|(target, [old, new])| TargetChange { target, old, new })
-            .collect();
+        let target_change = |(target, [old, new]): (Target, [&[Placed]; 2])| {
+            let differences = differences(old, new);
+            (!differences.is_empty() || old.len() != new.len()).then(|| TargetChange {
+                target,
+                old: Build::of(old),
+                new: Build::of(new),
+                differences,
+            })
+        };
+        let targets = entries.into_iter().filter_map(target_change).collect();
         let change = Self { old, new, targets };
         (change.is_renamed() || !change.targets.is_empty()).then_some(change)
     }
@@ -124,12 +254,64 @@ impl<'a> Change<'a> {
     pub fn is_renamed(&self) -> bool {
         self.old.name.signature() != self.new.name.signature()
     }
+
+    pub(crate) fn code_differs(&self) -> bool {
+        self.targets.iter().any(TargetChange::code_differs)
+    }
+
+    /// Whether the kernel might now do something else.
+    pub(crate) fn matters(&self) -> bool {
+        (self.targets.iter()).any(|target| !target.differences.is_empty())
+    }
+
+    /// An old and a new entry with other instructions: of the latest machine code, else of PTX.
+    pub(crate) fn example(&self) -> Option<[Placed<'a>; 2]> {
+        let pair = |target: Target| {
+            let [old, new] = [self.old, self.new].map(|kernel| {
+                let own = kernel.by_target().find(|&(each, _)| each == target);
+                own.map(|(_, entries)| bodies(entries)).unwrap_or_default()
+            });
+            let mut pairs = old.into_iter().zip(new).map(<[Placed; 2]>::from);
+            pairs.find(|[old, new]| {
+                let mut all = old.entry.fingerprint.differences(&new.entry.fingerprint);
+                all.any(Difference::is_in_instructions)
+            })
+        };
+        let pairs = self.targets.iter().filter_map(|each| pair(each.target));
+        pairs.max_by_key(|[old, _]| (old.image.target.kind == CodeKind::Sass, old.image.target))
+    }
+}
+
+impl TargetChange {
+    pub(crate) fn code_differs(&self) -> bool {
+        (self.differences.iter()).any(|difference| difference.is_in_instructions())
+    }
+}
+
+fn differences(old: &[Placed], new: &[Placed]) -> BTreeSet<Difference> {
+    if old.is_empty() || new.is_empty() {
+        return [Difference::Target].into();
+    }
+    let (old, new) = (bodies(old), bodies(new));
+    // One body stands for any number of copies of it.
+    let pairs = old.len().max(new.len());
+    if old.len() != new.len() && old.len().min(new.len()) > 1 {
+        return [Difference::Copies].into();
+    }
+    let mut found = BTreeSet::new();
+    for (old, new) in old.iter().cycle().zip(new.iter().cycle()).take(pairs) {
+        found.extend(old.entry.fingerprint.differences(&new.entry.fingerprint));
+        if old.entry.resources != new.entry.resources {
+            found.insert(Difference::Resources);
+        }
+    }
+    found
 }
 
 impl Build {
-    fn of(entries: &[Placed]) -> Self {
+    fn of(entries: &[Placed]) -> Option<Self> {
         let each = || entries.iter().map(|placed| placed.entry.resources);
-        Self {
+        (!entries.is_empty()).then(|| Self {
             entries: entries.len() as u64,
             code_bytes: code_bytes(entries),
             resources: Resources {
@@ -137,6 +319,6 @@ impl Build {
                 shared_bytes: each().filter_map(|needs| needs.shared_bytes).max(),
                 stack_bytes: each().filter_map(|needs| needs.stack_bytes).max(),
             },
-        }
+        })
     }
 }

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use wildmatch::WildMatch;
 
-use super::{Binary, Entry, Image, Target};
+use super::{Binary, CodeKind, Entry, Image, Target};
 use crate::names::{self, KernelName};
-use crate::parallel;
 
 /// What a kernel needs to run. A figure is absent where the image does not fix it, as in PTX.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
@@ -46,6 +46,22 @@ pub struct Duplicates {
     pub wasted_bytes: u64,
 }
 
+/// The bytes of some entries, of each kind of code.
+#[derive(Clone, Copy, Debug, Default, serde::Serialize)]
+pub(crate) struct Sizes {
+    pub sass_bytes: u64,
+    pub ptx_bytes: u64,
+}
+
+/// Equal for entries that could stand in for each other.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct CodeIdentity {
+    pub target: Target,
+    /// An archive may hold a kernel both before and after the device link, which is no duplicate.
+    relocatable: bool,
+    digest: u64,
+}
+
 /// The specialisations of one template.
 #[derive(Debug)]
 pub struct Family<'a> {
@@ -73,8 +89,10 @@ pub struct Inventory<'a> {
 impl<'a> Inventory<'a> {
     pub fn new(binaries: &'a [Binary]) -> Self {
         let symbols = by_symbol(binaries);
-        let named = parallel::map(&symbols, |entries| Ranked::new(Kernel::new(entries)));
-        let mut ranked = merge_symbols(named);
+        let named = symbols
+            .par_iter()
+            .map(|entries| Ranked::new(Kernel::new(entries)));
+        let mut ranked = merge_symbols(named.collect());
         ranked.sort_unstable_by(Ranked::cmp_rank);
         let kernels = ranked.into_iter().map(|ranked| ranked.kernel).collect();
         Self { binaries, kernels }
@@ -94,11 +112,15 @@ impl<'a> Inventory<'a> {
     }
 
     pub fn duplicates(&self) -> Duplicates {
-        let each = self.kernels.iter().map(Kernel::duplicates);
-        each.fold(Duplicates::default(), |sum, more| Duplicates {
-            entries: sum.entries + more.entries,
-            wasted_bytes: sum.wasted_bytes + more.wasted_bytes,
-        })
+        Duplicates::sum(self.kernels.iter().map(Kernel::duplicates))
+    }
+
+    pub(crate) fn entries(&self) -> u64 {
+        self.kernels.iter().map(|k| k.entries.len() as u64).sum()
+    }
+
+    pub(crate) fn sizes(&self) -> Sizes {
+        Sizes::of(self.kernels.iter().flat_map(|kernel| &kernel.entries))
     }
 
     /// A short name for each kernel, in order.
@@ -231,16 +253,18 @@ impl<'a> Kernel<'a> {
     }
 
     pub fn duplicates(&self) -> Duplicates {
-        let mut duplicates = Duplicates::default();
+        Duplicates::sum(self.extra_entries().map(|placed| Duplicates {
+            entries: 1,
+            wasted_bytes: placed.entry.code_bytes,
+        }))
+    }
+
+    /// The entries that repeat an earlier one.
+    pub(crate) fn extra_entries(&self) -> impl Iterator<Item = &Placed<'a>> {
         let mut seen = FxHashSet::default();
         let crowded = self.by_target().filter(|(_, entries)| entries.len() > 1);
-        for placed in crowded.flat_map(|(_, entries)| entries) {
-            if !seen.insert(placed.code_identity()) {
-                duplicates.entries += 1;
-                duplicates.wasted_bytes += placed.entry.code_bytes;
-            }
-        }
-        duplicates
+        let entries = crowded.flat_map(|(_, entries)| entries);
+        entries.filter(move |placed| !seen.insert(placed.code_identity()))
     }
 
     /// The entries whose code is there more than once, the first copy included.
@@ -269,9 +293,81 @@ impl<'a> Kernel<'a> {
 }
 
 impl Placed<'_> {
-    /// An archive may hold a kernel both before and after the device link, which is no duplicate.
-    fn code_identity(&self) -> (Target, bool, u64) {
-        (self.image.target, self.image.relocatable, self.entry.digest)
+    pub(super) fn code_identity(&self) -> CodeIdentity {
+        CodeIdentity {
+            target: self.image.target,
+            relocatable: self.image.relocatable,
+            digest: self.entry.digest,
+        }
+    }
+}
+
+/// One of a kernel's entries for a target if they are all alike, and otherwise all of them in the
+/// order of their units. Two files can each have a private kernel of one name, and it matters which
+/// has which code.
+pub(super) fn bodies<'a>(entries: &[Placed<'a>]) -> Vec<Placed<'a>> {
+    if (entries.windows(2)).all(|pair| pair[0].entry.digest == pair[1].entry.digest) {
+        return entries.iter().take(1).copied().collect();
+    }
+    let mut bodies = entries.to_vec();
+    bodies.sort_by_key(|placed| {
+        let unit = &placed.image.unit;
+        // A file's name can hold a version, but the binaries lie in the order they were given.
+        let file = std::ptr::from_ref(placed.binary);
+        (
+            file,
+            unit.member.as_deref(),
+            unit.number,
+            placed.entry.digest,
+        )
+    });
+    bodies
+}
+
+impl Duplicates {
+    pub(super) fn sum(all: impl Iterator<Item = Self>) -> Self {
+        all.fold(Self::default(), |sum, more| Self {
+            entries: sum.entries + more.entries,
+            wasted_bytes: sum.wasted_bytes + more.wasted_bytes,
+        })
+    }
+}
+
+impl Sizes {
+    pub fn of<'p, 'a: 'p>(entries: impl IntoIterator<Item = &'p Placed<'a>>) -> Self {
+        let mut sizes = Self::default();
+        for placed in entries {
+            *sizes.figure(placed.image.target.kind) += placed.entry.code_bytes;
+        }
+        sizes
+    }
+
+    pub fn only(kind: CodeKind, bytes: u64) -> Self {
+        let mut sizes = Self::default();
+        *sizes.figure(kind) = bytes;
+        sizes
+    }
+
+    pub fn of_kind(mut self, kind: CodeKind) -> u64 {
+        *self.figure(kind)
+    }
+
+    fn figure(&mut self, kind: CodeKind) -> &mut u64 {
+        match kind {
+            CodeKind::Sass => &mut self.sass_bytes,
+            CodeKind::Ptx => &mut self.ptx_bytes,
+        }
+    }
+}
+
+impl std::ops::Sub for Sizes {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self {
+            sass_bytes: self.sass_bytes - other.sass_bytes,
+            ptx_bytes: self.ptx_bytes - other.ptx_bytes,
+        }
     }
 }
 

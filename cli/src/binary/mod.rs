@@ -6,8 +6,12 @@
 
 pub mod budget;
 pub mod diff;
+pub(crate) mod disassembly;
+pub(crate) mod fingerprint;
+pub(crate) mod identical;
 mod inventory;
 mod read;
+pub(crate) mod snapshot;
 mod target;
 pub mod traced;
 pub mod usage;
@@ -15,6 +19,10 @@ pub mod usage;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
+
+use fingerprint::Fingerprint;
+pub(crate) use inventory::Sizes;
 pub use inventory::{
     Duplicates, Family, Inventory, Kernel, Placed, Resources, TargetSummary, code_bytes,
 };
@@ -41,6 +49,31 @@ pub struct Image {
     /// Compiled with `-rdc` and not yet linked.
     pub relocatable: bool,
     pub entries: Vec<Entry>,
+    /// The device functions and initialised variables that no kernel of the binary reaches.
+    pub(crate) definitions: Vec<Definition>,
+    pub(crate) compilers: Vec<Compiler>,
+    /// Found in a data section, from where the program loads it by itself.
+    pub(crate) in_data: bool,
+    origin: read::Origin,
+}
+
+/// A device function or variable.
+#[derive(Debug)]
+pub(crate) struct Definition {
+    pub symbol: Arc<str>,
+    pub fingerprint: Fingerprint,
+    /// Whether other units can link to it.
+    exported: bool,
+    /// Whether it has contents, and no kernel of its own image reaches it.
+    stands_alone: bool,
+}
+
+/// What an image records of a tool that made it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+pub(crate) struct Compiler {
+    pub tool: String,
+    pub version: String,
+    pub flags: String,
 }
 
 /// The images of one translation unit, of which the driver loads one.
@@ -58,9 +91,11 @@ pub struct Entry {
     pub symbol: Arc<str>,
     /// The size of its machine code, or of its PTX text.
     pub code_bytes: u64,
-    /// A hash of that code.
+    /// A hash of that code, of all that it reaches and of its resources. Names of functions and
+    /// addresses have no part in it.
     pub digest: u64,
     pub resources: Resources,
+    pub(crate) fingerprint: Fingerprint,
 }
 
 #[derive(Debug)]
@@ -80,10 +115,19 @@ pub enum SkipReason {
     AlreadyLinked,
     #[error("unknown compression (flags {0:#x})")]
     UnknownCompression(u64),
-    #[error("unknown kind of image ({0})")]
+    /// A kind of image that is not read, by its number in the fatbin.
+    #[error("{}", kind_name(*.0))]
     UnknownKind(u16),
     #[error("obfuscated")]
     Obfuscated,
+}
+
+fn kind_name(kind: u16) -> String {
+    const TILE_IR: u16 = 128;
+    match kind {
+        TILE_IR => "Tile IR".to_owned(),
+        _ => format!("unknown kind of image ({kind})"),
+    }
 }
 
 impl SkipReason {
@@ -96,6 +140,19 @@ impl SkipReason {
 impl Binary {
     pub fn has_device_code(&self) -> bool {
         !self.images.is_empty() || !self.skipped.is_empty()
+    }
+
+    /// The images whose code is unknown, so that nothing can be called unchanged.
+    pub(crate) fn unread(&self) -> impl Iterator<Item = &Skipped> {
+        (self.skipped.iter()).filter(|image| image.reason != SkipReason::AlreadyLinked)
+    }
+
+    /// How many images may hold kernels that the counts miss. LTO IR repeats the kernels of its
+    /// unit's other images, if there are any.
+    pub(crate) fn uncounted(&self) -> u64 {
+        let read: FxHashSet<_> = self.images.iter().map(|i| i.unit.number).collect();
+        let hides = |i: &&Skipped| i.reason.hides_kernels() || !read.contains(&i.unit.number);
+        self.unread().filter(hides).count() as u64
     }
 }
 

@@ -13,7 +13,7 @@ pub enum CodeKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Features {
     Baseline,
-    /// `sm_100f`: for later GPUs of the same major version too.
+    /// `sm_100f`: for later GPUs of its family too.
     Family,
     /// `sm_90a`: for that one GPU.
     Architecture,
@@ -32,6 +32,12 @@ pub struct ComputeCapability {
     pub major: u32,
     pub minor: u32,
 }
+
+/// sm_101 is a family of its own, though it shares its major version with sm_100 and sm_103.
+const LONE_FAMILY: ComputeCapability = ComputeCapability {
+    major: 10,
+    minor: 1,
+};
 
 impl Target {
     /// `sm_90a`, for SASS and PTX alike.
@@ -52,6 +58,7 @@ impl Target {
         match (self.kind, self.features) {
             (_, Features::Architecture) => own == gpu,
             (CodeKind::Ptx, Features::Baseline) => own <= gpu,
+            (_, Features::Family) if (own == LONE_FAMILY) != (gpu == LONE_FAMILY) => false,
             _ => own.major == gpu.major && own.minor <= gpu.minor,
         }
     }
@@ -86,14 +93,16 @@ mod tests {
 
     #[test]
     fn compatibility() {
-        let gpus = [(8, 0), (8, 6), (9, 0), (10, 0), (10, 3), (12, 0)];
+        let gpus = [(8, 0), (8, 6), (9, 0), (10, 0), (10, 1), (10, 3), (12, 0)];
         let cases = [
             (Sass, 80, Baseline, "sm_80 sm_86"),
             (Sass, 86, Baseline, "sm_86"),
             (Sass, 100, Architecture, "sm_100"),
             (Ptx, 90, Architecture, "sm_90"),
             (Ptx, 100, Family, "sm_100 sm_103"),
-            (Ptx, 100, Baseline, "sm_100 sm_103 sm_120"),
+            (Sass, 100, Family, "sm_100 sm_103"),
+            (Sass, 101, Family, "sm_101"),
+            (Ptx, 100, Baseline, "sm_100 sm_101 sm_103 sm_120"),
         ];
         for (kind, sm, features, expected) in cases {
             let target = Target { kind, sm, features };

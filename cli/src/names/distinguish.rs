@@ -7,12 +7,12 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::hash::Hash;
 
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::KernelName;
 use super::signature::Signature;
 use super::tree::Node;
-use crate::parallel;
 
 /// Between arguments that split equally well, one that fits in this many bytes is preferred.
 const READABLE_LABEL: usize = 24;
@@ -68,10 +68,10 @@ fn shorten(names: &[&KernelName], show: Show) -> Vec<String> {
         }
         short
     };
-    let named = if names.len() < WORTH_THREADS {
+    let named: Vec<_> = if names.len() < WORTH_THREADS {
         families.iter().map(name_all).collect()
     } else {
-        parallel::map(&families, name_all)
+        families.par_iter().map(name_all).collect()
     };
     let mut short = vec![String::new(); names.len()];
     for (index, name) in named.into_iter().flatten() {

@@ -1,5 +1,7 @@
 //! `launchtrace kernels`: the kernels compiled into binaries, set against the ones launched.
 
+use std::io::{self, Write};
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -10,6 +12,7 @@ use crate::binary::diff::Diff;
 use crate::binary::traced::{self, Modules};
 use crate::binary::usage::{Launches, Usage};
 use crate::binary::{self, Binary, Inventory};
+use crate::binary::{disassembly, snapshot};
 use crate::check::rules::Rules;
 use crate::names::KernelName;
 use crate::read;
@@ -21,8 +24,14 @@ const EXAMPLES: &str = "\
 Examples:
   launchtrace kernels ./app                      what is compiled in
   launchtrace kernels --trace app.ltrace         and what of it was never launched
-  launchtrace kernels --compare old.so new.so    what a change added and removed
+  launchtrace kernels --compare old.so new.so    which kernels' code changed
+  launchtrace kernels ./app --snapshot app.snap  exit 1 if any kernel's code has changed
+  launchtrace kernels --each build/*.so          a row for each binary
   launchtrace kernels ./app --rules rules.toml   exit 1 if a [[binary]] budget is broken";
+
+/// How many changed kernels are disassembled, each at the cost of two runs of another program.
+const EXPLAINED: usize = 5;
+const EXPLAINED_WITH_ALL: usize = 100;
 
 #[derive(clap::Args)]
 #[command(before_help = EXAMPLES)]
@@ -37,9 +46,25 @@ pub struct Args {
     #[arg(long = "trace", value_name = "TRACE")]
     traces: Vec<PathBuf>,
 
-    /// Compare two binaries, the old one first
+    /// Compare the code of two binaries, the old one first
     #[arg(long, conflicts_with_all = ["rules", "traces"])]
     compare: bool,
+
+    /// With --compare, exit 1 if any kernel's code differs, and 2 if that cannot be known
+    #[arg(long, requires = "compare", conflicts_with_all = ["snapshot", "each", "rules", "traces"])]
+    exit_code: bool,
+
+    /// Check each kernel's code against this snapshot
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["compare", "rules", "traces"])]
+    snapshot: Option<PathBuf>,
+
+    /// Write the snapshot instead of checking it
+    #[arg(long, requires = "snapshot", conflicts_with_all = ["compare", "each", "rules", "traces"])]
+    update: bool,
+
+    /// Report a row for each binary, not one merged program
+    #[arg(long, conflicts_with_all = ["compare", "snapshot", "traces"])]
+    each: bool,
 
     /// Check the [[binary]] budgets of this rules file
     #[arg(long, value_name = "FILE")]
@@ -48,6 +73,10 @@ pub struct Args {
     /// Report only kernels with this base, qualified or full name (repeatable)
     #[arg(long = "kernel", value_name = "GLOB")]
     kernels: Vec<Glob>,
+
+    /// Report only code for these targets, such as sm_90 or 'sm_*' (repeatable)
+    #[arg(long = "target", value_name = "GLOB", conflicts_with = "traces")]
+    targets: Vec<Glob>,
 
     /// List everything, not just the top of each list
     #[arg(long)]
@@ -69,10 +98,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if let Some(trace) = args.binaries.iter().find(is_trace) {
         bail!("{0} is a trace; give it as --trace {0}", trace.display());
     }
-    if args.compare {
-        compare(&args)
-    } else {
-        report(&args)
+    match &args.snapshot {
+        Some(path) => check_snapshot(&args, path),
+        None if args.compare => compare(&args),
+        None => report(&args),
     }
 }
 
@@ -80,11 +109,12 @@ fn report(args: &Args) -> Result<ExitCode> {
     let budgets = args.rules.as_deref().map(read_budgets).transpose()?;
     let mut warnings = Vec::new();
     let (mut launches, modules) = read_traces(args, &mut warnings)?;
-    let binaries = if args.binaries.is_empty() {
-        modules.read(&mut warnings)
-    } else {
-        read_binaries(&args.binaries)?
-    };
+    let mut binaries = read_binaries(&args.binaries)?;
+    if args.binaries.is_empty() {
+        binaries = modules.read(&mut warnings);
+    } else if !args.traces.is_empty() {
+        warnings.extend(binaries.iter().filter_map(|b| modules.doubt(&b.path)));
+    }
     if binaries.is_empty() {
         warnings.iter().for_each(super::say);
         bail!(
@@ -92,49 +122,97 @@ fn report(args: &Args) -> Result<ExitCode> {
         );
     }
 
-    let inventory = args.inventory(&binaries);
-    let usage = if args.traces.is_empty() {
-        None
-    } else {
-        warnings.extend(binaries.iter().filter_map(|b| modules.doubt(&b.path)));
-        launches.retain(|name| args.selects(name));
-        Some(Usage::new(&inventory, &launches))
-    };
     let failures = budget::evaluate(budgets.as_deref().unwrap_or_default(), &binaries);
+    let budgets = budgets.map(|budgets| Budgets {
+        checked: budgets.len(),
+        failures: &failures,
+    });
+    let status = u8::from(!failures.is_empty());
+    args.narrow(&mut binaries);
+    // The process ends next, which frees a large library's entries faster than dropping each does.
+    let binaries = &*binaries.leak();
+    if args.each {
+        let inventories = Vec::from_iter(binaries.chunks(1).map(|one| args.inventory(one)));
+        return finish(status, |out| {
+            view::write_each(out, &inventories, budgets, args.layout())
+        });
+    }
+
+    let inventory = ManuallyDrop::new(args.inventory(binaries));
+    launches.retain(|name| args.selects(name));
+    let usage = (!args.traces.is_empty()).then(|| Usage::new(&inventory, &launches));
     let report = Report {
         inventory: &inventory,
         usage: usage.as_ref(),
-        budgets: budgets.map(|budgets| Budgets {
-            checked: budgets.len(),
-            failures: &failures,
-        }),
+        budgets,
         warnings: &warnings,
     };
-    let printed = super::print(|out| view::write_report(out, &report, args.layout()));
-    // The process ends next, which frees a large library's entries faster than dropping each does.
-    drop(usage);
-    std::mem::forget(inventory);
-    std::mem::forget(binaries);
-    // A reader that has seen enough, such as `head`, must not hide a broken budget.
-    if !failures.is_empty() {
-        return Ok(ExitCode::FAILURE);
-    }
-    printed?;
-    Ok(ExitCode::SUCCESS)
+    finish(status, |out| {
+        view::write_report(out, &report, args.layout())
+    })
 }
 
 fn compare(args: &Args) -> Result<ExitCode> {
     let [old, new] = args.binaries.as_slice() else {
         bail!("--compare needs two binaries, the old one and the new one");
     };
-    let (old, new) = ([binary::read(old)?], [binary::read(new)?]);
-    let (old, new) = (args.inventory(&old), args.inventory(&new));
-    let diff = Diff::new(&old, &new);
-    super::print(|out| view::write_diff(out, &diff, args.layout()))?;
-    Ok(ExitCode::SUCCESS)
+    let mut binaries = vec![binary::read(old)?, binary::read(new)?];
+    args.narrow(&mut binaries);
+    let (old, new) = binaries.leak().split_at(1);
+    let sides = ManuallyDrop::new([old, new].map(|side| args.inventory(side)));
+    let diff = Diff::new(&sides[0], &sides[1]);
+    let limit = if args.all {
+        EXPLAINED_WITH_ALL
+    } else {
+        EXPLAINED
+    };
+    let explained = disassembly::explain(&diff, limit);
+    let status = if args.exit_code {
+        diff.verdict().status()
+    } else {
+        0
+    };
+    finish(status, |out| {
+        view::write_explained_diff(out, &diff, &explained, args.layout())
+    })
+}
+
+fn check_snapshot(args: &Args, path: &Path) -> Result<ExitCode> {
+    let mut binaries = read_binaries(&args.binaries)?;
+    args.narrow(&mut binaries);
+    let outcome = snapshot::judge(&args.inventory(&binaries), path, args.update)?;
+    finish(outcome.verdict.status(), |out| {
+        view::write_snapshot(out, path, &outcome, args.layout())
+    })
+}
+
+/// Prints a report. A reader that has seen enough, such as `head`, must not hide a failure.
+fn finish(status: u8, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<ExitCode> {
+    let printed = super::print(|out| write(out));
+    if status == 0 {
+        printed?;
+    }
+    Ok(status.into())
 }
 
 impl Args {
+    /// Drops the targets that were not asked for, and likewise the code that is outside kernels.
+    fn narrow(&self, binaries: &mut [Binary]) {
+        for binary in binaries {
+            binary.images.retain(|image| {
+                let target = image.target.to_string();
+                self.targets.is_empty() || self.targets.iter().any(|glob| glob.matches(&target))
+            });
+            for image in binary
+                .images
+                .iter_mut()
+                .filter(|_| !self.kernels.is_empty())
+            {
+                (image.definitions).retain(|each| self.selects(&KernelName::new(&each.symbol)));
+            }
+        }
+    }
+
     fn inventory<'a>(&self, binaries: &'a [Binary]) -> Inventory<'a> {
         let mut inventory = Inventory::new(binaries);
         inventory

@@ -1,15 +1,19 @@
-//! Finds the images in a file of any supported type, reading headers only.
+//! Finds the images in a file of any supported type, without unpacking any.
 
 use std::fs::File;
 use std::sync::Arc;
 
-use object::elf::{ELFCLASS64, ELFDATA2LSB, ELFMAG, FileHeader64};
+use object::elf::{
+    ELFCLASS64, ELFDATA2LSB, ELFMAG, FileHeader64, SHF_ALLOC, SHF_EXECINSTR, SHT_PROGBITS,
+};
 use object::read::archive::ArchiveFile;
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{LittleEndian, ReadCache, archive};
 
+use super::embedded::{self, Embedded};
+use super::fatbin::ImageHeader;
 use super::sections::Sections;
-use super::{Fault, Located, Packing, Span, corrupt, cubin, fatbin, little_endian, ptx};
+use super::{Fault, Located, Span, corrupt, cubin, fatbin, little_endian, ptx};
 use crate::binary::{CodeKind, SkipReason, Skipped, Unit};
 
 const LINKED_SECTION: &[u8] = b".nv_fatbin\0";
@@ -38,7 +42,7 @@ struct Locator<'a> {
 }
 
 pub fn locate(file: &File, length: u64) -> Result<Found, Fault> {
-    let whole = Span { offset: 0, length };
+    let whole = Span::of(length);
     let mut locator = Locator {
         file,
         found: Found::default(),
@@ -105,14 +109,7 @@ impl Locator<'_> {
             FileType::Fatbin => self.fatbins(span, false),
             FileType::Bare(kind) => {
                 let unit = self.next_unit();
-                self.found.images.push(Located {
-                    unit,
-                    kind,
-                    target: None,
-                    span,
-                    packing: Packing::None,
-                    plain_bytes: span.length,
-                });
+                self.found.images.push(Located::bare(unit, kind, span));
                 Ok(())
             }
             FileType::Archive | FileType::ThinArchive => {
@@ -122,32 +119,51 @@ impl Locator<'_> {
     }
 
     fn host_elf(&mut self, span: Span) -> Result<(), Fault> {
-        let [linked, relocatable] = fatbin_sections(self.file, span)?;
+        let sections = HostSections::find(self.file, span)?;
         let before = self.found.images.len();
-        for section in linked {
+        for section in sections.linked {
             self.fatbins(section, false)?;
         }
         // With no linked image, the driver links the relocatable ones when it loads the program.
         let already_linked = self.found.images.len() > before;
-        for section in relocatable {
+        for section in sections.relocatable {
             self.fatbins(section, already_linked)?;
+        }
+        let before = self.found.images.len();
+        for section in sections.data {
+            for embedded in embedded::search(self.file, section)? {
+                match embedded {
+                    Embedded::Fatbin(headers) => self.unit(&headers, false)?,
+                    Embedded::Cubin(span) => self.object(span, FileType::Bare(CodeKind::Sass))?,
+                }
+            }
+        }
+        for image in &mut self.found.images[before..] {
+            image.in_data = true;
         }
         Ok(())
     }
 
     fn fatbins(&mut self, mut rest: Span, already_linked: bool) -> Result<(), Fault> {
         while let Some(headers) = fatbin::next(self.file, &mut rest)? {
-            let unit = self.next_unit();
-            for header in headers {
-                let image = if already_linked {
-                    Err(SkipReason::AlreadyLinked)
-                } else {
-                    header.image(&unit)
-                };
-                match image {
-                    Ok(image) => self.found.images.push(image),
-                    Err(reason) => self.found.skipped.push(header.skipped(&unit, reason)),
-                }
+            self.unit(&headers, already_linked)?;
+        }
+        Ok(())
+    }
+
+    fn unit(&mut self, headers: &[ImageHeader], already_linked: bool) -> Result<(), Fault> {
+        let unit = self.next_unit();
+        let linked_up_to = headers.iter().filter_map(ImageHeader::linkable_sm).max();
+        for header in headers {
+            // PTX for a later GPU than the link was for is left for the driver to link.
+            let image = if already_linked && Some(header.sm()) <= linked_up_to {
+                Err(SkipReason::AlreadyLinked)
+            } else {
+                header.locate(self.file, &unit)?
+            };
+            match image {
+                Ok(image) => self.found.images.push(image),
+                Err(reason) => self.found.skipped.push(header.skipped(&unit, reason)),
             }
         }
         Ok(())
@@ -162,22 +178,39 @@ impl Locator<'_> {
     }
 }
 
-/// The sections of a host ELF file that hold linked and relocatable device code.
-fn fatbin_sections(file: &File, span: Span) -> Result<[Vec<Span>; 2], Fault> {
-    let cache = ReadCache::new(file);
-    let data = cache.range(span.offset, span.length);
-    let header = FileHeader64::<LittleEndian>::parse(data)?;
-    let sections = Sections::read(header, data)?;
+/// The sections of a host ELF file that can hold device code.
+#[derive(Default)]
+struct HostSections {
+    linked: Vec<Span>,
+    relocatable: Vec<Span>,
+    data: Vec<Span>,
+}
 
-    let mut found = [Vec::new(), Vec::new()];
-    let mut unclaimed = span.length;
-    for (name, found) in [LINKED_SECTION, RELOCATABLE_SECTION].iter().zip(&mut found) {
-        let named = sections.starting_with(name);
-        for (offset, length) in named.filter_map(|section| section.file_range(LittleEndian)) {
-            let part = span.part(offset, length).filter(|_| length <= unclaimed);
-            found.push(part.ok_or_else(|| corrupt("a fatbin section does not fit the file"))?);
-            unclaimed -= length;
+impl HostSections {
+    fn find(file: &File, span: Span) -> Result<Self, Fault> {
+        let cache = ReadCache::new(file);
+        let data = cache.range(span.offset, span.length);
+        let header = FileHeader64::<LittleEndian>::parse(data)?;
+
+        let mut found = Self::default();
+        let mut unclaimed = span.length;
+        for (section, name) in Sections::read(header, data)?.iter() {
+            let flags = section.sh_flags(LittleEndian) & u64::from(SHF_ALLOC | SHF_EXECINSTR);
+            let is_data =
+                section.sh_type(LittleEndian) == SHT_PROGBITS && flags == u64::from(SHF_ALLOC);
+            let (list, what) = match name {
+                _ if name.starts_with(LINKED_SECTION) => (&mut found.linked, "fatbin"),
+                _ if name.starts_with(RELOCATABLE_SECTION) => (&mut found.relocatable, "fatbin"),
+                _ if is_data => (&mut found.data, "data"),
+                _ => continue,
+            };
+            if let Some((offset, length)) = section.file_range(LittleEndian) {
+                let part = span.part(offset, length).filter(|_| length <= unclaimed);
+                let misfit = || corrupt(format!("a {what} section does not fit the file"));
+                list.push(part.ok_or_else(misfit)?);
+                unclaimed -= length;
+            }
         }
+        Ok(found)
     }
-    Ok(found)
 }

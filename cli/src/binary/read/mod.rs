@@ -1,10 +1,13 @@
 //! Reads the device code of a file, holding one image a thread in memory.
 //!
-//! `locate` finds every image from headers alone. Then each is fetched by `unpack` and listed by
-//! `cubin` or `ptx`.
+//! `locate` finds every image. Then each is fetched by `unpack`, and `cubin` or `ptx` turns it into
+//! a `graph`, which lists the kernels with their fingerprints. `link` completes those.
 
 mod cubin;
+mod embedded;
 mod fatbin;
+mod graph;
+mod link;
 mod locate;
 mod ptx;
 mod sections;
@@ -16,9 +19,12 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use super::{Binary, CodeKind, Entry, Image, Resources, Target, Unit};
-use crate::parallel;
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+
+use super::{Binary, CodeKind, Compiler, Image, Placed, Target, Unit};
 use crate::render::{escape, units};
+use graph::{Graph, NodeId, Role};
 use symbols::Symbols;
 use unpack::{Packing, Unpacker};
 
@@ -27,6 +33,8 @@ const MAX_IMAGE_BYTES: u64 = 1 << 30;
 /// All images together may unpack to this many times the file's size, plus the allowance.
 const MAX_EXPANSION: u64 = 200;
 const EXPANSION_ALLOWANCE: u64 = 256 << 20;
+/// Images differ much in size, so a thread takes only this many at a time.
+const MAX_BATCH: usize = 32;
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot read {}: {fault}", escape::terminal(&path.to_string_lossy()))]
@@ -57,7 +65,7 @@ impl From<object::Error> for Fault {
     }
 }
 
-/// A range of the file.
+/// A range of the file, or of what was unpacked from it.
 #[derive(Clone, Copy, Debug)]
 struct Span {
     offset: u64,
@@ -65,6 +73,14 @@ struct Span {
 }
 
 impl Span {
+    fn of(length: u64) -> Span {
+        Span { offset: 0, length }
+    }
+
+    fn within(self, bytes: &[u8]) -> &[u8] {
+        &bytes[self.offset as usize..][..self.length as usize]
+    }
+
     /// The part `length` bytes long that starts `skip` bytes in, if it lies inside.
     fn part(self, skip: u64, length: u64) -> Option<Span> {
         (skip.checked_add(length)? <= self.length).then(|| Span {
@@ -91,23 +107,66 @@ impl Span {
     }
 }
 
-/// An image that has been found but not yet read.
-struct Located {
-    unit: Unit,
-    kind: CodeKind,
-    /// From the fatbin header. A bare cubin or PTX file has none.
-    target: Option<Target>,
+/// Bytes of the file that unpack as one.
+#[derive(Clone, Copy, Debug)]
+struct Stored {
     span: Span,
     packing: Packing,
     plain_bytes: u64,
 }
 
+/// Images that have been found but not yet read. There is one, unless they were concatenated.
+struct Located {
+    unit: Unit,
+    stored: Stored,
+    parts: Vec<Part>,
+    /// Found by searching a data section, and so perhaps no device code at all.
+    in_data: bool,
+}
+
+/// One image within what is unpacked.
+struct Part {
+    kind: CodeKind,
+    /// From the fatbin header. A bare cubin or PTX file has none.
+    target: Option<Target>,
+    span: Span,
+    /// The options for the driver's compiler, if it is PTX.
+    options: String,
+}
+
+/// Where to find an image again.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Origin {
+    stored: Stored,
+    part: Span,
+}
+
 impl Located {
+    /// A cubin or PTX module that is in no fatbin.
+    fn bare(unit: Unit, kind: CodeKind, span: Span) -> Self {
+        Self {
+            unit,
+            stored: Stored {
+                span,
+                packing: Packing::None,
+                plain_bytes: span.length,
+            },
+            parts: vec![Part {
+                kind,
+                target: None,
+                span: Span::of(span.length),
+                options: String::new(),
+            }],
+            in_data: false,
+        }
+    }
+
     fn describe(&self) -> String {
-        let target = self.target.map(|t| format!("{t} ")).unwrap_or_default();
+        let targets = self.parts.iter().filter_map(|part| part.target);
+        let targets: String = targets.take(1).map(|t| format!("{t} ")).collect();
         let unit = self.unit.to_string();
-        let (unit, offset) = (escape::terminal(&unit), self.span.offset);
-        format!("the {target}image of {unit} at byte {offset}")
+        let (unit, offset) = (escape::terminal(&unit), self.stored.span.offset);
+        format!("the {targets}image of {unit} at byte {offset}")
     }
 }
 
@@ -115,14 +174,23 @@ impl Located {
 struct Contents<'a> {
     target: Target,
     relocatable: bool,
-    kernels: Vec<Code<'a>>,
+    graph: Graph<'a>,
+    compilers: Vec<Compiler>,
 }
 
-struct Code<'a> {
-    symbol: &'a [u8],
-    bytes: u64,
-    digest: u64,
-    resources: Resources,
+/// One entry's image, read again to be shown.
+pub(crate) struct Source {
+    pub image: Vec<u8>,
+    /// The kernel, and then the functions of its image that it reaches.
+    pub functions: Vec<SourceFunction>,
+}
+
+pub(crate) struct SourceFunction {
+    pub symbol: String,
+    /// Its index in a cubin's symbol table.
+    pub symbol_index: usize,
+    /// Its definition, if the image is PTX.
+    pub text: String,
 }
 
 /// Reads an executable, shared library, object, archive, fatbin, cubin or PTX file.
@@ -142,13 +210,8 @@ fn read_file(path: &Path) -> Result<Binary, Fault> {
     let file_bytes = file.metadata()?.len();
     let found = locate::locate(&file, file_bytes)?;
     check_limits(&found.images, file_bytes)?;
-    let symbols = Symbols::default();
-    let images = parallel::try_map(&found.images, |unpacker: &mut Unpacker, image| {
-        read_image(&file, image, unpacker, &symbols).map_err(|fault| match fault {
-            Fault::Corrupt(why) => Fault::Corrupt(format!("{}: {why}", image.describe())),
-            other => other,
-        })
-    })?;
+    let mut images = read_images(&file, &found.images)?;
+    link::link(&mut images);
     Ok(Binary {
         path: path.to_owned(),
         file_bytes,
@@ -157,16 +220,40 @@ fn read_file(path: &Path) -> Result<Binary, Fault> {
     })
 }
 
+fn read_images(file: &File, located: &[Located]) -> Result<Vec<Image>, Fault> {
+    let symbols = Symbols::default();
+    let read = |unpacker: &mut Unpacker, each| unpack_images(file, each, unpacker, &symbols);
+    let results: Vec<_> = (located.par_iter().with_max_len(MAX_BATCH))
+        .map_init(Unpacker::default, read)
+        .collect();
+    let read_well = located.iter().zip(&results).filter(|(_, r)| r.is_ok());
+    let real_units: FxHashSet<_> = read_well.map(|(each, _)| each.unit.number).collect();
+    let mut images = Vec::new();
+    for (each, result) in located.iter().zip(results) {
+        match result {
+            Ok(more) => images.extend(more),
+            // Data of which no image can be read only looked like a fatbin.
+            Err(Fault::Corrupt(_)) if each.in_data && !real_units.contains(&each.unit.number) => {}
+            Err(Fault::Corrupt(why)) => return Err(corrupt(format!("{}: {why}", each.describe()))),
+            Err(other) => return Err(other),
+        }
+    }
+    Ok(images)
+}
+
 /// Refuses a decompression bomb from its headers, before anything is unpacked.
 fn check_limits(images: &[Located], file_bytes: u64) -> Result<(), Fault> {
-    if let Some(image) = images.iter().find(|i| i.plain_bytes > MAX_IMAGE_BYTES) {
+    if let Some(image) = images
+        .iter()
+        .find(|i| i.stored.plain_bytes > MAX_IMAGE_BYTES)
+    {
         return Err(Fault::TooLarge {
             what: image.describe(),
-            size: image.plain_bytes,
+            size: image.stored.plain_bytes,
             limit: MAX_IMAGE_BYTES,
         });
     }
-    let size = images.iter().map(|image| image.plain_bytes).sum();
+    let size = images.iter().map(|image| image.stored.plain_bytes).sum();
     let limit = file_bytes * MAX_EXPANSION + EXPANSION_ALLOWANCE;
     if size > limit {
         let what = "its images".to_owned();
@@ -175,29 +262,70 @@ fn check_limits(images: &[Located], file_bytes: u64) -> Result<(), Fault> {
     Ok(())
 }
 
-fn read_image(
+fn unpack_images(
     file: &File,
-    image: &Located,
+    located: &Located,
     unpacker: &mut Unpacker,
     symbols: &Symbols,
-) -> Result<Image, Fault> {
-    let data = unpacker.unpack(file, image)?;
-    let contents = match image.kind {
-        CodeKind::Sass => cubin::parse(data)?,
-        CodeKind::Ptx => ptx::parse(data)?,
+) -> Result<Vec<Image>, Fault> {
+    let stored = located.stored;
+    let plain = unpacker.unpack(file, &stored)?;
+    let image = |part: &Part| {
+        let contents = parse(part.kind, part.span.within(plain), &part.options)?;
+        let (entries, definitions) = contents.graph.list(symbols);
+        Ok(Image {
+            unit: located.unit.clone(),
+            target: part.target.unwrap_or(contents.target),
+            // Concatenated images share their stored bytes in proportion.
+            stored_bytes: stored.span.length * part.span.length / stored.plain_bytes.max(1),
+            relocatable: contents.relocatable,
+            entries,
+            definitions,
+            compilers: contents.compilers,
+            in_data: located.in_data,
+            origin: Origin {
+                stored,
+                part: part.span,
+            },
+        })
     };
-    let entries = contents.kernels.into_iter().map(|code| Entry {
-        symbol: symbols.intern(code.symbol),
-        code_bytes: code.bytes,
-        digest: code.digest,
-        resources: code.resources,
+    located.parts.iter().map(image).collect()
+}
+
+fn parse<'a>(kind: CodeKind, image: &'a [u8], options: &str) -> Result<Contents<'a>, Fault> {
+    match kind {
+        CodeKind::Sass => cubin::parse(image),
+        CodeKind::Ptx => ptx::parse(image, options),
+    }
+}
+
+/// Reads the image of `placed` again.
+pub(crate) fn source(placed: &Placed) -> Result<Source, Error> {
+    read_source(placed).map_err(|fault| Error {
+        path: placed.binary.path.clone(),
+        fault,
+    })
+}
+
+fn read_source(placed: &Placed) -> Result<Source, Fault> {
+    let Origin { stored, part } = placed.image.origin;
+    let mut unpacker = Unpacker::default();
+    let image = part.within(unpacker.unpack(&File::open(&placed.binary.path)?, &stored)?);
+    let graph = parse(placed.image.target.kind, image, "")?.graph;
+    let is_code = |role| matches!(role, Role::Kernel { .. } | Role::Function);
+    let kernel = (graph.nodes.iter())
+        .position(|node| is_code(node.role) && node.symbol == placed.entry.symbol.as_bytes())
+        .ok_or_else(|| corrupt("a kernel is no longer in it"))?;
+    let reached = graph.reach(NodeId(kernel)).nodes.into_iter();
+    let functions = reached.map(|id| graph.node(id)).filter(|n| is_code(n.role));
+    let functions = functions.map(|node| SourceFunction {
+        symbol: String::from_utf8_lossy(node.symbol).into_owned(),
+        symbol_index: node.symbol_index,
+        text: String::from_utf8_lossy(node.text).into_owned(),
     });
-    Ok(Image {
-        unit: image.unit.clone(),
-        target: image.target.unwrap_or(contents.target),
-        stored_bytes: image.span.length,
-        relocatable: contents.relocatable,
-        entries: entries.collect(),
+    Ok(Source {
+        functions: functions.collect(),
+        image: image.to_vec(),
     })
 }
 

@@ -24,12 +24,17 @@ impl<'d> Sections<'d> {
         Ok(Sections { headers, names })
     }
 
-    /// End `start` with a zero byte to ask for a whole name. No name is read to its end, which
-    /// could make the work quadratic in the file's size.
-    pub fn starting_with(&self, start: &[u8]) -> impl Iterator<Item = &'d SectionHeader64<Le>> {
-        self.headers.iter().filter(move |section| {
+    /// Each section, with the names from its own onwards. No name is read to its end, which could
+    /// make the work quadratic in the file's size.
+    pub fn iter(&self) -> impl Iterator<Item = (&'d SectionHeader64<Le>, &'d [u8])> {
+        self.headers.iter().map(|section| {
             let onwards = self.names.get(section.sh_name(Le) as usize..);
-            onwards.is_some_and(|name| name.starts_with(start))
+            (section, onwards.unwrap_or_default())
         })
+    }
+
+    /// End `start` with a zero byte to ask for a whole name.
+    pub fn starting_with(&self, start: &[u8]) -> impl Iterator<Item = &'d SectionHeader64<Le>> {
+        (self.iter()).filter_map(move |(section, name)| name.starts_with(start).then_some(section))
     }
 }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
-use super::{Fault, Located, MAX_IMAGE_BYTES, corrupt};
+use super::{Fault, MAX_IMAGE_BYTES, Stored, corrupt};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Packing {
@@ -22,7 +22,7 @@ pub struct Unpacker {
 }
 
 impl Unpacker {
-    pub fn unpack(&mut self, file: &File, image: &Located) -> Result<&[u8], Fault> {
+    pub fn unpack(&mut self, file: &File, image: &Stored) -> Result<&[u8], Fault> {
         if image.span.length > MAX_IMAGE_BYTES {
             return Err(corrupt("it is larger compressed than unpacked"));
         }

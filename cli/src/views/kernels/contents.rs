@@ -1,25 +1,26 @@
 //! What some binaries hold, as text or Markdown.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io;
 
 use super::document::{Document, table};
 use super::families::Families;
-use super::listing::{self, Row, TOP_ROWS};
-use super::{Budgets, Report};
+use super::listing::{self, Row, TOP_ROWS, size_columns, size_texts};
+use super::{Budgets, Report, repeated};
 use crate::binary::usage::{Launched, Status, Usage};
-use crate::binary::{Binary, Inventory, Kernel, Placed, SkipReason, Skipped};
+use crate::binary::{Binary, Inventory, Sizes, SkipReason, Skipped};
+use crate::names;
 use crate::render::units::{bytes, count, number};
 use crate::render::{Column, style};
-use crate::{names, parallel};
 
 pub fn write(document: &mut Document, report: &Report) -> io::Result<()> {
     let inventory = report.inventory;
     // Each of these takes as long as its largest family does, so they run side by side.
-    let (names, families) = parallel::join(
+    let layout = document.layout();
+    let (names, families) = rayon::join(
         || inventory.display_names(),
-        || Families::new(document, inventory),
+        || Families::new(layout, inventory),
     );
     title(document, inventory)?;
     for warning in report.warnings {
@@ -33,7 +34,8 @@ pub fn write(document: &mut Document, report: &Report) -> io::Result<()> {
         None => kernels(document, inventory, &names)?,
     }
     families.write(document)?;
-    duplicates(document, inventory, &names)?;
+    repeated::duplicates(document, inventory, &names)?;
+    repeated::identical(document, inventory, &names)?;
     report.budgets.map_or(Ok(()), |all| budgets(document, all))
 }
 
@@ -45,13 +47,20 @@ fn title(document: &mut Document, inventory: &Inventory) -> io::Result<()> {
     if !inventory.binaries.iter().any(Binary::has_device_code) {
         return document.title(&[subject, "no device code".to_owned()]);
     }
-    let entries: usize = inventory.kernels.iter().map(|k| k.entries.len()).sum();
-    document.title(&[
+    let mut parts = vec![
         subject,
         count(inventory.kernels.len() as u64, "kernel"),
-        count(entries as u64, "entry"),
-        format!("{} of code", bytes(inventory.code_bytes())),
-    ])
+        count(inventory.entries(), "entry"),
+    ];
+    parts.extend(size_phrases(inventory.sizes()));
+    document.title(&parts)
+}
+
+/// `2 KiB of machine code` and `3 KiB of PTX`, as far as there is any.
+pub fn size_phrases(sizes: Sizes) -> Vec<String> {
+    let kinds = [(sizes.sass_bytes, "machine code"), (sizes.ptx_bytes, "PTX")];
+    let present = kinds.into_iter().filter(|&(size, _)| size > 0);
+    (present.map(|(size, kind)| format!("{} of {kind}", bytes(size)))).collect()
 }
 
 fn binaries(document: &mut Document, binaries: &[Binary]) -> io::Result<()> {
@@ -98,7 +107,15 @@ fn targets(document: &mut Document, inventory: &Inventory) -> io::Result<()> {
         return Ok(());
     }
     document.heading("Targets")?;
-    document.table(&table)
+    document.table(&table)?;
+    let images = inventory.binaries.iter().flat_map(|binary| &binary.images);
+    match images.filter(|image| image.in_data).count() as u64 {
+        0 => Ok(()),
+        in_data => {
+            let note = format!("With {} kept in data sections.", count(in_data, "image"));
+            document.line(&note, style::DIM)
+        }
+    }
 }
 
 pub fn skipped(document: &mut Document, binaries: &[Binary]) -> io::Result<()> {
@@ -116,7 +133,7 @@ pub fn skipped(document: &mut Document, binaries: &[Binary]) -> io::Result<()> {
                 count(images.len() as u64, "image"),
                 listing::abridge(&units, 3),
             );
-            let style = if reason.hides_kernels() {
+            let style = if reason != SkipReason::AlreadyLinked {
                 style::WARNING
             } else {
                 style::DIM
@@ -146,21 +163,20 @@ fn launches(
     names: &[String],
     usage: &Usage,
 ) -> io::Result<()> {
-    let mut shares = table([
-        Column::left(""),
-        Column::right("kernels"),
-        Column::right("code"),
-    ]);
-    for (label, share) in [
-        ("launched", usage.launched),
-        ("never launched", usage.never_launched),
-        ("for other GPUs", usage.other_gpus),
+    let columns = [Column::left(""), Column::right("kernels")];
+    let mut shares = table(columns.into_iter().chain(size_columns()));
+    let loadable = |status| {
+        let kernels = usage.kernels.iter().filter(|each| each.status() == status);
+        Sizes::of(kernels.flat_map(|each| &each.loadable))
+    };
+    let (launched, never) = (loadable(Status::Launched), loadable(Status::NeverLaunched));
+    let other = inventory.sizes() - launched - never;
+    for (label, share, sizes) in [
+        ("launched", usage.launched, launched),
+        ("never launched", usage.never_launched, never),
+        ("for other GPUs", usage.other_gpus, other),
     ] {
-        shares.row([
-            label.to_owned(),
-            number(share.kernels),
-            bytes(share.code_bytes),
-        ]);
+        shares.row([[label.to_owned(), number(share.kernels)], size_texts(sizes)].concat());
     }
     let gpus: Vec<_> = usage.gpus.iter().map(ToString::to_string).collect();
     let gpus = if gpus.is_empty() {
@@ -219,69 +235,7 @@ fn not_found(document: &mut Document, launched: &[&Launched]) -> io::Result<()> 
     document.rest(launched.len(), shown.len())
 }
 
-fn duplicates(document: &mut Document, inventory: &Inventory, names: &[String]) -> io::Result<()> {
-    let mut repeated: Vec<_> = (inventory.kernels.iter().zip(names))
-        .map(|(kernel, name)| (kernel, name, kernel.duplicates()))
-        .filter(|(_, _, duplicates)| duplicates.entries > 0)
-        .collect();
-    repeated.sort_by_key(|(_, _, duplicates)| Reverse(duplicates.wasted_bytes));
-    let namesakes = inventory
-        .kernels
-        .iter()
-        .filter(|k| k.variants() > 1)
-        .count();
-    if repeated.is_empty() && namesakes == 0 {
-        return Ok(());
-    }
-
-    let total = inventory.duplicates();
-    let (entries, wasted) = (count(total.entries, "entry"), bytes(total.wasted_bytes));
-    document.heading(&match total.entries {
-        0 => "No duplicates".to_owned(),
-        _ => format!("Duplicates: {entries}, {wasted} wasted"),
-    })?;
-    let mut table = table([
-        Column::left("kernel").flexible().code(),
-        Column::right("extra entries"),
-        Column::right("wasted"),
-        Column::left("compiled in").optional(),
-    ]);
-    let shown = document.top(&repeated, TOP_ROWS);
-    for &(kernel, name, duplicates) in shown {
-        let (entries, wasted) = (number(duplicates.entries), bytes(duplicates.wasted_bytes));
-        table.row([name.clone(), entries, wasted, origins(kernel, inventory)]);
-    }
-    if !table.is_empty() {
-        document.table(&table)?;
-    }
-    document.rest(repeated.len(), shown.len())?;
-    if namesakes > 0 {
-        let names = count(namesakes as u64, "name");
-        let note = format!("Not counted: {names} with different code in different units.");
-        document.line(&note, style::DIM)?;
-    }
-    Ok(())
-}
-
-/// The translation units that hold copies of `kernel`.
-fn origins(kernel: &Kernel, inventory: &Inventory) -> String {
-    let origin = |placed: &Placed| {
-        let unit = &placed.image.unit;
-        let name = match placed.binary.path.file_name() {
-            Some(file) if inventory.binaries.len() > 1 && unit.member.is_none() => {
-                file.display().to_string()
-            }
-            _ => unit.to_string(),
-        };
-        (unit.number, name)
-    };
-    let origins: BTreeSet<_> = kernel.copies().map(origin).collect();
-    let mut names: Vec<_> = origins.into_iter().map(|(_, name)| name).collect();
-    names.dedup();
-    listing::abridge(&names, 2)
-}
-
-fn budgets(document: &mut Document, budgets: Budgets) -> io::Result<()> {
+pub fn budgets(document: &mut Document, budgets: Budgets) -> io::Result<()> {
     document.heading("Budgets")?;
     if budgets.failures.is_empty() {
         let kept = format!("{} kept", count(budgets.checked as u64, "budget"));

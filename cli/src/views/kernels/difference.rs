@@ -5,28 +5,33 @@ use std::io;
 
 use rustc_hash::FxHashMap;
 
-use super::contents;
 use super::document::{Document, table};
 use super::listing::{self, Row, TOP_ROWS};
+use super::{contents, instructions};
 use crate::binary::diff::{Build, Change, Diff, TargetChange};
-use crate::binary::{Inventory, TargetSummary};
-use crate::render::Column;
-use crate::render::units::{bytes, number};
+use crate::binary::disassembly::Explained;
+use crate::binary::fingerprint::Difference;
+use crate::binary::{CodeKind, Inventory, Kernel, TargetSummary};
+use crate::render::units::{bytes, count, number};
+use crate::render::{Column, style};
 
-pub fn write(document: &mut Document, diff: &Diff) -> io::Result<()> {
-    let tally = |how_many: usize, what: &str| format!("{} {what}", number(how_many as u64));
-    document.title(&[
-        format!("{} → {}", subject(diff.old), subject(diff.new)),
-        tally(diff.added.len(), "added"),
-        tally(diff.removed.len(), "removed"),
-        tally(diff.changed.len(), "changed"),
-        tally(diff.unchanged as usize, "unchanged"),
-    ])?;
+pub fn write(document: &mut Document, diff: &Diff, explained: &[Explained]) -> io::Result<()> {
+    let (renamed, changed): (Vec<_>, Vec<_>) =
+        (diff.changed.iter()).partition(|change| change.targets.is_empty());
+    title(document, diff, renamed.len())?;
+    for obstacle in diff.obstacles() {
+        document.paragraph(&format!("warning: {obstacle}"), style::WARNING)?;
+    }
     totals(document, diff)?;
     contents::skipped(document, diff.old.binaries)?;
     contents::skipped(document, diff.new.binaries)?;
 
-    let names = diff.display_names();
+    let has_names = !(diff.added.is_empty() && diff.removed.is_empty() && diff.changed.is_empty());
+    let names = if has_names {
+        diff.display_names()
+    } else {
+        FxHashMap::default()
+    };
     for (heading, kernels) in [("Added", &diff.added), ("Removed", &diff.removed)] {
         let rows = kernels.iter().map(|kernel| Row {
             name: &names[&kernel.name.signature()],
@@ -35,7 +40,31 @@ pub fn write(document: &mut Document, diff: &Diff) -> io::Result<()> {
         });
         listing::write(document, heading, &rows.collect::<Vec<_>>())?;
     }
-    changed(document, &diff.changed, &names)
+    changes(document, &changed, &names)?;
+    definitions(document, diff)?;
+    renames(document, &renamed, &names)?;
+    instructions::write(document, diff, explained, &names)
+}
+
+fn title(document: &mut Document, diff: &Diff, renamed: usize) -> io::Result<()> {
+    let tally = |how_many: usize, what: &str| format!("{} {what}", number(how_many as u64));
+    let if_any = |how_many, what| (how_many > 0).then(|| tally(how_many, what));
+    let mut parts = vec![
+        format!("{} → {}", subject(diff.old), subject(diff.new)),
+        tally(diff.added.len(), "added"),
+        tally(diff.removed.len(), "removed"),
+        tally(diff.changed.len() - renamed, "changed"),
+    ];
+    parts.extend(if_any(renamed, "renamed"));
+    parts.push(tally(diff.unchanged as usize, "unchanged"));
+    let others: BTreeSet<_> = diff.definitions.iter().map(|each| &each.name).collect();
+    parts.extend(if_any(others.len(), "changed outside kernels"));
+    let binaries = diff.old.binaries.iter().chain(diff.new.binaries);
+    match binaries.flat_map(|binary| binary.unread()).count() as u64 {
+        0 => {}
+        unread => parts.push(format!("{} not compared", count(unread, "image"))),
+    }
+    document.title(&parts)
 }
 
 fn subject(inventory: &Inventory) -> String {
@@ -64,11 +93,8 @@ fn totals(document: &mut Document, diff: &Diff) -> io::Result<()> {
     };
     let sides = [diff.old, diff.new];
     let targets = sides.map(Inventory::targets);
-    for target in targets
-        .iter()
-        .flat_map(|side| side.keys())
-        .collect::<BTreeSet<_>>()
-    {
+    let all_targets: BTreeSet<_> = targets.iter().flat_map(|side| side.keys()).collect();
+    for &target in &all_targets {
         let both = |figure: fn(&TargetSummary) -> u64| {
             (targets.each_ref()).map(|side| side.get(target).map_or(0, figure))
         };
@@ -78,15 +104,34 @@ fn totals(document: &mut Document, diff: &Diff) -> io::Result<()> {
             both(|s| s.code_bytes),
         );
     }
-    let kernels = sides.map(|side| side.kernels.len() as u64);
-    row("all".to_owned(), kernels, sides.map(Inventory::code_bytes));
+    for (kind, label) in [(CodeKind::Sass, "machine code"), (CodeKind::Ptx, "PTX")] {
+        let kernels = sides.map(|side| {
+            let has_kind = |kernel: &&Kernel| kernel.by_target().any(|(t, _)| t.kind == kind);
+            side.kernels.iter().filter(has_kind).count() as u64
+        });
+        if all_targets
+            .iter()
+            .filter(|target| target.kind == kind)
+            .count()
+            > 1
+        {
+            row(
+                label.to_owned(),
+                kernels,
+                sides.map(|side| side.sizes().of_kind(kind)),
+            );
+        }
+    }
+    if table.is_empty() {
+        return Ok(());
+    }
     document.heading("Targets")?;
     document.table(&table)
 }
 
-fn changed(
+fn changes(
     document: &mut Document,
-    changes: &[Change],
+    changes: &[&Change],
     names: &FxHashMap<String, String>,
 ) -> io::Result<()> {
     if changes.is_empty() {
@@ -97,18 +142,15 @@ fn changed(
         Column::left("target"),
         Column::right("code"),
         Column::right("regs"),
-        Column::left("also"),
+        Column::left("what differs"),
     ]);
     let shown = document.top(changes, TOP_ROWS);
     for change in shown {
-        let [old, new] = [change.old, change.new].map(|kernel| &names[&kernel.name.signature()]);
+        let [old, new] = labels(change, names);
         let mut label = new.clone();
         if change.is_renamed() {
             table.row([old, "", "", "", "renamed"]);
             label = format!("→ {new}");
-        }
-        if change.targets.is_empty() {
-            table.row([&label]);
         }
         for target in &change.targets {
             let both = |figure| figures(target, figure);
@@ -128,6 +170,47 @@ fn changed(
     document.heading("Changed")?;
     document.table(&table)?;
     document.rest(changes.len(), shown.len())
+}
+
+fn definitions(document: &mut Document, diff: &Diff) -> io::Result<()> {
+    let by_name = Vec::from_iter(diff.definitions.chunk_by(|a, b| a.name == b.name));
+    if by_name.is_empty() {
+        return Ok(());
+    }
+    let name = Column::left("device function or variable");
+    let mut table = table([name.flexible().templates().code(), Column::left("targets")]);
+    let shown = document.top(&by_name, TOP_ROWS);
+    for subjects in shown {
+        let targets = Vec::from_iter(subjects.iter().map(|each| each.target.to_string()));
+        table.row([subjects[0].name.clone(), listing::abridge(&targets, 3)]);
+    }
+    document.heading("Changed outside kernels")?;
+    document.table(&table)?;
+    document.rest(by_name.len(), shown.len())
+}
+
+fn renames(
+    document: &mut Document,
+    changes: &[&Change],
+    names: &FxHashMap<String, String>,
+) -> io::Result<()> {
+    if changes.is_empty() {
+        return Ok(());
+    }
+    let mut table = table([Column::left("kernel").flexible().code()]);
+    let shown = document.top(changes, TOP_ROWS);
+    for change in shown {
+        let [old, new] = labels(change, names);
+        table.row([old]);
+        table.row([format!("→ {new}")]);
+    }
+    document.heading("Renamed, with the same code")?;
+    document.table(&table)?;
+    document.rest(changes.len(), shown.len())
+}
+
+fn labels<'n>(change: &Change, names: &'n FxHashMap<String, String>) -> [&'n String; 2] {
+    [change.old, change.new].map(|kernel| &names[&kernel.name.signature()])
 }
 
 type Figure = fn(Build) -> Option<u64>;
@@ -156,11 +239,28 @@ fn other_changes(change: &TargetChange) -> String {
         ),
         describe("entries", |build| Some(build.entries), number),
     ];
-    changes.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    let same_figures = change.old.map(|b| b.resources) == change.new.map(|b| b.resources);
+    let words = change
+        .differences
+        .iter()
+        .filter_map(|difference| match difference {
+            Difference::Instructions => Some("instructions"),
+            Difference::ParameterOffsets => Some("parameter offsets"),
+            Difference::Data => Some("data"),
+            Difference::Attributes => Some("attributes"),
+            Difference::Copies => Some("copies"),
+            // The figures say more, unless it is a copy that needs less than another which changed.
+            Difference::Resources if same_figures => Some("resources"),
+            Difference::Resources | Difference::Target => None,
+        });
+    let all = words
+        .map(str::to_owned)
+        .chain(changes.into_iter().flatten());
+    all.collect::<Vec<_>>().join(", ")
 }
 
 /// `32 → 40`, or one figure if it stayed.
-fn step([old, new]: [Option<u64>; 2], show: fn(u64) -> String) -> String {
+pub fn step([old, new]: [Option<u64>; 2], show: fn(u64) -> String) -> String {
     if old == new {
         return old.map(show).unwrap_or_default();
     }

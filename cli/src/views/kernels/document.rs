@@ -1,15 +1,43 @@
-//! Headings, lines and tables, written as text or as Markdown.
+//! Headings, lines, tables and blocks of code, written as text or as Markdown.
 
 use std::io::{self, Write};
 
 use anstyle::Style;
 
-use super::Layout;
 use crate::render::units::number;
 use crate::render::{Column, Format, Table, escape, style};
-use crate::views::write_table;
+use crate::views::{write_paragraph, write_table};
 
 const INDENT: usize = 2;
+
+/// How a report is written.
+#[derive(Clone, Copy)]
+pub struct Layout {
+    pub format: Format,
+    pub width: usize,
+    /// Text and Markdown list everything, not just the top of each list. JSON always does.
+    pub all: bool,
+}
+
+impl Layout {
+    /// `usual`, unless everything was asked for.
+    pub(crate) fn limit(self, usual: usize) -> usize {
+        if self.all { usize::MAX } else { usual }
+    }
+
+    /// The first `limit` of `items`, unless everything was asked for.
+    pub(crate) fn top<T>(self, items: &[T], limit: usize) -> &[T] {
+        &items[..items.len().min(self.limit(limit))]
+    }
+}
+
+/// What became of a line between two versions of a text.
+#[derive(Clone, Copy)]
+pub enum Mark {
+    Kept,
+    Removed,
+    Added,
+}
 
 pub struct Document<'a> {
     out: &'a mut dyn Write,
@@ -29,13 +57,16 @@ impl<'a> Document<'a> {
         self.layout.format == Format::Markdown
     }
 
-    /// The first `limit` of `items`, unless everything was asked for.
+    pub fn layout(&self) -> Layout {
+        self.layout
+    }
+
+    pub fn limit(&self, usual: usize) -> usize {
+        self.layout.limit(usual)
+    }
+
     pub fn top<'i, T>(&self, items: &'i [T], limit: usize) -> &'i [T] {
-        if self.layout.all {
-            items
-        } else {
-            &items[..items.len().min(limit)]
-        }
+        self.layout.top(items, limit)
     }
 
     pub fn title(&mut self, parts: &[String]) -> io::Result<()> {
@@ -61,6 +92,48 @@ impl<'a> Document<'a> {
         }
         let text = escape::terminal(text);
         writeln!(self.out, "{:INDENT$}{style}{text}{style:#}", "")
+    }
+
+    /// Like a line, but wrapped to the width.
+    pub fn paragraph(&mut self, text: &str, style: Style) -> io::Result<()> {
+        let Layout { format, width, .. } = self.layout;
+        write_paragraph(self.out, &" ".repeat(INDENT), text, style, format, width)
+    }
+
+    /// Lines of two versions of a text, marked as `diff` marks them.
+    pub fn difference(&mut self, lines: &[(Mark, String)]) -> io::Result<()> {
+        let lines = lines.iter().map(|(mark, text)| match mark {
+            Mark::Kept => (format!("  {text}"), style::DIM),
+            Mark::Removed => (format!("- {text}"), style::BAD),
+            Mark::Added => (format!("+ {text}"), style::GOOD),
+        });
+        self.code("diff", &Vec::from_iter(lines))
+    }
+
+    /// A command for the reader to run, after the words that lead to it.
+    pub fn command(&mut self, lead: &str, command: &str) -> io::Result<()> {
+        let lead = if self.is_markdown() {
+            escape::markdown(lead)
+        } else {
+            escape::terminal(lead)
+        };
+        writeln!(self.out, "\n{lead}")?;
+        self.code("sh", &[(command.to_owned(), Style::new())])
+    }
+
+    fn code(&mut self, language: &str, lines: &[(String, Style)]) -> io::Result<()> {
+        if !self.is_markdown() {
+            return lines
+                .iter()
+                .try_for_each(|(text, style)| self.line(text, *style));
+        }
+        let runs = lines.iter().flat_map(|(text, _)| text.split(|c| c != '`'));
+        let fence = "`".repeat(runs.map(str::len).max().unwrap_or(0).max(2) + 1);
+        writeln!(self.out, "\n{fence}{language}")?;
+        for (text, _) in lines {
+            writeln!(self.out, "{}", escape::terminal(text))?;
+        }
+        writeln!(self.out, "{fence}")
     }
 
     pub fn table(&mut self, table: &Table) -> io::Result<()> {

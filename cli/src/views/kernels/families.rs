@@ -2,10 +2,12 @@
 
 use std::io;
 
-use super::document::{Document, table};
-use crate::binary::{Family, Inventory, Kernel};
-use crate::parallel;
-use crate::render::units::{bytes, number};
+use rayon::prelude::*;
+
+use super::document::{Document, Layout, table};
+use super::listing::{size_columns, size_texts};
+use crate::binary::{Family, Inventory, Kernel, Sizes};
+use crate::render::units::number;
 use crate::render::{Cell, Column, Table, style};
 
 const TOP_FAMILIES: usize = 10;
@@ -18,18 +20,20 @@ pub struct Families {
 }
 
 impl Families {
-    pub fn new(document: &Document, inventory: &Inventory) -> Self {
+    pub fn new(layout: Layout, inventory: &Inventory) -> Self {
         let mut families = inventory.families();
         families.retain(|family| family.kernels.len() > 1);
+        let [machine_code, ptx] = size_columns();
         let mut table = table([
             Column::left("template").flexible().code(),
             Column::right("specialisations"),
-            Column::right("code"),
+            machine_code,
+            ptx,
         ]);
-        let shown = document.top(&families, TOP_FAMILIES);
-        let names = parallel::map(shown, Family::specialisations);
+        let shown = layout.top(&families, TOP_FAMILIES);
+        let names: Vec<_> = shown.par_iter().map(Family::specialisations).collect();
         for (family, names) in shown.iter().zip(names) {
-            let members = document.top(&family.kernels, TOP_SPECIALISATIONS);
+            let members = layout.top(&family.kernels, TOP_SPECIALISATIONS);
             add_family(&mut table, family, members, &names);
         }
         Self {
@@ -51,18 +55,25 @@ impl Families {
 
 fn add_family(table: &mut Table, family: &Family, members: &[&Kernel], names: &[String]) {
     let size = family.kernels.len();
+    let sizes = Sizes::of(family.kernels.iter().flat_map(|kernel| &kernel.entries));
     let totals = [
-        family.name.to_owned(),
-        number(size as u64),
-        bytes(family.code_bytes()),
-    ];
-    table.row(totals.map(|text| Cell::styled(text, style::HEADING)));
+        [family.name.to_owned(), number(size as u64)],
+        size_texts(sizes),
+    ]
+    .concat();
+    table.row(totals.iter().map(|text| Cell::styled(text, style::HEADING)));
     for (kernel, name) in members.iter().zip(names) {
         let arguments = name
             .strip_prefix(&kernel.name.base_name)
             .filter(|a| !a.is_empty());
         let arguments = format!("  {}", arguments.unwrap_or(name));
-        table.row([arguments, String::new(), bytes(kernel.code_bytes())]);
+        table.row(
+            [
+                [arguments, String::new()],
+                size_texts(Sizes::of(&kernel.entries)),
+            ]
+            .concat(),
+        );
     }
     if members.len() < size {
         let more = format!("  … and {} more", number((size - members.len()) as u64));

@@ -4,7 +4,7 @@ use std::io;
 
 use super::document::{Document, table};
 use crate::binary::usage::Launched;
-use crate::binary::{Placed, Resources, code_bytes};
+use crate::binary::{Placed, Resources, Sizes};
 use crate::render::Column;
 use crate::render::units::{bytes, number};
 
@@ -35,7 +35,8 @@ pub fn write(document: &mut Document, heading: &str, rows: &[Row]) -> io::Result
     } else {
         vec![name.flexible(), Column::left("targets").optional()]
     };
-    columns.extend(["code", "regs"].map(Column::right));
+    columns.extend(size_columns());
+    columns.push(Column::right("regs"));
     columns.extend(["shared", "stack"].map(|heading| Column::right(heading).optional()));
     let mut table = table(columns);
     let shown = document.top(rows, TOP_ROWS);
@@ -64,13 +65,23 @@ fn cells(row: &Row) -> Vec<String> {
         ],
         None => vec![row.name.to_owned(), targets(row.entries)],
     };
+    cells.extend(size_texts(Sizes::of(row.entries)));
     cells.extend([
-        bytes(code_bytes(row.entries)),
         range(|needs| needs.registers.map(u64::from), number),
         range(|needs| needs.shared_bytes, size),
         range(|needs| needs.stack_bytes.map(u64::from), size),
     ]);
     cells
+}
+
+pub fn size_columns() -> [Column; 2] {
+    ["machine code", "PTX"].map(Column::right)
+}
+
+/// The cells of the [`size_columns`], blank where there is no code of a kind.
+pub fn size_texts(sizes: Sizes) -> [String; 2] {
+    [sizes.sass_bytes, sizes.ptx_bytes]
+        .map(|size| if size > 0 { bytes(size) } else { String::new() })
 }
 
 /// The call that launched it most, and how many others did.

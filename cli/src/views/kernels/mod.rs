@@ -3,27 +3,26 @@
 mod contents;
 mod difference;
 mod document;
+mod each;
 mod families;
+mod instructions;
 mod json;
 mod listing;
+mod repeated;
+mod snapshot;
 
 use std::io::{self, Write};
+use std::path::Path;
 
 use crate::binary::Inventory;
 use crate::binary::budget::Failure;
 use crate::binary::diff::Diff;
+use crate::binary::disassembly::Explained;
+use crate::binary::snapshot::Outcome;
 use crate::binary::usage::Usage;
 use crate::render::Format;
 use document::Document;
-
-/// How a report is written.
-#[derive(Clone, Copy)]
-pub struct Layout {
-    pub format: Format,
-    pub width: usize,
-    /// Text and Markdown list everything, not just the top of each list. JSON always does.
-    pub all: bool,
-}
+pub use document::Layout;
 
 pub struct Report<'a> {
     pub inventory: &'a Inventory<'a>,
@@ -47,8 +46,42 @@ pub fn write_report(out: &mut dyn Write, report: &Report, layout: Layout) -> io:
 }
 
 pub fn write_diff(out: &mut dyn Write, diff: &Diff, layout: Layout) -> io::Result<()> {
+    write_explained_diff(out, diff, &[], layout)
+}
+
+pub(crate) fn write_explained_diff(
+    out: &mut dyn Write,
+    diff: &Diff,
+    explained: &[Explained],
+    layout: Layout,
+) -> io::Result<()> {
     if layout.format == Format::Json {
-        return json::write_diff(out, diff);
+        return json::write_diff(out, diff, explained);
     }
-    difference::write(&mut Document::new(out, layout), diff)
+    difference::write(&mut Document::new(out, layout), diff, explained)
+}
+
+/// Each of `inventories` is of one binary.
+pub(crate) fn write_each(
+    out: &mut dyn Write,
+    inventories: &[Inventory],
+    budgets: Option<Budgets>,
+    layout: Layout,
+) -> io::Result<()> {
+    if layout.format == Format::Json {
+        return json::write_each(out, inventories, budgets);
+    }
+    each::write(&mut Document::new(out, layout), inventories, budgets)
+}
+
+pub(crate) fn write_snapshot(
+    out: &mut dyn Write,
+    path: &Path,
+    outcome: &Outcome,
+    layout: Layout,
+) -> io::Result<()> {
+    if layout.format == Format::Json {
+        return json::write_snapshot(out, outcome);
+    }
+    snapshot::write(&mut Document::new(out, layout), path, outcome)
 }

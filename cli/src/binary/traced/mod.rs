@@ -1,13 +1,15 @@
 //! The binaries and launches that traces speak of.
 
+pub(crate) mod same_file;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::usage::Launches;
 use super::{Binary, ComputeCapability};
 use crate::model::{Call, Module, Trace};
-pub use crate::module_file::describe;
-use crate::module_file::is_same;
+pub use same_file::describe;
+use same_file::is_same;
 
 /// The driver and the profiler carry kernels of their own, which are not the program's.
 const NOT_THE_PROGRAMS: [&str; 4] = ["libcuda.so", "libcupti.so", "libnvidia-", "libnvperf_"];
@@ -52,6 +54,14 @@ pub fn doubts(trace: &Trace) -> impl Iterator<Item = &'static str> {
 #[derive(Default)]
 pub struct Modules(BTreeMap<PathBuf, Vec<Module>>);
 
+/// The binaries with device code among some modules, as they are now.
+#[derive(Default)]
+pub(crate) struct Loaded {
+    pub binaries: Vec<Binary>,
+    /// A sentence for the modules that are gone, and for each that is unreadable or has changed.
+    pub doubts: Vec<String>,
+}
+
 impl Modules {
     pub fn add(&mut self, trace: &Trace) {
         let processes = trace.processes.values().iter();
@@ -67,25 +77,38 @@ impl Modules {
         }
     }
 
-    /// Reads those that have device code, as they are now, and warns of any that cannot be read.
+    /// Reads those that have device code, as they are now, and warns of any that cannot be read or
+    /// has changed.
     pub fn read(&self, warnings: &mut Vec<String>) -> Vec<Binary> {
-        let mut binaries = Vec::new();
+        let loaded = self.load(|_| true);
+        warnings.extend(loaded.doubts);
+        loaded.binaries
+    }
+
+    /// Reads the program's own modules, as far as their paths are `wanted`.
+    pub(crate) fn load(&self, wanted: impl Fn(&Path) -> bool) -> Loaded {
+        let mut loaded = Loaded::default();
         let mut missing = Vec::new();
         // The vDSO is a module with no file.
         let files = self.0.keys().filter(|path| path.is_absolute());
-        for path in files.filter(|path| is_the_programs(path)) {
+        for path in files.filter(|path| is_the_programs(path) && wanted(path)) {
             match super::read(path) {
-                Ok(binary) if binary.has_device_code() => binaries.push(binary),
-                Ok(_) => {}
+                Ok(binary) => {
+                    // A file with no device code now may have had some when it was traced.
+                    loaded.doubts.extend(self.doubt(path));
+                    if binary.has_device_code() {
+                        loaded.binaries.push(binary);
+                    }
+                }
                 Err(_) if !path.exists() => missing.push(path.display().to_string()),
-                Err(error) => warnings.push(error.to_string()),
+                Err(error) => loaded.doubts.push(error.to_string()),
             }
         }
         if !missing.is_empty() {
             let missing = missing.join(", ");
-            warnings.push(format!("loaded when traced, but not here now: {missing}"));
+            (loaded.doubts).push(format!("loaded when traced, but not here now: {missing}"));
         }
-        binaries
+        loaded
     }
 
     /// A warning, unless the file at `path` is one that was loaded and has not changed since.

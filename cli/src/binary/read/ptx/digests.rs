@@ -1,0 +1,73 @@
+//! Digests one PTX definition, with the names that the compiler made up replaced by ordinals.
+
+use memchr::memmem;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::tokens::{Tokens, is_name};
+use super::{Node, NodeId, Role, digest};
+
+/// These say who may link to a definition, which does not change what it does.
+const LINKAGES: [&[u8]; 3] = [b".visible", b".weak", b".common"];
+
+/// Fills in the digests and references of `node`. `module` has every name that it could refer to.
+pub fn fill_in(node: &mut Node, module: &FxHashMap<&[u8], NodeId>) {
+    if node.role == Role::Import {
+        return;
+    }
+    let mut text = Vec::with_capacity(node.text.len());
+    let mut locals: FxHashMap<&[u8], u32> = FxHashMap::default();
+    // `%r<9>` declares `%r0` to `%r8`. Any other register, such as `%clock64`, is the hardware's.
+    let mut register_stems = FxHashSet::default();
+    let mut body_start = None;
+    let mut tokens = Tokens::new(node.text);
+    while let Some(token) = tokens.next() {
+        let mut is_local = false;
+        if token[0] == b'%' {
+            if tokens.onwards().is_some_and(|next| next[0] == b'<') {
+                register_stems.insert(token);
+                tokens.find(|&token| token == b">");
+            }
+            let digits = token.iter().rev().take_while(|byte| byte.is_ascii_digit());
+            let stem = &token[..token.len() - digits.count()];
+            is_local = register_stems.contains(stem);
+            text.extend(if is_local { stem } else { token });
+        } else if is_name(token) && !tokens.has_suffix() {
+            if let Some(&id) = module.get(token) {
+                node.references.push(id);
+                text.push(b'@');
+            } else if is_made_up(token) {
+                is_local = true;
+            } else {
+                text.extend(token);
+            }
+        } else if !LINKAGES.contains(&token) {
+            if token == b"{" {
+                body_start.get_or_insert(text.len());
+            }
+            text.extend(token);
+        } else {
+            continue;
+        }
+        if is_local {
+            let next = locals.len() as u32;
+            text.push(b'#');
+            text.extend(locals.entry(token).or_insert(next).to_le_bytes());
+        }
+        text.push(b' ');
+    }
+    match node.role {
+        Role::Kernel { .. } => {
+            let (header, body) = text.split_at(body_start.unwrap_or(0));
+            (node.attributes, node.instructions) = (digest(header), digest(body));
+        }
+        Role::Function => node.instructions = digest(&text),
+        _ => node.data = digest(&text),
+    }
+}
+
+/// Labels, parameters and local storage are named after their function or its position.
+fn is_made_up(name: &[u8]) -> bool {
+    matches!(name[0], b'$' | b'_')
+        || name.starts_with(b"prototype_")
+        || memmem::rfind(name, b"_param_").is_some()
+}

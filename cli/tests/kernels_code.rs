@@ -1,0 +1,341 @@
+//! Whether code changed: `kernels --compare` and `kernels --snapshot`, on pairs of real builds.
+//!
+//! `fixtures/binary/edits` has the sources, which say what each pair's edit is.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+const EDITS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/binary/edits");
+const FLAVOURS: [&str; 3] = ["", "-rdc", "-linked"];
+
+/// What `kernels` prints on both streams, with only `tools` on its path.
+fn run_with(tools: &Path, arguments: &[&str], status: i32) -> String {
+    let mut command = assert_cmd::Command::new(env!("CARGO_BIN_EXE_launchtrace"));
+    command.current_dir(EDITS).env_clear().env("PATH", tools);
+    let done = command.arg("kernels").args(arguments).assert().code(status);
+    let output = done.get_output();
+    String::from_utf8([&output.stdout[..], &output.stderr].concat()).unwrap()
+}
+
+fn run(arguments: &[&str], status: i32) -> String {
+    run_with(Path::new(""), arguments, status)
+}
+
+fn compare(old: &str, new: &str, more: &[&str], status: i32) -> Value {
+    let arguments = [&["--compare", old, new, "--exit-code", "--json"], more].concat();
+    serde_json::from_str(&run(&arguments, status)).unwrap()
+}
+
+fn compare_pair(name: &str, more: &[&str], status: i32) -> Value {
+    let [old, new] = ["old", "new"].map(|side| format!("{name}-{side}.fatbin"));
+    compare(&old, &new, more, status)
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().unwrap()
+}
+
+fn names(list: &Value) -> Vec<&str> {
+    let names = items(list)
+        .iter()
+        .map(|each| each["name"].as_str().unwrap());
+    BTreeSet::from_iter(names).into_iter().collect()
+}
+
+fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
+    items(list)
+        .iter()
+        .find(|each| each["name"] == name)
+        .unwrap()
+}
+
+fn write(directory: &TempDir, name: &str, contents: impl AsRef<[u8]>) -> String {
+    let path = directory.path().join(name);
+    fs::write(&path, contents).unwrap();
+    path.display().to_string()
+}
+
+#[test]
+fn every_edit_is_found_for_every_target() {
+    for (flavour, targets) in FLAVOURS.into_iter().zip([4, 2, 1]) {
+        let diff = compare_pair(&format!("changed{flavour}"), &[], 1);
+        assert_eq!(
+            (items(&diff["changed"]).len(), &diff["unchanged"]),
+            (17, &json!(1))
+        );
+        for change in items(&diff["changed"]) {
+            assert_ne!(change["name"], "untouched");
+            assert_eq!(items(&change["targets"]).len(), targets, "{change}");
+        }
+        assert_eq!(names(&diff["changed_outside_kernels"]), ["version"]);
+    }
+}
+
+#[test]
+fn a_change_says_what_differs() {
+    let diff = compare_pair("changed", &["--target", "sm_80"], 1);
+    let cases = [
+        ("off_by_one", "instructions", true),
+        ("callee", "instructions", true),
+        ("swapped", "parameter_offsets", true),
+        ("scalar", "data", false),
+        ("indexed_from_before", "data", false),
+        ("address_taken", "data", false),
+        ("other_global", "data", false),
+        ("bounds", "attributes", false),
+        ("wider", "attributes", false),
+        ("more_shared", "resources", false),
+    ];
+    for (kernel, difference, code_differs) in cases {
+        let change = named(&diff["changed"], kernel);
+        assert_eq!(
+            change["targets"][0]["differences"],
+            json!([difference]),
+            "{kernel}"
+        );
+        assert_eq!(change["code_differs"], code_differs, "{kernel}");
+    }
+}
+
+#[test]
+fn moved_variables_new_names_and_another_directory_change_nothing() {
+    for name in ["moved", "moved-rdc"] {
+        let diff = compare_pair(name, &[], 1);
+        assert_eq!(names(&diff["added"]), ["added"]);
+        assert_eq!(diff["unchanged"], 5, "{}", diff["changed"]);
+        let renamed = &diff["changed"][0];
+        assert_eq!(renamed["renamed_from"], "old_name(int*)");
+        assert_eq!(
+            (&renamed["code_differs"], &renamed["targets"]),
+            (&json!(false), &json!([]))
+        );
+    }
+    for flavour in FLAVOURS {
+        let kernels = ["--kernel=*_name", "--kernel=counts", "--kernel=prints"];
+        assert_eq!(
+            compare_pair(&format!("moved{flavour}"), &kernels, 0)["verdict"],
+            "pass"
+        );
+    }
+}
+
+#[test]
+fn a_call_is_followed_into_another_object() {
+    let diff = compare("calls-old.a", "calls-new.a", &[], 1);
+    assert_eq!(names(&diff["changed"]), ["calls"]);
+    assert_eq!(names(&diff["changed_outside_kernels"]), ["for_users(int)"]);
+}
+
+/// Synthetic: an archive of PTX modules that each define `mark` to store a number.
+fn marks(directory: &TempDir, name: &str, numbers: &[u8]) -> String {
+    let mut archive = "!<arch>\n".to_owned();
+    for (member, number) in numbers.iter().enumerate() {
+        let ptx = format!(".version 8.0\n.target sm_80\n.entry mark() {{ st.u32 [0], {number}; }}");
+        let fields = format!(
+            "{:16}{:12}{:6}{:6}{:8}",
+            format!("{member}.ptx/"),
+            "0",
+            "0",
+            "0",
+            "644"
+        );
+        archive += &format!("{fields}{:<10}`\n{ptx:100}", 100);
+    }
+    write(directory, name, archive)
+}
+
+#[test]
+fn each_copy_of_a_kernel_counts() {
+    let directory = TempDir::new().unwrap();
+    let cases: [(&[u8], &[u8], i32); 6] = [
+        (&[1, 1], &[1, 2], 1),
+        (&[1, 2], &[2, 1], 1),
+        (&[1, 2, 1], &[1, 2, 2], 1),
+        (&[1, 2], &[1, 2, 2], 1),
+        (&[1, 2], &[1, 2], 0),
+        (&[1], &[1, 1], 0),
+    ];
+    let snapshot = write(&directory, "marks.snap", "");
+    for (old, new, status) in cases {
+        let (old, new) = (
+            marks(&directory, "old.a", old),
+            marks(&directory, "new.a", new),
+        );
+        compare(&old, &new, &[], status);
+        run(&[&old, "--snapshot", &snapshot, "--update"], 0);
+        run(&[&new, "--snapshot", &snapshot], status);
+    }
+}
+
+#[test]
+fn what_cannot_be_compared_does_not_pass() {
+    let cases = [
+        (
+            "../tile.fatbin",
+            "*",
+            "1 image of ../tile.fatbin cannot be read: Tile IR",
+        ),
+        ("../lto.fatbin", "*", "cannot be read: LTO IR"),
+        ("/bin/sh", "*", "there are no kernels"),
+        ("../zstd.so", "misspelt", "there are no kernels"),
+    ];
+    let directory = TempDir::new().unwrap();
+    let snapshot = write(&directory, "code.snap", "");
+    for (path, glob, message) in cases {
+        assert_eq!(
+            compare(path, path, &["--kernel", glob], 2)["verdict"],
+            "cannot_judge"
+        );
+        let plain = run(&["--compare", path, path, "--kernel", glob], 0);
+        let update = run(
+            &[path, "--kernel", glob, "--snapshot", &snapshot, "--update"],
+            2,
+        );
+        assert!(
+            plain.contains(message) && update.contains(message),
+            "{plain}{update}"
+        );
+        assert_eq!(fs::read(&snapshot).unwrap(), b"");
+    }
+    compare("../rdc.so", "../rdc.so", &[], 0);
+}
+
+const SOME_EDITS: [&str; 6] = [
+    "--compare",
+    "changed-old.fatbin",
+    "changed-new.fatbin",
+    "--kernel=direction",
+    "--kernel=scalar",
+    "--kernel=version",
+];
+
+#[test]
+fn without_a_disassembler_it_says_what_it_cannot_tell() {
+    insta::assert_snapshot!("no_disassembler", run(&SOME_EDITS, 0));
+}
+
+#[test]
+fn ptx_is_shown_without_any_tool() {
+    let arguments = [
+        &SOME_EDITS[..],
+        &["--target=compute_*", "--format=markdown"],
+    ]
+    .concat();
+    insta::assert_snapshot!("ptx_markdown", run(&arguments, 0));
+}
+
+#[test]
+fn a_broken_disassembler_leaves_the_verdict() {
+    let tools = TempDir::new().unwrap();
+    let tool = write(&tools, "nvdisasm", "#!/bin/sh\necho too old >&2\nexit 1\n");
+    fs::set_permissions(tool, fs::Permissions::from_mode(0o755)).unwrap();
+    let report = run_with(
+        tools.path(),
+        &[&SOME_EDITS[..], &["--exit-code"]].concat(),
+        1,
+    );
+    assert!(
+        report.contains("cannot be shown") && report.contains("too old"),
+        "{report}"
+    );
+}
+
+#[test]
+fn a_snapshot_is_written_kept_and_broken() {
+    let directory = TempDir::new().unwrap();
+    let path = directory.path().join("new/code.snap").display().to_string();
+    let check = |binary, more: &[&str], status| {
+        run(&[&[binary, "--snapshot", &path], more].concat(), status)
+    };
+    let missing = check("changed-old.fatbin", &[], 2);
+    assert!(
+        missing.contains("no snapshot") && missing.contains("kernels --update"),
+        "{missing}"
+    );
+    assert!(!Path::new(&path).exists());
+
+    check("changed-old.fatbin", &["--update"], 0);
+    assert!(check("changed-old.fatbin", &[], 0).contains("· pass · 76 lines"));
+    let written = fs::read_to_string(&path).unwrap();
+    let broken: Value = serde_json::from_str(&check("changed-new.fatbin", &["--json"], 1)).unwrap();
+    assert_eq!(items(&broken["differences"]).len(), 72);
+    assert!(!names(&broken["differences"]).contains(&"untouched"));
+    assert_eq!(fs::read_to_string(&path).unwrap(), written);
+
+    let saved_on_windows = format!("\u{feff}{}# mine\r\n", written.replace('\n', "\r\n"));
+    fs::write(&path, &saved_on_windows).unwrap();
+    check("changed-old.fatbin", &["--update"], 0);
+    assert_eq!(fs::read_to_string(&path).unwrap(), saved_on_windows);
+
+    assert!(check("changed-new.fatbin", &["--update"], 0).contains("changed: sm_90 bounds"));
+    check("changed-new.fatbin", &[], 0);
+}
+
+#[test]
+fn a_snapshot_is_free_of_addresses_and_directories() {
+    let directory = TempDir::new().unwrap();
+    let path = write(&directory, "code.snap", "");
+    let rest = [
+        "--snapshot",
+        &path,
+        "--kernel=counts",
+        "--kernel=prints",
+        "--kernel=reads_*",
+    ];
+    for flavour in ["", "-rdc"] {
+        let [old, new] = ["old", "new"].map(|side| format!("moved{flavour}-{side}.fatbin"));
+        run(&[&[&old, "--update"], &rest[..]].concat(), 0);
+        run(&[&[&*new], &rest[..]].concat(), 0);
+    }
+}
+
+/// Users commit digests, so a release that works them out another way must read these too.
+#[test]
+fn snapshots_of_format_1_still_pass() {
+    let binaries = FLAVOURS.map(|flavour| format!("changed{flavour}-old.fatbin"));
+    let mut arguments = Vec::from_iter(binaries.iter().map(String::as_str));
+    arguments.extend(["moved-old.fatbin", "calls-old.a", "../lz4-cuda12.fatbin"]);
+    run(
+        &[&arguments[..], &["--snapshot", "code-v1.snapshot"]].concat(),
+        0,
+    );
+}
+
+#[test]
+fn a_bad_snapshot_is_named_and_another_file_is_never_replaced() {
+    let directory = TempDir::new().unwrap();
+    let line = "sm_90 00ff 1 2 kernel\n";
+    let cases = [
+        (
+            "launchtrace kernels 1\nsm_90 oops\n".to_owned(),
+            ":2: expected a target",
+            0,
+        ),
+        (
+            format!("launchtrace kernels 1\n{line}{line}"),
+            ":3: this kernel and target",
+            0,
+        ),
+        ("launchtrace kernels 9\n".to_owned(), "has format 9", 2),
+        ("launchtrace snapshot 1\n".to_owned(), "another command", 2),
+        ("int main() {}\n".to_owned(), "not a snapshot", 2),
+    ];
+    for (text, message, update_status) in cases {
+        let path = write(&directory, "code.snap", &text);
+        let error = run(&["../zstd.so", "--snapshot", &path], 2);
+        assert!(error.contains(message), "{error}");
+        run(
+            &["../zstd.so", "--snapshot", &path, "--update"],
+            update_status,
+        );
+        assert_eq!(
+            fs::read_to_string(&path).unwrap() == text,
+            update_status == 2
+        );
+    }
+}
