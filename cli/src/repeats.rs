@@ -59,6 +59,20 @@ fn longest_at(start: usize, count: usize, same: &impl Fn(usize, usize) -> bool) 
     }
 }
 
+/// The length of the shortest block whose repetition gives `items`, where the last round may be cut.
+pub(crate) fn period<T: PartialEq>(items: &[T]) -> usize {
+    // For each prefix, the length of its longest proper prefix that is also its suffix.
+    let mut borders = vec![0; items.len()];
+    for at in 1..items.len() {
+        let mut border = borders[at - 1];
+        while border > 0 && items[at] != items[border] {
+            border = borders[border - 1];
+        }
+        borders[at] = border + usize::from(items[at] == items[border]);
+    }
+    items.len() - borders.last().unwrap_or(&0)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -89,6 +103,12 @@ mod tests {
         assert_eq!(folded("aaaaaa"), "(a)6");
         assert_eq!(folded("abc"), "abc");
         assert_eq!(folded(""), "");
+    }
+
+    #[test]
+    fn finds_the_shortest_period() {
+        let texts = ["abaabaab", "aaaa", "abc", "abcabd", ""];
+        assert_eq!(texts.map(|text| period(text.as_bytes())), [3, 1, 3, 6, 0]);
     }
 
     #[test]

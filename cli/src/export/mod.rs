@@ -3,17 +3,20 @@
 mod csv;
 mod destination;
 mod html;
+mod parquet;
 mod perfetto;
+mod table;
 
 use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::Result;
 
-use crate::model::{Call, Instance, Op, Trace};
-use crate::read::{self, Options};
+use crate::model::{Call, Trace};
+use crate::read::{self, Entry, Options, Order};
 use crate::select::Selection;
 pub use destination::Destination;
+pub(crate) use parquet::Parquet;
 
 pub trait Exporter {
     /// Writes as it goes, so that the output is never held in memory.
@@ -67,7 +70,7 @@ pub struct Subject<'t> {
     pub label: String,
     pub trace: &'t Trace,
     pub calls: Vec<Call<'t>>,
-    /// By [`Instance::index`].
+    /// By [`Call::index`].
     selected: Vec<bool>,
     /// Whether to keep the host waits that are part of no call.
     loose_waits: bool,
@@ -76,9 +79,9 @@ pub struct Subject<'t> {
 impl<'t> Subject<'t> {
     pub fn new(label: String, trace: &'t Trace, selection: &Selection) -> Self {
         let calls = selection.calls(trace);
-        let mut selected = vec![false; trace.instance_count()];
-        for instance in calls.iter().flat_map(|call| call.instances()) {
-            selected[instance.index()] = true;
+        let mut selected = vec![false; trace.calls().len()];
+        for call in &calls {
+            selected[call.index()] = true;
         }
         Subject {
             label,
@@ -89,13 +92,21 @@ impl<'t> Subject<'t> {
         }
     }
 
-    fn instances(&self) -> impl Iterator<Item = Instance<'t>> {
-        self.calls.iter().flat_map(|call| call.instances())
-    }
-
-    fn holds(&self, op: Op<'_>) -> bool {
-        op.instance()
-            .map_or(self.loose_waits, |instance| self.selected[instance.index()])
+    /// Gives `take` the selected operations, and any ranges that `order` includes.
+    pub(crate) fn rows<T>(
+        &self,
+        order: Order,
+        take: impl FnOnce(&mut dyn Iterator<Item = Entry<'t>>) -> io::Result<T>,
+    ) -> io::Result<T> {
+        let is_selected = |entry: &Entry<'_>| match entry {
+            Entry::Op(op) => {
+                (op.instance()).map_or(self.loose_waits, |it| self.selected[it.call().index()])
+            }
+            Entry::Range(_) => true,
+        };
+        read::rows(self.trace, order, |entries| {
+            take(&mut entries.filter(is_selected))
+        })
     }
 
     fn is_whole(&self) -> bool {

@@ -1,36 +1,58 @@
-//! What a trace means: operations, the call instances that they belong to, and the calls that
-//! those fold into. [`crate::read`] builds it, and views read it.
+//! What a trace means. [`crate::read`] builds it, and the analyses and views read it.
+//!
+//! An *operation* is one launch, memset, copy or host wait that ran. An *instance* is one execution
+//! of a call, and its operations are its *steps*. Instances that agree *fold* into a [`Call`], which
+//! is all that a [`Trace`] has to keep: its size follows the distinct calls, not the launches.
 //!
 //! Times are nanoseconds since the trace began, with host and GPU on one axis.
 
 mod call;
+mod glob;
+mod instance;
 mod op;
+mod origin;
 mod problem;
 mod process;
+mod request;
 mod stats;
 mod steps;
+pub(crate) mod summary;
 mod table;
 mod totals;
+mod whole;
 mod work;
 
 use std::rc::Rc;
+use std::sync::Arc;
 
-pub use call::{Call, FoundBy, Instance, Mode, Source};
-pub(crate) use call::{CallData, InstanceData, Origin, Path, PathNode};
-pub(crate) use op::{Nanos, OpData, Site};
+pub use call::Call;
+pub use glob::Glob;
+pub use instance::Instance;
+pub(crate) use instance::InstanceData;
+pub(crate) use op::{Membership, Operation, Site};
 pub use op::{Op, Span};
+pub use origin::{FoundBy, Mode, Source};
+pub(crate) use origin::{Origin, Path, PathNode};
+pub(crate) use problem::{FailedCall, Failure};
 pub use problem::{Problem, ProblemKind};
 pub use process::{Ending, Gpu, Module, Process, Range, Run, Timing};
+pub use request::Options;
+pub(crate) use request::{Fold, Request};
+pub(crate) use stats::Samples;
 pub use stats::{Bounds, Stats};
 pub(crate) use steps::Walk;
 pub use steps::{Block, CallTimes, Step};
+pub(crate) use summary::{Cohort, Summary};
 pub(crate) use table::Interner;
 pub use table::{Id, Table};
 pub use totals::{KernelSummary, RangeTotals, Totals};
+pub(crate) use whole::Whole;
 pub use work::{Cause, Dim3, Direction, Fit, Kernel, Launch, Shape, Work};
 
 /// A name from the traced program. It may hold anything, so views escape it.
 pub type Text = Rc<str>;
+/// The same where it crosses threads: the name of a call or of a range in a path.
+pub(crate) type Name = Arc<str>;
 
 /// Between the ranges of a path, and before a call's name.
 pub const PATH_SEPARATOR: &str = " › ";
@@ -47,20 +69,43 @@ pub struct Trace {
     /// One for each model of GPU.
     pub gpus: Table<Gpu>,
     pub kernels: Table<Kernel>,
-    /// Every NVTX range, if [`Options::keep_ranges`](crate::read::Options) asked for them.
+    /// Every NVTX range, if [`Options::keep_ranges`] asked for them.
     pub ranges: Vec<Range>,
     pub totals: Totals,
 
-    pub(crate) texts: Table<Text>,
+    pub(crate) names: Table<Name>,
     pub(crate) paths: Table<PathNode>,
-    pub(crate) works: Table<Work>,
-    pub(crate) sites: Table<Site>,
+    pub(crate) sources: Table<Source>,
     pub(crate) origins: Table<Origin>,
-    pub(crate) ops: Table<OpData>,
-    pub(crate) instances: Table<InstanceData>,
-    /// The operations of all instances, one instance after another.
-    pub(crate) members: Vec<Id<OpData>>,
-    pub(crate) calls: Table<CallData>,
+    pub(crate) works: Table<Work>,
+    pub(crate) summary: Summary,
+    /// The driver calls that failed, in order of their first failure.
+    pub(crate) failed_calls: Vec<FailedCall>,
+    pub(crate) provenance: Provenance,
+    /// Every operation. Only [`crate::read::open`] and [`crate::read::from_source`] keep them.
+    pub(crate) whole: Option<Whole>,
+}
+
+/// What it takes to read a trace again, for its rows or with another request.
+#[derive(Debug, Default)]
+pub(crate) struct Provenance {
+    pub source: Arc<launchtrace_format::source::Source>,
+    pub request: Request,
+    /// The wall clock at time 0.
+    pub epoch: u64,
+    /// One for each of [`Trace::processes`].
+    pub processes: Vec<ProcessProvenance>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ProcessProvenance {
+    /// Its position among the source's processes.
+    pub part: usize,
+    /// No record of it is earlier.
+    pub began: u64,
+    /// The instances of the processes before it, after which its own are numbered.
+    pub instances_before: u64,
+    pub totals: Totals,
 }
 
 impl Trace {
@@ -79,19 +124,11 @@ impl Trace {
 
     /// The folded calls, in order of their first instance.
     pub fn calls(&self) -> impl ExactSizeIterator<Item = Call<'_>> {
-        self.calls.ids().map(|id| Call::new(self, id))
+        self.summary.calls.ids().map(|id| Call::new(self, id))
     }
 
-    /// Every operation, in no promised order.
-    pub fn ops(&self) -> impl ExactSizeIterator<Item = Op<'_>> {
-        self.ops.ids().map(|id| Op::new(self, id))
-    }
-
-    /// Every operation, in the order in which the host submitted them.
-    pub fn ops_in_order(&self) -> impl ExactSizeIterator<Item = Op<'_>> + DoubleEndedIterator {
-        let mut ids: Vec<_> = self.ops.ids().collect();
-        ids.sort_unstable_by_key(|&id| (self.ops[id].host_start, id));
-        ids.into_iter().map(|id| Op::new(self, id))
+    pub fn instance_count(&self) -> usize {
+        self.calls().map(Call::count).sum::<u64>() as usize
     }
 
     /// The distinct programs, for a heading.
@@ -109,6 +146,16 @@ impl Trace {
 
     /// The names of the ranges in a path, outermost first.
     pub(crate) fn path_names(&self, path: Path) -> Vec<&str> {
-        PathNode::names(path, &self.paths, &self.texts)
+        PathNode::names(path, &self.paths, &self.names)
+    }
+
+    /// `path › name`
+    pub(crate) fn title(&self, origin: &Origin) -> String {
+        origin.title(&self.paths, &self.names)
+    }
+
+    /// The place in the user's code that made the instances of this origin.
+    pub(crate) fn source(&self, origin: &Origin) -> Option<&Source> {
+        origin.source.map(|source| &self.sources[source])
     }
 }

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::{Id, Process};
+use super::{Id, Origin, Process};
+use crate::names::KernelName;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -45,4 +46,27 @@ pub struct Problem {
     pub call: Option<String>,
     /// How often it happened.
     pub count: u64,
+}
+
+/// A driver call that failed in one way, however often.
+#[derive(Clone, Debug)]
+#[allow(dead_code)]
+pub(crate) struct FailedCall {
+    pub process: Id<Process>,
+    pub failure: Failure,
+    pub count: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Failure {
+    /// `Refused`, `CaptureFailed` or `DeviceFault`.
+    pub kind: ProblemKind,
+    /// The marked call that it happened in.
+    pub call: Option<Id<Origin>>,
+    /// The driver's entry point.
+    pub function: String,
+    /// The driver's error code.
+    pub result: u32,
+    /// The kernel that was to be launched.
+    pub kernel: Option<KernelName>,
 }

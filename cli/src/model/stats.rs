@@ -1,8 +1,9 @@
 //! Summaries of repeated measurements.
 
-use serde::Serialize;
+use std::fmt;
 
-use super::Nanos;
+use serde::Serialize;
+use sketches_ddsketch::{Config, DDSketch};
 
 /// Times in nanoseconds. The first instance pays for loading code and warming caches, so where
 /// there are others, it is given apart and left out of the rest.
@@ -17,55 +18,194 @@ pub struct Stats {
     pub samples: u64,
 }
 
-#[derive(Clone, Debug, Default)]
-pub(super) struct Samples {
-    first: Vec<Nanos>,
-    later: Vec<Nanos>,
-}
-
-impl Samples {
-    pub fn add(&mut self, of_first_instance: bool, value: Option<u64>) {
-        if of_first_instance {
-            &mut self.first
-        } else {
-            &mut self.later
-        }
-        .extend(value.map(Nanos::new));
+impl Stats {
+    /// Of one value for each instance, in order. Absent values are left out.
+    pub fn of(values: impl IntoIterator<Item = Option<u64>>) -> Option<Stats> {
+        let (mut values, mut later) = (values.into_iter(), Samples::default());
+        let first = Samples::from_iter(values.next().flatten());
+        values.flatten().for_each(|value| later.add(value));
+        Stats::apart(&first, &later)
     }
 
-    pub fn stats(mut self) -> Option<Stats> {
-        let first = percentile(&mut self.first, 50);
-        let values = if self.later.is_empty() {
-            &mut self.first
-        } else {
-            &mut self.later
-        };
+    /// Of the first instance's measurements and those of the later ones.
+    pub(crate) fn apart(first: &Samples, later: &Samples) -> Option<Stats> {
+        let samples = if later.count == 0 { first } else { later };
+        let [median, p95] = samples.percentiles([50, 95])?;
         Some(Stats {
-            min: values.iter().min()?.get(),
-            max: values.iter().max()?.get(),
-            median: percentile(values, 50)?,
-            p95: percentile(values, 95)?,
-            first,
-            samples: values.len() as u64,
+            min: samples.min,
+            max: samples.max,
+            median,
+            p95,
+            first: first.median(),
+            samples: samples.count,
         })
     }
 }
 
-/// By nearest rank, so it is always a value that was measured.
-fn percentile(values: &mut [Nanos], percent: usize) -> Option<u64> {
-    let rank = (values.len() * percent).div_ceil(100).checked_sub(1)?;
-    Some(values.select_nth_unstable(rank).1.get())
+/// The measurements of one thing. Their number, sum, least and greatest are always exact. So are
+/// percentiles up to [`Samples::EXACT`] measurements, and beyond that they are within 1 %.
+#[derive(Clone, Default)]
+pub(crate) struct Samples {
+    count: u64,
+    sum: u64,
+    min: u64,
+    max: u64,
+    store: Store,
 }
 
-impl Stats {
-    /// Of one value for each instance, in order. Absent values are left out.
-    pub fn of(values: impl IntoIterator<Item = Option<u64>>) -> Option<Stats> {
+#[derive(Clone)]
+enum Store {
+    Exact(Vec<Nanos>),
+    Sketched(Box<DDSketch>),
+}
+
+impl Default for Store {
+    fn default() -> Self {
+        Store::Exact(Vec::new())
+    }
+}
+
+impl fmt::Debug for Samples {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} from {} to {}", self.count, self.min, self.max)
+    }
+}
+
+impl FromIterator<u64> for Samples {
+    fn from_iter<I: IntoIterator<Item = u64>>(values: I) -> Self {
         let mut samples = Samples::default();
-        values
-            .into_iter()
-            .enumerate()
-            .for_each(|(index, value)| samples.add(index == 0, value));
-        samples.stats()
+        values.into_iter().for_each(|value| samples.add(value));
+        samples
+    }
+}
+
+impl Samples {
+    pub const EXACT: usize = 4096;
+
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    pub fn sum(&self) -> Option<u64> {
+        (self.count > 0).then_some(self.sum)
+    }
+
+    pub fn median(&self) -> Option<u64> {
+        Some(self.percentiles([50])?[0])
+    }
+
+    pub fn add(&mut self, value: u64) {
+        self.add_within(value, Self::EXACT);
+    }
+
+    /// Adds a measurement, and keeps at most `exact` of them as they are.
+    #[inline]
+    pub fn add_within(&mut self, value: u64, exact: usize) {
+        self.note(1, value, value, value);
+        match &mut self.store {
+            Store::Exact(values) if values.len() < exact => values.push(Nanos::new(value)),
+            Store::Exact(_) => self.store.sketch().add(value as f64),
+            Store::Sketched(sketch) => sketch.add(value as f64),
+        }
+    }
+
+    pub fn merge(&mut self, other: &Samples) {
+        self.merge_within(other, Self::EXACT);
+    }
+
+    pub fn merge_within(&mut self, other: &Samples, exact: usize) {
+        if other.count == 0 {
+            return;
+        }
+        self.note(other.count, other.sum, other.min, other.max);
+        match (&mut self.store, &other.store) {
+            (Store::Exact(values), Store::Exact(more)) if values.len() + more.len() <= exact => {
+                values.extend(more);
+            }
+            (store, Store::Exact(more)) => add_all(store.sketch(), more),
+            (store, Store::Sketched(more)) => {
+                let merged = store.sketch().merge(more);
+                merged.expect("all sketches have one configuration");
+            }
+        }
+    }
+
+    #[inline]
+    fn note(&mut self, count: u64, sum: u64, min: u64, max: u64) {
+        self.min = if self.count == 0 {
+            min
+        } else {
+            self.min.min(min)
+        };
+        self.max = self.max.max(max);
+        self.sum = self.sum.saturating_add(sum);
+        self.count += count;
+    }
+
+    /// By nearest rank, so that an exact one is a value that was measured.
+    fn percentiles<const N: usize>(&self, percents: [u64; N]) -> Option<[u64; N]> {
+        let last = self.count.checked_sub(1)?;
+        let ranks = percents.map(|percent| (self.count * percent).div_ceil(100) - 1);
+        let values = match &self.store {
+            Store::Exact(values) => {
+                let mut values = values.clone();
+                ranks.map(|rank| values.select_nth_unstable(rank as usize).1.get())
+            }
+            // The sketch rounds a rank down, so this asks for the middle of the one that is wanted.
+            Store::Sketched(sketch) => ranks.map(|rank| {
+                let found = sketch.quantile(((rank as f64 + 0.5) / last as f64).min(1.0));
+                found.ok().flatten().unwrap_or_default().round() as u64
+            }),
+        };
+        Some(values.map(|value| value.clamp(self.min, self.max)))
+    }
+}
+
+impl Store {
+    /// The sketch, after giving up the exact values for one.
+    #[cold]
+    fn sketch(&mut self) -> &mut DDSketch {
+        // With rounding to a whole nanosecond, this keeps the error within 1 %. The bins reach
+        // from 1 ns to the largest time that there is, so none is ever collapsed.
+        const ACCURACY: f64 = 0.005;
+        const BINS: u32 = 8192;
+        if let Store::Exact(values) = self {
+            let mut sketch = DDSketch::new(Config::new(ACCURACY, BINS, 0.5));
+            add_all(&mut sketch, values);
+            *self = Store::Sketched(Box::new(sketch));
+        }
+        match self {
+            Store::Sketched(sketch) => sketch,
+            Store::Exact(_) => unreachable!("it has just been replaced"),
+        }
+    }
+}
+
+fn add_all(sketch: &mut DDSketch, values: &[Nanos]) {
+    for value in values {
+        sketch.add(value.get() as f64);
+    }
+}
+
+/// A duration in 32 bits: exact up to a second, and within a millionth beyond.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Nanos(u32);
+
+impl Nanos {
+    const DIGITS: u32 = 30;
+    const SCALE: u32 = 10;
+    const MASK: u32 = (1 << Self::DIGITS) - 1;
+
+    #[inline]
+    fn new(value: u64) -> Self {
+        let scale = (0..4).find(|scale| value >> (scale * Self::SCALE) <= Self::MASK.into());
+        Nanos(scale.map_or(u32::MAX, |scale| {
+            scale << Self::DIGITS | (value >> (scale * Self::SCALE)) as u32
+        }))
+    }
+
+    fn get(self) -> u64 {
+        u64::from(self.0 & Self::MASK) << ((self.0 >> Self::DIGITS) * Self::SCALE)
     }
 }
 
@@ -89,6 +229,12 @@ impl<T: Copy + PartialEq> Bounds<T> {
             bounds.min = value;
         } else if size(value) > size(bounds.max) {
             bounds.max = value;
+        }
+    }
+
+    pub(super) fn join(bounds: &mut Option<Self>, other: Option<Self>, size: impl Fn(T) -> u64) {
+        for value in other.into_iter().flat_map(|other| [other.min, other.max]) {
+            Self::widen(bounds, value, &size);
         }
     }
 }
@@ -115,6 +261,43 @@ mod tests {
     fn a_single_instance_is_its_own_median() {
         let stats = Stats::of([Some(7), None]).unwrap();
         assert_eq!((stats.median, stats.first, stats.samples), (7, Some(7), 1));
+    }
+
+    #[test]
+    fn durations_are_exact_below_a_second_and_close_above() {
+        for value in [0, 1, 999_999_999, (1 << 30) - 1] {
+            assert_eq!(Nanos::new(value).get(), value);
+        }
+        for value in [1 << 30, 3_000_000_001, 86_400_000_000_123] {
+            assert!(value - Nanos::new(value).get() <= value / 1_000_000);
+        }
+        assert!(Nanos::new(u64::MAX) > Nanos::new(86_400_000_000_123));
+    }
+
+    #[test]
+    fn many_samples_are_within_one_percent_however_they_are_merged() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for (count, bits) in [(4096, 20), (4097, 8), (50_000, 12), (50_000, 44)] {
+            let mut values: Vec<u64> = (0..count).map(|_| rng.u64(..1 << bits)).collect();
+            let mut merged = Samples::default();
+            let (few, many) = values.split_at(100);
+            for part in [few].into_iter().chain(many.chunks(9000)) {
+                merged.merge(&part.iter().copied().collect());
+            }
+            let stats = Stats::apart(&Samples::default(), &merged).unwrap();
+            values.sort_unstable();
+            let ends = (values[0], values[count - 1], count as u64);
+            assert_eq!((stats.min, stats.max, stats.samples), ends);
+            for (found, percent) in [(stats.median, 50), (stats.p95, 95)] {
+                let exact = values[(count * percent).div_ceil(100) - 1];
+                let allowed = if count <= Samples::EXACT {
+                    0
+                } else {
+                    exact / 100
+                };
+                assert!(found.abs_diff(exact) <= allowed, "{found} for {exact}");
+            }
+        }
     }
 
     #[test]

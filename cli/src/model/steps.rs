@@ -1,8 +1,7 @@
-//! A call's steps and times, summarised over its instances when a view asks for them.
+//! A call's steps and times, summarised over its instances.
 
-use super::stats::Samples;
-use super::work::volume;
-use super::{Bounds, Call, Dim3, Instance, Op, Stats, Timing, Work};
+use super::summary::{Measures, Tally};
+use super::{Bounds, Call, Dim3, Samples, Stats, Work};
 use crate::repeats::{self, Repeat};
 
 /// One position in a call's sequence.
@@ -62,200 +61,103 @@ impl CallTimes {
 
 impl<'t> Call<'t> {
     pub fn times(self) -> CallTimes {
-        let of = |measure: &dyn Fn(Instance<'t>) -> Option<u64>| {
-            Stats::of(self.instances().map(measure))
-        };
-        let has_waits = self.first().ops().any(|op| op.work().is_sync());
-        let has_queries =
-            |instance: Instance| self.trace.processes[instance.process()].timing == Timing::All;
         CallTimes {
-            host: of(&|instance| Some(instance.host().duration())),
+            host: self.stats(|measures| &measures.host),
             span: self.span(),
-            busy: of(&Instance::busy_time),
-            waits: of(&|instance| has_waits.then(|| instance.wait_time())),
-            queries: of(&|instance| has_queries(instance).then(|| instance.query_time())),
+            busy: self.stats(|measures| &measures.busy),
+            waits: self.stats(|measures| &measures.waits),
+            queries: self.stats(|measures| &measures.queries),
         }
     }
 
     /// Just the `span` of [`Self::times`].
     pub fn span(self) -> Option<Stats> {
-        Stats::of(
-            self.instances()
-                .map(|instance| Some(instance.gpu_span()?.duration())),
-        )
+        self.stats(|measures| &measures.span)
+    }
+
+    fn stats(self, pick: fn(&Measures<Samples>) -> &Samples) -> Option<Stats> {
+        let data = self.data();
+        let first = data.first.times.map(Samples::from_iter);
+        let none = Measures::default();
+        let later = data.later.as_ref().map_or(&none, |later| &later.times);
+        Stats::apart(pick(&first), pick(later))
     }
 
     /// Every step, in order. Each is computed as it is asked for.
     pub fn steps(self) -> impl Iterator<Item = Step<'t>> {
-        let mut walk = Walk::new(self);
-        (0..self.first().ops().len()).flat_map(move |start| {
-            walk.block(Repeat {
-                start,
-                length: 1,
-                times: 1,
-            })
-            .steps
-        })
+        (0..self.length()).map(move |position| self.step(position, 1, 1))
     }
 
     /// The steps with each run of a repeating block given once.
     pub fn blocks(self) -> impl Iterator<Item = Block<'t>> {
-        let (first, mut walk) = (self.first(), Walk::new(self));
-        let same = move |a, b| {
-            let (a, b) = (first.op(a), first.op(b));
-            a.work_id() == b.work_id() || a.work().shape() == b.work().shape()
-        };
-        repeats::find(first.ops().len(), same).map(move |repeat| walk.block(repeat))
+        self.repeats().map(move |repeat| self.block(repeat))
+    }
+
+    /// Where its steps repeat, by their shapes.
+    pub(crate) fn repeats(self) -> impl Iterator<Item = Repeat> + 't {
+        let (steps, works) = (&self.data().first.steps, &self.trace.works);
+        steps.runs().flat_map(move |run| {
+            let same = move |a, b| {
+                let [a, b] = [a, b].map(|at| steps.row_in(run, at).work());
+                a == b || works[a].shape() == works[b].shape()
+            };
+            let (held, inside) = match run.times {
+                1 => (None, Some(repeats::find(run.length, same))),
+                _ => (Some(run.repeat()), None),
+            };
+            let inside = inside.into_iter().flatten().map(move |repeat| Repeat {
+                start: run.start + repeat.start,
+                ..repeat
+            });
+            held.into_iter().chain(inside)
+        })
+    }
+
+    /// The steps of any stretch that repeats.
+    pub(crate) fn block(self, repeat: Repeat) -> Block<'t> {
+        let positions = repeat.start..repeat.start + repeat.length;
+        Block {
+            steps: positions
+                .map(|position| self.step(position, repeat.length, repeat.times))
+                .collect(),
+            repeats: repeat.times,
+        }
+    }
+
+    /// The step at `position`, together with those `stride` apart from it, `times` in all.
+    fn step(self, position: usize, stride: usize, times: usize) -> Step<'t> {
+        let (data, works) = (self.data(), &self.trace.works);
+        let first = data.first.steps.tally(position, stride, times, works);
+        let later = data.later.as_ref().map_or_else(
+            || Tally::new(first.work),
+            |later| later.steps.tally(position, stride, times, works),
+        );
+        let (work, mut sizes) = (&works[self.work_at(position)], first.sizes);
+        sizes.join(&later.sizes);
+        Step {
+            position,
+            work,
+            grids: sizes.grids,
+            bytes: sizes.bytes,
+            shared: sizes.shared,
+            time: Stats::apart(&first.time, &later.time),
+            gap: Stats::apart(&first.gap, &later.gap),
+            gap_holds_untimed: first.gap_holds_untimed || later.gap_holds_untimed,
+            offset: later.offset.median().or(first.offset.median()),
+            untimed: work.launch().map_or(0, |_| first.untimed + later.untimed),
+        }
     }
 }
 
-/// Goes through all instances side by side, a block of steps at a time.
-pub(crate) struct Walk<'t> {
-    call: Call<'t>,
-    /// For each instance, unless the call has one step and so no gaps or offsets to speak of.
-    clocks: Vec<Clock>,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Clock {
-    start: Option<u64>,
-    busy_until: Option<u64>,
-    passed_untimed: bool,
-}
-
-struct Row<'t> {
-    step: Step<'t>,
-    time: Samples,
-    gap: Samples,
-    offset: Samples,
-}
+/// Goes through a call's steps a block at a time.
+pub(crate) struct Walk<'t>(Call<'t>);
 
 impl<'t> Walk<'t> {
     pub fn new(call: Call<'t>) -> Self {
-        let clocks = call.instances().map(Clock::at_start);
-        Walk {
-            call,
-            clocks: if call.first().ops().len() > 1 {
-                clocks.collect()
-            } else {
-                Vec::new()
-            },
-        }
+        Walk(call)
     }
 
-    /// Blocks must be asked for in order, with no step left out.
-    pub fn block(
-        &mut self,
-        Repeat {
-            start,
-            length,
-            times,
-        }: Repeat,
-    ) -> Block<'t> {
-        let first = self.call.first();
-        let mut rows: Vec<Row> = (start..start + length)
-            .map(|position| Row::new(position, first.op(position)))
-            .collect();
-        for (index, instance) in self.call.instances().enumerate() {
-            let mut alone = None;
-            let clock = self
-                .clocks
-                .get_mut(index)
-                .unwrap_or_else(|| alone.insert(Clock::at_start(instance)));
-            for round in 0..times {
-                for row in &mut rows {
-                    row.add(
-                        instance.op(row.step.position + round * length),
-                        clock,
-                        index == 0,
-                        round == 0,
-                    );
-                }
-            }
-        }
-        Block {
-            steps: rows.into_iter().map(Row::finish).collect(),
-            repeats: times,
-        }
-    }
-}
-
-impl Clock {
-    fn at_start(instance: Instance<'_>) -> Self {
-        Clock {
-            start: instance.gpu_span().map(|span| span.start),
-            ..Clock::default()
-        }
-    }
-}
-
-impl<'t> Row<'t> {
-    fn new(position: usize, op: Op<'t>) -> Self {
-        let step = Step {
-            position,
-            work: op.work(),
-            grids: None,
-            bytes: None,
-            shared: None,
-            time: None,
-            gap: None,
-            gap_holds_untimed: false,
-            offset: None,
-            untimed: 0,
-        };
-        Row {
-            step,
-            time: Samples::default(),
-            gap: Samples::default(),
-            offset: Samples::default(),
-        }
-    }
-
-    fn add(&mut self, op: Op<'t>, clock: &mut Clock, first_instance: bool, first_round: bool) {
-        let (step, work) = (&mut self.step, op.work());
-        if let Some(launch) = work.launch() {
-            Bounds::widen(&mut step.grids, launch.grid, volume);
-            if let Some(shared) = launch.shared() {
-                Bounds::widen(&mut step.shared, shared.into(), |bytes| bytes);
-            }
-            step.untimed += u64::from(op.gpu().is_none());
-        }
-        if let Some(bytes) = work.bytes() {
-            Bounds::widen(&mut step.bytes, bytes, |bytes| bytes);
-        }
-        self.time.add(first_instance, op.time());
-        if first_round {
-            let began = if work.is_sync() {
-                Some(op.host())
-            } else {
-                op.gpu()
-            };
-            let offset = began
-                .zip(clock.start)
-                .map(|(span, start)| span.start.saturating_sub(start));
-            self.offset.add(first_instance, offset);
-        }
-        match op.gpu() {
-            Some(span) => {
-                let gap = clock
-                    .busy_until
-                    .map(|until| span.start.saturating_sub(until));
-                self.gap.add(first_instance, gap);
-                step.gap_holds_untimed |= gap.is_some() && clock.passed_untimed;
-                (clock.busy_until, clock.passed_untimed) =
-                    (clock.busy_until.max(Some(span.end)), false);
-            }
-            None => clock.passed_untimed |= !work.is_sync(),
-        }
-    }
-
-    fn finish(self) -> Step<'t> {
-        let offset = self.offset.stats().map(|offset| offset.median);
-        Step {
-            time: self.time.stats(),
-            gap: self.gap.stats(),
-            offset,
-            ..self.step
-        }
+    pub fn block(&mut self, repeat: Repeat) -> Block<'t> {
+        self.0.block(repeat)
     }
 }

@@ -1,5 +1,6 @@
 //! Lists that are indexed by a typed id, and a way to store each distinct value once.
 
+use std::borrow::Borrow;
 use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 use std::num::NonZeroU32;
@@ -59,7 +60,7 @@ impl<T> fmt::Debug for Id<T> {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Table<T>(Vec<T>);
 
 impl<T> Default for Table<T> {
@@ -88,6 +89,10 @@ impl<T> Table<T> {
 
     pub(crate) fn values_mut(&mut self) -> &mut [T] {
         &mut self.0
+    }
+
+    pub(crate) fn into_values(self) -> Vec<T> {
+        self.0
     }
 
     pub fn ids(&self) -> impl ExactSizeIterator<Item = Id<T>> + DoubleEndedIterator + use<T> {
@@ -130,6 +135,28 @@ impl<T: Clone + Hash + Eq> Interner<T> {
             .ids
             .entry(value)
             .or_insert_with_key(|value| self.table.push(value.clone()))
+    }
+
+    /// The same for a borrowed value, which is copied only if it is new.
+    pub fn id_of<B>(&mut self, value: &B) -> Id<T>
+    where
+        B: Hash + Eq + ?Sized,
+        T: Borrow<B> + for<'b> From<&'b B>,
+    {
+        match self.ids.get(value) {
+            Some(&id) => id,
+            None => self.id(value.into()),
+        }
+    }
+}
+
+/// Goes on from a table of distinct values, whose ids stay as they are.
+impl<T: Clone + Hash + Eq> From<&Table<T>> for Interner<T> {
+    fn from(table: &Table<T>) -> Self {
+        Interner {
+            ids: table.0.iter().cloned().zip(table.ids()).collect(),
+            table: table.clone(),
+        }
     }
 }
 

@@ -5,7 +5,8 @@ use std::ops::AddAssign;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::{Call, Id, Kernel, Launch, Op, PathNode, Stats, Trace, Work, stats::Samples};
+use super::summary::Row;
+use super::{Call, Id, Kernel, Launch, Op, PathNode, Samples, Stats, Trace, Work};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Totals {
@@ -24,17 +25,40 @@ impl<'t> FromIterator<Op<'t>> for Totals {
     fn from_iter<I: IntoIterator<Item = Op<'t>>>(ops: I) -> Self {
         let mut totals = Totals::default();
         for op in ops {
-            match op.work() {
-                Work::Kernel(_) => {
-                    totals.kernels += 1;
-                    totals.confirmed += u64::from(op.gpu().is_some());
-                }
-                Work::Memset { .. } => totals.memsets += 1,
-                Work::Copy { .. } => totals.copies += 1,
-                Work::Sync { .. } => totals.syncs += 1,
-            }
+            totals.count(op.work(), op.gpu().is_some());
         }
         totals
+    }
+}
+
+impl Totals {
+    /// Counts one more operation.
+    #[inline]
+    pub(crate) fn count(&mut self, work: &Work, timed: bool) {
+        match work {
+            Work::Kernel(_) => {
+                self.kernels += 1;
+                self.confirmed += u64::from(timed);
+            }
+            Work::Memset { .. } => self.memsets += 1,
+            Work::Copy { .. } => self.copies += 1,
+            Work::Sync { .. } => self.syncs += 1,
+        }
+    }
+
+    pub(crate) fn operations(self) -> u64 {
+        self.kernels + self.memsets + self.copies + self.syncs
+    }
+
+    pub(crate) fn times(self, factor: u64) -> Totals {
+        Totals {
+            kernels: self.kernels * factor,
+            confirmed: self.confirmed * factor,
+            memsets: self.memsets * factor,
+            copies: self.copies * factor,
+            syncs: self.syncs * factor,
+            graph_launches: self.graph_launches * factor,
+        }
     }
 }
 
@@ -71,35 +95,31 @@ pub struct KernelSummary<'t> {
     pub total_time: Option<u64>,
 }
 
+/// The instances and the operations inside one range.
+#[derive(Clone, Copy, Default)]
+struct Inside {
+    calls: u64,
+    totals: Totals,
+}
+
 impl Trace {
     /// The ranges around these calls, each after those around it.
     pub fn range_totals<'t>(
         &'t self,
         calls: &[Call<'t>],
     ) -> impl ExactSizeIterator<Item = RangeTotals<'t>> + use<'t> {
-        let all = |call: Call<'t>| {
-            call.instances()
-                .flat_map(|instance| instance.ops())
-                .collect::<Totals>()
-        };
-        // For each path, the instances and the operations inside it.
-        let mut inside = vec![(0, Totals::default()); self.paths.len()];
-        for &call in calls
-            .iter()
-            .filter(|call| call.first().origin().path.is_some())
-        {
-            let totals = all(call);
-            for node in
-                std::iter::successors(call.first().origin().path, |&node| self.paths[node].parent)
-            {
-                inside[node.index()].0 += call.count();
-                inside[node.index()].1 += totals;
+        let mut inside = vec![Inside::default(); self.paths.len()];
+        for &call in calls.iter().filter(|call| call.origin().path.is_some()) {
+            let totals = call.all_totals();
+            for node in std::iter::successors(call.origin().path, |&node| self.paths[node].parent) {
+                inside[node.index()].calls += call.count();
+                inside[node.index()].totals += totals;
             }
         }
         let ranges: Vec<Id<PathNode>> = self
             .paths
             .ids()
-            .filter(|node| inside[node.index()].0 > 0)
+            .filter(|node| inside[node.index()].calls > 0)
             .collect();
         let by_name: FxHashMap<PathNode, Id<PathNode>> = ranges
             .iter()
@@ -107,16 +127,16 @@ impl Trace {
             .collect();
         // A range's own operations are a call of its name.
         for &call in calls {
-            let origin = call.first().origin();
+            let origin = call.origin();
             if let Some(node) = by_name.get(&PathNode {
                 parent: origin.path,
                 name: origin.name,
             }) {
-                inside[node.index()].1 += all(call);
+                inside[node.index()].totals += call.all_totals();
             }
         }
         ranges.into_iter().map(move |node| {
-            let (calls, totals) = inside[node.index()];
+            let Inside { calls, totals } = inside[node.index()];
             RangeTotals {
                 path: self.path_names(Some(node)),
                 calls,
@@ -127,48 +147,67 @@ impl Trace {
 
     /// The kernels that these calls launch, in order of their first launch.
     pub fn kernel_summaries<'t>(&'t self, calls: &[Call<'t>]) -> Vec<KernelSummary<'t>> {
-        let mut rows: Vec<(KernelSummary, Samples)> = Vec::new();
+        let mut tallies: Vec<KernelTally> = Vec::new();
         let mut positions = vec![None; self.kernels.len()];
         for &call in calls {
-            for op in call.instances().flat_map(|instance| instance.ops()) {
-                let Some(first) = op.work().launch() else {
+            for row in call.data().all_rows() {
+                let Some(launch) = self.works[row.work()].launch() else {
                     continue;
                 };
-                let position = *positions[first.kernel.index()].get_or_insert_with(|| {
-                    let (id, calls) = (first.kernel, Vec::new());
-                    rows.push((
-                        KernelSummary {
-                            id,
-                            first,
-                            launches: 0,
-                            calls,
-                            time: None,
-                            total_time: None,
-                        },
-                        Samples::default(),
-                    ));
-                    rows.len() - 1
+                let position = *positions[launch.kernel.index()].get_or_insert_with(|| {
+                    tallies.push(KernelTally::new(launch));
+                    tallies.len() - 1
                 });
-                let (summary, samples) = &mut rows[position];
-                samples.add(summary.launches == 0, op.time());
-                summary.launches += 1;
-                if let Some(time) = op.time() {
-                    summary.total_time = Some(time.saturating_add(summary.total_time.unwrap_or(0)));
-                }
-                if summary
-                    .calls
-                    .last()
-                    .is_none_or(|last| last.index() != call.index())
-                {
-                    summary.calls.push(call);
-                }
+                tallies[position].add(call, row);
             }
         }
-        rows.into_iter()
-            .map(|(summary, samples)| KernelSummary {
-                time: samples.stats(),
-                ..summary
-            })
-            .collect()
+        tallies.into_iter().map(KernelTally::finish).collect()
+    }
+}
+
+struct KernelTally<'t> {
+    summary: KernelSummary<'t>,
+    first: Samples,
+    later: Samples,
+}
+
+impl<'t> KernelTally<'t> {
+    fn new(first: &'t Launch) -> Self {
+        KernelTally {
+            summary: KernelSummary {
+                id: first.kernel,
+                first,
+                launches: 0,
+                calls: Vec::new(),
+                time: None,
+                total_time: None,
+            },
+            first: Samples::default(),
+            later: Samples::default(),
+        }
+    }
+
+    fn add(&mut self, call: Call<'t>, row: &Row) {
+        let summary = &mut self.summary;
+        // In the row of an endless loop, the first launch can no longer be told from the others.
+        let is_first = summary.launches == 0 && row.executions() == 1;
+        row.add_times_to(if is_first {
+            &mut self.first
+        } else {
+            &mut self.later
+        });
+        summary.launches += row.executions();
+        if summary.calls.last().map(|last| last.index()) != Some(call.index()) {
+            summary.calls.push(call);
+        }
+    }
+
+    fn finish(self) -> KernelSummary<'t> {
+        let sums = [self.first.sum(), self.later.sum()];
+        KernelSummary {
+            time: Stats::apart(&self.first, &self.later),
+            total_time: sums.into_iter().flatten().reduce(u64::saturating_add),
+            ..self.summary
+        }
     }
 }

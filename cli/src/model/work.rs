@@ -51,7 +51,7 @@ pub struct Fit {
     pub waves: Option<f64>,
 }
 
-pub(super) fn volume(extent: Dim3) -> u64 {
+pub(crate) fn volume(extent: Dim3) -> u64 {
     extent
         .iter()
         .fold(1, |product: u64, &side| product.saturating_mul(side.into()))
@@ -163,7 +163,7 @@ pub enum Work {
 }
 
 /// The part of a [`Work`] that does not follow the data. Instances fold when these agree.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Shape {
     Kernel { kernel: Id<Kernel>, block: Dim3 },
     Memset,

@@ -1,5 +1,6 @@
 //! Reads what a process's other records refer to, and what is known of the process itself.
 
+use std::cell::Cell;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -9,37 +10,49 @@ use launchtrace_format::{self as format, Attributes, Lane, Record, Stream, Troub
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::builder::Builder;
-use super::calls::stacks::{Frames, Function};
-use super::text;
+use super::frames::{Frames, Function, Place};
+use super::log::Log;
+use super::tables::{Tables, text};
 use crate::model::{
     Direction, Ending, Gpu, Id, Kernel, Launch, Mode, Module, ProblemKind, Process, Run, Site,
     Span, Text, Work,
 };
 use crate::occupancy;
 
-#[derive(Default)]
 pub struct Definitions {
+    pub id: Id<Process>,
     pub process: Process,
+    pub tags: Vec<(String, String)>,
+    /// Whether the process belongs in the trace. One that only opened NVTX ranges does not.
+    pub uses_cuda: bool,
     pub streams: FxHashMap<u32, Stream>,
     pub names: FxHashMap<u32, Text>,
     pub frames: Frames,
     pub cupti_version: u32,
     /// When the last GPU records were fetched, if the process got that far and none were dropped.
     pub flushed_at: Option<u64>,
-    kernels: FxHashMap<u32, (Id<Kernel>, Option<Attributes>)>,
+    kernels: FxHashMap<u32, DefinedKernel>,
     devices: FxHashMap<u32, Id<Gpu>>,
     /// What to add to a time on each clock for the trace's own.
     host_shift: i64,
     gpu_shift: i64,
-    id: Option<Id<Process>>,
+}
+
+struct DefinedKernel {
+    id: Id<Kernel>,
+    attributes: Option<Attributes>,
+    /// Most launches of a kernel are like the one before, so that one's work is kept at hand.
+    last: Cell<Option<KnownLaunch>>,
+}
+
+#[derive(Clone, Copy)]
+struct KnownLaunch {
+    launch: format::Launch,
+    gpu: Option<Id<Gpu>>,
+    work: Id<Work>,
 }
 
 impl Definitions {
-    pub fn id(&self) -> Id<Process> {
-        self.id
-            .expect("definitions are handed out only for a process that is in the trace")
-    }
-
     pub fn host_time(&self, time: u64) -> u64 {
         time.saturating_add_signed(self.host_shift)
     }
@@ -66,7 +79,7 @@ impl Definitions {
     pub fn site(&self, thread: u32, stream: u32, mode: Mode) -> Site {
         let stream = self.streams.get(&stream);
         Site {
-            process: self.id(),
+            process: self.id,
             thread,
             device: stream.map(|it| it.device),
             stream: stream.map(|it| it.number),
@@ -75,18 +88,19 @@ impl Definitions {
     }
 
     pub fn kernel(&self, id: u32) -> Option<Id<Kernel>> {
-        self.kernels.get(&id).map(|&(kernel, _)| kernel)
+        self.kernels.get(&id).map(|kernel| kernel.id)
     }
 
     /// The model's form of a launch, a memset or a copy. Other work has none.
+    #[inline]
     pub fn work(
         &self,
-        builder: &mut Builder,
+        builder: &mut Builder<'_>,
         work: format::Work,
         gpu: Option<Id<Gpu>>,
     ) -> Option<Id<Work>> {
         let work = match work {
-            format::Work::Kernel(launch) => Work::Kernel(self.launch(builder, launch, gpu)),
+            format::Work::Kernel(launch) => return Some(self.launch(builder, launch, gpu)),
             format::Work::Memset { bytes } => Work::Memset { bytes },
             format::Work::Copy {
                 direction, bytes, ..
@@ -95,50 +109,64 @@ impl Definitions {
                 bytes,
             },
             format::Work::Unknown(kind) => {
-                builder.unknown_record(kind);
+                builder.log.unknown_record(kind);
                 return None;
             }
             _ => return None,
         };
-        Some(builder.works.id(work))
+        Some(builder.tables.works.id(work))
     }
 
+    #[inline]
     fn launch(
         &self,
-        builder: &mut Builder,
+        builder: &mut Builder<'_>,
         launch: format::Launch,
         gpu: Option<Id<Gpu>>,
-    ) -> Launch {
-        let (kernel, attributes) = self
-            .kernels
-            .get(&launch.kernel)
-            .copied()
-            .unwrap_or_else(|| {
-                builder.inconsistent("a launch names an unknown kernel");
-                (builder.kernel(String::new()), None)
-            });
-        let is_cluster = |extent: &[u32; 3]| extent.iter().any(|&side| side > 1);
-        Launch {
-            kernel,
-            gpu,
-            grid: launch.grid,
-            block: launch.block,
-            cluster: launch
-                .cluster
-                .filter(is_cluster)
-                .or(attributes.map(|it| it.cluster).filter(is_cluster)),
-            registers: attributes.map(|it| it.registers),
-            registers_allocated: None,
-            shared_static: attributes.map(|it| it.shared_static),
-            shared_dynamic: launch.shared_dynamic,
-            local: attributes.map(|it| it.local),
-            max_threads: attributes.map(|it| it.max_threads),
-            carveout: launch.carveout.or(attributes.and_then(|it| it.carveout)),
-            max_active_clusters: None,
-            cooperative: launch.cooperative,
-            programmatic: launch.programmatic,
+    ) -> Id<Work> {
+        let Some(kernel) = self.kernels.get(&launch.kernel) else {
+            builder.log.inconsistent("a launch names an unknown kernel");
+            let work = model_launch(launch, builder.tables.kernel(""), None, gpu);
+            return builder.tables.works.id(work);
+        };
+        let is_same = |last: &KnownLaunch| last.launch == launch && last.gpu == gpu;
+        if let Some(last) = kernel.last.get().filter(is_same) {
+            return last.work;
         }
+        let work = model_launch(launch, kernel.id, kernel.attributes, gpu);
+        let work = builder.tables.works.id(work);
+        kernel.last.set(Some(KnownLaunch { launch, gpu, work }));
+        work
     }
+}
+
+fn model_launch(
+    launch: format::Launch,
+    kernel: Id<Kernel>,
+    attributes: Option<Attributes>,
+    gpu: Option<Id<Gpu>>,
+) -> Work {
+    let is_cluster = |extent: &[u32; 3]| extent.iter().any(|&side| side > 1);
+    Work::Kernel(Launch {
+        kernel,
+        gpu,
+        grid: launch.grid,
+        block: launch.block,
+        cluster: launch
+            .cluster
+            .filter(is_cluster)
+            .or(attributes.map(|it| it.cluster).filter(is_cluster)),
+        registers: attributes.map(|it| it.registers),
+        registers_allocated: None,
+        shared_static: attributes.map(|it| it.shared_static),
+        shared_dynamic: launch.shared_dynamic,
+        local: attributes.map(|it| it.local),
+        max_threads: attributes.map(|it| it.max_threads),
+        carveout: launch.carveout.or(attributes.and_then(|it| it.carveout)),
+        max_active_clusters: None,
+        cooperative: launch.cooperative,
+        programmatic: launch.programmatic,
+    })
 }
 
 fn model_direction(direction: format::Direction) -> Direction {
@@ -152,107 +180,119 @@ fn model_direction(direction: format::Direction) -> Direction {
     }
 }
 
-fn note_trouble(builder: &mut Builder, kind: TroubleKind, message: String) {
-    let (kind, affects_counts) = match kind {
-        TroubleKind::TracerFailed | TroubleKind::Unreadable => (ProblemKind::TracerFailed, true),
-        TroubleKind::CuptiConflict => (ProblemKind::CuptiConflict, true),
-        TroubleKind::JournalStopped => (ProblemKind::JournalStopped, true),
-        TroubleKind::Damaged => (ProblemKind::Damaged, true),
-        TroubleKind::StillRunning => (ProblemKind::StillRunning, true),
-        TroubleKind::Environment => (ProblemKind::Environment, false),
-        TroubleKind::RecordsDropped => (ProblemKind::Untimed, false),
-    };
-    builder.problem(kind, affects_counts, message);
-}
-
-fn add_tags(builder: &mut Builder, tags: &[&[u8]]) {
-    for tag in tags.iter().map(|tag| text(tag)) {
+fn tags(tags: &[&[u8]]) -> Vec<(String, String)> {
+    let pair = |tag: String| {
         let (key, value) = tag.split_once('=').unwrap_or((&tag, ""));
-        if builder.trace.tags.iter().all(|(known, _)| known != key) {
-            builder.trace.tags.push((key.to_owned(), value.to_owned()));
-        }
-    }
+        (key.to_owned(), value.to_owned())
+    };
+    tags.iter().map(|tag| pair(text(tag))).collect()
 }
 
-pub fn read_run(builder: &mut Builder, reader: &Reader<'_>) {
+/// What the wrapper noted of the run as a whole.
+#[derive(Default)]
+pub struct RunNotes {
+    pub run: Option<Run>,
+    pub tags: Vec<(String, String)>,
+    pub log: Log,
+}
+
+pub fn read_run(reader: &Reader<'_>) -> RunNotes {
+    let mut notes = RunNotes::default();
     reader.lane(Lane::NOTES).for_each(|_, record| match record {
         Record::Run(run) => {
-            add_tags(builder, &run.tags);
+            notes.tags.extend(tags(&run.tags));
             let ending = match (run.signal, run.status) {
                 (Some(signal), _) => Ending::Signalled(signal as u8),
                 (_, Some(status)) => Ending::Exited(status as u8),
                 _ => Ending::Unknown,
             };
-            builder.trace.run = Some(Run {
+            notes.run = Some(Run {
                 command: run.command.into_iter().map(text).collect(),
                 ending,
             });
         }
-        Record::Trouble { kind, message } => note_trouble(builder, kind, text(message)),
-        Record::Unknown(kind) => builder.unknown_record(kind),
+        Record::Trouble { kind, message } => notes.log.trouble(kind, text(message)),
+        Record::Unknown(kind) => notes.log.unknown_record(kind),
         _ => {}
     });
+    notes.log.note_lost_chunks(reader.lost());
+    notes
 }
 
-/// Adds the process to the trace. One that only opened NVTX ranges is left out.
-pub fn read(builder: &mut Builder, reader: &Reader<'_>) -> Option<Definitions> {
-    let mut found = Definitions::default();
+/// The wall clock when the process began, if its journal says.
+pub fn wall_clock(reader: &Reader<'_>) -> Option<u64> {
+    let mut cursor = reader.lane(Lane::DEFINITIONS);
+    while cursor.has_next() {
+        if let Some((_, Record::Process(process))) = cursor.take() {
+            return Some(process.wall_clock);
+        }
+    }
+    None
+}
+
+/// `epoch` is the wall clock at the trace's time 0.
+pub fn read(
+    tables: &mut Tables,
+    log: &mut Log,
+    reader: &Reader<'_>,
+    id: Id<Process>,
+    epoch: u64,
+) -> Definitions {
+    let mut found = Definitions {
+        id,
+        process: Process::default(),
+        tags: Vec::new(),
+        uses_cuda: false,
+        streams: FxHashMap::default(),
+        names: FxHashMap::default(),
+        frames: Frames::default(),
+        cupti_version: 0,
+        flushed_at: None,
+        kernels: FxHashMap::default(),
+        devices: FxHashMap::default(),
+        host_shift: 0,
+        gpu_shift: 0,
+    };
     let (mut troubles, mut unknown, mut launchers) = (Vec::new(), Vec::new(), FxHashSet::default());
     let mut described = false;
     for lane in [Lane::DEFINITIONS, Lane::NOTES] {
         reader.lane(lane).for_each(|stamp, record| match record {
             Record::Process(process) => {
                 described = true;
-                found.describe(builder, stamp.time, &process);
+                found.describe(epoch, stamp.time, &process);
             }
             Record::Trouble { kind, message } => troubles.push((kind, text(message))),
             Record::DeviceLauncher { symbol } => drop(launchers.insert(text(symbol))),
             Record::Unknown(kind) => unknown.push(kind),
-            record => found.define(builder, stamp.time, record),
+            record => found.define(tables, stamp.time, record),
         });
     }
-    let has_trouble = troubles
-        .iter()
-        .any(|(kind, _)| *kind != TroubleKind::StillRunning);
-    if described
-        && !found.process.traced
-        && !has_trouble
-        && unknown.is_empty()
-        && reader.lost() == 0
-    {
-        // It may be about to start CUDA, but so may any process that has no journal yet.
-        return None;
-    }
-    if troubles
-        .iter()
-        .any(|(kind, _)| *kind == TroubleKind::RecordsDropped)
-    {
+    let had = |wanted: fn(TroubleKind) -> bool| troubles.iter().any(|(kind, _)| wanted(*kind));
+    // One that is still running may be about to start CUDA, but so may one with no journal yet.
+    let has_trouble = had(|kind| kind != TroubleKind::StillRunning);
+    found.uses_cuda = !described
+        || found.process.traced
+        || has_trouble
+        || !unknown.is_empty()
+        || reader.lost() > 0;
+    if had(|kind| kind == TroubleKind::RecordsDropped) {
         found.flushed_at = None;
     }
-    for &(kernel, _) in found.kernels.values() {
-        let kernel = &mut builder.trace.kernels[kernel];
+    for defined in found.kernels.values() {
+        let kernel = &mut tables.kernels[defined.id];
         kernel.may_launch_from_device |= launchers.contains(&kernel.names.symbol);
     }
-    let modules = std::mem::take(&mut found.process.modules);
-    found.id = Some(builder.trace.processes.push(Process {
-        modules,
-        ..found.process.clone()
-    }));
-    builder.process = found.id;
     if !described && !has_trouble {
-        builder.problem(
-            ProblemKind::Damaged,
-            true,
-            "a journal ends before it names its process".to_owned(),
-        );
+        let message = "a journal ends before it names its process";
+        log.problem(ProblemKind::Damaged, true, message.to_owned());
     }
-    troubles
-        .into_iter()
-        .for_each(|(kind, message)| note_trouble(builder, kind, message));
-    unknown
-        .into_iter()
-        .for_each(|kind| builder.unknown_record(kind));
-    Some(found)
+    for (kind, message) in troubles {
+        log.trouble(kind, message);
+    }
+    for kind in unknown {
+        log.unknown_record(kind);
+    }
+    found
 }
 
 fn path(bytes: &[u8]) -> PathBuf {
@@ -278,11 +318,9 @@ fn cupti_release(version: u32) -> String {
 }
 
 impl Definitions {
-    fn describe(&mut self, builder: &mut Builder, time: u64, process: &format::Process<'_>) {
-        add_tags(builder, &process.tags);
-        let since_epoch = process
-            .wall_clock
-            .saturating_sub(*builder.epoch.get_or_insert(process.wall_clock));
+    fn describe(&mut self, epoch: u64, time: u64, process: &format::Process<'_>) {
+        self.tags.extend(tags(&process.tags));
+        let since_epoch = process.wall_clock.saturating_sub(epoch);
         self.host_shift = since_epoch.wrapping_sub(time) as i64;
         let executable = path(process.executable);
         let called = process.command.first().map(|name| file_name(&path(name)));
@@ -303,7 +341,7 @@ impl Definitions {
         };
     }
 
-    fn define(&mut self, builder: &mut Builder, time: u64, record: Record<'_>) {
+    fn define(&mut self, tables: &mut Tables, time: u64, record: Record<'_>) {
         match record {
             Record::CudaStarted(started) => {
                 let cuda = format!(
@@ -332,7 +370,7 @@ impl Definitions {
                     shared_per_sm: device.shared_per_sm,
                     shared_reserved_per_block: device.shared_reserved_per_block,
                 };
-                let gpu = builder.gpus.id(Gpu {
+                let gpu = tables.gpus.id(Gpu {
                     name: text(device.name),
                     limits,
                 });
@@ -345,8 +383,12 @@ impl Definitions {
                 symbol,
                 attributes,
             } => {
-                self.kernels
-                    .insert(id, (builder.kernel(text(symbol)), attributes));
+                let defined = DefinedKernel {
+                    id: tables.kernel(&text(symbol)),
+                    attributes,
+                    last: Cell::new(None),
+                };
+                self.kernels.insert(id, defined);
             }
             Record::Name { id, text: name } => drop(self.names.insert(id, text(name).into())),
             Record::Module(module) => {
@@ -359,15 +401,14 @@ impl Definitions {
                 parent,
                 module,
                 address,
-            } => self.frames.add_frame(id, parent, module, address),
+            } => self.frames.add_frame(id, parent, Place { module, address }),
             Record::Location {
                 module,
                 address,
                 frames,
             } => {
                 self.frames.add_location(
-                    module,
-                    address,
+                    Place { module, address },
                     frames.iter().map(Function::from).collect(),
                 );
             }

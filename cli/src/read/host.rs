@@ -1,331 +1,310 @@
-//! Goes through a process's host lanes in order of time, and makes its operations.
+//! Makes operations of the records of a process's host lanes.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::rc::Rc;
 
-use anyhow::Result;
 use launchtrace_format::chunk::Stamp;
 use launchtrace_format::source::Cursor;
-use launchtrace_format::{self as format, Blocking, NodeId, Record, WaitCause};
+use launchtrace_format::{self as format, Blocking, Record, WaitCause};
 
 use super::builder::Builder;
-use super::calls::{Covered, Grouper, ThreadId};
+use super::calls::{Caller, Covered, Grouper, Opening, ThreadId};
 use super::definitions::Definitions;
-use super::graphs::{Graphs, Launched, Replays};
-use super::{Options, failures, text};
-use crate::model::{Cause, Id, Mode, Nanos, OpData, ProblemKind, Span, Timing, Work};
+use super::failures;
+use super::gpu::Join;
+use super::graphs::{Graphs, Launched};
+use super::sink::OpenInstance;
+use super::tables::text;
+use crate::model::{Cause, Failure, Mode, Operation, ProblemKind, Span, Work};
 use crate::names::KernelName;
 
-/// What GPU records can be joined to.
-pub struct Submitted {
-    /// Direct operations with their correlation ids.
-    pub direct: Vec<(u32, Id<OpData>)>,
-    pub replays: Replays,
-    /// The position of the process's first operation in the trace.
-    pub first_op: usize,
-}
-
-struct Lane {
+/// The thread that a lane belongs to at present.
+pub struct Writer {
     thread: ThreadId,
     tid: u32,
-    /// The wait of a read-back that was this thread's last act, and its stream.
-    read_back: Option<(Id<OpData>, u32)>,
     /// The cause of a failure of this thread's capture has been reported.
     capture_explained: bool,
 }
 
-struct Host<'a> {
-    builder: &'a mut Builder,
-    definitions: &'a Definitions,
-    grouper: Grouper<'a>,
-    graphs: Graphs,
-    direct: Vec<(u32, Id<OpData>)>,
+pub struct Host<'a> {
+    pub definitions: Rc<Definitions>,
+    pub grouper: Grouper<'a>,
+    pub graphs: Graphs,
+    pub join: Join<'a>,
     waits: u64,
     faulted: bool,
 }
 
-pub fn read(
-    builder: &mut Builder,
-    definitions: &Definitions,
-    options: &Options,
-    mut cursors: Vec<Cursor<'_>>,
-) -> Result<Submitted> {
-    let first_op = builder.trace.ops.len();
-    let grouper = Grouper::new(definitions, options);
-    let mut host = Host {
-        builder,
-        definitions,
-        grouper,
-        graphs: Graphs::default(),
-        direct: Vec::new(),
-        waits: 0,
-        faulted: false,
-    };
-    let mut lanes: Vec<Lane> = cursors.iter().map(|_| host.new_lane(0)).collect();
-
-    let heads = cursors
-        .iter_mut()
-        .enumerate()
-        .filter_map(|(lane, cursor)| Some(Reverse((cursor.next_time()?, lane))));
-    let mut heads: BinaryHeap<_> = heads.collect();
-    let mut last = 0;
-    while let Some(Reverse((_, lane))) = heads.pop() {
-        let (cursor, turn_ends) = (
-            &mut cursors[lane],
-            heads.peek().map_or(u64::MAX, |head| head.0.0),
-        );
-        while let Some(time) = cursor.next_time() {
-            if time > turn_ends {
-                heads.push(Reverse((time, lane)));
-                break;
-            }
-            if let Some((stamp, record)) = cursor.take() {
-                last = definitions.host_time(stamp.time);
-                host.record(
-                    &mut lanes[lane],
-                    Stamp {
-                        time: last,
-                        ..stamp
-                    },
-                    record,
-                )?;
-            }
-        }
-    }
-    let templates = host.grouper.finish(host.builder, last);
-    Ok(Submitted {
-        direct: host.direct,
-        replays: host.graphs.finish(templates),
-        first_op,
-    })
+/// A copy that held the host until it was done.
+struct BlockingCopy {
+    instance: OpenInstance,
+    op: Operation,
+    stream: u32,
+    blocking: Blocking,
 }
 
-impl Host<'_> {
-    fn new_lane(&mut self, tid: u32) -> Lane {
-        Lane {
+impl<'a> Host<'a> {
+    pub fn new(definitions: Rc<Definitions>, grouper: Grouper<'a>, join: Join<'a>) -> Self {
+        Host {
+            definitions,
+            grouper,
+            graphs: Graphs::default(),
+            join,
+            waits: 0,
+            faulted: false,
+        }
+    }
+
+    pub fn new_writer(&mut self, tid: u32) -> Writer {
+        Writer {
             thread: self.grouper.begin_thread(tid),
             tid,
-            read_back: None,
             capture_explained: false,
         }
     }
 
-    fn record(&mut self, lane: &mut Lane, stamp: Stamp, record: Record<'_>) -> Result<()> {
-        let (builder, thread, time) = (&mut *self.builder, lane.thread, stamp.time);
+    /// Reads the lane's next record.
+    #[inline]
+    pub fn read(
+        &mut self,
+        builder: &mut Builder<'_>,
+        writer: &mut Writer,
+        cursor: &mut Cursor<'_>,
+    ) {
+        let Some((stamp, record)) = cursor.take() else {
+            return;
+        };
+        let time = self.definitions.host_time(stamp.time);
+        if let Some(copy) = self.record(builder, writer, Stamp { time, ..stamp }, record) {
+            self.wait_for_copy(builder, writer.thread, cursor, copy);
+        }
+    }
+
+    #[inline(always)]
+    fn record(
+        &mut self,
+        builder: &mut Builder<'_>,
+        writer: &mut Writer,
+        stamp: Stamp,
+        record: Record<'_>,
+    ) -> Option<BlockingCopy> {
+        let (definitions, thread, time) = (&*self.definitions, writer.thread, stamp.time);
         let span = |duration| Definitions::call_span(time, duration);
-        let read_back = lane.read_back.take();
+        let caller = |stack| Caller { thread, stack };
         match record {
             Record::Thread { tid } => {
                 self.grouper.end_thread(builder, thread, time);
-                *lane = self.new_lane(tid);
+                *writer = self.new_writer(tid);
             }
             Record::Submit {
-                work,
+                work: recorded,
                 stream,
                 stack,
                 node,
-                ..
-            } if node.is_some() => self.capture(thread, work, stream, stack, node),
-            Record::Submit {
-                work,
-                stream,
-                stack,
                 duration,
-                ..
             } => {
-                self.submit(lane, work, stream, stack, span(duration), stamp.correlation)?;
+                let work = definitions.work(builder, recorded, definitions.gpu_of(stream))?;
+                if node.is_some() {
+                    let template = self.grouper.capture(builder, caller(stack), Some(work));
+                    let launch = match recorded {
+                        format::Work::Kernel(launch) => Some(launch),
+                        _ => None,
+                    };
+                    self.graphs.add_origin(node, template, launch);
+                    return None;
+                }
+                let mut op = Operation {
+                    work,
+                    site: definitions.site(writer.tid, stream, Mode::Direct),
+                    host: span(duration),
+                    gpu: None,
+                };
+                self.join.direct(builder.tables, &mut op, stamp.correlation);
+                let instance = self.grouper.submit(builder, caller(stack), stream, &op);
+                if let format::Work::Copy { blocking, .. } = recorded {
+                    return (blocking != Blocking::No).then_some(BlockingCopy {
+                        instance,
+                        op,
+                        stream,
+                        blocking,
+                    });
+                }
             }
             Record::Wait {
                 cause,
                 target,
                 stack,
                 duration,
-            } => match read_back {
-                Some((wait, stream))
-                    if cause == WaitCause::Stream && u64::from(stream) == target =>
-                {
-                    self.extend_wait(thread, wait, time)
-                }
-                _ => self.wait(lane, cause, target, stack, span(duration))?,
-            },
+            } => self.wait(
+                builder,
+                writer.tid,
+                caller(stack),
+                cause,
+                target,
+                span(duration),
+            ),
             Record::EventRecorded { event, stream } => {
                 self.grouper.order.record_event(event, stream, time)
             }
             Record::EventAwaited { event, stream } => self.grouper.order.await_event(event, stream),
-            Record::Query { duration } => {
-                // Queries are not recorded in every mode, so they must change no sequence.
-                lane.read_back = read_back;
-                self.grouper.query(thread, duration);
-            }
+            Record::Query { duration } => self.grouper.query(thread, duration),
             Record::Failed {
                 function,
                 result,
                 symbol,
                 stack,
-            } => self.failed(lane, function, result, symbol, stack),
+            } => self.failed(builder, writer, function, result, symbol, stack),
             Record::CaptureBegan => {
-                lane.capture_explained = false;
-                self.grouper.end_group(builder, thread);
+                writer.capture_explained = false;
+                self.grouper.note_capture(builder, thread);
             }
             Record::CaptureEnded { result: 0 } => {}
             Record::CaptureEnded { result } => {
-                self.failed(lane, b"cuStreamEndCapture", result, b"", 0)
+                self.failed(builder, writer, b"cuStreamEndCapture", result, b"", 0)
             }
             Record::RangeOpened {
                 id,
                 domain,
                 name,
-                text: given,
+                text,
             } => {
-                let name = self
-                    .definitions
-                    .names
-                    .get(&name)
-                    .cloned()
-                    .unwrap_or_else(|| text(given).into());
-                self.grouper
-                    .open_range(builder, thread, id, domain, name, time);
+                let registered = definitions.names.get(&name).cloned();
+                let opening = Opening {
+                    id,
+                    domain,
+                    name: registered.unwrap_or_else(|| String::from_utf8_lossy(text).into()),
+                    start: time,
+                };
+                self.grouper.open_range(builder, thread, opening);
             }
             Record::RangeClosed { id, domain } => {
                 self.grouper.close_range(builder, thread, id, domain, time)
             }
-
-            Record::NodeAdded { node } => {
-                self.graphs
-                    .add_origin(node, self.grouper.place_node(builder, thread), None)
-            }
-            Record::NodeCloned { node, original } => self.graphs.clone_origin(node, original),
-            Record::NodeInstantiated { node, source } => {
-                self.graphs.draft(thread).instantiated(node, source)
-            }
-            Record::GraphNode {
-                node,
-                parent,
-                body,
-                work,
-            } => self.graphs.draft(thread).node(node, parent, body, work),
-            Record::GraphEdge { from, to } => self.graphs.draft(thread).edge(from, to),
-            Record::GraphReady {
-                exec,
-                graph,
-                change,
-            } => self.graphs.ready(builder, thread, exec, graph, change),
-            Record::NodeEnabled {
-                exec,
-                node,
-                enabled,
-            } => self.graphs.enable(builder, exec, node, enabled),
-            Record::GraphDestroyed { exec } => self.graphs.destroy(exec),
             Record::GraphLaunched {
                 exec,
                 stream,
                 stack,
                 duration,
             } => {
-                builder.trace.totals.graph_launches += 1;
                 let launched = Launched {
+                    exec,
                     correlation: stamp.correlation,
                     host: span(duration),
-                    site: builder
-                        .sites
-                        .id(self.definitions.site(lane.tid, stream, Mode::Replay)),
-                    gpu: self.definitions.gpu_of(stream),
-                    context: self.grouper.launch_context(builder, thread, stack),
+                    site: definitions.site(writer.tid, stream, Mode::Replay),
+                    gpu: definitions.gpu_of(stream),
                     waits_before: self.waits,
                 };
-                self.graphs.launch(
-                    builder,
-                    self.definitions,
-                    self.grouper.templates(),
-                    exec,
-                    launched,
-                )?;
+                self.launch_graph(builder, caller(stack), &launched);
             }
-            Record::Unknown(kind) => builder.unknown_record(kind),
+            Record::Unknown(kind) => builder.log.unknown_record(kind),
+            record => self.edit_graph(builder, thread, record),
+        }
+        None
+    }
+
+    fn edit_graph(&mut self, builder: &mut Builder<'_>, thread: ThreadId, record: Record<'_>) {
+        let graphs = &mut self.graphs;
+        match record {
+            Record::NodeAdded { node } => {
+                let template = self
+                    .grouper
+                    .capture(builder, Caller { thread, stack: 0 }, None);
+                graphs.add_origin(node, template, None);
+            }
+            Record::NodeCloned { node, original } => graphs.clone_origin(node, original),
+            Record::NodeInstantiated { node, source } => {
+                graphs.description(thread).instantiated(node, source)
+            }
+            Record::GraphNode {
+                node,
+                parent,
+                body,
+                work,
+            } => graphs.description(thread).node(node, parent, body, work),
+            Record::GraphEdge { from, to } => graphs.description(thread).edge(from, to),
+            Record::GraphReady {
+                exec,
+                graph,
+                change,
+            } => graphs.ready(builder, thread, exec, graph, change),
+            Record::NodeEnabled {
+                exec,
+                node,
+                enabled,
+            } => graphs.enable(builder, exec, node, enabled),
+            Record::GraphDestroyed { exec } => graphs.destroy(exec),
             _ => {}
         }
-        Ok(())
     }
 
-    fn capture(
+    fn launch_graph(&mut self, builder: &mut Builder<'_>, caller: Caller, launched: &Launched) {
+        builder.log.totals.graph_launches += 1;
+        let (definitions, templates) = (&self.definitions, &self.grouper.templates);
+        let run = (self.graphs).launch(builder, definitions, templates, &mut self.join, launched);
+        if let Some(run) = run {
+            self.grouper.replay(builder, caller, &run);
+        }
+    }
+
+    /// Adds the wait that is part of a blocking copy.
+    ///
+    /// A synchronise straight after a read-back into pageable memory, on its stream, has nothing
+    /// left to wait for. The two are one wait, so that the count is that of pinned memory.
+    fn wait_for_copy(
         &mut self,
+        builder: &mut Builder<'_>,
         thread: ThreadId,
-        work: format::Work,
-        stream: u32,
-        stack: u32,
-        node: NodeId,
+        cursor: &mut Cursor<'_>,
+        copy: BlockingCopy,
     ) {
-        if let Some(id) = self
-            .definitions
-            .work(self.builder, work, self.definitions.gpu_of(stream))
-        {
-            let template = self.grouper.place_captured(self.builder, thread, stack, id);
-            let launch = if let format::Work::Kernel(launch) = work {
-                Some(launch)
-            } else {
-                None
-            };
-            self.graphs.add_origin(node, template, launch);
+        let (mut queries, mut synchronised) = (0_u64, None);
+        if copy.blocking == Blocking::Pageable {
+            // Queries are not recorded in every mode, so they must change no sequence.
+            while let Some(duration) = cursor.take_if(|_, record| match record {
+                Record::Query { duration } => Some(duration),
+                _ => None,
+            }) {
+                queries = queries.saturating_add(duration);
+            }
+            synchronised = cursor.take_if(|stamp, record| {
+                let is_it = matches!(record, Record::Wait { cause: WaitCause::Stream, target, .. }
+                    if target == u64::from(copy.stream));
+                is_it.then(|| self.definitions.host_time(stamp.time))
+            });
         }
-    }
-
-    fn submit(
-        &mut self,
-        lane: &mut Lane,
-        work: format::Work,
-        stream: u32,
-        stack: u32,
-        host: Span,
-        correlation: u32,
-    ) -> Result<()> {
-        let (builder, definitions) = (&mut *self.builder, self.definitions);
-        let Some(id) = definitions.work(builder, work, definitions.gpu_of(stream)) else {
-            return Ok(());
+        let cause = synchronised.map_or(Cause::Copy, |_| Cause::Stream);
+        let wait = Operation {
+            work: builder.tables.works.id(Work::Sync { cause }),
+            host: Span {
+                end: synchronised.unwrap_or(copy.op.host.end),
+                ..copy.op.host
+            },
+            gpu: None,
+            ..copy.op
         };
-        let site = builder
-            .sites
-            .id(definitions.site(lane.tid, stream, Mode::Direct));
-        let instance = self
-            .grouper
-            .place_work(builder, lane.thread, stack, id, stream, host);
-        let op = builder.op(id, site, host, Some(instance))?;
-        if definitions.process.timing != Timing::None {
-            self.direct.push((correlation, op));
+        self.waits += 1;
+        let grouper = &mut self.grouper;
+        grouper.step(builder, thread, Some(copy.instance), &wait);
+        grouper.cover(
+            builder,
+            thread,
+            Covered::Stream(copy.stream),
+            copy.op.host.end,
+        );
+        grouper.query(thread, queries);
+        if let Some(end) = synchronised {
+            grouper.extend_last(thread, end);
         }
-        if let format::Work::Copy {
-            blocking: blocking @ (Blocking::Synchronous | Blocking::Pageable),
-            ..
-        } = work
-        {
-            self.waits += 1;
-            let sync = builder.works.id(Work::Sync { cause: Cause::Copy });
-            let wait = builder.op(sync, site, host, Some(instance))?;
-            self.grouper
-                .cover(builder, Covered::Stream(stream), host.end);
-            lane.read_back = (blocking == Blocking::Pageable).then_some((wait, stream));
-        }
-        Ok(())
-    }
-
-    /// A synchronise straight after a read-back on its stream has nothing left to wait for. The two
-    /// are one wait, so that the count is the same for pinned and pageable memory.
-    fn extend_wait(&mut self, thread: ThreadId, wait: Id<OpData>, end: u64) {
-        let work = self.builder.works.id(Work::Sync {
-            cause: Cause::Stream,
-        });
-        let op = &mut self.builder.trace.ops[wait];
-        (op.work, op.host_time) = (work, Nanos::new(end.saturating_sub(op.host_start)));
-        self.grouper.extend_last(thread, end);
     }
 
     fn wait(
         &mut self,
-        lane: &Lane,
+        builder: &mut Builder<'_>,
+        tid: u32,
+        caller: Caller,
         cause: WaitCause,
         target: u64,
-        stack: u32,
         host: Span,
-    ) -> Result<()> {
+    ) {
         let (cause, covered, stream) = match cause {
             WaitCause::Stream => (Cause::Stream, Covered::Stream(target as u32), target as u32),
             WaitCause::Event => (Cause::Event, Covered::Event(target), 0),
@@ -333,27 +312,31 @@ impl Host<'_> {
             WaitCause::Free => (Cause::Free, Covered::Context(target as u32), 0),
         };
         self.waits += 1;
-        let builder = &mut *self.builder;
-        let (work, site) = (
-            builder.works.id(Work::Sync { cause }),
-            builder
-                .sites
-                .id(self.definitions.site(lane.tid, stream, Mode::Direct)),
-        );
-        let instance = self
-            .grouper
-            .place_wait(builder, lane.thread, stack, work, covered, host);
-        builder.op(work, site, host, instance).map(drop)
+        let op = Operation {
+            work: builder.tables.works.id(Work::Sync { cause }),
+            site: self.definitions.site(tid, stream, Mode::Direct),
+            host,
+            gpu: None,
+        };
+        self.grouper.wait(builder, caller, covered, &op);
     }
 
     #[cold]
-    fn failed(&mut self, lane: &mut Lane, function: &[u8], result: u32, symbol: &[u8], stack: u32) {
+    fn failed(
+        &mut self,
+        builder: &mut Builder<'_>,
+        writer: &mut Writer,
+        function: &[u8],
+        result: u32,
+        symbol: &[u8],
+        stack: u32,
+    ) {
         let kind = failures::kind_of(result);
         // After a fault or a broken capture every call fails, and only the first says anything.
         let told = match kind {
             ProblemKind::DeviceFault => std::mem::replace(&mut self.faulted, true),
             ProblemKind::CaptureFailed => {
-                std::mem::replace(&mut lane.capture_explained, true)
+                std::mem::replace(&mut writer.capture_explained, true)
                     && result == failures::CAPTURE_INVALIDATED
             }
             _ => false,
@@ -361,22 +344,35 @@ impl Host<'_> {
         if told {
             return;
         }
-        let call = self.grouper.title(self.builder, lane.thread, stack);
+        let thread = writer.thread;
+        let origin = self.grouper.current_call(builder, Caller { thread, stack });
+        let tables = &mut *builder.tables;
+        let call = origin.map(|it| it.title(&tables.paths.table, &tables.names.table));
+        let kernel = (!symbol.is_empty()).then(|| KernelName::new(&text(symbol)));
         let place = call
             .as_ref()
             .map_or(String::new(), |call| format!(" in {call}"));
         let (function, error) = (text(function), failures::describe(result));
-        let message = match kind {
-            ProblemKind::CaptureFailed => format!("capture failed{place}: {function} gave {error}"),
-            ProblemKind::DeviceFault => {
+        let message = match (kind, &kernel) {
+            (ProblemKind::CaptureFailed, _) => {
+                format!("capture failed{place}: {function} gave {error}")
+            }
+            (ProblemKind::DeviceFault, _) => {
                 format!("the GPU faulted, as {function} reported{place}: {error}")
             }
-            _ if symbol.is_empty() => format!("the driver refused {function}{place}: {error}"),
-            _ => format!(
+            (_, None) => format!("the driver refused {function}{place}: {error}"),
+            (_, Some(kernel)) => format!(
                 "the driver refused to launch {}{place}: {error}",
-                KernelName::new(&text(symbol)).base_name
+                kernel.base_name
             ),
         };
-        self.builder.problem_in(call, kind, false, message);
+        builder.log.problem_in(call, kind, false, message);
+        builder.log.failure(Failure {
+            kind,
+            call: origin.map(|origin| tables.origins.id(origin)),
+            function,
+            result,
+            kernel,
+        });
     }
 }

@@ -1,43 +1,47 @@
 //! Reads a trace into the [`model`](crate::model).
 //!
-//! For each process: its definitions, then its host lanes merged by time, which give the
-//! operations and their calls, then the GPU's records, which add the times. Last, instances fold.
+//! Each process has a reader of its own. It walks the host lanes in order of time, decides which
+//! call each operation belongs to, joins it with its GPU record, and hands it to a *sink*. It holds
+//! only what is still open. One sink folds instances into the summary, and another gives rows.
 
 mod builder;
 mod calls;
 mod definitions;
 mod failures;
-mod fold;
+mod frames;
 mod gpu;
 mod graphs;
 mod host;
+mod log;
+mod merge;
+mod outline;
+mod process;
+mod renumber;
+mod rows;
+mod sink;
+mod summarise;
+mod tables;
 
 use std::path::Path;
+use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
-use launchtrace_format::source::{Part, Reader, Source};
+use anyhow::{Context, Result, bail, ensure};
+use launchtrace_format::source::Source;
 
-use crate::model::{ProblemKind, Trace};
-use crate::render::{progress::Progress, units};
-use crate::select::Glob;
-use builder::Builder;
+pub use crate::model::Options;
+use crate::model::{Request, Trace, Whole};
+use crate::render::units;
+pub(crate) use rows::{Entry, Order, rows};
 
-/// The most operations in one trace, with graphs expanded. Each takes about 45 bytes.
+/// The most operations that [`open`] keeps, with graphs expanded. Each takes about 100 bytes.
 pub const MAX_OPERATIONS: usize = 250_000_000;
 /// Marks a directory as one for journals, so that it is a trace even while it has none.
 pub const DIRECTORY_MARKER: &str = ".launchtrace";
 
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    /// Ranges and functions that are calls, before any other rule.
-    pub calls: Vec<Glob>,
-    /// Instances fold only if their grids and byte counts agree too.
-    pub split: bool,
-    /// Fill [`Trace::ranges`].
-    pub keep_ranges: bool,
-}
+/// Called for each chunk that is read, from any thread.
+pub(crate) type Tick<'a> = &'a (dyn Fn() + Sync);
 
-/// Reads a packed trace, a journal or a directory of journals.
+/// Reads a packed trace, a journal or a directory of journals, and keeps every operation.
 pub fn open(path: &Path, options: &Options) -> Result<Trace> {
     from_source(&source(path)?, options).with_context(|| cannot_read(path))
 }
@@ -45,6 +49,13 @@ pub fn open(path: &Path, options: &Options) -> Result<Trace> {
 /// Indexes a trace, and resolves the stacks of those processes that are still journals.
 pub fn source(path: &Path) -> Result<Source> {
     let open = || {
+        let is_pipe = path
+            .metadata()
+            .is_ok_and(|it| !it.is_file() && !it.is_dir());
+        ensure!(
+            !is_pipe && (path != "-" || path.exists()),
+            "a trace cannot be read from a pipe or a device; save it to a file first"
+        );
         let mut source = Source::open(path)?;
         let is_empty = source.processes.is_empty() && source.run.lanes().next().is_none();
         if is_empty && path.is_dir() && !path.join(DIRECTORY_MARKER).exists() {
@@ -56,65 +67,44 @@ pub fn source(path: &Path) -> Result<Source> {
     open().with_context(|| cannot_read(path))
 }
 
-fn cannot_read(path: &Path) -> String {
+pub(crate) fn cannot_read(path: &Path) -> String {
     format!("cannot read {}", path.display())
 }
 
+/// Keeps every operation, and needs the source's files no longer.
 pub fn from_source(source: &Source, options: &Options) -> Result<Trace> {
-    let progress = Progress::new("reading", source.chunks());
-    let mut builder = Builder::default();
-    let reader = Reader::new(&source.run, &|| ())?;
-    definitions::read_run(&mut builder, &reader);
-    note_losses(&mut builder, &reader);
-    for part in &source.processes {
-        read_process(&mut builder, part, options, &|| progress.tick())?;
-    }
-    if builder.trace.processes.is_empty() && builder.trace.is_complete() {
-        builder.problem(
-            ProblemKind::CudaNeverStarted,
-            false,
-            "CUDA never started, so nothing was launched".to_owned(),
-        );
-    }
-    let mut trace = builder.finish();
-    fold::fold(&mut trace, options.split);
+    let mut trace = summary(Arc::new(source.in_memory()?), options.into(), &|| ())?;
+    ensure!(
+        trace.totals.operations() <= MAX_OPERATIONS as u64,
+        "it holds more than {} operations",
+        units::number(MAX_OPERATIONS as u64)
+    );
+    let (mut whole, mut ranges) = (Whole::new(&trace), Vec::new());
+    let order = if options.keep_ranges {
+        Order::SubmissionWithRanges
+    } else {
+        Order::Submission
+    };
+    rows(&trace, order, |entries| {
+        for entry in entries {
+            match entry {
+                Entry::Op(op) => whole.add(op),
+                Entry::Range(range) => ranges.push(range),
+            }
+        }
+        Ok(())
+    })?;
+    (trace.whole, trace.ranges) = (Some(whole.finish()), ranges);
     Ok(trace)
 }
 
-fn read_process(
-    builder: &mut Builder,
-    part: &Part,
-    options: &Options,
-    tick: &dyn Fn(),
-) -> Result<()> {
-    let reader = Reader::new(part, tick)?;
-    if let Some(definitions) = definitions::read(builder, &reader) {
-        let lanes = part
-            .lanes()
-            .filter(|&lane| lane >= launchtrace_format::Lane::FIRST_HOST);
-        let submitted = host::read(
-            builder,
-            &definitions,
-            options,
-            lanes.map(|lane| reader.lane(lane)).collect(),
-        )?;
-        gpu::join(builder, &definitions, submitted, &reader)?;
-        note_losses(builder, &reader);
-    }
-    builder.process = None;
-    Ok(())
+/// Keeps only the summary, whose size does not follow the number of launches.
+pub(crate) fn summary(source: Arc<Source>, request: Request, tick: Tick<'_>) -> Result<Trace> {
+    Ok(merge::read_all(source, request, tick)?)
 }
 
-fn note_losses(builder: &mut Builder, reader: &Reader<'_>) {
-    if reader.lost() > 0 {
-        let message = format!(
-            "{} of records missing or damaged",
-            units::count(reader.lost(), "chunk")
-        );
-        builder.problem(ProblemKind::Damaged, true, message);
-    }
-}
-
-fn text(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).into_owned()
+/// The summary of the same recording for another request.
+#[allow(dead_code)]
+pub(crate) fn again(trace: &Trace, request: Request) -> Result<Trace> {
+    summary(Arc::clone(&trace.provenance.source), request, &|| ())
 }

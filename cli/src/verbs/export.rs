@@ -5,9 +5,10 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::export::{Destination, Format, Subject};
+use crate::export::{Destination, Exporter, Format, Parquet, Subject};
 use crate::render;
 use crate::select::Selection;
+use crate::unmatched;
 
 #[derive(clap::Args)]
 #[command(before_help = "\
@@ -15,6 +16,7 @@ Examples:
   launchtrace export app.ltrace -o app.html                    a page to browse
   launchtrace export cub.ltrace lrb.ltrace -o compare.html     two traces side by side
   launchtrace export app.ltrace -o app.pftrace                 a timeline for Perfetto
+  launchtrace export rank*.ltrace -o job.parquet               rows for DuckDB or Spark
   launchtrace export app.ltrace --format csv -o - | head       a row for each operation")]
 pub struct Args {
     /// .ltrace files, or directories of journals
@@ -27,30 +29,65 @@ pub struct Args {
 
     /// What to write [default: by the extension of FILE]
     #[arg(long, value_enum)]
-    format: Option<Format>,
+    format: Option<Output>,
 
     #[command(flatten)]
     selection: Selection,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Output {
+    /// One page that needs no network (.html)
+    Html,
+    /// A timeline for ui.perfetto.dev (.pftrace)
+    Perfetto,
+    /// A row for each operation (.csv)
+    Csv,
+    /// The same rows, typed and compressed (.parquet)
+    Parquet,
+}
+
+impl Output {
+    fn of(file: &Path) -> Option<Output> {
+        Some(match Format::of(file) {
+            Some(Format::Html) => Output::Html,
+            Some(Format::Perfetto) => Output::Perfetto,
+            Some(Format::Csv) => Output::Csv,
+            None if file.extension()?.eq_ignore_ascii_case("parquet") => Output::Parquet,
+            None => return None,
+        })
+    }
+
+    fn exporter(self) -> &'static dyn Exporter {
+        match self {
+            Output::Html => Format::Html.exporter(),
+            Output::Perfetto => Format::Perfetto.exporter(),
+            Output::Csv => Format::Csv.exporter(),
+            Output::Parquet => &Parquet,
+        }
+    }
+}
+
 pub fn run(args: Args) -> Result<ExitCode> {
     let output = args.output.display();
-    let format = args.format.or_else(|| Format::of(&args.output));
+    let format = args.format.or_else(|| Output::of(&args.output));
     let format = format.with_context(|| {
-        format!("cannot tell the format from the name {output}; add --format html, perfetto or csv")
+        format!("cannot tell the format from the name {output}; add --format html, perfetto, csv or parquet")
     })?;
     let cannot_write = || format!("cannot write {output}");
     let destination = Destination::open(&args.output, &args.traces).with_context(cannot_write)?;
     ensure!(
-        format != Format::Perfetto || !destination.is_terminal(),
-        "a Perfetto trace is binary; send it to a file or a pipe"
+        matches!(format, Output::Html | Output::Csv) || !destination.is_terminal(),
+        "that format is binary; send it to a file or a pipe"
     );
 
     let traces = args
         .traces
         .iter()
-        .map(|path| format.read(path, &args.selection))
+        .map(|path| super::summarise(path, (&args.selection.options()).into()))
         .collect::<Result<Vec<_>>>()?;
+    let notes = unmatched::notes(&args.selection, &Vec::from_iter(&traces));
+    notes.iter().for_each(super::say);
     let labelled = render::labels(&args.traces, Path::file_stem)
         .into_iter()
         .zip(&traces);

@@ -13,11 +13,16 @@ pub mod run;
 pub mod show;
 
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
+use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 
+use crate::model::{Request, Trace};
+use crate::read;
+use crate::render::progress::Progress;
 pub use crate::render::streams::{print, print_aside, say};
 
 /// The exit status for bad usage and for input that cannot be read.
@@ -99,4 +104,12 @@ impl Verb {
             Verb::Man(args) => man::run(args),
         }
     }
+}
+
+/// Reads a trace's summary, with a progress bar if that takes long.
+fn summarise(path: &Path, request: Request) -> Result<Trace> {
+    let source = read::source(path)?;
+    let progress = Progress::new("reading", source.chunks());
+    read::summary(Arc::new(source), request, &|| progress.tick())
+        .with_context(|| read::cannot_read(path))
 }

@@ -5,10 +5,12 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::model::{Call, Op};
-use crate::read::{self, Options};
+use crate::export::Subject;
+use crate::model::{Call, Work};
+use crate::read::{Entry, Options, Order};
 use crate::render::{self, FormatArgs};
 use crate::select::{Glob, Selection};
+use crate::unmatched;
 use crate::views::show::{self, Layout};
 
 #[derive(clap::Args)]
@@ -58,13 +60,14 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let trace = read::open(
-        &args.trace,
-        &Options {
-            split: args.split,
-            ..args.selection.options()
-        },
-    )?;
+    let options = Options {
+        split: args.split,
+        ..args.selection.options()
+    };
+    let trace = super::summarise(&args.trace, (&options).into())?;
+    unmatched::notes(&args.selection, &[&trace])
+        .iter()
+        .for_each(super::say);
     let wanted: Vec<bool> = trace
         .kernels
         .values()
@@ -73,13 +76,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
             args.kernel.is_empty() || args.kernel.iter().any(|glob| glob.matches_kernel(kernel))
         })
         .collect();
-    let keeps = |op: Op| {
-        op.work().launch().map_or(args.kernel.is_empty(), |launch| {
+    let keeps = |work: &Work| {
+        work.launch().map_or(args.kernel.is_empty(), |launch| {
             wanted[launch.kernel.index()]
         })
     };
     let mut calls: Vec<Call> = args.selection.calls(&trace);
-    calls.retain(|call| call.first().ops().any(keeps));
+    calls.retain(|call| call.works().any(keeps));
 
     let layout = Layout {
         format: args.format.format(),
@@ -96,25 +99,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
             kernels.retain(|kernel| wanted[kernel.id.index()]);
             show::by_kernel(out, &trace, kernels, &layout)
         } else if args.launches {
-            let mut selected = vec![false; trace.instance_count()];
-            calls
-                .iter()
-                .flat_map(|call| call.instances())
-                .for_each(|instance| selected[instance.index()] = true);
-            let is_selected = |op: Op| {
-                op.instance()
-                    .map_or(args.selection.only.is_empty(), |instance| {
-                        selected[instance.index()]
-                    })
-            };
-            show::launches(
-                out,
-                &trace,
-                &mut trace
-                    .ops_in_order()
-                    .filter(|&op| keeps(op) && is_selected(op)),
-                &layout,
-            )
+            let subject = Subject::new(String::new(), &trace, &args.selection);
+            subject.rows(Order::Submission, |entries| {
+                let mut ops = entries
+                    .filter_map(Entry::into_op)
+                    .filter(|op| keeps(op.work()));
+                show::launches(out, &trace, &mut ops, &layout)
+            })
         } else {
             show::calls(out, &trace, &calls, &layout)
         }

@@ -1,87 +1,173 @@
 //! The figures behind a call's timeline and its histogram.
 
+use std::io;
+
+use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
-use crate::model::{Call, Instance, Interner, Op, Span, Stats};
+use crate::model::{Call, Instance, Interner, Op, Span, Stats, Trace};
+use crate::read::{self, Entry, Order};
 
 /// The most operations in one timeline.
 pub const MAX_MARKS: usize = 2000;
 const BINS: usize = 32;
 
-/// What a call's instances are measured by: their span on the GPU or, lacking that, on the host.
-#[derive(Clone, Copy)]
-pub struct Measure {
+/// The charts of one call. Its instances are measured by their span on the GPU or, lacking that,
+/// on the host.
+pub struct Charts<'t> {
+    call: Call<'t>,
     on_gpu: bool,
     stats: Stats,
+    instances_seen: u64,
+    histogram: Histogram,
+    /// The instance with the median time, as it ran. Medians of single steps need not fit together.
+    typical: Option<Typical<'t>>,
 }
 
-impl Measure {
-    pub fn new(span: Option<Stats>, host: Option<Stats>) -> Option<Self> {
-        Some(Measure {
-            on_gpu: span.is_some(),
-            stats: span.or(host)?,
-        })
-    }
-
-    fn of(self, instance: Instance<'_>) -> Option<u64> {
-        if self.on_gpu {
-            instance.gpu_span()
-        } else {
-            Some(instance.host())
-        }
-        .map(Span::duration)
-    }
-
-    /// The instances behind its statistics, with their numbers from 1: not the first, if any other
-    /// was measured.
-    fn samples(self, call: Call<'_>) -> impl Iterator<Item = (usize, Instance<'_>, u64)> {
-        let measured = move |(at, instance)| Some((at + 1, instance, self.of(instance)?));
-        let all = call.instances().enumerate().filter_map(measured);
-        let skips_first = all.clone().any(|(number, ..)| number > 1);
-        all.filter(move |&(number, ..)| number > 1 || !skips_first)
-    }
+struct Typical<'t> {
+    /// Among the call's instances, from 1.
+    number: u64,
+    index: usize,
+    distance: u64,
+    ops: Vec<Op<'t>>,
 }
 
-/// The instance with the median time, as it ran. Medians of single steps need not fit together.
-pub fn timeline(call: Call<'_>, measure: Measure, names: &mut Interner<String>) -> Option<Value> {
-    let (number, instance, _) = measure
-        .samples(call)
-        .min_by_key(|&(.., time)| time.abs_diff(measure.stats.median))?;
-    let placed = |(position, op)| Some((position, op, place(op, measure.on_gpu)?));
-    let ops: Vec<_> = instance
-        .ops()
-        .enumerate()
-        .take(MAX_MARKS)
-        .filter_map(placed)
+#[derive(Default)]
+struct Histogram {
+    bins: [u64; BINS],
+    beyond: u64,
+}
+
+/// The charts of these calls of one trace, by [`Call::index`].
+pub fn gather<'t>(
+    trace: &'t Trace,
+    calls: impl Iterator<Item = Call<'t>>,
+) -> io::Result<FxHashMap<usize, Charts<'t>>> {
+    let mut all: FxHashMap<_, _> = calls
+        .filter_map(|call| Some((call.index(), Charts::new(call)?)))
         .collect();
-    let spans = || ops.iter().map(|(.., (_, span))| *span);
-    // A host wait may begin long before the GPU does, and is cut to the GPU's part.
-    let timed = ops
-        .iter()
-        .filter_map(|(_, op, _)| op.gpu())
-        .filter(|_| measure.on_gpu);
-    let window = timed
-        .reduce(Span::join)
-        .or_else(|| spans().reduce(Span::join))?;
-    let marks = ops.iter().map(|(position, op, (lane, span))| {
-        json!({
-            "number": position + 1,
-            "lane": names.id(lane.clone()).index(),
-            "name": names.id(op.work().name(call.trace)).index(),
-            "kind": op.work().kind(),
-            "start": span.start.wrapping_sub(window.start).cast_signed(),
-            "time": span.duration(),
+    read::rows(trace, Order::Instances, |entries| {
+        for op in entries.filter_map(Entry::into_op) {
+            if let Some(instance) = op.instance()
+                && let Some(charts) = all.get_mut(&instance.call().index())
+            {
+                charts.add(instance, op);
+            }
+        }
+        Ok(all)
+    })
+}
+
+impl<'t> Charts<'t> {
+    fn new(call: Call<'t>) -> Option<Self> {
+        let times = call.times();
+        Some(Charts {
+            call,
+            on_gpu: times.span.is_some(),
+            stats: times.span.or(times.host)?,
+            instances_seen: 0,
+            histogram: Histogram::default(),
+            typical: None,
         })
-    });
-    Some(json!({
-        "instance": number,
-        "instances": call.count(),
-        "onGpu": measure.on_gpu,
-        "length": window.duration(),
-        "marks": marks.collect::<Value>(),
-        "untimed": instance.ops().len().min(MAX_MARKS) - ops.len(),
-        "leftOut": instance.ops().len().saturating_sub(MAX_MARKS),
-    }))
+    }
+
+    fn add(&mut self, instance: Instance<'t>, op: Op<'t>) {
+        if op.step() == Some(0) {
+            self.instances_seen += 1;
+            let span = if self.on_gpu {
+                instance.gpu_span()
+            } else {
+                Some(instance.host())
+            };
+            span.into_iter()
+                .for_each(|span| self.measure(instance, span.duration()));
+        }
+        if let Some(typical) = &mut self.typical
+            && typical.index == instance.index()
+            && typical.ops.len() < MAX_MARKS
+        {
+            typical.ops.push(op);
+        }
+    }
+
+    fn measure(&mut self, instance: Instance<'t>, time: u64) {
+        // As in the statistics, the first instance counts only if no other was measured.
+        if self.typical.as_ref().is_some_and(|it| it.number == 1) {
+            (self.typical, self.histogram) = Default::default();
+        }
+        let distance = time.abs_diff(self.stats.median);
+        if self
+            .typical
+            .as_ref()
+            .is_none_or(|it| distance < it.distance)
+        {
+            self.typical = Some(Typical {
+                number: self.instances_seen,
+                index: instance.index(),
+                distance,
+                ops: Vec::new(),
+            });
+        }
+        let (min, limit) = (self.stats.min, self.limit());
+        if time > limit {
+            self.histogram.beyond += 1;
+        } else {
+            let above = u128::from(time.saturating_sub(min));
+            self.histogram.bins[(above * BINS as u128 / (u128::from(limit - min) + 1)) as usize] +=
+                1;
+        }
+    }
+
+    /// A few slow instances would squeeze all others into one bin, so those above this count apart.
+    fn limit(&self) -> u64 {
+        let Stats { min, p95, max, .. } = self.stats;
+        max.min(p95.saturating_add(p95 - min))
+    }
+
+    pub fn histogram(&self) -> Value {
+        let Histogram { bins, beyond } = self.histogram;
+        json!({"onGpu": self.on_gpu, "stats": self.stats, "limit": self.limit(), "bins": bins, "beyond": beyond})
+    }
+
+    pub fn timeline(&self, names: &mut Interner<String>) -> Option<Value> {
+        let (call, typical) = (self.call, self.typical.as_ref()?);
+        let placed = |(position, op)| Some((position, op, place(op, self.on_gpu)?));
+        let ops: Vec<_> = typical
+            .ops
+            .iter()
+            .copied()
+            .enumerate()
+            .filter_map(placed)
+            .collect();
+        let spans = || ops.iter().map(|(.., (_, span))| *span);
+        // A host wait may begin long before the GPU does, and is cut to the GPU's part.
+        let timed = ops
+            .iter()
+            .filter_map(|(_, op, _)| op.gpu())
+            .filter(|_| self.on_gpu);
+        let window = timed
+            .reduce(Span::join)
+            .or_else(|| spans().reduce(Span::join))?;
+        let marks = ops.iter().map(|(position, op, (lane, span))| {
+            json!({
+                "number": position + 1,
+                "lane": names.id(lane.clone()).index(),
+                "name": names.id(op.work().name(call.trace)).index(),
+                "kind": op.work().kind(),
+                "start": span.start.wrapping_sub(window.start).cast_signed(),
+                "time": span.duration(),
+            })
+        });
+        Some(json!({
+            "instance": typical.number,
+            "instances": call.count(),
+            "onGpu": self.on_gpu,
+            "length": window.duration(),
+            "marks": marks.collect::<Value>(),
+            "untimed": typical.ops.len() - ops.len(),
+            "leftOut": call.length() - typical.ops.len(),
+        }))
+    }
 }
 
 fn place(op: Op<'_>, on_gpu: bool) -> Option<(String, Span)> {
@@ -96,22 +182,4 @@ fn place(op: Op<'_>, on_gpu: bool) -> Option<(String, Span)> {
         .stream()
         .map_or("?".to_owned(), |stream| stream.to_string());
     Some((format!("{device}stream {stream}"), op.gpu()?))
-}
-
-pub fn histogram(call: Call<'_>, measure: Measure) -> Value {
-    let Stats { min, p95, max, .. } = measure.stats;
-    // A few slow instances would squeeze all the others into one bin, so they are counted apart.
-    let limit = max.min(p95.saturating_add(p95 - min));
-    let (mut bins, mut beyond) = ([0_u64; BINS], 0_u64);
-    for (.., time) in measure.samples(call) {
-        let bin =
-            u128::from(time.saturating_sub(min)) * BINS as u128 / (u128::from(limit - min) + 1);
-        // Statistics round times over a second down, so the slowest can lie just above `max`.
-        if time > limit && limit < max {
-            beyond += 1;
-        } else {
-            bins[(bin as usize).min(BINS - 1)] += 1;
-        }
-    }
-    json!({"onGpu": measure.on_gpu, "stats": measure.stats, "limit": limit, "bins": bins, "beyond": beyond})
 }

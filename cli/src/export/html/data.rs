@@ -1,8 +1,11 @@
 //! The model in the form that `page/report.d.ts` declares.
 
+use std::io;
+
+use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
-use super::charts::{self, Measure};
+use super::charts::{self, Charts};
 use crate::compare::{Comparison, Diff, DiffBlock, KernelMatch, Line, Row, Side, letter};
 use crate::model::{Block, Bounds, Call, Interner, Step, Trace};
 use crate::render::units;
@@ -54,19 +57,30 @@ pub struct Describer<'c, 't> {
     comparison: &'c Comparison<'t>,
     names: Interner<String>,
     several_programs: Vec<bool>,
+    /// For each side, by [`Call::index`].
+    charts: Vec<FxHashMap<usize, Charts<'t>>>,
 }
 
 impl<'c, 't> Describer<'c, 't> {
-    pub fn new(comparison: &'c Comparison<'t>) -> Self {
+    pub fn new(comparison: &'c Comparison<'t>, rows: &[&Row<'t>]) -> io::Result<Self> {
+        let gather = |(at, side): (usize, &Side<'t>)| {
+            charts::gather(side.trace, rows.iter().filter_map(|row| row.calls[at]))
+        };
         let several_programs = comparison
             .sides
             .iter()
             .map(|side| side.trace.programs().len() > 1);
-        Describer {
+        Ok(Describer {
+            charts: comparison
+                .sides
+                .iter()
+                .enumerate()
+                .map(gather)
+                .collect::<io::Result<_>>()?,
             comparison,
             names: Interner::default(),
             several_programs: several_programs.collect(),
-        }
+        })
     }
 
     pub fn names(&self) -> &[String] {
@@ -89,7 +103,7 @@ impl<'c, 't> Describer<'c, 't> {
             .iter()
             .map(|block| block.steps.len() * block.repeats)
             .sum();
-        let measure = Measure::new(times.span, times.host);
+        let charts = self.charts[side].remove(&call.index());
         let title = show::title(call, self.several_programs[side]);
         let block = |Block { steps, repeats }: &Block<'_>| json!({"repeats": repeats, "steps": steps.iter().map(|step| self.step(call.trace, step)).collect::<Value>()});
         json!({
@@ -103,9 +117,9 @@ impl<'c, 't> Describer<'c, 't> {
             "host": times.host,
             "waits": times.waits,
             "blocks": blocks.iter().map(block).collect::<Value>(),
-            "stepsLeftOut": call.first().ops().len() - shown,
-            "timeline": measure.and_then(|measure| charts::timeline(call, measure, &mut self.names)),
-            "histogram": measure.map(|measure| charts::histogram(call, measure)),
+            "stepsLeftOut": call.length() - shown,
+            "timeline": charts.as_ref().and_then(|it| it.timeline(&mut self.names)),
+            "histogram": charts.as_ref().map(Charts::histogram),
         })
     }
 

@@ -70,7 +70,7 @@ fn write_report<'t>(out: &mut dyn Write, subjects: &[Subject<'t>]) -> io::Result
     };
     let comparison = Comparison::new(subjects.iter().map(side).collect());
     let rows = rows_that_fit(&comparison.rows);
-    let mut describer = Describer::new(&comparison);
+    let mut describer = Describer::new(&comparison, &rows)?;
 
     out.write_all(br#"{"rows":["#)?;
     for (at, row) in rows.iter().enumerate() {
@@ -91,12 +91,11 @@ fn write_report<'t>(out: &mut dyn Write, subjects: &[Subject<'t>]) -> io::Result
 
 /// The rows with the most GPU time, then the most operations, in their own order.
 fn rows_that_fit<'c, 't>(rows: &'c [Row<'t>]) -> Vec<&'c Row<'t>> {
-    let steps = |call: Call<'_>| call.first().ops().len();
     let size = |(_, call): (usize, Call<'_>)| {
         let span = call.span().map_or(0, |span| span.median);
         (
             span.saturating_mul(call.count()),
-            steps(call) as u64 * call.count(),
+            call.length() as u64 * call.count(),
         )
     };
     let mut ranked: Vec<usize> = (0..rows.len()).collect();
@@ -106,7 +105,7 @@ fn rows_that_fit<'c, 't>(rows: &'c [Row<'t>]) -> Vec<&'c Row<'t>> {
         let has_room = total < MAX_PAGE_STEPS;
         total += rows[at]
             .present()
-            .map(|(_, call)| steps(call).min(charts::MAX_MARKS))
+            .map(|(_, call)| call.length().min(charts::MAX_MARKS))
             .sum::<usize>();
         has_room
     };

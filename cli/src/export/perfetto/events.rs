@@ -119,7 +119,7 @@ pub fn call(writer: &mut Writer<'_>, instance: Instance<'_>) -> Event {
     let source = instance.source().map(ToString::to_string);
     let arguments = [
         ("instance", integer(Some(instance.index() as u64))),
-        ("steps", integer(Some(instance.ops().len() as u64))),
+        ("steps", integer(Some(instance.data.steps))),
         ("path", path.as_deref().map(Value::Text)),
         ("launched_from", launched_from.as_deref().map(Value::Text)),
         ("source", source.as_deref().map(Value::Text)),

@@ -6,13 +6,12 @@ mod proto;
 mod row;
 mod writer;
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::num::NonZeroU64;
 
 use super::{Exporter, Subject};
-use crate::model::{Id, Instance, Mode, Op, Process, Range, Span};
+use crate::model::{Id, Mode, Op, Process, Range};
+use crate::read::{Entry, Order};
 use row::Row;
 use writer::{TrackId, Writer};
 
@@ -44,11 +43,11 @@ impl Exporter for Perfetto {
                     groups,
                     rows: BTreeMap::new(),
                 },
-                timed: Vec::new(),
+                unproven: BTreeMap::new(),
             };
-            timeline.write_host()?;
-            timeline.write_calls()?;
-            timeline.write_streams()?;
+            subject.rows(Order::SubmissionWithRanges, |entries| {
+                timeline.write(entries)
+            })?;
         }
         Ok(())
     }
@@ -127,36 +126,48 @@ struct Timeline<'a, 'o, 't> {
     writer: &'a mut Writer<'o>,
     subject: &'a Subject<'t>,
     rows: Rows,
-    /// What the GPU timed, with the arrow that leads to it.
-    timed: Vec<(Op<'t>, Option<NonZeroU64>)>,
+    /// A selection shows only the ranges that were open at one of its operations. These are each
+    /// thread's open ranges that have not held one yet.
+    unproven: BTreeMap<(Id<Process>, u32), Vec<Range>>,
 }
 
 impl<'t> Timeline<'_, '_, 't> {
-    fn write_host(&mut self) -> io::Result<()> {
-        let subject = self.subject;
-        let mut ranges = ranges(subject).into_iter().peekable();
-        let mut ops = subject
-            .trace
-            .ops_in_order()
-            .filter(|&op| subject.holds(op))
-            .peekable();
-        let mut together = Vec::new();
-        while let Some(first) = ops.next() {
-            while let Some(range) = ranges.next_if(|range| range.span.start <= first.host().start) {
-                self.write_range(range)?;
+    fn write(&mut self, entries: &mut dyn Iterator<Item = Entry<'t>>) -> io::Result<()> {
+        let (mut entries, mut together) = (entries.peekable(), Vec::new());
+        while let Some(entry) = entries.next() {
+            let first = match entry {
+                Entry::Op(op) => op,
+                Entry::Range(range) if self.subject.is_whole() => {
+                    self.write_range(&range)?;
+                    continue;
+                }
+                Entry::Range(range) => {
+                    let open = self
+                        .unproven
+                        .entry((range.process, range.thread))
+                        .or_default();
+                    open.retain(|earlier| earlier.span.end >= range.span.start);
+                    open.push(range);
+                    continue;
+                }
+            };
+            if first.instance().is_some() {
+                let ranges = self.unproven.remove(&(first.process(), first.thread()));
+                let mut open =
+                    (ranges.iter().flatten()).filter(|it| it.span.end >= first.host().start);
+                open.try_for_each(|range| self.write_range(range))?;
             }
+            let is_with_it =
+                |it: &Entry| matches!(*it, Entry::Op(op) if in_one_graph_launch(first, op));
             together.clear();
             together.push(first);
             together.extend(std::iter::from_fn(|| {
-                ops.next_if(|&op| in_one_graph_launch(first, op))
+                entries.next_if(is_with_it)?.into_op()
             }));
-            self.write_driver_call(&together)?;
+            self.write_driver_call(&mut together)?;
         }
-        ranges.try_for_each(|range| self.write_range(range))?;
-        self.rows
-            .rows
-            .values_mut()
-            .try_for_each(|row| row.close_until(self.writer, u64::MAX))
+        let mut rows = self.rows.rows.values_mut();
+        rows.try_for_each(|row| row.close_until(self.writer, u64::MAX))
     }
 
     fn write_range(&mut self, range: &Range) -> io::Result<()> {
@@ -170,83 +181,45 @@ impl<'t> Timeline<'_, '_, 't> {
     }
 
     /// `ops` is one operation, or all those of a graph launch.
-    fn write_driver_call(&mut self, ops: &[Op<'t>]) -> io::Result<()> {
-        let (first, host) = (ops[0], ops[0].host());
-        let mut event = match first.mode() {
-            Mode::Direct => events::submission(self.writer, self.subject.trace, first),
+    fn write_driver_call(&mut self, ops: &mut [Op<'t>]) -> io::Result<()> {
+        let (trace, first, host) = (self.subject.trace, ops[0], ops[0].host());
+        let mut submission = match first.mode() {
+            Mode::Direct => events::submission(self.writer, trace, first),
             Mode::Replay => events::graph_launch(self.writer, ops),
         };
-        for (op, ran) in ops.iter().filter_map(|&op| Some((op, op.gpu()?))) {
-            // The two clocks can disagree by a little, and an arrow cannot point back in time.
-            let flow = (ran.start > host.start && event.flows_begun.len() < MAX_ARROWS)
-                .then(|| self.writer.flow());
-            event.flows_begun.extend(flow);
-            self.timed.push((op, flow.and_then(NonZeroU64::new)));
-        }
-        self.rows
-            .at(first.process(), Place::Thread(first.thread()))
-            .nest(self.writer, host, event)
-    }
-
-    /// A call goes with the stream of its first timed operation.
-    fn write_calls(&mut self) -> io::Result<()> {
-        let spanned = |instance: Instance<'t>| Some((instance.gpu_span()?, instance));
-        let mut calls: Vec<(Span, Instance)> =
-            self.subject.instances().filter_map(spanned).collect();
-        calls.sort_unstable_by_key(|(span, instance)| (span.start, instance.index()));
-        for (span, instance) in calls {
-            let first = instance
-                .ops()
-                .find(|op| op.gpu().is_some())
-                .unwrap_or(instance.op(0));
-            let event = events::call(self.writer, instance);
-            self.rows
-                .at(
-                    first.process(),
-                    Place::Calls((first.device(), first.stream())),
-                )
-                .beside(self.writer, span, event)?;
-        }
-        Ok(())
-    }
-
-    fn write_streams(mut self) -> io::Result<()> {
-        self.timed
-            .sort_unstable_by_key(|&(op, flow)| (op.gpu().map(|span| span.start), flow));
-        for (op, flow) in self.timed {
+        ops.sort_by_key(|op| op.gpu().map(|span| span.start));
+        // The two clocks can disagree by a little, and an arrow cannot point back in time.
+        let no_arrow = ops.partition_point(|op| op.gpu().is_none_or(|it| it.start <= host.start));
+        let arrows = (ops.len() - no_arrow).min(MAX_ARROWS);
+        submission.flows_begun = (0..arrows).map(|_| self.writer.flow()).collect();
+        let flows = submission.flows_begun.clone();
+        let thread = self.rows.at(first.process(), Place::Thread(first.thread()));
+        thread.nest(self.writer, host, submission)?;
+        for (position, &op) in ops.iter().enumerate() {
+            self.write_call(op)?;
             let Some(span) = op.gpu() else { continue };
-            let mut event = events::execution(self.writer, self.subject.trace, op);
-            event.flow_ended = flow.map(NonZeroU64::get);
-            self.rows
-                .at(op.process(), Place::Stream((op.device(), op.stream())))
-                .beside(self.writer, span, event)?;
+            let mut event = events::execution(self.writer, trace, op);
+            event.flow_ended =
+                (position.checked_sub(no_arrow)).and_then(|it| flows.get(it).copied());
+            let stream = Place::Stream((op.device(), op.stream()));
+            (self.rows.at(op.process(), stream)).beside(self.writer, span, event)?;
         }
         Ok(())
+    }
+
+    /// Writes the instance that this operation begins, with the stream of its first timed one.
+    fn write_call(&mut self, op: Op<'t>) -> io::Result<()> {
+        let begun = op.instance().filter(|_| op.step() == Some(0));
+        let Some((instance, span)) = begun.and_then(|it| Some((it, it.gpu_span()?))) else {
+            return Ok(());
+        };
+        let (event, site) = (events::call(self.writer, instance), instance.data.site);
+        let place = Place::Calls((site.device, site.stream));
+        (self.rows.at(site.process, place)).beside(self.writer, span, event)
     }
 }
 
 fn in_one_graph_launch(first: Op<'_>, other: Op<'_>) -> bool {
     let launch = |op: Op<'_>| (op.mode(), op.process(), op.thread(), op.host());
     first.mode() == Mode::Replay && launch(first) == launch(other)
-}
-
-/// In the order that rows need. Of a selection, only those that were open at one of its operations.
-fn ranges<'t>(subject: &Subject<'t>) -> Vec<&'t Range> {
-    let mut ranges: Vec<&Range> = subject.trace.ranges.iter().collect();
-    if !subject.is_whole() {
-        let ops = subject.instances().flat_map(Instance::ops);
-        let mut moments: Vec<_> = ops
-            .map(|op| (op.process(), op.thread(), op.host().start))
-            .collect();
-        moments.sort_unstable();
-        ranges.retain(|range| {
-            let at = |time| (range.process, range.thread, time);
-            let next = moments.partition_point(|&moment| moment < at(range.span.start));
-            moments
-                .get(next)
-                .is_some_and(|&moment| moment <= at(range.span.end))
-        });
-    }
-    ranges.sort_by_key(|range| (range.span.start, Reverse(range.span.end)));
-    ranges
 }

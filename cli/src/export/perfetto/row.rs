@@ -1,8 +1,7 @@
 //! One row of the timeline. Slices on a Perfetto track must nest, so a row is as many tracks as
 //! its overlapping slices need. They share a name, and the viewer draws them as one.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::BTreeSet;
 use std::io;
 
 use super::proto::Event;
@@ -12,7 +11,7 @@ use crate::model::Span;
 /// Perfetto drops slices that are nested much deeper.
 const MAX_DEPTH: usize = 200;
 
-/// Takes slices in order of their start, and of two that start together the longer first.
+/// Takes nested slices in order of their start, and of two that start together the longer first.
 pub struct Row {
     group: TrackId,
     name: String,
@@ -20,10 +19,9 @@ pub struct Row {
     /// The track of the nested slices, with the ends of those that are open, outermost first.
     nest: Option<TrackId>,
     open: Vec<u64>,
-    /// Tracks that hold one slice at a time, and which of them are taken until when.
+    /// Tracks that hold one slice at a time, and for each the end of its last slice.
     lanes: Vec<TrackId>,
-    busy: BinaryHeap<Reverse<(u64, usize)>>,
-    free: BinaryHeap<Reverse<usize>>,
+    taken_until: BTreeSet<(u64, usize)>,
 }
 
 impl Row {
@@ -35,8 +33,7 @@ impl Row {
             nest: None,
             open: Vec::new(),
             lanes: Vec::new(),
-            busy: BinaryHeap::new(),
-            free: BinaryHeap::new(),
+            taken_until: BTreeSet::new(),
         }
     }
 
@@ -56,24 +53,20 @@ impl Row {
         writer.begin(track, span.start, event)
     }
 
-    /// Adds a slice that is no part of any other, in the first lane that is free.
+    /// Adds a slice that is no part of any other, in the lane that came free last.
     pub fn beside(&mut self, writer: &mut Writer<'_>, span: Span, event: Event) -> io::Result<()> {
-        while let Some(&Reverse((end, lane))) = self.busy.peek()
-            && end <= span.start
-        {
-            self.busy.pop();
-            self.free.push(Reverse(lane));
-        }
-        let lane = self
-            .free
-            .pop()
-            .map_or(self.lanes.len(), |Reverse(lane)| lane);
+        let free = self
+            .taken_until
+            .range(..=(span.start, usize::MAX))
+            .next_back();
+        let free = free.copied().and_then(|free| self.taken_until.take(&free));
+        let lane = free.map_or(self.lanes.len(), |(_, lane)| lane);
         if lane == self.lanes.len() {
             self.lanes
                 .push(writer.track(self.group, &self.name, self.rank)?);
         }
         let end = span.end.max(span.start);
-        self.busy.push(Reverse((end, lane)));
+        self.taken_until.insert((end, lane));
         writer.begin(self.lanes[lane], span.start, event)?;
         writer.end(self.lanes[lane], end)
     }

@@ -1,78 +1,75 @@
-//! Decides which call each operation belongs to. `docs/calls.md` gives the rules and their order.
+//! Decides which call each operation belongs to, and hands it on as a step of that call.
+//! `docs/calls.md` gives the rules and their order.
 
+mod groups;
+mod loose;
 mod open;
 mod order;
 mod ranges;
-pub mod stacks;
+mod replays;
+mod script;
+mod stacks;
 mod thread;
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-pub use open::{Label, Templates};
+pub use open::{Template, Templates};
 pub use order::Covered;
+pub use ranges::Opening;
+pub use replays::GraphRun;
+pub use script::{Script, ScriptWriter};
+pub use thread::ThreadId;
 
-use super::Options;
 use super::builder::Builder;
 use super::definitions::Definitions;
-use crate::model::{
-    Ending, FoundBy, Id, InstanceData, Path, ProblemKind, Range, Source, Span, Table, Text, Work,
-};
+use super::sink::{OpenInstance, RangeOpening};
+use crate::model::summary::RangeInstance;
+use crate::model::{Ending, Id, Mode, Operation, Origin, ProblemKind, Request, Span, Table, Work};
+use groups::{Group, Groups, Submission};
 use open::OpenCall;
 use order::Order;
 use ranges::OpenRange;
 use stacks::{Clues, Stacks};
 use thread::{Mark, Thread};
 
-pub type ThreadId = Id<Thread>;
-
-/// Unmarked operations that no host wait has covered yet.
-struct Group {
-    call: OpenCall,
-    /// For each stream, when the last of them was submitted.
-    pending: FxHashMap<u32, u64>,
-    has_kernel: bool,
-}
-
-/// Where a graph is launched from.
-#[derive(Clone)]
-pub struct LaunchContext {
-    pub path: Path,
-    /// The call that `--call` chose around the launch.
-    pub chosen: Option<Label>,
-    pub source: Option<Rc<Source>>,
-}
-
 pub struct Grouper<'a> {
-    pub order: Order<'a>,
-    definitions: &'a Definitions,
-    options: &'a Options,
+    pub order: Order,
+    pub templates: Templates,
+    definitions: Rc<Definitions>,
+    request: &'a Request,
+    /// Whether unmarked work is grouped as [`Request::schedule_free`] says.
+    by_thread: bool,
     stacks: Stacks<'a>,
     threads: Table<Thread>,
-    groups: BTreeMap<ThreadId, Group>,
+    groups: Groups,
     /// The thread of each started range, since another may end it.
     started: FxHashMap<u64, ThreadId>,
-    templates: Templates,
+    ranges_opened: u64,
+}
+
+/// The thread that made a driver call, and the id of its stack or 0.
+#[derive(Clone, Copy)]
+pub struct Caller {
+    pub thread: ThreadId,
+    pub stack: u32,
 }
 
 impl<'a> Grouper<'a> {
-    pub fn new(definitions: &'a Definitions, options: &'a Options) -> Self {
+    pub fn new(definitions: &Rc<Definitions>, request: &'a Request, by_thread: bool) -> Self {
         Grouper {
-            order: Order::new(&definitions.streams),
-            definitions,
-            options,
-            stacks: Stacks::new(&definitions.frames, &options.calls),
-            threads: Table::default(),
-            groups: BTreeMap::new(),
-            started: FxHashMap::default(),
+            order: Order::new(Rc::clone(definitions)),
             templates: Templates::default(),
+            definitions: Rc::clone(definitions),
+            request,
+            by_thread,
+            stacks: Stacks::new(Rc::clone(definitions), &request.calls),
+            threads: Table::default(),
+            groups: Groups::default(),
+            started: FxHashMap::default(),
+            ranges_opened: 0,
         }
-    }
-
-    pub fn templates(&self) -> &Templates {
-        &self.templates
     }
 
     pub fn begin_thread(&mut self, tid: u32) -> ThreadId {
@@ -80,70 +77,76 @@ impl<'a> Grouper<'a> {
     }
 
     /// Its group stays open, since another thread may wait for it.
-    pub fn end_thread(&mut self, builder: &mut Builder, thread: ThreadId, time: u64) {
+    pub fn end_thread(&mut self, builder: &mut Builder<'_>, thread: ThreadId, time: u64) {
         self.threads[thread].end_stack_call(builder, &mut self.templates);
-        while let Some(range) = self.threads[thread].ranges.remove(|range| range.id == 0) {
-            self.abandon_range(builder, thread, range, time);
+        self.threads[thread].loose.release(builder, true);
+        while let Some(range) = self.threads[thread].ranges.remove(|it| it.opening.id == 0) {
+            self.abandon_range(builder, range, time);
         }
     }
 
-    pub fn finish(mut self, builder: &mut Builder, time: u64) -> Templates {
+    pub fn finish(&mut self, builder: &mut Builder<'_>, time: u64) {
         for thread in self.threads.ids() {
             self.end_thread(builder, thread, time);
-            self.end_group(builder, thread);
+            if let Some(group) = self.groups.take(&self.order, thread) {
+                group.call.finish(builder, None, self.by_thread);
+            }
             while let Some(range) = self.threads[thread].ranges.remove(|_| true) {
-                self.abandon_range(builder, thread, range, time);
+                self.abandon_range(builder, range, time);
             }
         }
-        self.templates
     }
 
-    pub fn open_range(
-        &mut self,
-        builder: &mut Builder,
-        thread: ThreadId,
-        id: u64,
-        domain: u32,
-        name: Text,
-        time: u64,
-    ) {
-        let is_library = self
-            .definitions
-            .names
-            .get(&domain)
-            .is_some_and(|domain| &**domain == ranges::LIBRARY_DOMAIN);
-        let is_chosen = self.options.calls.iter().any(|glob| glob.matches(&name));
+    #[inline]
+    pub fn open_range(&mut self, builder: &mut Builder<'_>, thread: ThreadId, opening: Opening) {
+        let domain = self.definitions.names.get(&opening.domain);
+        let (number, time) = (self.ranges_opened, opening.start);
+        self.ranges_opened += 1;
         self.threads[thread].settle_queries();
-        if id != 0 {
-            self.started.insert(id, thread);
+        if opening.id != 0 {
+            self.started.insert(opening.id, thread);
         }
-        if let Some(dropped) = self.threads[thread].ranges.push(OpenRange::new(
-            id, domain, name, time, is_library, is_chosen,
-        )) {
-            self.abandon_range(builder, thread, dropped, time);
+        builder.sink.open_range(RangeOpening {
+            number,
+            thread: self.threads[thread].tid,
+            name: &opening.name,
+            start: time,
+            pushed: opening.id == 0,
+        });
+        let range = OpenRange {
+            is_library: domain.is_some_and(|domain| &**domain == ranges::LIBRARY_DOMAIN),
+            is_chosen: (self.request.calls.iter()).any(|glob| glob.matches(&opening.name)),
+            opening,
+            number,
+            queries: 0,
+            call: None,
+            inside: None,
+            node: None,
+        };
+        if let Some(dropped) = self.threads[thread].ranges.push(range) {
+            self.abandon_range(builder, dropped, time);
         }
     }
 
+    #[inline]
     pub fn close_range(
         &mut self,
-        builder: &mut Builder,
+        builder: &mut Builder<'_>,
         thread: ThreadId,
         id: u64,
         domain: u32,
         time: u64,
     ) {
-        let owner = if id == 0 {
-            thread
-        } else {
-            self.started.remove(&id).unwrap_or(thread)
+        let owner = match id {
+            0 => thread,
+            _ => self.started.remove(&id).unwrap_or(thread),
         };
         self.threads[owner].settle_queries();
-        match self.threads[owner]
-            .ranges
-            .remove(|range| range.id == id && (id != 0 || range.domain == domain))
-        {
-            Some(range) => self.end_range(builder, owner, range, time, true),
-            None => builder.problem(
+        let is_it =
+            |it: &OpenRange| it.opening.id == id && (id != 0 || it.opening.domain == domain);
+        match self.threads[owner].ranges.remove(is_it) {
+            Some(range) => self.end_range(builder, range, time, true),
+            None => builder.log.problem(
                 ProblemKind::UnbalancedRanges,
                 false,
                 "a range was closed that was not open".to_owned(),
@@ -151,50 +154,35 @@ impl<'a> Grouper<'a> {
         }
     }
 
-    fn abandon_range(
-        &mut self,
-        builder: &mut Builder,
-        thread: ThreadId,
-        range: OpenRange,
-        time: u64,
-    ) {
+    fn abandon_range(&mut self, builder: &mut Builder<'_>, range: OpenRange, time: u64) {
         // A program that is cut short has had no chance to close it.
         if self.definitions.process.ending == Ending::Exited(0) {
-            builder.problem(
-                ProblemKind::UnbalancedRanges,
-                false,
-                format!("the range {} was never closed", range.name),
-            );
+            let message = format!("the range {} was never closed", range.opening.name);
+            builder
+                .log
+                .problem(ProblemKind::UnbalancedRanges, false, message);
         }
-        self.end_range(builder, thread, range, time, false);
+        self.end_range(builder, range, time, false);
     }
 
-    fn end_range(
-        &mut self,
-        builder: &mut Builder,
-        thread: ThreadId,
-        range: OpenRange,
-        end: u64,
-        closed: bool,
-    ) {
-        let span = Span {
-            start: range.start,
-            end,
-        };
+    #[inline]
+    fn end_range(&mut self, builder: &mut Builder<'_>, range: OpenRange, end: u64, closed: bool) {
+        let start = range.opening.start;
         if let Some(mut call) = range.call {
             call.queries = call.queries.saturating_add(range.queries);
-            call.close(builder, &mut self.templates, closed.then_some(span));
+            let span = closed.then_some(Span { start, end });
+            call.close(builder, &mut self.templates, span);
         }
-        if self.options.keep_ranges {
-            let (process, thread) = (self.definitions.id(), self.threads[thread].tid);
-            builder.trace.ranges.push(Range {
-                process,
-                thread,
-                name: range.name,
-                span,
-                pushed: range.id == 0,
-            });
+        if let Some(inside) = range.inside {
+            let instance = RangeInstance {
+                node: inside.node,
+                mode: Mode::Direct,
+                launched_from: None,
+                contents: inside.contents.into_iter().collect(),
+            };
+            builder.sink.range_contents(instance, start);
         }
+        builder.sink.close_range(range.number, end);
     }
 
     pub fn query(&mut self, thread: ThreadId, duration: u64) {
@@ -202,115 +190,116 @@ impl<'a> Grouper<'a> {
         *queries = queries.saturating_add(duration);
     }
 
-    /// Runs `join` on the marked call that an operation belongs to, if there is one.
-    fn marked<T>(
+    /// The instance of an operation that belongs to a marked call.
+    #[inline]
+    fn marked(
         &mut self,
-        builder: &mut Builder,
+        builder: &mut Builder<'_>,
         id: ThreadId,
-        clues: Option<Rc<Clues>>,
-        join: impl FnOnce(&mut OpenCall, &mut Builder, &mut Templates) -> T,
-    ) -> Option<T> {
-        let mark = self.threads[id].mark(clues.as_deref())?;
+        clues: Option<&Clues>,
+        host: Span,
+    ) -> Option<OpenInstance> {
+        let mark = self.threads[id].mark(clues)?;
         self.end_group(builder, id);
-        let call = self.threads[id].call(builder, &mut self.templates, &mark, clues.as_deref());
-        Some(join(call, builder, &mut self.templates))
+        let thread = &mut self.threads[id];
+        let call = thread.call(builder, &mut self.templates, &mark, clues);
+        let (instance, origin) = (call.add(builder, host), call.label.direct());
+        thread.loose.note_call(builder, origin);
+        Some(instance)
     }
 
-    /// The instance of a launch, a memset or a copy.
-    pub fn place_work(
+    /// Hands on an operation that this thread made.
+    #[inline]
+    pub fn step(
         &mut self,
-        builder: &mut Builder,
+        builder: &mut Builder<'_>,
         thread: ThreadId,
-        stack: u32,
-        work: Id<Work>,
+        instance: Option<OpenInstance>,
+        op: &Operation,
+    ) {
+        if self.request.contents {
+            let shape = builder.tables.work(op.work).shape();
+            self.threads[thread].ranges.count(builder.tables, shape, 1);
+        }
+        builder.step(instance, op);
+    }
+
+    /// Places a launch, a memset or a copy.
+    #[inline]
+    pub fn submit(
+        &mut self,
+        builder: &mut Builder<'_>,
+        Caller { thread, stack }: Caller,
         stream: u32,
-        host: Span,
-    ) -> Id<InstanceData> {
-        let clues = self.stacks.clues(builder, stack, Some(work));
-        if let Some(instance) = self.marked(builder, thread, clues, |call, builder, _| {
-            call.add(builder, host)
-        }) {
-            return instance;
-        }
-        let queries = std::mem::take(&mut self.threads[thread].queries);
-        let is_new = !self.groups.contains_key(&thread);
-        let group = self.groups.entry(thread).or_insert_with(|| {
-            let name = builder.texts.id(builder.works.table[work].kind().into());
-            let label = Label {
-                name,
-                path: None,
-                found_by: FoundBy::Sync,
-                inferred: true,
-                chosen: false,
-                source: None,
+        op: &Operation,
+    ) -> OpenInstance {
+        let clues = self.stacks.clues(builder.tables, stack, Some(op.work));
+        let marked = self.marked(builder, thread, clues.as_deref(), op.host);
+        let instance = marked.unwrap_or_else(|| {
+            let queries = std::mem::take(&mut self.threads[thread].queries);
+            let submission = Submission {
+                thread,
+                work: op.work,
+                stream,
+                host: op.host,
             };
-            Group {
-                call: OpenCall::new(label),
-                pending: FxHashMap::default(),
-                has_kernel: false,
-            }
+            let (instance, label) = self.groups.add(builder, &self.order, submission, queries);
+            self.threads[thread]
+                .loose
+                .note_call(builder, label.direct());
+            instance
         });
-        if let Some(kernel) = builder.kernel_of(work).filter(|_| !group.has_kernel) {
-            group.has_kernel = true;
-            group.call.label.name = builder.texts.id(kernel.names.base_name.as_str().into());
-        }
-        if !is_new {
-            group.call.queries = group.call.queries.saturating_add(queries);
-        }
-        group.pending.insert(stream, host.end);
-        group.call.add(builder, host)
-    }
-
-    /// The instance of a host wait. One that is unmarked and waits for no group has none.
-    pub fn place_wait(
-        &mut self,
-        builder: &mut Builder,
-        thread: ThreadId,
-        stack: u32,
-        work: Id<Work>,
-        covered: Covered,
-        host: Span,
-    ) -> Option<Id<InstanceData>> {
-        let clues = self.stacks.clues(builder, stack, Some(work));
-        // A function that only waits launched nothing, so that is no call.
-        let is_idle = match self.threads[thread].mark(clues.as_deref()) {
-            Some(Mark::Stack(found)) if found.is_launcher => {
-                !self.threads[thread].is_in_call_from(found.site)
-            }
-            _ => false,
-        };
-        let own = if is_idle {
-            None
-        } else {
-            self.marked(builder, thread, clues, |call, builder, _| {
-                call.add(builder, host)
-            })
-        };
-        let mut instance =
-            own.or_else(|| Some(self.groups.get_mut(&thread)?.call.add(builder, host)));
-        for mut group in self.take_covered(covered, host.start) {
-            instance = instance.or_else(|| Some(group.call.add(builder, host)));
-            group.call.close(builder, &mut self.templates, None);
-        }
+        self.step(builder, thread, Some(instance), op);
         instance
     }
 
-    /// Ends the groups that a wait covers which has its instance already.
-    pub fn cover(&mut self, builder: &mut Builder, covered: Covered, time: u64) {
-        for group in self.take_covered(covered, time) {
-            group.call.close(builder, &mut self.templates, None);
+    /// Places a host wait. One that is unmarked and waits for no group is part of no call.
+    pub fn wait(
+        &mut self,
+        builder: &mut Builder<'_>,
+        Caller { thread, stack }: Caller,
+        covered: Covered,
+        op: &Operation,
+    ) {
+        let clues = self.stacks.clues(builder.tables, stack, Some(op.work));
+        let clues = clues.as_deref();
+        // A function that only waits launched nothing, so that is no call.
+        let is_idle = matches!(
+            self.threads[thread].mark(clues),
+            Some(Mark::Stack(found))
+                if found.is_launcher && !self.threads[thread].is_in_call_from(found.site)
+        );
+        let marked = match is_idle {
+            true => None,
+            false => self.marked(builder, thread, clues, op.host),
+        };
+        let own = marked.or_else(|| Some(self.groups.of(thread)?.call.add(builder, op.host)));
+        let mut ended = self.take_ended(thread, covered, op.host.start);
+        let instance = own.or_else(|| Some(ended.first_mut()?.call.add(builder, op.host)));
+        self.step(builder, thread, instance, op);
+        if instance.is_none() {
+            let source = clues.and_then(|clues| clues.source);
+            self.threads[thread].loose.add(builder, op.work, source);
+        }
+        for group in ended {
+            group.call.finish(builder, None, false);
         }
     }
 
-    fn take_covered(&mut self, covered: Covered, began: u64) -> Vec<Group> {
-        let order = &self.order;
-        let done = self.groups.extract_if(.., |_, group| {
-            group
-                .pending
-                .retain(|&stream, &mut submitted| !order.covers(covered, began, stream, submitted));
-            group.pending.is_empty()
-        });
-        done.map(|(_, group)| group).collect()
+    /// A wait that already belongs to a call still ends the unmarked groups whose work it waited for.
+    pub fn cover(&mut self, builder: &mut Builder<'_>, thread: ThreadId, what: Covered, time: u64) {
+        for group in self.take_ended(thread, what, time) {
+            group.call.finish(builder, None, false);
+        }
+    }
+
+    /// The groups that this thread's wait ends.
+    fn take_ended(&mut self, thread: ThreadId, covered: Covered, began: u64) -> Vec<Group> {
+        if self.by_thread {
+            Vec::from_iter(self.groups.take(&self.order, thread))
+        } else {
+            self.groups.take_covered(&self.order, covered, began)
+        }
     }
 
     /// The thread's last operation turned out to last until `end`.
@@ -318,63 +307,51 @@ impl<'a> Grouper<'a> {
         self.threads[thread].extend_last(end);
     }
 
-    pub fn end_group(&mut self, builder: &mut Builder, thread: ThreadId) {
-        if let Some(group) = self.groups.remove(&thread) {
-            group.call.close(builder, &mut self.templates, None);
+    #[inline]
+    fn end_group(&mut self, builder: &mut Builder<'_>, thread: ThreadId) {
+        if let Some(group) = self.groups.take(&self.order, thread) {
+            group.call.finish(builder, None, false);
         }
     }
 
-    /// The call that a captured operation will be replayed as.
-    pub fn place_captured(
-        &mut self,
-        builder: &mut Builder,
-        thread: ThreadId,
-        stack: u32,
-        work: Id<Work>,
-    ) -> Option<Id<Label>> {
-        let clues = self.stacks.clues(builder, stack, Some(work));
-        self.marked(builder, thread, clues, |call, _, templates| {
-            call.template(templates)
-        })
-    }
-
-    /// The call of a node that was added by hand: the range that is open.
-    pub fn place_node(&mut self, builder: &mut Builder, thread: ThreadId) -> Option<Id<Label>> {
-        self.marked(builder, thread, None, |call, _, templates| {
-            call.template(templates)
-        })
-    }
-
-    pub fn launch_context(
-        &mut self,
-        builder: &mut Builder,
-        id: ThreadId,
-        stack: u32,
-    ) -> LaunchContext {
-        self.end_group(builder, id);
-        let (clues, thread) = (
-            self.stacks.clues(builder, stack, None),
-            &mut self.threads[id],
-        );
-        let label = thread
-            .mark(clues.as_deref())
-            .filter(|_| !self.options.calls.is_empty())
-            .map(|mark| thread.label(builder, &mark, clues.as_deref()));
-        LaunchContext {
-            path: thread.ranges.whole_path(builder),
-            chosen: label.filter(|label| label.chosen),
-            source: clues.and_then(|clues| clues.source.clone()),
+    /// The thread has begun to capture, or to add to a graph inside a marked call.
+    pub fn note_capture(&mut self, builder: &mut Builder<'_>, thread: ThreadId) {
+        if !self.by_thread {
+            self.end_group(builder, thread);
         }
     }
 
-    /// The call that the thread is in, with its path and source line, for a message.
-    pub fn title(&mut self, builder: &mut Builder, id: ThreadId, stack: u32) -> Option<String> {
-        let (clues, thread) = (
-            self.stacks.clues(builder, stack, None),
-            &mut self.threads[id],
-        );
+    /// The call that a node will be replayed as. A node that was added by hand has no `work` yet.
+    pub fn capture(
+        &mut self,
+        builder: &mut Builder<'_>,
+        Caller { thread: id, stack }: Caller,
+        work: Option<Id<Work>>,
+    ) -> Option<Id<Template>> {
+        let clues = self.stacks.clues(builder.tables, stack, work);
+        let mark = self.threads[id].mark(clues.as_deref())?;
+        self.note_capture(builder, id);
+        let thread = &mut self.threads[id];
+        let around = match self.request.contents {
+            true => thread.ranges.captured(builder.tables),
+            false => Vec::new(),
+        };
+        let OpenCall {
+            label, template, ..
+        } = thread.call(builder, &mut self.templates, &mark, clues.as_deref());
+        let label = *label;
+        Some(*template.get_or_insert_with(|| self.templates.table.push(Template { label, around })))
+    }
+
+    /// The marked call that the thread is in, for a message.
+    pub fn current_call(&mut self, builder: &mut Builder<'_>, caller: Caller) -> Option<Origin> {
+        let clues = self.stacks.clues(builder.tables, caller.stack, None);
+        let thread = &mut self.threads[caller.thread];
         let mark = thread.mark(clues.as_deref())?;
-        let label = thread.label(builder, &mark, clues.as_deref());
-        Some(builder.title(label.path, &builder.texts.table[label.name]))
+        Some(
+            thread
+                .label(builder.tables, &mark, clues.as_deref())
+                .direct(),
+        )
     }
 }

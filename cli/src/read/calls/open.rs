@@ -1,54 +1,75 @@
 //! A call that has begun and may still gain operations.
 
-use std::rc::Rc;
-
-use crate::model::{
-    FoundBy, Id, InstanceData, Mode, Nanos, Origin, Path, Source, Span, Table, Text,
-};
+use crate::model::{FoundBy, Id, Mode, Name, Origin, Path, PathNode, Source, Span, Table};
 use crate::read::builder::Builder;
+use crate::read::sink::{Finished, OpenInstance};
 
 /// What a call is known as.
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Label {
-    pub name: Id<Text>,
+    pub name: Id<Name>,
     pub path: Path,
     pub found_by: FoundBy,
     pub inferred: bool,
     /// It matched `--call`.
     pub chosen: bool,
-    pub source: Option<Rc<Source>>,
+    pub source: Option<Id<Source>>,
 }
 
-/// One label for each call that was captured, even where two are alike.
-pub type Templates = Table<Label>;
-
 impl Label {
-    pub fn origin(&self, mode: Mode, launched_from: Path) -> Origin {
-        let Label {
-            name,
-            path,
-            found_by,
-            inferred,
-            ..
-        } = *self;
+    pub fn direct(self) -> Origin {
+        self.origin(Mode::Direct, None)
+    }
+
+    pub fn origin(self, mode: Mode, launched_from: Path) -> Origin {
         Origin {
-            name,
-            path,
+            name: self.name,
+            path: self.path,
             mode,
-            found_by,
-            inferred,
-            source: self.source.clone(),
+            found_by: self.found_by,
+            inferred: self.inferred,
+            source: self.source,
             launched_from,
         }
     }
 }
 
+/// A call as it was captured, of which each launch of its graph makes an instance. Two calls that
+/// are alike still have a template each.
+pub struct Template {
+    pub label: Label,
+    /// The ranges that were open at its first operation, if their contents are wanted.
+    pub around: Vec<CapturedRange>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CapturedRange {
+    /// Among the process's ranges.
+    pub number: u64,
+    pub node: Id<PathNode>,
+}
+
+#[derive(Default)]
+pub struct Templates {
+    pub table: Table<Template>,
+    /// How often a label has changed after its template was made.
+    pub revisions: u64,
+}
+
 pub struct OpenCall {
     pub label: Label,
     pub queries: u64,
-    /// Its instance once something has run, and the host span from the first operation on.
-    direct: Option<(Id<InstanceData>, Span)>,
-    template: Option<Id<Label>>,
+    running: Option<Running>,
+    pub template: Option<Id<Template>>,
+}
+
+/// The instance of a call in which something has run.
+struct Running {
+    instance: OpenInstance,
+    /// From its first driver call to its last.
+    host: Span,
+    /// Where its first graph was launched from, as long as graphs are all that it has run.
+    only_replays: Option<Path>,
 }
 
 impl OpenCall {
@@ -56,47 +77,70 @@ impl OpenCall {
         OpenCall {
             label,
             queries: 0,
-            direct: None,
+            running: None,
             template: None,
         }
     }
 
     /// The instance for an operation that runs now.
-    pub fn add(&mut self, builder: &mut Builder, host: Span) -> Id<InstanceData> {
-        let (instance, _) = *self
-            .direct
-            .get_or_insert_with(|| (builder.begin_instance(), host));
-        self.extend(host.end);
-        instance
+    #[inline]
+    pub fn add(&mut self, builder: &mut Builder<'_>, host: Span) -> OpenInstance {
+        let running = self.run(builder, host, None);
+        running.only_replays = None;
+        running.instance
+    }
+
+    /// The instance for the operations of a graph that is launched now.
+    pub fn add_replay(
+        &mut self,
+        builder: &mut Builder<'_>,
+        host: Span,
+        from: Path,
+    ) -> OpenInstance {
+        self.run(builder, host, Some(from)).instance
+    }
+
+    #[inline]
+    fn run(&mut self, builder: &mut Builder<'_>, host: Span, replay: Option<Path>) -> &mut Running {
+        let running = self.running.get_or_insert_with(|| Running {
+            instance: builder.begin_instance(),
+            host,
+            only_replays: replay,
+        });
+        running.host.end = running.host.end.max(host.end);
+        running
     }
 
     pub fn extend(&mut self, end: u64) {
-        if let Some((_, span)) = &mut self.direct {
-            span.end = span.end.max(end);
+        if let Some(running) = &mut self.running {
+            running.host.end = running.host.end.max(end);
         }
-    }
-
-    /// The template for an operation that is captured.
-    pub fn template(&mut self, templates: &mut Templates) -> Id<Label> {
-        *self
-            .template
-            .get_or_insert_with(|| templates.push(self.label.clone()))
     }
 
     /// `range` is the call's host span, if a range marked it.
-    pub fn close(self, builder: &mut Builder, templates: &mut Templates, range: Option<Span>) {
-        if let Some((instance, operations)) = self.direct {
-            let host = range.unwrap_or(operations);
-            builder.trace.instances[instance] = InstanceData {
-                origin: builder.origins.id(self.label.origin(Mode::Direct, None)),
-                members_end: 0,
-                lead: Nanos::new(operations.start.saturating_sub(host.start)),
-                host_time: Nanos::new(host.duration()),
-                query_time: Nanos::new(self.queries),
-            };
-        }
+    pub fn close(self, builder: &mut Builder<'_>, templates: &mut Templates, range: Option<Span>) {
         if let Some(template) = self.template {
-            templates[template] = self.label;
+            let old = std::mem::replace(&mut templates.table[template].label, self.label);
+            templates.revisions += u64::from(old != self.label);
         }
+        self.finish(builder, range, false);
+    }
+
+    /// Ends the instance, if anything has run.
+    pub fn finish(self, builder: &mut Builder<'_>, range: Option<Span>, scattered: bool) {
+        let Some(running) = self.running else {
+            return;
+        };
+        let origin = match running.only_replays {
+            Some(launched_from) => self.label.origin(Mode::Replay, launched_from),
+            None => self.label.direct(),
+        };
+        let finished = Finished {
+            origin: builder.tables.origins.id(origin),
+            host: range.unwrap_or(running.host),
+            query_time: self.queries,
+            scattered,
+        };
+        builder.finish(running.instance, finished);
     }
 }

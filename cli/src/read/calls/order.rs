@@ -1,7 +1,11 @@
 //! What a host wait waits for, given the order that streams and events impose.
 
-use launchtrace_format::{Stream, StreamKind};
+use std::rc::Rc;
+
+use launchtrace_format::StreamKind;
 use rustc_hash::FxHashMap;
+
+use crate::read::definitions::Definitions;
 
 /// What a wait was made on.
 #[derive(Clone, Copy, Debug)]
@@ -11,23 +15,40 @@ pub enum Covered {
     Context(u32),
 }
 
+/// Streams that a wait can cover together.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Queue {
+    Stream(u32),
+    /// The streams of a context that its legacy stream waits for, and the others.
+    Blocking(u32),
+    NonBlocking(u32),
+    /// The streams that the trace does not define.
+    Undefined,
+}
+
+/// A wait outlasts what was submitted to `queue` by `until`.
+pub struct Reach {
+    pub queue: Queue,
+    pub until: u64,
+}
+
 /// For each stream, the time up to which its submitted work must have finished.
 type Frontier = FxHashMap<u32, u64>;
 
 /// Streams in one frontier. Beyond that only the latest are kept, and a group may end late.
 const MAX_FRONTIER: usize = 64;
 
-pub struct Order<'a> {
-    streams: &'a FxHashMap<u32, Stream>,
+pub struct Order {
+    definitions: Rc<Definitions>,
     /// What each stream has been made to wait for.
     awaited: FxHashMap<u32, Frontier>,
     events: FxHashMap<u64, Frontier>,
 }
 
-impl<'a> Order<'a> {
-    pub fn new(streams: &'a FxHashMap<u32, Stream>) -> Self {
+impl Order {
+    pub fn new(definitions: Rc<Definitions>) -> Self {
         Order {
-            streams,
+            definitions,
             awaited: FxHashMap::default(),
             events: FxHashMap::default(),
         }
@@ -53,35 +74,49 @@ impl<'a> Order<'a> {
         }
     }
 
-    /// Whether a wait that began at `began` outlasts what was submitted to `stream` by `submitted`.
-    pub fn covers(&self, covered: Covered, began: u64, stream: u32, submitted: u64) -> bool {
-        let reaches = |frontier: Option<&Frontier>| {
-            frontier
-                .into_iter()
-                .flatten()
-                .any(|(&other, &until)| submitted <= until && self.follows(other, stream))
+    /// The two queues that a stream's work is in.
+    pub fn queues_of(&self, stream: u32) -> [Queue; 2] {
+        let shared = match self.definitions.streams.get(&stream) {
+            Some(it) if it.kind == StreamKind::NonBlocking => Queue::NonBlocking(it.context),
+            Some(it) => Queue::Blocking(it.context),
+            None => Queue::Undefined,
         };
-        submitted <= began
-            && match covered {
-                Covered::Context(context) => self
-                    .streams
-                    .get(&stream)
-                    .is_none_or(|it| it.context == context),
-                Covered::Stream(waited) => {
-                    self.follows(waited, stream) || reaches(self.awaited.get(&waited))
-                }
-                Covered::Event(event) => reaches(self.events.get(&event)),
-            }
+        [Queue::Stream(stream), shared]
     }
 
-    /// Whether work in `later` starts only after earlier work in `earlier`, with no event.
-    fn follows(&self, later: u32, earlier: u32) -> bool {
-        let pair = self.streams.get(&later).zip(self.streams.get(&earlier));
-        later == earlier
-            || pair.is_some_and(|(later, earlier)| {
-                later.context == earlier.context
-                    && later.kind == StreamKind::Legacy
-                    && earlier.kind != StreamKind::NonBlocking
-            })
+    /// All that a wait which began at `began` outlasts.
+    pub fn reach(&self, covered: Covered, began: u64) -> Vec<Reach> {
+        let (queues, frontier) = match covered {
+            Covered::Context(it) => (
+                &[
+                    Queue::Blocking(it),
+                    Queue::NonBlocking(it),
+                    Queue::Undefined,
+                ][..],
+                None,
+            ),
+            Covered::Stream(stream) => (&[self.followed_by(stream)][..], self.awaited.get(&stream)),
+            Covered::Event(event) => (&[][..], self.events.get(&event)),
+        };
+        let direct = queues.iter().map(|&queue| Reach {
+            queue,
+            until: began,
+        });
+        let through_events = frontier
+            .into_iter()
+            .flatten()
+            .map(|(&other, &until)| Reach {
+                queue: self.followed_by(other),
+                until: until.min(began),
+            });
+        direct.chain(through_events).collect()
+    }
+
+    /// The work that must finish before later work in this stream starts, with no event.
+    fn followed_by(&self, stream: u32) -> Queue {
+        match self.definitions.streams.get(&stream) {
+            Some(it) if it.kind == StreamKind::Legacy => Queue::Blocking(it.context),
+            _ => Queue::Stream(stream),
+        }
     }
 }

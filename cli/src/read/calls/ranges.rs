@@ -1,10 +1,9 @@
 //! The NVTX ranges that are open on one thread.
 
-use std::rc::Rc;
-
-use super::open::{Label, OpenCall};
-use crate::model::{FoundBy, Id, Path, PathNode, Source, Text};
-use crate::read::builder::Builder;
+use super::open::{CapturedRange, Label, OpenCall};
+use super::script::Contents;
+use crate::model::{FoundBy, Id, Path, PathNode, Shape, Source, Text};
+use crate::read::tables::Tables;
 
 /// The domain of CUB and Thrust.
 pub const LIBRARY_DOMAIN: &str = "CCCL";
@@ -12,42 +11,34 @@ pub const LIBRARY_DOMAIN: &str = "CCCL";
 /// that never pops keeps its outermost and innermost ranges.
 const MAX_DEPTH: usize = 128;
 
-pub struct OpenRange {
+/// What a range is opened with.
+pub struct Opening {
     /// 0 for a pushed range.
     pub id: u64,
     pub domain: u32,
     pub name: Text,
     pub start: u64,
+}
+
+pub struct OpenRange {
+    pub opening: Opening,
+    /// Among the process's ranges.
+    pub number: u64,
+    pub is_library: bool,
+    pub is_chosen: bool,
     pub queries: u64,
     /// Once an operation has belonged to it.
     pub call: Option<OpenCall>,
-    is_library: bool,
-    is_chosen: bool,
+    /// Once anything has run inside it, if contents are wanted.
+    pub inside: Option<Box<Inside>>,
     /// The path that ends with it. Most ranges hold no operation and never need one.
-    node: Option<Id<PathNode>>,
+    pub node: Option<Id<PathNode>>,
 }
 
-impl OpenRange {
-    pub fn new(
-        id: u64,
-        domain: u32,
-        name: Text,
-        start: u64,
-        is_library: bool,
-        is_chosen: bool,
-    ) -> Self {
-        OpenRange {
-            id,
-            domain,
-            name,
-            start,
-            queries: 0,
-            call: None,
-            is_library,
-            is_chosen,
-            node: None,
-        }
-    }
+/// All that has run while a range was open on its thread.
+pub struct Inside {
+    pub node: Id<PathNode>,
+    pub contents: Contents,
 }
 
 /// Outermost first.
@@ -93,32 +84,54 @@ impl OpenRanges {
     }
 
     /// The path of the outermost `depth` ranges.
-    fn path(&mut self, builder: &mut Builder, depth: usize) -> Path {
+    fn path(&mut self, tables: &mut Tables, depth: usize) -> Path {
         self.0[..depth].iter_mut().fold(None, |parent, range| {
             Some(*range.node.get_or_insert_with(|| {
-                let name = builder.texts.id(range.name.clone());
-                builder.paths.id(PathNode { parent, name })
+                let name = tables.names.id_of(&*range.opening.name);
+                tables.paths.id(PathNode { parent, name })
             }))
         })
     }
 
-    pub fn whole_path(&mut self, builder: &mut Builder) -> Path {
-        self.path(builder, self.0.len())
+    pub fn whole_path(&mut self, tables: &mut Tables) -> Path {
+        self.path(tables, self.0.len())
     }
 
-    pub fn path_outside_library(&mut self, builder: &mut Builder) -> Path {
-        self.path(builder, self.library().unwrap_or(self.0.len()))
+    /// Counts operations as inside every range.
+    pub fn count(&mut self, tables: &mut Tables, shape: Shape, count: u64) {
+        self.whole_path(tables);
+        for range in &mut self.0 {
+            let Some(node) = range.node else { continue };
+            let contents = Contents::new();
+            let inside = range
+                .inside
+                .get_or_insert_with(|| Box::new(Inside { node, contents }));
+            *inside.contents.entry(shape).or_default() += count;
+        }
+    }
+
+    pub fn captured(&mut self, tables: &mut Tables) -> Vec<CapturedRange> {
+        self.whole_path(tables);
+        let captured = |range: &OpenRange| {
+            let (number, node) = (range.number, range.node?);
+            Some(CapturedRange { number, node })
+        };
+        self.0.iter().filter_map(captured).collect()
+    }
+
+    pub fn path_outside_library(&mut self, tables: &mut Tables) -> Path {
+        self.path(tables, self.library().unwrap_or(self.0.len()))
     }
 
     pub fn label(
         &mut self,
-        builder: &mut Builder,
+        tables: &mut Tables,
         position: usize,
-        source: Option<Rc<Source>>,
+        source: Option<Id<Source>>,
     ) -> Label {
         Label {
-            path: self.path(builder, position),
-            name: builder.texts.id(self.0[position].name.clone()),
+            path: self.path(tables, position),
+            name: tables.names.id_of(&*self.0[position].opening.name),
             found_by: FoundBy::Nvtx,
             inferred: false,
             chosen: self.0[position].is_chosen,
@@ -128,7 +141,7 @@ impl OpenRanges {
 }
 
 /// The ranges that two paths both start with.
-pub fn common_path(builder: &Builder, mut first: Path, mut second: Path) -> Path {
+pub fn common_path(tables: &Tables, mut first: Path, mut second: Path) -> Path {
     // A node is always made after its parent, so the later of two cannot be the other's ancestor.
     while first != second {
         let later = if first > second {
@@ -136,7 +149,7 @@ pub fn common_path(builder: &Builder, mut first: Path, mut second: Path) -> Path
         } else {
             &mut second
         };
-        *later = later.and_then(|node| builder.paths.table[node].parent);
+        *later = later.and_then(|node| tables.paths.table[node].parent);
     }
     first
 }

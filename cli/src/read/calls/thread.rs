@@ -1,10 +1,14 @@
 //! The marked calls that are open on one thread, and which of them an operation joins.
 
+use super::loose::LooseWaits;
 use super::open::{Label, OpenCall, Templates};
 use super::ranges::{self, OpenRanges};
 use super::stacks::{Clues, Found};
-use crate::model::FoundBy;
+use crate::model::{FoundBy, Id};
 use crate::read::builder::Builder;
+use crate::read::tables::Tables;
+
+pub type ThreadId = Id<Thread>;
 
 #[derive(Default)]
 pub struct Thread {
@@ -13,6 +17,7 @@ pub struct Thread {
     stack_call: Option<StackCall>,
     /// Time in queries that no call has been given yet.
     pub queries: u64,
+    pub loose: LooseWaits,
 }
 
 /// A call that was found on the stack, and so has no mark where it ends.
@@ -51,6 +56,8 @@ impl Thread {
         }
     }
 
+    /// The first rule of `docs/calls.md` that applies.
+    #[inline]
     pub fn mark<'c>(&self, clues: Option<&'c Clues>) -> Option<Mark<'c>> {
         let on_stack =
             |pick: fn(&'c Clues) -> &'c Option<Found>| pick(clues?).as_ref().map(Mark::Stack);
@@ -62,30 +69,24 @@ impl Thread {
             .or_else(|| on_stack(|clues| &clues.launcher))
     }
 
-    pub fn label(
-        &mut self,
-        builder: &mut Builder,
-        mark: &Mark<'_>,
-        clues: Option<&Clues>,
-    ) -> Label {
+    pub fn label(&mut self, tables: &mut Tables, mark: &Mark<'_>, clues: Option<&Clues>) -> Label {
         match *mark {
-            Mark::Range(position) => self.ranges.label(
-                builder,
-                position,
-                clues.and_then(|clues| clues.source.clone()),
-            ),
+            Mark::Range(position) => {
+                self.ranges
+                    .label(tables, position, clues.and_then(|clues| clues.source))
+            }
             Mark::Stack(found) => Label {
-                name: builder.texts.id(found.name.clone()),
-                path: self.ranges.path_outside_library(builder),
+                name: found.name,
+                path: self.ranges.path_outside_library(tables),
                 found_by: FoundBy::Stack,
                 inferred: false,
                 chosen: found.chosen,
-                source: found.source.clone(),
+                source: found.source,
             },
         }
     }
 
-    pub fn end_stack_call(&mut self, builder: &mut Builder, templates: &mut Templates) {
+    pub fn end_stack_call(&mut self, builder: &mut Builder<'_>, templates: &mut Templates) {
         if let Some(open) = self.stack_call.take() {
             open.call.close(builder, templates, None);
         }
@@ -94,7 +95,7 @@ impl Thread {
     /// The call that is open for `mark`, after ending one that it shows to be over.
     pub fn call(
         &mut self,
-        builder: &mut Builder,
+        builder: &mut Builder<'_>,
         templates: &mut Templates,
         mark: &Mark<'_>,
         clues: Option<&Clues>,
@@ -103,18 +104,15 @@ impl Thread {
         let call = match *mark {
             Mark::Range(position) => {
                 self.end_stack_call(builder, templates);
-                let label = self
-                    .ranges
-                    .at(position)
-                    .call
-                    .is_none()
-                    .then(|| self.label(builder, mark, clues));
-                let range = self.ranges.at(position);
-                range.call = range.call.take().or(label.map(OpenCall::new));
-                range.call.as_mut().expect("it has just been made")
+                if self.ranges.at(position).call.is_none() {
+                    let label = self.label(builder.tables, mark, clues);
+                    self.ranges.at(position).call = Some(OpenCall::new(label));
+                }
+                let call = self.ranges.at(position).call.as_mut();
+                call.expect("it has just been made")
             }
             Mark::Stack(found) => {
-                let mut label = self.label(builder, mark, clues);
+                let mut label = self.label(builder.tables, mark, clues);
                 if let Some(open) = self
                     .stack_call
                     .as_mut()
@@ -128,7 +126,7 @@ impl Thread {
                     } else if found.chosen || !moved {
                         // A chosen function may open ranges of its own, which are not around it.
                         open.call.label.path =
-                            ranges::common_path(builder, open.call.label.path, label.path);
+                            ranges::common_path(builder.tables, open.call.label.path, label.path);
                         open.call.queries = open.call.queries.saturating_add(queries);
                         return &mut self.stack_call.as_mut().expect("it was just seen").call;
                     }

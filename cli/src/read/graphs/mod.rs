@@ -1,88 +1,76 @@
 //! Follows a process's graphs, and turns each launch of one into the operations that it runs.
 
 mod conditional;
-mod draft;
+mod description;
+mod expand;
 mod plan;
-mod sequence;
+mod sharing;
 
 use std::rc::Rc;
 
-use anyhow::Result;
 use launchtrace_format::{GraphChange, Launch, NodeId};
 use rustc_hash::FxHashMap;
 
-pub use conditional::Conditionals;
-pub use sequence::Sequence;
+pub use sharing::Sharing;
 
 use super::builder::Builder;
-use super::calls::{Label, LaunchContext, Templates, ThreadId};
+use super::calls::{GraphRun, Script, Template, Templates, ThreadId};
 use super::definitions::Definitions;
-use crate::model::{Gpu, Id, Site, Span, Timing};
-use draft::Draft;
-use plan::Plan;
+use super::gpu::{Index, Join, Ran};
+use super::log::Log;
+use crate::model::{Gpu, Id, ProblemKind, Site, Span};
+use description::Description;
+use expand::Expander;
+use plan::{NodeOrigin, Origins, Plan};
 
-/// Where a node came from. Clones share it.
-#[derive(Clone, Copy, Debug)]
-pub struct NodeOrigin {
-    /// The node that was first made.
-    root: NodeId,
-    template: Option<Id<Label>>,
-    /// The launch that was captured, which knows more than the driver tells of a node.
-    launch: Option<Launch>,
-}
-
-/// One launch of a graph.
+/// The driver call that launched a graph.
 pub struct Launched {
+    pub exec: u64,
     pub correlation: u32,
     pub host: Span,
-    pub site: Id<Site>,
+    pub site: Site,
     pub gpu: Option<Id<Gpu>>,
-    pub context: LaunchContext,
     /// The host waits that the process had made by then.
     pub waits_before: u64,
 }
 
-/// A launch whose operations are in the trace, one after another from `first_op`.
-pub struct Replay {
-    pub correlation: u32,
-    pub first_op: u32,
-    pub sequence: Rc<Sequence>,
-}
-
-pub struct Replays {
-    pub expanded: Vec<Replay>,
-    /// Launches that cannot be expanded until the GPU's records are in.
-    pub conditionals: Conditionals,
-    pub templates: Templates,
-}
-
+/// An executable graph.
 struct Exec {
     plan: Rc<Plan>,
-    /// What a launch runs, until the plan changes.
-    sequence: Option<Rc<Sequence>>,
+    /// What every launch runs until the plan changes, if the graph has no conditional node.
+    fixed: Option<Fixed>,
+}
+
+struct Fixed {
+    script: Rc<Script>,
+    /// The position of each node's step, by the number that GPU records give the node.
+    steps: FxHashMap<u32, usize>,
 }
 
 impl Exec {
     fn edit(&mut self) -> &mut Plan {
-        self.sequence = None;
+        self.fixed = None;
         Rc::make_mut(&mut self.plan)
     }
 }
 
 #[derive(Default)]
 pub struct Graphs {
-    origins: FxHashMap<NodeId, NodeOrigin>,
-    drafts: FxHashMap<ThreadId, Draft>,
+    pub sharing: Sharing,
+    origins: Origins,
+    descriptions: FxHashMap<ThreadId, Description>,
     execs: FxHashMap<u64, Exec>,
-    expanded: Vec<Replay>,
-    conditionals: Conditionals,
+    /// When the last launch of a graph with conditional nodes returned.
+    last_conditional: Option<u64>,
+    /// Whether a record was given to a node by its name and shape alone.
+    inferred: bool,
 }
 
 impl Graphs {
     pub fn add_origin(
         &mut self,
         node: NodeId,
-        template: Option<Id<Label>>,
+        template: Option<Id<Template>>,
         launch: Option<Launch>,
     ) {
         self.origins.insert(
@@ -103,51 +91,55 @@ impl Graphs {
     }
 
     /// The graph that this thread is describing.
-    pub fn draft(&mut self, thread: ThreadId) -> &mut Draft {
-        self.drafts.entry(thread).or_default()
+    pub fn description(&mut self, thread: ThreadId) -> &mut Description {
+        self.descriptions.entry(thread).or_default()
     }
 
     pub fn ready(
         &mut self,
-        builder: &mut Builder,
+        builder: &mut Builder<'_>,
         thread: ThreadId,
         exec: u64,
         graph: u32,
         change: GraphChange,
     ) {
-        let draft = self.drafts.remove(&thread).unwrap_or_default();
+        let description = self.descriptions.remove(&thread).unwrap_or_default();
         let applied = match (change, self.execs.get_mut(&exec)) {
             (GraphChange::Instantiated, _) => {
                 self.execs.remove(&exec);
-                Plan::new(&draft, graph, &self.origins).map(|plan| {
+                Plan::new(&description, graph, &self.origins).map(|plan| {
                     drop(self.execs.insert(
                         exec,
                         Exec {
                             plan: plan.into(),
-                            sequence: None,
+                            fixed: None,
                         },
                     ))
                 })
             }
-            (GraphChange::Updated, Some(known)) => known.edit().update(&draft, &self.origins),
+            (GraphChange::Updated, Some(known)) => known.edit().update(&description, &self.origins),
             (GraphChange::NodeUpdated, Some(known)) => {
-                known.edit().update_node(&draft, &self.origins)
+                known.edit().update_node(&description, &self.origins)
             }
             (_, None) => None,
         };
         if applied.is_none() {
-            builder.inconsistent("a graph's description does not fit together");
+            builder
+                .log
+                .inconsistent("a graph's description does not fit together");
         }
     }
 
-    pub fn enable(&mut self, builder: &mut Builder, exec: u64, node: NodeId, enabled: bool) {
+    pub fn enable(&mut self, builder: &mut Builder<'_>, exec: u64, node: NodeId, enabled: bool) {
         if self
             .execs
             .get_mut(&exec)
             .and_then(|known| known.edit().enable(node, enabled))
             .is_none()
         {
-            builder.inconsistent("an unknown graph node was enabled or disabled");
+            builder
+                .log
+                .inconsistent("an unknown graph node was enabled or disabled");
         }
     }
 
@@ -155,48 +147,113 @@ impl Graphs {
         self.execs.remove(&exec);
     }
 
+    /// What a launch ran, joined with the GPU's records of it.
     pub fn launch(
         &mut self,
-        builder: &mut Builder,
+        builder: &mut Builder<'_>,
         definitions: &Definitions,
         templates: &Templates,
-        exec: u64,
-        launched: Launched,
-    ) -> Result<()> {
-        let Some(known) = self.execs.get_mut(&exec) else {
-            builder.inconsistent("an unknown graph was launched");
-            return Ok(());
+        join: &mut Join<'_>,
+        launched: &Launched,
+    ) -> Option<GraphRun> {
+        let Some(exec) = self.execs.get_mut(&launched.exec) else {
+            builder.log.inconsistent("an unknown graph was launched");
+            return None;
         };
-        if known.plan.has_conditionals {
-            self.conditionals.defer(known.plan.clone(), launched);
-            return Ok(());
-        }
-        let sequence = known.sequence.get_or_insert_with(|| {
-            Rc::new(Sequence::new(
-                builder,
-                definitions,
-                &known.plan,
-                &known.plan.flatten(&known.plan.top),
-                launched.gpu,
-            ))
+        let plan = &exec.plan;
+        let expander = Expander {
+            definitions,
+            templates,
+            plan,
+            gpu: launched.gpu,
+        };
+        let mut records = Vec::new();
+        join.records.offer(launched.correlation, |ran| {
+            records.extend(ran.node.is_some().then_some(*ran));
+            ran.node.is_some()
         });
-        let first_op = builder.trace.ops.len() as u32;
-        sequence.run(builder, templates, &launched)?;
-        if definitions.process.timing != Timing::None {
-            self.expanded.push(Replay {
-                correlation: launched.correlation,
-                first_op,
-                sequence: sequence.clone(),
-            });
+        let run = |script| GraphRun {
+            script,
+            site: launched.site,
+            host: launched.host,
+            joined: Vec::new(),
+        };
+        if plan.has_conditionals {
+            self.last_conditional = self.last_conditional.max(Some(launched.host.end));
+            let turn = sharing::Turn {
+                submitted: launched.host.start,
+                waits_before: launched.waits_before,
+            };
+            self.sharing.share(join, plan, turn, &mut records)?;
+            return Some(conditional::expand(builder, &expander, join, records, run));
         }
-        Ok(())
+        // Once in a while an id wraps to 0, and the launch's records then look uncorrelated.
+        if launched.correlation == 0 {
+            records.extend(std::iter::from_fn(|| {
+                join.records.next_uncorrelated(plan.graph)
+            }));
+        }
+        let fixed = exec.fixed.get_or_insert_with(|| {
+            let (nodes, mut steps) = (plan.flatten(&plan.top), FxHashMap::default());
+            let mut count = 0;
+            let script = expander.script(builder, nodes.iter().copied(), |position| {
+                steps.insert(plan.nodes[nodes[position]].number, count);
+                count += 1;
+            });
+            let script = Rc::new(script);
+            Fixed { script, steps }
+        });
+        let mut run = run(Rc::clone(&fixed.script));
+        self.inferred |= fixed.join(builder, join, &mut run, &records);
+        Some(run)
     }
 
-    pub fn finish(self, templates: Templates) -> Replays {
-        Replays {
-            expanded: self.expanded,
-            conditionals: self.conditionals,
-            templates,
+    /// Reports what could not be known for certain.
+    pub fn finish(&self, log: &mut Log, definitions: &Definitions, index: &Index) {
+        self.sharing.report(log);
+        if let Some(last_launch) = self.last_conditional {
+            let lacks_times =
+                index.has_untimed_records || log.totals.confirmed < log.totals.kernels;
+            conditional::review(log, definitions, last_launch, lacks_times);
         }
+        if self.inferred {
+            let message =
+                "some times in graphs were matched to their nodes by kernel name and shape alone";
+            log.problem(ProblemKind::GraphUnmatched, false, message.to_owned());
+        }
+    }
+}
+
+impl Fixed {
+    /// Gives each record to its step. True if that took an inference.
+    fn join(
+        &self,
+        builder: &mut Builder<'_>,
+        join: &mut Join<'_>,
+        run: &mut GraphRun,
+        records: &[Ran],
+    ) -> bool {
+        if records.is_empty() {
+            return false;
+        }
+        let mut ops: Vec<_> = (0..self.script.steps.len())
+            .map(|it| run.untimed(it))
+            .collect();
+        let mut inferred = false;
+        for ran in records {
+            let step = self.steps.get(&ran.node.index);
+            if step.is_some_and(|&step| join.checker.apply(builder.tables, &mut ops[step], ran)) {
+                continue;
+            }
+            // The driver numbered its nodes in a way that we do not know.
+            let mut untimed = ops.iter_mut().filter(|op| op.gpu.is_none());
+            if untimed.any(|op| join.checker.apply(builder.tables, op, ran)) {
+                inferred = true;
+            } else {
+                join.miss(ran);
+            }
+        }
+        run.joined = ops;
+        inferred
     }
 }

@@ -3,16 +3,27 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
-use launchtrace_format::{NodeId, Work};
+use launchtrace_format::{Launch, NodeId, Work};
 use rustc_hash::FxHashMap;
 
-use super::NodeOrigin;
-use super::draft::Draft;
+use super::description::Description;
+use crate::model::Id;
+use crate::read::calls::Template;
 
 /// The deepest nesting of child graphs and conditional bodies.
 const MAX_NESTING: usize = 256;
 
-type Origins = FxHashMap<NodeId, NodeOrigin>;
+pub type Origins = FxHashMap<NodeId, NodeOrigin>;
+
+/// Where a node came from. Clones share it.
+#[derive(Clone, Copy, Debug)]
+pub struct NodeOrigin {
+    /// The node that was first made.
+    pub root: NodeId,
+    pub template: Option<Id<Template>>,
+    /// The launch that was captured, which knows more than the driver tells of a node.
+    pub launch: Option<Launch>,
+}
 
 #[derive(Clone)]
 pub struct Node {
@@ -59,15 +70,15 @@ pub struct Plan {
 
 impl Plan {
     /// `None` if the description is not one of a graph.
-    pub fn new(draft: &Draft, graph: u32, origins: &Origins) -> Option<Self> {
+    pub fn new(description: &Description, graph: u32, origins: &Origins) -> Option<Self> {
         let mut depths = Vec::new();
-        for (position, node) in draft.nodes.iter().enumerate() {
+        for (position, node) in description.nodes.iter().enumerate() {
             let depth = node
                 .parent
                 .map_or(Some(0), |parent| Some(depths[..position].get(parent)? + 1))?;
             depths.push(Some(depth).filter(|&depth| depth <= MAX_NESTING)?);
         }
-        let nodes = draft.nodes.iter().map(|node| Node {
+        let nodes = description.nodes.iter().map(|node| Node {
             work: node.work,
             origin: origins.get(&node.source).copied(),
             parent: node.parent,
@@ -83,7 +94,7 @@ impl Plan {
             top: Vec::new(),
             has_conditionals: false,
             by_number: FxHashMap::default(),
-            by_source: draft
+            by_source: description
                 .nodes
                 .iter()
                 .enumerate()
@@ -91,16 +102,16 @@ impl Plan {
                 .collect(),
         };
         plan.has_conditionals = plan.nodes.iter().any(Node::is_conditional);
-        plan.arrange(draft)?;
-        plan.number(draft);
+        plan.arrange(description)?;
+        plan.number(description);
         Some(plan)
     }
 
     /// Sorts each graph by its edges, keeping the order of creation wherever they allow.
-    fn arrange(&mut self, draft: &Draft) -> Option<()> {
+    fn arrange(&mut self, description: &Description) -> Option<()> {
         let mut successors = vec![Vec::new(); self.nodes.len()];
         let mut waiting = vec![0_u32; self.nodes.len()];
-        for &(from, to) in &draft.edges {
+        for &(from, to) in &description.edges {
             successors.get_mut(from)?.push(to);
             *waiting.get_mut(to)? += 1;
         }
@@ -131,7 +142,7 @@ impl Plan {
         let mut graphs: BTreeMap<(Option<usize>, u32), Vec<usize>> = BTreeMap::new();
         for node in order {
             graphs
-                .entry((draft.nodes[node].parent, draft.nodes[node].body))
+                .entry((description.nodes[node].parent, description.nodes[node].body))
                 .or_default()
                 .push(node);
         }
@@ -147,7 +158,7 @@ impl Plan {
     /// CUPTI reports the ids of the top graph's nodes only. The driver then folds what is inside
     /// each child or conditional node into that graph, in order of creation: first all that node's
     /// own graphs, then what is inside those. Every record is checked against this by name and shape.
-    fn number(&mut self, draft: &Draft) {
+    fn number(&mut self, description: &Description) {
         let created = |members: &[usize]| {
             let mut members = members.to_vec();
             members.sort_unstable();
@@ -156,11 +167,15 @@ impl Plan {
         let mut next = 0_u32;
         let mut pending = created(&self.top);
         for &node in &pending {
-            let source = draft.nodes[node].source;
-            let id = draft.instances.get(&source).copied().unwrap_or(NodeId {
-                graph: self.graph,
-                ..source
-            });
+            let source = description.nodes[node].source;
+            let id = description
+                .instances
+                .get(&source)
+                .copied()
+                .unwrap_or(NodeId {
+                    graph: self.graph,
+                    ..source
+                });
             (self.graph, self.nodes[node].number) = (id.graph, id.index);
             next = next.max(id.index.saturating_add(1));
         }
@@ -186,9 +201,9 @@ impl Plan {
     }
 
     /// Takes the work of a whole graph of the same shape.
-    pub fn update(&mut self, draft: &Draft, origins: &Origins) -> Option<()> {
+    pub fn update(&mut self, description: &Description, origins: &Origins) -> Option<()> {
         self.replace(
-            draft,
+            description,
             0,
             &(0..self.nodes.len()).collect::<Vec<_>>(),
             origins,
@@ -196,8 +211,8 @@ impl Plan {
     }
 
     /// Takes the work of one node, and of what is inside it. The node stays with its call.
-    pub fn update_node(&mut self, draft: &Draft, origins: &Origins) -> Option<()> {
-        let updated = draft.nodes.first()?;
+    pub fn update_node(&mut self, description: &Description, origins: &Origins) -> Option<()> {
+        let updated = description.nodes.first()?;
         let position = *self.by_source.get(&updated.source)?;
         if self.nodes[position].bodies.is_empty() {
             self.nodes[position].work = updated.work;
@@ -206,21 +221,21 @@ impl Plan {
         let inside: Vec<usize> = (position..self.nodes.len())
             .filter(|&node| self.ancestors(node).any(|it| it == position))
             .collect();
-        self.replace(draft, 1, &inside, origins)
+        self.replace(description, 1, &inside, origins)
     }
 
-    /// The draft's nodes from `skip` on stand for `positions`, unless CUPTI paired them otherwise.
+    /// The description's nodes from `skip` on stand for `positions`, unless CUPTI paired them otherwise.
     fn replace(
         &mut self,
-        draft: &Draft,
+        description: &Description,
         skip: usize,
         positions: &[usize],
         origins: &Origins,
     ) -> Option<()> {
-        (draft.nodes.len() == skip + positions.len()).then_some(())?;
+        (description.nodes.len() == skip + positions.len()).then_some(())?;
         let is_container = |work: Work| matches!(work, Work::Child | Work::Conditional { .. });
-        for (new, &position) in draft.nodes[skip..].iter().zip(positions) {
-            let paired = draft
+        for (new, &position) in description.nodes[skip..].iter().zip(positions) {
+            let paired = description
                 .instances
                 .get(&new.source)
                 .and_then(|id| self.by_number.get(&id.index));

@@ -1,14 +1,13 @@
 //! After a crash: the last launches of each stream.
 
-use std::collections::{BTreeMap, VecDeque};
 use std::io::{self, Write};
 
 use super::Layout;
+use crate::model::summary::LastLaunch;
 use crate::model::{Ending, Id, Op, ProblemKind, Process, Trace};
 use crate::render::{Column, Table, style, units};
 use crate::views::write_paragraph;
 
-const LAUNCHES: usize = 3;
 const STREAMS: usize = 16;
 
 /// A process that left no mark of its exit crashed if the run as a whole failed.
@@ -35,19 +34,11 @@ pub fn write(out: &mut dyn Write, trace: &Trace, layout: &Layout<'_>) -> io::Res
     if !crashed.contains(&true) {
         return Ok(());
     }
-    let mut streams: BTreeMap<_, VecDeque<Op>> = BTreeMap::new();
-    for op in trace
-        .ops_in_order()
-        .filter(|op| op.kernel().is_some() && crashed[op.process().index()])
-    {
-        let last = streams.entry((op.process(), op.stream())).or_default();
-        last.push_back(op);
-        if last.len() > LAUNCHES {
-            last.pop_front();
-        }
-    }
-    let mut streams: Vec<VecDeque<Op>> = streams.into_values().collect();
-    streams.sort_by_key(|last| last.back().map(|op| op.host().start));
+    let streams = trace.summary.last_launches.iter().map(|last| &last.0[..]);
+    let has_crashed =
+        |last: &&[LastLaunch]| last.iter().any(|it| crashed[it.op.site.process.index()]);
+    let mut streams: Vec<_> = streams.filter(has_crashed).collect();
+    streams.sort_by_key(|last| last.last().map(|it| it.op.host.start));
     let left_out = streams.len().saturating_sub(layout.limit(STREAMS));
 
     let columns = [
@@ -60,7 +51,8 @@ pub fn write(out: &mut dyn Write, trace: &Trace, layout: &Layout<'_>) -> io::Res
         Column::left("call").optional(),
     ];
     let mut table = Table::new(columns).indent(2);
-    for op in streams.iter().skip(left_out).flatten() {
+    for last in streams.into_iter().skip(left_out).flatten() {
+        let op = Op::new(trace, last.op, None);
         let Some(launch) = op.work().launch() else {
             continue;
         };
@@ -72,9 +64,7 @@ pub fn write(out: &mut dyn Write, trace: &Trace, layout: &Layout<'_>) -> io::Res
             units::dim3(launch.grid),
             units::dim3(launch.block),
             op.time().map_or("untimed".to_owned(), units::duration),
-            op.instance()
-                .map_or("", |instance| instance.name())
-                .to_owned(),
+            trace.names[trace.origins[last.origin].name].to_string(),
         ]);
     }
     if table.is_empty() {

@@ -221,9 +221,10 @@ pub fn calls<'t>(
     }
     without_kernels(out, in_short, several_programs, layout)?;
     inclusive(out, trace, calls, layout)?;
-    if launching.iter().any(|call| {
-        call.found_by() == FoundBy::Sync && !trace.processes[call.first().process()].stacks
-    }) {
+    if launching
+        .iter()
+        .any(|call| call.found_by() == FoundBy::Sync && !call.process().stacks)
+    {
         layout.gap(out)?;
         layout.aside(out, "hint: ", "unmarked work was grouped by host waits; record with --stacks to find its calls and their lines")?;
     }
@@ -232,13 +233,7 @@ pub fn calls<'t>(
 
 /// GPU time in all, then launches.
 fn size(call: Call<'_>) -> (u64, u64) {
-    let kernels = call
-        .instances()
-        .flat_map(|instance| instance.ops())
-        .filter(|op| op.kernel().is_some());
-    kernels.fold((0, 0), |(time, count), op| {
-        (time.saturating_add(op.time().unwrap_or(0)), count + 1)
-    })
+    (call.kernel_time(), call.all_totals().kernels)
 }
 
 fn write_rows(
@@ -291,11 +286,11 @@ fn without_kernels(
 
 /// The steps themselves if they fit on a line, else their counts.
 fn contents(call: Call<'_>) -> String {
-    let ops = call.first().ops();
-    if ops.len() > 2 {
+    if call.length() > 2 {
         return words::totals(&call.totals());
     }
-    ops.map(|op| op.work().name(call.trace))
+    call.works()
+        .map(|work| work.name(call.trace))
         .collect::<Vec<_>>()
         .join(", ")
 }

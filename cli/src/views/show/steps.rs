@@ -52,10 +52,7 @@ pub fn write(
     let shown: Vec<Row> = all.by_ref().take(layout.limit(STEPS_SHOWN)).collect();
     layout.table(out, &fitted(call.trace, &shown, times, layout.width))?;
     if let Some(next) = all.next() {
-        let rest = units::count(
-            (call.first().ops().len() - next.step.position) as u64,
-            "more step",
-        );
+        let rest = units::count((call.length() - next.step.position) as u64, "more step");
         layout.aside(
             out,
             "  ",

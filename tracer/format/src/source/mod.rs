@@ -10,8 +10,9 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
-pub use cursor::Cursor;
+pub use cursor::{Bookmark, Cursor};
 
 use crate::chunk::{Builder, CAPACITY, Stamp};
 use crate::journal::Commit;
@@ -95,6 +96,24 @@ impl Part {
         }
     }
 
+    /// Gives `visit` the lane, the sequence number and the records of each chunk.
+    fn each_chunk(
+        &self,
+        mut visit: impl FnMut(Lane, u32, &[u8]) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let (reader, mut records) = (Reader::new(self, &|| ())?, Vec::new());
+        for (&lane, chunks) in &self.lanes {
+            for chunk in chunks {
+                if !reader.loader.load(lane, chunk, &mut records)? {
+                    // These bytes are no record, so a copy shows the same damage.
+                    records = vec![0x80];
+                }
+                visit(lane, chunk.sequence, &records)?;
+            }
+        }
+        Ok(())
+    }
+
     pub fn note_trouble(&mut self, kind: TroubleKind, message: &str) {
         self.note([Record::Trouble {
             kind,
@@ -128,28 +147,75 @@ impl Source {
     /// Writes the trace as one packed file. `tick` is called for each chunk.
     pub fn pack<W: Write>(&self, out: W, tick: &dyn Fn()) -> io::Result<W> {
         let mut writer = packed::Writer::new(out)?;
-        let mut records = Vec::new();
         for (process, part) in [(packed::RUN, &self.run)]
             .into_iter()
             .chain((0..).zip(&self.processes))
         {
-            let reader = Reader::new(part, tick)?;
-            for (&lane, chunks) in &part.lanes {
-                for chunk in chunks {
-                    if !reader.load(lane, chunk, &mut records)? {
-                        // Bytes that are no record, so that the packed trace shows the same damage.
-                        records = vec![0x80];
-                    }
-                    writer.chunk(process, lane, chunk.sequence, &records)?;
-                }
-            }
+            part.each_chunk(|lane, sequence, records| {
+                tick();
+                writer.chunk(process, lane, sequence, records)
+            })?;
         }
         writer.finish()
+    }
+
+    /// A copy that can be read when the files are gone.
+    pub fn in_memory(&self) -> io::Result<Source> {
+        let copy = |part: &Part| {
+            let mut copy = Part::default();
+            part.each_chunk(|lane, sequence, records| {
+                let place = Place::Memory(records.to_vec());
+                let lane = copy.lanes.entry(lane).or_default();
+                lane.push(Chunk { sequence, place });
+                Ok(())
+            })?;
+            Ok(copy)
+        };
+        Ok(Source {
+            run: copy(&self.run)?,
+            processes: self.processes.iter().map(copy).collect::<io::Result<_>>()?,
+        })
     }
 }
 
 /// Reads the lanes of one part, and counts the chunks that it could not.
 pub struct Reader<'a> {
+    loader: Rc<Loader<'a>>,
+}
+
+impl<'a> Reader<'a> {
+    /// `tick` is called for each chunk that is loaded.
+    pub fn new(part: &'a Part, tick: &'a dyn Fn()) -> io::Result<Self> {
+        let on_disk = !part.path.as_os_str().is_empty();
+        let loader = Loader {
+            part,
+            file: on_disk.then(|| File::open(&part.path)).transpose()?,
+            unpacker: RefCell::new((zstd::bulk::Decompressor::new()?, Vec::new())),
+            lost: Cell::new(0),
+            tick,
+        };
+        Ok(Reader {
+            loader: Rc::new(loader),
+        })
+    }
+
+    pub fn lane(&self, lane: Lane) -> Cursor<'a> {
+        let chunks = self.loader.part.lanes.get(&lane);
+        Cursor::new(
+            Rc::clone(&self.loader),
+            lane,
+            chunks.map_or(&[], Vec::as_slice),
+        )
+    }
+
+    /// Chunks found missing or damaged so far.
+    pub fn lost(&self) -> u64 {
+        self.loader.lost.get()
+    }
+}
+
+/// What the cursors of one [`Reader`] share.
+struct Loader<'a> {
     part: &'a Part,
     file: Option<File>,
     unpacker: RefCell<(zstd::bulk::Decompressor<'static>, Vec<u8>)>,
@@ -157,39 +223,9 @@ pub struct Reader<'a> {
     tick: &'a dyn Fn(),
 }
 
-impl<'a> Reader<'a> {
-    /// `tick` is called for each chunk that is loaded.
-    pub fn new(part: &'a Part, tick: &'a dyn Fn()) -> io::Result<Self> {
-        let on_disk = !part.path.as_os_str().is_empty();
-        Ok(Reader {
-            part,
-            file: on_disk.then(|| File::open(&part.path)).transpose()?,
-            unpacker: RefCell::new((zstd::bulk::Decompressor::new()?, Vec::new())),
-            lost: Cell::new(0),
-            tick,
-        })
-    }
-
-    pub fn lane(&self, lane: Lane) -> Cursor<'_> {
-        Cursor::new(
-            self,
-            lane,
-            self.part.lanes.get(&lane).map_or(&[], Vec::as_slice),
-        )
-    }
-
-    /// Chunks found missing or damaged so far.
-    pub fn lost(&self) -> u64 {
-        self.lost.get()
-    }
-
-    fn lose(&self, chunks: u32) {
-        self.lost.set(self.lost.get() + u64::from(chunks));
-    }
-
+impl Loader<'_> {
     /// Puts a chunk's records in `out`. False if it fails its check.
     fn load(&self, lane: Lane, chunk: &Chunk, out: &mut Vec<u8>) -> io::Result<bool> {
-        (self.tick)();
         match chunk.place {
             Place::Memory(ref records) => {
                 out.clone_from(records);

@@ -3,7 +3,7 @@
 use launchtrace_format::{NodeId, Work};
 use rustc_hash::FxHashMap;
 
-pub struct DraftNode {
+pub struct DescribedNode {
     pub source: NodeId,
     /// The position of the child or conditional node that it is in.
     pub parent: Option<usize>,
@@ -12,21 +12,21 @@ pub struct DraftNode {
 }
 
 #[derive(Default)]
-pub struct Draft {
-    pub nodes: Vec<DraftNode>,
+pub struct Description {
+    pub nodes: Vec<DescribedNode>,
     /// Positions in `nodes`, if they are valid.
     pub edges: Vec<(usize, usize)>,
     /// The executable graph's node for each source node, where CUPTI said.
     pub instances: FxHashMap<NodeId, NodeId>,
 }
 
-impl Draft {
+impl Description {
     pub fn instantiated(&mut self, node: NodeId, source: NodeId) {
         self.instances.insert(source, node);
     }
 
     pub fn node(&mut self, source: NodeId, parent: u32, body: u32, work: Work) {
-        self.nodes.push(DraftNode {
+        self.nodes.push(DescribedNode {
             source,
             parent: (parent as usize).checked_sub(1),
             body,

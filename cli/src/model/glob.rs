@@ -1,0 +1,44 @@
+//! Patterns for the names of calls, ranges and kernels.
+
+use wildmatch::WildMatch;
+
+use super::{Call, Kernel};
+
+/// A pattern in which only `*` and `?` are special.
+#[derive(Clone, Debug)]
+pub struct Glob(WildMatch);
+
+impl Glob {
+    pub fn matches(&self, text: &str) -> bool {
+        self.0.matches(text)
+    }
+
+    /// By base or full name, so that no other kernel can change the answer.
+    pub fn matches_kernel(&self, kernel: &Kernel) -> bool {
+        self.matches(&kernel.names.base_name) || self.matches(&kernel.names.full_name)
+    }
+
+    /// By its name, by any range around it or around its graph's launch, or by `path › name`.
+    pub fn matches_call(&self, call: Call<'_>) -> bool {
+        self.matches(call.name())
+            || call.path().iter().any(|range| self.matches(range))
+            || self.matches(&call.title())
+            || call
+                .launched_from()
+                .iter()
+                .flatten()
+                .any(|range| self.matches(range))
+    }
+}
+
+impl From<&str> for Glob {
+    fn from(pattern: &str) -> Self {
+        Glob(WildMatch::new(pattern))
+    }
+}
+
+impl std::fmt::Display for Glob {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}

@@ -1,0 +1,300 @@
+//! What is kept of a trace's instances once they have folded.
+//!
+//! A summary owns its data. Each process is summarised on its own, and the summaries are merged.
+
+mod busy;
+mod row;
+mod sequence;
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+
+pub use busy::Busy;
+pub use row::{Row, Sample, Tally, Time};
+pub use sequence::{LoopBuilder, Sequence};
+
+use super::{
+    Gpu, Id, Mode, Name, Operation, Origin, Path, PathNode, Process, Samples, Shape, Source, Table,
+    Totals, Work,
+};
+
+#[derive(Debug, Default)]
+pub struct Summary {
+    pub calls: Table<CallData>,
+    pub call_ids: FxHashMap<CallKey, Id<CallData>>,
+    pub loose_waits: Vec<LooseWaits>,
+    /// Filled if [`Request::contents`](super::Request) asks.
+    pub range_contents: Vec<RangeContents>,
+    /// Filled for the processes that may have crashed.
+    pub last_launches: Vec<LastLaunches>,
+}
+
+/// What the instances of one call agree in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct CallKey {
+    pub program: Id<Name>,
+    pub gpu: Option<Id<Gpu>>,
+    pub name: Id<Name>,
+    pub path: Path,
+    pub mode: Mode,
+    /// A fingerprint of the steps. It does not depend on the ids that a reader has given out.
+    pub steps: [u64; 2],
+    pub length: usize,
+}
+
+/// When an instance's first operation was submitted. No two instances have the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Began {
+    pub time: u64,
+    pub process: Id<Process>,
+    /// Its number among the process's instances.
+    pub number: u64,
+}
+
+/// The instances of a call that share their process and origin.
+#[derive(Clone, Debug)]
+pub struct Cohort {
+    pub origin: Id<Origin>,
+    /// Of the earliest.
+    pub began: Began,
+    pub count: u64,
+    /// Every distinct launch in them. Filled if [`Request::contents`](super::Request) asks.
+    pub launches: FxHashMap<Id<Work>, Launches>,
+}
+
+#[derive(Clone, Copy, Debug)]
+#[allow(dead_code)]
+pub struct Launches {
+    /// A step that made one of them, from 0.
+    pub position: usize,
+    pub count: u64,
+}
+
+/// One value of `T` for each thing that is measured of a whole instance.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Measures<T> {
+    pub host: T,
+    pub span: T,
+    pub busy: T,
+    pub waits: T,
+    pub queries: T,
+}
+
+impl<T> Measures<T> {
+    pub fn map<U>(self, mut change: impl FnMut(T) -> U) -> Measures<U> {
+        Measures {
+            host: change(self.host),
+            span: change(self.span),
+            busy: change(self.busy),
+            waits: change(self.waits),
+            queries: change(self.queries),
+        }
+    }
+
+    #[inline]
+    fn combine<U>(&mut self, other: &Measures<U>, mut combine: impl FnMut(&mut T, &U)) {
+        combine(&mut self.host, &other.host);
+        combine(&mut self.span, &other.span);
+        combine(&mut self.busy, &other.busy);
+        combine(&mut self.waits, &other.waits);
+        combine(&mut self.queries, &other.queries);
+    }
+}
+
+/// One finished instance.
+#[derive(Clone, Debug)]
+pub struct Measured {
+    pub began: Began,
+    pub totals: Totals,
+    pub times: Measures<Option<u64>>,
+    pub steps: Sequence,
+}
+
+/// All instances of a call but the first, which pays for loading code and warming caches.
+#[derive(Debug)]
+pub struct Later {
+    pub times: Measures<Samples>,
+    pub steps: Sequence,
+}
+
+#[derive(Debug)]
+pub struct CallData {
+    pub key: CallKey,
+    pub count: u64,
+    /// The kernels of all its instances that the GPU timed.
+    pub confirmed: u64,
+    pub cohorts: Vec<Cohort>,
+    pub first: Measured,
+    pub later: Option<Box<Later>>,
+}
+
+impl CallData {
+    /// A call of one instance, whose cohort is yet to be added.
+    pub fn new(key: CallKey, first: Measured) -> Self {
+        CallData {
+            key,
+            count: 1,
+            confirmed: first.totals.confirmed,
+            cohorts: Vec::new(),
+            first,
+            later: None,
+        }
+    }
+
+    /// Adds an instance. What is left in `instance` is only good for its allocation.
+    #[inline]
+    pub fn add(&mut self, instance: &mut Measured, works: &Table<Work>) {
+        self.count += 1;
+        self.confirmed += instance.totals.confirmed;
+        if instance.began < self.first.began {
+            std::mem::swap(&mut self.first, instance);
+        }
+        let times = &mut self.add_later(&instance.steps, works).times;
+        times.combine(&instance.times, |samples, time| {
+            time.iter().for_each(|&time| samples.add(time));
+        });
+    }
+
+    /// Adds later instances that are all like `instance`, which is untimed, but for their host time.
+    pub fn add_alike(&mut self, instance: &mut Measured, host: &Samples, works: &Table<Work>) {
+        self.count += host.count();
+        instance.steps.multiply(host.count(), works);
+        let times = &mut self.add_later(&instance.steps, works).times;
+        times.host.merge(host);
+        if let Some(queries) = instance.times.queries {
+            (0..host.count()).for_each(|_| times.queries.add(queries));
+        }
+    }
+
+    #[inline]
+    fn add_later(&mut self, steps: &Sequence, works: &Table<Work>) -> &mut Later {
+        if let Some(later) = &mut self.later {
+            later.steps.absorb(steps, works);
+        }
+        self.later.get_or_insert_with(|| {
+            Box::new(Later {
+                times: Measures::default(),
+                steps: steps.clone(),
+            })
+        })
+    }
+
+    /// Takes in the same call from another process.
+    pub fn merge(&mut self, mut other: CallData, works: &Table<Work>) {
+        self.count += other.count - 1;
+        self.confirmed += other.confirmed - other.first.totals.confirmed;
+        self.add(&mut other.first, works);
+        if let Some(later) = other.later {
+            let times = &mut self.add_later(&later.steps, works).times;
+            times.combine(&later.times, Samples::merge);
+        }
+        self.cohorts.append(&mut other.cohorts);
+    }
+
+    /// The first instance's rows, then those of the later ones.
+    pub fn all_rows(&self) -> impl Iterator<Item = &Row> {
+        let later = self.later.iter().flat_map(|later| later.steps.rows());
+        self.first.steps.rows().iter().chain(later)
+    }
+}
+
+impl Summary {
+    /// Takes in another process's summary, whose ids are this one's.
+    pub fn merge(&mut self, mut other: Summary, works: &Table<Work>) {
+        for call in other.calls.into_values() {
+            match self.call_ids.get(&call.key) {
+                Some(&known) => self.calls[known].merge(call, works),
+                None => drop(self.call_ids.insert(call.key, self.calls.push(call))),
+            }
+        }
+        self.loose_waits.append(&mut other.loose_waits);
+        self.range_contents.append(&mut other.range_contents);
+        self.last_launches.append(&mut other.last_launches);
+    }
+
+    /// Puts the calls and their cohorts in order of time.
+    pub fn sort(&mut self) {
+        let mut calls = std::mem::take(&mut self.calls).into_values();
+        calls.sort_by_cached_key(|call| call.first.began);
+        for call in &mut calls {
+            call.cohorts.sort_unstable_by_key(|cohort| cohort.began);
+        }
+        self.calls = calls.into_iter().collect();
+        let keys = self.calls.values().iter().map(|call| call.key);
+        self.call_ids = keys.zip(self.calls.ids()).collect();
+    }
+}
+
+/// Host waits that are part of no call, and alike.
+#[derive(Clone, Debug)]
+pub struct LooseWaits {
+    pub process: Id<Process>,
+    pub wait: LooseWait,
+    pub count: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct LooseWait {
+    pub work: Id<Work>,
+    /// The call that its thread last submitted work for.
+    pub after: Option<Id<Origin>>,
+    /// How many such waits the thread had made since that call, up to [`Self::MAX_EARLIER`].
+    pub earlier: u32,
+    /// Whether no call follows it on its thread.
+    pub trailing: bool,
+    pub source: Option<Id<Source>>,
+}
+
+impl LooseWait {
+    pub const MAX_EARLIER: u32 = 1000;
+}
+
+/// The instances of a range that held the same operations, counting those of nested calls and of
+/// the graphs that were launched inside it.
+#[derive(Clone, Debug)]
+pub struct RangeContents {
+    pub process: Id<Process>,
+    pub range: RangeInstance,
+    /// When the earliest was opened or, in a replay, launched.
+    pub began: u64,
+    pub count: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct RangeInstance {
+    /// The range's name and the path around it.
+    pub node: Id<PathNode>,
+    /// `Replay` for a range that was open at a capture, each time that the graph runs.
+    pub mode: Mode,
+    pub launched_from: Path,
+    /// How often each shape occurs in one instance. It is not empty.
+    pub contents: Vec<(Shape, u64)>,
+}
+
+/// The last kernels that a process submitted to a stream, the earliest first.
+#[derive(Clone, Debug, Default)]
+pub struct LastLaunches(pub Vec<LastLaunch>);
+
+#[derive(Clone, Copy, Debug)]
+pub struct LastLaunch {
+    pub op: Operation,
+    /// The operation's number in its process, which tells apart those of one graph launch.
+    pub number: u64,
+    pub origin: Id<Origin>,
+}
+
+impl LastLaunches {
+    pub const KEPT: usize = 3;
+
+    pub fn add(&mut self, launch: LastLaunch) {
+        let order = |launch: &LastLaunch| Reverse((launch.op.host.start, launch.number));
+        let position = self
+            .0
+            .partition_point(|other| order(other) > order(&launch));
+        self.0.insert(position, launch);
+        if self.0.len() > Self::KEPT {
+            self.0.remove(0);
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! What a reader notes about its process besides the operations: counts and problems.
+
+use launchtrace_format::{FIRST_OPTIONAL_KIND, TroubleKind};
+use rustc_hash::FxHashMap;
+
+use crate::model::{Failure, Id, Interner, Kernel, Problem, ProblemKind, Totals};
+use crate::render::units;
+
+/// Distinct problems of one kind that are spelled out for a process. The rest are only counted.
+const MAX_PROBLEMS_OF_A_KIND: usize = 20;
+
+#[derive(Default)]
+pub struct Log {
+    pub totals: Totals,
+    pub instances: u64,
+    /// They do not name their process yet.
+    pub problems: Vec<Problem>,
+    pub failures: Interner<Failure>,
+    /// How often each of `failures` happened.
+    pub failure_counts: Vec<u64>,
+    /// The kernels that ran and may launch more from the device.
+    pub launchers: Vec<Id<Kernel>>,
+    /// Whether more than one thread submitted or waited.
+    pub has_several_threads: bool,
+    pub has_unmarked_work: bool,
+    first_thread: Option<u32>,
+    by_kind: FxHashMap<ProblemKind, Vec<usize>>,
+}
+
+impl Log {
+    #[inline]
+    pub fn note_thread(&mut self, tid: u32) {
+        self.has_several_threads |= *self.first_thread.get_or_insert(tid) != tid;
+    }
+
+    pub fn note_launcher(&mut self, kernel: Id<Kernel>) {
+        if !self.launchers.contains(&kernel) {
+            self.launchers.push(kernel);
+        }
+    }
+
+    pub fn failure(&mut self, failure: Failure) {
+        let index = self.failures.id(failure).index();
+        self.failure_counts.resize(self.failures.table.len(), 0);
+        self.failure_counts[index] += 1;
+    }
+
+    pub fn has(&self, kind: ProblemKind) -> bool {
+        self.by_kind.contains_key(&kind)
+    }
+
+    pub fn problem(&mut self, kind: ProblemKind, affects_counts: bool, message: String) {
+        self.problem_in(None, kind, affects_counts, message);
+    }
+
+    /// Notes a problem, or counts it again.
+    pub fn problem_in(
+        &mut self,
+        call: Option<String>,
+        kind: ProblemKind,
+        affects_counts: bool,
+        message: String,
+    ) {
+        let problems = &mut self.problems;
+        let of_kind = self.by_kind.entry(kind).or_default();
+        let mut new = Problem {
+            kind,
+            message,
+            affects_counts,
+            process: None,
+            call,
+            count: 1,
+        };
+        let same = |new: &Problem| {
+            of_kind
+                .iter()
+                .copied()
+                .find(|&at| problems[at].message == new.message)
+        };
+        if of_kind.len() >= MAX_PROBLEMS_OF_A_KIND && same(&new).is_none() {
+            (new.message, new.call) = ("more problems like those above".to_owned(), None);
+        }
+        if let Some(at) = same(&new) {
+            problems[at].count += 1;
+            problems[at].affects_counts |= affects_counts;
+        } else {
+            of_kind.push(problems.len());
+            problems.push(new);
+        }
+    }
+
+    #[cold]
+    pub fn unknown_record(&mut self, kind: u32) {
+        if kind < FIRST_OPTIONAL_KIND {
+            let message = format!(
+                "records of kind {kind} come from a newer launchtrace: upgrade to read them"
+            );
+            self.problem(ProblemKind::Damaged, true, message);
+        }
+    }
+
+    #[cold]
+    pub fn inconsistent(&mut self, what: &str) {
+        self.problem(
+            ProblemKind::Damaged,
+            true,
+            format!("the records are inconsistent: {what}"),
+        );
+    }
+
+    pub fn trouble(&mut self, kind: TroubleKind, message: String) {
+        let (kind, affects_counts) = match kind {
+            TroubleKind::TracerFailed | TroubleKind::Unreadable => {
+                (ProblemKind::TracerFailed, true)
+            }
+            TroubleKind::CuptiConflict => (ProblemKind::CuptiConflict, true),
+            TroubleKind::JournalStopped => (ProblemKind::JournalStopped, true),
+            TroubleKind::Damaged => (ProblemKind::Damaged, true),
+            TroubleKind::StillRunning => (ProblemKind::StillRunning, true),
+            TroubleKind::Environment => (ProblemKind::Environment, false),
+            TroubleKind::RecordsDropped => (ProblemKind::Untimed, false),
+        };
+        self.problem(kind, affects_counts, message);
+    }
+
+    pub fn note_lost_chunks(&mut self, lost: u64) {
+        if lost > 0 {
+            let chunks = units::count(lost, "chunk");
+            let message = format!("{chunks} of records missing or damaged");
+            self.problem(ProblemKind::Damaged, true, message);
+        }
+    }
+}

@@ -1,0 +1,295 @@
+//! The sink that folds one process's instances into a [`Summary`].
+
+mod counted;
+mod recorder;
+mod tails;
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::definitions::Definitions;
+use super::outline::{Signature, StepKeys};
+use super::sink::{Finished, OpenInstance, Replay, Sink, Slots};
+use super::tables::Tables;
+use crate::model::summary::{
+    Began, CallData, Launches, LooseWait, LooseWaits, Measured, RangeContents, RangeInstance,
+};
+use crate::model::{
+    Cohort, Id, Operation, Origin, Request, Samples, Site, Span, Summary, Timing, Work,
+};
+use counted::CountedReplays;
+use recorder::Recorder;
+use tails::Tails;
+
+pub struct Summariser<'a> {
+    folder: Folder<'a>,
+    recorders: Slots<Recorder>,
+    counted: CountedReplays,
+    /// Only for a process that may have crashed.
+    tails: Option<Tails>,
+    /// Positions in the summary's lists.
+    loose_waits: FxHashMap<LooseWait, usize>,
+    ranges: FxHashMap<RangeInstance, Latest>,
+}
+
+/// Puts finished instances into their calls and cohorts.
+struct Folder<'a> {
+    definitions: Rc<Definitions>,
+    request: &'a Request,
+    keys: StepKeys,
+    summary: Summary,
+    cohorts: FxHashMap<(Signature, Id<Origin>), (Id<CallData>, Latest)>,
+}
+
+/// The latest of some cohorts that are alike but for their warm-ups.
+#[derive(Clone, Copy)]
+struct Latest {
+    position: usize,
+    /// The instances of them all.
+    seen: u64,
+}
+
+impl Latest {
+    /// Counts an instance. True if it starts a new cohort, which is to be put at `end`.
+    #[inline]
+    fn count(&mut self, warm_ups: u64, end: usize) -> bool {
+        self.seen += 1;
+        let is_new = self.seen - 1 <= warm_ups;
+        if is_new {
+            self.position = end;
+        }
+        is_new
+    }
+}
+
+const NO_COHORT: Latest = Latest {
+    position: 0,
+    seen: 0,
+};
+
+impl<'a> Summariser<'a> {
+    pub fn new(definitions: &Rc<Definitions>, request: &'a Request, keep_tails: bool) -> Self {
+        Summariser {
+            folder: Folder {
+                definitions: Rc::clone(definitions),
+                request,
+                keys: StepKeys::new(request.fold),
+                summary: Summary::default(),
+                cohorts: FxHashMap::default(),
+            },
+            recorders: Slots::default(),
+            counted: CountedReplays::default(),
+            tails: keep_tails.then(Tails::default),
+            loose_waits: FxHashMap::default(),
+            ranges: FxHashMap::default(),
+        }
+    }
+
+    pub fn into_summary(mut self, tables: &mut Tables) -> Summary {
+        self.counted.settle(tables, &mut self.folder);
+        Summary {
+            last_launches: self.tails.map_or(Vec::new(), Tails::into_streams),
+            ..self.folder.summary
+        }
+    }
+}
+
+impl Sink for Summariser<'_> {
+    fn step(&mut self, tables: &Tables, instance: Option<OpenInstance>, op: &Operation) {
+        let Some(instance) = instance else { return };
+        self.folder.record(tables, self.recorders.at(instance), op);
+        if let Some(tails) = &mut self.tails {
+            tails.step(tables, instance, op);
+        }
+    }
+
+    fn finish(&mut self, tables: &mut Tables, instance: OpenInstance, finished: Finished) {
+        let recorder = self.recorders.at(instance);
+        if finished.scattered {
+            self.folder
+                .scatter(tables, recorder, instance.number, finished);
+        } else {
+            self.folder
+                .fold(tables, recorder, instance.number, finished);
+        }
+        if let Some(tails) = &mut self.tails {
+            tails.finish(instance, finished.origin);
+        }
+    }
+
+    fn count_replay(
+        &mut self,
+        tables: &mut Tables,
+        replay: &Rc<Replay>,
+        site: Site,
+        host: Span,
+    ) -> bool {
+        let is_counted = (self.counted).count(tables, &mut self.folder, replay, site, host);
+        if let Some(tails) = self.tails.as_mut().filter(|_| is_counted) {
+            tails.replay(tables, replay, site, host);
+        }
+        is_counted
+    }
+
+    fn loose_waits(&mut self, wait: LooseWait, count: u64) {
+        let (all, process) = (
+            &mut self.folder.summary.loose_waits,
+            self.folder.definitions.id,
+        );
+        let position = *self.loose_waits.entry(wait).or_insert_with(|| {
+            all.push(LooseWaits {
+                process,
+                wait,
+                count: 0,
+            });
+            all.len() - 1
+        });
+        all[position].count += count;
+    }
+
+    fn range_contents(&mut self, range: RangeInstance, began: u64) {
+        let all = &mut self.folder.summary.range_contents;
+        if !self.ranges.contains_key(&range) {
+            self.ranges.insert(range.clone(), NO_COHORT);
+        }
+        let latest = self.ranges.get_mut(&range).expect("it is there now");
+        if latest.count(self.folder.request.warm_ups, all.len()) {
+            all.push(RangeContents {
+                process: self.folder.definitions.id,
+                range,
+                began,
+                count: 0,
+            });
+        }
+        let contents = &mut all[latest.position];
+        (contents.began, contents.count) = (contents.began.min(began), contents.count + 1);
+    }
+}
+
+impl Folder<'_> {
+    #[inline]
+    fn record(&mut self, tables: &Tables, recorder: &mut Recorder, op: &Operation) {
+        recorder.add(tables, &mut self.keys, op);
+        if self.request.contents && tables.work(op.work).launch().is_some() {
+            recorder.note_launch(op.work);
+        }
+    }
+
+    #[inline]
+    fn measure(
+        &self,
+        tables: &Tables,
+        recorder: &mut Recorder,
+        number: u64,
+        finished: Finished,
+    ) -> Measured {
+        let began = Began {
+            time: recorder.outline.began,
+            process: self.definitions.id,
+            number,
+        };
+        let mut measured = recorder.finish(tables, began, finished.host);
+        let has_queries = self.definitions.process.timing == Timing::All;
+        measured.times.queries = has_queries.then_some(finished.query_time);
+        measured
+    }
+
+    fn fold(&mut self, tables: &mut Tables, recorder: &mut Recorder, number: u64, end: Finished) {
+        let mut measured = self.measure(tables, recorder, number, end);
+        let (summary, began, origin) = (&mut self.summary, measured.began, end.origin);
+        let mut is_first = false;
+        let signature = recorder.outline.signature();
+        let (id, latest) = self.cohorts.entry((signature, origin)).or_insert_with(|| {
+            let key = (recorder.outline).key(tables, &self.definitions.process, origin);
+            let id = summary.call_ids.entry(key).or_insert_with(|| {
+                is_first = true;
+                summary.calls.push(CallData::new(key, measured.clone()))
+            });
+            (*id, NO_COHORT)
+        });
+        let call = &mut summary.calls[*id];
+        if !is_first {
+            call.add(&mut measured, &tables.works.table);
+        }
+        if latest.count(self.request.warm_ups, call.cohorts.len()) {
+            call.cohorts.reserve_exact(usize::from(is_first));
+            call.cohorts.push(Cohort {
+                origin,
+                began,
+                count: 0,
+                launches: FxHashMap::default(),
+            });
+        }
+        let cohort = &mut call.cohorts[latest.position];
+        cohort.began = cohort.began.min(began);
+        add_to_cohort(cohort, &recorder.launches, 1);
+        recorder.reset(measured.steps.into_rows());
+    }
+
+    /// Folds instances that are like an earlier one in all but their host times.
+    fn fold_alike(
+        &mut self,
+        tables: &Tables,
+        recorder: &mut Recorder,
+        end: Finished,
+        host: &Samples,
+    ) {
+        let mut measured = self.measure(tables, recorder, 0, end);
+        let (id, latest) = self.cohorts[&(recorder.outline.signature(), end.origin)];
+        let call = &mut self.summary.calls[id];
+        call.add_alike(&mut measured, host, &tables.works.table);
+        add_to_cohort(
+            &mut call.cohorts[latest.position],
+            &recorder.launches,
+            host.count(),
+        );
+        recorder.reset(measured.steps.into_rows());
+    }
+
+    /// Folds each step as an untimed call of its own.
+    #[cold]
+    fn scatter(
+        &mut self,
+        tables: &mut Tables,
+        recorder: &mut Recorder,
+        number: u64,
+        end: Finished,
+    ) {
+        let (outline, steps) = (
+            recorder.outline,
+            self.measure(tables, recorder, number, end).steps,
+        );
+        recorder.reset(Vec::new());
+        let Some(site) = outline.site else { return };
+        for row in steps.rows() {
+            let (work, host, gpu) = (row.work(), end.host, None);
+            let name = tables.name_of(work);
+            let origin = tables.origins.table[end.origin];
+            let origin = tables.origins.id(Origin { name, ..origin });
+            for _ in 0..row.executions() {
+                self.record(
+                    tables,
+                    recorder,
+                    &Operation {
+                        work,
+                        site,
+                        host,
+                        gpu,
+                    },
+                );
+                self.fold(tables, recorder, number, Finished { origin, ..end });
+            }
+        }
+    }
+}
+
+/// Adds `count` instances, each of which made these launches.
+#[inline]
+fn add_to_cohort(cohort: &mut Cohort, launches: &FxHashMap<Id<Work>, Launches>, count: u64) {
+    cohort.count += count;
+    for (&work, each) in launches {
+        let none = Launches { count: 0, ..*each };
+        cohort.launches.entry(work).or_insert(none).count += each.count * count;
+    }
+}
