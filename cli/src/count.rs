@@ -40,6 +40,34 @@ impl fmt::Display for Count {
 // By hand, because an untagged enum would answer every mistake with "did not match any variant".
 impl<'de> Deserialize<'de> for Count {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Written::deserialize(deserializer).map(|written| written.count)
+    }
+}
+
+/// A count with the way in which it was written, since `3` and `{ min = 3, max = 3 }` differ in
+/// what they cover in a range.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Written {
+    pub count: Count,
+    pub is_number: bool,
+}
+
+impl Written {
+    fn number(value: u64) -> Self {
+        Written {
+            count: Count::exactly(value),
+            is_number: true,
+        }
+    }
+
+    /// Whether it says that there is none, and so may be about a name that matches nothing.
+    pub fn states_absence(self) -> bool {
+        self.count.max == Some(0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Written {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(CountVisitor)
     }
 }
@@ -54,32 +82,35 @@ struct Bounds {
 struct CountVisitor;
 
 impl<'de> Visitor<'de> for CountVisitor {
-    type Value = Count;
+    type Value = Written;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a count, such as 6 or { min = 1, max = 6 }")
     }
 
-    fn visit_u64<E: de::Error>(self, value: u64) -> Result<Count, E> {
-        Ok(Count::exactly(value))
+    fn visit_u64<E: de::Error>(self, value: u64) -> Result<Written, E> {
+        Ok(Written::number(value))
     }
 
-    fn visit_i64<E: de::Error>(self, value: i64) -> Result<Count, E> {
+    fn visit_i64<E: de::Error>(self, value: i64) -> Result<Written, E> {
         u64::try_from(value)
-            .map(Count::exactly)
+            .map(Written::number)
             .map_err(|_| E::invalid_value(de::Unexpected::Signed(value), &self))
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Count, A::Error> {
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Written, A::Error> {
         let Bounds { min, max } = Bounds::deserialize(de::value::MapAccessDeserializer::new(map))?;
         match (min, max) {
             (None, None) => Err(de::Error::custom("a range needs `min`, `max` or both")),
             (Some(min), Some(max)) if min > max => Err(de::Error::custom(format!(
                 "`min` ({min}) is above `max` ({max})"
             ))),
-            _ => Ok(Count {
-                min: min.unwrap_or(0),
-                max,
+            _ => Ok(Written {
+                count: Count {
+                    min: min.unwrap_or(0),
+                    max,
+                },
+                is_number: false,
             }),
         }
     }

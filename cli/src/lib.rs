@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod align;
 pub mod binary;
 pub mod check;
 pub mod compare;

@@ -162,14 +162,12 @@ pub(crate) fn missing(path: &Path) -> String {
 
 /// What an update did, as the names of the snapshot's entries.
 #[derive(Debug, Default, Serialize)]
-#[allow(dead_code)]
 pub(crate) struct Changes {
     pub added: Vec<String>,
     pub changed: Vec<String>,
     pub removed: Vec<String>,
 }
 
-#[allow(dead_code)]
 impl Changes {
     /// Adds the entries in which `new` differs from `old`.
     pub fn note<K: Ord, V: PartialEq>(

@@ -36,7 +36,7 @@ function(add_gpu_tests name)
   add_executable(${name}_test tests/${name}_test.cu)
   set(command ${name}_test)
   if(LAUNCHTRACE)
-    # From CMake 3.29 on, CMAKE_TEST_LAUNCHER does this with no change to the project.
+    # `launchtrace check --by-test` around ctest needs no change to the project: see docs/ci.md.
     set(command ${LAUNCHTRACE} check --snapshot ${LAUNCHTRACE_SNAPSHOTS}/{test}.snap
                 --only cub::* --only radix_select::* ${LAUNCHTRACE_ARGS}
                 -- $<TARGET_FILE:${name}_test>)

@@ -1,27 +1,24 @@
 //! Aligns the steps that were expected with those that were found, and says how they differ.
 
-use std::fmt::Write;
-use std::time::{Duration, Instant};
+use std::collections::BTreeSet;
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
-use similar::{Algorithm, DiffOp, DiffTag};
 
+use super::step::{Kind, Step, Steps};
+use crate::align::{Edit, align};
 use crate::model::{Id, Table, Text};
-use crate::render::units;
-
-/// A step as one line of text, such as `kernel scan, block 128`, stored once.
-pub type Line = Id<Text>;
-
-/// Ends a kernel's name in its line, and begins what is said about its launch.
-pub const DETAILS: &str = ", block ";
+use crate::names::{self, Difference, KernelName, Place};
+use crate::render::{truncate_middle, units};
 
 const CONTEXT: usize = 3;
 const MAX_LINES: usize = 40;
 const MAX_CHANGED_LAUNCHES: usize = 3;
+/// The differences in one kernel's name that are spelled out, and the room for each side of one.
+const MAX_DIFFERENCES: usize = 2;
+const MAX_ARGUMENT_WIDTH: usize = 120;
 /// Steps that are aligned, from the first that differs.
-const WINDOW: usize = 2_000;
-/// For all of a report's diffs. Later ones are still right, but may not be the shortest.
-const PATIENCE: Duration = Duration::from_secs(3);
+const WINDOW: u64 = 2_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -48,94 +45,60 @@ pub struct Diff {
     pub truncated: bool,
 }
 
-pub struct Aligner {
-    deadline: Instant,
-}
-
-/// Two sequences, and the texts of their lines.
+/// Two sequences, and the steps that they are made of.
 #[derive(Clone, Copy)]
-pub struct Sides<'a> {
-    pub expected: &'a [Line],
-    pub found: &'a [Line],
-    pub texts: &'a Table<Text>,
+pub(super) struct Sides<'a> {
+    pub expected: &'a Steps,
+    pub found: &'a Steps,
+    pub steps: &'a Table<Step>,
 }
 
-impl Aligner {
-    pub fn new() -> Self {
-        Aligner {
-            deadline: Instant::now() + PATIENCE,
-        }
-    }
-
-    /// What differs in words, and the diff.
-    pub fn explain(&self, sides: Sides<'_>) -> (Vec<String>, Diff) {
-        let (operations, windowed) = self.align(sides.expected, sides.found);
-        let mut reasons = sides.changed_totals();
-        reasons.extend(
-            sides
-                .changed_launches(&operations)
-                .take(MAX_CHANGED_LAUNCHES),
-        );
-        if reasons.is_empty() {
-            reasons.push("other steps, or another order".to_owned());
-        }
-        let hunks = similar::group_diff_ops(operations, CONTEXT);
-        let mut lines = hunks
-            .iter()
-            .flatten()
-            .flat_map(|operation| sides.lines(operation));
-        let shown = lines.by_ref().take(MAX_LINES).collect();
-        let truncated = windowed || lines.any(|line| line.change != Change::Same);
-        (
-            reasons,
-            Diff {
-                lines: shown,
-                truncated,
-            },
-        )
-    }
-
-    /// Also says whether differences lie beyond the window.
-    fn align(&self, old: &[Line], new: &[Line]) -> (Vec<DiffOp>, bool) {
-        let (prefix, suffix) = common_ends(old, new);
-        let start = prefix.saturating_sub(CONTEXT);
-        let wanted = |side: &[Line]| side.len() - suffix.saturating_sub(CONTEXT);
-        let window = |side: &[Line]| start..wanted(side).min(prefix + WINDOW);
-        let (old_window, new_window) = (window(old), window(new));
-        let windowed = old_window.end < wanted(old) || new_window.end < wanted(new);
-        let deadline = Some(self.deadline);
-        let mut operations = similar::capture_diff_deadline(
-            Algorithm::Myers,
-            old,
-            old_window,
-            new,
-            new_window,
-            deadline,
-        );
-        // What is left over at the window's edge may have its match just beyond.
-        if windowed && operations.len() > 2 {
-            operations.pop_if(|last| last.tag() != DiffTag::Equal);
-        }
-        (operations, windowed)
-    }
+pub(super) struct Explanation {
+    pub reasons: Vec<String>,
+    pub diff: Diff,
 }
 
-/// How many items agree at the start, and how many of the rest at the end.
-fn common_ends<T: PartialEq>(a: &[T], b: &[T]) -> (usize, usize) {
-    let prefix = a.iter().zip(b).take_while(|(a, b)| a == b).count();
-    let rest = a[prefix..].iter().rev().zip(b[prefix..].iter().rev());
-    (prefix, rest.take_while(|(a, b)| a == b).count())
+/// One line of an alignment, with the step's position on each side that has it.
+#[derive(Clone, Copy)]
+struct Aligned {
+    step: Id<Step>,
+    expected: Option<usize>,
+    found: Option<usize>,
+}
+
+/// The names of the kernels in an alignment.
+struct Names(FxHashMap<Text, Name>);
+
+struct Name {
+    base: String,
+    /// With just enough to tell it from the others.
+    shown: String,
+}
+
+impl Aligned {
+    fn change(self) -> Change {
+        match (self.expected, self.found) {
+            (None, _) => Change::Added,
+            (_, None) => Change::Removed,
+            _ => Change::Same,
+        }
+    }
+
+    fn is_same(&self) -> bool {
+        self.change() == Change::Same
+    }
 }
 
 /// The position of the candidate most like `steps`. It looks at a few only, to stay linear.
-pub fn closest<'a, T: PartialEq + 'a>(
-    steps: &[T],
-    candidates: impl Iterator<Item = &'a [T]>,
+pub(super) fn closest<'a>(
+    steps: &Steps,
+    candidates: impl Iterator<Item = &'a Steps>,
 ) -> Option<usize> {
     const CANDIDATES: usize = 32;
-    let distance = |other: &[T]| {
-        let (prefix, suffix) = common_ends(steps, other);
-        steps.len() + other.len() - 2 * (prefix + suffix)
+    let distance = |other: &Steps| {
+        let (prefix, suffix) = steps.common_ends(other);
+        let unshared = steps.len() + other.len() - 2 * (prefix + suffix);
+        (unshared, steps.len().abs_diff(other.len()))
     };
     let numbered = candidates.take(CANDIDATES).enumerate();
     numbered
@@ -143,79 +106,175 @@ pub fn closest<'a, T: PartialEq + 'a>(
         .map(|(at, _)| at)
 }
 
-impl<'a> Sides<'a> {
-    fn changed_totals(self) -> Vec<String> {
-        let kinds = [
-            ("kernel", "kernel"),
-            ("memset", "memset"),
-            ("copy", "copy"),
-            ("sync", "host wait"),
-        ];
-        let changed = |(word, noun)| {
-            let count = |steps: &[Line]| {
-                steps
-                    .iter()
-                    .filter(|&&line| self.texts[line].starts_with(word))
-                    .count() as u64
+impl Sides<'_> {
+    pub fn explain(self) -> Explanation {
+        let (aligned, windowed) = self.align();
+        let names = self.names(&aligned);
+        let mut reasons = self.changed_totals();
+        reasons.extend(self.changed_launches(&aligned, &names));
+        if reasons.is_empty() {
+            reasons.push("other steps, or another order".to_owned());
+        }
+        let is_near_a_change = |&at: &usize| {
+            let around = at.saturating_sub(CONTEXT)..aligned.len().min(at + CONTEXT + 1);
+            !aligned[around].iter().all(Aligned::is_same)
+        };
+        let mut near = (0..aligned.len()).filter(is_near_a_change);
+        let line = |at: usize| {
+            let (line, step) = (aligned[at], &self.steps[aligned[at].step]);
+            let name = names.of(step).map_or(&*step.name, |name| &name.shown);
+            DiffLine {
+                change: line.change(),
+                expected: line.expected.map(|position| position + 1),
+                found: line.found.map(|position| position + 1),
+                step: step.line(name),
+            }
+        };
+        let lines = near.by_ref().take(MAX_LINES).map(line).collect();
+        let truncated = windowed || near.any(|at| !aligned[at].is_same());
+        let diff = Diff { lines, truncated };
+        Explanation { reasons, diff }
+    }
+
+    /// Also says whether differences lie beyond the window.
+    fn align(self) -> (Vec<Aligned>, bool) {
+        let (prefix, suffix) = self.expected.common_ends(self.found);
+        let start = prefix.saturating_sub(CONTEXT as u64);
+        let wanted = |side: &Steps| side.len() - suffix.saturating_sub(CONTEXT as u64);
+        let sides = [self.expected, self.found];
+        let windowed = sides.iter().any(|side| wanted(side) > prefix + WINDOW);
+        let windows = sides.map(|side| side.slice(start..wanted(side).min(prefix + WINDOW)));
+        let mut edits = align(&windows[0], &windows[1]).edits;
+        // What is left over at the window's edge may have its match just beyond.
+        let last_kept = edits.iter().rposition(|&edit| edit == Edit::Keep);
+        if let Some(last) = last_kept.filter(|&last| windowed && last >= CONTEXT) {
+            edits.truncate(last + 1);
+        }
+        let mut taken = [0, 0];
+        let place = |edit: &Edit| {
+            let side = usize::from(*edit == Edit::Add);
+            let step = windows[side][taken[side]];
+            let [expected, found] = [0, 1].map(|side| {
+                let position = edit.takes()[side].then_some(start as usize + taken[side])?;
+                taken[side] += 1;
+                Some(position)
+            });
+            Aligned {
+                step,
+                expected,
+                found,
+            }
+        };
+        (edits.iter().map(place).collect(), windowed)
+    }
+
+    fn names(self, aligned: &[Aligned]) -> Names {
+        let steps = aligned.iter().map(|line| &self.steps[line.step]);
+        let kernels = steps.filter(|step| step.kind == Kind::Kernel);
+        let texts: BTreeSet<&Text> = kernels.map(|step| &step.name).collect();
+        let parse = |text: &&Text| KernelName::from_identity(text);
+        let parsed: Vec<KernelName> = texts.iter().map(parse).collect();
+        let short = names::display_names(&Vec::from_iter(&parsed));
+        let entry = |(text, (parsed, short)): (&Text, (KernelName, String))| {
+            // Only a C++ signature can be shortened.
+            let shown = if text.ends_with(')') {
+                short
+            } else {
+                text.to_string()
             };
-            let (expected, found) = (count(self.expected), count(self.found));
+            (
+                text.clone(),
+                Name {
+                    base: parsed.base_name,
+                    shown,
+                },
+            )
+        };
+        let names = parsed.into_iter().zip(short);
+        Names(texts.into_iter().zip(names).map(entry).collect())
+    }
+
+    fn changed_totals(self) -> Vec<String> {
+        let changed = |kind: Kind| {
+            let [expected, found] = [self.expected, self.found].map(|side| {
+                let of_kind = side.weighted().filter(|it| self.steps[it.0].kind == kind);
+                of_kind.map(|(_, times)| times).sum()
+            });
             (expected != found).then(|| {
-                format!(
-                    "{}, expected {}",
-                    units::count(found, noun),
-                    units::number(expected)
-                )
+                let found = units::count(found, kind.noun());
+                format!("{found}, expected {}", units::number(expected))
             })
         };
-        kinds.into_iter().filter_map(changed).collect()
+        Kind::ALL.into_iter().filter_map(changed).collect()
     }
 
-    /// Kernels that kept their place and are launched in another way.
-    fn changed_launches(self, operations: &[DiffOp]) -> impl Iterator<Item = String> {
-        let replaced = operations
-            .iter()
-            .filter(|operation| operation.tag() == DiffTag::Replace);
-        let pairs = replaced.flat_map(|operation| operation.old_range().zip(operation.new_range()));
-        pairs.filter_map(move |(old, new)| {
-            let (was, is) = (
-                &self.texts[self.expected[old]],
-                &self.texts[self.found[new]],
-            );
-            let name = was.rsplit_once(DETAILS)?.0;
-            if is.rsplit_once(DETAILS)?.0 != name {
-                return None;
+    /// Kernels that kept their place and base name, and are another specialisation or launched in
+    /// another way.
+    fn changed_launches(self, aligned: &[Aligned], names: &Names) -> Vec<String> {
+        let (mut reasons, mut told) = (Vec::new(), FxHashSet::default());
+        for gap in aligned.split(Aligned::is_same) {
+            let sides = [Change::Removed, Change::Added].map(|change| {
+                let named =
+                    |line: &Aligned| Some((*line, &*names.of(&self.steps[line.step])?.base));
+                let lines = gap.iter().filter(|line| line.change() == change);
+                lines.filter_map(named).unzip::<_, _, Vec<_>, Vec<_>>()
+            });
+            let [(removed, old_bases), (added, new_bases)] = sides;
+            let (mut removed, mut added) = (removed.iter(), added.iter().zip(&new_bases));
+            for edit in align(&old_bases, &new_bases).edits {
+                let [takes_old, takes_new] = edit.takes();
+                let old = takes_old.then(|| removed.next()).flatten();
+                let new = takes_new.then(|| added.next()).flatten();
+                let Some((old, (new, base))) = old.zip(new) else {
+                    continue;
+                };
+                if reasons.len() < MAX_CHANGED_LAUNCHES && told.insert([old.step, new.step]) {
+                    let number = new.found.unwrap_or_default() + 1;
+                    let what = what_changed(&self.steps[old.step], &self.steps[new.step]);
+                    reasons.push(format!("step {number}, kernel {base}: {what}"));
+                }
             }
-            let mut reason = format!("step {}, {name}", new + 1);
-            let details = was[name.len()..]
-                .split(", ")
-                .zip(is[name.len()..].split(", "));
-            for (index, (was, is)) in details.filter(|(was, is)| was != is).enumerate() {
-                let _ = write!(
-                    reason,
-                    "{} {is}, expected {was}",
-                    if index == 0 { ':' } else { ';' }
-                );
-            }
-            Some(reason)
-        })
+        }
+        reasons
     }
+}
 
-    fn lines(self, operation: &DiffOp) -> impl Iterator<Item = DiffLine> + use<'a> {
-        let (tag, old, new) = operation.as_tag_tuple();
-        let same = tag == DiffTag::Equal;
-        let (old_start, new_start) = (old.start, new.start);
-        let before = old.map(move |at| DiffLine {
-            change: if same { Change::Same } else { Change::Removed },
-            expected: Some(at + 1),
-            found: same.then_some(new_start + (at - old_start) + 1),
-            step: self.texts[self.expected[at]].to_string(),
-        });
-        let after = new.filter(move |_| !same).map(move |at| DiffLine {
-            change: Change::Added,
-            expected: None,
-            found: Some(at + 1),
-            step: self.texts[self.found[at]].to_string(),
-        });
-        before.chain(after)
+impl Names {
+    fn of(&self, step: &Step) -> Option<&Name> {
+        self.0.get(&step.name).filter(|_| step.kind == Kind::Kernel)
     }
+}
+
+fn what_changed(old: &Step, new: &Step) -> String {
+    let in_name = |difference: Difference| {
+        let lead = match difference.place {
+            Place::Name => String::new(),
+            Place::Argument(number) => format!("template argument {number} is "),
+            Place::InArgument(number) => format!("template argument {number} has "),
+            Place::Parameter(number) => format!("parameter {number} is "),
+        };
+        let [old, new] = [&difference.old, &difference.new];
+        let [old, new] = [old, new].map(|text| truncate_middle(text, MAX_ARGUMENT_WIDTH));
+        format!("{lead}{new}, expected {old}")
+    };
+    let differences = names::differences(&old.name, &new.name).into_iter();
+    let mut parts: Vec<String> = differences.take(MAX_DIFFERENCES).map(in_name).collect();
+
+    fn word(detail: &str) -> &str {
+        detail.split(' ').next().unwrap_or_default()
+    }
+    let counterpart = |step: &Step, detail: &Text| {
+        let mut details = step.details.iter();
+        details.find(|other| word(other) == word(detail)).cloned()
+    };
+    for detail in &new.details {
+        match counterpart(old, detail) {
+            Some(was) if was == *detail => {}
+            Some(was) => parts.push(format!("{detail}, expected {was}")),
+            None => parts.push(format!("{detail}, which is new")),
+        }
+    }
+    let lost = (old.details.iter()).filter(|detail| counterpart(new, detail).is_none());
+    parts.extend(lost.map(|detail| format!("no longer {detail}")));
+    parts.join("; ")
 }

@@ -4,17 +4,22 @@
 
 mod diff;
 pub mod evidence;
+mod place;
 mod report;
 pub mod rules;
 pub mod snapshot;
+mod step;
+pub(crate) mod test_names;
 
 pub use diff::{Change, Diff, DiffLine};
 pub use report::{Case, Failure, Report, Suite, Update, Verdict};
 
 use anyhow::Result;
 
-use crate::model::Trace;
+use crate::model::{Request, Trace};
 use crate::select::Selection;
+use crate::stored::Changes;
+use crate::{read, unmatched};
 use evidence::Allowances;
 use rules::Rules;
 use snapshot::SnapshotFile;
@@ -27,32 +32,76 @@ pub struct Expectations {
     pub allowances: Allowances,
 }
 
-/// Fails only if a snapshot that is to be updated cannot be written.
+/// A report, with what an update did to the snapshot.
+#[derive(Default)]
+pub(crate) struct Judgement {
+    pub report: Report,
+    pub changes: Changes,
+}
+
+/// Fails only if the trace cannot be read again, or a snapshot cannot be updated.
 pub fn judge(trace: &Trace, expected: Expectations) -> Result<Report> {
-    let mut report = Report::default();
-    evidence::weigh(trace, expected.allowances, &mut report);
-    if !report.obstacles.is_empty() {
-        return Ok(report);
+    let request = expected.request()?;
+    Ok(expected.judge(&read::again(trace, request)?)?.report)
+}
+
+impl Expectations {
+    /// With what the snapshot remembers.
+    fn whole_selection(&self) -> Result<Selection> {
+        match &self.snapshot {
+            Some(file) => file.selection(&self.selection),
+            None => Ok(self.selection.clone()),
+        }
     }
-    let unmatched = crate::unmatched::notes(&expected.selection, &[trace]);
-    report.notes.extend(unmatched);
-    let calls = expected.selection.calls(trace);
-    let uses_no_gpu = expected.allowances.allow_no_gpu && trace.calls().len() == 0;
-    let aligner = diff::Aligner::new();
-    if let Some(file) = expected.snapshot {
-        let subject = snapshot::Subject {
-            trace,
-            calls: &calls,
-            selection: &expected.selection,
-            uses_no_gpu,
-        };
-        file.judge(&subject, &aligner, &mut report)?;
+
+    /// How the trace has to be read for [`Self::judge`].
+    pub(crate) fn request(&self) -> Result<Request> {
+        let calls = self.whole_selection()?.call;
+        Ok(match (&self.snapshot, &self.rules) {
+            (Some(file), _) => file.request(calls),
+            (None, Some(rules)) => rules.request(calls),
+            (None, None) => Request::default(),
+        })
     }
-    if uses_no_gpu {
-        let note = "nothing ran on a GPU, which --allow-no-gpu allows";
-        report.notes.push(note.to_owned());
-    } else if let Some(rules) = &expected.rules {
-        rules.judge(trace, &calls, &aligner, &mut report);
+
+    pub(crate) fn judge(self, trace: &Trace) -> Result<Judgement> {
+        let mut judgement = Judgement::default();
+        evidence::weigh(trace, self.allowances, &mut judgement.report);
+        if !judgement.report.obstacles.is_empty() {
+            return Ok(judgement);
+        }
+        let selection = self.whole_selection()?;
+        let uses_no_gpu = self.allowances.allow_no_gpu && trace.calls().len() == 0;
+        if !uses_no_gpu {
+            // What a snapshot remembers was checked when it was given.
+            let notes = unmatched::notes(&self.selection, &[trace]);
+            judgement.report.notes.extend(notes);
+        }
+        let has_snapshot = self.snapshot.is_some();
+        let by_test = self.snapshot.as_ref().is_some_and(|it| it.is_by_test());
+        if let Some(file) = self.snapshot {
+            let subject = snapshot::Subject {
+                trace,
+                selection: &self.selection,
+                uses_no_gpu,
+            };
+            file.judge(&subject, &mut judgement)?;
+        }
+        let report = &mut judgement.report;
+        if uses_no_gpu {
+            let note = "nothing ran on a GPU, which --allow-no-gpu allows";
+            report.notes.push(note.to_owned());
+        } else if let Some(rules) = &self.rules {
+            // Rules and snapshots group the unmarked work of several threads differently.
+            let again = has_snapshot.then(|| read::again(trace, rules.request(selection.call)));
+            let again = again.transpose()?;
+            let subject = rules::Subject {
+                trace: again.as_ref().unwrap_or(trace),
+                selection: &self.selection,
+                by_test,
+            };
+            rules.judge(&subject, report);
+        }
+        Ok(judgement)
     }
-    Ok(report)
 }

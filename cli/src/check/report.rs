@@ -8,7 +8,13 @@ use super::Diff;
 use crate::model::{Mode, Source};
 
 /// The places of one call that a failure names.
-pub(super) const MAX_SOURCES: usize = 8;
+const MAX_SOURCES: usize = 8;
+
+pub(super) fn add_source(sources: &mut Vec<Source>, source: Option<&Source>) {
+    let is_wanted = |source: &&Source| sources.len() < MAX_SOURCES && !sources.contains(source);
+    let wanted = source.filter(is_wanted).cloned();
+    sources.extend(wanted);
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]

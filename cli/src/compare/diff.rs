@@ -2,17 +2,17 @@
 
 use serde::Serialize;
 
-use super::align::{Edit, align};
 use super::kernels::{self, KernelIds, KernelMatch, Matches};
 use super::time::TimeChange;
-use crate::model::{Call, Id, Interner, Op, Shape, Step, Walk};
+use crate::align::{Pair, Runs, align_runs};
+use crate::model::{Call, Id, Interner, Shape, Step, Work};
 use crate::repeats::{self, Repeat};
 
 /// What differs between two steps that stand for each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Change {
-    /// Built-in types among the kernel's template arguments.
+    /// The kernel's template arguments, parameters or namespaces.
     Arguments,
     Grid,
     Block,
@@ -75,16 +75,17 @@ impl Summary {
     }
 }
 
-/// Lines fold into a repeating block if these agree.
-type LineShape = [Option<Shape>; 2];
+/// The rounds of a repeating block whose sizes are compared one by one. A longer call keeps only
+/// their bounds.
+const MAX_ROUNDS: usize = 1 << 16;
 
 pub struct Diff<'t> {
     pub old: Call<'t>,
     pub new: Call<'t>,
     /// The calls differ too much to be aligned at once, so a shorter diff may exist.
     pub approximate: bool,
-    edits: Vec<Edit>,
-    shapes: Vec<Id<LineShape>>,
+    /// The shapes of each line's steps. Lines fold into a repeating block if these agree.
+    lines: Runs<Pair<Id<Shape>>>,
     /// Of the old call's kernels.
     matches: Matches,
 }
@@ -92,28 +93,23 @@ pub struct Diff<'t> {
 impl<'t> Diff<'t> {
     pub(super) fn new(calls: [Call<'t>; 2], ids: [&KernelIds; 2]) -> Self {
         let matches = kernels::matches(calls, ids);
-        let alignment = {
-            let mut tokens = Interner::default();
-            let [old, new] = [0, 1].map(|side| {
-                let level = |kernel| *matches[side].get(&kernel).unwrap_or(&KernelMatch::FullName);
-                let ops = calls[side].first().ops();
-                ops.map(|op| tokens.id(ids[side].token(op.work(), level)))
-                    .collect::<Vec<_>>()
-            });
-            align(&old, &new)
-        };
-        let (mut shapes, mut ops) = (Interner::default(), calls.map(|call| call.first().ops()));
-        let shape = |edit: &Edit| {
-            let mut take = |side: usize| ops[side].next().map(|op| op.work().shape());
-            shapes.id([0, 1].map(|side| edit.takes()[side].then(|| take(side)).flatten()))
-        };
+        let mut shapes = [Interner::default(), Interner::default()];
+        let steps = [0, 1].map(|side| {
+            let works = &calls[side].trace.works;
+            Runs::of(calls[side]).map(|work| shapes[side].id(works[work].shape()))
+        });
+        let tokens = [0, 1].map(|side| {
+            let level = |kernel| *matches[side].get(&kernel).unwrap_or(&KernelMatch::FullName);
+            let shapes = shapes[side].table.values().iter();
+            Vec::from_iter(shapes.map(|&shape| ids[side].token(shape, level)))
+        });
+        let paired = align_runs(steps.each_ref(), |side, shape| tokens[side][shape.index()]);
         let ([old, new], [matches, _]) = (calls, matches);
         Diff {
             old,
             new,
-            approximate: alignment.approximate,
-            shapes: alignment.edits.iter().map(shape).collect(),
-            edits: alignment.edits,
+            approximate: paired.approximate,
+            lines: paired.pairs,
             matches,
         }
     }
@@ -121,39 +117,36 @@ impl<'t> Diff<'t> {
     /// The lines in order, with each run of a repeating block given once. Each block is computed
     /// as it is asked for.
     pub fn blocks(&self) -> impl Iterator<Item = DiffBlock<'t>> {
-        let mut walks = [self.old, self.new].map(Walk::new);
+        let blocks = self.lines.runs().iter().flat_map(|run| {
+            let (lines, times) = (&run.block[..], run.times as usize);
+            let unfolded = if times == 1 { lines.len() } else { 0 };
+            let found = repeats::find(unfolded, move |a, b| lines[a] == lines[b]);
+            let found = found.map(move |it| (&lines[it.start..][..it.length], it.times));
+            found.chain((times > 1).then_some((lines, times)))
+        });
         let mut starts = [0, 0];
-        repeats::find(self.edits.len(), |a, b| self.shapes[a] == self.shapes[b]).map(
-            move |repeat| {
-                let edits = &self.edits[repeat.start..][..repeat.length];
-                let parts = [0, 1].map(|side| {
-                    let (start, length) = (
-                        starts[side],
-                        edits.iter().filter(|edit| edit.takes()[side]).count(),
-                    );
-                    starts[side] += length * repeat.times;
-                    Repeat {
-                        start,
-                        length,
-                        ..repeat
-                    }
-                });
-                // Even an empty block would go through all of a call's instances.
-                let mut steps = [0, 1].map(|side| match parts[side].length {
-                    0 => Vec::new().into_iter(),
-                    _ => walks[side].block(parts[side]).steps.into_iter(),
-                });
-                let line = |edit: &Edit| {
-                    let [old, new] =
-                        [0, 1].map(|side| edit.takes()[side].then(|| steps[side].next()).flatten());
-                    self.line(old, new, parts)
-                };
-                DiffBlock {
-                    lines: edits.iter().map(line).collect(),
-                    repeats: repeat.times,
+        blocks.map(move |(lines, times)| {
+            let parts = [0, 1].map(|side| {
+                let length = lines.iter().filter(|line| line[side].is_some()).count();
+                let start = starts[side];
+                starts[side] += length * times;
+                Repeat {
+                    start,
+                    length,
+                    times,
                 }
-            },
-        )
+            });
+            let calls = [self.old, self.new];
+            let mut steps = [0, 1].map(|side| calls[side].block(parts[side]).steps.into_iter());
+            let line = |shapes: &Pair<Id<Shape>>| {
+                let [old, new] = [0, 1].map(|side| shapes[side].and_then(|_| steps[side].next()));
+                self.line(old, new, parts)
+            };
+            DiffBlock {
+                lines: lines.iter().map(line).collect(),
+                repeats: times,
+            }
+        })
     }
 
     /// Goes through all the blocks.
@@ -190,15 +183,15 @@ impl<'t> Diff<'t> {
                 .and_then(|launch| self.matches.get(&launch.kernel).copied());
             line.time = TimeChange::between(old.time, new.time).filter(|_| !old.work.is_sync());
             let in_round = |round: usize| {
-                let old = self.old.first().op(old.position + round * parts[0].length);
+                let work = |call: Call<'t>, position| &call.trace.works[call.work_at(position)];
                 [
-                    old,
-                    self.new.first().op(new.position + round * parts[1].length),
+                    work(self.old, old.position + round * parts[0].length),
+                    work(self.new, new.position + round * parts[1].length),
                 ]
             };
             // The bounds of a repeated step can agree while its rounds do not.
             let rounds = if parts[0].times > 1 {
-                parts[0].times
+                parts[0].times.min(MAX_ROUNDS)
             } else {
                 0
             };
@@ -212,7 +205,7 @@ fn changes<'t>(
     old: &Step<'_>,
     new: &Step<'_>,
     kernel: Option<KernelMatch>,
-    rounds: impl Iterator<Item = [Op<'t>; 2]>,
+    rounds: impl Iterator<Item = [&'t Work; 2]>,
 ) -> Vec<Change> {
     // What the driver did not say has not changed.
     fn known_to_differ<T: PartialEq>(old: Option<T>, new: Option<T>) -> bool {
@@ -221,7 +214,7 @@ fn changes<'t>(
     let mut grid = old.grids != new.grids;
     let mut bytes = old.bytes != new.bytes;
     let mut shared = known_to_differ(old.shared, new.shared);
-    for [old, new] in rounds.map(|ops| ops.map(Op::work)) {
+    for [old, new] in rounds {
         bytes |= old.bytes() != new.bytes();
         if let (Some(old), Some(new)) = (old.launch(), new.launch()) {
             grid |= old.grid != new.grid;
@@ -230,7 +223,10 @@ fn changes<'t>(
     }
     let launches = old.work.launch().zip(new.work.launch());
     let found = [
-        (Change::Arguments, kernel == Some(KernelMatch::BaseName)),
+        (
+            Change::Arguments,
+            kernel.is_some_and(|level| level != KernelMatch::FullName),
+        ),
         (Change::Grid, grid),
         (
             Change::Block,

@@ -4,14 +4,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 use super::Side;
-use crate::model::{Call, Cause, Direction, Id, Interner, Kernel, Shape, Work};
+use crate::model::{Call, Cause, Direction, Id, Interner, Kernel, Shape};
 
 /// The most exact name that two kernels share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum KernelMatch {
     FullName,
-    /// Policies or helper types differ, as they do between library versions.
+    /// Namespaces, policies or other types differ, and the built-in types do not.
     StableName,
     /// Built-in types among the template arguments differ too.
     BaseName,
@@ -56,8 +56,8 @@ impl KernelIds {
         self.0[kernel.index()][level as usize]
     }
 
-    pub fn token(&self, work: &Work, level: impl FnOnce(Id<Kernel>) -> KernelMatch) -> Token {
-        match work.shape() {
+    pub fn token(&self, shape: Shape, level: impl FnOnce(Id<Kernel>) -> KernelMatch) -> Token {
+        match shape {
             Shape::Kernel { kernel, .. } => {
                 let level = level(kernel);
                 Token::Kernel(level, self.name(kernel, level))
@@ -78,11 +78,7 @@ pub(super) type Matches = FxHashMap<Id<Kernel>, KernelMatch>;
 pub(super) fn matches(calls: [Call<'_>; 2], ids: [&KernelIds; 2]) -> [Matches; 2] {
     let mut open = calls.map(|call| {
         let mut kernels = FxHashSet::default();
-        kernels.extend(
-            call.first()
-                .ops()
-                .filter_map(|op| Some(op.work().launch()?.kernel)),
-        );
+        kernels.extend(call.works().filter_map(|work| Some(work.launch()?.kernel)));
         kernels
     });
     let mut matches = [Matches::default(), Matches::default()];

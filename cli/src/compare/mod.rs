@@ -1,11 +1,11 @@
 //! Sets the calls of several traces side by side.
 //!
 //! [`Comparison::new`] pairs calls into [`Row`]s, and [`Comparison::diff`] aligns the steps of two
-//! calls of a row. Time and memory are linear in the traces' size.
+//! calls of a row. Time and memory follow the distinct steps, not the turns of a loop.
 
-mod align;
 mod diff;
 mod kernels;
+mod key_types;
 mod pairing;
 mod time;
 mod warnings;
@@ -18,6 +18,7 @@ pub use warnings::{Warning, WarningKind};
 
 use crate::model::{Call, Trace};
 use kernels::KernelIds;
+use key_types::KeyTypes;
 
 /// One column of a comparison: a trace, or some of its calls.
 pub struct Side<'t> {
@@ -68,19 +69,41 @@ pub struct Comparison<'t> {
     pub warnings: Vec<Warning>,
     /// One for each side.
     kernels: Vec<KernelIds>,
+    key_types: Vec<KeyTypes>,
 }
 
 impl<'t> Comparison<'t> {
     pub fn new(sides: Vec<Side<'t>>) -> Self {
         let kernels = kernels::identify(&sides);
-        let rows = pairing::pair(&sides, &kernels);
+        let key_types: Vec<KeyTypes> = sides.iter().map(KeyTypes::new).collect();
+        let rows = pairing::pair(&sides, &kernels, &key_types);
         let warnings = warnings::find(&sides, &rows);
         Comparison {
             sides,
             rows,
             warnings,
             kernels,
+            key_types,
         }
+    }
+
+    /// The type of the keys of the row's call on `side`.
+    pub(crate) fn key_type(&self, row: &Row<'t>, side: usize) -> Option<&str> {
+        self.key_types[side]
+            .of(row.calls[side]?)
+            .map(|name| &**name)
+    }
+
+    /// Whether key types tell the row's calls from each other, or from others of their name.
+    pub(crate) fn needs_key_types(&self, row: &Row<'t>) -> bool {
+        let mut types = row
+            .present()
+            .filter_map(|(side, _)| self.key_type(row, side));
+        let first = types.next();
+        types.any(|other| Some(other) != first)
+            || row
+                .present()
+                .any(|(side, call)| self.key_types[side].is_telling(call))
     }
 
     /// From the row's baseline to its call on `side`. Absent if that is missing or the baseline.
@@ -102,5 +125,5 @@ pub fn letter(side: usize) -> String {
 }
 
 fn has_kernels(call: Call<'_>) -> bool {
-    call.first().ops().any(|op| op.kernel().is_some())
+    call.totals().kernels > 0
 }

@@ -9,7 +9,10 @@ use rustc_hash::{FxHashMap, FxHasher};
 use serde::Serialize;
 
 use super::kernels::{KernelIds, KernelMatch};
+use super::key_types::KeyTypes;
 use super::{Row, Side, has_kernels};
+use crate::align::Runs;
+use crate::check::test_names::without_lines;
 use crate::model::{Call, Id, Interner, Mode};
 
 /// The evidence that calls stand for each other, from the strongest to the weakest.
@@ -42,23 +45,35 @@ enum Part {
     Name,
     Mode,
     Steps,
+    KeyType,
     /// The last call before it, in the same ranges, that has a partner. So a call that one side
     /// lost at the start does not meet one that the other gained at the end.
     Place,
 }
 
-const RULES: [(PairedBy, &[Part]); 11] = {
+const RULES: [(PairedBy, &[Part]); 19] = {
     use Part::*;
     [
         (PairedBy::NameAndRanges, &[Program, Path, Name, Mode, Steps]),
-        (PairedBy::NameAndRanges, &[Program, Path, Name, Mode]),
+        (
+            PairedBy::NameAndRanges,
+            &[Program, Path, Name, Mode, KeyType],
+        ),
         (PairedBy::NameAndRanges, &[Path, Name, Mode, Steps]),
+        (PairedBy::NameAndRanges, &[Path, Name, Mode, KeyType]),
+        (PairedBy::NameAndRanges, &[Program, Path, Name, Mode]),
         (PairedBy::NameAndRanges, &[Path, Name, Mode]),
+        (PairedBy::NameAndRanges, &[Path, Name, KeyType]),
         (PairedBy::NameAndRanges, &[Path, Name]),
+        (PairedBy::Name, &[Name, Mode, KeyType]),
         (PairedBy::Name, &[Name, Mode]),
+        (PairedBy::Name, &[Name, KeyType]),
         (PairedBy::Name, &[Name]),
+        (PairedBy::RangesAndOrder, &[Path, Place, Mode, KeyType]),
         (PairedBy::RangesAndOrder, &[Path, Place, Mode]),
+        (PairedBy::RangesAndOrder, &[Path, Place, KeyType]),
         (PairedBy::RangesAndOrder, &[Path, Place]),
+        (PairedBy::Order, &[Mode, KeyType]),
         (PairedBy::Order, &[Mode]),
         (PairedBy::Order, &[]),
     ]
@@ -66,31 +81,39 @@ const RULES: [(PairedBy, &[Part]); 11] = {
 
 /// A call as the rules see it.
 #[derive(Clone, Copy)]
-struct Facts<'t> {
-    program: Id<&'t str>,
-    path: Id<Vec<&'t str>>,
-    name: Id<&'t str>,
+struct Facts {
+    program: Id<String>,
+    path: Id<Vec<String>>,
+    name: Id<String>,
     mode: Mode,
     steps: u64,
+    key_type: Id<String>,
     has_kernels: bool,
 }
 
 /// A row or a call that looks for a partner.
-struct Candidate<'t> {
-    facts: Facts<'t>,
+struct Candidate {
+    facts: Facts,
     /// The row that it was paired in, and how.
     pair: Option<(usize, PairedBy)>,
 }
 
-pub(super) fn pair<'t>(sides: &[Side<'t>], kernels: &[KernelIds]) -> Vec<Row<'t>> {
+pub(super) fn pair<'t>(
+    sides: &[Side<'t>],
+    kernels: &[KernelIds],
+    key_types: &[KeyTypes],
+) -> Vec<Row<'t>> {
     let (mut texts, mut paths) = (Interner::default(), Interner::default());
     // Each row has the facts of the last call that joined it.
     let mut rows: Vec<(Row, Facts)> = Vec::new();
     for (index, (side, kernels)) in sides.iter().zip(kernels).enumerate() {
         let facts = |&call: &Call<'t>| Facts {
-            program: texts.id(call.program()),
-            path: paths.id(call.path()),
-            name: texts.id(call.name()),
+            program: texts.id(call.program().to_owned()),
+            path: paths.id(call.path().into_iter().map(without_lines).collect()),
+            name: texts.id(without_lines(call.name())),
+            key_type: texts.id(key_types[index]
+                .of(call)
+                .map_or(String::new(), ToString::to_string)),
             mode: call.mode(),
             steps: hash_of_steps(call, kernels),
             has_kernels: has_kernels(call),
@@ -130,19 +153,18 @@ pub(super) fn pair<'t>(sides: &[Side<'t>], kernels: &[KernelIds]) -> Vec<Row<'t>
 /// A collision could only change which of two calls of one name is taken first.
 fn hash_of_steps(call: Call<'_>, kernels: &KernelIds) -> u64 {
     let mut hasher = FxHasher::default();
-    for work in call.first().ops().map(|op| op.work()) {
-        kernels
-            .token(work, |_| KernelMatch::FullName)
-            .hash(&mut hasher);
-        work.launch().map(|launch| launch.block).hash(&mut hasher);
+    for (work, times) in Runs::of(call).weighted() {
+        let work = &call.trace.works[work];
+        let token = kernels.token(work.shape(), |_| KernelMatch::FullName);
+        (token, work.launch().map(|launch| launch.block), times).hash(&mut hasher);
     }
     hasher.finish()
 }
 
-fn find_partners<'t>(
-    rows: impl Iterator<Item = Facts<'t>>,
-    calls: impl Iterator<Item = Facts<'t>>,
-) -> Vec<Candidate<'t>> {
+fn find_partners(
+    rows: impl Iterator<Item = Facts>,
+    calls: impl Iterator<Item = Facts>,
+) -> Vec<Candidate> {
     let candidate = |facts| Candidate { facts, pair: None };
     let mut rows: Vec<Candidate> = rows.map(candidate).collect();
     let mut calls: Vec<Candidate> = calls.map(candidate).collect();
@@ -167,7 +189,7 @@ fn find_partners<'t>(
 }
 
 /// The candidates that a rule applies to, each with what it must agree in.
-fn keys(candidates: &[Candidate<'_>], parts: &[Part]) -> Vec<(usize, [u64; 5])> {
+fn keys(candidates: &[Candidate], parts: &[Part]) -> Vec<(usize, [u64; 5])> {
     let (by_name, by_place) = (parts.contains(&Part::Name), parts.contains(&Part::Place));
     let mut last_paired = FxHashMap::default();
     let mut keys = Vec::new();
@@ -189,6 +211,7 @@ fn keys(candidates: &[Candidate<'_>], parts: &[Part]) -> Vec<(usize, [u64; 5])> 
                 Part::Path => facts.path.index() as u64,
                 Part::Name => facts.name.index() as u64,
                 Part::Mode => facts.mode as u64,
+                Part::KeyType => facts.key_type.index() as u64,
                 Part::Steps => facts.steps,
                 Part::Place => last_paired.get(&facts.path).copied().unwrap_or(u64::MAX),
             };
@@ -203,15 +226,17 @@ mod tests {
     use super::*;
 
     /// For each of `new`, its partner among `old`. A call is written `path/name`, with `!` after a
-    /// replay, `#` after other steps and `.` after set-up.
+    /// replay, `#` after other steps and `.` after set-up. A key type follows a colon.
     fn partners<'a>(old: &'a str, new: &'a str) -> String {
         let (mut texts, mut paths) = (Interner::default(), Interner::default());
         let mut facts = |call: &'a str| {
             let (path, name) = call.split_once('/').unwrap_or(("", call));
+            let (name, key_type) = name.split_once(':').unwrap_or((name, ""));
             Facts {
-                program: texts.id(""),
-                path: paths.id(vec![path]),
-                name: texts.id(name.trim_end_matches(['!', '#', '.'])),
+                program: texts.id(String::new()),
+                key_type: texts.id(key_type.to_owned()),
+                path: paths.id(vec![path.to_owned()]),
+                name: texts.id(name.trim_end_matches(['!', '#', '.']).to_owned()),
                 mode: if name.contains('!') {
                     Mode::Replay
                 } else {
@@ -247,6 +272,16 @@ mod tests {
     #[test]
     fn variants_of_a_call_meet_their_own_steps() {
         assert_eq!(partners("sort sort#", "sort# sort"), "sort# sort");
+    }
+
+    #[test]
+    fn a_partner_of_the_same_key_type_comes_first() {
+        assert_eq!(partners("w/cub:int", "w/lrb:long w/lrb:int"), "- w/cub:int");
+        assert_eq!(
+            partners("sort:int sort:long", "sort#:long sort#:int"),
+            "sort:long sort:int"
+        );
+        assert_eq!(partners("w/cub:int", "w/lrb:long"), "w/cub:int");
     }
 
     #[test]

@@ -113,7 +113,7 @@ fn modes_differ(rows: &[Row<'_>]) -> Option<String> {
     let mixes_times = |row: &Row| {
         let first = row.baseline().1;
         row.present()
-            .any(|(_, call)| call.mode() != first.mode() && call.first().gpu_span().is_some())
+            .any(|(_, call)| call.mode() != first.mode() && call.span().is_some())
     };
     let message = "tracing stretches tiny kernels more in a replay than in a direct launch";
     rows.iter().any(mixes_times).then(|| message.to_owned())

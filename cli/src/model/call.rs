@@ -12,7 +12,6 @@ pub struct Call<'t> {
 
 /// Steps that follow each other `times` over.
 #[derive(Clone, Debug)]
-#[allow(dead_code)]
 pub(crate) struct WorkRun {
     pub works: Vec<Id<Work>>,
     pub times: usize,
@@ -128,7 +127,6 @@ impl<'t> Call<'t> {
     }
 
     /// Its steps as they are held: one run of them all, unless the call is very long.
-    #[allow(dead_code)]
     pub(crate) fn runs(self) -> impl Iterator<Item = WorkRun> + 't {
         let steps = &self.data().first.steps;
         steps.runs().map(move |run| WorkRun {

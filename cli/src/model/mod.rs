@@ -40,7 +40,6 @@ pub use request::Options;
 pub(crate) use request::{Fold, Request};
 pub(crate) use stats::Samples;
 pub use stats::{Bounds, Stats};
-pub(crate) use steps::Walk;
 pub use steps::{Block, CallTimes, Step};
 pub(crate) use summary::{Cohort, Summary};
 pub(crate) use table::Interner;

@@ -50,7 +50,6 @@ pub struct Problem {
 
 /// A driver call that failed in one way, however often.
 #[derive(Clone, Debug)]
-#[allow(dead_code)]
 pub(crate) struct FailedCall {
     pub process: Id<Process>,
     pub failure: Failure,

@@ -14,7 +14,6 @@ pub struct Options {
 
 /// What must agree, step for step, for two instances to fold into one call.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[allow(dead_code)]
 pub(crate) enum Fold {
     /// The [`Shape`](super::Shape).
     #[default]

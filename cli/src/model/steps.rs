@@ -148,16 +148,3 @@ impl<'t> Call<'t> {
         }
     }
 }
-
-/// Goes through a call's steps a block at a time.
-pub(crate) struct Walk<'t>(Call<'t>);
-
-impl<'t> Walk<'t> {
-    pub fn new(call: Call<'t>) -> Self {
-        Walk(call)
-    }
-
-    pub fn block(&mut self, repeat: Repeat) -> Block<'t> {
-        self.0.block(repeat)
-    }
-}

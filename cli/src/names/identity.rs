@@ -1,4 +1,4 @@
-//! What makes two kernels the same in different builds, and what differs between two that are not.
+//! What makes two kernels the same in different builds.
 
 use std::cmp::Reverse;
 
@@ -7,12 +7,7 @@ use super::tokens::{Kind, tokens};
 
 /// Test frameworks number the function of each test case by its line or its place in the file,
 /// and that function is part of the name of every lambda and local type inside it.
-const NUMBERED_TESTS: [&str; 4] = [
-    "CATCH2_INTERNAL_",
-    "C_A_T_C_H_",
-    "____C_A_T_C_H____",
-    "DOCTEST_ANON_",
-];
+const NUMBERED_TESTS: [&str; 3] = ["CATCH2_INTERNAL_", "C_A_T_C_H_", "DOCTEST_ANON_"];
 /// Namespaces that depend on the build, as they begin in a mangled name.
 const MANGLED_ACCIDENTS: [&str; 5] = ["_GLOBAL__N_", "_INTERNAL_", "CUB_", "THRUST_", "_V_"];
 /// A template argument that is shorter than this is not worth a reference.
@@ -40,7 +35,7 @@ impl KernelName {
 /// `CATCH2_INTERNAL_TEST_12` becomes `CATCH2_INTERNAL_TEST_`.
 pub(crate) fn without_test_numbers(name: &str) -> String {
     let bare = |word| {
-        let is_numbered = NUMBERED_TESTS.iter().any(|it| str::starts_with(word, it));
+        let is_numbered = NUMBERED_TESTS.iter().any(|it| str::contains(word, it));
         if is_numbered {
             str::trim_end_matches(word, |c: char| c.is_ascii_digit())
         } else {
@@ -74,7 +69,7 @@ fn without_mangled_accidents(symbol: &str) -> String {
 }
 
 /// The items of the last outermost list that opens with `bracket`.
-fn last_list(text: &str, bracket: char) -> Vec<&str> {
+pub(super) fn last_list(text: &str, bracket: char) -> Vec<&str> {
     let (mut items, mut start) = (Vec::new(), None);
     for token in tokens(text) {
         match (token.kind, token.depth) {

@@ -2,13 +2,16 @@
 
 mod accidents;
 mod demangle;
+mod difference;
 mod distinguish;
 mod identity;
 mod signature;
 mod tokens;
 mod tree;
 
+pub(crate) use difference::{Difference, Place, differences};
 pub use distinguish::{display_names, varying_arguments};
+pub(crate) use identity::without_test_numbers;
 
 use std::cmp::Ordering;
 
@@ -36,23 +39,29 @@ impl KernelName {
         let Some(text) = demangle::demangle(bare) else {
             return Self::verbatim(symbol, bare);
         };
-        let text = accidents::remove(&text);
-        let signature = Signature::split(&text);
-        let base_name = signature.base_name();
-        if base_name.is_empty() {
-            return Self::verbatim(symbol, bare);
-        }
+        Self::demangled(symbol, &accidents::remove(&text))
+            .unwrap_or_else(|| Self::verbatim(symbol, bare))
+    }
+
+    /// The names of a kernel that is known only by its [identity](Self::identity).
+    pub(crate) fn from_identity(identity: &str) -> Self {
+        Self::demangled("", identity).unwrap_or_else(|| Self::verbatim("", identity))
+    }
+
+    fn demangled(symbol: &str, text: &str) -> Option<Self> {
+        let signature = Signature::split(text);
+        let base_name = Some(signature.base_name()).filter(|name| !name.is_empty())?;
         let (shown, omitted) = if signature.name.ends_with('>') {
             ("", signature.parameters)
         } else {
             (signature.parameters, "")
         };
-        Self {
+        Some(Self {
             symbol: symbol.to_owned(),
             full_name: format!("{}{shown}", signature.name),
             base_name,
             omitted_parameters: omitted.to_owned(),
-        }
+        })
     }
 
     fn verbatim(symbol: &str, name: &str) -> Self {
@@ -103,6 +112,13 @@ impl KernelName {
             return self.base_name.clone();
         }
         format!("{}<{}>", self.base_name, types.join(", "))
+    }
+
+    /// The first built-in type among its template arguments, at any depth. In CUB, Thrust and
+    /// PyTorch that is the type of the keys or elements.
+    pub(crate) fn key_type(&self) -> Option<String> {
+        let root = tree::Node::parse(Signature::split(&self.full_name).name);
+        root.first_built_in_type().map(str::to_owned)
     }
 }
 

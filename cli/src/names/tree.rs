@@ -77,6 +77,20 @@ impl Node {
         is_built_in(text).then_some(text)
     }
 
+    /// At any depth. A `char*` is untyped memory, and does not count.
+    pub fn first_built_in_type(&self) -> Option<&str> {
+        let mut arguments = self.arguments.iter().filter(|it| it.text != "char*");
+        arguments.find_map(|it| it.built_in_type().or_else(|| it.first_built_in_type()))
+    }
+
+    /// Whether the two agree in their text and in all their arguments.
+    pub fn is_like(&self, other: &Node) -> bool {
+        let mut pairs = self.arguments.iter().zip(&other.arguments);
+        self.text == other.text
+            && self.arguments.len() == other.arguments.len()
+            && pairs.all(|(ours, theirs)| ours.is_like(theirs))
+    }
+
     /// The text as one would say it: `plus` for `cuda::std::plus`, `7` for `(unsigned long)7`.
     pub fn short_text(&self) -> &str {
         self.short_text.get_or_init(|| shorten(&self.text))

@@ -104,7 +104,6 @@ pub(crate) fn summary(source: Arc<Source>, request: Request, tick: Tick<'_>) -> 
 }
 
 /// The summary of the same recording for another request.
-#[allow(dead_code)]
 pub(crate) fn again(trace: &Trace, request: Request) -> Result<Trace> {
     summary(Arc::clone(&trace.provenance.source), request, &|| ())
 }

@@ -7,9 +7,9 @@ use anyhow::{Result, ensure};
 
 use crate::compare::{Comparison, Side};
 use crate::model::{Mode, Trace};
-use crate::read;
 use crate::render::{self, FormatArgs};
 use crate::select::{Glob, Selection};
+use crate::unmatched;
 use crate::views::compare::{self, Layout};
 
 #[derive(clap::Args)]
@@ -58,8 +58,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let traces: Vec<Trace> = args
         .traces
         .iter()
-        .map(|path| read::open(path, &options))
+        .map(|path| super::summarise(path, (&options).into()))
         .collect::<Result<_>>()?;
+    let notes = unmatched::notes(&args.selection, &Vec::from_iter(&traces));
+    notes.iter().for_each(super::say);
     let comparison = Comparison::new(sides(&args, &traces)?);
     let layout = Layout {
         format: args.format.format(),

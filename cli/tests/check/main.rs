@@ -1,10 +1,16 @@
 //! `launchtrace check`, on real recordings and on synthetic traces for what those lack.
 
+mod bad_input;
+mod gate;
+mod identity;
+mod ranges;
 mod reports;
 mod rules;
 mod snapshots;
 mod synthetic;
+mod updates;
 mod verdicts;
+mod waits;
 
 use std::fs;
 

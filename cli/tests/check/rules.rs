@@ -6,7 +6,7 @@ use crate::{Desk, FIXTURES, Synthetic, assert_has, recording};
 
 /// Each case is a rule's keys, and what it must say; nothing, if it must pass.
 #[track_caller]
-fn assert_cases(desk: &Desk, trace: &str, head: &str, cases: &[(&str, &str)]) {
+pub fn assert_cases(desk: &Desk, trace: &str, head: &str, cases: &[(&str, &str)]) {
     for (keys, message) in cases {
         let status = i32::from(!message.is_empty());
         assert_has(
@@ -104,7 +104,19 @@ fn counts_order_and_forbidden_kernels() {
             "1 device→host copy, expected 0",
         ),
         ("instances = 2", "1 instance, expected 2"),
-        ("forbid = ['other']", ""),
+        (
+            "forbid = ['other', 'sync stream', 'copy host->device', 'sync*']",
+            "",
+        ),
+        (
+            "forbid = ['sync']",
+            "step 6, sync context: forbidden by sync",
+        ),
+        ("forbid = ['memset']", "step 1, memset: forbidden by memset"),
+        (
+            "forbid = ['copy device->host']",
+            "step 5, copy device→host: forbidden",
+        ),
         ("forbid = ['pa*']", "step 3, kernel pass: forbidden by pa*"),
         (
             "order = ['memset', 'count', 'copy device→host', 'sync', 'last']",
@@ -159,6 +171,32 @@ fn selection_and_warm_up() {
         ("name = 'sotr'\noptional = true", ""),
     ];
     assert_cases(&desk, desk.trace(trace), "[[call]]\nkernels = 1", &cases);
+}
+
+#[test]
+fn only_a_stated_absence_may_match_nothing() {
+    let desk = Desk::new();
+    let trace = desk.trace(Synthetic::new().call("sort", "count scatter"));
+    let kernel = "name = 'sort'\n[[call.kernel]]\nname = 'scater'";
+    let cases = [
+        (
+            "name = 'sotr'\ninstances = { max = 3 }",
+            "the nearest name is sort",
+        ),
+        ("name = 'sotr'\nsyncs = 0", "the nearest name is sort"),
+        ("name = 'sotr'\ninstances = 0", ""),
+        ("name = 'sort'\ninstances = 0", "1 instance, expected 0"),
+        (
+            &format!("{kernel}\nlaunches = {{ max = 2 }}"),
+            "the nearest name is scatter",
+        ),
+        (
+            &format!("{kernel}\nlaunches = {{ max = 2 }}\noptional = true"),
+            "",
+        ),
+        (&format!("{kernel}\nlaunches = 0"), ""),
+    ];
+    assert_cases(&desk, trace, "[[call]]", &cases);
 }
 
 #[test]

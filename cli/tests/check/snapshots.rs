@@ -4,20 +4,21 @@ use std::fs;
 
 use crate::{Desk, FIXTURES, Synthetic, assert_has, recording};
 
-fn snapshot_of(trace: Synthetic, options: &[&str]) -> String {
+pub fn snapshot_of(trace: Synthetic, options: &[&str]) -> String {
     let desk = Desk::new();
     desk.update(desk.trace(trace), options)
 }
 
-fn version_1() -> String {
-    fs::read_to_string(format!("{FIXTURES}/check/sorts-v1.snap")).unwrap()
+fn version(number: u32) -> String {
+    fs::read_to_string(format!("{FIXTURES}/check/sorts-v{number}.snap")).unwrap()
 }
 
 #[test]
-fn version_1_is_what_is_written_and_still_passes() {
+fn version_2_is_what_is_written_and_still_passes() {
     let desk = Desk::new();
-    assert_eq!(desk.update(&recording("sorts"), &[]), version_1());
+    assert_eq!(desk.update(&recording("sorts"), &[]), version(2));
     assert_has(&desk.compare(&recording("sorts"), 0), "5 calls checked");
+    assert!(version(2).lines().all(|line| line.chars().count() <= 100));
 }
 
 #[test]
@@ -25,10 +26,7 @@ fn timing_modes_leave_no_mark() {
     let options = ["--strictness", "resources", "--counts"];
     let [none, kernels, all] = ["sorts-none", "sorts", "sorts-all"]
         .map(|name| Desk::new().update(&recording(name), &options));
-    assert_has(
-        &kernels,
-        "kernel DeviceRadixSortOnesweepKernel, block 384, grid ",
-    );
+    assert_has(&kernels, ", block 384, grid ");
     assert_eq!((&none, &all), (&kernels, &kernels));
 }
 
@@ -150,22 +148,6 @@ fn how_a_pool_shares_out_its_tasks_leaves_no_mark() {
 }
 
 #[test]
-fn kernels_are_told_apart_within_one_call_only() {
-    let (int, float) = ("_Z4fillIiEvPT_", "_Z4fillIfEvPT_");
-    let written = snapshot_of(
-        Synthetic::new()
-            .call("alone", int)
-            .call("both", &format!("{int} {float}")),
-        &[],
-    );
-    assert_has(&written, "call alone\n  kernel fill, block 256\n");
-    assert_has(
-        &written,
-        "call both\n  kernel fill<int>, block 256\n  kernel fill<float>, block 256\n",
-    );
-}
-
-#[test]
 fn architectures_get_sections_only_while_they_differ() {
     let desk = Desk::new();
     let on = |major, steps| {
@@ -244,7 +226,7 @@ fn nothing_but_update_writes() {
     let (desk, trace) = (Desk::new(), recording("sorts"));
     assert_has(&desk.compare(&trace, 2), "check --update --snapshot s.snap");
     assert!(!desk.has("s.snap"));
-    desk.write("s.snap", version_1());
+    desk.write("s.snap", version(2));
     desk.compare(&recording("sorts-newcub"), 1);
     desk.check(
         &[
@@ -255,7 +237,7 @@ fn nothing_but_update_writes() {
         ],
         2,
     );
-    assert_eq!(desk.read("s.snap"), version_1());
+    assert_eq!(desk.read("s.snap"), version(2));
 
     desk.write("notes.txt", "my notes");
     assert_has(
@@ -268,7 +250,7 @@ fn nothing_but_update_writes() {
     );
     assert_eq!(
         (desk.read("notes.txt"), desk.read("s.snap")),
-        ("my notes".to_owned(), version_1())
+        ("my notes".to_owned(), version(2))
     );
 }
 
@@ -279,7 +261,9 @@ fn an_editor_s_habits_change_nothing() {
         "s.snap",
         format!(
             "\u{feff}\r\n# reviewed\r\n{}",
-            version_1().replace('\n', " \t\r\n\r\n")
+            version(2)
+                .replace(' ', "\u{a0}")
+                .replace('\n', " \t\r\n\r\n")
         ),
     );
     desk.compare(&recording("sorts"), 0);
@@ -311,9 +295,9 @@ fn mistakes_name_the_line() {
     let desk = Desk::new();
     let cases = [
         (
-            "snapshot 1",
             "snapshot 2",
-            "s.snap:1: the snapshot has format 2, and this launchtrace reads up to format 1",
+            "snapshot 3",
+            "s.snap:1: the snapshot has format 3, and this launchtrace reads up to format 2",
         ),
         (
             "strictness",
@@ -328,14 +312,20 @@ fn mistakes_name_the_line() {
         (
             "repeat 8",
             "repeat many",
-            "s.snap:17: `repeat` needs a whole number",
+            "s.snap:20: `repeat` needs a whole number",
         ),
         (
             "repeat 8",
             "repeat 99999999999999",
-            "more than 250,000,000 steps",
+            "more than 1,000,000,000,000 steps",
         ),
         ("  end\n", "", "has no `end`"),
+        (
+            "where DeviceMerge",
+            "where Other",
+            "no `where` entry gives the name of `DeviceMerge",
+        ),
+        ("call copy", "after copy", "after a call come host waits"),
         (
             "program sorts",
             "<<<<<<< HEAD",
@@ -343,7 +333,7 @@ fn mistakes_name_the_line() {
         ),
     ];
     for (right, wrong, message) in cases {
-        desk.write("s.snap", version_1().replacen(right, wrong, 1));
+        desk.write("s.snap", version(2).replacen(right, wrong, 1));
         assert_has(&desk.compare(&recording("sorts"), 2), message);
     }
 }

@@ -24,6 +24,15 @@ impl Synthetic {
     }
 
     pub fn on(major: u32, sms: u32) -> Self {
+        Self::of(major, sms, "app")
+    }
+
+    /// A run of this command, whose words are between spaces.
+    pub fn running(command: &str) -> Self {
+        Self::of(9, 132, command)
+    }
+
+    fn of(major: u32, sms: u32, command: &str) -> Self {
         let mut trace = Synthetic {
             lanes: BTreeMap::new(),
             thread: Lane::FIRST_HOST,
@@ -33,7 +42,7 @@ impl Synthetic {
         };
         let process = Process {
             pid: 100,
-            command: vec![b"app"],
+            command: command.split(' ').map(str::as_bytes).collect(),
             timing: Timing::None,
             ..Default::default()
         };

@@ -73,15 +73,48 @@ fn three_traces_give_a_table() {
 }
 
 #[test]
-fn a_newer_cub_changes_the_radix_sort_and_not_the_merge_sort() {
+fn a_newer_cub_has_other_steps_in_the_radix_sort_and_other_policies_in_the_merge_sort() {
     assert_snapshot!("newer_cub", text(&["sorts", "sorts-newcub"], &[]));
     let report = report(&["sorts", "sorts-newcub"]);
     let counts = |name| {
         ["removed", "added", "changed"]
             .map(|key| row(&report, name, "replay")["diffs"][0][key].clone())
     };
-    assert_eq!(counts("cub::DeviceRadixSort"), [6, 5, 0]);
-    assert_eq!(counts("cub::DeviceMergeSort"), [0, 0, 0]);
+    assert_eq!(counts("cub::DeviceRadixSort"), [6, 5, 6]);
+    assert_eq!(counts("cub::DeviceMergeSort"), [0, 0, 9]);
+}
+
+#[test]
+fn another_specialisation_is_a_change_that_names_its_argument() {
+    let against = |change| text(&["gate/baseline", change], &["--only", "*sorts_keys*"]);
+    let descending = against("gate/descending");
+    assert!(
+        descending.contains("differ") && !descending.contains("same"),
+        "{descending}"
+    );
+    assert!(descending.contains("SortOrder)1"), "{descending}");
+    assert!(against("gate/more-targets").contains("the same steps"));
+}
+
+#[test]
+fn calls_that_differ_by_their_key_type_show_it() {
+    let text = text(
+        &["gate/baseline", "gate/float-keys"],
+        &["--only", "*merges*"],
+    );
+    assert!(text.contains("MergeSort<int>"), "{text}");
+    assert!(text.contains("→ cub::DeviceMergeSort<float>"), "{text}");
+}
+
+#[test]
+fn waits_between_calls_and_globs_that_match_nothing_are_told() {
+    let assert = run(
+        &["gate/baseline", "gate/wait-between"],
+        &["--skip", "setpu"],
+    );
+    let stderr = String::from_utf8_lossy(&assert.get_output().stderr).into_owned();
+    assert!(stderr.contains("--skip 'setpu' matches no call: the nearest name is setup"));
+    assert!(stdout(assert).contains("belong to no call differ (A: 2; B: 3)"));
 }
 
 #[test]

@@ -1,20 +1,27 @@
-//! A `[[call]]` rule: which instances it is about, and what must hold for each.
+//! A `[[call]]` rule: what must hold for each instance of a call, or of a range.
+//!
+//! A range may hold nested calls and replays beside its own steps. Everything in a rule covers
+//! those too, apart from `order` and from exact counts above 0, which are of the own steps unless
+//! the rule is `inclusive`.
 
-use std::collections::{BTreeSet, BinaryHeap};
+use std::collections::BTreeSet;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use serde::Deserialize;
 
+use super::contents::{Contents, Limit, describe, names_step};
 use super::kernels::{KernelJudge, KernelRule};
-use super::{order, replay};
+use super::selector::{Candidates, Chosen, Group, Matches, Selector, WantedMode};
+use super::{Findings, Subject, order, replay};
+use crate::align::Runs;
 use crate::check::Failure;
-use crate::check::diff::Aligner;
-use crate::check::report::MAX_SOURCES;
-use crate::count::Count;
-use crate::model::{Call, Direction, Instance, Mode, PATH_SEPARATOR, Source, Trace, Work};
+use crate::count::Written;
+use crate::model::{Call, Direction, Shape, Trace, Work};
 use crate::render::units;
 use crate::select::Glob;
-use crate::stored;
+use crate::unmatched;
+
+const INSIDE: &str = " with nested calls and replays";
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [[call]] table")]
@@ -25,20 +32,22 @@ pub struct CallRule {
     architecture: Option<Glob>,
     mode: Option<WantedMode>,
     #[serde(default)]
-    skip_first: usize,
+    pub skip_first: u64,
     #[serde(default)]
     optional: bool,
+    #[serde(default)]
+    inclusive: bool,
 
-    instances: Option<Count>,
-    kernels: Option<Count>,
-    memsets: Option<Count>,
-    syncs: Option<Count>,
-    copies: Option<Count>,
-    copies_host_to_device: Option<Count>,
-    copies_device_to_host: Option<Count>,
-    copies_device_to_device: Option<Count>,
-    copies_host_to_host: Option<Count>,
-    copies_peer: Option<Count>,
+    instances: Option<Written>,
+    kernels: Option<Written>,
+    memsets: Option<Written>,
+    syncs: Option<Written>,
+    copies: Option<Written>,
+    copies_host_to_device: Option<Written>,
+    copies_device_to_host: Option<Written>,
+    copies_device_to_device: Option<Written>,
+    copies_host_to_host: Option<Written>,
+    copies_peer: Option<Written>,
     #[serde(default)]
     order: Vec<order::Item>,
     #[serde(default)]
@@ -49,164 +58,97 @@ pub struct CallRule {
     kernel: Vec<KernelRule>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum WantedMode {
-    Direct,
-    Replay,
+/// Applies one rule to what it matched.
+struct Judge<'a> {
+    rule: &'a CallRule,
+    subject: &'a Subject<'a>,
+    limits: Vec<Limit<'a>>,
+    kernels: Vec<KernelJudge<'a>>,
+    /// The rule matched a call, and not only ranges that have no steps of their own.
+    has_calls: bool,
+    findings: Findings,
 }
-
-#[derive(Default)]
-pub struct Findings {
-    pub failures: Vec<Failure>,
-    /// What the rule asks about and the trace does not say.
-    pub unknown: BTreeSet<String>,
-}
-
-/// The instances that are passed over, by their index.
-type WarmUps = FxHashSet<usize>;
 
 impl CallRule {
-    pub fn judge(&self, trace: &Trace, all: &[Call<'_>], aligner: &Aligner) -> Findings {
-        let mut calls: Vec<Call> = all
-            .iter()
-            .copied()
-            .filter(|&call| self.selects(call))
-            .collect();
-        let (matched, warm_ups) = (!calls.is_empty(), self.warm_ups(&calls));
-        calls.retain(|&call| judged(call, &warm_ups).next().is_some());
-
-        let mut findings = Findings::default();
-        let mut kernels: Vec<_> = self
-            .kernel
-            .iter()
-            .map(|rule| KernelJudge::new(rule, trace))
-            .collect();
-        for &call in &calls {
-            let mut reasons = self.wrong_counts(call.first());
-            reasons.extend(self.forbidden(call.first()));
-            reasons.extend(order::breach(&self.order, call));
-            // Sequences are the same in all of a call's instances, but sizes are not.
-            let mut culprits: Vec<Instance> = Vec::new();
-            if !reasons.is_empty() {
-                culprits.extend(judged(call, &warm_ups));
-            }
-            for kernel in &mut kernels {
-                for (instance, reason) in
-                    kernel.breaches(judged(call, &warm_ups), &mut findings.unknown)
-                {
-                    culprits.push(instance);
-                    reasons.push(reason);
-                }
-            }
-            if !reasons.is_empty() {
-                findings.failures.push(Failure {
-                    reasons,
-                    ..located(call, culprits.into_iter())
-                });
-            }
-        }
-
-        let instances = calls
-            .iter()
-            .map(|&call| judged(call, &warm_ups).count() as u64)
-            .sum();
-        let mut reasons = Vec::new();
-        if calls.is_empty() {
-            let may_be_absent =
-                self.optional || self.instances.is_some_and(|count| count.contains(0));
-            reasons.extend((!may_be_absent).then(|| self.why_nothing(all, matched)));
-        } else {
-            reasons.extend(wrong_count(self.instances, instances, "instance"));
-            reasons.extend(kernels.iter().filter_map(KernelJudge::unmatched));
-            if self.replay_equals_direct {
-                findings
-                    .failures
-                    .extend(replay::failures(&calls, self.optional, aligner));
-            }
-        }
-        if !reasons.is_empty() {
-            findings.failures.push(Failure {
-                reasons,
-                ..Failure::default()
-            });
-        }
-        findings
-    }
-
-    fn selects(&self, call: Call<'_>) -> bool {
-        let on_gpu = |glob: &Glob| {
-            call.gpu()
-                .is_some_and(|gpu| glob.matches(&gpu.architecture()))
+    pub(super) fn judge<'t>(&self, subject: &Subject<'t>, all: &Candidates<'t>) -> Findings {
+        let selector = Selector {
+            name: &self.name,
+            path: self.path.as_ref(),
+            program: self.program.as_ref(),
+            architecture: self.architecture.as_ref(),
+            mode: self.mode,
+            skip_first: self.skip_first,
         };
-        let within = |glob: &Glob| {
-            let holds = |path: &Vec<&str>| {
-                path.iter().any(|range| glob.matches(range))
-                    || glob.matches(&path.join(PATH_SEPARATOR))
-            };
-            holds(&call.path()) || call.launched_from().iter().any(holds)
-        };
-        self.name.matches(call.name())
-            && self
-                .mode
-                .is_none_or(|mode| (mode == WantedMode::Replay) == (call.mode() == Mode::Replay))
-            && self
-                .program
-                .as_ref()
-                .is_none_or(|glob| glob.matches(call.program()))
-            && self.architecture.as_ref().is_none_or(on_gpu)
-            && self.path.as_ref().is_none_or(within)
-    }
-
-    /// The earliest instances of each name in each process.
-    fn warm_ups(&self, calls: &[Call<'_>]) -> WarmUps {
-        let mut earliest: FxHashMap<_, BinaryHeap<(u64, usize)>> = FxHashMap::default();
-        for instance in calls
-            .iter()
-            .filter(|_| self.skip_first > 0)
-            .flat_map(|call| call.instances())
-        {
-            let heap = earliest
-                .entry((instance.process(), instance.origin().name))
-                .or_default();
-            heap.push((instance.op(0).host().start, instance.index()));
-            if heap.len() > self.skip_first {
-                heap.pop();
+        let matches = selector.find(subject.trace, all);
+        if matches.groups.is_empty() {
+            let mut findings = Findings::default();
+            if !self.optional && !self.instances.is_some_and(Written::states_absence) {
+                let why = self.why_nothing(subject.trace, all, matches.any);
+                findings.fail(vec![why], Failure::default);
             }
+            return findings;
         }
-        earliest
-            .into_values()
-            .flatten()
-            .map(|(_, index)| index)
-            .collect()
+        let kernels = self.kernel.iter();
+        let kernels = Vec::from_iter(kernels.map(|it| KernelJudge::new(it, subject.trace)));
+        let mut limits = self.limits();
+        limits.extend(kernels.iter().filter_map(KernelJudge::limit));
+        let mut judge = Judge {
+            rule: self,
+            subject,
+            limits,
+            kernels,
+            has_calls: matches.calls().next().is_some(),
+            findings: Findings::default(),
+        };
+        for group in &matches.groups {
+            for chosen in &group.calls {
+                judge.own_steps(chosen, !group.held.is_empty());
+            }
+            judge.all_inside(group);
+        }
+        judge.nested_launches(&matches);
+        judge.as_a_whole(&matches);
+        judge.findings
     }
 
-    fn why_nothing(&self, all: &[Call<'_>], matched: bool) -> String {
-        const CANDIDATES: usize = 1_000;
+    fn why_nothing<'t>(&self, trace: &'t Trace, all: &Candidates<'t>, matched: bool) -> String {
         let why = if matched {
             "`skip_first` leaves no instance".to_owned()
-        } else if all.iter().any(|call| self.name.matches(call.name())) {
+        } else if all.names(trace).any(|name| self.name.matches(name)) {
             "the calls of that name have another path, program, architecture or mode".to_owned()
         } else {
-            let names = all.iter().take(CANDIDATES).map(|call| call.name());
-            let nearest = stored::nearest(&self.name.to_string(), names);
-            nearest.map_or("there are no calls".to_owned(), |name| {
-                format!("the nearest name is {name}")
-            })
+            unmatched::nearest_name(&self.name, all.names(trace))
         };
         format!("no call matches {}: {why}", self.name)
     }
 
-    fn wrong_counts(&self, instance: Instance<'_>) -> Vec<String> {
-        let count = |holds: &dyn Fn(&Work) -> bool| {
-            instance.ops().filter(|op| holds(op.work())).count() as u64
+    fn limits(&self) -> Vec<Limit<'static>> {
+        let mut limits = Vec::new();
+        let mut add = |expected: Option<Written>, noun: &str, counts| {
+            limits.extend(expected.map(|expected| Limit {
+                expected,
+                counts,
+                noun: noun.to_owned(),
+                of: String::new(),
+            }));
         };
-        let kinds = [
-            (self.kernels, "kernel", "kernel"),
-            (self.memsets, "memset", "memset"),
-            (self.copies, "copy", "copy"),
-            (self.syncs, "sync", "host wait"),
-        ];
+        let of_kind = |holds: fn(Shape) -> bool| -> Box<dyn Fn(Shape) -> bool> { Box::new(holds) };
+        add(
+            self.kernels,
+            "kernel",
+            of_kind(|it| matches!(it, Shape::Kernel { .. })),
+        );
+        add(self.memsets, "memset", of_kind(|it| it == Shape::Memset));
+        add(
+            self.copies,
+            "copy",
+            of_kind(|it| matches!(it, Shape::Copy(_))),
+        );
+        add(
+            self.syncs,
+            "host wait",
+            of_kind(|it| matches!(it, Shape::Sync(_))),
+        );
         let directions = [
             (self.copies_host_to_device, Direction::HostToDevice),
             (self.copies_device_to_host, Direction::DeviceToHost),
@@ -214,70 +156,152 @@ impl CallRule {
             (self.copies_host_to_host, Direction::HostToHost),
             (self.copies_peer, Direction::Peer),
         ];
-        let of_kind = |(expected, kind, noun): (Option<Count>, &str, &str)| {
-            wrong_count(Some(expected?), count(&|work| work.kind() == kind), noun)
-        };
-        let of_direction = |(expected, way): (Option<Count>, Direction)| {
+        for (expected, way) in directions {
             // A batch that goes several ways may go this one.
-            let goes = |work: &Work| matches!(*work, Work::Copy { direction, .. } if direction == way || direction == Direction::Mixed);
-            wrong_count(
-                Some(expected?),
-                count(&goes),
-                &format!("{} copy", way.label()),
-            )
-        };
-        kinds
-            .into_iter()
-            .filter_map(of_kind)
-            .chain(directions.into_iter().filter_map(of_direction))
-            .collect()
-    }
-
-    fn forbidden(&self, instance: Instance<'_>) -> Vec<String> {
-        let first_match = |glob: &Glob| {
-            let mut seen = FxHashSet::default();
-            instance.ops().enumerate().find_map(|(at, op)| {
-                let is_new = seen.insert(op.work().launch()?.kernel);
-                let kernel = op
-                    .kernel()
-                    .filter(|kernel| is_new && glob.matches_kernel(kernel))?;
-                Some(format!(
-                    "step {}, kernel {}: forbidden by {glob}",
-                    at + 1,
-                    kernel.name
-                ))
-            })
-        };
-        self.forbid.iter().filter_map(first_match).collect()
+            let goes = move |it| it == Shape::Copy(way) || it == Shape::Copy(Direction::Mixed);
+            add(expected, &format!("{} copy", way.label()), Box::new(goes));
+        }
+        limits
     }
 }
 
-fn judged<'t>(call: Call<'t>, warm_ups: &WarmUps) -> impl Iterator<Item = Instance<'t>> {
-    call.instances()
-        .filter(|instance| !warm_ups.contains(&instance.index()))
-}
+impl Judge<'_> {
+    fn is_of_own_steps(&self, expected: Written) -> bool {
+        expected.is_number && !expected.states_absence() && !self.rule.inclusive && self.has_calls
+    }
 
-fn wrong_count(expected: Option<Count>, found: u64, noun: &str) -> Option<String> {
-    let expected = expected.filter(|expected| !expected.contains(found))?;
-    Some(format!(
-        "{}, expected {expected}",
-        units::count(found, noun)
-    ))
-}
+    /// If the call's range `holds_more`, whatever covers that is left to [`Self::all_inside`].
+    fn own_steps(&mut self, chosen: &Chosen<'_>, holds_more: bool) {
+        let applies = |limit: &&Limit| !holds_more || self.is_of_own_steps(limit.expected);
+        let place = if holds_more { " of its own" } else { "" };
+        let breach = |limit: &Limit| limit.breach(limit.found(&chosen.contents), place);
+        let mut reasons = Vec::from_iter(self.limits.iter().filter(applies).filter_map(breach));
+        if !holds_more {
+            let forbidden = self.rule.forbid.iter();
+            reasons.extend(forbidden.filter_map(|glob| first_forbidden(glob, chosen.call)));
+        }
+        reasons.extend(order::breach(&self.rule.order, chosen.call));
+        // Sequences are the same in all of a call's instances, but sizes are not.
+        let mut culprits = Vec::new();
+        if !reasons.is_empty() {
+            culprits.clone_from(&chosen.cohorts);
+        }
+        for kernel in &mut self.kernels {
+            let unknown = &mut self.findings.unknown;
+            reasons.extend(kernel.breaches(&chosen.cohorts, |_| true, &mut culprits, unknown));
+        }
+        let place = || self.subject.located(chosen.call, &culprits);
+        self.findings.fail(reasons, place);
+    }
 
-/// A failure of `call`, with the places that made these of its instances.
-pub fn located<'t>(call: Call<'t>, instances: impl Iterator<Item = Instance<'t>>) -> Failure {
-    let mut sources: Vec<Source> = Vec::new();
-    for source in instances.filter_map(Instance::source) {
-        if sources.len() < MAX_SOURCES && !sources.contains(source) {
-            sources.push(source.clone());
+    fn all_inside(&mut self, group: &Group<'_>) {
+        let mut told = BTreeSet::new();
+        for held in &group.held {
+            let place = || self.subject.located_range(held.range);
+            let title = place().call.unwrap_or_default();
+            let mut reasons = Vec::new();
+            for limit in &self.limits {
+                let found = limit.found(&held.contents);
+                if !self.is_of_own_steps(limit.expected) {
+                    reasons.extend(limit.breach(found, INSIDE));
+                } else if !limit.expected.count.contains(found) {
+                    self.findings.notes.insert(format!(
+                        "{title} holds {}{INSIDE}, and an exact count judges only its own steps; \
+                         `inclusive = true` counts them all",
+                        limit.amount(found)
+                    ));
+                }
+            }
+            let forbidden = |glob| forbidden_among(glob, &held.contents, self.subject.trace);
+            reasons.extend(self.rule.forbid.iter().filter_map(forbidden));
+            if !self.rule.order.is_empty() && self.has_calls {
+                self.findings.notes.insert(format!(
+                    "`order` judges only the own steps of {title}, and not its nested calls and \
+                     replays; --call makes it one call"
+                ));
+            }
+            reasons.retain(|reason| told.insert(reason.clone()));
+            self.findings.fail(reasons, place);
         }
     }
-    Failure {
-        program: Some(call.program().to_owned()),
-        call: Some(call.title()),
-        mode: Some(call.mode()),
-        sources,
-        ..Failure::default()
+
+    fn nested_launches(&mut self, matches: &Matches<'_>) {
+        if self.kernels.is_empty() {
+            return;
+        }
+        // A launch that only a warm-up made is in no range instance that is judged.
+        let shapes: FxHashSet<&Shape> = matches.held().flat_map(|it| it.contents.keys()).collect();
+        let admits = |work: &Work| shapes.contains(&work.shape());
+        for (call, cohorts) in matches.nested(self.subject.trace) {
+            let (mut reasons, mut culprits) = (Vec::new(), Vec::new());
+            for kernel in &mut self.kernels {
+                let unknown = &mut self.findings.unknown;
+                reasons.extend(kernel.breaches(&cohorts, admits, &mut culprits, unknown));
+            }
+            let place = || self.subject.located(call, &culprits);
+            self.findings.fail(reasons, place);
+        }
     }
+
+    fn as_a_whole(&mut self, matches: &Matches<'_>) {
+        let (rule, mut reasons) = (self.rule, Vec::new());
+        if let Some(expected) = rule.instances {
+            let instances = |group: &Group| {
+                let cohorts = group.calls.iter().flat_map(|chosen| &chosen.cohorts);
+                let own: u64 = cohorts.map(|cohort| cohort.count).sum();
+                let held = group
+                    .held
+                    .iter()
+                    .filter(|_| !self.is_of_own_steps(expected));
+                own.max(held.map(|held| held.count).sum())
+            };
+            let found = matches.groups.iter().map(instances).sum();
+            if !expected.count.contains(found) {
+                let found = units::count(found, "instance");
+                reasons.push(format!("{found}, expected {}", expected.count));
+            }
+        }
+        let own = matches.calls().map(|chosen| &chosen.contents);
+        let shapes = own.chain(matches.held().map(|held| &held.contents));
+        let launched = shapes
+            .flat_map(Contents::keys)
+            .filter_map(|shape| match shape {
+                Shape::Kernel { kernel, .. } => Some(*kernel),
+                _ => None,
+            });
+        let launched = BTreeSet::from_iter(launched);
+        reasons.extend(self.kernels.iter().filter_map(|it| it.unmatched(&launched)));
+        if !rule.order.is_empty() && !self.has_calls {
+            let reason = "`order` needs a call's own steps, and this range holds only other calls; \
+                          --call makes it one call";
+            reasons.push(reason.to_owned());
+        }
+        if rule.replay_equals_direct {
+            let calls = Vec::from_iter(matches.calls());
+            let failures = replay::failures(self.subject, &calls, rule.optional);
+            self.findings.failures.extend(failures);
+        }
+        self.findings.fail(reasons, Failure::default);
+    }
+}
+
+fn first_forbidden(glob: &Glob, call: Call<'_>) -> Option<String> {
+    let (mut start, mut allowed) = (0, FxHashSet::default());
+    for run in Runs::of(call).runs() {
+        for (number, &work) in (start + 1..).zip(&run.block) {
+            let shape = call.trace.works[work].shape();
+            if allowed.insert(shape) && names_step(glob, shape, call.trace) {
+                let step = describe(shape, call.trace);
+                return Some(format!("step {number}, {step}: forbidden by {glob}"));
+            }
+        }
+        start += run.block.len() as u64 * run.times;
+    }
+    None
+}
+
+fn forbidden_among(glob: &Glob, contents: &Contents, trace: &Trace) -> Option<String> {
+    let named = contents.keys().filter(|&&it| names_step(glob, it, trace));
+    let step = named.map(|&shape| describe(shape, trace)).min()?;
+    Some(format!("{step}, inside the range: forbidden by {glob}"))
 }

@@ -5,11 +5,13 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
+use super::contents::Limit;
 use super::extent::Extent;
-use crate::count::Count;
-use crate::model::{Id, Instance, Launch, Trace, Work};
+use crate::count::{Count, Written};
+use crate::model::{Cohort, Id, Kernel, Launch, Shape, Trace, Work};
 use crate::render::units;
 use crate::select::Glob;
+use crate::unmatched;
 
 /// Offending launches that are spelled out for one call.
 const SHOWN: usize = 3;
@@ -20,7 +22,7 @@ pub struct KernelRule {
     name: Glob,
     #[serde(default)]
     optional: bool,
-    launches: Option<Count>,
+    launches: Option<Written>,
     block: Option<Extent>,
     grid: Option<Extent>,
     registers: Option<Count>,
@@ -57,66 +59,77 @@ impl<'a> KernelJudge<'a> {
         }
     }
 
-    /// What is wrong in the instances of one call, each with an instance that shows it.
-    pub fn breaches<'t>(
-        &mut self,
-        instances: impl Iterator<Item = Instance<'t>>,
-        unknown: &mut BTreeSet<String>,
-    ) -> Vec<(Instance<'t>, String)> {
-        let (mut breaches, mut shown) = (Vec::new(), Vec::new());
-        let (mut offenders, mut launches) = (0, 0);
-        for (number, instance) in instances.enumerate() {
-            for (at, op) in instance.ops().enumerate() {
-                let Some(launch) = op
-                    .work()
-                    .launch()
-                    .filter(|launch| self.named[launch.kernel.index()])
-                else {
-                    continue;
-                };
-                launches += 1;
-                let verdict = self
-                    .verdicts
-                    .entry(op.work_id())
-                    .or_insert_with(|| self.rule.fault(launch, self.trace, unknown));
-                let Some(fault) = verdict else { continue };
-                offenders += 1;
-                if shown.len() < SHOWN && !shown.contains(&op.work_id()) {
-                    shown.push(op.work_id());
-                    let name = &self.trace.kernels[launch.kernel].name;
-                    breaches.push((instance, format!("step {}, kernel {name}: {fault}", at + 1)));
-                }
-            }
-            if let Some(expected) = self
-                .rule
-                .launches
-                .filter(|expected| number == 0 && !expected.contains(launches))
-            {
-                let found = units::count(launches, "launch");
-                breaches.push((
-                    instance,
-                    format!("{found} of {}, expected {expected}", self.rule.name),
-                ));
-            }
-        }
-        if let Some(&(instance, _)) = breaches.last().filter(|_| offenders > shown.len() as u64) {
-            let (offenders, launches) = (units::number(offenders), units::number(launches));
-            breaches.push((
-                instance,
-                format!(
-                    "{offenders} of the {launches} launches of {} break the rule",
-                    self.rule.name
-                ),
-            ));
-        }
-        breaches
+    /// The rule's `launches`, if it has that key.
+    pub fn limit(&self) -> Option<Limit<'a>> {
+        let named = self.named.clone();
+        Some(Limit {
+            expected: self.rule.launches?,
+            counts: Box::new(
+                move |shape| matches!(shape, Shape::Kernel { kernel, .. } if named[kernel.index()]),
+            ),
+            noun: "launch".to_owned(),
+            of: format!(" of {}", self.rule.name),
+        })
     }
 
-    /// After all calls: why the rule fails for having matched nothing. `launches` says its own.
-    pub fn unmatched(&self) -> Option<String> {
-        let may_be_absent = self.rule.optional || self.rule.launches.is_some();
-        (self.verdicts.is_empty() && !may_be_absent)
-            .then(|| format!("no kernel of these calls matches {}", self.rule.name))
+    /// What is wrong with the launches that `admits` lets through, in the cohorts of one call.
+    /// The cohorts that show it are added to `culprits`.
+    pub fn breaches<'t>(
+        &mut self,
+        cohorts: &[&'t Cohort],
+        admits: impl Fn(&Work) -> bool,
+        culprits: &mut Vec<&'t Cohort>,
+        unknown: &mut BTreeSet<String>,
+    ) -> Vec<String> {
+        let (mut reasons, mut shown) = (Vec::new(), Vec::new());
+        let (mut offenders, mut launches) = (0, 0);
+        for &cohort in cohorts {
+            let mut distinct = Vec::from_iter(&cohort.launches);
+            distinct.sort_unstable_by_key(|&(&work, uses)| (uses.position, work));
+            for (&id, uses) in distinct {
+                let work = &self.trace.works[id];
+                let is_named = |launch: &&Launch| self.named[launch.kernel.index()] && admits(work);
+                let Some(launch) = work.launch().filter(is_named) else {
+                    continue;
+                };
+                launches += uses.count;
+                let verdict = self.verdicts.entry(id);
+                let verdict =
+                    verdict.or_insert_with(|| self.rule.fault(launch, self.trace, unknown));
+                let Some(fault) = verdict else { continue };
+                offenders += uses.count;
+                culprits.push(cohort);
+                if shown.len() < SHOWN && !shown.contains(&id) {
+                    shown.push(id);
+                    let (step, name) = (uses.position + 1, &self.trace.kernels[launch.kernel].name);
+                    reasons.push(format!("step {step}, kernel {name}: {fault}"));
+                }
+            }
+        }
+        if offenders > shown.len() as u64 {
+            let (offenders, launches) = (units::number(offenders), units::number(launches));
+            let name = &self.rule.name;
+            reasons.push(format!(
+                "{offenders} of the {launches} launches of {name} break the rule"
+            ));
+        }
+        reasons
+    }
+
+    /// After all calls: why the rule fails for having matched none of the kernels that were `launched`.
+    pub fn unmatched(&self, launched: &BTreeSet<Id<Kernel>>) -> Option<String> {
+        let may_be_absent =
+            self.rule.optional || self.rule.launches.is_some_and(Written::states_absence);
+        (self.verdicts.is_empty() && !may_be_absent).then(|| {
+            let names = launched
+                .iter()
+                .map(|&id| &*self.trace.kernels[id].names.base_name);
+            let hint = unmatched::nearest_name(&self.rule.name, names);
+            format!(
+                "no kernel of these calls matches {}: {hint}",
+                self.rule.name
+            )
+        })
     }
 }
 

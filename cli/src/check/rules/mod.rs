@@ -1,26 +1,31 @@
-//! A rules file: `[[call]]` rules and `[[binary]]` budgets. `docs/ci.md` lists the keys.
+//! A rules file: `[[call]]` and `[[wait]]` rules, and `[[binary]]` budgets. `docs/rules.md` lists
+//! the keys.
 
 mod budgets;
 mod calls;
+mod contents;
 mod extent;
 mod kernels;
 mod order;
 mod replay;
+mod selector;
+mod waits;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::diff::Aligner;
-use super::{Case, Report, Suite};
+use super::{Case, Failure, Report, Suite};
 use crate::binary::budget::Budget;
-use crate::model::{Call, Trace};
+use crate::model::{Request, Trace};
 use crate::render::truncate_middle;
-use crate::select::Glob;
+use crate::select::{Glob, Selection};
 use crate::stored;
 use calls::CallRule;
+use waits::WaitRule;
 
 const VERSION: u32 = 1;
 const MAX_MEBIBYTES: u64 = 1;
@@ -29,8 +34,36 @@ pub struct Rules {
     file: String,
     /// Each with its line.
     calls: Vec<(usize, CallRule)>,
+    waits: Vec<(usize, WaitRule)>,
     pub budgets: Vec<Budget>,
     budget_lines: Vec<usize>,
+}
+
+/// What is judged.
+pub(super) struct Subject<'a> {
+    pub trace: &'a Trace,
+    pub selection: &'a Selection,
+    /// Failures name a test, and not just its program.
+    pub by_test: bool,
+}
+
+/// What one rule found.
+#[derive(Default)]
+struct Findings {
+    failures: Vec<Failure>,
+    /// What the rule asks about and the trace does not say.
+    unknown: BTreeSet<String>,
+    /// What the rule did not judge.
+    notes: BTreeSet<String>,
+}
+
+impl Findings {
+    /// Adds a failure with these reasons, if there are any.
+    fn fail(&mut self, reasons: Vec<String>, place: impl FnOnce() -> Failure) {
+        if !reasons.is_empty() {
+            self.failures.push(Failure { reasons, ..place() });
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -40,6 +73,8 @@ struct Document {
     _version: u32,
     #[serde(default)]
     call: Vec<Spanned<CallRule>>,
+    #[serde(default)]
+    wait: Vec<Spanned<WaitRule>>,
     #[serde(default)]
     binary: Vec<Spanned<Budget>>,
 }
@@ -61,19 +96,24 @@ impl Rules {
         let file = path.display().to_string();
         let text = stored::read(path, MAX_MEBIBYTES)
             .with_context(|| format!("cannot read the rules in {file}"))?;
+        let text = text.trim_start_matches('\u{feff}');
+        // A no-break space is part of a name inside a string, and a slip anywhere else.
+        let text = match text.parse::<toml::Table>() {
+            Ok(_) => text.to_owned(),
+            Err(_) => stored::tidy(text),
+        };
         let explained = |error| anyhow!("{file}:{}", explain(&error, &text));
         let Versioned { version } = toml::from_str(&text).map_err(explained)?;
         if let Some(other) = version.filter(|&version| version != VERSION) {
             bail!("{file} has version {other}, and this launchtrace reads version {VERSION}");
         }
         let document: Document = toml::from_str(&text).map_err(explained)?;
-        if document.call.is_empty() && document.binary.is_empty() {
-            bail!("{file} has no [[call]] rule and no [[binary]] budget");
+        if document.call.is_empty() && document.wait.is_empty() && document.binary.is_empty() {
+            bail!("{file} has no [[call]] rule, [[wait]] rule or [[binary]] budget");
         }
-        let numbered =
-            |rule: Spanned<CallRule>| (line_at(&text, rule.span().start), rule.into_inner());
         Ok(Rules {
-            calls: document.call.into_iter().map(numbered).collect(),
+            calls: numbered(document.call, &text),
+            waits: numbered(document.wait, &text),
             budget_lines: document
                 .binary
                 .iter()
@@ -88,28 +128,40 @@ impl Rules {
         })
     }
 
-    pub(super) fn judge(
-        &self,
-        trace: &Trace,
-        calls: &[Call<'_>],
-        aligner: &Aligner,
-        report: &mut Report,
-    ) {
-        for (line, rule) in &self.calls {
-            let findings = rule.judge(trace, calls, aligner);
-            let unknown = findings
-                .unknown
-                .iter()
-                .map(|what| format!("{}:{line}: {what}", self.file));
-            report.obstacles.extend(unknown);
-            report.cases.push(self.case(
-                Suite::Rule,
-                *line,
-                &rule.name.to_string(),
-                findings.failures,
-            ));
+    /// How a trace has to be read, given the globs of `--call`.
+    pub(super) fn request(&self, calls: Vec<Glob>) -> Request {
+        let warm_ups = self.calls.iter().map(|(_, rule)| rule.skip_first).max();
+        Request {
+            calls,
+            contents: true,
+            warm_ups: warm_ups.unwrap_or(0),
+            ..Request::default()
         }
-        let broken = budgets::judge(&self.budgets, trace, &mut report.obstacles);
+    }
+
+    pub(super) fn judge(&self, subject: &Subject<'_>, report: &mut Report) {
+        let candidates = selector::Candidates::new(subject);
+        let mut record = |line: usize, name: String, findings: Findings| {
+            let located = |what: &String| format!("{}:{line}: {what}", self.file);
+            report
+                .obstacles
+                .extend(findings.unknown.iter().map(located));
+            report.notes.extend(findings.notes.iter().map(located));
+            report
+                .cases
+                .push(self.case(Suite::Rule, line, &name, findings.failures));
+        };
+        for (line, rule) in &self.calls {
+            record(
+                *line,
+                rule.name.to_string(),
+                rule.judge(subject, &candidates),
+            );
+        }
+        for (line, rule) in &self.waits {
+            record(*line, rule.label(), rule.judge(subject, &candidates.calls));
+        }
+        let broken = budgets::judge(&self.budgets, subject.trace, &mut report.obstacles);
         for ((budget, &line), failures) in self.budgets.iter().zip(&self.budget_lines).zip(broken) {
             report
                 .cases
@@ -117,13 +169,7 @@ impl Rules {
         }
     }
 
-    fn case(
-        &self,
-        suite: Suite,
-        line: usize,
-        name: &str,
-        mut failures: Vec<super::Failure>,
-    ) -> Case {
+    fn case(&self, suite: Suite, line: usize, name: &str, mut failures: Vec<Failure>) -> Case {
         for failure in &mut failures {
             failure.rule = Some(format!("{}:{line}", self.file));
         }
@@ -134,6 +180,11 @@ impl Rules {
             failures,
         }
     }
+}
+
+fn numbered<R>(rules: Vec<Spanned<R>>, text: &str) -> Vec<(usize, R)> {
+    let with_line = |rule: Spanned<R>| (line_at(text, rule.span().start), rule.into_inner());
+    rules.into_iter().map(with_line).collect()
 }
 
 fn line_at(text: &str, offset: usize) -> usize {

@@ -5,7 +5,9 @@ use std::fmt;
 use rustc_hash::FxHashMap;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
 
-use crate::model::{Call, Op, Trace};
+use super::contents::names_step;
+use crate::align::Runs;
+use crate::model::Call;
 use crate::select::Glob;
 
 #[derive(Debug)]
@@ -22,20 +24,6 @@ struct Table {
     repeated: bool,
 }
 
-impl Item {
-    /// Only a name that begins with the whole word names a memset, a copy or a wait, so that `*`
-    /// and `copy*` stay kernels.
-    fn names(&self, op: Op<'_>, trace: &Trace) -> bool {
-        let (glob, kind) = (&self.0.name, op.work().kind());
-        if let Some(kernel) = op.kernel() {
-            return glob.matches_kernel(kernel);
-        }
-        let pattern = glob.to_string();
-        pattern.split(' ').next() == Some(kind)
-            && (pattern == kind || glob.matches(&op.work().name(trace)))
-    }
-}
-
 /// Where the call leaves the order. All readings of the optional items are followed at once.
 pub fn breach(items: &[Item], call: Call<'_>) -> Option<String> {
     if items.is_empty() {
@@ -47,31 +35,40 @@ pub fn breach(items: &[Item], call: Call<'_>) -> Option<String> {
     pass_optional(items, &mut due);
     let mut next = due.clone();
     let mut known: FxHashMap<_, Vec<usize>> = FxHashMap::default();
-    for (at, op) in call.first().ops().enumerate() {
-        let naming = |_: &_| {
-            (0..items.len())
-                .filter(|&item| items[item].names(op, call.trace))
-                .collect()
-        };
-        let named_by = known.entry(op.work().shape()).or_insert_with_key(naming);
-        if named_by.is_empty() {
-            continue;
+    let mut position = 0;
+    for run in Runs::of(call).runs() {
+        let end = position + run.block.len() as u64 * run.times;
+        while position < end {
+            let before = due.clone();
+            for work in run.block.iter().map(|&id| &call.trace.works[id]) {
+                position += 1;
+                let naming = |&shape: &_| {
+                    let names = |&item: &usize| names_step(&items[item].0.name, shape, call.trace);
+                    (0..items.len()).filter(names).collect()
+                };
+                let named_by = known.entry(work.shape()).or_insert_with_key(naming);
+                if named_by.is_empty() {
+                    continue;
+                }
+                next.fill(false);
+                for &item in named_by.iter().filter(|&&item| due[item]) {
+                    next[item] |= items[item].0.repeated;
+                    next[item + 1] = true;
+                }
+                if !next.contains(&true) {
+                    let (name, choices) = (work.name(call.trace), choices(items, &due));
+                    return Some(format!(
+                        "out of order: step {position} is {name}, expected {choices}"
+                    ));
+                }
+                pass_optional(items, &mut next);
+                std::mem::swap(&mut due, &mut next);
+            }
+            // If a round of a loop changes nothing, no later round will.
+            if due == before {
+                position = end;
+            }
         }
-        next.fill(false);
-        for &item in named_by.iter().filter(|&&item| due[item]) {
-            next[item] |= items[item].0.repeated;
-            next[item + 1] = true;
-        }
-        if !next.contains(&true) {
-            let name = op.work().name(call.trace);
-            return Some(format!(
-                "out of order: step {} is {name}, expected {}",
-                at + 1,
-                choices(items, &due)
-            ));
-        }
-        pass_optional(items, &mut next);
-        std::mem::swap(&mut due, &mut next);
     }
     (!due[items.len()]).then(|| {
         format!(

@@ -1,178 +1,179 @@
-//! Snapshots: each call's distinct sequences, as text for review. `docs/ci.md` gives the format.
+//! Snapshots: each call's distinct sequences, as text for review. `docs/snapshots.md` gives the
+//! format.
+//!
+//! A *section* is all that the file says under one heading, such as a call's sequences.
 
 mod compare;
+mod contents;
+mod glossary;
 mod observe;
 mod parse;
-mod unmarked;
+mod scope;
+mod settings;
+mod update;
+mod waits;
 mod write;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 
-use super::diff::{Aligner, Line};
-use super::{Report, Update};
-use crate::model::{Call, Interner, Mode, Source, Text, Trace};
-use crate::select::Selection;
+pub(crate) use settings::{Names, Options};
+pub use settings::{Request, Strictness};
+
+use super::step::Step;
+use super::{Judgement, Report};
+use crate::model::{self, Fold, Interner, Trace};
+use crate::render::units;
+use crate::select::{Glob, Selection};
 use crate::stored;
-
-pub(super) use observe::step_text;
+use contents::{Contents, Sections};
+use observe::{Dialect, Observed};
+use scope::Scope;
+use settings::{Globs, Settings};
 
 const FORMAT: stored::Format = stored::Format {
     magic: "launchtrace snapshot",
-    version: 1,
+    version: 2,
 };
+const FORMAT_1_NOTE: &str = "the snapshot has format 1, which does not see most template arguments \
+    and namespaces, host waits between calls, or refused launches; --update upgrades it";
 
-/// How much a snapshot says about a launch. Each level adds to the one before.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
-pub enum Strictness {
-    /// Kernels, memsets, copies and host waits, in order
-    Sequence,
-    /// And block sizes, which do not follow the number of SMs
-    #[default]
-    Block,
-    /// And grids
-    Grid,
-    /// And registers, shared memory and local memory
-    Resources,
-}
-
-impl Strictness {
-    const ALL: [Self; 4] = [Self::Sequence, Self::Block, Self::Grid, Self::Resources];
-
-    fn label(self) -> &'static str {
-        match self {
-            Self::Sequence => "sequence",
-            Self::Block => "block",
-            Self::Grid => "grid",
-            Self::Resources => "resources",
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct Settings {
-    strictness: Strictness,
-    counts: bool,
-}
-
-/// Names a call, as the file spells it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Key {
-    program: Text,
-    title: Text,
-    mode: Mode,
-}
-
-/// What is known about one sequence of a call.
-#[derive(Clone, Debug, Default)]
-struct Seen {
-    /// Only if the snapshot has counts.
-    instances: Option<u64>,
-    /// For failures. They are never written, and never compared.
-    sources: Vec<Source>,
-}
-
-impl PartialEq for Seen {
-    fn eq(&self, other: &Self) -> bool {
-        self.instances == other.instances
-    }
-}
-
-type Steps = Rc<[Line]>;
-type Sequences = BTreeMap<Steps, Seen>;
-type Calls = BTreeMap<Key, Sequences>;
-/// All the calls of each architecture. Only the file sets apart those that they share.
-type Architectures = BTreeMap<String, Calls>;
-
-/// The calls that are judged.
+/// What is judged.
 pub(super) struct Subject<'a> {
     pub trace: &'a Trace,
-    pub calls: &'a [Call<'a>],
+    /// As the command line gives it.
     pub selection: &'a Selection,
     /// It made no call at all, and that is allowed.
     pub uses_no_gpu: bool,
 }
 
-/// What the command line asks of a snapshot. What it leaves open stays as the file has it.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Request {
-    pub strictness: Option<Strictness>,
-    pub counts: Option<bool>,
-    pub update: bool,
-}
-
 pub struct SnapshotFile {
     path: PathBuf,
-    update: bool,
+    request: Request,
+    options: Options,
+    /// The file's, with what the command line changes.
     settings: Settings,
     /// `None` if there is no file yet.
-    expected: Option<Architectures>,
-    lines: Interner<Text>,
+    stored: Option<Contents>,
+    steps: Interner<Step>,
 }
 
 impl SnapshotFile {
     pub fn open(path: &Path, request: Request) -> Result<Self> {
-        let name = path.display();
-        let mut lines = Interner::default();
-        let parsed = FORMAT
-            .open(path)?
-            .map(|file| parse::parse(&file, &mut lines));
-        let (stored, mut expected) = parsed.transpose()?.unzip();
-        let settings = Settings {
-            strictness: request
-                .strictness
-                .unwrap_or(stored.unwrap_or_default().strictness),
-            counts: request.counts.unwrap_or(stored.unwrap_or_default().counts),
-        };
-        if let Some(stored) = stored.filter(|&stored| stored != settings) {
-            let (strictness, counts) = (stored.strictness.label(), stored.counts);
-            let written =
-                format!("{name} was written with --strictness {strictness} --counts={counts}");
-            if !request.update {
-                bail!("{written}: leave those options out, or add --update to change them");
-            }
-            if expected
-                .take()
-                .is_some_and(|architectures| architectures.len() > 1)
-            {
-                bail!(
-                    "{written}, for several architectures: to change that, delete it and update it on each"
-                );
-            }
-        }
-        Ok(SnapshotFile {
-            path: path.to_owned(),
-            update: request.update,
-            settings,
-            expected,
-            lines,
-        })
+        Self::open_with(path, request, Options::default())
     }
 
-    pub(super) fn judge(
-        mut self,
-        subject: &Subject<'_>,
-        aligner: &Aligner,
-        report: &mut Report,
-    ) -> Result<()> {
-        let found = observe::observe(subject, self.settings, &mut self.lines);
-        let expects_calls = self
-            .expected
-            .iter()
-            .flat_map(BTreeMap::values)
-            .any(|calls| !calls.is_empty());
-        if found.is_empty() && (self.update || !expects_calls) {
+    pub(crate) fn open_with(path: &Path, request: Request, options: Options) -> Result<Self> {
+        let mut steps = Interner::default();
+        let parsed = FORMAT.open(path)?.map(|it| parse::parse(&it, &mut steps));
+        let stored = parsed.transpose()?;
+        let remembered = stored.as_ref().map(|contents| contents.settings);
+        let file = SnapshotFile {
+            path: path.to_owned(),
+            request,
+            options,
+            settings: remembered.unwrap_or_default().with(request, options),
+            stored,
+            steps,
+        };
+        if let Some(remembered) = remembered.filter(|&it| it != file.settings) {
+            file.may_change(&remembered.unlike(file.settings))?;
+        }
+        Ok(file)
+    }
+
+    /// Whether the options that the file was `written` with may give way to the command line's.
+    fn may_change(&self, written: &str) -> Result<()> {
+        let written = format!("{} was written with {written}", self.path.display());
+        ensure!(
+            self.request.update,
+            "{written}: leave those options out, or add --update to change them"
+        );
+        ensure!(
+            !self.options.subset,
+            "{written}: to change that, update it from a run of all its tests, without --subset"
+        );
+        ensure!(
+            (self.stored.as_ref()).is_none_or(|it| it.architectures.len() < 2),
+            "{written}, for several architectures: to change that, delete it and update it on each"
+        );
+        Ok(())
+    }
+
+    /// The selection that the file remembers. One of format 1 remembers none.
+    fn remembered(&self) -> Option<&Globs> {
+        let is_current = |it: &&Contents| it.in_format_1.len() < it.architectures.len().max(1);
+        self.stored.as_ref().filter(is_current).map(|it| &it.globs)
+    }
+
+    fn globs(&self, given: &Selection) -> Globs {
+        self.remembered().unwrap_or(&Globs::default()).with(given)
+    }
+
+    /// The selection that the trace has to be read with.
+    pub(crate) fn selection(&self, given: &Selection) -> Result<Selection> {
+        let globs = self.globs(given);
+        if let Some(remembered) = self.remembered().filter(|it| it.call != globs.call) {
+            let written = match Vec::from_iter(remembered.call.iter().cloned()).join("' --call '") {
+                none if none.is_empty() => "no --call".to_owned(),
+                some => format!("--call '{some}'"),
+            };
+            self.may_change(&written)?;
+        }
+        Ok(globs.selection())
+    }
+
+    /// How a trace has to be read, given the globs of `--call`.
+    pub(super) fn request(&self, calls: Vec<Glob>) -> model::Request {
+        let sizes_matter = self.settings.strictness >= Strictness::Grid;
+        model::Request {
+            calls,
+            fold: if sizes_matter {
+                Fold::Launches
+            } else {
+                Fold::Attributes
+            },
+            schedule_free: true,
+            ..Default::default()
+        }
+    }
+
+    pub(crate) fn is_by_test(&self) -> bool {
+        self.settings.by_test
+    }
+
+    /// Whether these globs choose other calls than the file was written for.
+    fn is_narrowed(&self, globs: &Globs) -> bool {
+        self.remembered()
+            .is_some_and(|it| (&it.only, &it.skip) != (&globs.only, &globs.skip))
+    }
+
+    fn observe(
+        &mut self,
+        trace: &Trace,
+        selection: &Selection,
+        dialect: Dialect,
+    ) -> BTreeMap<String, Observed> {
+        observe::observe(trace, selection, self.settings, dialect, &mut self.steps)
+    }
+
+    pub(super) fn judge(mut self, subject: &Subject<'_>, judgement: &mut Judgement) -> Result<()> {
+        let globs = self.globs(subject.selection);
+        let runs = self.observe(subject.trace, &globs.selection(), Dialect::Current);
+        let report = &mut judgement.report;
+        let lists_calls = self.stored.as_ref().is_some_and(|it| !it.is_empty());
+        let expects_calls = lists_calls && !self.options.subset;
+        let may_fail = expects_calls && !self.request.update && !self.is_narrowed(&globs);
+        if runs.is_empty() && !may_fail {
             if expects_calls || !subject.uses_no_gpu {
                 report.obstacles.push(nothing_to_record(subject).to_owned());
             }
-        } else if self.update {
-            report.update = Some(self.store(found)?);
-        } else if let Some(expected) = &self.expected {
-            compare::compare(expected, &found, &self.lines.table, aligner, report);
-            report.wants_update = !found.is_empty() && report.failures().next().is_some();
+        } else if self.request.update {
+            self.update(subject, judgement)?;
+        } else if self.stored.is_some() {
+            self.check(subject.trace, &globs, runs, report);
         } else {
             report.obstacles.push(stored::missing(&self.path));
             report.wants_update = true;
@@ -180,24 +181,82 @@ impl SnapshotFile {
         Ok(())
     }
 
-    /// Replaces the architectures that were seen, and keeps the others.
-    fn store(self, found: Architectures) -> Result<Update> {
-        let calls = found.values().map(|calls| calls.len() as u64).sum();
-        let is_stored =
-            |(name, calls)| self.expected.as_ref().and_then(|all| all.get(name)) == Some(calls);
-        let changed = !found.iter().all(is_stored);
-        if changed {
-            let mut all = self.expected.unwrap_or_default();
-            all.extend(found);
-            let text = write::text(self.settings, &all, &self.lines.table);
-            FORMAT.write(&self.path, &text)?;
+    fn check(
+        mut self,
+        trace: &Trace,
+        globs: &Globs,
+        mut runs: BTreeMap<String, Observed>,
+        report: &mut Report,
+    ) {
+        let selection = globs.selection();
+        let scope = Scope {
+            subset: self.options.subset,
+            by_test: self.settings.by_test,
+            narrowed: self.is_narrowed(globs).then_some(&selection),
+        };
+        let stored = self.stored.take().unwrap_or_default();
+        let has_run = !runs.is_empty();
+        let mut old_runs = BTreeMap::new();
+        if !stored.in_format_1.is_empty() {
+            old_runs = self.observe(trace, &selection, Dialect::Format1);
         }
-        Ok(Update {
-            file: self.path,
-            calls,
-            changed,
-        })
+        if !has_run {
+            let mut listed = stored.architectures.iter();
+            let first = listed.find(|(_, sections)| !sections.is_empty());
+            runs.extend(first.map(|(name, _)| (name.clone(), Observed::default())));
+        }
+        let (nothing, mut kept) = (Observed::default(), 0);
+        for (architecture, run) in &runs {
+            let is_listed = stored.architectures.contains_key(architecture);
+            let candidates = (stored.architectures.iter())
+                .filter(|(name, _)| !is_listed || *name == architecture);
+            let meetings = candidates.map(|(name, listed)| {
+                let is_old = stored.in_format_1.contains(name);
+                let old_run = old_runs.get(architecture).unwrap_or(&nothing);
+                let run = if is_old { old_run } else { run };
+                (name, is_old, scope.meet(listed, run, &mut self.steps))
+            });
+            // An architecture that is not listed is held to the nearest of the strictest kind.
+            let nearest = meetings.min_by_key(|(_, is_old, meeting)| {
+                (*is_old, differences(&meeting.judged, &meeting.found))
+            });
+            let Some((name, is_old, meeting)) = nearest else {
+                report.obstacles.push(stored::missing(&self.path));
+                continue;
+            };
+            if !is_listed {
+                report.notes.push(format!(
+                    "the snapshot does not list {architecture}, so it is held to {name}"
+                ));
+            }
+            report
+                .notes
+                .extend(is_old.then(|| FORMAT_1_NOTE.to_owned()));
+            let judge = compare::Judge {
+                expected: &meeting.judged,
+                found: &meeting.found,
+                steps: &self.steps.table,
+            };
+            report.cases.extend(judge.cases());
+            kept += count_calls(&meeting.kept);
+        }
+        if kept > 0 {
+            let calls = units::count(kept, "call");
+            let note = format!("not judged: {calls} of the snapshot that this run leaves out");
+            report.notes.push(note);
+        }
+        report.wants_update = has_run && report.verdict() != super::Verdict::Pass;
     }
+}
+
+fn count_calls(sections: &Sections) -> u64 {
+    let calls = sections.keys().filter(|key| key.topic.mode().is_some());
+    calls.count() as u64
+}
+
+fn differences(old: &Sections, new: &Sections) -> usize {
+    let unlike = old.iter().filter(|(key, it)| new.get(key) != Some(it));
+    unlike.count() + new.keys().filter(|key| !old.contains_key(key)).count()
 }
 
 fn nothing_to_record(subject: &Subject<'_>) -> &'static str {

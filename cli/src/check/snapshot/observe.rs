@@ -1,211 +1,246 @@
 //! Describes a trace's calls as a snapshot does, with nothing that varies between runs or builds.
 
-use std::fmt::Write;
-use std::rc::Rc;
+use std::collections::{BTreeMap, BTreeSet};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-use super::{Architectures, Key, Seen, Settings, Steps, Strictness, Subject, unmarked};
-use crate::check::diff::{DETAILS, Line};
-use crate::check::report::MAX_SOURCES;
+use super::contents::{Key, NO_CALL, START, Sections, Topic};
+use super::settings::{Names, Settings};
+use super::waits::Tallies;
+use crate::align::Runs;
+use crate::check::report::add_source;
+use crate::check::step::{Detail, Kind, Step, Steps, spell};
+use crate::check::{place::Place, test_names};
 use crate::model::{
-    Call, FoundBy, Gpu, Id, Instance, Interner, Kernel, Mode, Op, Source, Text, Trace, Work,
+    Call, Failure, FoundBy, Gpu, Id, Interner, Kernel, Origin, PATH_SEPARATOR, ProblemKind,
+    Process, Source, Text, Trace, Work,
 };
 use crate::names;
-use crate::render::{escape, units};
+use crate::select::Selection;
 
-type KernelNames = FxHashMap<Id<Kernel>, String>;
-/// One of some equal instances, their number, and the places that made them.
-type Alike<'t> = (Instance<'t>, u64, Vec<&'t Source>);
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    /// Kernels have only the template arguments that tell them apart within their sequence, and
+    /// there are no sections but those of calls.
+    Format1,
+    Current,
+}
+
+/// What ran on one architecture.
+#[derive(Default)]
+pub struct Observed {
+    /// All but those of host waits, which also depend on what the snapshot expects.
+    pub sections: Sections,
+    pub tallies: Tallies,
+}
 
 struct Observer<'a> {
     trace: &'a Trace,
+    selection: &'a Selection,
     settings: Settings,
-    lines: &'a mut Interner<Text>,
-    /// For each set of kernels that some call launches.
-    names: FxHashMap<Vec<Id<Kernel>>, Rc<KernelNames>>,
-    found: Architectures,
+    dialect: Dialect,
+    steps: &'a mut Interner<Step>,
+    /// What each process is listed as.
+    programs: Vec<Text>,
+    /// The step of each work. In format 1 that holds within one call only.
+    known: FxHashMap<Id<Work>, Id<Step>>,
+    /// The architecture on which each process made each call.
+    homes: FxHashMap<(Id<Process>, Text), String>,
+    found: BTreeMap<String, Observed>,
 }
 
+/// By architecture.
 pub fn observe(
-    subject: &Subject<'_>,
+    trace: &Trace,
+    selection: &Selection,
     settings: Settings,
-    lines: &mut Interner<Text>,
-) -> Architectures {
-    let trace = subject.trace;
+    dialect: Dialect,
+    steps: &mut Interner<Step>,
+) -> BTreeMap<String, Observed> {
+    let by_test = settings.by_test && dialect == Dialect::Current;
+    let program = |process: &Process| spell(&test_names::of_owner(process, by_test));
     let mut observer = Observer {
         trace,
+        selection,
         settings,
-        lines,
-        names: FxHashMap::default(),
-        found: Architectures::new(),
+        dialect,
+        steps,
+        programs: trace.processes.values().iter().map(program).collect(),
+        known: FxHashMap::default(),
+        homes: FxHashMap::default(),
+        found: BTreeMap::new(),
     };
-    let threaded = unmarked::Threaded::find(trace);
-    for &call in subject.calls {
-        observer.add_call(
-            call,
-            call.instances()
-                .filter(|&instance| !threaded.regroups(instance)),
-        );
+    for call in selection.calls(trace) {
+        observer.add_call(call);
     }
-    for (group, instances) in threaded.groups(subject.selection) {
-        let key = Key {
-            program: spell(group.program),
-            title: spell(group.name),
-            mode: Mode::Direct,
-        };
-        let steps = observer.steps(group.works.iter().map(|&id| (id, &trace.works[id])));
-        observer.add(
-            group.gpu.map(|gpu| &trace.gpus[gpu]),
-            key,
-            steps,
-            instances,
-            &[],
-        );
+    if dialect == Dialect::Current {
+        observer.add_failures();
+        observer.add_waits();
     }
     observer.found
 }
 
-impl<'a> Observer<'a> {
-    fn add_call(&mut self, call: Call<'a>, instances: impl Iterator<Item = Instance<'a>>) {
-        let key = Key {
-            program: spell(call.program()),
-            title: spell(&title(call)),
-            mode: call.mode(),
-        };
-        // The instances of one call agree in all but their grids and sizes.
-        let sizes_matter = self.settings.strictness >= Strictness::Grid;
-        let mut alike: FxHashMap<Vec<Id<Work>>, Alike> = FxHashMap::default();
-        for instance in instances {
-            let works = if sizes_matter {
-                instance.ops().map(Op::work_id).collect()
-            } else {
-                Vec::new()
-            };
-            let (_, count, sources) = alike.entry(works).or_insert((instance, 0, Vec::new()));
-            *count += 1;
-            let is_wanted =
-                |source: &&Source| sources.len() < MAX_SOURCES && !sources.contains(source);
-            if let Some(source) = instance.source().filter(is_wanted) {
-                sources.push(source);
+impl Observer<'_> {
+    fn add_call(&mut self, call: Call<'_>) {
+        let (title, steps) = (self.title(call.origin()), self.sequence(call));
+        let architecture = architecture(call.gpu());
+        for cohort in call.cohorts() {
+            let process = cohort.began.process;
+            let key = self.key(process, title.clone(), call.mode().into());
+            if self.dialect == Dialect::Current {
+                let run = self.found.entry(architecture.clone()).or_default();
+                let tally = run.tallies.entry(key.about(Topic::WaitsAfter));
+                tally.or_default().instances += cohort.count;
+                (self.homes).insert((process, title.clone()), architecture.clone());
             }
-        }
-        for (instance, count, sources) in alike.into_values() {
-            let steps = self.steps(instance.ops().map(|op| (op.work_id(), op.work())));
-            self.add(call.gpu(), key.clone(), steps, count, &sources);
+            let source = self.trace.source(&self.trace.origins[cohort.origin]);
+            self.add(&architecture, key, &steps, cohort.count, source);
         }
     }
 
     fn add(
         &mut self,
-        gpu: Option<&Gpu>,
+        architecture: &str,
         key: Key,
-        steps: Steps,
+        steps: &Steps,
         instances: u64,
-        sources: &[&Source],
+        source: Option<&Source>,
     ) {
-        let architecture = gpu.map_or("unknown".to_owned(), Gpu::architecture);
-        let sequences = self
-            .found
-            .entry(architecture)
-            .or_default()
-            .entry(key)
-            .or_default();
-        let seen: &mut Seen = sequences.entry(steps).or_default();
+        let run = self.found.entry(architecture.to_owned()).or_default();
+        let section = run.sections.entry(key).or_default();
+        let seen = section.entry(steps.clone()).or_default();
         if self.settings.counts {
             *seen.instances.get_or_insert(0) += instances;
         }
-        for &source in sources {
-            if seen.sources.len() < MAX_SOURCES && !seen.sources.contains(source) {
-                seen.sources.push(source.clone());
+        add_source(&mut seen.sources, source);
+    }
+
+    fn add_failures(&mut self) {
+        let trace = self.trace;
+        for failed in &trace.failed_calls {
+            let origin = failed.failure.call.map(|origin| &trace.origins[origin]);
+            if !Place::of_origin(trace, origin).is_in(self.selection) {
+                continue;
+            }
+            let title = origin.map_or(NO_CALL.into(), |origin| self.title(origin));
+            let architecture = self.home(failed.process, &title);
+            let key = self.key(failed.process, title, Topic::Failures);
+            let steps = Steps::from_iter([self.steps.id(failure_step(&failed.failure))]);
+            let source = origin.and_then(|origin| trace.source(origin));
+            self.add(&architecture, key, &steps, failed.count, source);
+        }
+    }
+
+    /// A process that made no call has no part in a snapshot, though it may have waited.
+    fn add_waits(&mut self) {
+        let trace = self.trace;
+        let active: BTreeSet<Id<Process>> = self.homes.keys().map(|it| it.0).collect();
+        if Place::of_origin(trace, None).is_in(self.selection) {
+            for &process in &active {
+                let (key, home) = self.waits_after(process, START.into());
+                let run = self.found.entry(home).or_default();
+                run.tallies.entry(key).or_default().instances += 1;
+            }
+        }
+        for loose in &trace.summary.loose_waits {
+            let after = loose.wait.after.map(|origin| &trace.origins[origin]);
+            let title = after.map_or(START.into(), |origin| self.title(origin));
+            let (key, home) = self.waits_after(loose.process, title);
+            let run = self.found.get_mut(&home);
+            let tally = run.and_then(|run| run.tallies.get_mut(&key));
+            let tally = tally.filter(|_| active.contains(&loose.process));
+            if let (Some(tally), Work::Sync { cause }) = (tally, trace.works[loose.wait.work]) {
+                let waits = tally.waits.entry(cause.label().into()).or_default();
+                *waits.by_place.entry(loose.wait.earlier).or_default() += loose.count;
+                waits.trailing += loose.count * u64::from(loose.wait.trailing);
             }
         }
     }
 
-    fn steps(&mut self, works: impl Iterator<Item = (Id<Work>, &'a Work)> + Clone) -> Steps {
-        let names = self.kernel_names(
-            works
-                .clone()
-                .filter_map(|(_, work)| Some(work.launch()?.kernel)),
-        );
-        let mut known: FxHashMap<Id<Work>, Line> = FxHashMap::default();
-        let line = |(id, work): (_, &Work)| {
-            *known.entry(id).or_insert_with(|| {
-                let name = work.launch().map_or("", |launch| &names[&launch.kernel]);
-                self.lines
-                    .id(step_text(self.trace, work, name, self.settings.strictness))
-            })
-        };
-        works.map(line).collect()
+    /// The key of the waits after a call, and the architecture that they are listed under.
+    fn waits_after(&self, process: Id<Process>, title: Text) -> (Key, String) {
+        let home = self.home(process, &title);
+        (self.key(process, title, Topic::WaitsAfter), home)
     }
 
-    /// Tells these kernels from each other only, so that no other call can change their names.
-    fn kernel_names(&mut self, launched: impl Iterator<Item = Id<Kernel>>) -> Rc<KernelNames> {
-        let kernels = &self.trace.kernels;
-        let mut ids: Vec<_> = launched.collect::<FxHashSet<_>>().into_iter().collect();
-        ids.sort_unstable_by_key(|&id| {
-            (
-                &kernels[id].names.base_name,
-                &kernels[id].names.full_name,
-                id,
-            )
-        });
-        let names = self.names.entry(ids).or_insert_with_key(|ids| {
-            let full: Vec<_> = ids.iter().map(|&id| &kernels[id].names).collect();
-            Rc::new(
-                ids.iter()
-                    .copied()
-                    .zip(names::display_names(&full))
-                    .collect(),
-            )
-        });
-        Rc::clone(names)
+    fn home(&self, process: Id<Process>, title: &Text) -> String {
+        let known = self.homes.get(&(process, title.clone())).cloned();
+        let first = self.trace.processes[process].gpus.first();
+        known.unwrap_or_else(|| architecture(first.map(|&gpu| &self.trace.gpus[gpu])))
     }
-}
 
-/// The line for a step. `kernel` is the name to use if it is a launch.
-pub fn step_text(trace: &Trace, work: &Work, kernel: &str, strictness: Strictness) -> Text {
-    let Some(launch) = work.launch() else {
-        return work.name(trace).into();
-    };
-    let mut text = format!("kernel {}", spell(kernel));
-    if strictness >= Strictness::Block {
-        let _ = write!(text, "{DETAILS}{}", units::dim3(launch.block));
-    }
-    if strictness >= Strictness::Grid {
-        let _ = write!(text, ", grid {}", units::dim3(launch.grid));
-    }
-    if strictness >= Strictness::Resources {
-        for (what, value) in [
-            ("registers", launch.registers),
-            ("shared", launch.shared()),
-            ("local", launch.local),
-        ] {
-            let _ = write!(
-                text,
-                ", {what} {}",
-                value.map_or("unknown".to_owned(), |value| value.to_string())
-            );
+    fn key(&self, process: Id<Process>, title: Text, topic: Topic) -> Key {
+        Key {
+            program: self.programs[process.index()].clone(),
+            title,
+            topic,
         }
     }
-    text.into()
+
+    fn title(&self, origin: &Origin) -> Text {
+        let mut parts = self.trace.path_names(origin.path);
+        let name: &str = &self.trace.names[origin.name];
+        // A function in a stripped binary is `module+0xoffset`, which moves with every build.
+        let module = name.rsplit_once("+0x").map(|(module, _)| module);
+        parts.push(
+            module
+                .filter(|_| origin.found_by == FoundBy::Stack)
+                .unwrap_or(name),
+        );
+        let stable = |part: &str| match self.dialect {
+            Dialect::Format1 => part.to_owned(),
+            Dialect::Current => test_names::without_lines(part),
+        };
+        spell(&Vec::from_iter(parts.into_iter().map(stable)).join(PATH_SEPARATOR))
+    }
+
+    fn sequence(&mut self, call: Call<'_>) -> Steps {
+        let mut short_names = FxHashMap::default();
+        if self.dialect == Dialect::Format1 {
+            self.known.clear();
+            short_names = told_apart(call);
+        }
+        let (trace, level) = (self.trace, self.settings.names);
+        let name = |kernel: Id<Kernel>| match (short_names.get(&kernel), level) {
+            (Some(short), _) => String::clone(short),
+            (None, Names::Whole) => trace.kernels[kernel].names.identity(),
+            (None, Names::Base) => trace.kernels[kernel].names.base_name.clone(),
+        };
+        let detail = Detail {
+            strictness: self.settings.strictness,
+            attributes: self.dialect == Dialect::Current,
+        };
+        Runs::of(call).map(|id| {
+            *self.known.entry(id).or_insert_with(|| {
+                let work = &trace.works[id];
+                let name = work.launch().map(|launch| name(launch.kernel));
+                (self.steps).id(Step::of(trace, work, &name.unwrap_or_default(), detail))
+            })
+        })
+    }
 }
 
-/// A function in a stripped binary is `module+0xoffset`, and the offset moves with every build.
-fn title(call: Call<'_>) -> String {
-    let mut title = call.title();
-    if call.found_by() == FoundBy::Stack
-        && let Some((_, offset)) = call.name().rsplit_once("+0x")
-    {
-        title.truncate(title.len() - "+0x".len() - offset.len());
-    }
-    title
+fn architecture(gpu: Option<&Gpu>) -> String {
+    gpu.map_or("unknown".to_owned(), Gpu::architecture)
 }
 
-/// A name on one line, in a form that survives the trimming of that line.
-fn spell(name: &str) -> Text {
-    if name.is_empty() || name.trim() != name {
-        return crate::stored::tidy(&format!("\"{}\"", escape::terminal(name))).into();
-    }
-    crate::stored::tidy(&escape::terminal(name)).into()
+/// Names that tell a call's kernels from each other, and from no others.
+fn told_apart(call: Call<'_>) -> FxHashMap<Id<Kernel>, String> {
+    let launched = call.works().filter_map(|work| Some(work.launch()?.kernel));
+    let mut ids = Vec::from_iter(BTreeSet::from_iter(launched));
+    let names = |id: Id<Kernel>| &call.trace.kernels[id].names;
+    ids.sort_by_key(|&id| (&names(id).base_name, &names(id).full_name));
+    let short = names::display_names(&Vec::from_iter(ids.iter().map(|&id| names(id))));
+    ids.into_iter().zip(short).collect()
+}
+
+/// A function's version and its per-thread twin depend on the toolkit and the compiler's flags.
+fn failure_step(failure: &Failure) -> Step {
+    let function = failure.function.split('_').next().unwrap_or_default();
+    let (kind, what) = match (failure.kind, &failure.kernel) {
+        (ProblemKind::CaptureFailed, _) => (Kind::Capture, format!("broken by {function}")),
+        (_, Some(kernel)) => (Kind::Refused, format!("launch of {}", kernel.base_name)),
+        (_, None) => (Kind::Refused, function.to_owned()),
+    };
+    Step::new(kind, &format!("{}, error {}", spell(&what), failure.result))
 }

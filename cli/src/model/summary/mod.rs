@@ -64,7 +64,6 @@ pub struct Cohort {
 }
 
 #[derive(Clone, Copy, Debug)]
-#[allow(dead_code)]
 pub struct Launches {
     /// A step that made one of them, from 0.
     pub position: usize,

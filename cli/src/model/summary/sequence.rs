@@ -111,7 +111,6 @@ impl Sequence {
     }
 
     /// Of one round.
-    #[allow(dead_code)]
     pub fn rows_of(&self, run: Run) -> impl Iterator<Item = &Row> {
         (0..run.length).map(move |offset| self.row_in(run, offset))
     }

@@ -1,5 +1,6 @@
 //! The report of `check` as JSON, with every failure.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 
 use serde::Serialize;
@@ -7,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::View;
 use crate::check::{Failure, Suite, Verdict};
+use crate::stored::Changes;
 use crate::views::json::{self, SCHEMA, Streamed};
 
 #[derive(Serialize)]
@@ -17,9 +19,17 @@ struct Document<'a, F> {
     errors: &'a [String],
     notes: &'a [String],
     checked: Value,
-    update: Option<Value>,
+    update: Option<UpdateJson<'a>>,
     update_command: Option<&'a str>,
     failures: F,
+}
+
+#[derive(Serialize)]
+struct UpdateJson<'a> {
+    file: Cow<'a, str>,
+    calls: u64,
+    changed: bool,
+    sections: &'a Changes,
 }
 
 #[derive(Serialize)]
@@ -30,6 +40,11 @@ struct Entry<'a> {
 }
 
 pub fn write(out: &mut dyn Write, view: View<'_>) -> io::Result<()> {
+    write_with(out, view, &Changes::default())
+}
+
+/// With what an update did.
+pub(crate) fn write_with(out: &mut dyn Write, view: View<'_>, changes: &Changes) -> io::Result<()> {
     let report = view.report;
     let checked = |suite| {
         report
@@ -46,9 +61,17 @@ pub fn write(out: &mut dyn Write, view: View<'_>) -> io::Result<()> {
         errors: &report.obstacles,
         notes: &report.notes,
         checked: json!({"calls": checked(Suite::Snapshot), "rules": checked(Suite::Rule), "budgets": checked(Suite::Budget)}),
-        update: update.map(|it| json!({"file": it.file.to_string_lossy(), "calls": it.calls, "changed": it.changed})),
+        update: update.map(|it| UpdateJson {
+            file: it.file.to_string_lossy(),
+            calls: it.calls,
+            changed: it.changed,
+            sections: changes,
+        }),
         update_command: view.remedy().map(|(_, command)| command),
-        failures: Streamed::new(report.failures().map(|(case, failure)| Entry { kind: case.suite, failure })),
+        failures: Streamed::new(report.failures().map(|(case, failure)| Entry {
+            kind: case.suite,
+            failure,
+        })),
     };
     json::write(out, &document)
 }

@@ -10,6 +10,7 @@ use anstyle::Style;
 
 use crate::check::{Case, Change, Failure, Report, Verdict};
 use crate::render::{escape, style, units};
+use crate::stored::{self, Changes};
 
 /// Failures, obstacles and notes that are spelled out unless all are asked for.
 const SHOWN: usize = 10;
@@ -35,7 +36,7 @@ impl View<'_> {
             .cases
             .iter()
             .all(|case| case.suite != crate::check::Suite::Snapshot);
-        let lead = crate::stored::accept_lead(is_new);
+        let lead = stored::accept_lead(is_new);
         self.report
             .wants_update
             .then_some((lead, self.update_command))
@@ -71,7 +72,15 @@ impl View<'_> {
 }
 
 pub fn text(out: &mut dyn Write, view: View<'_>) -> io::Result<()> {
+    text_with(out, view, &Changes::default())
+}
+
+/// With what an update did.
+pub(crate) fn text_with(out: &mut dyn Write, view: View<'_>, changes: &Changes) -> io::Result<()> {
     let report = view.report;
+    for line in changes.lines(view.limit()) {
+        writeln!(out, "{}", escape::terminal(&line))?;
+    }
     for (case, failure) in report.failures().take(view.limit()) {
         write_failure(out, case, failure)?;
     }
@@ -125,6 +134,15 @@ fn write_failure(out: &mut dyn Write, case: &Case, failure: &Failure) -> io::Res
 }
 
 pub fn markdown(out: &mut dyn Write, view: View<'_>) -> io::Result<()> {
+    markdown_with(out, view, &Changes::default())
+}
+
+/// With what an update did.
+pub(crate) fn markdown_with(
+    out: &mut dyn Write,
+    view: View<'_>,
+    changes: &Changes,
+) -> io::Result<()> {
     let report = view.report;
     writeln!(
         out,
@@ -132,6 +150,12 @@ pub fn markdown(out: &mut dyn Write, view: View<'_>) -> io::Result<()> {
         words::verdict(report),
         escape::markdown(&words::tally(report))
     )?;
+    if !changes.is_empty() {
+        writeln!(out)?;
+    }
+    for line in changes.lines(view.limit()) {
+        writeln!(out, "- {}", escape::markdown(&line))?;
+    }
     for (label, _, text) in view.remarks() {
         writeln!(out, "\n**{label}:** {}", escape::markdown(&text))?;
     }

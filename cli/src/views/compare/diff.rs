@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 
-use super::{Layout, flag, steps, tally, title};
+use super::{Entry, Layout, flag, steps, tally};
 use crate::compare::{Diff, PairedBy, Row, Summary, Trend};
 use crate::model::{Call, Stats};
 use crate::render::{Format, escape, style, units};
@@ -12,23 +12,28 @@ use crate::views::words;
 
 pub fn write(
     out: &mut dyn Write,
-    row: &Row<'_>,
+    entry: &Entry<'_, '_>,
     diff: &Diff<'_>,
     summary: &Summary,
     layout: &Layout,
 ) -> io::Result<()> {
     layout.gap(out)?;
-    write_heading(out, diff, layout)?;
-    layout.paragraph(out, "  ", &outcome(row, diff, summary), Style::new())?;
+    write_heading(out, entry, diff, layout)?;
+    layout.paragraph(out, "  ", &outcome(entry.row, diff, summary), Style::new())?;
     for line in times(diff, summary).iter().filter(|line| !line.is_empty()) {
         layout.paragraph(out, "  ", line, style::DIM)?;
     }
     steps::write(out, diff, layout)
 }
 
-fn write_heading(out: &mut dyn Write, diff: &Diff<'_>, layout: &Layout) -> io::Result<()> {
+fn write_heading(
+    out: &mut dyn Write,
+    entry: &Entry<'_, '_>,
+    diff: &Diff<'_>,
+    layout: &Layout,
+) -> io::Result<()> {
     let calls = [diff.old, diff.new];
-    let heading = from_to(calls.map(title));
+    let heading = from_to([0, 1].map(|side| entry.title(side, calls[side])));
     if layout.format == Format::Markdown {
         writeln!(out, "\n### {}", escape::markdown(&heading))?;
     } else {

@@ -77,14 +77,16 @@ fn row<'t>(comparison: &Comparison<'t>, row: &Row<'t>) -> impl Serialize {
             blocks: Blocks(diff),
         })
     };
+    let head = |side: usize| {
+        let call = row.calls[side]?;
+        let mut head = json::call_head(call, &call.times());
+        head["key_type"] = comparison.key_type(row, side).into();
+        Some(head)
+    };
     RowJson {
         paired_by: row.paired_by,
         found_differently: row.found_differently(),
-        sides: row
-            .calls
-            .iter()
-            .map(|call| call.map(|call| json::call_head(call, &call.times())))
-            .collect(),
+        sides: (0..row.calls.len()).map(head).collect(),
         diffs: Streamed::new(row.present().filter_map(diff)),
     }
 }

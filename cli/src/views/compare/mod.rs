@@ -3,15 +3,17 @@
 mod diff;
 mod json;
 mod overview;
+mod specialisations;
 mod steps;
 
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use anstyle::Style;
+use rustc_hash::FxHashSet;
 
 use super::{problems, words, write_paragraph, write_table};
-use crate::compare::{Comparison, Row, Summary, TimeChange, Trend, letter};
+use crate::compare::{Comparison, Row, Side, Summary, TimeChange, Trend, letter};
 use crate::model::{Call, Mode};
 use crate::render::{Cell, Column, Format, Table, style, units};
 
@@ -61,10 +63,11 @@ struct Entry<'c, 't> {
     row: &'c Row<'t>,
     /// Each later side's call against the baseline, with the side's index.
     summaries: Box<[(usize, Summary)]>,
+    comparison: &'c Comparison<'t>,
 }
 
 impl<'c, 't> Entry<'c, 't> {
-    fn new(comparison: &Comparison<'t>, row: &'c Row<'t>) -> Self {
+    fn new(comparison: &'c Comparison<'t>, row: &'c Row<'t>) -> Self {
         let summary = |(side, _)| Some((side, comparison.diff(row, side)?.summary()));
         // Exactly sized from the start, as there may be a hundred thousand.
         let mut summaries = Vec::with_capacity(row.present().count() - 1);
@@ -72,7 +75,17 @@ impl<'c, 't> Entry<'c, 't> {
         Entry {
             row,
             summaries: summaries.into(),
+            comparison,
         }
+    }
+
+    /// The title of its call on `side`.
+    fn title(&self, side: usize, call: Call<'_>) -> String {
+        let key_type = self.comparison.key_type(self.row, side);
+        title(
+            call,
+            key_type.filter(|_| self.comparison.needs_key_types(self.row)),
+        )
     }
 
     fn any(&self, is: fn(&Summary) -> bool) -> bool {
@@ -138,10 +151,39 @@ pub fn write(out: &mut dyn Write, comparison: &Comparison<'_>, layout: &Layout) 
         entries.sort_by_cached_key(|entry| (entry.verdict(), Reverse(entry.size())));
     }
     overview::write(out, &entries, shown, &set_up, layout)?;
+    if entries.iter().all(|entry| entry.verdict() > Verdict::Count) {
+        write_loose_waits(out, comparison, layout)?;
+    }
     if comparison.sides.len() == 2 {
         write_diffs(out, comparison, &entries, layout)?;
     }
     Ok(())
+}
+
+/// A table in which all calls agree must not hide that the waits between them do not.
+fn write_loose_waits(
+    out: &mut dyn Write,
+    comparison: &Comparison<'_>,
+    layout: &Layout,
+) -> io::Result<()> {
+    let count = |side: &Side| {
+        let cohorts = side.calls.iter().flat_map(|call| call.cohorts());
+        let origins: FxHashSet<_> = cohorts.map(|cohort| cohort.origin).collect();
+        let waits = side.trace.summary.loose_waits.iter();
+        let selected = waits.filter(|it| it.wait.after.is_none_or(|call| origins.contains(&call)));
+        selected.map(|waits| waits.count).sum()
+    };
+    let counts: Vec<u64> = comparison.sides.iter().map(count).collect();
+    // A wait after a replay, say, is no property of one side of a single trace.
+    let is_first_trace = |side: &Side| std::ptr::eq(side.trace, comparison.sides[0].trace);
+    if counts.iter().all(|&count| count == counts[0]) || comparison.sides.iter().all(is_first_trace)
+    {
+        return Ok(());
+    }
+    let of_side = |(side, &count)| format!("{}: {}", letter(side), units::number(count));
+    let list = Vec::from_iter(counts.iter().enumerate().map(of_side)).join("; ");
+    let text = format!("the host waits that belong to no call differ ({list})");
+    layout.paragraph(out, "", &text, style::WARNING)
 }
 
 /// What each letter stands for, and the reasons to read the rest with care.
@@ -239,7 +281,7 @@ fn write_diffs<'t>(
     for entry in &pairs[..shown] {
         let (side, summary) = &entry.summaries[0];
         if let Some(steps) = comparison.diff(entry.row, *side) {
-            diff::write(out, entry.row, &steps, summary, layout)?;
+            diff::write(out, entry, &steps, summary, layout)?;
         }
     }
     if shown < pairs.len() {
@@ -255,9 +297,10 @@ fn write_diffs<'t>(
     Ok(())
 }
 
-/// `program: path › name (GPU, replay)`, with program and GPU only where a trace has several.
-fn title(call: Call<'_>) -> String {
+/// `program: path › name<key type> (GPU, replay)`, with program and GPU only where a trace has several.
+fn title(call: Call<'_>, key_type: Option<&str>) -> String {
     let mut title = call.title();
+    title.extend(key_type.map(|name| format!("<{name}>")));
     if call
         .trace
         .processes

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 
-use super::{Entry, Layout, Verdict, flag_cell, tally, title};
+use super::{Entry, Layout, Verdict, flag_cell, tally};
 use crate::compare::letter;
 use crate::model::Call;
 use crate::render::{Cell, Column, Format, Table, style, units};
@@ -91,9 +91,9 @@ pub fn write(
 }
 
 /// What a later side's call does not share with the baseline's title.
-fn later_name(call: Call<'_>, baseline: Call<'_>) -> String {
-    let full = title(call);
-    if full == title(baseline) {
+fn later_name(entry: &Entry<'_, '_>, side: usize, call: Call<'_>) -> String {
+    let ((first, baseline), full) = (entry.row.baseline(), entry.title(side, call));
+    if full == entry.title(first, baseline) {
         return String::new();
     }
     let path = call
@@ -138,9 +138,9 @@ fn add(table: &mut Table, entry: &Entry<'_, '_>) {
     let baseline = counts(first_call);
     for (side, call) in entry.row.present() {
         let name = if side == first {
-            title(call)
+            entry.title(side, call)
         } else {
-            later_name(call, first_call)
+            later_name(entry, side, call)
         };
         let figure = |(at, count): (usize, u64)| {
             let text = format!("{}{}", if at == 0 { "×" } else { "" }, units::number(count));

@@ -6,8 +6,9 @@ use std::io::{self, Write};
 use anstyle::Style;
 use rustc_hash::FxHashMap;
 
+use super::specialisations::Specialisations;
 use super::{Layout, flag_cell};
-use crate::compare::{Change, Diff, DiffBlock, KernelMatch, Line};
+use crate::compare::{Change, Diff, DiffBlock, Line};
 use crate::model::{Step, Trace};
 use crate::names;
 use crate::render::{Cell, Column, Format, Table, style, units};
@@ -107,6 +108,7 @@ pub fn write(out: &mut dyn Write, diff: &Diff<'_>, layout: &Layout) -> io::Resul
     let context = Context {
         diff,
         names: kernel_names(diff, lines()),
+        specialisations: Specialisations::new(diff, lines()),
         format: layout.format,
     };
     let mut table = Table::new(
@@ -129,13 +131,8 @@ pub fn write(out: &mut dyn Write, diff: &Diff<'_>, layout: &Layout) -> io::Resul
         }
     }
     layout.table(out, &table)?;
-    if lines().any(|line| line.kernel_match == Some(KernelMatch::StableName)) {
-        layout.paragraph(
-            out,
-            "  ",
-            "* with other policy or helper types in B; --json has the full names",
-            style::DIM,
-        )?;
+    for note in context.specialisations.notes() {
+        layout.paragraph(out, "  ", &note, style::DIM)?;
     }
     if is_cut {
         layout.paragraph(
@@ -153,6 +150,7 @@ struct Context<'d, 't> {
     diff: &'d Diff<'t>,
     /// By symbol.
     names: FxHashMap<&'t str, String>,
+    specialisations: Specialisations,
     format: Format,
 }
 
@@ -203,11 +201,7 @@ fn add_block(table: &mut Table, block: &DiffBlock<'_>, context: &Context<'_, '_>
 /// A line's row, and for a changed step another with what it becomes. Each is a sign and the cells
 /// from the name on.
 fn rows(line: &Line<'_>, context: &Context<'_, '_>) -> Vec<(Cell, Vec<Cell>)> {
-    let Context {
-        diff,
-        names,
-        format,
-    } = context;
+    let Context { diff, names, .. } = context;
     let old = line
         .old
         .as_ref()
@@ -216,18 +210,15 @@ fn rows(line: &Line<'_>, context: &Context<'_, '_>) -> Vec<(Cell, Vec<Cell>)> {
         .new
         .as_ref()
         .map(|step| describe(diff.new.trace, step, names));
-    let (sign, style, mut cells, becomes) = match (old, new) {
+    let (sign, style, cells, becomes) = match (old, new) {
         (Some(old), Some(new)) if !line.changes.is_empty() => {
-            let becomes = becomes(line, diff, &old, new, *format);
+            let becomes = becomes(line, context, &old, new);
             ("~", Style::new(), old, Some(becomes))
         }
         (Some(old), Some(_)) => ("", Style::new(), old, None),
         (Some(old), None) => ("-", style::BAD, old, None),
         (None, new) => ("+", style::GOOD, new.unwrap_or_default(), None),
     };
-    if line.kernel_match == Some(KernelMatch::StableName) {
-        cells[0].push('*');
-    }
     let times = [
         time(line.old.as_ref()),
         time(line.new.as_ref()),
@@ -291,12 +282,11 @@ fn describe(trace: &Trace, step: &Step<'_>, names: &FxHashMap<&str, String>) -> 
 /// Only what changed, so that the eye finds it.
 fn becomes(
     line: &Line<'_>,
-    diff: &Diff<'_>,
+    context: &Context<'_, '_>,
     old: &Description,
     new: Description,
-    format: Format,
 ) -> Vec<Cell> {
-    let mut name = if format == Format::Text {
+    let mut name = if context.format == Format::Text {
         "  becomes"
     } else {
         "becomes"
@@ -305,7 +295,7 @@ fn becomes(
     for remark in line
         .changes
         .iter()
-        .filter_map(|&change| remark(change, line, diff))
+        .filter_map(|&change| remark(change, line, context))
     {
         name = format!("{name} {remark}");
     }
@@ -326,29 +316,13 @@ fn becomes(
 }
 
 /// A change that has no column, or that its column's rounding would hide.
-fn remark(change: Change, line: &Line<'_>, diff: &Diff<'_>) -> Option<String> {
+fn remark(change: Change, line: &Line<'_>, context: &Context<'_, '_>) -> Option<String> {
     let (old, new) = (line.old.as_ref()?, line.new.as_ref()?);
     let exact = |bounds| format!("{} B", words::bounds(bounds, units::number));
     let looks_same =
         |old, new| words::bounds(old, units::bytes) == words::bounds(new, units::bytes);
     match change {
-        Change::Arguments => {
-            let types = |trace: &Trace, step: &Step<'_>| {
-                let name = trace.kernels[step.work.launch()?.kernel]
-                    .names
-                    .stable_name();
-                Some(
-                    name.find('<')
-                        .map_or("<>", |start| &name[start..])
-                        .to_owned(),
-                )
-            };
-            Some(format!(
-                "{}, from {}",
-                types(diff.new.trace, new)?,
-                types(diff.old.trace, old)?
-            ))
-        }
+        Change::Arguments => context.specialisations.remark(context.diff, line),
         Change::Cluster => Some(match new.work.launch()?.cluster {
             Some(cluster) => format!("in clusters of {}", units::dim3(cluster)),
             None => "unclustered".to_owned(),

@@ -4,16 +4,22 @@
 //! bound on its depth: where that is not enough, it starts again from halfway along the path that
 //! got furthest. `similar` bounds the cost by a deadline, with which the answer would vary by run.
 
+mod long;
+mod runs;
+
 use std::hash::Hash;
 use std::iter::repeat_n;
 
 use rustc_hash::FxHashSet;
 
+pub(crate) use long::{Pair, align_runs};
+pub(crate) use runs::Runs;
+
 /// The most removals and additions that one search looks ahead.
 const DEPTH: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Edit {
+pub(crate) enum Edit {
     Keep,
     Remove,
     Add,
@@ -26,14 +32,14 @@ impl Edit {
     }
 }
 
-pub(super) struct Alignment {
+pub(crate) struct Alignment {
     /// Between two kept items, the removed ones come first.
     pub edits: Vec<Edit>,
     /// One search was not enough, so a shorter diff may exist.
     pub approximate: bool,
 }
 
-pub(super) fn align<T: Copy + Eq + Hash>(old: &[T], new: &[T]) -> Alignment {
+pub(crate) fn align<T: Copy + Eq + Hash>(old: &[T], new: &[T]) -> Alignment {
     if old == new {
         return Alignment {
             edits: vec![Edit::Keep; old.len()],

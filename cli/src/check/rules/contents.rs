@@ -1,0 +1,84 @@
+//! What one instance of a call or a range holds, and the counts that a rule sets on that.
+
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::align::Runs;
+use crate::count::Written;
+use crate::model::{Call, Shape, Trace, Work};
+use crate::render::units;
+use crate::select::Glob;
+
+/// How often each shape occurs.
+pub type Contents = FxHashMap<Shape, u64>;
+
+pub fn of_call(call: Call<'_>) -> Contents {
+    let mut contents = Contents::default();
+    for (work, times) in Runs::of(call).weighted() {
+        *contents.entry(call.trace.works[work].shape()).or_default() += times;
+    }
+    contents
+}
+
+/// In an order that follows from the shapes alone, so that equal contents give equal lists.
+pub fn sorted(contents: &Contents) -> Vec<(Shape, u64)> {
+    let mut list = Vec::from_iter(contents.iter().map(|(&shape, &count)| (shape, count)));
+    list.sort_by_cached_key(|(shape, _)| FxBuildHasher.hash_one(shape));
+    list
+}
+
+/// A count of some of the steps.
+pub struct Limit<'a> {
+    pub expected: Written,
+    pub counts: Box<dyn Fn(Shape) -> bool + 'a>,
+    /// What is counted, and any words that follow the noun.
+    pub noun: String,
+    pub of: String,
+}
+
+impl Limit<'_> {
+    pub fn found(&self, contents: &Contents) -> u64 {
+        let counted = contents.iter().filter(|(shape, _)| (self.counts)(**shape));
+        counted.map(|(_, count)| count).sum()
+    }
+
+    /// `3 kernels`
+    pub fn amount(&self, found: u64) -> String {
+        format!("{}{}", units::count(found, &self.noun), self.of)
+    }
+
+    /// `place` follows the amount.
+    pub fn breach(&self, found: u64, place: &str) -> Option<String> {
+        let expected = self.expected.count;
+        (!expected.contains(found))
+            .then(|| format!("{}{place}, expected {expected}", self.amount(found)))
+    }
+}
+
+/// Whether an item of `order` or `forbid` names this step. Only a glob that begins with the whole
+/// word names a memset, a copy or a wait, so that `*` and `copy*` stay kernels.
+pub fn names_step(glob: &Glob, shape: Shape, trace: &Trace) -> bool {
+    if let Shape::Kernel { kernel, .. } = shape {
+        return glob.matches_kernel(&trace.kernels[kernel]);
+    }
+    // The arrow is hard to type.
+    let (pattern, name) = (glob.to_string().replace("->", "→"), describe(shape, trace));
+    let word = pattern.split(' ').next();
+    word == name.split(' ').next()
+        && (word == Some(&pattern) || Glob::from(&*pattern).matches(&name))
+}
+
+/// `kernel scan`, `memset`, `copy device→host` or `sync stream`.
+pub fn describe(shape: Shape, trace: &Trace) -> String {
+    let work = match shape {
+        Shape::Kernel { kernel, .. } => return format!("kernel {}", trace.kernels[kernel].name),
+        Shape::Memset => Work::Memset { bytes: 0 },
+        Shape::Copy(direction) => Work::Copy {
+            direction,
+            bytes: 0,
+        },
+        Shape::Sync(cause) => Work::Sync { cause },
+    };
+    work.name(trace)
+}

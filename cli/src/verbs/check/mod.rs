@@ -1,0 +1,241 @@
+//! `launchtrace check (TRACE | -- PROGRAM)`
+
+mod files;
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result};
+use clap::ArgGroup;
+use clap::builder::{PathBufValueParser, TypedValueParser};
+
+use super::{print, print_aside, summarise};
+use crate::check::evidence::Allowances;
+use crate::check::rules::Rules;
+use crate::check::snapshot::{Names, Options, Request, SnapshotFile, Strictness};
+use crate::check::{Expectations, Judgement, Report};
+use crate::record::{self, TracerArgs};
+use crate::render::{Format, FormatArgs};
+use crate::select::Selection;
+use crate::stored::{self, Changes};
+use crate::views::check::{self as view, View};
+
+/// With these, a GoogleTest or Catch2 program lists its tests and runs none.
+const LISTING_OPTIONS: [&str; 3] = [
+    "--gtest_list_tests",
+    "--list-tests",
+    "--list-test-names-only",
+];
+
+#[derive(clap::Args)]
+#[command(before_help = "\
+Examples:
+  launchtrace check --snapshot sort.snap --update -- ./sort_test     write a snapshot
+  launchtrace check --snapshot sort.snap -- ./sort_test              fail if the launches change
+  launchtrace check --snapshot all.snap --by-test -- ctest -j8       a whole suite, test by test
+  launchtrace check --snapshot all.snap --subset -- ctest -R sort    just some of its tests
+  launchtrace check --rules rules.toml --junit out.xml traces/")]
+#[command(
+    override_usage = "launchtrace check [OPTIONS] <--snapshot FILE|--rules FILE> <TRACE|-- PROGRAM [ARG]...>"
+)]
+#[command(after_help = "\
+In any FILE, {test} stands for the program's name and arguments.
+Exit status: 0 pass, 1 the launches differ, 2 cannot judge; or that of a program that failed.")]
+#[command(group(ArgGroup::new("expected").required(true).multiple(true).args(["snapshot", "rules"])))]
+#[command(group(ArgGroup::new("input").required(true).args(["trace", "command"])))]
+pub struct Args {
+    /// Compare each call's steps with this snapshot
+    #[arg(long, value_name = "FILE")]
+    snapshot: Option<PathBuf>,
+
+    /// Write the snapshot instead of comparing with it
+    #[arg(long, requires = "snapshot")]
+    update: bool,
+
+    /// Judge, or update, only the snapshot's sections that this run reached
+    #[arg(long, requires = "snapshot")]
+    subset: bool,
+
+    /// What the snapshot records [default: as the file has it, else block]
+    #[arg(long, value_enum, requires = "snapshot")]
+    strictness: Option<Strictness>,
+
+    /// What tells kernels apart [default: as the file has it, else whole]
+    #[arg(long, value_enum, requires = "snapshot")]
+    names: Option<Names>,
+
+    /// List calls by each process's program and arguments [default: as the file has it, else false]
+    #[arg(long, requires = "snapshot", value_name = "BOOL")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    by_test: Option<bool>,
+
+    /// Also record how often each sequence occurs [default: as the file has it, else false]
+    #[arg(long, requires = "snapshot", value_name = "BOOL")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    counts: Option<bool>,
+
+    /// Check the rules and budgets in this TOML file
+    #[arg(long, value_name = "FILE")]
+    rules: Option<PathBuf>,
+
+    #[command(flatten)]
+    selection: Selection,
+
+    #[command(flatten)]
+    allowances: Allowances,
+
+    #[command(flatten)]
+    format: FormatArgs,
+
+    /// Write the report in that format to a file, and print the text form
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+
+    /// Also write a JUnit XML report
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+
+    /// Spell out every failure, not just the first ten
+    #[arg(long)]
+    all: bool,
+
+    /// Keep the program's trace
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    #[command(flatten)]
+    tracer: TracerArgs,
+
+    /// A packed trace, or a directory of journals
+    #[arg(conflicts_with_all = ["output", "timing", "stacks", "cupti", "tag"])]
+    #[arg(value_parser = PathBufValueParser::new().try_map(files::trace))]
+    trace: Option<PathBuf>,
+
+    /// Words after the trace, which are the arguments of a program that lacks its `--`.
+    #[arg(hide = true)]
+    extra: Vec<OsString>,
+
+    /// The program to run, and its arguments. The report then goes to stderr
+    #[arg(last = true, value_name = "PROGRAM")]
+    command: Vec<OsString>,
+}
+
+pub fn run(mut args: Args) -> Result<ExitCode> {
+    args.check_input()?;
+    if let [program, arguments @ ..] = &args.command[..]
+        && arguments
+            .iter()
+            .any(|word| LISTING_OPTIONS.iter().any(|it| word == it))
+    {
+        // CMake lists the tests through their launcher as it builds, where there may be no driver.
+        let error = Command::new(program).args(arguments).exec();
+        return Err(error).with_context(|| format!("cannot run {}", program.display()));
+    }
+    args.name_files()?;
+    let report_file = args.report.as_deref().map(files::create).transpose()?;
+    let junit_file = args.junit.as_deref().map(files::create).transpose()?;
+    let expected = args.expectations()?;
+    let Judgement { report, changes } = match &args.trace {
+        Some(path) => {
+            let trace = summarise(path, expected.request()?)?;
+            expected.judge(&trace)?
+        }
+        None => run_and_judge(&args, expected)?,
+    };
+
+    let view = View {
+        report: &report,
+        update_command: &stored::accept_command(),
+        all: args.all,
+    };
+    let mut format = args.format.format();
+    if let Some(file) = report_file {
+        save(file, |out| write(out, view, &changes, format)).context("cannot write the report")?;
+        format = Format::Text;
+    }
+    if let Some(file) = junit_file {
+        save(file, |out| view::junit::write(out, view)).context("cannot write the JUnit report")?;
+    }
+    if args.trace.is_none() {
+        print_aside(|out| write(out, view, &changes, format));
+    } else {
+        print(|out| write(out, view, &changes, format)).context("cannot write the report")?;
+    }
+    Ok(report.status().into())
+}
+
+impl Args {
+    fn expectations(&self) -> Result<Expectations> {
+        let request = Request {
+            strictness: self.strictness,
+            counts: self.counts,
+            update: self.update,
+        };
+        let options = Options {
+            names: self.names,
+            by_test: self.by_test,
+            subset: self.subset,
+        };
+        let open = |path| SnapshotFile::open_with(path, request, options);
+        Ok(Expectations {
+            snapshot: self.snapshot.as_deref().map(open).transpose()?,
+            rules: self.rules.as_deref().map(Rules::read).transpose()?,
+            selection: self.selection.clone(),
+            allowances: self.allowances,
+        })
+    }
+}
+
+fn run_and_judge(args: &Args, expected: Expectations) -> Result<Judgement> {
+    let request = expected.request()?;
+    let scratch = tempfile::Builder::new()
+        .prefix("launchtrace-")
+        .tempdir()
+        .context("cannot make a directory for the trace")?;
+    let output = args
+        .output
+        .clone()
+        .unwrap_or_else(|| scratch.path().join("check.ltrace"));
+    files::make_parent(&output).with_context(|| format!("cannot write {}", output.display()))?;
+    let (program_status, obstacle) = match record::record(&args.tracer, &args.command, &output) {
+        Ok(ending) => {
+            let program_status = ending.status().filter(|_| ending.is_failure());
+            match summarise(&output, request) {
+                Ok(trace) => {
+                    let mut judgement = expected.judge(&trace)?;
+                    judgement.report.program_status = program_status;
+                    return Ok(judgement);
+                }
+                Err(error) => (program_status, format!("{error:#}")),
+            }
+        }
+        Err(failure @ record::Failure::CannotTrace(_)) => (None, failure.to_string()),
+        Err(failure) => (Some(failure.status()), failure.to_string()),
+    };
+    let report = Report {
+        program_status,
+        obstacles: vec![obstacle],
+        ..Report::default()
+    };
+    Ok(Judgement {
+        report,
+        ..Judgement::default()
+    })
+}
+
+fn save(file: File, report: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let mut out = BufWriter::new(anstream::StripStream::new(file));
+    report(&mut out).and_then(|()| out.flush())
+}
+
+fn write(out: &mut dyn Write, view: View<'_>, changes: &Changes, format: Format) -> io::Result<()> {
+    match format {
+        Format::Text => view::text_with(out, view, changes),
+        Format::Markdown => view::markdown_with(out, view, changes),
+        Format::Json => view::json::write_with(out, view, changes),
+    }
+}
