@@ -1,0 +1,1 @@
+execute_process(COMMAND "${TEST}" ${ARGS} COMMAND_ERROR_IS_FATAL ANY)
