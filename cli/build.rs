@@ -22,6 +22,7 @@ fn main() {
         "tracer/Cargo.toml",
         "tracer/format/src",
         "tracer/format/Cargo.toml",
+        "tracer/locate",
         "Cargo.toml",
         "Cargo.lock",
     ];

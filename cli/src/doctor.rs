@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use cupti_sys::{locate, probe};
+use cupti_sys::probe;
+use launchtrace_locate as locate;
 use serde::Serialize;
 
 use crate::model::{ProblemKind, Trace};

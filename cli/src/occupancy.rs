@@ -1,6 +1,4 @@
 //! Theoretical occupancy: how many blocks of a launch fit on one SM at once, and what stops more.
-//!
-//! Named barriers can limit it further from sm_90, but no record says how many a kernel uses.
 
 use std::fmt;
 
@@ -50,6 +48,7 @@ pub enum Limit {
     Registers,
     SharedMemory,
     Blocks,
+    Barriers,
 }
 
 impl fmt::Display for Limit {
@@ -59,6 +58,7 @@ impl fmt::Display for Limit {
             Self::Registers => "registers",
             Self::SharedMemory => "shared memory",
             Self::Blocks => "blocks",
+            Self::Barriers => "barriers",
         })
     }
 }
@@ -84,6 +84,11 @@ impl Occupancy {
 /// The occupancy of a launch, or `None` where it would be a guess: on an unknown architecture, with
 /// a figure missing, or with clusters, whose placement depends on how the SMs are grouped.
 pub fn occupancy(gpu: &Gpu, demand: &Demand) -> Option<Occupancy> {
+    with_barriers(gpu, demand, 0)
+}
+
+/// The same, for a kernel whose blocks are known to use this many barriers.
+pub(crate) fn with_barriers(gpu: &Gpu, demand: &Demand, barriers: u32) -> Option<Occupancy> {
     let shared_memory = SharedMemory::of(gpu)?;
     let warps_per_sm = u64::from(gpu.threads_per_sm) / WARP;
     let described = warps_per_sm > 0 && gpu.blocks_per_sm > 0 && gpu.registers_per_sm > 0;
@@ -99,6 +104,7 @@ pub fn occupancy(gpu: &Gpu, demand: &Demand) -> Option<Occupancy> {
         (Limit::Registers, blocks_by_registers(gpu, demand, warps)),
         (Limit::SharedMemory, shared_memory.blocks(gpu, demand)),
         (Limit::Blocks, u64::from(gpu.blocks_per_sm)),
+        (Limit::Barriers, blocks_by_barriers(gpu, barriers)),
     ];
     let blocks = room.iter().map(|&(_, blocks)| blocks).min()?;
     let tightest = room.iter().filter(|&&(_, fits)| fits == blocks);
@@ -107,6 +113,16 @@ pub fn occupancy(gpu: &Gpu, demand: &Demand) -> Option<Occupancy> {
         limited_by: tightest.map(|&(limit, _)| limit).collect(),
         theoretical: (blocks * warps) as f64 / warps_per_sm as f64,
     })
+}
+
+/// Barriers are shared out from sm_90 on. An SM always has one for each block that it can hold.
+fn blocks_by_barriers(gpu: &Gpu, barriers: u32) -> u64 {
+    let per_block = match (gpu.major, gpu.minor) {
+        _ if gpu.major < 9 || barriers <= 1 => return u64::MAX,
+        (9 | 10, 0) => 2,
+        _ => 1,
+    };
+    u64::from(gpu.blocks_per_sm) * per_block / u64::from(barriers)
 }
 
 fn blocks_by_registers(gpu: &Gpu, demand: &Demand, warps: u64) -> u64 {
@@ -136,6 +152,7 @@ impl SharedMemory {
             (8, 0 | 7) => (128, &[0, 8, 16, 32, 64, 100, 132, 164]),
             (8, 6 | 8 | 9) | (12, 0 | 1) => (128, &[0, 8, 16, 32, 64, 100]),
             (9 | 11, 0) | (10, 0 | 1 | 3) => (128, &[0, 8, 16, 32, 64, 100, 132, 164, 196, 228]),
+            (10, 7) => (128, &[0, 8, 16, 32, 64, 100, 132, 164, 196, 228, 328]),
             _ => return None,
         };
         (gpu.shared_per_sm > 0).then_some(Self { unit, carveouts })
@@ -194,6 +211,31 @@ mod tests {
     fn fit(gpu: &Gpu, demand: Demand) -> (u32, Vec<Limit>) {
         let found = occupancy(gpu, &demand).unwrap();
         (found.blocks_per_sm, found.limited_by)
+    }
+
+    #[test]
+    fn named_barriers_limit_blocks_from_sm_90() {
+        let fit = |gpu, barriers| with_barriers(gpu, &demand(128, 16, 0), barriers).unwrap();
+        assert_eq!(
+            (fit(&H100, 16).blocks_per_sm, fit(&H100, 16).limited_by),
+            (4, vec![Barriers])
+        );
+        assert_eq!(fit(&H100, 1), fit(&H100, 0));
+        assert_eq!(fit(&T4, 16), fit(&T4, 0));
+    }
+
+    #[test]
+    fn sm_107_has_a_larger_carveout() {
+        let gpu = Gpu {
+            major: 10,
+            minor: 7,
+            shared_per_sm: 328 * 1024,
+            ..H100
+        };
+        assert_eq!(
+            fit(&gpu, demand(128, 16, 100 * 1024)),
+            (3, vec![SharedMemory])
+        );
     }
 
     #[test]

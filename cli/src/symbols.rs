@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io;
+use std::io::{self, BufRead, BufReader};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -178,13 +178,27 @@ impl Binary {
     }
 }
 
+fn checksum(path: &Path) -> io::Result<u32> {
+    let (mut file, mut sum) = (BufReader::new(File::open(path)?), crc32fast::Hasher::new());
+    while let bytes @ [_, ..] = file.fill_buf()? {
+        sum.update(bytes);
+        let length = bytes.len();
+        file.consume(length);
+    }
+    Ok(sum.finalize())
+}
+
 /// Where `objcopy --add-gnu-debuglink` or a distribution's debug package puts it.
 fn separate_debug_file<'d>(file: &impl Object<'d>, module: &Module) -> Option<PathBuf> {
     let linked = file
         .gnu_debuglink()
         .ok()
         .flatten()
-        .map(|(name, _)| module.path.with_file_name(OsStr::from_bytes(name)));
+        .and_then(|(name, expected)| {
+            // A file that is left from an earlier build would give wrong lines.
+            let path = module.path.with_file_name(OsStr::from_bytes(name));
+            (checksum(&path).ok()? == expected).then_some(path)
+        });
     let packaged = module.build_id.split_first().map(|(first, rest)| {
         let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
         Path::new("/usr/lib/debug/.build-id").join(format!("{first:02x}/{rest}.debug"))

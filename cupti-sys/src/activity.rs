@@ -7,13 +7,22 @@ use crate::layout::{constants, layouts};
 constants! {
     KIND_MEMCPY = 1 as "CUPTI_ACTIVITY_KIND_MEMCPY";
     KIND_MEMSET = 2 as "CUPTI_ACTIVITY_KIND_MEMSET";
+    KIND_SERIAL_KERNEL = 3 as "CUPTI_ACTIVITY_KIND_KERNEL";
     KIND_CONCURRENT_KERNEL = 10 as "CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL";
     KIND_PEER_MEMCPY = 22 as "CUPTI_ACTIVITY_KIND_MEMCPY2";
+    KIND_GRAPH_TRACE = 51 as "CUPTI_ACTIVITY_KIND_GRAPH_TRACE";
+    BODY_BUFFER_SIZE = 10 as "CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_SIZE_DEVICE_GRAPHS";
     FLUSH_FORCED = 1 as "CUPTI_ACTIVITY_FLAG_FLUSH_FORCED";
 }
 
 /// The first `cuptiGetVersion` that is sure to have [`KernelTail`]. CUDA 11.8 and 12.0 share 18.
 pub const KERNEL_TAIL_SINCE: u32 = 19;
+/// The first `cuptiGetVersion` that has [`BODY_BUFFER_SIZE`] (CUDA 12.9).
+pub const BODY_BUFFER_SIZE_SINCE: u32 = 28;
+/// The first `cuptiGetVersion` that gives the kernels of conditional bodies a correlation id.
+pub const BODIES_CORRELATED_SINCE: u32 = 130_100;
+/// The kinds of record that the newest known CUPTI has.
+pub const KNOWN_KINDS: u32 = 60;
 
 layouts! {
     pub struct Kernel = "CUpti_ActivityKernel" {

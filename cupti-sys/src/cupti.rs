@@ -7,10 +7,14 @@ use crate::layout::{constants, layouts};
 use crate::loader::functions;
 
 constants! {
+    ERROR_NO_MORE_RECORDS = 12 as "CUPTI_ERROR_MAX_LIMIT_REACHED";
     ERROR_NOT_INITIALIZED = 15 as "CUPTI_ERROR_NOT_INITIALIZED";
+    ERROR_INVALID_RECORD = 21 as "CUPTI_ERROR_INVALID_KIND";
     ERROR_MULTIPLE_SUBSCRIBERS = 39 as "CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED";
     DOMAIN_DRIVER = 1 as "CUPTI_CB_DOMAIN_DRIVER_API";
     DOMAIN_RESOURCE = 3 as "CUPTI_CB_DOMAIN_RESOURCE";
+    DOMAIN_STATE = 6 as "CUPTI_CB_DOMAIN_STATE";
+    STATE_FATAL_ERROR = 1 as "CUPTI_CBID_STATE_FATAL_ERROR";
     SITE_ENTER = 0 as "CUPTI_API_ENTER";
     CONTEXT_DESTROYING = 2 as "CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING";
     STREAM_DESTROYING = 4 as "CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING";
@@ -25,6 +29,18 @@ constants! {
 pub const NODE_UPDATED_SINCE: u32 = 130_000;
 /// A bound on the ids of driver callbacks, with room for those to come.
 pub const DRIVER_CALLBACKS: usize = 2048;
+/// The first `cuptiGetVersion` that may tie a named subscriber to a second set of activity calls.
+pub const SECOND_GENERATION_SINCE: u32 = 130_300;
+/// The `cuptiGetVersion` of the newest headers that the entry points were checked against.
+pub const NEWEST_KNOWN: u32 = 130_501;
+
+/// Whether a driver callback stands for a function that those headers do not name.
+pub fn is_unknown_callback(id: u32, version: u32) -> bool {
+    // The headers set these ids aside, and a later release may give them to public functions.
+    let reserved =
+        matches!(id, 786..=788 | 793 | 794 | 806 | 817..=819 | 823..=830 | 833 | 834 | 862 | 868..);
+    id >= 877 || (reserved && version > NEWEST_KNOWN)
+}
 
 layouts! {
     pub struct CallbackData = "CUpti_CallbackData" {
@@ -56,6 +72,11 @@ layouts! {
         pub id: u32 = "moduleId",
         pub cubin_size: usize = "cubinSize",
         pub cubin: *const u8 = "pCubin",
+    }
+
+    pub struct StateData = "CUpti_StateData" {
+        pub result: u32 = "notification.result",
+        pub message: *const c_char = "notification.message",
     }
 
     pub struct SubscriberParams = "CUpti_SubscriberParams" {
@@ -98,5 +119,15 @@ functions! {
             callback_state = "cuptiGetCallbackState"(*mut u32, Handle, u32, u32);
             graph_exec_id = "cuptiGetGraphExecId"(Handle, *mut u32);
         }
+    }
+}
+
+functions! {
+    /// CUPTI's settings.
+    pub struct Settings {
+        required {
+            set = "cuptiActivitySetAttribute"(u32, *mut usize, *mut c_void);
+        }
+        optional {}
     }
 }

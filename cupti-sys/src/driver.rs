@@ -10,6 +10,8 @@ use crate::loader::functions;
 pub const LIBRARY: &str = "libcuda.so.1";
 pub const STREAM_LEGACY: Handle = 1;
 pub const STREAM_PER_THREAD: Handle = 2;
+/// The errors with which a call breaks a capture.
+pub const BREAKS_CAPTURE: std::ops::RangeInclusive<u32> = 900..=908;
 
 /// Whether the driver has a function of this name.
 pub fn exports(name: &std::ffi::CStr) -> bool {
@@ -49,11 +51,29 @@ constants! {
     MEMORY_UNIFIED = 4 as "CU_MEMORYTYPE_UNIFIED";
     POINTER_MEMORY_TYPE = 2 as "CU_POINTER_ATTRIBUTE_MEMORY_TYPE";
     POINTER_DEVICE = 9 as "CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL";
+    POINTER_SYNCHRONOUS = 6 as "CU_POINTER_ATTRIBUTE_SYNC_MEMOPS";
+    POINTER_MANAGED = 8 as "CU_POINTER_ATTRIBUTE_IS_MANAGED";
+    POINTER_POOL = 17 as "CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE";
+    SOURCE_IN_STREAM_ORDER = 1 as "CU_MEMCPY_SRC_ACCESS_ORDER_STREAM";
+    SOURCE_DURING_CALL = 2 as "CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL";
+    CONTEXT_SYNCHRONOUS = 0x80 as "CU_CTX_SYNC_MEMOPS";
+    LIMIT_STACK = 0 as "CU_LIMIT_STACK_SIZE";
+    LIMIT_PERSISTING_CACHE = 6 as "CU_LIMIT_PERSISTING_L2_CACHE_SIZE";
+    PREFER_SHARED = 1 as "CU_FUNC_CACHE_PREFER_SHARED";
+    PREFER_L1 = 2 as "CU_FUNC_CACHE_PREFER_L1";
+    PREFER_EQUAL = 3 as "CU_FUNC_CACHE_PREFER_EQUAL";
+    RESOURCE_SMS = 1 as "CU_DEV_RESOURCE_TYPE_SM";
+    OPERATION_WAIT_32 = 1 as "CU_STREAM_MEM_OP_WAIT_VALUE_32";
+    OPERATION_WAIT_64 = 4 as "CU_STREAM_MEM_OP_WAIT_VALUE_64";
     OPERAND_POINTER = 1 as "CU_MEMCPY_OPERAND_TYPE_POINTER";
     NODE_KERNEL = 0 as "CU_GRAPH_NODE_TYPE_KERNEL";
     NODE_MEMCPY = 1 as "CU_GRAPH_NODE_TYPE_MEMCPY";
     NODE_MEMSET = 2 as "CU_GRAPH_NODE_TYPE_MEMSET";
+    NODE_HOST = 3 as "CU_GRAPH_NODE_TYPE_HOST";
     NODE_CHILD = 4 as "CU_GRAPH_NODE_TYPE_GRAPH";
+    NODE_SEMAPHORE_WAIT = 9 as "CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT";
+    NODE_ALLOCATION = 10 as "CU_GRAPH_NODE_TYPE_MEM_ALLOC";
+    NODE_MEMORY_OPERATIONS = 12 as "CU_GRAPH_NODE_TYPE_BATCH_MEM_OP";
     NODE_CONDITIONAL = 13 as "CU_GRAPH_NODE_TYPE_CONDITIONAL";
     CONDITION_IF = 0 as "CU_GRAPH_COND_TYPE_IF";
     CONDITION_WHILE = 1 as "CU_GRAPH_COND_TYPE_WHILE";
@@ -168,7 +188,43 @@ layouts! {
         pub source: BatchOperand = "src",
         pub destination: BatchOperand = "dst",
         pub extent: [usize; 3] = "extent",
-        _order_and_flags: [u32; 2],
+        pub order: u32 = "srcAccessOrder",
+        _flags: u32,
+    }
+
+    pub struct CopyAttributes = "CUmemcpyAttributes" {
+        pub order: u32 = "srcAccessOrder",
+        _hints_and_flags: [u32; 5],
+    }
+
+    pub struct ArrayShape = "CUDA_ARRAY3D_DESCRIPTOR" {
+        _extent: [usize; 3],
+        pub format: u32 = "Format",
+        pub channels: u32 = "NumChannels",
+        _flags: u32,
+    }
+
+    pub struct MemoryOperation = "CUstreamBatchMemOpParams" {
+        pub kind: u32 = "operation",
+        _rest: [u64; 5],
+    }
+
+    pub struct MemoryOperationsNode = "CUDA_BATCH_MEM_OP_NODE_PARAMS" {
+        _context: Handle,
+        pub count: u32 = "count",
+        pub operations: *const MemoryOperation = "paramArray",
+        _flags: u32,
+    }
+
+    pub struct AllocationNode = "CUDA_MEM_ALLOC_NODE_PARAMS" {
+        _request: [u64; 14],
+        pub address: usize = "dptr",
+    }
+
+    pub struct Resource = "CUdevResource" {
+        _start: [u64; 12],
+        pub sms: u32 = "sm.smCount",
+        _rest: [u32; 11],
     }
 }
 
@@ -207,5 +263,38 @@ functions! {
             kernel_node_v2 = "cuGraphKernelNodeGetParams_v2"(Handle, *mut KernelNodeV2);
             graph_edges_v2 = "cuGraphGetEdges_v2"(Handle, *mut Handle, *mut Handle, *mut u64, *mut usize);
         }
+    }
+}
+
+functions! {
+    /// Questions about contexts, streams and memory.
+    pub struct Queries {
+        required {}
+        optional {
+            current_context = "cuCtxGetCurrent"(*mut Handle);
+            context_flags = "cuCtxGetFlags"(*mut u32);
+            context_limit = "cuCtxGetLimit"(*mut usize, u32);
+            context_resource = "cuCtxGetDevResource"(Handle, *mut Resource, u32);
+            stream_context = "cuStreamGetCtx"(Handle, *mut Handle);
+            is_capturing = "cuStreamIsCapturing"(Handle, *mut u32);
+            function_module = "cuFuncGetModule"(*mut Handle, Handle);
+            memory = "cuMemGetInfo_v2"(*mut usize, *mut usize);
+            array_shape = "cuArray3DGetDescriptor_v2"(*mut ArrayShape, Handle);
+            allocation_node = "cuGraphMemAllocNodeGetParams"(Handle, *mut AllocationNode);
+            memory_operations_node = "cuGraphBatchMemOpNodeGetParams"(Handle, *mut MemoryOperationsNode);
+        }
+    }
+}
+
+impl ArrayShape {
+    /// The bytes of one element, for the formats that have a whole number of them.
+    pub fn element_bytes(&self) -> Option<usize> {
+        let channel = match self.format {
+            0x01 | 0x08 | 0xc0..=0xc2 | 0xc6..=0xc8 => 1,
+            0x02 | 0x09 | 0x10 | 0xc3..=0xc5 | 0xc9..=0xcb => 2,
+            0x03 | 0x0a | 0x20 => 4,
+            _ => return None,
+        };
+        Some(channel * self.channels as usize)
     }
 }

@@ -3,6 +3,8 @@
 //! Entry points are known by name, since CUPTI can list its names. CUPTI hands a callback the
 //! arguments as a struct, and every argument that is named here fills one 8-byte word of it.
 
+pub use crate::arguments::Role;
+
 /// The position of an argument, which is also its word in the parameter struct.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Arg(pub usize);
@@ -28,13 +30,15 @@ pub enum Copy {
     Struct2d,
     /// The first argument points to a [`Memcpy3d`](crate::driver::Memcpy3d).
     Struct3d,
-    /// The first four arguments are destinations, sources, sizes and their count.
+    /// Lists of destinations, sources, sizes and attributes.
     Batch,
     /// A list of [`BatchCopy3d`](crate::driver::BatchCopy3d), of one if there is no count.
     Batch3d {
         list: Arg,
         count: Option<Arg>,
     },
+    /// One copy that behaves as a batch of one.
+    WithAttributes,
 }
 
 /// The form in which the third argument gives a node of an executable graph its new work.
@@ -48,14 +52,13 @@ pub enum NodeUpdate {
     Any,
 }
 
+/// What an entry point does. [`EntryPoint::argument`] says where it keeps each argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     Launch {
         cooperative: bool,
     },
-    /// Configuration, function.
     LaunchEx,
-    /// List, count.
     LaunchMultiDevice,
     Memset {
         element: usize,
@@ -66,12 +69,10 @@ pub enum Action {
     /// It submits work, but its arguments are not described here.
     Undescribed,
     StreamSynchronize,
-    /// Event.
     EventSynchronize,
     ContextSynchronize,
-    /// Context, or null for the current one.
+    /// Its context may be null for the current one.
     GivenContextSynchronize,
-    /// Pointer.
     Free,
     EventRecord {
         event: Arg,
@@ -79,34 +80,59 @@ pub enum Action {
     StreamWaitEvent {
         event: Arg,
     },
-    /// Pointer to the new stream, flags.
     StreamCreate,
     BeginCapture,
     EndCapture,
-    /// Pointer to the new executable graph, graph.
     Instantiate,
-    /// Executable graph, graph.
     ExecUpdate,
-    /// Executable graph, node, work.
     ExecNodeUpdate(NodeUpdate),
-    /// Executable graph, node, flag.
     NodeSetEnabled,
-    /// Executable graph.
     ExecDestroy,
-    /// Executable graph.
     GraphLaunch,
-    /// The first argument points to the new node.
     AddNode {
         params: Arg,
     },
     /// Its parameters are a [`SetFunctionAttribute`](crate::driver::SetFunctionAttribute).
     SetFunctionAttribute,
-    /// Attribute.
     SetKernelAttribute,
     /// An occupancy or attribute query.
     Query,
     /// It matters only when it fails: it can break a capture or report a device fault.
     Fallible,
+    /// It asks whether a stream or an event is done.
+    Poll,
+    HostFunction,
+    WaitValue,
+    /// A list of writes to memory and of waits for values there.
+    MemoryOperations,
+    /// It destroys an array.
+    FreeArray,
+    /// It takes memory that the driver does not own out of the GPU's address space.
+    Unmap,
+    LoadModule,
+    UnloadModule,
+    UnloadLibrary,
+    /// It gives a library's module, which it loads if need be.
+    LibraryModule,
+    /// It gives a kernel's function, whose module it loads if need be.
+    KernelFunction,
+    /// It has no effect that is recorded, but may have to load a module first.
+    MayLoad,
+    DestroyContext,
+    CreateGreenContext,
+    SetLimit,
+    SetCachePreference,
+    SetContextCachePreference,
+    ContextEventRecord {
+        green: bool,
+    },
+    ContextWaitEvent {
+        green: bool,
+    },
+    /// It begins a capture that may change the nodes of a graph instead of adding any.
+    BeginRecapture,
+    /// It is from a later CUDA, and may do anything.
+    Unknown,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -173,14 +199,43 @@ fn action(name: &str) -> Option<(Action, Option<usize>)> {
         "FuncSetAttribute" => SetFunctionAttribute,
         "KernelSetAttribute" => SetKernelAttribute,
         "DeviceGetAttribute" | "FuncGetAttribute" | "KernelGetAttribute" => Query,
+        "StreamQuery" | "EventQuery" => Poll,
+        "LaunchHostFunc" | "LaunchHostFunc_v2" | "StreamAddCallback" => HostFunction,
+        "WaitExternalSemaphoresAsync" => WaitValue,
+        "StreamBatchMemOp" | "StreamBatchMemOp_v2" => MemoryOperations,
+        "ArrayDestroy" | "MipmappedArrayDestroy" => FreeArray,
+        "MemHostUnregister" | "IpcCloseMemHandle" => Unmap,
+        "ModuleLoad" | "ModuleLoadData" | "ModuleLoadDataEx" | "ModuleLoadFatBinary" => LoadModule,
+        "ModuleUnload" => UnloadModule,
+        "LibraryUnload" => UnloadLibrary,
+        "LibraryGetModule" => LibraryModule,
+        "KernelGetFunction" => KernelFunction,
+        "LibraryGetGlobal" | "LibraryGetManaged" => MayLoad,
+        "CtxDestroy_v2"
+        | "DevicePrimaryCtxReset"
+        | "DevicePrimaryCtxReset_v2"
+        | "DevicePrimaryCtxRelease"
+        | "DevicePrimaryCtxRelease_v2" => DestroyContext,
+        "GreenCtxCreate" => CreateGreenContext,
+        "CtxSetLimit" => SetLimit,
+        "FuncSetCacheConfig" | "KernelSetCacheConfig" => SetCachePreference,
+        "CtxSetCacheConfig" => SetContextCachePreference,
+        "CtxRecordEvent" => ContextEventRecord { green: false },
+        "GreenCtxRecordEvent" => ContextEventRecord { green: true },
+        "CtxWaitEvent" => ContextWaitEvent { green: false },
+        "GreenCtxWaitEvent" => ContextWaitEvent { green: true },
+        "StreamBeginRecaptureToGraph" => BeginRecapture,
         "MemAlloc_v2" | "MemAllocPitch_v2" | "MemAllocManaged" | "MemHostAlloc"
-        | "MemAllocHost_v2" | "StreamQuery" | "EventQuery" => Fallible,
-        "GraphLaunchWithArguments" | "SubgridScheduleLaunch" => Undescribed,
+        | "MemAllocHost_v2" => Fallible,
+        "GraphLaunchWithArguments" | "SubgridScheduleLaunch" | "MemBatchDecompressAsync" => {
+            Undescribed
+        }
+        _ if name.starts_with("StreamWaitValue") => WaitValue,
         _ if name.starts_with("Occupancy") => Query,
         _ if name.starts_with("GraphInstantiate") => Instantiate,
         _ if name.starts_with("StreamBeginCapture") => BeginCapture,
         _ if name.starts_with("StreamEndCapture") => EndCapture,
-        _ if name.starts_with("Launch") && !name.starts_with("LaunchHostFunc") => Undescribed,
+        _ if name.starts_with("Launch") => Undescribed,
         _ => return None,
     };
     Some((action, None))
@@ -200,14 +255,15 @@ fn copy(name: &str) -> Option<(Copy, Option<usize>)> {
     // With each form, the position of the stream in its asynchronous twin.
     let (how, stream) = match name.replace("Async", "").as_str() {
         "" => (linear(Unified(Arg(0)), Unified(Arg(1)), 2), 3),
-        "WithAttributes" => (linear(Unified(Arg(0)), Unified(Arg(1)), 2), 4),
+        "WithAttributes" => (Copy::WithAttributes, 4),
         "Peer" => (linear(Unified(Arg(0)), Unified(Arg(2)), 4), 5),
         "HtoD_v2" => (linear(Device, Host(Arg(1)), 2), 3),
         "DtoH_v2" => (linear(Host(Arg(0)), Device, 2), 3),
         "DtoD_v2" => (linear(Unified(Arg(0)), Unified(Arg(1)), 2), 3),
         "HtoA_v2" => (linear(Device, Host(Arg(2)), 3), 4),
         "AtoH_v2" => (linear(Host(Arg(0)), Device, 3), 4),
-        "DtoA_v2" | "AtoD_v2" => (linear(Device, Device, 3), 4),
+        "DtoA_v2" => (linear(Device, Unified(Arg(2)), 3), 4),
+        "AtoD_v2" => (linear(Unified(Arg(0)), Device, 3), 4),
         "AtoA_v2" => (linear(Device, Device, 4), 5),
         "2D_v2" | "2DUnaligned_v2" => (Copy::Struct2d, 1),
         "3D_v2" | "3DPeer" => (Copy::Struct3d, 1),

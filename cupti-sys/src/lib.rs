@@ -4,14 +4,18 @@
 //! tests compare each layout with NVIDIA's headers, for every CUPTI from 11.8 on.
 
 pub mod activity;
+mod arguments;
 pub mod cupti;
 pub mod driver;
 pub mod entry_points;
 pub mod layout;
 mod loader;
-pub mod locate;
+pub mod nvml;
 pub mod nvtx;
 pub mod probe;
+
+/// The search for libraries is a crate of its own. This is the path that it was released under.
+pub use launchtrace_locate as locate;
 
 /// An opaque pointer of the driver's: a context, stream, event, function, graph or node.
 pub type Handle = usize;

@@ -2,8 +2,11 @@
 //! They prove nothing about a GPU: `tests/gpu` does that.
 
 mod attaching;
+mod bodies;
 mod endings;
 mod graphs;
+mod hazards;
+mod identities;
 mod launches;
 mod processes;
 mod ranges;
@@ -11,3 +14,5 @@ mod running;
 mod sandbox;
 mod stacks;
 mod trace;
+mod unknowns;
+mod waits;

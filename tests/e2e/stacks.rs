@@ -74,3 +74,19 @@ fn stacks_change_no_count_in_threads_forks_and_graphs() {
         .is_exact(321)
         .has_calls(&["sort replay x1: alpha", "work x320: bravo"]);
 }
+
+#[test]
+fn a_linked_debug_file_is_used_only_while_it_is_the_binarys_own() {
+    for (change, has_lines) in [(":", true), ("echo stale >> unmarked.debug", false)] {
+        let sandbox = Sandbox::new().flags("--stacks");
+        let split = format!(
+            r#"objcopy --only-keep-debug "$0" unmarked.debug &&
+               objcopy --strip-debug --add-gnu-debuglink=unmarked.debug "$0" unmarked && {change}"#
+        );
+        sandbox
+            .run(&["sh", "-c", &split, &built("unmarked")])
+            .exits(0);
+        let shown = sandbox.trace(&["./unmarked"]).show(&["--json"]);
+        assert_eq!(shown.contains("unmarked.cpp"), has_lines);
+    }
+}

@@ -80,14 +80,14 @@ def summary(call):
 
 def acceptable(name):
     """The summaries that are right for a range named "SHAPE sync|async FROM TO"."""
-    _, mode, source, target = name.split()
+    shape, mode, source, target = name.split()
     ends = ["device" if memory == "device" else "host" for memory in (source, target)]
     if ends == ["device", "device"]:
         waits = [[]]
+    elif shape == "batch":
+        waits = [["copy"] if source == "pageable" else []]
     elif mode == "sync" or "device" not in ends or target == "pageable":
         waits = [["copy"]]
-    elif source == "pageable":
-        waits = [[], ["copy"]]  # The driver may stage it, and does not promise either.
     else:
         waits = [[]]
     return [(BYTES, {"_to_".join(ends)}, wait) for wait in waits]

@@ -42,3 +42,8 @@ def test_the_program_runs_on_beside_torch_profiler(record):
 
 def test_torch_profiler_names_the_conflict(record):
     assert "MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED" in record(script("profiled")).outcome.stderr
+
+
+def test_a_failure_for_want_of_torch_profiler_is_explained(record):
+    outcome = record(script("needs_profiler"), status=1).outcome
+    assert "uses torch.profiler, that is the likely cause" in outcome.stderr

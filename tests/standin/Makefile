@@ -9,7 +9,7 @@ DRIVER = $(BUILD)/driver/libcuda.so.1
 GENERATED = $(BUILD)/callbacks.inc $(BUILD)/builtin_types.h
 
 all: $(DRIVER) $(BUILD)/cupti/libcupti.so.13 $(BUILD)/poor_disk.so \
-     $(BUILD)/script $(BUILD)/allocations $(BUILD)/unmarked
+     $(BUILD)/script $(BUILD)/allocations $(BUILD)/unmarked $(BUILD)/hazards
 
 $(BUILD)/callbacks.inc: $(HEADERS)/cupti_driver_cbid.h
 	mkdir -p $(BUILD)/driver $(BUILD)/cupti
@@ -29,5 +29,6 @@ $(BUILD)/poor_disk.so: poor_disk.cpp $(GENERATED)
 	$(CXX) $(FLAGS) -shared -fPIC $< -o $@ -ldl
 
 $(BUILD)/unmarked: FLAGS += -O2
+$(BUILD)/hazards: FLAGS += -rdynamic
 $(BUILD)/%: programs/%.cpp $(wildcard programs/*.h) $(DRIVER)
 	$(CXX) $(FLAGS) $< $(DRIVER) -o $@ -ldl

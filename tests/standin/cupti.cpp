@@ -9,10 +9,12 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <ctime>
 #include <mutex>
+#include <string_view>
 
 namespace {
 
@@ -23,8 +25,20 @@ using Memcpy = CUpti_ActivityMemcpy6;
 constexpr uint64_t kDuration = 1000;
 constexpr int kLeastRegisters = 16;
 
+// Kernels whose names make CUPTI misbehave when they run.
+constexpr std::string_view kInterrupts = "interrupts", kBreaksCupti = "breaks_cupti",
+                           kInvalid = "invalid_record", kUnknown = "unknown_record",
+                           kSetsClock = "sets_clock", kStale = "stale";
+constexpr int64_t kHour = 3600'000'000'000;
+
+std::atomic<int64_t> clock_step;
+// A launch keeps the timing that it began with.
+thread_local bool launch_is_timed;
+
 constexpr auto kCallNames = [] {
-  std::array<const char*, CUPTI_DRIVER_TRACE_CBID_SIZE> names{};
+  std::array<const char*, kFutureCallback + 1> names{};
+  names[kRecaptureCallback] = "cuStreamBeginRecaptureToGraph";
+  names[kFutureCallback] = "cuFromTheFuture";
 #define CALLBACK(name) names[CUPTI_DRIVER_TRACE_CBID_##name] = #name;
 #include "callbacks.inc"
   return names;
@@ -61,7 +75,7 @@ void erase_times(const Buffer& buffer) {
 
 Kernel kernel_record(const CUDA_KERNEL_NODE_PARAMS& launch) {
   Kernel record{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL};
-  record.name = launch.func->name;
+  record.name = launch.func->name == kStale ? "unloaded" : launch.func->name;
   record.registersPerThread = std::max(launch.func->registers, kLeastRegisters);
   record.gridX = launch.gridDimX;
   record.gridY = launch.gridDimY;
@@ -78,7 +92,7 @@ struct Cupti : Tool {
   CUpti_CallbackFunc callback = nullptr;
   void* user_data = nullptr;
   const char* subscriber_name = "";
-  std::array<std::atomic<bool>, CUPTI_DRIVER_TRACE_CBID_SIZE> calls{};
+  std::array<std::atomic<bool>, kCallNames.size()> calls{};
   std::array<std::atomic<bool>, CUPTI_CBID_RESOURCE_SIZE> resources{};
   std::array<std::atomic<bool>, CUPTI_ACTIVITY_KIND_COUNT> activities{};
 
@@ -86,8 +100,10 @@ struct Cupti : Tool {
   CUpti_BuffersCallbackCompleteFunc complete = nullptr;
   std::mutex mutex;
   std::vector<Buffer> buffers;
-  uint64_t busy_until = 0;
+  uint64_t busy_until = 2 * kHour;
   bool faulted = false;
+  bool is_named = false, tells_state = false;
+  size_t body_buffer_bytes = 16 << 20, body_records = 0;
 
   Cupti() {
     buffers.reserve(1024);  // So that a launch allocates nothing here.
@@ -103,9 +119,40 @@ struct Cupti : Tool {
     if (resources[id]) callback(user_data, CUPTI_CB_DOMAIN_RESOURCE, id, &data);
   }
 
+  void on_graph_launch() override {
+    launch_is_timed = activities[CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL];
+  }
+
+  // Bodies are recorded until their buffer is full, and the GPU faults when it is full again.
+  bool has_room_for_body(CUcontext context) {
+    const size_t room = (body_buffer_bytes - 64) / 48;
+    if (++body_records > 2 * room) context->faulted = true;
+    return body_records <= room;
+  }
+
+  void fail_fatally() {
+    CUpti_StateData state{.notification = {CUPTI_ERROR_UNKNOWN, "out of luck"}};
+    if (tells_state)
+      callback(user_data, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &state);
+    for (auto& enabled : calls) enabled = false;
+    for (auto& enabled : resources) enabled = false;
+  }
+
   void on_run(const Work& work, CUstream stream, uint32_t correlation, uint64_t node) override {
+    const std::string_view name =
+        work.type == CU_GRAPH_NODE_TYPE_KERNEL ? work.kernel.func->name : "";
+    if (name == kBreaksCupti) return fail_fatally();
+    if (name == kSetsClock)
+      clock_step =
+          static_cast<int64_t>(setting("STANDIN_HOURS_AHEAD") - setting("STANDIN_HOURS_BACK")) *
+          kHour;
     auto add = [&](auto record) {
-      if (!activities[record.kind]) return;
+      const bool is_body = correlation == 0;
+      if (is_body ? !launch_is_timed || !has_room_for_body(stream->context)
+                  : !activities[record.kind])
+        return;
+      if (name == kInvalid) record.kind = CUPTI_ACTIVITY_KIND_INVALID;
+      if (name == kUnknown) record.kind = static_cast<CUpti_ActivityKind>(999);
       record.deviceId = stream->context->device;
       record.contextId = stream->context->id;
       record.streamId = stream->id;
@@ -114,8 +161,10 @@ struct Cupti : Tool {
       uint64_t now;
       cuptiGetTimestamp(&now);
       std::lock_guard lock(mutex);
-      record.start = std::max(now, busy_until);
-      record.end = busy_until = record.start + kDuration;
+      if (name == kInterrupts) raise(SIGUSR1);
+      record.start = std::max(now, busy_until + clock_step);
+      record.end = record.start + kDuration;
+      busy_until = record.end - clock_step;
       append(&record, sizeof record);
     };
     if (work.type == CU_GRAPH_NODE_TYPE_KERNEL) add(kernel_record(work.kernel));
@@ -155,7 +204,7 @@ Cupti& cupti = *new Cupti;
 }  // namespace
 
 CUptiResult cuptiGetVersion(uint32_t* version) {
-  *version = CUPTI_API_VERSION;
+  *version = setting("STANDIN_CUPTI_VERSION", CUPTI_API_VERSION);
   return CUPTI_SUCCESS;
 }
 
@@ -167,7 +216,7 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
 CUptiResult cuptiGetTimestamp(uint64_t* time) {
   timespec now;
   clock_gettime(CLOCK_REALTIME, &now);
-  *time = now.tv_sec * uint64_t{1'000'000'000} + now.tv_nsec;
+  *time = now.tv_sec * uint64_t{1'000'000'000} + now.tv_nsec + clock_step;
   return CUPTI_SUCCESS;
 }
 
@@ -185,6 +234,7 @@ CUptiResult cuptiSubscribe_v2(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc
                               void* user_data, CUpti_SubscriberParams* names) {
   CUptiResult result = cuptiSubscribe(handle, callback, user_data);
   if (result == CUPTI_SUCCESS) {
+    cupti.is_named = true;
     cupti.subscriber_name = strdup(names->subscriberName);
   } else {
     snprintf(names->oldSubscriberName, names->oldSubscriberSize, "%s", cupti.subscriber_name);
@@ -206,6 +256,8 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle,
     cupti.calls[id] = enable;
   } else if (domain == CUPTI_CB_DOMAIN_RESOURCE && id < cupti.resources.size()) {
     cupti.resources[id] = enable;
+  } else if (domain == CUPTI_CB_DOMAIN_STATE) {
+    cupti.tells_state = enable;
   } else {
     return CUPTI_ERROR_INVALID_PARAMETER;
   }
@@ -248,6 +300,9 @@ CUptiResult cuptiGetGraphExecId(CUgraphExec exec, uint32_t* id) {
 
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
                                            CUpti_BuffersCallbackCompleteFunc complete) {
+  // From 13.3 a named subscriber has activity calls of its own.
+  if (cupti.is_named && setting("STANDIN_CUPTI_VERSION") >= 130300)
+    return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   cupti.request = request;
   cupti.complete = complete;
   return CUPTI_SUCCESS;
@@ -255,6 +310,23 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   cupti.activities.at(kind) = true;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+  cupti.activities.at(kind) = false;
+  return CUPTI_SUCCESS;
+}
+
+// For a test that has to wait until the tracer has stopped timing.
+extern "C" bool standin_times_kernels() {
+  return cupti.activities[CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL];
+}
+
+CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute, size_t*, void* value) {
+  if (attribute != CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_SIZE_DEVICE_GRAPHS)
+    return CUPTI_ERROR_INVALID_PARAMETER;
+  cupti.body_buffer_bytes = *static_cast<size_t*>(value);
   return CUPTI_SUCCESS;
 }
 
@@ -272,7 +344,7 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t used, CUpti_Activ
   uint8_t* next = last ? last + size_of_record(last) : buffer;
   if (next >= buffer + used) return CUPTI_ERROR_MAX_LIMIT_REACHED;
   *record = reinterpret_cast<CUpti_Activity*>(next);
-  return CUPTI_SUCCESS;
+  return (*record)->kind == CUPTI_ACTIVITY_KIND_INVALID ? CUPTI_ERROR_INVALID_KIND : CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t* dropped) {

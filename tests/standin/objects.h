@@ -9,12 +9,24 @@
 #include <cupti_driver_cbid.h>
 
 #include <cstdint>
+#include <cstdlib>
 #include <vector>
+
+// The number in an environment variable, by which a test chooses how the stand-ins behave.
+inline unsigned long setting(const char* name, unsigned long otherwise = 0) {
+  const char* value = getenv(name);
+  return value ? strtoul(value, nullptr, 0) : otherwise;
+}
+
+// Callbacks that are later than these headers: a real one, and one that no CUDA has yet.
+constexpr CUpti_CallbackId kRecaptureCallback = 846, kFutureCallback = 1000;
 
 struct CUstream_st {
   uint32_t id;
   CUcontext context;
   CUgraph capture;
+  // A recapture passes over the nodes that its graph has, and adds none.
+  bool recapturing;
 };
 
 struct CUctx_st {
@@ -24,11 +36,15 @@ struct CUctx_st {
   // The bodies of loops are seen to run on a stream of their own.
   CUstream_st body_stream;
   bool faulted;
+  // A green context has a parent, and only some of the SMs.
+  CUcontext parent;
+  unsigned sms;
 };
 
 struct CUfunc_st {
   const char* name;
   int registers;
+  CUmodule module;
 };
 
 struct CUmod_st {
@@ -70,6 +86,7 @@ class Tool {
  public:
   virtual void on_call(CUpti_CallbackId id, CUpti_CallbackData& data) = 0;
   virtual void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) = 0;
+  virtual void on_graph_launch() = 0;
   virtual void on_run(const Work& work, CUstream stream, uint32_t correlation, uint64_t node) = 0;
   virtual void on_fault() = 0;
 };

@@ -1,5 +1,6 @@
 // Preloaded, it makes every file system one without shared mappings (POOR_DISK=no-mappings), or one
-// that is full when a file reaches 1 MiB (POOR_DISK=full).
+// that is full when a file reaches 1 MiB (POOR_DISK=full). With POOR_DISK=abort-at-sync, a process
+// that syncs a file aborts.
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -33,4 +34,9 @@ void* mmap(void* at, size_t length, int access, int flags, int file, off_t offse
 int posix_fallocate(int file, off_t offset, off_t length) {
   if (offset + length > 1 << 20 && is("full")) return ENOSPC;
   return REAL(posix_fallocate)(file, offset, length);
+}
+
+int fsync(int file) {
+  if (is("abort-at-sync")) abort();
+  return REAL(fsync)(file);
 }

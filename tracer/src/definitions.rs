@@ -8,15 +8,22 @@ use std::hash::Hash;
 
 use launchtrace_format::chunk::Stamp;
 use launchtrace_format::{
-    Attributes, MAX_SYMBOL, MAX_TEXT, Module, Record, Stream, TroubleKind, clip,
+    Attributes, KernelDetails, MAX_SYMBOL, MAX_TEXT, Module, Record, Stream, TroubleKind, clip,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::journal::LaneWriter;
 
+#[derive(PartialEq, Eq, Hash)]
+struct KernelKey {
+    symbol: Vec<u8>,
+    attributes: Option<Attributes>,
+    details: KernelDetails,
+}
+
 pub struct Definitions {
     lane: LaneWriter,
-    kernels: FxHashMap<(Vec<u8>, Option<Attributes>), u32>,
+    kernels: FxHashMap<KernelKey, u32>,
     streams: FxHashMap<Stream, u32>,
     modules: FxHashMap<(Vec<u8>, Vec<u8>), u32>,
     frames: FxHashMap<(u32, u32, u64), u32>,
@@ -68,9 +75,19 @@ impl Definitions {
         write(&mut self.lane, record);
     }
 
-    pub fn kernel(&mut self, symbol: &[u8], attributes: Option<Attributes>) -> u32 {
+    pub fn kernel(
+        &mut self,
+        symbol: &[u8],
+        attributes: Option<Attributes>,
+        details: KernelDetails,
+    ) -> u32 {
         let symbol = clip(symbol, MAX_SYMBOL);
-        intern(&mut self.kernels, (symbol.to_vec(), attributes), |id| {
+        let key = KernelKey {
+            symbol: symbol.to_vec(),
+            attributes,
+            details,
+        };
+        intern(&mut self.kernels, key, |id| {
             write(
                 &mut self.lane,
                 &Record::Kernel {
@@ -79,6 +96,7 @@ impl Definitions {
                     attributes,
                 },
             );
+            write(&mut self.lane, &Record::KernelDetails { id, details });
         })
     }
 
@@ -95,7 +113,7 @@ impl Definitions {
             && self
                 .kernels
                 .iter()
-                .any(|((symbol, _), &id)| id == kernel && self.parent_kernels.contains(symbol))
+                .any(|(key, &id)| id == kernel && self.parent_kernels.contains(&key.symbol))
     }
 
     /// `stream.id` is ignored.

@@ -23,9 +23,32 @@ pub fn journal_directory() -> PathBuf {
     path::absolute(&directory).unwrap_or(directory)
 }
 
+fn body_kernels() -> u64 {
+    let (name, default) = (settings::BODY_KERNELS, settings::DEFAULT_BODY_KERNELS);
+    let (word, most) = (
+        env::var(name).unwrap_or_default(),
+        settings::MAX_BODY_KERNELS,
+    );
+    let given = word.parse().ok().filter(|count| (1..=most).contains(count));
+    if given.is_none() && !word.is_empty() {
+        crate::complain(&format!(
+            "{name} is {word:?}, not a number from 1 to {most}; using {default}"
+        ));
+    }
+    given.unwrap_or(default)
+}
+
+/// An empty journal tells a reader that a process is missing.
+pub fn leave_empty_journal() {
+    let directory = journal_directory();
+    let name = format!("failed-{}.{}", std::process::id(), journal::EXTENSION);
+    let _ = fs::create_dir_all(&directory).and_then(|()| fs::File::create(directory.join(name)));
+}
+
 pub struct Identity {
     pub timing: Timing,
     pub stacks: bool,
+    pub body_kernels: u64,
     wall_clock: u64,
     host: Vec<u8>,
     executable: Vec<u8>,
@@ -47,6 +70,7 @@ impl Identity {
         Identity {
             timing,
             stacks: env::var_os(settings::STACKS).is_some_and(|value| value == "1"),
+            body_kernels: body_kernels(),
             wall_clock: SystemTime::UNIX_EPOCH
                 .elapsed()
                 .map_or(0, |since| since.as_nanos() as u64),

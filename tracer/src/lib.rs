@@ -7,15 +7,31 @@ mod cuda;
 mod definitions;
 mod identity;
 mod journal;
+mod locks;
 mod modules;
 mod nvtx;
 mod preload;
 mod process;
 mod stacks;
+mod stderr;
 mod thread;
 
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use locks::lock;
+use stderr::complain;
+
+ctor::declarative::ctor! {
+    #[ctor(unsafe)]
+    fn loaded() {
+        guarded(|| {
+            // `guarded` reports a panic, once the locks that it held are released.
+            panic::set_hook(Box::new(|_| {}));
+            process::watch_forks();
+            preload::attach_if_preloaded();
+        });
+    }
+}
 
 /// Called by the CUDA driver as it starts, through `CUDA_INJECTION64_PATH`.
 #[unsafe(no_mangle)]
@@ -61,24 +77,16 @@ fn guarded<T>(body: impl FnOnce() -> T) -> Option<T> {
         let errno = libc::__errno_location();
         (errno, *errno)
     };
-    let result = panic::catch_unwind(AssertUnwindSafe(body));
-    if result.is_err() {
-        process::stop_after_panic();
+    let result = panic::catch_unwind(AssertUnwindSafe(body)).map_err(|cause| {
+        // Whatever went wrong may go wrong again on the way out.
+        let _ = panic::catch_unwind(AssertUnwindSafe(|| process::stop_after_panic(&*cause)));
+    });
+    if let Some(process) = process::current() {
+        process.journal.report_failure();
     }
     // SAFETY: as above.
     unsafe { *errno = saved };
     result.ok()
-}
-
-/// A panic stops all tracing, so a poisoned lock guards nothing that is still written.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// One line on stderr. Unlike `eprintln!` it does not panic when stderr is closed.
-fn complain(message: &str) {
-    use std::io::Write;
-    let _ = std::io::stderr().write_all(format!("launchtrace: {message}\n").as_bytes());
 }
 
 /// Nanoseconds on the monotonic clock, which needs no system call.

@@ -4,7 +4,9 @@ use std::ffi::{OsStr, c_int, c_void};
 use std::ops::{ControlFlow, Range};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use launchtrace_format::{MAX_TEXT, Module, clip};
 use object::NativeEndian;
@@ -12,7 +14,7 @@ use object::elf::{FileHeader64, NT_GNU_BUILD_ID};
 use object::read::elf::NoteIterator;
 
 use crate::process::Process;
-use crate::{c_list, c_text, lock};
+use crate::{c_list, c_text, lock, locks};
 
 pub struct Loaded {
     /// As the loader knows it: empty for the executable.
@@ -24,6 +26,59 @@ pub struct Loaded {
     pub unwind_index: Option<Range<u64>>,
     pub segments: Vec<Range<u64>>,
     build_id: Vec<u8>,
+}
+
+/// Threads that hold the loader's lock for us, and threads that are forking. A child inherits that
+/// lock as it is, and would hang in its first `dlopen`, so the two keep out of each other's way.
+static VISITING: AtomicU32 = AtomicU32::new(0);
+static FORKING: AtomicU32 = AtomicU32::new(0);
+
+pub extern "C" fn before_fork() {
+    FORKING.fetch_add(1, SeqCst);
+    locks::poll(locks::EXIT_PATIENCE, || {
+        (VISITING.load(SeqCst) == 0).then_some(())
+    });
+}
+
+pub extern "C" fn after_fork() {
+    FORKING.fetch_sub(1, SeqCst);
+}
+
+pub fn in_child() {
+    VISITING.store(0, SeqCst);
+    FORKING.store(0, SeqCst);
+}
+
+/// Runs `body` while no library can be unloaded, and gives it a number that changes whenever one is
+/// loaded or unloaded. `body` must take none of the tracer's locks.
+pub fn frozen<T>(body: impl FnOnce(u64) -> T) -> T {
+    let enter = || {
+        VISITING.fetch_add(1, SeqCst);
+        let entered = FORKING.load(SeqCst) == 0;
+        if !entered {
+            VISITING.fetch_sub(1, SeqCst);
+        }
+        entered.then_some(())
+    };
+    if enter()
+        .or_else(|| locks::poll(locks::EXIT_PATIENCE, enter))
+        .is_none()
+    {
+        VISITING.fetch_add(1, SeqCst);
+    }
+    let (mut body, mut result) = (Some(body), None);
+    each_object(|info| {
+        // A panic must not unwind through the loader.
+        let generation = info.dlpi_adds + info.dlpi_subs;
+        result = body
+            .take()
+            .map(|body| catch_unwind(AssertUnwindSafe(|| body(generation))));
+        ControlFlow::Break(())
+    });
+    VISITING.fetch_sub(1, SeqCst);
+    result
+        .expect("the executable is always loaded")
+        .unwrap_or_else(|cause| resume_unwind(cause))
 }
 
 fn each_object(mut visit: impl FnMut(&libc::dl_phdr_info) -> ControlFlow<()>) {
@@ -43,17 +98,12 @@ fn each_object(mut visit: impl FnMut(&libc::dl_phdr_info) -> ControlFlow<()>) {
     unsafe { libc::dl_iterate_phdr(Some(call), (&raw mut visit).cast()) };
 }
 
-/// A number that changes whenever a library is loaded or unloaded.
-pub fn generation() -> u64 {
-    let mut changes = 0;
-    each_object(|info| {
-        changes = info.dlpi_adds + info.dlpi_subs;
-        ControlFlow::Break(())
-    });
-    changes
+pub fn loaded() -> Vec<Loaded> {
+    frozen(|_| list())
 }
 
-pub fn loaded() -> Vec<Loaded> {
+/// To be called inside [`frozen`], for as long as which the modules' memory can be read.
+pub fn list() -> Vec<Loaded> {
     let mut modules = Vec::new();
     each_object(|info| {
         modules.extend(Loaded::new(info));

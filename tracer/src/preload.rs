@@ -7,23 +7,17 @@ use std::path::{self, Path, PathBuf};
 
 use launchtrace_format::settings;
 
-#[used]
-#[unsafe(link_section = ".init_array")]
-static CONSTRUCTOR: extern "C" fn() = constructor;
-
-extern "C" fn constructor() {
-    crate::guarded(|| {
-        own_path()
-            .filter(|own| is_preloaded(own))
-            .map(|own| attach(&own))
-    });
+pub fn attach_if_preloaded() {
+    if let Some(own) = own_path().filter(|own| is_preloaded(own)) {
+        attach(&own);
+    }
 }
 
 fn own_path() -> Option<PathBuf> {
     // SAFETY: `Dl_info` is plain data, and `dladdr` fills it with the loader's own string.
     let name = unsafe {
         let mut info: libc::Dl_info = std::mem::zeroed();
-        libc::dladdr(constructor as *const _, &mut info);
+        libc::dladdr(own_path as *const _, &mut info);
         crate::c_text(info.dli_fname)
     };
     path::absolute(OsStr::from_bytes(name)).ok()

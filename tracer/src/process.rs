@@ -1,8 +1,9 @@
 //! The tracer's state for this process: made at first use, and abandoned by a forked child.
 
+use std::any::Any;
 use std::ptr;
-use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, Ordering};
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 
 use launchtrace_format::journal::State;
 use launchtrace_format::{Lane, MAX_TEXT, Record, Timing, TroubleKind, clip};
@@ -11,12 +12,16 @@ use crate::cuda::Cuda;
 use crate::definitions::Definitions;
 use crate::identity::{self, Identity};
 use crate::journal::{Journal, LaneWriter};
-use crate::{complain, lock};
+use crate::locks::{self, Mutex, Stuck};
+use crate::{complain, lock, modules, thread};
 
 pub struct Process {
     pub pid: u32,
     pub timing: Timing,
     pub stacks: bool,
+    pub body_kernels: u64,
+    /// The key whose destructor retires a thread.
+    pub thread_key: Option<libc::pthread_key_t>,
     pub journal: &'static Journal,
     pub definitions: Mutex<Definitions>,
     pub cuda: OnceLock<Cuda>,
@@ -26,12 +31,12 @@ pub struct Process {
     next_lane: AtomicU32,
 }
 
-const UNSTARTED: u8 = 0;
-const STARTING: u8 = 1;
-const SETTLED: u8 = 2;
+const UNSTARTED: u32 = 0;
+const SETTLED: u32 = u32::MAX;
 
-// Not a `OnceLock`: a forked child has to be able to begin again.
-static PHASE: AtomicU8 = AtomicU8::new(UNSTARTED);
+/// One of those two, or the pid of the process in which a thread is starting the tracer. This is no
+/// `OnceLock`, since a child that is forked at any instant has to be able to begin again.
+static PHASE: AtomicU32 = AtomicU32::new(UNSTARTED);
 static CURRENT: AtomicPtr<Process> = AtomicPtr::new(ptr::null_mut());
 
 /// This process's state, if it is being traced.
@@ -49,21 +54,17 @@ pub fn current_or_start() -> Option<&'static Process> {
 
 #[cold]
 fn start() -> Option<&'static Process> {
-    loop {
-        match PHASE.compare_exchange(UNSTARTED, STARTING, Ordering::Acquire, Ordering::Acquire) {
-            Ok(_) => break,
-            Err(STARTING) => std::thread::yield_now(),
-            Err(_) => return current(),
-        }
+    if PHASE.load(Ordering::Acquire) == SETTLED {
+        return current();
     }
-    std::panic::set_hook(Box::new(|panic| {
-        complain(&format!(
-            "tracing stopped after an internal error: {}",
-            panic.to_string().replace('\n', " ")
-        ));
-    }));
-    // SAFETY: the handler only touches atomics. Running it twice, in a grandchild, is harmless.
-    unsafe { libc::pthread_atfork(None, None, Some(after_fork)) };
+    let pid = std::process::id();
+    let claim = |phase| (phase != pid && phase != SETTLED).then_some(pid);
+    while let Err(phase) = PHASE.fetch_update(Ordering::Acquire, Ordering::Acquire, claim) {
+        if phase == SETTLED {
+            return current();
+        }
+        std::thread::yield_now();
+    }
     if let Some(process) = Process::open() {
         CURRENT.store(Box::into_raw(Box::new(process)), Ordering::Release);
     }
@@ -71,12 +72,22 @@ fn start() -> Option<&'static Process> {
     current()
 }
 
-/// The parent's state is leaked, not dropped: its locks may be held, and its journal is not ours.
-extern "C" fn after_fork() {
-    let Some(parent) = current() else {
-        let _ = PHASE.compare_exchange(STARTING, UNSTARTED, Ordering::AcqRel, Ordering::Acquire);
-        return;
+pub fn watch_forks() {
+    // SAFETY: the handlers only touch atomics and sleep, and are never unloaded.
+    unsafe {
+        libc::pthread_atfork(
+            Some(modules::before_fork),
+            Some(modules::after_fork),
+            Some(in_child),
+        )
     };
+}
+
+/// The parent's state is leaked, not dropped: its locks may be held, and its journal is not ours.
+extern "C" fn in_child() {
+    locks::FORKED.store(true, Ordering::Relaxed);
+    modules::in_child();
+    let Some(parent) = current() else { return };
     CURRENT.store(ptr::null_mut(), Ordering::Release);
     // The driver refuses to work in the child of a process that has started it.
     PHASE.store(
@@ -90,12 +101,20 @@ extern "C" fn after_fork() {
 }
 
 #[cold]
-pub fn stop_after_panic() {
-    if let Some(process) = current() {
-        process.journal.mark_stopped(State::PANICKED.into());
-    }
+pub fn stop_after_panic(cause: &(dyn Any + Send)) {
+    let process = current();
     CURRENT.store(ptr::null_mut(), Ordering::Release);
-    PHASE.store(SETTLED, Ordering::Release);
+    let was_starting = PHASE.swap(SETTLED, Ordering::AcqRel) != SETTLED;
+    match process {
+        Some(process) => drop(process.journal.mark_stopped(State::PANICKED.into())),
+        None if was_starting => identity::leave_empty_journal(),
+        None => return,
+    }
+    let formatted = cause.downcast_ref::<String>().map(String::as_str);
+    let stuck = cause.is::<Stuck>().then_some("a lock was never released");
+    let text = formatted.or(cause.downcast_ref().copied()).or(stuck);
+    let text = text.unwrap_or("unknown").replace('\n', " ");
+    complain(&format!("tracing stopped after an internal error: {text}"));
 }
 
 impl Process {
@@ -115,6 +134,8 @@ impl Process {
             pid: std::process::id(),
             timing: identity.timing,
             stacks: identity.stacks,
+            body_kernels: identity.body_kernels,
+            thread_key: thread::new_key(),
             journal,
             definitions: Mutex::new(definitions),
             cuda: OnceLock::new(),
@@ -136,6 +157,7 @@ impl Process {
                 kind,
                 message: clip(message.as_bytes(), MAX_TEXT),
             });
+            drop(definitions);
             complain(message);
         }
     }

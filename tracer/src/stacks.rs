@@ -70,8 +70,8 @@ fn read_checked(address: u64) -> Result<u64, ()> {
 fn unwind_tables(module: &Loaded) -> Option<Module<&'static [u8]>> {
     /// Version 1, with the tables' address as a signed 32-bit offset, as every linker writes it.
     const INDEX_START: [u8; 2] = [1, 0x1b];
-    // SAFETY: both ranges lie in loaded segments. They are read only during a walk, and a walk
-    // first checks that no library has been unloaded since.
+    // SAFETY: both ranges lie in loaded segments. They are read only while the loader is frozen,
+    // and after a check that no library has been unloaded since they were listed.
     let memory = |range: &Range<u64>| unsafe {
         c_list(range.start as *const u8, (range.end - range.start) as usize)
     };
@@ -123,12 +123,15 @@ impl Walker {
 
     /// The id of the present stack's innermost frame.
     pub fn record(&mut self, process: &Process) -> u32 {
-        let generation = Some(modules::generation());
-        if generation != self.generation {
-            self.generation = generation;
-            self.load_modules(process);
+        let changed = modules::frozen(|generation| {
+            let is_new = self.generation.replace(generation) != Some(generation);
+            let changed = is_new.then(|| self.load_tables());
+            self.walk();
+            changed
+        });
+        if let Some(modules) = changed {
+            self.define_modules(process, modules);
         }
-        self.walk();
         self.known
             .get(&self.addresses[..])
             .copied()
@@ -136,14 +139,20 @@ impl Walker {
     }
 
     #[cold]
-    fn load_modules(&mut self, process: &Process) {
+    fn load_tables(&mut self) -> Vec<Loaded> {
+        let modules = modules::list();
         self.unwinder = UnwinderX86_64::new();
+        for tables in modules.iter().filter_map(unwind_tables) {
+            self.unwinder.add_module(tables);
+        }
+        modules
+    }
+
+    #[cold]
+    fn define_modules(&mut self, process: &Process, modules: Vec<Loaded>) {
         self.code.clear();
         self.known.clear();
-        for module in modules::loaded() {
-            if let Some(tables) = unwind_tables(&module) {
-                self.unwinder.add_module(tables);
-            }
+        for module in modules {
             let is_ours = module
                 .addresses
                 .contains(&(stack_bounds as *const () as u64));
@@ -199,7 +208,19 @@ impl Walker {
     fn define(&mut self, process: &Process) -> u32 {
         let mut definitions = lock(&process.definitions);
         let mut id = 0;
-        for &address in self.addresses.iter().rev() {
+        // The walk began inside a call from this library to the loader, which is no frame of the program's.
+        let is_plumbing = |address: &u64| {
+            self.code
+                .iter()
+                .any(|code| code.is_plumbing && code.addresses.contains(address))
+        };
+        let inner = self
+            .addresses
+            .iter()
+            .skip_while(|address| is_plumbing(address));
+        let outer = inner.skip_while(|address| !is_plumbing(address)).count();
+        let program = &self.addresses[self.addresses.len() - outer..];
+        for &address in program.iter().rev() {
             match self
                 .code
                 .iter()

@@ -3,7 +3,6 @@
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::OnceLock;
 
 use launchtrace_format::Record;
 use launchtrace_format::chunk::Stamp;
@@ -49,7 +48,6 @@ pub fn with<T>(body: impl FnOnce(&mut Thread) -> T) -> Option<T> {
 
 #[cold]
 fn adopt<'a>(process: &'static Process, state: &Cell<*mut Thread>) -> Option<&'a mut Thread> {
-    static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
     let lane = process.take_lane()?;
     let walker = process.stacks.then(|| Box::new(Walker::for_this_thread()));
     let thread = Box::leak(Box::new(Thread {
@@ -59,19 +57,30 @@ fn adopt<'a>(process: &'static Process, state: &Cell<*mut Thread>) -> Option<&'a
         walker,
     }));
     state.set(thread);
-    // SAFETY: the key is made before use, and `retire` gets the box that was leaked above.
+    // SAFETY: the key is live, and `retire` gets the box that was leaked above.
     let tid = unsafe {
-        let key = KEY.get_or_init(|| {
-            let mut key = 0;
-            (libc::pthread_key_create(&mut key, Some(retire)) == 0).then_some(key)
-        });
-        if let Some(key) = *key {
+        if let Some(key) = process.thread_key {
             libc::pthread_setspecific(key, state.get().cast());
         }
         libc::syscall(libc::SYS_gettid) as u32
     };
     thread.note(&Record::Thread { tid });
     Some(thread)
+}
+
+pub fn new_key() -> Option<libc::pthread_key_t> {
+    let mut key = 0;
+    // SAFETY: the pointer is to a live key, and `retire` is never unloaded.
+    (unsafe { libc::pthread_key_create(&mut key, Some(retire)) } == 0).then_some(key)
+}
+
+/// Whether this thread is in the tracer or in a driver call, as only a signal handler can find it.
+pub fn is_interrupted() -> bool {
+    LOCAL.with(|local| {
+        // SAFETY: the state belongs to this thread, and is read only when nothing else refers to it.
+        local.busy.get()
+            || unsafe { local.state.get().as_ref() }.is_some_and(|thread| thread.cuda.in_call)
+    })
 }
 
 /// Hands the lane of a thread that ends to the next one that starts.

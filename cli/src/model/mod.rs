@@ -7,6 +7,7 @@
 //! Times are nanoseconds since the trace began, with host and GPU on one axis.
 
 mod call;
+mod delay;
 mod glob;
 mod instance;
 mod op;
@@ -26,6 +27,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 pub use call::Call;
+pub(crate) use delay::{Delay, DelayCause, Delays, DelaysByCall};
 pub use glob::Glob;
 pub use instance::Instance;
 pub(crate) use instance::InstanceData;
@@ -46,6 +48,7 @@ pub(crate) use table::Interner;
 pub use table::{Id, Table};
 pub use totals::{KernelSummary, RangeTotals, Totals};
 pub(crate) use whole::Whole;
+pub(crate) use work::Code;
 pub use work::{Cause, Dim3, Direction, Fit, Kernel, Launch, Shape, Work};
 
 /// A name from the traced program. It may hold anything, so views escape it.
@@ -65,7 +68,7 @@ pub struct Trace {
     /// The processes that started CUDA, or tried to, in the order in which they began.
     pub processes: Table<Process>,
     pub problems: Vec<Problem>,
-    /// One for each model of GPU.
+    /// One for each model of GPU, and for each size of green context on it.
     pub gpus: Table<Gpu>,
     pub kernels: Table<Kernel>,
     /// Every NVTX range, if [`Options::keep_ranges`] asked for them.
@@ -77,6 +80,9 @@ pub struct Trace {
     pub(crate) sources: Table<Source>,
     pub(crate) origins: Table<Origin>,
     pub(crate) works: Table<Work>,
+    /// One for each of [`Trace::kernels`].
+    pub(crate) codes: Vec<Code>,
+    pub(crate) delays: DelaysByCall,
     pub(crate) summary: Summary,
     /// The driver calls that failed, in order of their first failure.
     pub(crate) failed_calls: Vec<FailedCall>,
@@ -141,6 +147,15 @@ impl Trace {
         names.sort_unstable();
         names.dedup();
         names
+    }
+
+    /// A GPU's name, with its SMs if it is a green context's share of one.
+    pub(crate) fn gpu_label(&self, gpu: &Gpu) -> String {
+        let is_whole = |other: &Gpu| other.name == gpu.name && other.limits.sms > gpu.limits.sms;
+        match self.gpus.values().iter().any(is_whole) {
+            true => format!("{} SMs of {}", gpu.limits.sms, gpu.name),
+            false => gpu.name.clone(),
+        }
     }
 
     /// The names of the ranges in a path, outermost first.

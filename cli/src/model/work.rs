@@ -13,8 +13,16 @@ pub struct Kernel {
     pub names: KernelName,
     /// For display: the base name, and what tells it from the trace's other kernels.
     pub name: String,
-    /// Its code can launch a kernel or a graph, which no tracer sees.
+    /// Its code can launch a kernel or a graph, or change a graph, which no tracer sees.
     pub may_launch_from_device: bool,
+}
+
+/// What tells two kernels of one symbol apart, as run-time compilation gives them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Code {
+    /// Of its machine code or, where the trace lacks that, of what it was compiled to need.
+    pub digest: u64,
+    pub barriers: u32,
 }
 
 /// A kernel with its configuration. Sizes are in bytes, and `None` is what the driver did not say.
@@ -87,7 +95,11 @@ impl Launch {
             carveout_percent: self.carveout,
             cluster_blocks: self.cluster.map_or(0, volume).try_into().ok()?,
         };
-        let found = occupancy::occupancy(gpu, &demand)?;
+        let barriers = trace
+            .codes
+            .get(self.kernel.index())
+            .map_or(0, |code| code.barriers);
+        let found = occupancy::with_barriers(gpu, &demand, barriers)?;
         Some(Fit {
             waves: found.waves(gpu, self.blocks()),
             blocks_per_sm: found.blocks_per_sm,
@@ -140,6 +152,10 @@ pub enum Cause {
     Context,
     Copy,
     Free,
+    Memset,
+    Unmap,
+    Module,
+    Reconfigure,
 }
 
 impl Cause {
@@ -150,6 +166,10 @@ impl Cause {
             Cause::Context => "context",
             Cause::Copy => "copy",
             Cause::Free => "free",
+            Cause::Memset => "memset",
+            Cause::Unmap => "unmap",
+            Cause::Module => "module",
+            Cause::Reconfigure => "reconfigure",
         }
     }
 }

@@ -6,16 +6,19 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use launchtrace_format::source::Reader;
-use launchtrace_format::{self as format, Attributes, Lane, Record, Stream, TroubleKind};
+use launchtrace_format::{
+    self as format, Attributes, KernelDetails, Lane, Record, Stream, TroubleKind,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::builder::Builder;
 use super::frames::{Frames, Function, Place};
+use super::kernels::{self, Recorded};
 use super::log::Log;
 use super::tables::{Tables, text};
 use crate::model::{
-    Direction, Ending, Gpu, Id, Kernel, Launch, Mode, Module, ProblemKind, Process, Run, Site,
-    Span, Text, Work,
+    Code, Direction, Ending, Gpu, Id, Kernel, Launch, Mode, Module, ProblemKind, Process, Run,
+    Site, Span, Text, Work,
 };
 use crate::occupancy;
 
@@ -29,6 +32,10 @@ pub struct Definitions {
     pub names: FxHashMap<u32, Text>,
     pub frames: Frames,
     pub cupti_version: u32,
+    /// The CUDA version that the driver supports, as 1000 × major + 10 × minor.
+    pub cuda_version: u32,
+    /// Whether the tracer itself kept watch on the kernels of conditional bodies.
+    pub has_body_limit: bool,
     /// When the last GPU records were fetched, if the process got that far and none were dropped.
     pub flushed_at: Option<u64>,
     kernels: FxHashMap<u32, DefinedKernel>,
@@ -41,6 +48,7 @@ pub struct Definitions {
 struct DefinedKernel {
     id: Id<Kernel>,
     attributes: Option<Attributes>,
+    details: KernelDetails,
     /// Most launches of a kernel are like the one before, so that one's work is kept at hand.
     last: Cell<Option<KnownLaunch>>,
 }
@@ -91,6 +99,10 @@ impl Definitions {
         self.kernels.get(&id).map(|kernel| kernel.id)
     }
 
+    pub fn kernels(&self) -> impl Iterator<Item = Id<Kernel>> {
+        self.kernels.values().map(|kernel| kernel.id)
+    }
+
     /// The model's form of a launch, a memset or a copy. Other work has none.
     #[inline]
     pub fn work(
@@ -126,14 +138,24 @@ impl Definitions {
     ) -> Id<Work> {
         let Some(kernel) = self.kernels.get(&launch.kernel) else {
             builder.log.inconsistent("a launch names an unknown kernel");
-            let work = model_launch(launch, builder.tables.kernel(""), None, gpu);
+            let work = model_launch(
+                launch,
+                builder.tables.kernel("", Code::default()),
+                None,
+                gpu,
+            );
             return builder.tables.works.id(work);
         };
         let is_same = |last: &KnownLaunch| last.launch == launch && last.gpu == gpu;
         if let Some(last) = kernel.last.get().filter(is_same) {
             return last.work;
         }
-        let work = model_launch(launch, kernel.id, kernel.attributes, gpu);
+        let preferring = |it: Attributes| Attributes {
+            carveout: it.carveout.or(kernel.details.cache_carveout),
+            ..it
+        };
+        let share = gpu.map(|gpu| builder.tables.share_of(gpu, kernel.details.sms));
+        let work = model_launch(launch, kernel.id, kernel.attributes.map(preferring), share);
         let work = builder.tables.works.id(work);
         kernel.last.set(Some(KnownLaunch { launch, gpu, work }));
         work
@@ -247,6 +269,8 @@ pub fn read(
         names: FxHashMap::default(),
         frames: Frames::default(),
         cupti_version: 0,
+        cuda_version: 0,
+        has_body_limit: false,
         flushed_at: None,
         kernels: FxHashMap::default(),
         devices: FxHashMap::default(),
@@ -254,7 +278,7 @@ pub fn read(
         gpu_shift: 0,
     };
     let (mut troubles, mut unknown, mut launchers) = (Vec::new(), Vec::new(), FxHashSet::default());
-    let mut described = false;
+    let (mut described, mut recorded) = (false, Vec::new());
     for lane in [Lane::DEFINITIONS, Lane::NOTES] {
         reader.lane(lane).for_each(|stamp, record| match record {
             Record::Process(process) => {
@@ -263,6 +287,21 @@ pub fn read(
             }
             Record::Trouble { kind, message } => troubles.push((kind, text(message))),
             Record::DeviceLauncher { symbol } => drop(launchers.insert(text(symbol))),
+            Record::Kernel {
+                id,
+                symbol,
+                attributes,
+            } => recorded.push(Recorded {
+                id,
+                symbol: text(symbol),
+                attributes,
+                details: KernelDetails::default(),
+            }),
+            Record::KernelDetails { id, details } => {
+                if let Some(kernel) = recorded.last_mut().filter(|kernel| kernel.id == id) {
+                    kernel.details = details;
+                }
+            }
             Record::Unknown(kind) => unknown.push(kind),
             record => found.define(tables, stamp.time, record),
         });
@@ -278,9 +317,15 @@ pub fn read(
     if had(|kind| kind == TroubleKind::RecordsDropped) {
         found.flushed_at = None;
     }
-    for defined in found.kernels.values() {
-        let kernel = &mut tables.kernels[defined.id];
-        kernel.may_launch_from_device |= launchers.contains(&kernel.names.symbol);
+    for (kernel, code) in recorded.iter().zip(kernels::codes(&recorded)) {
+        let defined = DefinedKernel {
+            id: tables.kernel(&kernel.symbol, code),
+            attributes: kernel.attributes,
+            details: kernel.details,
+            last: Cell::new(None),
+        };
+        tables.kernels[defined.id].may_launch_from_device |= launchers.contains(&kernel.symbol);
+        found.kernels.insert(kernel.id, defined);
     }
     if !described && !has_trouble {
         let message = "a journal ends before it names its process";
@@ -357,6 +402,7 @@ impl Definitions {
                 self.process.cupti = Some(cupti_release(started.cupti_version));
                 self.process.cupti_path = Some(text(started.cupti_path));
                 self.cupti_version = started.cupti_version;
+                self.cuda_version = started.cuda_version;
                 self.gpu_shift = self.host_time(time).wrapping_sub(started.gpu_clock) as i64;
             }
             Record::Device(device) => {
@@ -378,18 +424,7 @@ impl Definitions {
                 self.process.gpus.push(gpu);
             }
             Record::Stream(stream) => drop(self.streams.insert(stream.id, stream)),
-            Record::Kernel {
-                id,
-                symbol,
-                attributes,
-            } => {
-                let defined = DefinedKernel {
-                    id: tables.kernel(&text(symbol)),
-                    attributes,
-                    last: Cell::new(None),
-                };
-                self.kernels.insert(id, defined);
-            }
+            Record::BodyLimit { .. } => self.has_body_limit = true,
             Record::Name { id, text: name } => drop(self.names.insert(id, text(name).into())),
             Record::Module(module) => {
                 self.frames

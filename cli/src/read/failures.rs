@@ -5,11 +5,16 @@ use crate::model::ProblemKind;
 /// Every later call of a capture that is already broken fails with this.
 pub const CAPTURE_INVALIDATED: u32 = 901;
 
+/// `TracerFailed` stands for an error whose effect on the work is not known.
 pub fn kind_of(result: u32) -> ProblemKind {
     match result {
-        900..=908 => ProblemKind::CaptureFailed,
-        214 | 700 | 702 | 710 | 714..=719 => ProblemKind::DeviceFault,
-        _ => ProblemKind::Refused,
+        900..=908 | 918 => ProblemKind::CaptureFailed,
+        214 | 220 | 226 | 700 | 702 | 710 | 714..=719 | 721 | 810 | 911 => ProblemKind::DeviceFault,
+        1..=8 | 34 | 36 | 46 | 47 | 100..=102 | 200..=202 | 205..=227 | 300..=304 | 400..=402 => {
+            ProblemKind::Refused
+        }
+        500 | 600 | 701..=705 | 708..=720 | 800..=812 | 909..=919 => ProblemKind::Refused,
+        _ => ProblemKind::TracerFailed,
     }
 }
 
@@ -21,6 +26,8 @@ pub fn describe(result: u32) -> String {
         201 => "invalid context",
         209 => "no code for this GPU",
         214 => "uncorrectable ECC error",
+        220 => "uncorrectable NVLink error",
+        226 => "a contained fault",
         400 => "invalid handle",
         700 => "illegal address",
         701 => "too many resources for a launch",
@@ -33,7 +40,9 @@ pub fn describe(result: u32) -> String {
         718 => "invalid program counter",
         719 => "launch failed",
         720 => "cooperative launch too large",
+        721 => "tensor memory was not freed",
         801 => "not supported",
+        810 => "the MPS server ended this client",
         900 => "not permitted while capturing",
         901 => "the capture was invalidated",
         902 => "it would merge two captures",
@@ -44,6 +53,8 @@ pub fn describe(result: u32) -> String {
         907 => "the event was recorded in a capture",
         908 => "the capture began in another thread",
         910 => "the graph differs too much for an update",
+        911 => "an external device failed",
+        918 => "the recapture does not match its graph",
         _ => return format!("error {result}"),
     };
     format!("error {result}, {meaning}")

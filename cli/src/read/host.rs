@@ -146,6 +146,26 @@ impl<'a> Host<'a> {
                 self.grouper.order.record_event(event, stream, time)
             }
             Record::EventAwaited { event, stream } => self.grouper.order.await_event(event, stream),
+            Record::ContextEventRecorded { event, context } => self
+                .grouper
+                .order
+                .record_context_event(event, context, time),
+            Record::ContextEventAwaited { event, context } => {
+                self.grouper.order.await_in_context(event, context)
+            }
+            Record::Delay { cause, node, .. } if node.is_some() => {
+                self.graphs.description(thread).delays.push((node, cause))
+            }
+            Record::Delay {
+                cause,
+                stack,
+                duration,
+                ..
+            } => {
+                let origin = self.grouper.delayed_call(builder, caller(stack));
+                let call = origin.map(|origin| builder.tables.origins.id(origin));
+                builder.log.delay(call, cause, duration);
+            }
             Record::Query { duration } => self.grouper.query(thread, duration),
             Record::Failed {
                 function,
@@ -261,6 +281,11 @@ impl<'a> Host<'a> {
             // Queries are not recorded in every mode, so they must change no sequence.
             while let Some(duration) = cursor.take_if(|_, record| match record {
                 Record::Query { duration } => Some(duration),
+                // Nor may a module that the copy happened to load.
+                Record::Delay {
+                    cause: format::DelayCause::LazyLoad,
+                    ..
+                } => Some(0),
                 _ => None,
             }) {
                 queries = queries.saturating_add(duration);
@@ -305,11 +330,24 @@ impl<'a> Host<'a> {
         target: u64,
         host: Span,
     ) {
-        let (cause, covered, stream) = match cause {
-            WaitCause::Stream => (Cause::Stream, Covered::Stream(target as u32), target as u32),
-            WaitCause::Event => (Cause::Event, Covered::Event(target), 0),
-            WaitCause::Context => (Cause::Context, Covered::Context(target as u32), 0),
-            WaitCause::Free => (Cause::Free, Covered::Context(target as u32), 0),
+        let (stream, context) = (
+            Covered::Stream(target as u32),
+            Covered::Context(target as u32),
+        );
+        let (cause, covered) = match cause {
+            WaitCause::Stream => (Cause::Stream, stream),
+            WaitCause::Memset => (Cause::Memset, stream),
+            WaitCause::Event => (Cause::Event, Covered::Event(target)),
+            WaitCause::Context => (Cause::Context, context),
+            WaitCause::Free => (Cause::Free, context),
+            WaitCause::Unmap => (Cause::Unmap, context),
+            WaitCause::Module => (Cause::Module, context),
+            WaitCause::Reconfigure => (Cause::Reconfigure, context),
+        };
+        let stream = if let Covered::Stream(id) = covered {
+            id
+        } else {
+            0
         };
         self.waits += 1;
         let op = Operation {
@@ -360,13 +398,18 @@ impl<'a> Host<'a> {
             (ProblemKind::DeviceFault, _) => {
                 format!("the GPU faulted, as {function} reported{place}: {error}")
             }
+            (ProblemKind::TracerFailed, _) => {
+                format!("{function} gave {error}{place}, whose effect on the work is not known")
+            }
             (_, None) => format!("the driver refused {function}{place}: {error}"),
             (_, Some(kernel)) => format!(
                 "the driver refused to launch {}{place}: {error}",
                 kernel.base_name
             ),
         };
-        builder.log.problem_in(call, kind, false, message);
+        builder
+            .log
+            .problem_in(call, kind, kind == ProblemKind::TracerFailed, message);
         builder.log.failure(Failure {
             kind,
             call: origin.map(|origin| tables.origins.id(origin)),

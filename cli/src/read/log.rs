@@ -1,9 +1,11 @@
 //! What a reader notes about its process besides the operations: counts and problems.
 
-use launchtrace_format::{FIRST_OPTIONAL_KIND, TroubleKind};
+use launchtrace_format::{self as format, FIRST_OPTIONAL_KIND, TroubleKind};
 use rustc_hash::FxHashMap;
 
-use crate::model::{Failure, Id, Interner, Kernel, Problem, ProblemKind, Totals};
+use crate::model::{
+    Delay, DelayCause, Delays, Failure, Id, Interner, Kernel, Origin, Problem, ProblemKind, Totals,
+};
 use crate::render::units;
 
 /// Distinct problems of one kind that are spelled out for a process. The rest are only counted.
@@ -18,11 +20,15 @@ pub struct Log {
     pub failures: Interner<Failure>,
     /// How often each of `failures` happened.
     pub failure_counts: Vec<u64>,
+    /// By the call that they happened in, if any.
+    pub delays: FxHashMap<Option<Id<Origin>>, Delays>,
     /// The kernels that ran and may launch more from the device.
     pub launchers: Vec<Id<Kernel>>,
     /// Whether more than one thread submitted or waited.
     pub has_several_threads: bool,
     pub has_unmarked_work: bool,
+    /// The tracer has said that conditional bodies passed their limit.
+    pub has_body_overflow: bool,
     first_thread: Option<u32>,
     by_kind: FxHashMap<ProblemKind, Vec<usize>>,
 }
@@ -37,6 +43,21 @@ impl Log {
         if !self.launchers.contains(&kernel) {
             self.launchers.push(kernel);
         }
+    }
+
+    pub fn delay(&mut self, call: Option<Id<Origin>>, cause: format::DelayCause, host_ns: u64) {
+        let cause = match cause {
+            format::DelayCause::Poll => DelayCause::Poll,
+            format::DelayCause::HostFunction => DelayCause::HostFunction,
+            format::DelayCause::WaitValue => DelayCause::WaitValue,
+            format::DelayCause::LazyLoad => DelayCause::LazyLoad,
+            format::DelayCause::Unknown => return,
+        };
+        self.delays.entry(call).or_default().add(Delay {
+            cause,
+            count: 1,
+            host_ns,
+        });
     }
 
     pub fn failure(&mut self, failure: Failure) {
@@ -109,6 +130,7 @@ impl Log {
     }
 
     pub fn trouble(&mut self, kind: TroubleKind, message: String) {
+        self.has_body_overflow |= kind == TroubleKind::BodyLimit;
         let (kind, affects_counts) = match kind {
             TroubleKind::TracerFailed | TroubleKind::Unreadable => {
                 (ProblemKind::TracerFailed, true)
@@ -117,6 +139,7 @@ impl Log {
             TroubleKind::JournalStopped => (ProblemKind::JournalStopped, true),
             TroubleKind::Damaged => (ProblemKind::Damaged, true),
             TroubleKind::StillRunning => (ProblemKind::StillRunning, true),
+            TroubleKind::BodyLimit => (ProblemKind::ConditionalUnknown, true),
             TroubleKind::Environment => (ProblemKind::Environment, false),
             TroubleKind::RecordsDropped => (ProblemKind::Untimed, false),
         };

@@ -7,17 +7,16 @@ use launchtrace_format::source::{Part, Reader, Source};
 use rayon::prelude::*;
 
 use super::Tick;
-use super::definitions;
 use super::log::Log;
 use super::process::{Job, ProcessReader};
 use super::renumber::Renumbering;
 use super::summarise::Summariser;
 use super::tables::{Demangled, Tables};
+use super::{definitions, kernels};
 use crate::model::{
     Ending, FailedCall, Id, Problem, ProblemKind, Process, ProcessProvenance, Provenance, Request,
     Summary, Trace,
 };
-use crate::names;
 
 /// Processes for each core whose summaries may wait to be merged.
 const BATCH: usize = 8;
@@ -186,6 +185,11 @@ impl Merger {
                 count,
             });
         }
+        for (origin, delays) in log.delays {
+            let call = origin.map(|origin| (&self.tables.origins.table[ids.origin(origin)]).into());
+            let sum = trace.delays.entry(call).or_default();
+            delays.iter().for_each(|delay| sum.add(delay));
+        }
         let summary = ids.summary(read.summary);
         trace.summary.merge(summary, &self.tables.works.table);
     }
@@ -199,14 +203,11 @@ impl Merger {
             works: self.tables.works.table,
             gpus: self.tables.gpus.table,
             kernels: self.tables.kernels,
+            codes: self.tables.codes,
             ..self.trace
         };
         trace.summary.sort();
-        let all: Vec<_> = trace.kernels.values().iter().map(|it| &it.names).collect();
-        let names = names::display_names(&all);
-        for (kernel, name) in trace.kernels.values_mut().iter_mut().zip(names) {
-            kernel.name = name;
-        }
+        kernels::name_all(&mut trace.kernels);
         if trace.processes.is_empty() && trace.is_complete() {
             let (mut log, message) = (
                 Log::default(),

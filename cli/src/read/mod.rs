@@ -12,6 +12,7 @@ mod frames;
 mod gpu;
 mod graphs;
 mod host;
+mod kernels;
 mod log;
 mod merge;
 mod outline;

@@ -4,7 +4,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-use crate::model::{Gpu, Id, Interner, Kernel, Name, Origin, PathNode, Source, Table, Trace, Work};
+use crate::model::{
+    Code, Gpu, Id, Interner, Kernel, Name, Origin, PathNode, Source, Table, Trace, Work,
+};
 use crate::names::KernelName;
 
 /// The name of a kernel that the driver would not name.
@@ -22,6 +24,8 @@ pub struct Tables {
     pub works: Interner<Work>,
     pub gpus: Interner<Gpu>,
     pub kernels: Table<Kernel>,
+    /// One for each of `kernels`.
+    pub codes: Vec<Code>,
     kernel_ids: FxHashMap<KernelKey, Id<Kernel>>,
     demangled: Demangled,
 }
@@ -29,13 +33,15 @@ pub struct Tables {
 /// What tells a kernel from all others, in any process.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct KernelKey {
-    pub symbol: String,
+    symbol: String,
+    code: Code,
 }
 
 impl KernelKey {
-    pub fn of(kernel: &Kernel) -> Self {
+    pub fn of(kernel: &Kernel, code: Code) -> Self {
         KernelKey {
             symbol: kernel.names.symbol.clone(),
+            code,
         }
     }
 }
@@ -50,7 +56,8 @@ impl Tables {
 
     /// Tables in which everything has the id that it has in the trace.
     pub fn of(trace: &Trace) -> Self {
-        let keys = trace.kernels.values().iter().map(KernelKey::of);
+        let keys = trace.kernels.values().iter().zip(&trace.codes);
+        let keys = keys.map(|(kernel, &code)| KernelKey::of(kernel, code));
         Tables {
             names: (&trace.names).into(),
             paths: (&trace.paths).into(),
@@ -59,33 +66,60 @@ impl Tables {
             works: (&trace.works).into(),
             gpus: (&trace.gpus).into(),
             kernels: trace.kernels.clone(),
+            codes: trace.codes.clone(),
             kernel_ids: keys.zip(trace.kernels.ids()).collect(),
             demangled: Demangled::default(),
         }
     }
 
-    pub fn kernel(&mut self, symbol: &str) -> Id<Kernel> {
+    pub fn kernel(&mut self, symbol: &str, code: Code) -> Id<Kernel> {
         let symbol = if symbol.is_empty() { UNNAMED } else { symbol };
         let key = KernelKey {
             symbol: symbol.to_owned(),
+            code,
         };
         if let Some(&known) = self.kernel_ids.get(&key) {
             return known;
         }
-        self.adopt_kernel(Kernel {
-            names: self.demangle(symbol),
-            name: String::new(),
-            may_launch_from_device: false,
-        })
+        self.adopt_kernel(
+            Kernel {
+                names: self.demangle(symbol),
+                name: String::new(),
+                may_launch_from_device: false,
+            },
+            code,
+        )
     }
 
     /// Takes in a kernel that may be known already.
-    pub fn adopt_kernel(&mut self, kernel: Kernel) -> Id<Kernel> {
+    pub fn adopt_kernel(&mut self, kernel: Kernel, code: Code) -> Id<Kernel> {
         let launches = kernel.may_launch_from_device;
-        let known = self.kernel_ids.entry(KernelKey::of(&kernel));
-        let id = *known.or_insert_with(|| self.kernels.push(kernel));
+        let known = self.kernel_ids.entry(KernelKey::of(&kernel, code));
+        let id = *known.or_insert_with(|| {
+            self.codes.push(code);
+            self.kernels.push(kernel)
+        });
         self.kernels[id].may_launch_from_device |= launches;
         id
+    }
+
+    /// The part of a GPU that a context has, where 0 SMs stands for all of it.
+    pub fn share_of(&mut self, gpu: Id<Gpu>, sms: u32) -> Id<Gpu> {
+        if sms == 0 {
+            return gpu;
+        }
+        let mut share = self.gpus.table[gpu].clone();
+        share.limits.sms = sms;
+        self.gpus.id(share)
+    }
+
+    /// The kernel that a GPU record names, where the journal could not.
+    pub fn kernel_named(&mut self, symbol: &str) -> Id<Kernel> {
+        let known = self
+            .kernels
+            .ids()
+            .find(|&id| self.kernels[id].names.symbol == symbol);
+        known.unwrap_or_else(|| self.kernel(symbol, Code::default()))
     }
 
     fn demangle(&self, symbol: &str) -> KernelName {

@@ -30,6 +30,14 @@ pub struct TracerArgs {
     pub tag: Vec<String>,
 }
 
+// How much the tracer may keep. As above, this has no doc comment.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub(crate) struct Limits {
+    /// The most kernels to count in conditional graph nodes. A program that has such nodes pays 48 bytes of GPU memory for each [default: 5500000]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=settings::MAX_BODY_KERNELS))]
+    body_kernels: Option<u64>,
+}
+
 fn timing_parser() -> impl TypedValueParser<Value = Timing> {
     let modes = [
         (
@@ -70,7 +78,7 @@ impl TracerArgs {
         };
         let mut path = given.canonicalize().with_context(context)?;
         if path.is_dir() {
-            path = cupti_sys::locate::cupti_in(&path)
+            path = launchtrace_locate::cupti_in(&path)
                 .context("no libcupti.so in it")
                 .with_context(context)?;
         }
@@ -91,6 +99,15 @@ pub struct Attachment {
 }
 
 impl Attachment {
+    /// Without the option the variable is left alone, so that a job's environment can set it.
+    pub(crate) fn within(mut self, limits: &Limits) -> Self {
+        let given = limits
+            .body_kernels
+            .map(|count| (settings::BODY_KERNELS, count.to_string().into()));
+        self.variables.extend(given);
+        self
+    }
+
     /// `journals` must be absolute, since programs change their directory.
     pub fn new(args: &TracerArgs, journals: &Path) -> Result<Self> {
         let tags = args.tag.join("\n");

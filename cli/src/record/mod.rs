@@ -5,6 +5,7 @@ mod child;
 mod library;
 mod output;
 mod preflight;
+mod suspects;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -13,9 +14,11 @@ use std::path::{Path, PathBuf};
 use anyhow::anyhow;
 use launchtrace_format::{MAX_TEXT, Record, Run, TroubleKind, clip, packed};
 
+pub(crate) use attach::Limits;
 pub use attach::{Attachment, TracerArgs};
 pub use output::pack;
 pub use preflight::NO_DRIVER;
+pub(crate) use suspects::suspects;
 
 use crate::model::{Ending, Trace};
 use crate::render::streams::say;
@@ -65,13 +68,25 @@ pub fn could_not_trace(trace: &Trace) -> bool {
 
 /// Runs `command` to its end, and leaves its packed trace at `output`.
 pub fn record(args: &TracerArgs, command: &[OsString], output: &Path) -> Result<Ending, Failure> {
+    record_within(&Limits::default(), args, command, output, |_| ())
+}
+
+/// As [`record`], and tells `ended` how the program ended before anything else can fail.
+pub(crate) fn record_within(
+    limits: &Limits,
+    args: &TracerArgs,
+    command: &[OsString],
+    output: &Path,
+    ended: impl FnOnce(Ending),
+) -> Result<Ending, Failure> {
     let program = preflight::find_program(&command[0])?;
     let warning = preflight::check_cuda(&program, args)?;
     let output = Output::prepare(output)?;
-    let attachment = Attachment::new(args, output.journals())?;
+    let attachment = Attachment::new(args, output.journals())?.within(limits);
     warning.iter().chain(&attachment.replaced).for_each(say);
 
     let ending = child::run(command, &attachment.variables)?;
+    ended(ending);
     let open = |journals: &Path| {
         let mut source = crate::read::source(journals)?;
         let run = Run {

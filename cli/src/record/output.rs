@@ -1,7 +1,7 @@
 //! The trace file and, beside it while the program runs, the directory of journals.
 
 use std::fs::{self, File, Permissions};
-use std::io::{BufWriter, Read};
+use std::io::{BufWriter, ErrorKind, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path, PathBuf};
 
@@ -68,10 +68,12 @@ impl Output {
     /// Packs what `open` makes of the journals. They are removed only if that succeeds.
     pub fn finish(self, open: impl FnOnce(&Path) -> Result<Source>) -> Result<()> {
         let Output { file, journals } = self;
-        open(journals.path())
-            .and_then(|source| write(&source, journals.path(), &file))
+        // From here not even a panic removes them.
+        let kept = journals.keep();
+        open(&kept)
+            .and_then(|source| write(&source, &kept, &file))
+            .map(|()| drop(fs::remove_dir_all(&kept)))
             .with_context(|| {
-                let kept = journals.keep();
                 format!(
                     "cannot write {}; the journals are kept, and `launchtrace show {}` reads them",
                     file.display(),
@@ -94,9 +96,22 @@ fn write(source: &Source, scratch: &Path, file: &Path) -> Result<()> {
         .permissions(Permissions::from_mode(0o666))
         .tempfile_in(scratch)?;
     source.pack(BufWriter::new(packed.as_file()), &|| progress.tick())?;
+    // The journals are deleted next, so the trace and its name must survive a loss of power.
+    packed.as_file().sync_all()?;
     if file.metadata().is_ok_and(|earlier| earlier.len() > 0) {
         fs::rename(file, file.with_added_extension("old"))?;
     }
     packed.persist(file)?;
+    // Some file systems cannot sync a directory, and a drop box cannot be opened.
+    if let Some(Ok(directory)) = file.parent().map(File::open) {
+        match directory.sync_all() {
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    ErrorKind::InvalidInput | ErrorKind::Unsupported
+                ) => {}
+            synced => synced?,
+        }
+    }
     Ok(())
 }

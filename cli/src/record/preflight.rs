@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use cupti_sys::locate;
+use launchtrace_locate as locate;
 use object::{Object, ObjectSection, ReadCache};
 use rustix::fs::Access;
 

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use launchtrace_format::journal;
 
 use crate::read::DIRECTORY_MARKER;
-use crate::record::{Attachment, TracerArgs};
+use crate::record::{Attachment, Limits, TracerArgs};
 
 #[derive(clap::Args)]
 #[command(before_help = "\
@@ -24,6 +24,9 @@ pub struct Args {
 
     #[command(flatten)]
     tracer: TracerArgs,
+
+    #[command(flatten)]
+    limits: Limits,
 
     /// Add to the journals that DIR holds already
     #[arg(long)]
@@ -53,7 +56,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             "{name} holds the journals of an earlier run: remove it, choose another, or pass --append"
         );
     }
-    let attachment = Attachment::new(&args.tracer, &directory)?;
+    let attachment = Attachment::new(&args.tracer, &directory)?.within(&args.limits);
     attachment.replaced.iter().for_each(super::say);
 
     let mut lines = Vec::new();

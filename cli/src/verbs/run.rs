@@ -1,17 +1,21 @@
 //! `launchtrace [run] -- PROGRAM`
 
+use std::cell::Cell;
 use std::ffi::OsString;
+use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::Result;
+use signal_hook::consts::{SIGABRT, SIGBUS};
 
 use super::{print_aside, say};
 use crate::model::Trace;
-use crate::read;
-use crate::record::{self, TracerArgs};
+use crate::record::{self, Limits, TracerArgs};
 use crate::render::{self, Format};
 use crate::select::Selection;
+use crate::unmatched;
 use crate::views::show::{self, Layout};
 
 #[derive(clap::Args)]
@@ -29,6 +33,9 @@ pub struct Args {
     tracer: TracerArgs,
 
     #[command(flatten)]
+    limits: Limits,
+
+    #[command(flatten)]
     selection: Selection,
 
     /// Write the trace, and print only its problems
@@ -41,36 +48,64 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    // The status to end with if anything goes wrong. Once the program has failed, it is the program's.
+    let on_trouble = Cell::new(record::CANNOT_TRACE);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(|| trace_and_report(&args, &on_trouble)));
+    Ok(outcome.ok().flatten().unwrap_or(on_trouble.get()).into())
+}
+
+/// The exit status, or `None` after trouble, which has been reported.
+fn trace_and_report(args: &Args, on_trouble: &Cell<u8>) -> Option<u8> {
     let output = args
         .output
         .clone()
         .unwrap_or_else(|| record::default_output(&args.command[0]));
-    let status = match record::record(&args.tracer, &args.command, &output) {
-        Ok(ending) => ending.status().unwrap_or(record::CANNOT_TRACE),
+    let mut has_run = false;
+    let recorded = record::record_within(
+        &args.limits,
+        &args.tracer,
+        &args.command,
+        &output,
+        |ending| {
+            has_run = true;
+            on_trouble.set(
+                ending
+                    .status()
+                    .filter(|&status| status != 0)
+                    .unwrap_or(record::CANNOT_TRACE),
+            );
+            // Running out of memory or stack aborts, and a mapped file that is cut raises SIGBUS.
+            for signal in [SIGABRT, SIGBUS] {
+                let _ = signal_hook::flag::register_conditional_shutdown(
+                    signal,
+                    on_trouble.get().into(),
+                    Arc::new(true.into()),
+                );
+            }
+        },
+    );
+    let status = match recorded {
+        Ok(ending) => ending.status()?,
         Err(failure) => {
             say(&failure);
-            return Ok(failure.status().into());
+            return (!has_run).then(|| failure.status());
         }
     };
-    let traced = match read::open(&output, &args.selection.options()) {
-        Ok(trace) => {
-            summarise(&args, &trace, &output);
-            !record::could_not_trace(&trace)
-        }
-        Err(error) => {
-            say(format_args!("{error:#}"));
-            false
-        }
-    };
-    Ok(if status == 0 && !traced {
-        record::CANNOT_TRACE
-    } else {
-        status
+    let trace = super::summarise(&output, (&args.selection.options()).into());
+    let trace = trace
+        .inspect_err(|error| say(format_args!("{error:#}")))
+        .ok()?;
+    report(args, &trace, &output);
+    unmatched::notes(&args.selection, &[&trace])
+        .iter()
+        .for_each(say);
+    if status != 0 {
+        record::suspects(&trace).iter().for_each(say);
     }
-    .into())
+    (!record::could_not_trace(&trace)).then_some(status)
 }
 
-fn summarise(args: &Args, trace: &Trace, output: &Path) {
+fn report(args: &Args, trace: &Trace, output: &Path) {
     let layout = Layout {
         format: Format::Text,
         width: render::width_of(std::io::stderr()),

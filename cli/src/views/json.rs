@@ -58,6 +58,7 @@ pub fn summary(trace: &Trace) -> Value {
         "tags": trace.tags.iter().cloned().collect::<BTreeMap<_, _>>(),
         "processes": trace.processes.ids().map(|id| process(trace, id)).collect::<Value>(),
         "totals": trace.totals,
+        "delays": trace.loose_delays(),
     })
 }
 
@@ -244,6 +245,7 @@ pub fn call_head(call: Call<'_>, times: &CallTimes) -> Value {
         "busy_ns": times.busy,
         "wait_ns": times.waits,
         "query_ns": times.queries,
+        "delays": call.delays(),
     })
 }
 

@@ -1,6 +1,6 @@
 //! Phrases about the model that several reports use.
 
-use crate::model::{Bounds, Ending, Stats, Totals, Trace, Work};
+use crate::model::{Bounds, Delay, DelayCause, Ending, Stats, Totals, Trace, Work};
 use crate::render::units;
 
 /// `4 kernels, 1 copy, 1 sync`, leaving out what there is none of.
@@ -81,4 +81,25 @@ pub fn failure(ending: Ending) -> Option<String> {
             })
         }
     }
+}
+
+/// `polled 3 times for 60 ms, a stream ran 1 host function`. Every program loads a module, so a quick load
+/// is left out.
+pub(crate) fn delays(delays: &[Delay]) -> Option<String> {
+    const SLOW_LOAD_NS: u64 = 10_000_000;
+    let describe = |delay: &Delay| {
+        let (count, time) = (
+            |noun| units::count(delay.count, noun),
+            units::duration(delay.host_ns),
+        );
+        Some(match delay.cause {
+            DelayCause::Poll => format!("polled {} for {time}", count("time")),
+            DelayCause::HostFunction => format!("a stream ran {}", count("host function")),
+            DelayCause::WaitValue => format!("a stream waited for a value {}", count("time")),
+            DelayCause::LazyLoad if delay.host_ns < SLOW_LOAD_NS => return None,
+            DelayCause::LazyLoad => format!("loading {} at first use took {time}", count("module")),
+        })
+    };
+    let parts: Vec<String> = delays.iter().filter_map(describe).collect();
+    (!parts.is_empty()).then(|| parts.join(", "))
 }

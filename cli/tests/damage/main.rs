@@ -88,6 +88,7 @@ fn a_cut_or_a_flipped_bit_is_never_complete_and_adds_no_launch() {
                     Ok(trace) => {
                         assert!(!trace.is_complete(), "{place}");
                         assert!(trace.totals.confirmed <= whole.confirmed, "{place}");
+                        assert!(trace.totals.kernels <= whole.kernels, "{place}");
                         report_everything(&mut rng, &trace);
                     }
                     Err(error) => assert!(at < 16, "{place}: {error:#}"),

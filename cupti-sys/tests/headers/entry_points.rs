@@ -1,48 +1,14 @@
 //! Holds `entry_points::describe` against the parameter struct of every driver callback.
 
-use cupti_sys::entry_points::{Action, Arg, Copy, End, EntryPoint, NodeUpdate, describe};
+use cupti_sys::entry_points::{Action, Arg, Copy, EntryPoint, NodeUpdate, Role, describe};
 
 use crate::{Comparison, pinned};
 
+type Words = &'static [&'static str];
+
 /// An argument that the tracer reads, the C types that it may have, and the starts of the names
 /// that it may have (any, if there are none).
-struct Use(Arg, &'static [&'static str], &'static [&'static str]);
-
-const SIZE: &[&str] = &["size_t"];
-const UNSIGNED: &[&str] = &["unsignedint"];
-const POINTER: &[&str] = &["CUdeviceptr", "void*"];
-
-fn typed(position: usize, types: &'static [&'static str]) -> Use {
-    Use(Arg(position), types, &[])
-}
-
-fn copy_uses(copy: Copy) -> Vec<Use> {
-    let end = |end, names| match end {
-        End::Device => None,
-        End::Host(pointer) => Some(Use(pointer, &["void*"], names)),
-        End::Unified(pointer) => Some(Use(pointer, &["CUdeviceptr"], names)),
-    };
-    match copy {
-        Copy::Linear { to, from, bytes } => {
-            let bytes = Some(Use(bytes, SIZE, &["ByteCount", "size"]));
-            let uses = [end(to, &["dst"]), end(from, &["src"]), bytes];
-            uses.into_iter().flatten().collect()
-        }
-        Copy::Struct2d => vec![typed(0, &["CUDA_MEMCPY2D*"])],
-        Copy::Struct3d => vec![typed(0, &["CUDA_MEMCPY3D*", "CUDA_MEMCPY3D_PEER*"])],
-        Copy::Batch => vec![
-            Use(Arg(0), &["CUdeviceptr*"], &["dsts"]),
-            Use(Arg(1), &["CUdeviceptr*"], &["srcs"]),
-            Use(Arg(2), &["size_t*"], &["sizes"]),
-            Use(Arg(3), SIZE, &["count"]),
-        ],
-        Copy::Batch3d { list, count } => {
-            let count = count.map(|count| Use(count, SIZE, &["numOps"]));
-            let list = Use(list, &["CUDA_MEMCPY3D_BATCH_OP*"], &[]);
-            [list].into_iter().chain(count).collect()
-        }
-    }
-}
+struct Use(Arg, Words, Words);
 
 fn update_type(form: NodeUpdate) -> &'static [&'static str] {
     match form {
@@ -55,55 +21,73 @@ fn update_type(form: NodeUpdate) -> &'static [&'static str] {
     }
 }
 
-fn uses(entry: EntryPoint) -> Vec<Use> {
-    let (exec, node) = (typed(0, &["CUgraphExec"]), typed(1, &["CUgraphNode"]));
-    let mut uses = match entry.action {
-        // The rest of these two is checked as a layout.
-        Action::Launch { .. } | Action::SetFunctionAttribute => vec![typed(0, &["CUfunction"])],
-        Action::LaunchEx => vec![typed(0, &["CUlaunchConfig*"]), typed(1, &["CUfunction"])],
-        Action::LaunchMultiDevice => vec![typed(0, &["CUDA_LAUNCH_PARAMS*"]), typed(1, UNSIGNED)],
-        Action::Memset { width, height, .. } => {
-            let height = height.map(|height| Use(height, SIZE, &["Height"]));
-            [Use(width, SIZE, &["N", "Width"])]
-                .into_iter()
-                .chain(height)
-                .collect()
+fn description_type(action: Action) -> Words {
+    match action {
+        Action::LaunchEx => &["CUlaunchConfig*"],
+        Action::LaunchMultiDevice => &["CUDA_LAUNCH_PARAMS*"],
+        Action::Copy(Copy::Struct2d) => &["CUDA_MEMCPY2D*"],
+        Action::Copy(Copy::Struct3d) => &["CUDA_MEMCPY3D*", "CUDA_MEMCPY3D_PEER*"],
+        Action::Copy(Copy::Batch3d { .. }) => &["CUDA_MEMCPY3D_BATCH_OP*"],
+        Action::ExecNodeUpdate(form) => update_type(form),
+        Action::AddNode { .. } => &["CUgraphNodeParams*"],
+        Action::MemoryOperations => &["CUstreamBatchMemOpParams*"],
+        _ => &[],
+    }
+}
+
+/// The types and names that fit a role. Positions come from the table that the tracer uses.
+fn expected(action: Action, role: Role) -> (Words, Words) {
+    let batch = Action::Copy(Copy::Batch);
+    let types: Words = match role {
+        Role::Target if action == batch => return (&["CUdeviceptr*"], &["dsts"]),
+        Role::Source if action == batch => return (&["CUdeviceptr*"], &["srcs"]),
+        Role::Size if action == batch => return (&["size_t*"], &["sizes"]),
+        Role::Target => return (&["CUdeviceptr", "void*"], &["dst", "dptr", "p"]),
+        Role::Source => return (&["CUdeviceptr", "void*"], &["src"]),
+        Role::Size => return (&["size_t"], &["ByteCount", "size", "N", "Width"]),
+        Role::Height => return (&["size_t"], &["Height"]),
+        Role::Count if matches!(action, Action::Copy(_)) => {
+            return (&["size_t"], &["count", "numOps"]);
         }
-        Action::Copy(copy) => copy_uses(copy),
-        Action::EventSynchronize => vec![typed(0, &["CUevent"])],
-        Action::GivenContextSynchronize => vec![typed(0, &["CUcontext"])],
-        Action::Free => vec![typed(0, POINTER)],
-        Action::EventRecord { event } | Action::StreamWaitEvent { event } => {
-            vec![Use(event, &["CUevent"], &[])]
-        }
-        Action::StreamCreate => {
-            vec![
-                typed(0, &["CUstream*"]),
-                Use(Arg(1), UNSIGNED, &["Flags", "flags"]),
-            ]
-        }
-        Action::Instantiate => vec![typed(0, &["CUgraphExec*"]), typed(1, &["CUgraph"])],
-        Action::ExecUpdate => vec![exec, typed(1, &["CUgraph"])],
-        Action::ExecNodeUpdate(form) => vec![exec, node, typed(2, update_type(form))],
-        Action::NodeSetEnabled => vec![exec, node, typed(2, UNSIGNED)],
-        Action::ExecDestroy | Action::GraphLaunch => vec![exec],
-        Action::AddNode { params } => {
-            vec![
-                typed(0, &["CUgraphNode*"]),
-                Use(params, &["CUgraphNodeParams*"], &[]),
-            ]
-        }
-        Action::SetKernelAttribute => vec![typed(0, &["CUfunction_attribute"])],
-        Action::Undescribed
-        | Action::StreamSynchronize
-        | Action::ContextSynchronize
-        | Action::BeginCapture
-        | Action::EndCapture
-        | Action::Query
-        | Action::Fallible => Vec::new(),
+        Role::AttributeStarts => return (&["size_t*"], &["attrsIdxs"]),
+        Role::AttributeCount => return (&["size_t"], &["numAttrs"]),
+        Role::Count => &["unsignedint"],
+        Role::Attributes => &["CUmemcpyAttributes*"],
+        Role::Stream => &["CUstream"],
+        Role::Event => &["CUevent"],
+        Role::Context => &["CUcontext"],
+        Role::Function => &["CUfunction", "CUkernel"],
+        Role::Exec => &["CUgraphExec"],
+        Role::Graph => &["CUgraph"],
+        Role::Node => &["CUgraphNode"],
+        Role::Value => &["size_t"],
+        Role::Description => description_type(action),
+        Role::Made => match action {
+            Action::StreamCreate => &["CUstream*"],
+            Action::Instantiate => &["CUgraphExec*"],
+            Action::AddNode { .. } => &["CUgraphNode*"],
+            Action::KernelFunction => &["CUfunction*"],
+            _ => &["CUmodule*"],
+        },
+        Role::Choice => match action {
+            Action::SetFunctionAttribute | Action::SetKernelAttribute => &["CUfunction_attribute"],
+            Action::SetCachePreference | Action::SetContextCachePreference => &["CUfunc_cache"],
+            Action::SetLimit => &["CUlimit"],
+            _ => return (&["unsignedint"], &["Flags", "flags", "isEnabled"]),
+        },
     };
-    uses.extend(entry.stream.map(|stream| Use(stream, &["CUstream"], &[])));
-    uses
+    (types, &[])
+}
+
+fn uses(entry: EntryPoint) -> Vec<Use> {
+    let used = Role::ALL.iter().filter_map(|&role| {
+        let (types, names) = expected(entry.action, role);
+        Some(Use(entry.argument(role)?, types, names))
+    });
+    // The rest of a plain launch's parameters is checked as a layout.
+    let launch = matches!(entry.action, Action::Launch { .. });
+    used.chain(launch.then_some(Use(Arg(0), &["CUfunction"], &[])))
+        .collect()
 }
 
 /// Whether the tracer reads any argument of this callback.
@@ -152,7 +136,7 @@ fn argument_faults(comparison: &Comparison, name: &str, entry: EntryPoint) -> Ve
 
 /// Whether the name suggests an entry point that gives the GPU work.
 fn may_submit(name: &str) -> bool {
-    ["Launch", "Memcpy", "Memset"]
+    ["Launch", "Memcpy", "Memset", "Decompress"]
         .iter()
         .any(|word| name.contains(word))
 }

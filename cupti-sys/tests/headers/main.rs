@@ -33,6 +33,20 @@ fn constants() -> impl Iterator<Item = (&'static str, u32)> {
     modules.into_iter().flatten().copied()
 }
 
+type Function = (&'static str, bool, &'static [usize]);
+
+fn cupti_functions() -> impl Iterator<Item = &'static Function> {
+    cupti::Cupti::FUNCTIONS
+        .iter()
+        .chain(cupti::Settings::FUNCTIONS)
+}
+
+fn driver_functions() -> impl Iterator<Item = &'static Function> {
+    driver::Driver::FUNCTIONS
+        .iter()
+        .chain(driver::Queries::FUNCTIONS)
+}
+
 /// The first and last field of a run such as `gridX..gridZ`, which may be one field.
 fn ends(fields: &str) -> [&str; 2] {
     fields.split_once("..").unwrap_or((fields, fields)).into()
@@ -47,14 +61,18 @@ fn questions(headers: &Headers) -> BTreeSet<Question> {
             questions.insert(Question::Size(name));
         }
     }
-    let others = ["CUPTI_API_VERSION", "CUPTI_DRIVER_TRACE_CBID_SIZE"];
+    let others = [
+        "CUPTI_API_VERSION",
+        "CUPTI_DRIVER_TRACE_CBID_SIZE",
+        "CUPTI_ACTIVITY_KIND_COUNT",
+    ];
     let names = constants().map(|constant| constant.0).chain(others);
     questions.extend(names.map(|name| Question::Constant(name.into())));
-    let functions = cupti::Cupti::FUNCTIONS.iter();
+    let functions = cupti_functions();
     questions.extend(functions.map(|function| Question::Arguments(function.0.into())));
 
     let described = (headers.callbacks()).filter(|name| entry_points::has_arguments(name));
-    let called = driver::Driver::FUNCTIONS.iter().map(|function| function.0);
+    let called = driver_functions().map(|function| function.0);
     for function in described.chain(called) {
         let parameters = headers.parameters(function).unwrap_or_default().iter();
         questions.extend(parameters.map(|one| parameter_question(function, &one.name)));
@@ -145,12 +163,12 @@ impl Comparison {
                 None => drop(self.absent.insert(name.into())),
             }
         }
-        for &(name, required, declared) in cupti::Cupti::FUNCTIONS {
+        for &(name, required, declared) in cupti_functions() {
             let actual = self.answers.get(&Question::Arguments(name.into()));
             let actual = actual.map(|numbers| numbers[1..].to_vec());
             self.check_function(name, required, declared, actual);
         }
-        for &(name, required, declared) in driver::Driver::FUNCTIONS {
+        for &(name, required, declared) in driver_functions() {
             let actual = self.arguments(name);
             let actual = actual.map(|all| all.iter().map(|argument| argument.1).collect());
             self.check_function(name, required, declared, actual);
@@ -161,6 +179,10 @@ impl Comparison {
     fn check_version_gates(&mut self) {
         let version = self.constant("CUPTI_API_VERSION").unwrap() as u32;
         let gates = [
+            (
+                activity::BODY_BUFFER_SIZE_SINCE,
+                "CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_SIZE_DEVICE_GRAPHS",
+            ),
             (
                 activity::KERNEL_TAIL_SINCE,
                 "CUpti_ActivityKernel.maxActiveClusters",
@@ -174,6 +196,17 @@ impl Comparison {
             if version >= since && self.absent.contains(name) {
                 self.faults.push(format!("{name} is used, and absent"));
             }
+        }
+        if version >= cupti::NEWEST_KNOWN {
+            let count = |name| self.constant(name).unwrap() as u32;
+            let (kinds, callbacks) = (
+                count("CUPTI_ACTIVITY_KIND_COUNT"),
+                count("CUPTI_DRIVER_TRACE_CBID_SIZE"),
+            );
+            let first_unknown = (0..).find(|&id| cupti::is_unknown_callback(id, version));
+            self.expect("the newest version", cupti::NEWEST_KNOWN, version);
+            self.expect("the kinds of record", activity::KNOWN_KINDS, kinds);
+            self.expect("the first unknown callback", first_unknown, Some(callbacks));
         }
         if self.constant("CUPTI_DRIVER_TRACE_CBID_SIZE").unwrap() > cupti::DRIVER_CALLBACKS {
             self.faults

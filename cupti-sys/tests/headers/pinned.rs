@@ -6,14 +6,20 @@ use cupti_sys::layout::Layout;
 
 /// Structs that are array elements or that the driver fills, whose size must be exact.
 pub const WHOLE_STRUCTS: &[&str] = &[
+    "CUDA_ARRAY3D_DESCRIPTOR",
+    "CUDA_BATCH_MEM_OP_NODE_PARAMS",
     "CUDA_KERNEL_NODE_PARAMS_v1",
     "CUDA_KERNEL_NODE_PARAMS_v2",
     "CUDA_LAUNCH_PARAMS",
     "CUDA_MEMCPY3D",
     "CUDA_MEMCPY3D_BATCH_OP",
+    "CUDA_MEM_ALLOC_NODE_PARAMS",
     "CUDA_MEMSET_NODE_PARAMS",
+    "CUdevResource",
     "CUlaunchAttribute",
     "CUmemcpy3DOperand",
+    "CUmemcpyAttributes",
+    "CUstreamBatchMemOpParams",
     "nvtxEventAttributes_t",
     "nvtxExtModuleSegment_t",
 ];
@@ -39,12 +45,23 @@ const ADDED: &[((u32, u32), &[&str])] = &[
         &[
             "CUDA_KERNEL_NODE_PARAMS_v2",
             "CUpti_ActivityKernel.maxActiveClusters",
+            "cuGraphBatchMemOpNodeGetParams",
             "cuGraphKernelNodeGetParams_v2",
             "cuKernelGetAttribute",
             "cuKernelGetFunction",
         ],
     ),
-    ((12, 2), &["CUDA_MEMCPY_NODE_PARAMS", "CUgraphNodeParams"]),
+    ((12, 1), &["CU_CTX_SYNC_MEMOPS"]),
+    (
+        (12, 2),
+        &[
+            "CUDA_MEMCPY_NODE_PARAMS",
+            "CUPTI_CBID_STATE_FATAL_ERROR",
+            "CUPTI_CB_DOMAIN_STATE",
+            "CUgraphNodeParams",
+            "CUpti_StateData",
+        ],
+    ),
     (
         (12, 3),
         &[
@@ -59,6 +76,14 @@ const ADDED: &[((u32, u32), &[&str])] = &[
         ],
     ),
     (
+        (12, 4),
+        &[
+            "CU_DEV_RESOURCE_TYPE_SM",
+            "CUdevResource",
+            "cuCtxGetDevResource",
+        ],
+    ),
+    (
         (12, 5),
         &["CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT"],
     ),
@@ -68,14 +93,22 @@ const ADDED: &[((u32, u32), &[&str])] = &[
             "CUDA_MEMCPY3D_BATCH_OP",
             "CU_GRAPH_COND_TYPE_SWITCH",
             "CU_MEMCPY_OPERAND_TYPE_POINTER",
+            "CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL",
+            "CU_MEMCPY_SRC_ACCESS_ORDER_STREAM",
+            "CUmemcpyAttributes",
             "CUmemcpy3DOperand",
         ],
+    ),
+    (
+        (12, 9),
+        &["CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_SIZE_DEVICE_GRAPHS"],
     ),
     (
         (13, 0),
         &[
             "CUPTI_CBID_RESOURCE_GRAPH_NODE_UPDATED",
             "CUpti_SubscriberParams",
+            "NVTX3EXT_CBID_nvtxDomainIsEnabled",
             "NVTX3EXT_CBID_nvtxRangeEndPayload",
             "NVTX3EXT_CBID_nvtxRangePopPayload",
             "NVTX3EXT_CBID_nvtxRangePushPayload",
@@ -102,6 +135,7 @@ pub const UNDESCRIBED: &[&str] = &[
     "cuLaunch",
     "cuLaunchGrid",
     "cuLaunchGridAsync",
+    "cuMemBatchDecompressAsync",
     "cuMemcpy2D",
     "cuMemcpy2DAsync",
     "cuMemcpy2DUnaligned",
@@ -130,9 +164,10 @@ pub const UNDESCRIBED: &[&str] = &[
     "cuSubgridScheduleLaunch",
 ];
 
-/// Callbacks that were numbered one version before their function was published.
+/// Callbacks that were numbered one version before their parameters were published.
 pub const WITHOUT_PARAMETERS: &[((u32, u32), &str)] = &[
     ((11, 8), "cuGraphInstantiateWithParams"),
+    ((11, 8), "cuStreamBatchMemOp_v2"),
     ((13, 1), "cuMemcpy3DWithAttributesAsync"),
     ((13, 1), "cuMemcpyWithAttributesAsync"),
 ];
@@ -145,7 +180,6 @@ pub fn submits_nothing(name: &str) -> bool {
         "cuGraphAddMem",
         "cuGraphMemcpyNode",
         "cuGraphMemsetNode",
-        "cuLaunchHostFunc",
     ];
     starts.iter().any(|start| name.starts_with(start))
 }

@@ -46,6 +46,14 @@ def profiled() -> None:
     add_four_times()
 
 
+def needs_profiler() -> None:
+    """Fails unless torch.profiler sees the GPU's work."""
+    add_four_times()
+    with torch.profiler.profile() as profile:
+        add_four_times()
+    assert any(event.device_type.name == "CUDA" for event in profile.events())
+
+
 def collective() -> None:
     """Four kernels in a range of their own, after NCCL has opened and closed its ranges."""
     distributed.init_process_group("nccl", store=distributed.HashStore(), rank=0, world_size=1)
@@ -56,4 +64,5 @@ def collective() -> None:
 
 
 if __name__ == "__main__":
-    {run.__name__: run for run in (sort, workers, profiled, collective)}[sys.argv[1]]()
+    scenarios = (sort, workers, profiled, needs_profiler, collective)
+    {run.__name__: run for run in scenarios}[sys.argv[1]]()

@@ -4,3 +4,6 @@ set -euo pipefail
 cd "$(dirname "$0")"
 "${NVCC:-nvcc}" -arch=sm_90 -cubin graphs.cu -o graphs.cubin
 "${NVCC:-nvcc}" -arch=sm_90 -cubin -rdc=true kernels.cu -o kernels.cubin
+"${NVCC:-nvcc}" -arch=sm_90 -cubin updates.cu -o updates.cubin
+"${NVCC:-nvcc}" -arch=sm_90 -cubin -DVALUE=1 twins.cu -o twin_one.cubin
+"${NVCC:-nvcc}" -arch=sm_90 -cubin -DVALUE=2 twins.cu -o twin_two.cubin

@@ -13,11 +13,6 @@ namespace {
 std::atomic<Tool*> tool;
 thread_local CUcontext current;
 
-unsigned long setting(const char* name, unsigned long otherwise) {
-  const char* value = getenv(name);
-  return value ? strtoul(value, nullptr, 0) : otherwise;
-}
-
 const int devices = setting("STANDIN_DEVICES", 2);
 std::atomic<uint32_t> next_correlation = setting("STANDIN_FIRST_CORRELATION", 1);
 std::atomic<uint32_t> next_context = 1, next_stream = 7;
@@ -67,6 +62,10 @@ void announce(CUpti_CallbackId id, void* descriptor, CUstream stream) {
   if (tool) tool.load()->on_resource(id, {current, {stream}, descriptor});
 }
 
+void announce_graph_launch() {
+  if (tool) tool.load()->on_graph_launch();
+}
+
 void run(const Work& work, CUstream stream, uint32_t correlation, uint64_t node) {
   if (tool) tool.load()->on_run(work, stream, correlation, node);
   if (work.type == CU_GRAPH_NODE_TYPE_KERNEL && strcmp(work.kernel.func->name, "faulty") == 0) {
@@ -104,7 +103,7 @@ CUresult cuGetErrorName(CUresult error, const char** name) {
 }
 
 CUresult cuDriverGetVersion(int* version) {
-  *version = CUDA_VERSION;
+  *version = setting("STANDIN_CUDA_VERSION", CUDA_VERSION);
   return CUDA_SUCCESS;
 }
 
@@ -170,4 +169,53 @@ CUresult cuStreamDestroy_v2(CUstream stream) {
 CUresult cuStreamSynchronize(CUstream stream) {
   ENTER(cuStreamSynchronize, stream);
   return call.returns(wait_for(resolve(stream)));
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  const bool active = stream != CU_STREAM_LEGACY && resolve(stream)->capture;
+  *status = active ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+  return CUDA_SUCCESS;
+}
+
+// Work is always done here, but only every third query says so.
+CUresult cuStreamQuery(CUstream stream) {
+  thread_local unsigned queries;
+  ENTER(cuStreamQuery, stream);
+  return call.returns(++queries % 3 ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS);
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+  ENTER(cuEventSynchronize, event);
+  return call.returns(static_cast<CUresult>(setting("STANDIN_EVENT_RESULT")));
+}
+
+CUresult cuCtxRecordEvent(CUcontext context, CUevent event) {
+  ENTER(cuCtxRecordEvent, context, event);
+  return call.returns();
+}
+
+// The description of a green context is its number of SMs.
+CUresult cuGreenCtxCreate(CUgreenCtx* green, CUdevResourceDesc sms, CUdevice device,
+                          unsigned flags) {
+  ENTER(cuGreenCtxCreate, green, sms, device, flags);
+  auto context = new CUctx_st{.id = next_context++, .device = device, .parent = current};
+  context->sms = reinterpret_cast<uintptr_t>(sms);
+  *green = reinterpret_cast<CUgreenCtx>(context);
+  return call.returns();
+}
+
+CUresult cuGreenCtxStreamCreate(CUstream* stream, CUgreenCtx green, unsigned, int) {
+  *stream = Pool<CUstream_st>::make({next_stream++, reinterpret_cast<CUcontext>(green)});
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
+  *context = resolve(stream)->context;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetDevResource(CUcontext context, CUdevResource* resource, CUdevResourceType) {
+  const int all = attribute_of(context->device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  resource->sm.smCount = context->parent ? context->sms : all;
+  return CUDA_SUCCESS;
 }

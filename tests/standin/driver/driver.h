@@ -52,6 +52,7 @@ class Pool {
 
 CUcontext current_context();
 CUstream resolve(CUstream stream);
+void announce_graph_launch();
 void announce(CUpti_CallbackId id, void* descriptor, CUstream stream = nullptr);
 void run(const Work& work, CUstream stream, uint32_t correlation, uint64_t node);
 CUgraphNode add_node(CUgraph graph, const Work& work, CUgraph inner = nullptr);

@@ -85,10 +85,21 @@ CUresult cuStreamBeginCaptureToGraph(CUstream stream, CUgraph graph, const CUgra
   return call.returns();
 }
 
+// This is from CUDA 13.3, whose headers the stand-ins are not built with.
+extern "C" CUresult cuStreamBeginRecaptureToGraph(CUstream stream, CUgraph graph) {
+  Call call(kRecaptureCallback, nullptr);
+  stream->capture = graph;
+  stream->recapturing = true;
+  return call.returns();
+}
+
+extern "C" CUresult cuFromTheFuture() { return Call(kFutureCallback, nullptr).returns(); }
+
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
   ENTER(cuStreamEndCapture, stream, graph);
   *graph = stream->capture;
   stream->capture = nullptr;
+  stream->recapturing = false;
   return call.returns();
 }
 
@@ -109,7 +120,7 @@ CUresult cuGraphAddNode_v2(CUgraphNode* node, CUgraph graph, const CUgraphNode* 
     (*node)->iterations = what->conditional.handle;
     what->conditional.phGraph_out = &(*node)->inner;
   } else {
-    return call.returns(CUDA_ERROR_NOT_SUPPORTED);
+    *node = add_node(graph, {what->type});
   }
   return call.returns();
 }
@@ -130,6 +141,7 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec* exec, CUgraph graph, unsigned 
 
 CUresult cuGraphLaunch(CUgraphExec exec, CUstream stream) {
   ENTER(cuGraphLaunch, exec, stream);
+  announce_graph_launch();
   replay(exec->graph, resolve(stream), call.correlation());
   return call.returns();
 }

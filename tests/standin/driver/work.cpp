@@ -27,8 +27,11 @@ CUresult submit(Call& call, const Work& work, CUstream handle) {
   if (kernel.blockDimX * kernel.blockDimY * kernel.blockDimZ > kMaxThreads) {
     return call.returns(CUDA_ERROR_INVALID_VALUE);
   }
+  if (stream->recapturing) return call.returns();
   if (stream->capture) {
-    add_node(stream->capture, work);
+    Work captured = work;
+    captured.kernel.ctx = stream->context;
+    add_node(stream->capture, captured);
   } else {
     run(work, stream, call.correlation(), 0);
   }
@@ -42,23 +45,36 @@ Work kernel_work(CUfunction function, const Shape& shape) {
                      shape.blockDimY, shape.blockDimZ, shape.sharedMemBytes}};
 }
 
-}  // namespace
-
-CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+void load(CUmodule* module, const void* image) {
   static std::atomic<uint32_t> next_id = 1;
   *module = Pool<CUmod_st>::make({next_id++});
   CUpti_ModuleResourceData data{(*module)->id, size_of_image(image),
                                 static_cast<const char*>(image)};
   announce(CUPTI_CBID_RESOURCE_MODULE_LOADED, &data);
-  return CUDA_SUCCESS;
+}
+
+}  // namespace
+
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  ENTER(cuModuleLoadData, module, image);
+  load(module, image);
+  return call.returns();
+}
+
+// A library here is only the address of its image.
+CUresult cuLibraryGetModule(CUmodule* module, CUlibrary library) {
+  ENTER(cuLibraryGetModule, module, library);
+  load(module, library);
+  return call.returns();
 }
 
 CUresult cuModuleUnload(CUmodule module) {
+  ENTER(cuModuleUnload, module);
   CUpti_ModuleResourceData data{module->id};
   announce(CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING, &data);
   std::ranges::for_each(module->functions, Pool<CUfunc_st>::free);
   Pool<CUmod_st>::free(module);
-  return CUDA_SUCCESS;
+  return call.returns();
 }
 
 // A module has every kernel that it is asked for, with a register for each letter of its name.
@@ -69,7 +85,7 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
     *function = known;
     if (strcmp(known->name, name) == 0) return CUDA_SUCCESS;
   }
-  *function = Pool<CUfunc_st>::make({strdup(name), std::min<int>(strlen(name), 64)});
+  *function = Pool<CUfunc_st>::make({strdup(name), std::min<int>(strlen(name), 64), module});
   module->functions.push_back(*function);
   return CUDA_SUCCESS;
 }
@@ -77,6 +93,16 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
 CUresult cuFuncGetName(const char** name, CUfunction function) {
   *name = function->name;
   return CUDA_SUCCESS;
+}
+
+CUresult cuFuncGetModule(CUmodule* module, CUfunction function) {
+  *module = function->module;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuFuncSetCacheConfig(CUfunction function, CUfunc_cache preference) {
+  ENTER(cuFuncSetCacheConfig, function, preference);
+  return call.returns();
 }
 
 CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction function) {
@@ -135,4 +161,54 @@ CUresult cuMemcpyDtoHAsync_v2(void* to, CUdeviceptr from, size_t bytes, CUstream
                      .Height = 1,
                      .Depth = 1};
   return submit(call, {.type = CU_GRAPH_NODE_TYPE_MEMCPY, .copy = copy}, stream);
+}
+
+CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
+  ENTER(cuMemcpyHtoDAsync_v2, to, from, bytes, stream);
+  return submit(call, {.type = CU_GRAPH_NODE_TYPE_MEMCPY}, stream);
+}
+
+CUresult cuMemcpyBatchAsync_v2(CUdeviceptr* to, CUdeviceptr* from, size_t* sizes, size_t count,
+                               CUmemcpyAttributes* attributes, size_t* starts,
+                               size_t attribute_count, CUstream stream) {
+  ENTER(cuMemcpyBatchAsync_v2, to, from, sizes, count, attributes, starts, attribute_count, stream);
+  return submit(call, {.type = CU_GRAPH_NODE_TYPE_MEMCPY}, stream);
+}
+
+CUresult cuMemcpy3DBatchAsync_v2(size_t count, CUDA_MEMCPY3D_BATCH_OP* copies,
+                                 unsigned long long flags, CUstream stream) {
+  ENTER(cuMemcpy3DBatchAsync_v2, count, copies, flags, stream);
+  return submit(call, {.type = CU_GRAPH_NODE_TYPE_MEMCPY}, stream);
+}
+
+// Every array has elements of four floats.
+CUresult cuArray3DGetDescriptor_v2(CUDA_ARRAY3D_DESCRIPTOR* shape, CUarray) {
+  *shape = {.Format = CU_AD_FORMAT_FLOAT, .NumChannels = 4};
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemBatchDecompressAsync(CUmemDecompressParams* list, size_t count, unsigned flags,
+                                   size_t* failed, CUstream stream) {
+  ENTER(cuMemBatchDecompressAsync, list, count, flags, failed, stream);
+  return call.returns();
+}
+
+CUresult cuMemHostUnregister(void* pointer) {
+  ENTER(cuMemHostUnregister, pointer);
+  return call.returns();
+}
+
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* data) {
+  ENTER(cuLaunchHostFunc, stream, function, data);
+  return submit(call, {.type = CU_GRAPH_NODE_TYPE_HOST}, stream);
+}
+
+CUresult cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr at, cuuint32_t value, unsigned flags) {
+  ENTER(cuStreamWaitValue32_v2, stream, at, value, flags);
+  return call.returns();
+}
+
+CUresult cuMemGetInfo_v2(size_t* free, size_t* total) {
+  *free = *total = setting("STANDIN_FREE_MEMORY", size_t{80} << 30);
+  return CUDA_SUCCESS;
 }

@@ -19,6 +19,9 @@
 
 #include "support.h"
 
+extern "C" CUresult cuStreamBeginRecaptureToGraph(CUstream, CUgraph);
+extern "C" CUresult cuFromTheFuture();
+
 namespace {
 
 // A new thread starts with a copy.
@@ -32,6 +35,7 @@ struct State {
 
 thread_local State state;
 std::map<std::string, CUcontext> contexts;
+std::map<std::string, CUmodule> modules;
 std::map<std::string, CUgraph> graphs;
 std::map<std::string, CUgraphExec> execs;
 std::map<std::string, nvtxRangeId_t> started;
@@ -42,7 +46,7 @@ void run(Script script);
 void new_context(CUdevice device) {
   CHECK(cuInit(0));
   CHECK(cuCtxCreate(&state.context, nullptr, 0, device));
-  CHECK(cuModuleLoadData(&state.module, ""));
+  load_lazily(&state.module);
   state.stream = nullptr;
 }
 
@@ -80,7 +84,7 @@ void launch_cluster(const char* name) {
 
 void load(const char* path) {
   std::string image(std::istreambuf_iterator<char>(std::ifstream(path).rdbuf()), {});
-  CHECK(cuModuleLoadData(&cuda().module, image.c_str()));
+  load_lazily(&cuda().module, image.c_str());
 }
 
 void capture(CUgraph graph, const Script& body) {
@@ -92,6 +96,46 @@ void capture(CUgraph graph, const Script& body) {
   CHECK(cuStreamEndCapture(state.stream, &graph));
   CHECK(cuStreamDestroy(state.stream));
   state = outer;
+}
+
+void recapture(CUgraph graph, const Script& body) {
+  CHECK(cuStreamBeginRecaptureToGraph(state.stream, graph));
+  run(body);
+  CHECK(cuStreamEndCapture(state.stream, &graph));
+}
+
+void green_stream(uintptr_t sms) {
+  CUgreenCtx green;
+  cuda();
+  CHECK(cuGreenCtxCreate(&green, reinterpret_cast<CUdevResourceDesc>(sms), 0, 0));
+  CHECK(cuGreenCtxStreamCreate(&state.stream, green, CU_STREAM_NON_BLOCKING, 0));
+}
+
+void copy_to_array(size_t elements) {
+  CUDA_MEMCPY3D_BATCH_OP copy{.extent = {elements, 1, 1},
+                              .srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM};
+  copy.src.type = CU_MEMCPY_OPERAND_TYPE_POINTER;
+  copy.src.op.ptr.ptr = memory();
+  copy.dst.type = CU_MEMCPY_OPERAND_TYPE_ARRAY;
+  CHECK(cuMemcpy3DBatchAsync(1, &copy, 0, state.stream));
+}
+
+void await_end_of_timing() {
+  void* cupti = dlopen("libcupti.so.13", RTLD_NOW | RTLD_NOLOAD);
+  auto is_timing = reinterpret_cast<bool (*)()>(dlsym(cupti, "standin_times_kernels"));
+  while (is_timing()) std::this_thread::yield();
+}
+
+// As NVTX 3.2 does, which takes a domain to be disabled if the tool has no handler for the
+// question.
+void require_own_answer() {
+  nvtxDomainIsEnabled(nullptr);
+  const intptr_t handler =
+      NVTX_EXT_PAYLOAD_VERSIONED_ID(nvtxExtPayloadSlots)[NVTX3EXT_CBID_nvtxDomainIsEnabled + 1];
+  Dl_info owner;
+  if (!dladdr(reinterpret_cast<void*>(handler), &owner) ||
+      !strstr(owner.dli_fname, "liblaunchtrace"))
+    _exit(97);
 }
 
 CUgraph graph_named(const std::string& name) {
@@ -190,6 +234,16 @@ const Commands& commands = *new Commands{
   COMMAND("launch_cluster", launch_cluster(in.text())),
   COMMAND("memset", CUdeviceptr to = memory(); CHECK(cuMemsetD8Async(to, 0, in.number(), state.stream))),
   COMMAND("copy_back", CUdeviceptr from = memory(); char to[8]; CHECK(cuMemcpyDtoHAsync(to, from, 8, state.stream))),
+  COMMAND("upload", CUdeviceptr to = memory(); CHECK(cuMemcpyHtoDAsync(to, &to, in.number(), state.stream))),
+  COMMAND("copy_to_array", copy_to_array(in.number())),
+  COMMAND("decompress", CHECK(cuMemBatchDecompressAsync(nullptr, 0, 0, nullptr, cuda().stream))),
+  COMMAND("unknown_call", cuda(); CHECK(cuFromTheFuture())),
+  COMMAND("host_function", CHECK(cuLaunchHostFunc(cuda().stream, nullptr, nullptr))),
+  COMMAND("wait_value", CHECK(cuStreamWaitValue32(cuda().stream, 0, 1, 0))),
+  COMMAND("poll", while (cuStreamQuery(cuda().stream)) {}),
+  COMMAND("unregister", CHECK(cuMemHostUnregister(nullptr))),
+  COMMAND("record_context", CHECK(cuCtxRecordEvent(cuda().context, nullptr))),
+  COMMAND("sync_event", cuEventSynchronize(nullptr)),
   COMMAND("sync", cuda(); cuCtxSynchronize()),
   COMMAND("sync_context", CHECK(cuCtxSynchronize_v2(contexts.at(in.word())))),
   COMMAND("sync_stream", cuStreamSynchronize(cuda().stream)),
@@ -202,11 +256,18 @@ const Commands& commands = *new Commands{
   COMMAND("destroy_stream", CHECK(cuStreamDestroy(state.stream)); state.stream = nullptr),
   COMMAND("load", load(in.text())),
   COMMAND("reload", CHECK(cuModuleUnload(state.module)); CHECK(cuModuleLoadData(&state.module, ""))),
+  COMMAND("name_module", modules[in.word()] = state.module),
+  COMMAND("use_module", state.module = modules.at(in.word())),
+  COMMAND("use_context", CHECK(cuCtxSetCurrent(contexts.at(in.word())))),
+  COMMAND("green_stream", green_stream(in.number())),
+  COMMAND("prefer_l1", CHECK(cuFuncSetCacheConfig(kernel(in.text()).func, CU_FUNC_CACHE_PREFER_L1))),
 
   // Graphs, by name. One is instantiated when it is first replayed or changed.
   COMMAND("capture", CUgraph graph = graph_named(in.word()); capture(graph, in.block())),
   COMMAND("add_node", CUgraph graph = graph_named(in.word()); auto params = kernel(in.text());
           CUgraphNode node; CHECK(cuGraphAddKernelNode(&node, graph, nullptr, 0, &params))),
+  COMMAND("recapture", CUgraph graph = graphs.at(in.word()); recapture(graph, in.block())),
+  COMMAND("node_of_type", CUgraphNodeParams params{CUgraphNodeType(in.number())}; add_to_capture(params)),
   COMMAND("clone", CUgraph source = graphs.at(in.word()); CHECK(cuGraphClone(&graphs[in.word()], source))),
   COMMAND("child", CUgraphNodeParams params{CU_GRAPH_NODE_TYPE_GRAPH};
           params.graph = {graphs.at(in.word())}; add_to_capture(params)),
@@ -240,6 +301,7 @@ const Commands& commands = *new Commands{
   COMMAND("end_payload", const char* name = in.text();
           nvtxRangeEndPayload(domain_named(name), started.at(name), nullptr, 0)),
   COMMAND("require_enabled", if (!nvtxDomainIsEnabled(domain_named(in.text()))) _exit(97)),
+  COMMAND("require_own_answer", require_own_answer()),
 
   // Threads and processes.
   COMMAND("repeat", unsigned count = in.number(); Script body = in.block(); while (count--) run(body)),
@@ -250,6 +312,8 @@ const Commands& commands = *new Commands{
   COMMAND("chdir", if (chdir(in.text())) _exit(97)),
   COMMAND("close_files", for (int file = 3; file < 1024; ++file) close(file)),
   COMMAND("subscribe", subscribe(in.text())),
+  COMMAND("dlopen", if (!dlopen(in.text(), RTLD_NOW)) _exit(97)),
+  COMMAND("await_end_of_timing", await_end_of_timing()),
   COMMAND("print", puts(in.text())),
   COMMAND("await_input", while (getchar() != EOF) {}),
 

@@ -26,6 +26,9 @@ pub const MAX_SYMBOL: usize = 60_000;
 /// Longest range name, argument or path that is kept, in bytes.
 pub const MAX_TEXT: usize = 4096;
 
+/// The kernels of conditional bodies that CUPTI records unless it is given a larger buffer.
+pub const CUPTI_BODY_KERNELS: u64 = 349_524;
+
 /// A run of chunks with one writer, whose records are in the order written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Lane(pub u32);

@@ -34,7 +34,7 @@ wire_codes! {
         No = 0,
         /// The entry point is a synchronous one.
         Synchronous = 1,
-        /// An asynchronous copy into pageable memory.
+        /// An asynchronous copy that the driver cannot leave to the GPU, as into pageable memory.
         Pageable = 2,
     }
 
@@ -43,6 +43,27 @@ wire_codes! {
         Stream = 1,
         Event = 2,
         Free = 3,
+        /// A synchronous memset of memory that the host can see.
+        Memset = 4,
+        /// Host memory was unregistered, or another process's memory was closed.
+        Unmap = 5,
+        /// A module was loaded or unloaded at the program's request.
+        Module = 6,
+        /// A context was destroyed or divided, or one of its limits was changed.
+        Reconfigure = 7,
+    }
+
+    /// What can hold up a thread or a stream without being a step.
+    pub enum DelayCause {
+        Unknown = 0,
+        /// A thread asked whether a stream or an event was done until it was.
+        Poll = 1,
+        /// A stream ran a function on the host.
+        HostFunction = 2,
+        /// A stream waited for a value in memory, or for a semaphore.
+        WaitValue = 3,
+        /// The driver loaded a module at its first use, for which it waits for the GPU.
+        LazyLoad = 4,
     }
 
     pub enum StreamKind {
@@ -83,6 +104,8 @@ wire_codes! {
         RecordsDropped = 6,
         /// A graph or a launch could not be read from the driver.
         Unreadable = 7,
+        /// Conditional bodies ran more kernels than [`Record::BodyLimit`] allows.
+        BodyLimit = 8,
     }
 
     pub enum GpuKind {
@@ -167,6 +190,18 @@ wire_struct! {
         carveout: Option<u32>,
         /// The compiled cluster size, or zeros.
         cluster: Dim3,
+    }
+
+    /// What the cubin and the context add to a kernel's [`Attributes`].
+    #[derive(Copy)]
+    pub struct KernelDetails {
+        /// A digest of the machine code, or 0 if that is not known.
+        code: u64,
+        barriers: u32,
+        /// The share of shared memory, in percent, that its cache preference stands for.
+        cache_carveout: Option<u32>,
+        /// The SMs of its context, or 0 if that has the whole GPU.
+        sms: u32,
     }
 
     #[derive(Copy)]
@@ -303,6 +338,21 @@ wire_union! {
         // The GPU lane.
         50 => GpuShape(shape: GpuShape<'a>),
         51 => GpuRun(run: GpuRun),
+
+        // Definitions that change no count.
+        /// Follows the [`Record::Kernel`] of this id.
+        100 => KernelDetails { id: u32, details: KernelDetails },
+        /// The tracer watches the kernels of conditional bodies, and reports trouble past this many.
+        101 => BodyLimit { kernels: u64 },
+
+        // Host records that change no count.
+        /// `duration` is how long the thread was held, and 0 where it is a stream that is held.
+        /// With a `node`, this is what that node of the graph being described does.
+        110 => Delay { cause: DelayCause, stack: u32, node: NodeId, duration: u64 },
+        /// An event was recorded after all the work of a context.
+        111 => ContextEventRecorded { event: u64, context: u32 },
+        /// All later work of a context follows an event.
+        112 => ContextEventAwaited { event: u64, context: u32 },
     }
 }
 

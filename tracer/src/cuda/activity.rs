@@ -2,13 +2,15 @@
 
 use std::ptr;
 
-use cupti_sys::Handle;
 use cupti_sys::activity::{self, Kernel, KernelTail, Memcpy, Memset, PeerMemcpy};
+use cupti_sys::{Handle, cupti};
 use launchtrace_format::chunk::Stamp;
 use launchtrace_format::{
     GpuKind, GpuRun, GpuShape, Lane, MAX_SYMBOL, Record, Timing, TroubleKind, clip,
 };
 
+use super::bodies::Tally;
+use super::clock::{Clock, Reading};
 use super::{Cache, Cuda, ask};
 use crate::journal::{Journal, LaneWriter};
 use crate::process::{self, Process};
@@ -22,9 +24,13 @@ const MAX_SHAPES: usize = 1 << 16;
 pub struct GpuLane {
     lane: LaneWriter,
     /// By the address of the name, which CUPTI shares among a kernel's records.
-    shapes: Cache<(usize, GpuShape<'static>)>,
+    shapes: Cache<(usize, GpuShape<'static>), u32>,
     last_shape: u32,
     last_time: u64,
+    clock: Clock,
+    pub bodies: Tally,
+    /// A kind of record that may stand for work, and cannot be read.
+    unknown_kind: Option<u32>,
 }
 
 pub unsafe extern "C" fn buffer_requested(
@@ -50,21 +56,46 @@ pub unsafe extern "C" fn buffer_completed(
     guarded(|| {
         let process = process::current()?;
         let cuda = process.cuda.get()?;
+        let reading = read_clock(&cuda.cupti);
         let mut lane = lock(&cuda.gpu_lane);
+        reading
+            .into_iter()
+            .for_each(|reading| lane.clock.observe(reading));
         let mut record = ptr::null();
-        // SAFETY: the buffer holds `used` bytes of records, and CUPTI steps through them.
-        let dropped = unsafe {
-            while used > 0 && (cuda.cupti.next_record)(buffer, used, &mut record) == 0 {
-                lane.copy(cuda, record);
+        let ending = loop {
+            // SAFETY: the buffer holds `used` bytes of records, and CUPTI steps through them.
+            unsafe {
+                match (used > 0).then(|| (cuda.cupti.next_record)(buffer, used, &mut record)) {
+                    Some(0) => lane.copy(cuda, record),
+                    ending => break ending.unwrap_or(cupti::ERROR_NO_MORE_RECORDS),
+                }
             }
-            drop(lane);
-            ask(|dropped| (cuda.cupti.dropped_records)(context, stream, dropped))
         };
+        let unknown_kind = lane.unknown_kind.take();
+        drop(lane);
+        cuda.report_body_limit(process);
+
+        let lost = |message| process.trouble(TroubleKind::RecordsDropped, message);
+        let unreadable = |message: String| process.trouble(TroubleKind::Unreadable, &message);
+        if let Some(kind) = unknown_kind {
+            unreadable(format!(
+                "CUPTI gave records of kind {kind}, which this release cannot read"
+            ));
+        }
+        match ending {
+            cupti::ERROR_NO_MORE_RECORDS => {}
+            cupti::ERROR_INVALID_RECORD => {
+                lost("CUPTI gave an invalid GPU record, and those after it in its buffer are lost")
+            }
+            error => unreadable(format!(
+                "CUPTI gave error {error} for a buffer of GPU records"
+            )),
+        }
+        // SAFETY: the pointer is to a live integer.
+        let dropped =
+            ask(|dropped| unsafe { (cuda.cupti.dropped_records)(context, stream, dropped) });
         if dropped.is_some_and(|dropped| dropped > 0) {
-            process.trouble(
-                TroubleKind::RecordsDropped,
-                "CUPTI dropped GPU records for lack of buffer space",
-            );
+            lost("CUPTI dropped GPU records for lack of buffer space");
         }
         Some(())
     });
@@ -72,15 +103,32 @@ pub unsafe extern "C" fn buffer_completed(
     unsafe { libc::free(buffer.cast()) };
 }
 
+pub fn read_clock(cupti: &cupti::Cupti) -> Option<Reading> {
+    let before = crate::now();
+    // SAFETY: the pointer is to a live integer.
+    let cupti = ask(|time| unsafe { (cupti.timestamp)(time) })?;
+    Some(Reading {
+        cupti,
+        before,
+        after: crate::now(),
+    })
+}
+
+impl Cuda {
+    /// It holds for the work that is submitted from now on.
+    pub fn stop_timing_kernels(&self) {
+        if let Some(disable) = self.cupti.disable_activity {
+            // SAFETY: the argument is a plain number.
+            unsafe { disable(activity::KIND_CONCURRENT_KERNEL) };
+        }
+    }
+}
+
 /// A kernel that launches kernels faults the GPU if it runs in a graph while CUPTI times kernels.
 /// Timing is given up for the rest of the process, before the graph can be launched.
 pub fn spare_parent_kernel(process: &Process, cuda: &Cuda, kernel: u32) {
-    if process.timing != Timing::None
-        && lock(&process.definitions).launches_kernels(kernel)
-        && let Some(disable) = cuda.cupti.disable_activity
-    {
-        // SAFETY: the argument is a plain number.
-        unsafe { disable(activity::KIND_CONCURRENT_KERNEL) };
+    if process.timing != Timing::None && lock(&process.definitions).launches_kernels(kernel) {
+        cuda.stop_timing_kernels();
         let message =
             "kernel timing stopped: CUPTI cannot time a graph that uses dynamic parallelism";
         process.trouble(TroubleKind::RecordsDropped, message);
@@ -88,12 +136,15 @@ pub fn spare_parent_kernel(process: &Process, cuda: &Cuda, kernel: u32) {
 }
 
 impl GpuLane {
-    pub fn new(journal: &'static Journal) -> Self {
+    pub fn new(journal: &'static Journal, clock: Clock) -> Self {
         GpuLane {
             lane: LaneWriter::new(journal, Lane::GPU),
             shapes: Cache::default(),
             last_shape: 0,
             last_time: 0,
+            clock,
+            bodies: Tally::default(),
+            unknown_kind: None,
         }
     }
 
@@ -106,7 +157,7 @@ impl GpuLane {
                 let record = record.cast::<$layout>().read_unaligned();
                 let timed = record.start != 0 && record.end >= record.start;
                 if timed {
-                    self.last_time = record.start;
+                    self.last_time = self.clock.steady(record.start);
                 }
                 let run = GpuRun {
                     kind: $kind,
@@ -133,6 +184,11 @@ impl GpuLane {
                 activity::KIND_MEMSET => run!(Memset, GpuKind::Memset, 0),
                 activity::KIND_MEMCPY => run!(Memcpy, GpuKind::Copy, 0),
                 activity::KIND_PEER_MEMCPY => run!(PeerMemcpy, GpuKind::Copy, 0),
+                // A later client can ask for other known kinds, which hide no work from us.
+                kind @ (0
+                | activity::KIND_SERIAL_KERNEL
+                | activity::KIND_GRAPH_TRACE
+                | activity::KNOWN_KINDS..) => self.unknown_kind = Some(kind),
                 _ => {}
             }
         }
@@ -149,6 +205,7 @@ impl GpuLane {
                 has_tail.then(|| record.cast::<KernelTail>().read_unaligned()),
             )
         };
+        self.bodies.count(cuda.cupti_version, &kernel);
         let shape = GpuShape {
             id: 0,
             symbol: &[],

@@ -1,13 +1,21 @@
-//! A driver call that has just returned: its arguments, and the thread that records it.
+//! A driver call at its entry or its return: its arguments, and the thread that records it.
+
+use std::sync::atomic::Ordering;
 
 use cupti_sys::Handle;
 use cupti_sys::cupti::CallbackData;
-use cupti_sys::entry_points::{Arg, EntryPoint};
+use cupti_sys::entry_points::{Arg, EntryPoint, Role};
 use launchtrace_format::chunk::Stamp;
-use launchtrace_format::{Record, TroubleKind, WaitCause, Work};
+use launchtrace_format::{NodeId, Record, TroubleKind, WaitCause, Work};
 
-use super::{Cuda, ask};
+use super::{Cuda, ask_optional};
 use crate::thread::Thread;
+
+/// Stands for the node of work that was captured into one that its graph already had.
+const RECAPTURED: NodeId = NodeId {
+    graph: u32::MAX,
+    index: 0,
+};
 
 /// `entry` describes the function that `data` is about. The accessors rely on that.
 pub struct Call<'a> {
@@ -20,17 +28,32 @@ pub struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    /// An argument that the entry point's description names.
+    /// Where an argument is. Only the entry point's own table can name one, so none lies outside.
     #[inline]
-    pub fn word(&self, Arg(position): Arg) -> usize {
-        // SAFETY: the description gives only positions that the parameter struct has.
-        unsafe { self.data.params.cast::<usize>().add(position).read() }
+    fn address(&self, role: Role) -> Option<*const usize> {
+        let Arg(position) = self.entry.argument(role)?;
+        Some(self.data.params.cast::<usize>().wrapping_add(position))
+    }
+
+    #[inline]
+    pub fn optional_word(&self, role: Role) -> Option<usize> {
+        // SAFETY: the tests hold each position and its width against the parameter struct.
+        self.address(role).map(|address| unsafe { address.read() })
+    }
+
+    #[inline]
+    pub fn word(&self, role: Role) -> usize {
+        self.optional_word(role)
+            .expect("the entry point has this argument")
     }
 
     /// A 32-bit argument that starts a word, whose other half is padding or the next argument.
-    pub fn half_word(&self, Arg(position): Arg) -> u32 {
-        // SAFETY: as for `word`.
-        unsafe { self.data.params.cast::<u32>().add(2 * position).read() }
+    pub fn half_word(&self, role: Role) -> u32 {
+        let address = self
+            .address(role)
+            .expect("the entry point has this argument");
+        // SAFETY: as for `optional_word`.
+        unsafe { address.cast::<u32>().read() }
     }
 
     /// What an argument points to.
@@ -38,25 +61,28 @@ impl<'a> Call<'a> {
     /// # Safety
     /// The argument must be a pointer to a `T`, or null.
     #[inline]
-    pub unsafe fn pointee<T>(&self, argument: Arg) -> Option<&'a T> {
+    pub unsafe fn pointee<T>(&self, role: Role) -> Option<&'a T> {
         // SAFETY: passed on from the caller. The program's call has not returned to it yet.
-        unsafe { (self.word(argument) as *const T).as_ref() }
+        unsafe { (self.word(role) as *const T).as_ref() }
+    }
+
+    /// The handle that the call has made.
+    pub fn made(&self) -> Handle {
+        // SAFETY: an argument in this role points to a handle.
+        unsafe { self.pointee(Role::Made) }.copied().unwrap_or(0)
     }
 
     /// The stream argument, or the default stream if there is none.
     #[inline]
     pub fn stream_argument(&self) -> Handle {
-        self.entry.stream.map_or(0, |argument| self.word(argument))
+        self.optional_word(Role::Stream).unwrap_or(0)
     }
 
     /// The id of a context that the call was given, where null stands for the current one.
     pub fn context_id(&self, context: Handle) -> u32 {
-        if context == 0 || context == self.data.context {
-            return self.data.context_id;
-        }
-        // SAFETY: the driver has just accepted this context.
-        ask(|id| unsafe { (self.cuda.cupti.context_id)(context, id) })
-            .unwrap_or(self.data.context_id)
+        let is_other = context != 0 && context != self.data.context;
+        let other = is_other.then(|| self.cuda.context_id(context));
+        other.flatten().unwrap_or(self.data.context_id)
     }
 
     #[inline]
@@ -84,8 +110,11 @@ impl<'a> Call<'a> {
 
     #[inline]
     pub fn submit(&mut self, work: Work, stream: Handle) {
-        let (stream, stack) = (self.stream(stream), self.thread.stack());
-        let node = self.thread.cuda.captured;
+        if self.cuda.has_recaptured.load(Ordering::Relaxed) {
+            self.notice_recapture(stream);
+        }
+        let (stream, stack) = (self.stream(stream).id, self.thread.stack());
+        let node = self.thread.cuda.during.captured;
         self.write_correlated(&Record::Submit {
             work,
             stream,
@@ -93,6 +122,20 @@ impl<'a> Call<'a> {
             node,
             duration: self.duration,
         });
+    }
+
+    #[cold]
+    fn notice_recapture(&mut self, stream: Handle) {
+        if self.thread.cuda.during.captured.is_some() {
+            return;
+        }
+        let stream = self.explicit_stream(stream);
+        // SAFETY: the driver has just accepted this stream.
+        match unsafe { ask_optional!(self.cuda.queries.is_capturing, |status| (stream, status)) } {
+            Some(0) => {}
+            Some(_) => self.thread.cuda.during.captured = RECAPTURED,
+            None => self.unreadable(),
+        }
     }
 
     pub fn wait(&mut self, cause: WaitCause, target: u64) {
@@ -108,6 +151,15 @@ impl<'a> Call<'a> {
     pub fn function_name(&self) -> &'a [u8] {
         // SAFETY: CUPTI's function names are static.
         unsafe { crate::c_text(self.data.function_name) }
+    }
+
+    /// Marks the trace because the call involves something from a later CUDA.
+    #[cold]
+    pub fn unknown(&self, what: std::fmt::Arguments<'_>) {
+        let message = format!("{what} is unknown to this release, so its work is not counted");
+        self.thread
+            .process
+            .trouble(TroubleKind::Unreadable, &message);
     }
 
     /// Marks the trace as missing whatever this call did.

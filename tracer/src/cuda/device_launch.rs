@@ -1,4 +1,4 @@
-//! Finds the kernels of a loaded cubin whose code can launch work from the device.
+//! Finds the kernels of a loaded cubin whose code can launch work from the device, or change a graph.
 //!
 //! CUPTI reports no such launch, so this is the only sign that a count may be too low. It is done
 //! here because the cubin is too large to journal.
@@ -15,10 +15,15 @@ pub const KERNEL_LAUNCH: &[&str] = &[
     "__cudaCDP2LaunchDevice",
     "__cuda_syscall_cnpv2LaunchDevice",
 ];
-/// And those that launch a graph.
-pub const GRAPH_LAUNCH: &[&str] = &["cudaGraphLaunch"];
+/// And those that launch a graph, or switch or resize one of its nodes.
+pub const GRAPH_WORK: &[&str] = &[
+    "cudaGraphLaunch",
+    "cudaGraphKernelNodeSetEnabled",
+    "cudaGraphKernelNodeSetGridDim",
+    "cudaGraphKernelNodeUpdatesApply",
+];
 /// The bit of `st_other` that marks a kernel.
-const ENTRY: u8 = 0x10;
+pub const ENTRY: u8 = 0x10;
 
 /// The call graph is pairs of symbol numbers, in lists that each begin with (0, one of these).
 const DIRECT_CALLS: i32 = -1;
@@ -103,12 +108,12 @@ pub fn launchers<'i>(image: &'i [u8], targets: &[&str]) -> Option<Vec<&'i [u8]>>
 
 #[cfg(test)]
 mod tests {
-    use super::{GRAPH_LAUNCH, KERNEL_LAUNCH, launchers};
+    use super::{GRAPH_WORK, KERNEL_LAUNCH, launchers};
 
     const CUBIN: &[u8] = include_bytes!("../../../tests/standin/cubins/graphs.cubin");
 
     fn names(image: &[u8]) -> Vec<&str> {
-        let found = launchers(image, &[KERNEL_LAUNCH, GRAPH_LAUNCH].concat())
+        let found = launchers(image, &[KERNEL_LAUNCH, GRAPH_WORK].concat())
             .unwrap_or_default()
             .into_iter();
         found

@@ -2,17 +2,18 @@
 //! changed. That is exact however the graph was put together.
 
 use std::ptr::{self, null_mut};
+use std::sync::atomic::Ordering;
 
 use cupti_sys::Handle;
 use cupti_sys::driver::{
     self, ConditionalNode, KernelNode, KernelNodeV2, Memcpy3d, MemcpyNode, MemsetNode, NodeParams,
 };
-use cupti_sys::entry_points::{Arg, NodeUpdate};
-use launchtrace_format::{Condition, GraphChange, Launch, Record, Work};
+use cupti_sys::entry_points::{NodeUpdate, Role};
+use launchtrace_format::{Condition, DelayCause, GraphChange, Launch, Record, Work};
 use rustc_hash::FxHashMap;
 
 use super::call::Call;
-use super::{activity, ask, launches};
+use super::{activity, ask, ask_optional, launches, waits};
 use crate::{c_list, lock};
 
 #[derive(Clone)]
@@ -34,24 +35,24 @@ fn memset(node: &MemsetNode) -> Work {
 }
 
 impl Call<'_> {
-    pub fn node_added(&mut self, params: Arg) {
-        // SAFETY: the first argument points to the new node, and `params` to its description, in
-        // which the driver has filled in the bodies.
+    pub fn node_added(&mut self) {
+        // SAFETY: the argument is the node's description, in which the driver has filled in the bodies.
         unsafe {
-            if let (Some(&node), Some(params)) = (
-                self.pointee::<Handle>(Arg(0)),
-                self.pointee::<NodeParams>(params),
-            ) && params.kind == driver::NODE_CONDITIONAL
+            if let Some(params) = self.pointee::<NodeParams>(Role::Description)
+                && params.kind == driver::NODE_CONDITIONAL
             {
                 let params = &*params.params.as_ptr().cast::<ConditionalNode>();
                 let condition = match params.condition {
                     driver::CONDITION_IF => Condition::If,
                     driver::CONDITION_WHILE => Condition::While,
                     driver::CONDITION_SWITCH => Condition::Switch,
-                    _ => Condition::Unknown,
+                    other => {
+                        self.unknown(format_args!("the condition of type {other}"));
+                        Condition::Unknown
+                    }
                 };
                 let bodies = c_list(params.bodies, params.body_count as usize).to_vec();
-                let id = self.cuda.node_id(node);
+                let id = self.cuda.node_id(self.made());
                 lock(&self.cuda.conditionals).insert(id, Conditional { condition, bodies });
             }
         }
@@ -59,16 +60,23 @@ impl Call<'_> {
 
     pub fn graph_ready(&mut self, change: GraphChange) {
         let exec = match change {
-            // SAFETY: the first argument points to the new executable graph.
-            GraphChange::Instantiated => unsafe { self.pointee(Arg(0)) }.copied().unwrap_or(0),
-            _ => self.word(Arg(0)),
+            GraphChange::Instantiated => self.made(),
+            _ => self.word(Role::Exec),
         };
-        let described = self.describe(vec![(self.word(Arg(1)), 0, 0)], 0);
-        self.finish(exec, change, described);
+        let graph = self.word(Role::Graph);
+        let described = self.describe(vec![(graph, 0, 0)], 0);
+        let id = self.finish(exec, change, described);
+        if self.thread.cuda.during.met_conditional
+            && let Some(nodes) = self.nodes(graph)
+        {
+            lock(&self.cuda.gpu_lane)
+                .bodies
+                .add_graph(id, nodes.len() as u32);
+        }
     }
 
     pub fn node_updated(&mut self, form: NodeUpdate) {
-        let node = self.word(Arg(1));
+        let node = self.word(Role::Node);
         let described = self.new_contents(form, node).and_then(|(work, inner)| {
             self.write(&Record::GraphNode {
                 node: self.cuda.node_id(node),
@@ -78,10 +86,11 @@ impl Call<'_> {
             });
             self.describe(inner.into_iter().map(|graph| (graph, 1, 0)).collect(), 1)
         });
-        self.finish(self.word(Arg(0)), GraphChange::NodeUpdated, described);
+        self.finish(self.word(Role::Exec), GraphChange::NodeUpdated, described);
     }
 
-    fn finish(&mut self, exec: Handle, change: GraphChange, described: Option<()>) {
+    /// Ends a description, and gives CUPTI's id of the executable graph.
+    fn finish(&mut self, exec: Handle, change: GraphChange, described: Option<()>) -> u32 {
         if described.is_none() {
             self.unreadable();
         }
@@ -96,6 +105,7 @@ impl Call<'_> {
             graph: graph.unwrap_or(0),
             change,
         });
+        graph.unwrap_or(0)
     }
 
     /// Writes the nodes and edges of these graphs and of all inside them, after `written` nodes.
@@ -169,7 +179,7 @@ impl Call<'_> {
                             context: 0,
                         },
                     };
-                    self.kernel_work(node, &params.node, params.kernel)
+                    self.kernel_work(node, &params)
                 }
                 driver::NODE_MEMSET => memset(&ask(|params| (driver.memset_node)(node, params))?),
                 driver::NODE_MEMCPY => self
@@ -183,6 +193,7 @@ impl Call<'_> {
                     ));
                 }
                 driver::NODE_CONDITIONAL => {
+                    self.thread.cuda.during.met_conditional = true;
                     let id = self.cuda.node_id(node);
                     let Conditional { condition, bodies } =
                         lock(&self.cuda.conditionals).get(&id)?.clone();
@@ -194,20 +205,62 @@ impl Call<'_> {
                         bodies,
                     ));
                 }
-                _ => Work::Nothing,
+                driver::NODE_ALLOCATION => {
+                    let params =
+                        ask_optional!(self.cuda.queries.allocation_node, |params| (node, params));
+                    lock(&self.cuda.graph_memory).extend(params.map(|params| params.address));
+                    Work::Nothing
+                }
+                driver::NODE_HOST => self.delaying_node(node, DelayCause::HostFunction),
+                driver::NODE_SEMAPHORE_WAIT => self.delaying_node(node, DelayCause::WaitValue),
+                driver::NODE_MEMORY_OPERATIONS => {
+                    match ask_optional!(self.cuda.queries.memory_operations_node, |params| (
+                        node, params
+                    )) {
+                        Some(list)
+                            if waits::waits_for_value(c_list(
+                                list.operations,
+                                list.count as usize,
+                            )) =>
+                        {
+                            self.delaying_node(node, DelayCause::WaitValue)
+                        }
+                        _ => Work::Nothing,
+                    }
+                }
+                kind => self.other_node(kind),
             }
         };
         Some((work, Vec::new()))
     }
 
-    /// What the third argument gives a node of an executable graph to do.
+    fn delaying_node(&mut self, node: Handle, cause: DelayCause) -> Work {
+        let node = self.cuda.node_id(node);
+        self.write(&Record::Delay {
+            cause,
+            stack: 0,
+            node,
+            duration: 0,
+        });
+        Work::Nothing
+    }
+
+    /// The known kinds that are left order work or manage memory, and are no steps.
+    fn other_node(&self, kind: u32) -> Work {
+        if kind > driver::NODE_CONDITIONAL {
+            self.unknown(format_args!("the graph node of type {kind}"));
+        }
+        Work::Nothing
+    }
+
+    /// What the call gives a node of an executable graph to do.
     fn new_contents(&mut self, form: NodeUpdate, node: Handle) -> Option<Contents> {
-        let params = self.word(Arg(2));
+        let params = self.word(Role::Description);
         // SAFETY: `form`, or else the kind in the general struct, says what `params` points to.
         let work = unsafe {
             let (form, params) = match form {
                 NodeUpdate::Any => {
-                    let general = self.pointee::<NodeParams>(Arg(2))?;
+                    let general = self.pointee::<NodeParams>(Role::Description)?;
                     let inner = general.params.as_ptr() as usize;
                     match general.kind {
                         driver::NODE_KERNEL => (NodeUpdate::KernelV2, inner),
@@ -217,18 +270,25 @@ impl Call<'_> {
                             inner + std::mem::offset_of!(MemcpyNode, copy),
                         ),
                         driver::NODE_CHILD => (NodeUpdate::Child, general.params[0] as usize),
-                        _ => (form, inner),
+                        kind => return Some((self.other_node(kind), Vec::new())),
                     }
                 }
                 _ => (form, params),
             };
             match form {
                 NodeUpdate::Kernel => {
-                    self.kernel_work(node, (params as *const KernelNode).as_ref()?, 0)
+                    let params = *(params as *const KernelNode).as_ref()?;
+                    self.kernel_work(
+                        node,
+                        &KernelNodeV2 {
+                            node: params,
+                            kernel: 0,
+                            context: 0,
+                        },
+                    )
                 }
                 NodeUpdate::KernelV2 => {
-                    let params = (params as *const KernelNodeV2).as_ref()?;
-                    self.kernel_work(node, &params.node, params.kernel)
+                    self.kernel_work(node, (params as *const KernelNodeV2).as_ref()?)
                 }
                 NodeUpdate::Memset => memset((params as *const MemsetNode).as_ref()?),
                 NodeUpdate::Memcpy => self
@@ -242,14 +302,28 @@ impl Call<'_> {
         Some((work, Vec::new()))
     }
 
-    fn kernel_work(&mut self, node: Handle, params: &KernelNode, kernel: Handle) -> Work {
+    /// An update need not name the node's context, which it cannot change.
+    fn node_context(&self, node: Handle, given: Handle) -> Handle {
+        let may_be_green = given == 0 && self.cuda.has_green_contexts.load(Ordering::Relaxed);
+        let get = self.cuda.driver.kernel_node_v2.filter(|_| may_be_green);
+        // SAFETY: the node is a live kernel node.
+        match unsafe { ask_optional!(get, |params| (node, params)) }
+            .map_or(given, |params| params.context)
+        {
+            0 => self.data.context,
+            context => context,
+        }
+    }
+
+    fn kernel_work(&mut self, node: Handle, given: &KernelNodeV2) -> Work {
+        let (params, context) = (&given.node, self.node_context(node, given.context));
         let handle = if params.function != 0 {
             params.function
         } else {
-            kernel
+            given.kernel
         };
         let mut launch = Launch {
-            kernel: self.kernel(handle, ptr::null()),
+            kernel: self.kernel(handle, context, ptr::null()),
             grid: params.grid,
             block: params.block,
             shared_dynamic: params.shared,

@@ -3,26 +3,120 @@
 use std::ffi::c_char;
 use std::sync::atomic::Ordering;
 
+use cupti_sys::entry_points::Role;
 use cupti_sys::{Handle, driver};
-use launchtrace_format::Attributes;
+use launchtrace_format::{Attributes, KernelDetails, TroubleKind};
+use rustc_hash::FxHashMap;
 
 use super::call::Call;
-use super::{Cuda, ask};
+use super::cubins::CubinId;
+use super::{Cuda, ask, ask_optional};
 use crate::process::Process;
 use crate::{c_text, lock, modules};
 
-/// Handle, context and the address of the name, which guards against a handle that was reused.
-pub type Key = (Handle, u32, usize);
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Key {
+    /// A `CUfunction` or a `CUkernel`.
+    handle: Handle,
+    /// The context that it runs in.
+    context: Handle,
+    /// Its name from CUPTI, or null. The address guards against a handle that was reused.
+    symbol: *const c_char,
+}
+
+/// What the program has set for functions, kernels and contexts. The driver has no way to ask.
+pub type CachePreferences = FxHashMap<Handle, u32>;
 
 impl Call<'_> {
-    /// `handle` is a `CUfunction` or a `CUkernel`. `symbol` is its name from CUPTI, or null.
     #[inline]
-    pub fn kernel(&mut self, handle: Handle, symbol: *const c_char) -> u32 {
-        let (cuda, process, data) = (self.cuda, self.thread.process, self.data);
-        let key = (handle, data.context_id, symbol as usize);
+    pub fn kernel(&mut self, handle: Handle, context: Handle, symbol: *const c_char) -> u32 {
+        let (cuda, process, current) = (self.cuda, self.thread.process, self.data.context);
+        let (key, loaded) = (
+            Key {
+                handle,
+                context,
+                symbol,
+            },
+            self.thread.cuda.during.loaded,
+        );
         self.thread.cuda.kernels.id(&cuda.kernel_epoch, key, || {
-            define(process, cuda, data.context, handle, symbol)
+            define(process, cuda, key, current, loaded)
         })
+    }
+
+    pub fn cache_preference_set(&self) {
+        let owner = self
+            .optional_word(Role::Function)
+            .unwrap_or(self.data.context);
+        let preference = self.half_word(Role::Choice);
+        if lock(&self.cuda.cache_preferences).insert(owner, preference) != Some(preference) {
+            self.cuda.kernel_epoch.advance();
+        }
+    }
+
+    /// Notes that the cubin which this call loaded, if any, is that module's.
+    pub fn bind_cubin(&self, module: Handle) {
+        if let Some(id) = self.thread.cuda.during.loaded {
+            lock(&self.cuda.cubins).bind(module, id);
+        }
+    }
+
+    pub fn bind_cubin_of_function(&self, function: Handle) {
+        if self.thread.cuda.during.loaded.is_some()
+            && let Some(module) = self.cuda.module_of(function)
+        {
+            self.bind_cubin(module);
+        }
+    }
+}
+
+impl Cuda {
+    fn module_of(&self, function: Handle) -> Option<Handle> {
+        // SAFETY: the driver has accepted or given this function.
+        unsafe { ask_optional!(self.queries.function_module, |module| (module, function)) }
+    }
+
+    /// The SMs of a context that has only some of its GPU's.
+    fn partition(&self, context: Handle) -> Option<u32> {
+        let device = self.device_of(context) as i32;
+        // SAFETY: the context is live, and the pointers are to values of the right size.
+        unsafe {
+            let own = ask_optional!(self.queries.context_resource, |resource| (
+                context,
+                resource,
+                driver::RESOURCE_SMS
+            ))?;
+            let all = ask(|sms| (self.driver.device_attribute)(sms, driver::DEVICE_SMS, device))?;
+            (own.sms < all as u32).then_some(own.sms)
+        }
+    }
+
+    /// The first of `owners` that has a preference decides.
+    fn cache_carveout(&self, owners: [Handle; 3]) -> Option<u32> {
+        let preferences = lock(&self.cache_preferences);
+        owners
+            .iter()
+            .find_map(|owner| match *preferences.get(owner)? {
+                driver::PREFER_L1 => Some(0),
+                driver::PREFER_EQUAL => Some(50),
+                driver::PREFER_SHARED => Some(100),
+                _ => None,
+            })
+    }
+
+    /// Journals the shared objects that were loaded since the last time, and marks the trace
+    /// if one of them launches work that CUPTI does not show.
+    pub fn define_modules(&self, process: &Process) {
+        let is_new =
+            |generation| self.modules_seen.swap(generation, Ordering::Relaxed) != generation;
+        let loaded = modules::frozen(|generation| is_new(generation).then(modules::list));
+        for module in loaded.iter().flatten() {
+            module.define(process);
+            if module.is_named("libnvoptix.so") {
+                let message = "the program uses OptiX, whose launches cannot be seen";
+                process.trouble(TroubleKind::Unreadable, message);
+            }
+        }
     }
 }
 
@@ -30,47 +124,63 @@ impl Call<'_> {
 fn define(
     process: &Process,
     cuda: &Cuda,
-    context: Handle,
-    handle: Handle,
-    symbol: *const c_char,
+    key: Key,
+    current: Handle,
+    loaded: Option<CubinId>,
 ) -> u32 {
     // A new kernel may come from a library that was loaded since the last one.
-    let generation = modules::generation();
-    if cuda.modules_seen.swap(generation, Ordering::Relaxed) != generation {
-        for module in modules::loaded() {
-            module.define(process);
-        }
-    }
-    let driver = &cuda.driver;
+    cuda.define_modules(process);
+    let (
+        driver,
+        Key {
+            handle,
+            context,
+            symbol,
+        },
+    ) = (&cuda.driver, key);
+    let sms = cuda.partition(context);
+    // A green context shares the functions of its parent.
+    let home = if sms.is_some() { current } else { context };
     // SAFETY: the driver has accepted `handle` as a function or a kernel, and refuses it as the
     // other with an error. Names last as long as their module.
-    let (symbol, attributes) = unsafe {
+    let (function, symbol, attributes) = unsafe {
         let of_function = |function| {
             attributes(|which| ask(|value| (driver.function_attribute)(value, which, function)))
         };
-        let name = |get: Option<unsafe extern "C" fn(*mut *const c_char, Handle) -> u32>| {
-            ask(|name| get.map_or(1, |get| get(name, handle)))
+        let (function, get_name, attributes) = match of_function(handle) {
+            Some(attributes) => (Some(handle), driver.function_name, Some(attributes)),
+            None => {
+                // The function comes first, because a carveout may have been set on it alone. Only
+                // that of the current context can be had.
+                let get = driver.kernel_function.filter(|_| home == current);
+                let function = ask_optional!(get, |function| (function, handle));
+                let attributes = function.and_then(of_function).or_else(|| {
+                    let device = cuda.device_of(context) as i32;
+                    attributes(|which| {
+                        ask_optional!(driver.kernel_attribute, |value| (
+                            value, which, handle, device
+                        ))
+                    })
+                });
+                (function, driver.kernel_name, attributes)
+            }
         };
-        let known = (!symbol.is_null()).then_some(symbol);
-        if let Some(attributes) = of_function(handle) {
-            (
-                known.or_else(|| name(driver.function_name)),
-                Some(attributes),
-            )
-        } else {
-            // The function comes first, because a carveout may have been set on it alone.
-            let function = driver
-                .kernel_function
-                .and_then(|get| ask(|function| get(function, handle)));
-            let attributes = function.and_then(of_function).or_else(|| {
-                let (get, device) = (driver.kernel_attribute?, cuda.device_of(context) as i32);
-                attributes(|which| ask(|value| get(value, which, handle, device)))
-            });
-            (known.or_else(|| name(driver.kernel_name)), attributes)
-        }
+        let symbol = (!symbol.is_null())
+            .then_some(symbol)
+            .or_else(|| ask_optional!(get_name, |name| (name, handle)));
+        (function, c_text(symbol.unwrap_or_default()), attributes)
     };
-    // SAFETY: as above.
-    lock(&process.definitions).kernel(unsafe { c_text(symbol.unwrap_or_default()) }, attributes)
+    let module = function.and_then(|function| cuda.module_of(function));
+    let code = lock(&cuda.cubins)
+        .code(symbol, module, home, loaded)
+        .unwrap_or_default();
+    let details = KernelDetails {
+        code: code.digest,
+        barriers: code.barriers,
+        cache_carveout: cuda.cache_carveout([function.unwrap_or(handle), handle, home]),
+        sms: sms.unwrap_or(0),
+    };
+    lock(&process.definitions).kernel(symbol, attributes, details)
 }
 
 fn attributes(get: impl Fn(u32) -> Option<i32>) -> Option<Attributes> {

@@ -1,7 +1,7 @@
 //! Reads kernel launches from the driver's entry points.
 
 use cupti_sys::driver::{self, LaunchConfig, LaunchParams, MultiLaunch};
-use cupti_sys::entry_points::Arg;
+use cupti_sys::entry_points::Role;
 use launchtrace_format::{Launch, Work};
 
 use super::call::Call;
@@ -34,8 +34,8 @@ impl Call<'_> {
         // SAFETY: the arguments are a list of launches and its length.
         let launches = unsafe {
             c_list(
-                self.word(Arg(0)) as *const MultiLaunch,
-                self.half_word(Arg(1)) as usize,
+                self.word(Role::Description) as *const MultiLaunch,
+                self.half_word(Role::Count) as usize,
             )
         };
         launches
@@ -45,8 +45,9 @@ impl Call<'_> {
 
     #[inline]
     fn plain_launch(&mut self, params: &LaunchParams, cooperative: bool) {
+        let context = self.stream(params.stream).context;
         let launch = Launch {
-            kernel: self.kernel(params.function, self.data.symbol),
+            kernel: self.kernel(params.function, context, self.data.symbol),
             grid: params.grid,
             block: params.block,
             shared_dynamic: params.shared,
@@ -59,11 +60,12 @@ impl Call<'_> {
     #[inline]
     pub fn launch_ex(&mut self) {
         // SAFETY: the first argument is the configuration.
-        let Some(config) = (unsafe { self.pointee::<LaunchConfig>(Arg(0)) }) else {
+        let Some(config) = (unsafe { self.pointee::<LaunchConfig>(Role::Description) }) else {
             return self.unreadable();
         };
+        let context = self.stream(config.stream).context;
         let mut launch = Launch {
-            kernel: self.kernel(self.word(Arg(1)), self.data.symbol),
+            kernel: self.kernel(self.word(Role::Function), context, self.data.symbol),
             grid: config.grid,
             block: config.block,
             shared_dynamic: config.shared,

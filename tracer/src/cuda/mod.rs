@@ -1,31 +1,38 @@
 //! Everything that the tracer does once CUDA has started.
 
 mod activity;
+mod bodies;
 mod call;
 mod callbacks;
+mod clock;
 mod copies;
+mod cubins;
 mod device_launch;
 mod graphs;
 mod kernels;
 mod launches;
+mod memory;
+mod resources;
 mod start;
 mod streams;
+mod waits;
 mod worker;
 
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 
 use cupti_sys::Handle;
 use cupti_sys::cupti::Cupti;
-use cupti_sys::driver::Driver;
+use cupti_sys::driver::{Driver, Queries};
 use cupti_sys::entry_points::EntryPoint;
 use launchtrace_format::NodeId;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::locks::Mutex;
 pub use start::start;
 
 pub struct Cuda {
     driver: Driver,
+    queries: Queries,
     cupti: Cupti,
     cupti_version: u32,
     subscriber: Handle,
@@ -35,8 +42,19 @@ pub struct Cuda {
     stream_epoch: Epoch,
     /// The loader's generation when the loaded modules were last journalled.
     modules_seen: AtomicU64,
-    /// Whether each stream that the program created is ordered against the legacy stream.
-    blocking_streams: Mutex<FxHashMap<Handle, bool>>,
+    /// The streams that the program created.
+    streams: Mutex<FxHashMap<Handle, streams::Created>>,
+    /// The addresses that the allocation nodes of graphs give out.
+    graph_memory: Mutex<FxHashSet<usize>>,
+    cubins: Mutex<cubins::Cubins>,
+    cache_preferences: Mutex<kernels::CachePreferences>,
+    /// From here on, the context of a callback may be only the parent of the current one.
+    has_green_contexts: AtomicBool,
+    /// From here on, work may be captured without a new node to show for it.
+    has_recaptured: AtomicBool,
+    /// CUPTI has reported a fatal error, and shut itself down.
+    has_failed: AtomicBool,
+    bodies: bodies::Bodies,
     /// Older drivers cannot be asked for a conditional node's bodies later.
     conditionals: Mutex<FxHashMap<NodeId, graphs::Conditional>>,
     gpu_lane: Mutex<activity::GpuLane>,
@@ -45,11 +63,30 @@ pub struct Cuda {
 /// One thread's caches, and what it knows of the driver call that it is in.
 #[derive(Default)]
 pub struct ThreadState {
-    kernels: Cache<kernels::Key>,
-    streams: Cache<streams::Key>,
+    kernels: Cache<kernels::Key, u32>,
+    streams: Cache<streams::Key, streams::Resolved>,
+    pub in_call: bool,
+    /// When the thread first found work not done, if it has only asked again since.
+    pub polling_since: Option<u64>,
+    during: During,
+}
+
+/// What has been learnt since the present driver call began.
+#[derive(Default)]
+struct During {
     inside: Inside,
-    /// The node that the present call made, if it was captured.
+    /// The node that the call made, if it was captured.
     captured: NodeId,
+    /// Whether it made a node of some other kind.
+    added_node: bool,
+    /// Whether the graph that it describes has a conditional node.
+    met_conditional: bool,
+    loaded: Option<cubins::CubinId>,
+    unloaded: bool,
+    /// The id of a context that the call destroyed.
+    destroyed: Option<u32>,
+    /// The state before the call says that it will wait for the GPU.
+    will_wait: bool,
 }
 
 /// What a graph node that appears now is part of.
@@ -72,13 +109,13 @@ impl Epoch {
     }
 }
 
-/// Ids by handle, which hold for one epoch.
-struct Cache<K> {
+/// Values by handle, which hold for one epoch.
+struct Cache<K, V> {
     epoch: u32,
-    ids: FxHashMap<K, u32>,
+    ids: FxHashMap<K, V>,
 }
 
-impl<K> Default for Cache<K> {
+impl<K, V> Default for Cache<K, V> {
     fn default() -> Self {
         Cache {
             epoch: 0,
@@ -87,9 +124,9 @@ impl<K> Default for Cache<K> {
     }
 }
 
-impl<K: std::hash::Hash + Eq> Cache<K> {
+impl<K: std::hash::Hash + Eq, V: Copy> Cache<K, V> {
     #[inline]
-    fn id(&mut self, epoch: &Epoch, key: K, define: impl FnOnce() -> u32) -> u32 {
+    fn id(&mut self, epoch: &Epoch, key: K, define: impl FnOnce() -> V) -> V {
         let epoch = epoch.0.load(Ordering::Acquire);
         if epoch != self.epoch {
             self.epoch = epoch;
@@ -106,11 +143,24 @@ fn ask<T: Default>(function: impl FnOnce(&mut T) -> u32) -> Option<T> {
     (function(&mut answer) == 0).then_some(answer)
 }
 
+/// The same, for a function that an older library lacks.
+macro_rules! ask_optional {
+    ($function:expr, |$answer:ident| ($($argument:expr),*)) => {
+        $function.and_then(|get| $crate::cuda::ask(|$answer| get($($argument),*)))
+    };
+}
+use ask_optional;
+
 impl Cuda {
     fn node_id(&self, node: Handle) -> NodeId {
         // SAFETY: `node` is a live node of the program's.
         let id = (node != 0).then(|| ask(|id| unsafe { (self.cupti.node_id)(node, id) }));
         id.flatten().unwrap_or(0).into()
+    }
+
+    fn context_id(&self, context: Handle) -> Option<u32> {
+        // SAFETY: CUPTI checks the context.
+        ask(|id| unsafe { (self.cupti.context_id)(context, id) })
     }
 
     fn device_of(&self, context: Handle) -> u32 {

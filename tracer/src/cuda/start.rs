@@ -5,14 +5,17 @@ use std::ffi::CStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::ptr;
-use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use cupti_sys::cupti::{self, Cupti, SubscriberParams};
-use cupti_sys::driver::{self, Driver};
+use cupti_sys::driver::{self, Driver, Queries};
 use cupti_sys::entry_points::{self, Action, EntryPoint};
-use cupti_sys::{Handle, activity as kinds, locate};
+use cupti_sys::{Handle, activity as kinds, nvml};
 use launchtrace_format::{CudaStarted, Record, Timing, TroubleKind, settings};
+use launchtrace_locate as locate;
 
+use super::bodies::Bodies;
+use super::clock::Clock;
 use super::{Cuda, activity, ask, callbacks, worker};
 use crate::process::{self, Process};
 use crate::{c_text, modules};
@@ -25,19 +28,22 @@ fn failed(message: String) -> Refusal {
 }
 
 pub fn start() {
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| {
-        if let Some(process) = process::current_or_start()
-            && let Err(Refusal(kind, message)) = attach(process)
-        {
-            process.trouble(kind, &format!("not tracing: {message}"));
-        }
-    });
+    // Not a `Once`, for which a child that was forked meanwhile would wait for ever.
+    static STARTED: AtomicBool = AtomicBool::new(false);
+    if !STARTED.swap(true, Ordering::AcqRel)
+        && let Some(process) = process::current_or_start()
+        && let Err(Refusal(kind, message)) = attach(process)
+    {
+        process.trouble(kind, &format!("not tracing: {message}"));
+    }
 }
 
 fn attach(process: &'static Process) -> Result<(), Refusal> {
     // SAFETY: this is the driver, which has just loaded us.
-    let driver = unsafe { Driver::load(Path::new(driver::LIBRARY)) }.map_err(|error| {
+    let load = |path| unsafe {
+        Ok::<_, Box<dyn std::error::Error>>((Driver::load(path)?, Queries::load(path)?))
+    };
+    let (driver, queries) = load(Path::new(driver::LIBRARY)).map_err(|error| {
         failed(format!(
             "the CUDA driver is older than 11.8 or unusable: {error}"
         ))
@@ -60,20 +66,30 @@ fn attach(process: &'static Process) -> Result<(), Refusal> {
     })?;
     // SAFETY: the pointer is to a live integer.
     let cupti_version = ask(|version| unsafe { (cupti.version)(version) }).unwrap_or(0);
-    let subscriber = subscribe(&cupti, &path)?;
+    let subscriber = subscribe(&cupti, cupti_version, &path)?;
+    let reading = activity::read_clock(&cupti)
+        .ok_or_else(|| failed(format!("{path:?} could not read its clock")))?;
 
     let cuda = process.cuda.get_or_init(|| Cuda {
-        entry_points: entry_points(&cupti),
+        entry_points: entry_points(&cupti, cupti_version),
         driver,
+        queries,
         cupti,
         cupti_version,
         subscriber,
         kernel_epoch: Default::default(),
         stream_epoch: Default::default(),
         modules_seen: Default::default(),
-        blocking_streams: Default::default(),
+        streams: Default::default(),
+        graph_memory: Default::default(),
+        cubins: Default::default(),
+        cache_preferences: Default::default(),
+        has_green_contexts: Default::default(),
+        has_recaptured: Default::default(),
+        has_failed: Default::default(),
+        bodies: Bodies::new(process, &path, cupti_version),
         conditionals: Default::default(),
-        gpu_lane: activity::GpuLane::new(process.journal).into(),
+        gpu_lane: activity::GpuLane::new(process.journal, Clock::new(reading)).into(),
     });
     enable(cuda, process.timing, &path)?;
 
@@ -105,7 +121,9 @@ fn choose_cupti(loaded: Option<PathBuf>, cuda_version: u32) -> Result<PathBuf, R
     let installed = || {
         let program = env::args_os().next().map(PathBuf::from);
         let found = locate::cupti_libraries(program.as_deref());
-        locate::best_cupti(&found, major).map(|best| best.path.clone())
+        // The drivers of CUDA 13.0 are the last that serve a GPU before sm_75.
+        let oldest_gpu = || (cuda_version < 13_010).then(nvml::oldest_architecture)?;
+        locate::best_cupti_for_gpu(&found, major, oldest_gpu).map(|best| best.path.clone())
     };
     given.or(loaded).or_else(installed).ok_or_else(|| {
         failed(format!(
@@ -134,7 +152,7 @@ fn check(cupti: &Cupti, path: &Path, what: &str, result: u32) -> Result<(), Refu
     )))
 }
 
-fn subscribe(cupti: &Cupti, path: &Path) -> Result<Handle, Refusal> {
+fn subscribe(cupti: &Cupti, version: u32, path: &Path) -> Result<Handle, Refusal> {
     let (mut subscriber, mut other) = (0, [0_u8; 128]);
     let mut names = SubscriberParams {
         size: size_of::<SubscriberParams>(),
@@ -142,16 +160,18 @@ fn subscribe(cupti: &Cupti, path: &Path) -> Result<Handle, Refusal> {
         other_name: other.as_mut_ptr().cast(),
         other_name_size: other.len() - 1,
     };
+    let (callback, data) = (callbacks::callback, ptr::null_mut());
     // SAFETY: the pointers are to live values, and the callback has CUPTI's signature.
     let result = unsafe {
-        match cupti.subscribe_named {
-            Some(subscribe) => subscribe(
-                &mut subscriber,
-                callbacks::callback,
-                ptr::null_mut(),
-                &mut names,
-            ),
-            None => (cupti.subscribe)(&mut subscriber, callbacks::callback, ptr::null_mut()),
+        // A CUPTI that has a second generation of activity calls may refuse the first to a named
+        // subscriber. There the named call is made only to learn who was first.
+        let is_plain = version >= cupti::SECOND_GENERATION_SINCE || cupti.subscribe_named.is_none();
+        let plain = is_plain.then(|| (cupti.subscribe)(&mut subscriber, callback, data));
+        match (plain, cupti.subscribe_named) {
+            (None | Some(cupti::ERROR_MULTIPLE_SUBSCRIBERS), Some(named)) => {
+                named(&mut subscriber, callback, data, &mut names)
+            }
+            _ => plain.unwrap_or_default(),
         }
     };
     if result == cupti::ERROR_MULTIPLE_SUBSCRIBERS {
@@ -176,8 +196,18 @@ fn callback_name(cupti: &Cupti, id: u32) -> Option<&'static CStr> {
     }
 }
 
-fn entry_points(cupti: &Cupti) -> Vec<Option<EntryPoint>> {
-    let describe = |id| entry_points::describe(callback_name(cupti, id)?.to_str().ok()?);
+fn entry_points(cupti: &Cupti, version: u32) -> Vec<Option<EntryPoint>> {
+    let describe = |id| {
+        let name = callback_name(cupti, id)?.to_str().ok()?;
+        if cupti::is_unknown_callback(id, version) && name.starts_with("cu") {
+            return Some(EntryPoint {
+                action: Action::Unknown,
+                stream: None,
+                per_thread: false,
+            });
+        }
+        entry_points::describe(name)
+    };
     (0..cupti::DRIVER_CALLBACKS as u32).map(describe).collect()
 }
 
@@ -219,6 +249,16 @@ fn enable(cuda: &Cuda, timing: Timing, path: &Path) -> Result<(), Refusal> {
             return check(cupti, path, &format!("watch {what}"), result);
         }
     }
+
+    // SAFETY: the subscriber is ours. A CUPTI before 12.2 has no such event, and refuses.
+    unsafe {
+        (cupti.enable_callback)(
+            1,
+            cuda.subscriber,
+            cupti::DOMAIN_STATE,
+            cupti::STATE_FATAL_ERROR,
+        )
+    };
 
     let activities: &[u32] = match timing {
         Timing::None => return Ok(()),

@@ -1,70 +1,123 @@
 //! Turns a stream handle into the id of a journalled stream, and journals its device.
 
-use cupti_sys::entry_points::Arg;
+use std::sync::atomic::Ordering;
+
+use cupti_sys::cupti::CallbackData;
+use cupti_sys::entry_points::Role;
 use cupti_sys::{Handle, driver};
 use launchtrace_format::{Device, Record, Stream, StreamKind};
 
 use super::call::Call;
-use super::{Cuda, ask};
+use super::{Cuda, ask, ask_optional};
 use crate::process::Process;
 use crate::{c_text, lock};
 
-/// Handle and context. The null stream is first replaced by the one that it stands for.
-pub type Key = (Handle, u32);
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Key {
+    /// Never null: that is first replaced by the stream that it stands for.
+    handle: Handle,
+    /// The current context, which decides what a default stream is.
+    current: Handle,
+}
+
+#[derive(Clone, Copy)]
+pub struct Resolved {
+    /// Its id in the journal.
+    pub id: u32,
+    /// The context that its work runs in, which need not be the current one.
+    pub context: Handle,
+}
+
+/// What is known of a stream from the call that created it.
+#[derive(Clone, Copy)]
+pub struct Created {
+    /// Whether it is ordered against the legacy stream.
+    blocking: bool,
+    context: Handle,
+    context_id: u32,
+}
 
 impl Call<'_> {
     #[inline]
-    pub fn stream(&mut self, handle: Handle) -> u32 {
-        let handle = match handle {
+    pub fn explicit_stream(&self, handle: Handle) -> Handle {
+        match handle {
             0 if self.entry.per_thread => driver::STREAM_PER_THREAD,
             0 => driver::STREAM_LEGACY,
             handle => handle,
-        };
+        }
+    }
+
+    #[inline]
+    pub fn stream(&mut self, handle: Handle) -> Resolved {
         let (cuda, process, data) = (self.cuda, self.thread.process, self.data);
-        let define = || define(process, cuda, data.context, data.context_id, handle);
+        let handle = self.explicit_stream(handle);
+        // CUPTI gives a callback the parent of a green context.
+        let may_be_green =
+            handle <= driver::STREAM_PER_THREAD && cuda.has_green_contexts.load(Ordering::Relaxed);
+        // SAFETY: the pointer is to a live handle.
+        let current = may_be_green
+            .then(|| unsafe { ask_optional!(cuda.queries.current_context, |context| (context)) });
+        let key = Key {
+            handle,
+            current: current.flatten().unwrap_or(data.context),
+        };
         self.thread
             .cuda
             .streams
-            .id(&cuda.stream_epoch, (handle, data.context_id), define)
+            .id(&cuda.stream_epoch, key, || define(process, cuda, data, key))
     }
 
     /// The flags are taken here because asking for them later could disturb a capture.
     pub fn stream_created(&mut self) {
-        // SAFETY: the first argument points to the new stream.
-        if let Some(&stream) = unsafe { self.pointee::<Handle>(Arg(0)) } {
-            let blocking = self.half_word(Arg(1)) & driver::STREAM_NON_BLOCKING == 0;
-            lock(&self.cuda.blocking_streams).insert(stream, blocking);
-            self.cuda.stream_epoch.advance();
-        }
+        let created = Created {
+            blocking: self.half_word(Role::Choice) & driver::STREAM_NON_BLOCKING == 0,
+            context: self.data.context,
+            context_id: self.data.context_id,
+        };
+        lock(&self.cuda.streams).insert(self.made(), created);
+        self.cuda.stream_epoch.advance();
     }
 }
 
 #[cold]
-fn define(process: &Process, cuda: &Cuda, context: Handle, context_id: u32, handle: Handle) -> u32 {
-    let (kind, asked, per_thread) = match handle {
+fn define(process: &Process, cuda: &Cuda, data: &CallbackData, key: Key) -> Resolved {
+    let created = lock(&cuda.streams).get(&key.handle).copied();
+    let (kind, asked, per_thread) = match key.handle {
         driver::STREAM_LEGACY => (StreamKind::Legacy, 0, 0),
         driver::STREAM_PER_THREAD => (StreamKind::Blocking, 0, 1),
-        _ if lock(&cuda.blocking_streams).get(&handle) == Some(&true) => {
+        handle if created.is_some_and(|created| created.blocking) => {
             (StreamKind::Blocking, handle, 0)
         }
-        _ => (StreamKind::NonBlocking, handle, 0),
+        handle => (StreamKind::NonBlocking, handle, 0),
     };
+    // A stream of a green context is told from one of its parent only by asking.
+    let may_be_green = asked != 0 && cuda.has_green_contexts.load(Ordering::Relaxed);
     // SAFETY: the driver has just accepted this stream.
+    let own = may_be_green
+        .then(|| unsafe { ask_optional!(cuda.queries.stream_context, |context| (asked, context)) });
+    let context = own
+        .flatten()
+        .or(created.map(|created| created.context))
+        .unwrap_or(key.current);
+    // SAFETY: as above.
     let number_in =
         |context| ask(|id| unsafe { (cuda.cupti.stream_id)(context, asked, per_thread, id) });
-    // A stream may belong to another context than the current one.
-    let number = number_in(context).or_else(|| number_in(0)).unwrap_or(0);
+    let number = [context, data.context, 0]
+        .into_iter()
+        .find_map(number_in)
+        .unwrap_or(0);
     let device = cuda.device_of(context);
     if lock(&process.definitions).first_use_of_device(device) {
         define_device(process, cuda, device);
     }
-    lock(&process.definitions).stream(Stream {
+    let id = lock(&process.definitions).stream(Stream {
         id: 0,
         number,
-        context: context_id,
+        context: created.map_or(data.context_id, |created| created.context_id),
         device,
         kind,
-    })
+    });
+    Resolved { id, context }
 }
 
 fn define_device(process: &Process, cuda: &Cuda, ordinal: u32) {

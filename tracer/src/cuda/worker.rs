@@ -1,7 +1,9 @@
 //! The tracer's own thread, which keeps slow work off the program's threads, and the last flush.
 
 use std::ffi::{c_int, c_void};
-use std::sync::Mutex;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::thread::Thread;
 use std::time::Duration;
 use std::{mem, ptr};
 
@@ -10,16 +12,25 @@ use cupti_sys::cupti;
 use launchtrace_format::{Record, Timing, TroubleKind};
 
 use super::{Cuda, ask};
+use crate::locks::{self, EXITING};
 use crate::process::{self, Process};
-use crate::{guarded, lock};
+use crate::{guarded, thread};
 
 const TICK: Duration = Duration::from_millis(10);
 /// GPU records are fetched this often, so that a crash loses few times. Each fetch holds up
 /// launching threads.
-const TICKS_PER_FLUSH: u32 = 50;
+const TICKS_PER_FLUSH: u64 = 50;
+/// And this often while a small buffer for conditional bodies is in use.
+const TICKS_PER_HASTY_FLUSH: u64 = 5;
 
-/// Held around the worker's flushes. True once the process is exiting and CUPTI may be torn down.
-static EXITING: Mutex<bool> = Mutex::new(false);
+/// How long `exit` waits for the last flush.
+const FLUSH_PATIENCE: Duration = Duration::from_secs(60);
+/// The same from a signal handler, whose thread may hold a lock that the flush needs.
+const INTERRUPTED_PATIENCE: Duration = Duration::from_secs(3);
+
+static WORKER: OnceLock<Thread> = OnceLock::new();
+static EXIT_STATUS: AtomicU32 = AtomicU32::new(0);
+static WORKER_ENDED: AtomicBool = AtomicBool::new(false);
 
 unsafe extern "C" {
     /// glibc's `atexit` that also passes the exit status.
@@ -34,25 +45,48 @@ pub fn start(process: &'static Process, cuda: &'static Cuda) {
         let (mut all, mut before) = (mem::zeroed(), mem::zeroed());
         libc::sigfillset(&mut all);
         libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        // Without the thread, lanes grow the journal themselves and the last flush does the rest.
-        let _ = std::thread::Builder::new()
+        // Without the thread, lanes grow the journal themselves and `exit` makes the last flush.
+        let spawned = std::thread::Builder::new()
             .name("launchtrace".into())
-            .spawn(|| guarded(|| work(process, cuda)));
+            .spawn(|| {
+                guarded(|| work(process, cuda));
+                WORKER_ENDED.store(true, Ordering::Release);
+            });
+        if let Ok(worker) = spawned {
+            WORKER.get_or_init(|| worker.thread().clone());
+        }
         libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut());
     }
 }
 
 fn work(process: &Process, cuda: &Cuda) {
-    loop {
-        for _ in 0..TICKS_PER_FLUSH {
-            process.journal.tend();
-            std::thread::sleep(TICK);
+    for tick in 1_u64.. {
+        if EXITING.load(Ordering::Acquire) {
+            return finish(process, cuda);
         }
-        let exiting = lock(&EXITING);
-        if *exiting {
-            return;
+        process.journal.tend();
+        process.journal.report_failure();
+        let period = if cuda.bodies.are_cramped() {
+            TICKS_PER_HASTY_FLUSH
+        } else {
+            TICKS_PER_FLUSH
+        };
+        if tick.is_multiple_of(period) {
+            flush(process, cuda, 0);
         }
-        flush(process, cuda, 0);
+        cuda.enforce_body_limit();
+        std::thread::park_timeout(TICK);
+    }
+}
+
+fn finish(process: &Process, cuda: &Cuda) {
+    flush(process, cuda, FLUSH_FORCED);
+    // If an interrupted thread holds this, the journal is whole and only lacks its last record.
+    if locks::try_lock(&process.definitions).is_some() {
+        cuda.define_modules(process);
+        process.define(&Record::Exit {
+            status: EXIT_STATUS.load(Ordering::Relaxed),
+        });
     }
 }
 
@@ -73,6 +107,9 @@ fn is_subscribed(cuda: &Cuda) -> bool {
 }
 
 fn flush(process: &Process, cuda: &Cuda, flags: u32) {
+    if cuda.has_failed.load(Ordering::Relaxed) {
+        return;
+    }
     if !is_subscribed(cuda) {
         let message = "tracing stopped: another CUPTI client shut CUPTI down; run without it";
         return process.trouble(TroubleKind::CuptiConflict, message);
@@ -93,12 +130,20 @@ extern "C" fn at_exit(status: c_int, _: *mut c_void) {
     guarded(|| {
         // A forked child inherits this handler, and a flush would hang it.
         let process = process::current().filter(|process| process.pid == std::process::id())?;
-        *lock(&EXITING) = true;
-        let cuda = process.cuda.get()?;
-        flush(process, cuda, FLUSH_FORCED);
-        process.define(&Record::Exit {
-            status: status as u32 & 0xff,
-        });
-        Some(())
+        EXIT_STATUS.store(status as u32 & 0xff, Ordering::Relaxed);
+        EXITING.store(true, Ordering::Release);
+        // The worker flushes, since a wait for it can be given up and a call into CUPTI cannot.
+        let Some(worker) = WORKER.get() else {
+            return process.cuda.get().map(|cuda| finish(process, cuda));
+        };
+        worker.unpark();
+        let patience = if thread::is_interrupted() {
+            INTERRUPTED_PATIENCE
+        } else {
+            FLUSH_PATIENCE
+        };
+        locks::poll(patience, || {
+            WORKER_ENDED.load(Ordering::Acquire).then_some(())
+        })
     });
 }

@@ -38,7 +38,7 @@ impl LaneWriter {
         if !self.journal.is_stopped()
             && let Err(error) = self.append(stamp, record)
         {
-            self.journal.fail(&error);
+            self.journal.fail(error);
         }
     }
 

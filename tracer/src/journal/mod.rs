@@ -1,5 +1,6 @@
 //! The journal file: it grows a slot at a time, and hands slots to the lanes that write them.
 
+mod file;
 mod lane;
 mod region;
 
@@ -8,24 +9,26 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
 
 use crossbeam_channel::{Receiver, Sender, bounded};
 use launchtrace_format::journal::{HEADER, MAGIC, MAX_CHUNKS, SLOT, STATE_OFFSET, State, preamble};
 
+use file::JournalFile;
 pub use lane::LaneWriter;
 use region::Region;
 
+use crate::locks::{Mutex, try_lock};
 use crate::{complain, lock};
 
 /// The most slots that wait to be used, and to be unmapped.
 const QUEUE: usize = 64;
 
 pub struct Journal {
-    /// Opened anew for each use. A descriptor that we kept could be closed by the program and
-    /// come to mean one of its own files.
-    path: Arc<Path>,
+    file: Arc<JournalFile>,
+    /// Why writing stopped, until it has been said on stderr.
+    unreported: Mutex<Option<io::Error>>,
     header: Mutex<(Region, State)>,
     stopped: AtomicBool,
     spare: (Sender<Region>, Receiver<Region>),
@@ -61,7 +64,7 @@ impl Journal {
                 .open(&path)
             {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => attempt += 1,
-                file => break (Arc::from(path), file?),
+                file => break (path, file?),
             }
         };
         // From here a failure leaves an empty file, which tells a reader that a process is missing.
@@ -76,9 +79,11 @@ impl Journal {
         )?;
         // The header's mapping keeps this lock until the process ends. Readers test it.
         let _ = file.try_lock();
+        let journal = Arc::new(JournalFile::new(path, &file)?);
         Ok(Journal {
-            header: Mutex::new((Region::new(&path, &file, 0, HEADER), State::default())),
-            path,
+            header: Mutex::new((Region::new(&journal, &file, 0, HEADER), State::default())),
+            file: journal,
+            unreported: Mutex::new(None),
             stopped: AtomicBool::new(false),
             spare: bounded(QUEUE),
             spent: bounded(QUEUE),
@@ -94,8 +99,7 @@ impl Journal {
     /// Ends all writing, and says so in the header, which needs no new space.
     pub fn mark_stopped(&self, errno: i32) -> bool {
         let first = !self.stopped.swap(true, Ordering::Relaxed);
-        if first {
-            let (header, state) = &mut *lock(&self.header);
+        if first && let Some((header, state)) = try_lock(&self.header).as_deref_mut() {
             state.stopped = errno as u8;
             let _ = header.commit(STATE_OFFSET, state.to_word());
         }
@@ -103,11 +107,22 @@ impl Journal {
     }
 
     #[cold]
-    fn fail(&self, error: &io::Error) {
+    fn fail(&self, error: io::Error) {
         if self.mark_stopped(error.raw_os_error().unwrap_or(libc::EIO)) {
+            *lock(&self.unreported) = Some(error);
+        }
+    }
+
+    /// Says why writing stopped, once. A writer may hold a lock, so that is left to this call.
+    #[inline]
+    pub fn report_failure(&self) {
+        let failure = self
+            .is_stopped()
+            .then(|| self.unreported.try_lock()?.take());
+        if let Some(error) = failure.flatten() {
             complain(&format!(
                 "tracing stopped: cannot write to {:?}: {error}",
-                self.path
+                self.file.path
             ));
         }
     }
@@ -115,24 +130,26 @@ impl Journal {
     /// Adds a slot. Its blocks are reserved first, so that a full disk is an error here and not a
     /// SIGBUS at some later store.
     fn grow(&self) -> io::Result<Region> {
-        let file = OpenOptions::new().read(true).write(true).open(&self.path)?;
         let (header, state) = &mut *lock(&self.header);
         if state.chunks == MAX_CHUNKS {
             return Err(io::Error::from_raw_os_error(libc::EFBIG));
         }
         let offset = u64::from(state.chunks + 1) * SLOT as u64;
         check_size_limit(offset + SLOT as u64)?;
-        loop {
-            // SAFETY: the descriptor is open.
-            match unsafe { libc::posix_fallocate(file.as_raw_fd(), offset as i64, SLOT as i64) } {
-                0 => break,
-                libc::EINTR => {}
-                errno => return Err(io::Error::from_raw_os_error(errno)),
+        let region = self.file.with(|file| {
+            loop {
+                // SAFETY: the call takes only numbers.
+                match unsafe { libc::posix_fallocate(file.as_raw_fd(), offset as i64, SLOT as i64) }
+                {
+                    0 => break Ok(Region::new(&self.file, file, offset, SLOT)),
+                    libc::EINTR => {}
+                    errno => break Err(io::Error::from_raw_os_error(errno)),
+                }
             }
-        }
+        })?;
         state.chunks += 1;
         header.commit(STATE_OFFSET, state.to_word())?;
-        Ok(Region::new(&self.path, &file, offset, SLOT))
+        Ok(region)
     }
 
     /// Trades a full slot for an empty one, without a system call while [`Self::tend`] keeps up.

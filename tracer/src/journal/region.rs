@@ -4,10 +4,11 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
 use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::file::JournalFile;
 
 const PAGE: usize = 4096;
 
@@ -15,7 +16,10 @@ pub enum Region {
     /// A store is in the file at once, whatever happens to the process next.
     Mapped { start: *mut u8, length: usize },
     /// For file systems without shared mappings: as safe, and system calls for each store.
-    Written { path: Arc<Path>, offset: u64 },
+    Written {
+        journal: Arc<JournalFile>,
+        offset: u64,
+    },
 }
 
 // SAFETY: the mapping is owned by this value, and is not tied to a thread.
@@ -23,7 +27,7 @@ unsafe impl Send for Region {}
 
 impl Region {
     /// The file must already cover `length` bytes at `offset`.
-    pub fn new(path: &Arc<Path>, file: &File, offset: u64, length: usize) -> Self {
+    pub fn new(journal: &Arc<JournalFile>, file: &File, offset: u64, length: usize) -> Self {
         let access = libc::PROT_READ | libc::PROT_WRITE;
         // SAFETY: a new mapping at an address of the kernel's choosing disturbs nothing.
         unsafe {
@@ -37,7 +41,7 @@ impl Region {
             );
             if start == libc::MAP_FAILED {
                 return Region::Written {
-                    path: path.clone(),
+                    journal: journal.clone(),
                     offset,
                 };
             }
@@ -69,10 +73,9 @@ impl Region {
                 unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), start.add(at), bytes.len()) };
                 Ok(())
             }
-            Region::Written { path, offset } => File::options()
-                .write(true)
-                .open(path)?
-                .write_all_at(bytes, *offset + at as u64),
+            Region::Written { journal, offset } => {
+                journal.with(|file| file.write_all_at(bytes, *offset + at as u64))
+            }
         }
     }
 

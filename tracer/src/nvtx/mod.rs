@@ -100,6 +100,7 @@ impl Message {
 fn open(id: u64, domain: Handle, message: Message) {
     guarded(|| {
         thread::with(|thread| {
+            thread.cuda.polling_since = None;
             message.read(|name, text| {
                 let (domain, name) = (id_in(thread.process, domain), id_in(thread.process, name));
                 thread.note(&Record::RangeOpened {

@@ -24,6 +24,8 @@ fn name(domain: Handle) -> Message {
 /// `module` must be NVTX's own.
 pub unsafe fn install(module: &ExtensionModule) -> Option<()> {
     let handlers = handlers! {
+        // NVTX 3.2 takes a domain to be disabled unless the tool answers this.
+        PAYLOAD_DOMAIN_IS_ENABLED(_: Handle) -> u8 = 1;
         PAYLOAD_RANGE_PUSH(domain: Handle, _: Payloads, _: usize) -> i32 = push(domain, name(domain));
         PAYLOAD_RANGE_POP(domain: Handle, _: Payloads, _: usize) -> i32 = { close(0, domain); nvtx::NO_DEPTH };
         PAYLOAD_RANGE_START(domain: Handle, _: Payloads, _: usize) -> u64 = start(domain, name(domain));

@@ -343,6 +343,12 @@ impl<'a> Grouper<'a> {
         Some(*template.get_or_insert_with(|| self.templates.table.push(Template { label, around })))
     }
 
+    /// The call that the thread is in, marked or not. Asking changes no call.
+    pub fn delayed_call(&mut self, builder: &mut Builder<'_>, caller: Caller) -> Option<Origin> {
+        let marked = self.current_call(builder, caller);
+        marked.or_else(|| Some(self.groups.of(caller.thread)?.call.label.direct()))
+    }
+
     /// The marked call that the thread is in, for a message.
     pub fn current_call(&mut self, builder: &mut Builder<'_>, caller: Caller) -> Option<Origin> {
         let clues = self.stacks.clues(builder.tables, caller.stack, None);

@@ -61,6 +61,28 @@ impl Order {
         frontier.insert(stream, time);
     }
 
+    fn streams_of(&self, context: u32) -> Vec<u32> {
+        let streams = self.definitions.streams.values();
+        streams
+            .filter(|it| it.context == context)
+            .map(|it| it.id)
+            .collect()
+    }
+
+    pub fn record_context_event(&mut self, event: u64, context: u32, time: u64) {
+        let frontier = self
+            .streams_of(context)
+            .into_iter()
+            .map(|stream| (stream, time));
+        self.events.insert(event, frontier.collect());
+    }
+
+    pub fn await_in_context(&mut self, event: u64, context: u32) {
+        for stream in self.streams_of(context) {
+            self.await_event(event, stream);
+        }
+    }
+
     pub fn await_event(&mut self, event: u64, stream: u32) {
         let frontier = self.awaited.entry(stream).or_default();
         for (&other, &time) in self.events.get(&event).into_iter().flatten() {

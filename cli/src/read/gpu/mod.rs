@@ -33,7 +33,7 @@ impl<'a> Join<'a> {
     pub fn new(reader: &Reader<'a>, definitions: &Rc<Definitions>, index: &Index) -> Self {
         Join {
             records: Records::new(reader, definitions, index),
-            checker: Checker::new(Rc::clone(&index.shapes)),
+            checker: Checker::new(Rc::clone(&index.shapes), Rc::clone(definitions)),
             unseen: BTreeMap::new(),
         }
     }
@@ -42,7 +42,9 @@ impl<'a> Join<'a> {
     #[inline]
     pub fn direct(&mut self, tables: &mut Tables, op: &mut Operation, correlation: u32) {
         self.records.offer(correlation, |ran| {
-            !ran.node.is_some() && self.checker.apply(tables, op, ran)
+            !ran.node.is_some()
+                && (self.checker.apply(tables, op, ran)
+                    || self.checker.apply_stale(tables, op, ran, false))
         });
     }
 
@@ -88,7 +90,7 @@ pub fn review_kernels(tables: &Tables, log: &mut Log, definitions: &Definitions)
         log.problem(
             ProblemKind::DeviceLaunch,
             true,
-            format!("{name} may launch work from the device, which cannot be seen"),
+            format!("{name} may launch work from the device or change a graph there, which cannot be seen"),
         );
     }
     let untimed = log.totals.kernels - log.totals.confirmed;

@@ -7,7 +7,13 @@ use rustc_hash::FxHashMap;
 
 use super::ran::Ran;
 use crate::model::{Id, Interner, Launch, Mode, Name, Operation, Work};
+use crate::read::definitions::Definitions;
 use crate::read::tables::{Tables, UNNAMED};
+
+/// The first `cuptiGetVersion` whose records follow an update of a graph's node.
+const UPDATES_FOLLOWED_SINCE: u32 = 130_000;
+/// And the first that never names a kernel after the one of an unloaded module.
+const RELOADS_FOLLOWED_SINCE: u32 = 130_401;
 
 /// What a kernel's records say, apart from where and when it ran.
 struct RecordedShape {
@@ -51,7 +57,7 @@ impl ShapeTable {
         let is_unnamed = symbol == UNNAMED;
         let launch = agrees.then(|| Launch {
             kernel: match is_unnamed {
-                true => tables.kernel(recorded),
+                true => tables.kernel_named(recorded),
                 false => launch.kernel,
             },
             registers_allocated: Some(shape.registers),
@@ -66,13 +72,18 @@ impl ShapeTable {
 /// Remembers which work each recorded shape has been seen to agree with.
 pub struct Checker {
     pub table: Rc<ShapeTable>,
+    definitions: Rc<Definitions>,
+    /// Whether each recorded shape has the name of a kernel that the process defined.
+    familiar: FxHashMap<u32, bool>,
     confirmed: FxHashMap<(Id<Work>, u32), Option<Id<Work>>>,
 }
 
 impl Checker {
-    pub fn new(table: Rc<ShapeTable>) -> Self {
+    pub fn new(table: Rc<ShapeTable>, definitions: Rc<Definitions>) -> Self {
         Checker {
             table,
+            definitions,
+            familiar: FxHashMap::default(),
             confirmed: FxHashMap::default(),
         }
     }
@@ -97,6 +108,38 @@ impl Checker {
             (Work::Memset { .. } | Work::Copy { .. }, _) => Some(work),
             _ => None,
         }
+    }
+
+    /// Gives a launch the time of the record that has its id but not its shape, if CUPTI is known to
+    /// make that mistake. `was_updated` is whether the launch is of a graph that has been changed.
+    #[cold]
+    pub fn apply_stale(
+        &mut self,
+        tables: &Tables,
+        op: &mut Operation,
+        ran: &Ran,
+        was_updated: bool,
+    ) -> bool {
+        let (definitions, recorded) = (&self.definitions, self.table.shapes.get(&ran.shape));
+        let (Some(launch), Some(recorded), None) =
+            (tables.work(op.work).launch(), recorded, op.gpu)
+        else {
+            return false;
+        };
+        let is_familiar = *self.familiar.entry(ran.shape).or_insert_with(|| {
+            let symbol = &*self.table.symbols.table[recorded.symbol];
+            definitions
+                .kernels()
+                .any(|kernel| tables.kernels[kernel].names.symbol == symbol)
+        });
+        let only_name_differs = (launch.grid, launch.block) == (recorded.grid, recorded.block);
+        let is_stale = is_familiar
+            && ((was_updated && definitions.cupti_version < UPDATES_FOLLOWED_SINCE)
+                || (only_name_differs && definitions.cupti_version < RELOADS_FOLLOWED_SINCE));
+        if is_stale {
+            op.gpu = ran.span;
+        }
+        is_stale
     }
 
     /// Gives the record to the operation, if it is that operation's.

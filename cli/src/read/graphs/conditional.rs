@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use launchtrace_format::{Condition, Work};
+use launchtrace_format::{CUPTI_BODY_KERNELS, Condition, Work};
 use rustc_hash::FxHashMap;
 
 use super::expand::Expander;
@@ -18,14 +18,40 @@ use crate::read::log::Log;
 
 /// The first `cuptiGetVersion` that is sure to record the kernels in a loop's body (CUDA 12.8).
 const LOOPS_RECORDED_SINCE: u32 = 26;
+/// The CUDA version of driver 565, which that takes too.
+const DRIVER_RECORDS_LOOPS_SINCE: u32 = 12_070;
+
+/// How many of a launch's records are of conditional bodies.
+pub fn in_bodies(plan: &Plan, records: &[Ran]) -> u64 {
+    let nodes = records
+        .iter()
+        .filter_map(|ran| plan.by_number.get(&ran.node.index));
+    let is_in_body = |&&node: &&usize| {
+        plan.ancestors(node)
+            .any(|it| plan.nodes[it].is_conditional())
+    };
+    nodes.filter(is_in_body).count() as u64
+}
 
 /// Reports it if the records cannot be trusted to count the bodies. `last_launch` is when the last
-/// launch of such a graph returned.
-pub fn review(log: &mut Log, definitions: &Definitions, last_launch: u64, lacks_times: bool) {
+/// launch of such a graph returned, and `most_records` is the most that one GPU has of bodies.
+pub fn review(
+    log: &mut Log,
+    definitions: &Definitions,
+    last_launch: u64,
+    lacks_times: bool,
+    most_records: u64,
+) {
     let why = if definitions.process.timing == Timing::None {
         "that takes GPU records, and --timing none has none"
     } else if definitions.cupti_version < LOOPS_RECORDED_SINCE {
         "this CUPTI may not record them; use one from CUDA 12.8 or later"
+    } else if definitions.cuda_version < DRIVER_RECORDS_LOOPS_SINCE {
+        "this driver does not record them; that takes driver 565 or later"
+    } else if !definitions.has_body_limit && most_records >= CUPTI_BODY_KERNELS {
+        "CUPTI's buffer for them was full; record again, with --body-kernels if need be"
+    } else if log.has_body_overflow {
+        return;
     } else if lacks_times || definitions.flushed_at.is_none_or(|at| at < last_launch) {
         "some GPU records never arrived"
     } else {

@@ -1,6 +1,6 @@
 //! A graph's description, as its records arrive.
 
-use launchtrace_format::{NodeId, Work};
+use launchtrace_format::{DelayCause, NodeId, Work};
 use rustc_hash::FxHashMap;
 
 pub struct DescribedNode {
@@ -18,6 +18,8 @@ pub struct Description {
     pub edges: Vec<(usize, usize)>,
     /// The executable graph's node for each source node, where CUPTI said.
     pub instances: FxHashMap<NodeId, NodeId>,
+    /// The nodes that hold up their graph without being steps.
+    pub delays: Vec<(NodeId, DelayCause)>,
 }
 
 impl Description {

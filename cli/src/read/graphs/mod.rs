@@ -8,7 +8,7 @@ mod sharing;
 
 use std::rc::Rc;
 
-use launchtrace_format::{GraphChange, Launch, NodeId};
+use launchtrace_format::{DelayCause, GraphChange, Launch, NodeId};
 use rustc_hash::FxHashMap;
 
 pub use sharing::Sharing;
@@ -18,7 +18,7 @@ use super::calls::{GraphRun, Script, Template, Templates, ThreadId};
 use super::definitions::Definitions;
 use super::gpu::{Index, Join, Ran};
 use super::log::Log;
-use crate::model::{Gpu, Id, ProblemKind, Site, Span};
+use crate::model::{Gpu, Id, Mode, ProblemKind, Site, Span};
 use description::Description;
 use expand::Expander;
 use plan::{NodeOrigin, Origins, Plan};
@@ -39,6 +39,14 @@ struct Exec {
     plan: Rc<Plan>,
     /// What every launch runs until the plan changes, if the graph has no conditional node.
     fixed: Option<Fixed>,
+    was_updated: bool,
+    delays: Vec<NodeDelay>,
+}
+
+struct NodeDelay {
+    cause: DelayCause,
+    /// The call that it was captured in.
+    template: Option<Id<Template>>,
 }
 
 struct Fixed {
@@ -50,6 +58,7 @@ struct Fixed {
 impl Exec {
     fn edit(&mut self) -> &mut Plan {
         self.fixed = None;
+        self.was_updated = true;
         Rc::make_mut(&mut self.plan)
     }
 }
@@ -62,6 +71,8 @@ pub struct Graphs {
     execs: FxHashMap<u64, Exec>,
     /// When the last launch of a graph with conditional nodes returned.
     last_conditional: Option<u64>,
+    /// The records of conditional bodies, by device.
+    body_records: FxHashMap<Option<u32>, u64>,
     /// Whether a record was given to a node by its name and shape alone.
     inferred: bool,
 }
@@ -113,6 +124,8 @@ impl Graphs {
                         Exec {
                             plan: plan.into(),
                             fixed: None,
+                            was_updated: false,
+                            delays: Vec::new(),
                         },
                     ))
                 })
@@ -123,6 +136,15 @@ impl Graphs {
             }
             (_, None) => None,
         };
+        if change != GraphChange::NodeUpdated
+            && let Some(known) = self.execs.get_mut(&exec)
+        {
+            let delay = |&(node, cause)| NodeDelay {
+                cause,
+                template: self.origins.get(&node).and_then(|origin| origin.template),
+            };
+            known.delays = description.delays.iter().map(delay).collect();
+        }
         if applied.is_none() {
             builder
                 .log
@@ -160,6 +182,13 @@ impl Graphs {
             builder.log.inconsistent("an unknown graph was launched");
             return None;
         };
+        for delay in &exec.delays {
+            let origin = delay
+                .template
+                .map(|it| templates.table[it].label.origin(Mode::Replay, None));
+            let call = origin.map(|origin| builder.tables.origins.id(origin));
+            builder.log.delay(call, delay.cause, 0);
+        }
         let plan = &exec.plan;
         let expander = Expander {
             definitions,
@@ -185,6 +214,8 @@ impl Graphs {
                 waits_before: launched.waits_before,
             };
             self.sharing.share(join, plan, turn, &mut records)?;
+            *self.body_records.entry(launched.site.device).or_default() +=
+                conditional::in_bodies(plan, &records);
             return Some(conditional::expand(builder, &expander, join, records, run));
         }
         // Once in a while an id wraps to 0, and the launch's records then look uncorrelated.
@@ -204,7 +235,7 @@ impl Graphs {
             Fixed { script, steps }
         });
         let mut run = run(Rc::clone(&fixed.script));
-        self.inferred |= fixed.join(builder, join, &mut run, &records);
+        self.inferred |= fixed.join(builder, join, &mut run, &records, exec.was_updated);
         Some(run)
     }
 
@@ -214,7 +245,8 @@ impl Graphs {
         if let Some(last_launch) = self.last_conditional {
             let lacks_times =
                 index.has_untimed_records || log.totals.confirmed < log.totals.kernels;
-            conditional::review(log, definitions, last_launch, lacks_times);
+            let most_records = self.body_records.values().copied().max().unwrap_or(0);
+            conditional::review(log, definitions, last_launch, lacks_times, most_records);
         }
         if self.inferred {
             let message =
@@ -232,6 +264,7 @@ impl Fixed {
         join: &mut Join<'_>,
         run: &mut GraphRun,
         records: &[Ran],
+        was_updated: bool,
     ) -> bool {
         if records.is_empty() {
             return false;
@@ -242,14 +275,23 @@ impl Fixed {
         let mut inferred = false;
         for ran in records {
             let step = self.steps.get(&ran.node.index);
-            if step.is_some_and(|&step| join.checker.apply(builder.tables, &mut ops[step], ran)) {
+            if step.is_some_and(|&step| {
+                join.checker.apply(builder.tables, &mut ops[step], ran)
+                    || (was_updated
+                        && join
+                            .checker
+                            .apply_stale(builder.tables, &mut ops[step], ran, true))
+            }) {
                 continue;
             }
             // The driver numbered its nodes in a way that we do not know.
             let mut untimed = ops.iter_mut().filter(|op| op.gpu.is_none());
             if untimed.any(|op| join.checker.apply(builder.tables, op, ran)) {
                 inferred = true;
-            } else {
+            } else if !step.is_some_and(|&step| {
+                join.checker
+                    .apply_stale(builder.tables, &mut ops[step], ran, false)
+            }) {
                 join.miss(ran);
             }
         }

@@ -17,8 +17,9 @@ pub fn title(call: Call<'_>, with_program: bool) -> String {
         String::new()
     };
     let mut notes = Vec::new();
+    let gpu = call.gpu().map(|gpu| call.trace.gpu_label(gpu));
     if call.trace.gpus.len() > 1 {
-        notes.extend(call.gpu().map(|gpu| gpu.name.as_str()));
+        notes.extend(gpu.as_deref());
     }
     if call.mode() == Mode::Replay {
         notes.push(call.mode().label());
@@ -67,6 +68,9 @@ pub fn write(
         writeln!(out, "\n{bold}{title}{bold:#}{between}{counts}")?;
     }
     layout.aside(out, "  ", &time_line(call, &times, layout.details))?;
+    if let Some(delays) = words::delays(&call.delays()) {
+        layout.aside(out, "  ", &format!("in all calls of this name: {delays}"))?;
+    }
     if let Some(line) = origin_line(call) {
         layout.aside(out, "  ", &line)?;
     }

@@ -70,7 +70,7 @@ impl Layout<'_> {
 /// `segsort · NVIDIA H100 · 20 calls · 80 kernels · complete`, and the problems.
 fn heading(out: &mut dyn Write, trace: &Trace, layout: &Layout<'_>) -> io::Result<()> {
     let (programs, run) = (trace.programs(), trace.run.as_ref());
-    let gpus: Vec<&str> = trace.gpus.values().iter().map(|gpu| &*gpu.name).collect();
+    let gpus = Vec::from_iter(trace.gpus.values().iter().map(|gpu| trace.gpu_label(gpu)));
     let parts = [
         if programs.is_empty() {
             run.and_then(|run| run.command.first().cloned())
@@ -221,6 +221,10 @@ pub fn calls<'t>(
     }
     without_kernels(out, in_short, several_programs, layout)?;
     inclusive(out, trace, calls, layout)?;
+    if let Some(delays) = words::delays(&trace.loose_delays()) {
+        layout.gap(out)?;
+        layout.aside(out, "", &format!("Outside these calls: {delays}"))?;
+    }
     if launching
         .iter()
         .any(|call| call.found_by() == FoundBy::Sync && !call.process().stacks)

@@ -1,4 +1,4 @@
-//! Finds NVIDIA's libraries on disk, without loading them.
+//! Finds NVIDIA's libraries on disk without loading them, and chooses a CUPTI among them.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -141,12 +141,25 @@ pub fn best_cupti(found: &[Found], driver_major: u32) -> Option<&Found> {
         .min_by_key(|one| driver_major - one.major)
 }
 
+/// As [`best_cupti`], but passes over CUPTI 13 for a GPU before sm_75, which it does not know.
+/// `oldest_gpu` gives that architecture as a number, and is asked only if there is a choice.
+pub fn best_cupti_for_gpu(
+    found: &[Found],
+    driver_major: u32,
+    oldest_gpu: impl FnOnce() -> Option<u32>,
+) -> Option<&Found> {
+    let newest = best_cupti(found, driver_major)?;
+    let older = best_cupti(found, 12).filter(|_| newest.major > 12);
+    older
+        .filter(|_| oldest_gpu().is_some_and(|architecture| architecture < 75))
+        .or(Some(newest))
+}
+
 /// The driver library that the dynamic loader is likely to choose.
 pub fn driver_library() -> Option<PathBuf> {
-    let name = crate::driver::LIBRARY;
     loader_directories()
         .iter()
-        .find_map(|place| matches(&format!("{place}/{name}")).pop())
+        .find_map(|place| matches(&format!("{place}/libcuda.so.1")).pop())
 }
 
 /// What to tell someone who has no CUPTI.
@@ -156,4 +169,27 @@ pub const HOW_TO_GET_CUPTI: &str = "install the CUDA toolkit or `pip install nvi
 /// A CUPTI library directly in `directory`.
 pub fn cupti_in(directory: &Path) -> Option<PathBuf> {
     matches(&format!("{}/libcupti.so*", literal(directory))).pop()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn chosen(installed: &[u32], gpu: Option<u32>) -> Option<u32> {
+        let library = |&major| Found {
+            path: PathBuf::new(),
+            major,
+            origin: "toolkit",
+        };
+        let found: Vec<_> = installed.iter().map(library).collect();
+        best_cupti_for_gpu(&found, 13, || gpu).map(|best| best.major)
+    }
+
+    #[test]
+    fn a_gpu_before_sm_75_gets_the_newest_cupti_that_knows_it() {
+        assert_eq!(chosen(&[11, 13, 12], Some(70)), Some(12));
+        assert_eq!(chosen(&[11, 13, 12], Some(75)), Some(13));
+        assert_eq!(chosen(&[11, 13, 12], None), Some(13));
+        assert_eq!(chosen(&[13], Some(70)), Some(13));
+    }
 }

@@ -1,0 +1,162 @@
+//! The machine code of each loaded kernel, which tells two kernels of one name apart.
+//!
+//! CUPTI shows a cubin as it is loaded, but not which of the driver's modules it becomes. The call
+//! that loaded it usually says so. Otherwise a module gets the oldest free cubin with its kernel.
+
+use std::hash::BuildHasher;
+
+use cupti_sys::Handle;
+use object::LittleEndian as LE;
+use object::elf::{FileHeader64, SHT_SYMTAB, STT_FUNC};
+use object::read::elf::{FileHeader, SectionHeader, Sym};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::device_launch::ENTRY;
+
+/// In a kernel's list of attributes: the form that has a length, and the count of barriers.
+const SIZED_FORM: u8 = 4;
+const BARRIERS: u8 = 0x4c;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct CubinId {
+    /// CUPTI's number for the module.
+    pub module: u32,
+    pub context: Handle,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Code {
+    pub digest: u64,
+    pub barriers: u32,
+}
+
+/// A digest of a kernel's symbol, which can be thousands of bytes long.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Name(u64);
+
+impl Name {
+    fn of(symbol: &[u8]) -> Self {
+        Name(FxBuildHasher.hash_one(symbol))
+    }
+}
+
+struct Cubin {
+    kernels: FxHashMap<Name, Code>,
+    module: Option<Handle>,
+}
+
+#[derive(Default)]
+pub struct Cubins {
+    loaded: FxHashMap<CubinId, Cubin>,
+    by_module: FxHashMap<Handle, CubinId>,
+}
+
+fn barriers(mut attributes: &[u8]) -> Option<u32> {
+    loop {
+        let (&[form, attribute, low, high], rest) = attributes.split_first_chunk()?;
+        let value = u16::from_le_bytes([low, high]);
+        if attribute == BARRIERS {
+            return Some(value.into());
+        }
+        attributes = rest.get(if form == SIZED_FORM { value.into() } else { 0 }..)?;
+    }
+}
+
+/// The kernels of an image, or `None` if it is no cubin.
+pub fn kernels(image: &[u8]) -> Option<FxHashMap<Name, Code>> {
+    let sections = FileHeader64::<LE>::parse(image)
+        .ok()?
+        .sections(LE, image)
+        .ok()?;
+    let symbols = sections.symbols(LE, image, SHT_SYMTAB).ok()?;
+    let mut kernels: FxHashMap<_, _> = symbols
+        .iter()
+        .filter(|symbol| symbol.st_type() == STT_FUNC && symbol.st_other() & ENTRY != 0)
+        .filter_map(|symbol| {
+            Some((
+                Name::of(symbols.symbol_name(LE, symbol).ok()?),
+                Code::default(),
+            ))
+        })
+        .collect();
+    for section in sections.iter() {
+        let name = sections.section_name(LE, section).ok()?;
+        let prefixes = [".text.", ".nv.constant2.", ".nv.info."];
+        let Some((prefix, symbol)) = prefixes
+            .into_iter()
+            .find_map(|prefix| Some((prefix, name.strip_prefix(prefix.as_bytes())?)))
+        else {
+            continue;
+        };
+        let Some(code) = kernels.get_mut(&Name::of(symbol)) else {
+            continue;
+        };
+        let data = section.data(LE, image).ok()?;
+        if prefix == ".nv.info." {
+            code.barriers = code.barriers.max(barriers(data).unwrap_or(0));
+        } else {
+            code.digest ^= FxBuildHasher.hash_one(data);
+            // Before CUDA 13 the count of barriers is among the flags of the code's section.
+            code.barriers = code
+                .barriers
+                .max((section.sh_flags(LE) >> 20) as u32 & 0x1f);
+        }
+    }
+    Some(kernels)
+}
+
+impl Cubins {
+    pub fn add(&mut self, id: CubinId, kernels: FxHashMap<Name, Code>) {
+        self.loaded.insert(
+            id,
+            Cubin {
+                kernels,
+                module: None,
+            },
+        );
+    }
+
+    pub fn remove(&mut self, id: CubinId) {
+        if let Some(module) = self.loaded.remove(&id).and_then(|cubin| cubin.module) {
+            self.by_module.remove(&module);
+        }
+    }
+
+    pub fn bind(&mut self, module: Handle, id: CubinId) {
+        if let Some(cubin) = self.loaded.get_mut(&id) {
+            cubin.module = Some(module);
+            self.by_module.insert(module, id);
+        }
+    }
+
+    /// `just_loaded` is a cubin that was loaded by the call which uses this kernel.
+    pub fn code(
+        &mut self,
+        symbol: &[u8],
+        module: Option<Handle>,
+        context: Handle,
+        just_loaded: Option<CubinId>,
+    ) -> Option<Code> {
+        let name = Name::of(symbol);
+        let code_in = |id: CubinId| Some((id, *self.loaded.get(&id)?.kernels.get(&name)?));
+        let oldest_free = || {
+            let may_be_it = |(id, cubin): &(&CubinId, &Cubin)| {
+                id.context == context && (cubin.module.is_none() || module.is_none())
+            };
+            let candidates = self.loaded.iter().filter(may_be_it);
+            candidates
+                .filter_map(|(&id, _)| code_in(id))
+                .min_by_key(|(id, _)| id.module)
+        };
+        let bound = module.and_then(|module| self.by_module.get(&module).copied());
+        let (id, code) = bound
+            .into_iter()
+            .chain(just_loaded)
+            .find_map(code_in)
+            .or_else(oldest_free)?;
+        if let Some(module) = module {
+            self.bind(module, id);
+        }
+        Some(code)
+    }
+}

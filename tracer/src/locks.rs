@@ -1,0 +1,55 @@
+//! The tracer's locks, none of which can hold the program up for good.
+//!
+//! A signal handler may call `exit` while its thread holds one. That lock is never released, so
+//! every wait has a bound, and the bound is short once the process is exiting.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+pub use parking_lot::Mutex;
+use parking_lot::MutexGuard;
+
+/// How long a lock is waited for once the process is exiting.
+pub const EXIT_PATIENCE: Duration = Duration::from_secs(1);
+/// And how many times as long before then, when a slow disk may be what holds it.
+const ROUNDS: usize = 30;
+
+pub static EXITING: AtomicBool = AtomicBool::new(false);
+/// Set in a forked child. parking_lot keeps its sleeping threads in one table for the process, and
+/// the child may have inherited part of that locked, so there a thread polls and never sleeps in it.
+pub static FORKED: AtomicBool = AtomicBool::new(false);
+
+/// What a thread unwinds with when it gives up on a lock.
+pub struct Stuck;
+
+/// Polls until `attempt` gives a value. It neither allocates nor takes a lock.
+pub fn poll<T>(patience: Duration, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+    let deadline = crate::now() + patience.as_nanos() as u64;
+    loop {
+        match attempt() {
+            None if crate::now() < deadline => std::thread::sleep(Duration::from_micros(50)),
+            outcome => return outcome,
+        }
+    }
+}
+
+pub fn try_lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+    if FORKED.load(Ordering::Relaxed) {
+        poll(EXIT_PATIENCE, || mutex.try_lock())
+    } else {
+        mutex.try_lock_for(EXIT_PATIENCE)
+    }
+}
+
+/// Unwinds to [`guarded`](crate::guarded), which ends tracing, if the lock cannot be had.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    for _ in 0..ROUNDS {
+        if let Some(guard) = try_lock(mutex) {
+            return guard;
+        }
+        if EXITING.load(Ordering::Relaxed) {
+            break;
+        }
+    }
+    std::panic::resume_unwind(Box::new(Stuck))
+}
