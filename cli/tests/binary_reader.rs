@@ -70,7 +70,7 @@ fn every_type_of_file_is_read() {
         "sm_90a:3",
         "compute_90:3 sm_80:3 sm_90:3",
         "sm_100:1",
-        "sm_90:18",
+        "sm_90:19",
         "compute_90:3",
     ];
     assert_eq!(FIXTURES.map(|name| outline(&read(name))), expected);
@@ -223,6 +223,8 @@ fn data_that_only_looks_like_a_fatbin_is_passed_over() {
 fn a_fatbin_in_data_is_held_to_the_same_limits() {
     let bomb = with_data(&zstd_fatbin(1000, &vec![0; 1 << 20], 1 << 20));
     assert!(read_bytes(&bomb).unwrap_err().contains("over the limit"));
+    let damaged_cubin = with_data(&zstd_fatbin(1, b"\x7fELF", 4));
+    assert!(read_bytes(&damaged_cubin).unwrap_err().contains("corrupt"));
     let half_damaged = with_data(&patched("lz4-cuda12.fatbin", PLAIN_SIZE, &[1, 0]));
     assert!(
         read_bytes(&half_damaged)

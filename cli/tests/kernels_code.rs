@@ -66,7 +66,7 @@ fn every_edit_is_found_for_every_target() {
         let diff = compare_pair(&format!("changed{flavour}"), &[], 1);
         assert_eq!(
             (items(&diff["changed"]).len(), &diff["unchanged"]),
-            (17, &json!(1))
+            (18, &json!(1))
         );
         for change in items(&diff["changed"]) {
             assert_ne!(change["name"], "untouched");
@@ -263,7 +263,7 @@ fn a_snapshot_is_written_kept_and_broken() {
     assert!(check("changed-old.fatbin", &[], 0).contains("· pass · 76 lines"));
     let written = fs::read_to_string(&path).unwrap();
     let broken: Value = serde_json::from_str(&check("changed-new.fatbin", &["--json"], 1)).unwrap();
-    assert_eq!(items(&broken["differences"]).len(), 72);
+    assert_eq!(items(&broken["differences"]).len(), 76);
     assert!(!names(&broken["differences"]).contains(&"untouched"));
     assert_eq!(fs::read_to_string(&path).unwrap(), written);
 

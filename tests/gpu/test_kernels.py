@@ -77,6 +77,8 @@ def dumped_ptx(path):
 
 def assert_agrees_with_cuobjdump(path):
     entries = [entry for kernel in kernels(path)["kernels"] for entry in kernel["entries"]]
+    # cuobjdump does not look in data sections.
+    entries = [entry for entry in entries if not entry["in_data"]]
     assert entries
     ptx = Counter((e["symbol"], e["target"]) for e in entries if e["kind"] == "ptx")
     assert ptx == Counter(dumped_ptx(path))
@@ -122,5 +124,14 @@ def test_the_budget_catches_a_kernel_per_policy(policies):
     before, after = policies
     rules = POLICIES / "rules.toml"
     assert kernels(after, "--rules", rules)["totals"]["kernels"] == 2
-    [failure] = kernels(before, "--rules", rules, status=1)["budgets"]["failures"]
-    assert (failure["family"], failure["actual"]) == ("sum_tiles", 5)
+    failures = kernels(before, "--rules", rules, status=1)["budgets"]["failures"]
+    broken = [(failure["family"], failure["key"], failure["actual"]) for failure in failures]
+    assert broken == [(None, "identical", 8), ("sum_tiles", "specialisations", 5)]
+
+
+def test_an_unused_argument_is_named(policies):
+    before, after = policies
+    [group] = kernels(before)["identical"]
+    assert sorted(group["arguments"]) == ["Sm100", "Sm75", "Sm80", "Sm86", "Sm90"]
+    assert all(name.startswith("clear<") for name in group["kernels"])
+    assert kernels(after)["identical"] == []

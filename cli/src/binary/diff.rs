@@ -7,7 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::fingerprint::Difference;
 use super::inventory::bodies;
-use super::{Binary, CodeKind, Inventory, Kernel, Placed, Resources, Target, code_bytes};
+use super::{
+    Binary, CodeKind, Definition, Inventory, Kernel, Placed, Resources, Target, code_bytes,
+};
 use crate::names::{self, KernelName};
 use crate::render::units::count;
 
@@ -107,7 +109,7 @@ impl<'a> Diff<'a> {
             let growth = change.old.code_bytes().abs_diff(change.new.code_bytes());
             Reverse((change.code_differs(), change.matters(), growth))
         });
-        let [before, after] = [old, new].map(|side| definitions(side.binaries));
+        let [before, after] = [old, new].map(|side| definitions(side.binaries, |_| true));
         let differs = |(subject, digests)| {
             let earlier = before.get(&subject)?;
             (*earlier != digests).then_some(subject)
@@ -162,11 +164,14 @@ pub(crate) fn unread<'b>(binaries: impl IntoIterator<Item = &'b Binary>) -> Vec<
 }
 
 /// The digests of the device functions and variables that no kernel reaches.
-pub(crate) fn definitions(binaries: &[Binary]) -> BTreeMap<Subject, BTreeSet<u64>> {
+pub(crate) fn definitions(
+    binaries: &[Binary],
+    keep: fn(&Definition) -> bool,
+) -> BTreeMap<Subject, BTreeSet<u64>> {
     let mut names = FxHashMap::default();
     let mut all: BTreeMap<Subject, BTreeSet<u64>> = BTreeMap::new();
     for image in binaries.iter().flat_map(|binary| &binary.images) {
-        for definition in &image.definitions {
+        for definition in image.definitions.iter().filter(|each| keep(each)) {
             let name = names.entry(&definition.symbol);
             let name = name.or_insert_with(|| KernelName::new(&definition.symbol).identity());
             let subject = Subject {

@@ -49,7 +49,7 @@ pub struct Image {
     /// Compiled with `-rdc` and not yet linked.
     pub relocatable: bool,
     pub entries: Vec<Entry>,
-    /// The device functions and initialised variables that no kernel of the binary reaches.
+    /// The device functions and variables that no kernel of the binary reaches.
     pub(crate) definitions: Vec<Definition>,
     pub(crate) compilers: Vec<Compiler>,
     /// Found in a data section, from where the program loads it by itself.
@@ -62,9 +62,11 @@ pub struct Image {
 pub(crate) struct Definition {
     pub symbol: Arc<str>,
     pub fingerprint: Fingerprint,
+    /// A variable that starts as zeros.
+    pub is_blank: bool,
     /// Whether other units can link to it.
     exported: bool,
-    /// Whether it has contents, and no kernel of its own image reaches it.
+    /// Whether it has a name of its own, and no kernel of its image reaches it.
     stands_alone: bool,
 }
 

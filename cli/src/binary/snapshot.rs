@@ -117,7 +117,7 @@ fn lines(inventory: &Inventory) -> Lines {
         }
     }
     let kernels = entries.into_iter().map(|(key, own)| (key, Code::of(&own)));
-    let others = diff::definitions(inventory.binaries).into_iter();
+    let others = diff::definitions(inventory.binaries, |each| !each.is_blank).into_iter();
     let others = others.map(|(subject, digests)| {
         let key = Key {
             name: name(&format!("{NO_KERNEL}{}", subject.name)),

@@ -50,6 +50,9 @@ pub struct Node<'a> {
     pub data: u64,
     pub attributes: u64,
     pub references: Vec<NodeId>,
+    /// Those of the references that are not calls.
+    pub addresses: Vec<NodeId>,
+    pub calls_by_pointer: bool,
     /// Whether it works out addresses in constant memory as it runs.
     pub reads_any_constant: bool,
     /// As [`AnyConstant::base`].
@@ -80,6 +83,26 @@ pub struct Reach {
 impl<'a> Graph<'a> {
     pub fn node(&self, id: NodeId) -> &Node<'a> {
         &self.nodes[id.0]
+    }
+
+    /// Makes each call through a pointer refer to every function whose address is taken.
+    pub fn connect_pointer_calls(&mut self) {
+        let taken = self.nodes.iter().flat_map(|node| &node.addresses);
+        let mut references: Vec<_> = taken.copied().collect();
+        references.retain(|&id| self.node(id).role == Role::Function);
+        references.sort_by_key(|&id| self.node(id).instructions);
+        references.dedup();
+        if references.is_empty() {
+            return;
+        }
+        let any_function = NodeId(self.nodes.len());
+        for node in self.nodes.iter_mut().filter(|node| node.calls_by_pointer) {
+            node.references.push(any_function);
+        }
+        self.nodes.push(Node {
+            references,
+            ..Node::default()
+        });
     }
 
     pub fn reach(&self, root: NodeId) -> Reach {
@@ -133,17 +156,23 @@ impl<'a> Graph<'a> {
         }
         let definitions = ids().filter_map(|id| {
             let node = self.node(id);
-            let has_contents = match node.role {
-                Role::Function => true,
-                Role::Variable { initialised } => initialised,
+            let is_blank = match node.role {
+                Role::Function => false,
+                Role::Variable { initialised } => !initialised,
                 _ => return None,
             };
-            let stands_alone = has_contents && !reached[id.0] && !is_generated(node.symbol);
+            let stands_alone = !reached[id.0] && !is_generated(node.symbol);
             (stands_alone || node.exported).then(|| Definition {
                 symbol: symbols.intern(node.symbol),
+                is_blank,
                 exported: node.exported,
                 stands_alone,
-                fingerprint: printer.fingerprint(&self.reach(id)),
+                // Thrust leaves dozens of empty objects in every image, which are not worth naming.
+                fingerprint: if is_blank && !node.exported {
+                    Fingerprint::default()
+                } else {
+                    printer.fingerprint(&self.reach(id))
+                },
             })
         });
         (entries, definitions.collect())

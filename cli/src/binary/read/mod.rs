@@ -232,13 +232,23 @@ fn read_images(file: &File, located: &[Located]) -> Result<Vec<Image>, Fault> {
     for (each, result) in located.iter().zip(results) {
         match result {
             Ok(more) => images.extend(more),
-            // Data of which no image can be read only looked like a fatbin.
-            Err(Fault::Corrupt(_)) if each.in_data && !real_units.contains(&each.unit.number) => {}
+            // Data in which no image so much as starts right only looked like a fatbin.
+            Err(Fault::Corrupt(_))
+                if each.in_data
+                    && !real_units.contains(&each.unit.number)
+                    && !starts_as_code(file, each) => {}
             Err(Fault::Corrupt(why)) => return Err(corrupt(format!("{}: {why}", each.describe()))),
             Err(other) => return Err(other),
         }
     }
     Ok(images)
+}
+
+/// Whether a fatbin's payload unpacks to what begins as a cubin or as PTX.
+fn starts_as_code(file: &File, located: &Located) -> bool {
+    let is_code = |plain: &[u8]| plain.starts_with(&object::elf::ELFMAG) || ptx::is_start(plain);
+    located.parts.iter().all(|part| part.target.is_some())
+        && (Unpacker::default().unpack(file, &located.stored)).is_ok_and(is_code)
 }
 
 /// Refuses a decompression bomb from its headers, before anything is unpacked.
@@ -293,10 +303,12 @@ fn unpack_images(
 }
 
 fn parse<'a>(kind: CodeKind, image: &'a [u8], options: &str) -> Result<Contents<'a>, Fault> {
-    match kind {
-        CodeKind::Sass => cubin::parse(image),
-        CodeKind::Ptx => ptx::parse(image, options),
-    }
+    let mut contents = match kind {
+        CodeKind::Sass => cubin::parse(image)?,
+        CodeKind::Ptx => ptx::parse(image, options)?,
+    };
+    contents.graph.connect_pointer_calls();
+    Ok(contents)
 }
 
 /// Reads the image of `placed` again.

@@ -5,13 +5,12 @@ use std::io;
 use rustc_hash::FxHashMap;
 
 use super::document::{Document, Mark};
-use super::listing::abridge;
 use crate::binary::diff::Diff;
 use crate::binary::disassembly::{Explained, Explanation, Side};
 use crate::render::style;
 use crate::render::units::{count, number};
 
-const TOP_OPCODES: usize = 8;
+const TOP_OPCODES: usize = 6;
 
 const NO_DISASSEMBLER: &str = "Without nvdisasm or cuobjdump on PATH, the report cannot say which \
     instructions differ, or how many of each opcode. The verdict does not depend on them.";
@@ -70,10 +69,11 @@ fn write_one(document: &mut Document, explanation: &Explanation) -> io::Result<(
         format!("{} {growth:+}", each.opcode)
     });
     let opcodes = Vec::from_iter(opcodes);
-    summary += &match (opcodes.len(), document.limit(TOP_OPCODES)) {
+    let shown = document.top(&opcodes, TOP_OPCODES);
+    summary += &match (shown.len(), opcodes.len() - shown.len()) {
         (0, _) => ", with as many of each opcode as before".to_owned(),
-        (all, limit) if all > limit => format!(": {} opcodes", abridge(&opcodes, limit)),
-        _ => format!(": {}", opcodes.join(", ")),
+        (_, 0) => format!(": {}", shown.join(", ")),
+        (_, more) => format!(": {} and {more} more", shown.join(", ")),
     };
     document.paragraph(&summary, anstyle::Style::new())?;
     if explanation.excerpt.is_empty() {

@@ -12,7 +12,7 @@ use crate::render::units::{bytes, count, number};
 use crate::render::{Column, style, truncate_middle};
 
 const TOP_GROUPS: usize = 10;
-const TOP_MEMBERS: usize = 4;
+const TOP_MEMBERS: usize = 5;
 const ARGUMENTS_WIDTH: usize = 36;
 
 pub fn duplicates(

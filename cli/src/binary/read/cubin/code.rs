@@ -66,12 +66,18 @@ impl Builder<'_, '_> {
         };
         for relocation in &section.relocations {
             draft.places.push(relocation.offset);
-            draft.places.extend(self.follow(draft.node, relocation)?);
+            let at = relocation.offset as usize / INSTRUCTION_BYTES;
+            let is_call =
+                (code.as_chunks().0.get(at)).is_some_and(|&bytes| decode(bytes).is_call());
+            draft
+                .places
+                .extend(self.follow(draft.node, relocation, !is_call)?);
         }
         if self.notes.target.sm >= FIRST_SM {
             self.take_out_addresses(&mut draft, code.as_chunks_mut().0)?;
         } else {
-            // Older instructions are not decoded, so any of them might read any bank.
+            // Older instructions are not decoded, so any of them might read any bank or call any function.
+            draft.node.calls_by_pointer = true;
             let mut banks: Vec<_> = self.layout.shared_banks.iter().collect();
             banks.sort_unstable();
             draft.whole_banks = banks.into_iter().map(|(_, &section)| section).collect();
@@ -115,6 +121,7 @@ impl Builder<'_, '_> {
         let mut parameter_offsets = Vec::new();
         for at in 0..code.len() {
             let mut instruction = decode(code[at]);
+            draft.node.calls_by_pointer |= instruction.is_call_by_pointer();
             let Some(operand) = instruction.constant_operand() else {
                 continue;
             };

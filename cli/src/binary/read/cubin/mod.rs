@@ -254,14 +254,19 @@ impl<'d> Builder<'d, '_> {
         let relocations = section.relocations_in(start, end);
         for relocation in relocations {
             words.push(relocation.offset - start);
-            words.extend(self.follow(node, relocation)?);
+            words.extend(self.follow(node, relocation, true)?);
         }
         node.data = combine(words);
         Ok(used > 0 || !relocations.is_empty())
     }
 
     /// Makes `node` refer to what `relocation` names, and returns the words that say how.
-    fn follow(&mut self, node: &mut Node, relocation: &Relocation) -> Result<[u64; 2], Fault> {
+    fn follow(
+        &mut self,
+        node: &mut Node,
+        relocation: &Relocation,
+        takes_address: bool,
+    ) -> Result<[u64; 2], Fault> {
         self.claim(1)?;
         let mut addend = relocation.addend as u64;
         // With no symbol, a relocation only marks an instruction for the driver.
@@ -276,6 +281,10 @@ impl<'d> Builder<'d, '_> {
                 None => self.add(relocation.symbol),
             };
             node.references.push(target);
+            // A function takes its own address to have somewhere to return to.
+            if takes_address && self.by_symbol.get(&node.symbol_index) != Some(&target) {
+                node.addresses.push(target);
+            }
         }
         Ok([u64::from(relocation.kind), addend])
     }

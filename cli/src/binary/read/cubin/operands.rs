@@ -1,4 +1,4 @@
-//! Finds the operands that read a constant bank, in the 16-byte instructions of sm_70 and later.
+//! Finds the calls and the reads of constant banks, in the 16-byte instructions of sm_70 and later.
 //!
 //! NVIDIA does not document the encoding. These fields are where nvdisasm's output shows them to
 //! be for sm_70 to sm_120. No other part of an instruction is interpreted.
@@ -26,6 +26,9 @@ const LDCU: u64 = 0x7ac;
 const MOVES: [u64; 2] = [0x802, 0x882];
 /// `IMAD` and two kinds of `HFMA2` that add a number, and so move it if both factors are zero.
 const MULTIPLY_ADDS_OF_NUMBER: [u64; 3] = [0x424, 0x431, 0x435];
+/// `CALL.ABS` and `CALL.REL` of a number.
+const CALLS: [u64; 2] = [0x943, 0x944];
+const CALL_OF_REGISTER: u64 = 0x343;
 const LEA: u64 = 0x211;
 const LEA_OF_UNIFORM: u64 = 0xc11;
 const IMAD_OF_CONSTANT: u64 = 0x624;
@@ -118,6 +121,14 @@ impl Instruction {
             index,
             field,
         })
+    }
+
+    pub fn is_call(self) -> bool {
+        CALLS.contains(&self.bits(OPCODE))
+    }
+
+    pub fn is_call_by_pointer(self) -> bool {
+        self.bits(OPCODE) == CALL_OF_REGISTER
     }
 
     pub fn clear_offset(&mut self, operand: &Operand) {

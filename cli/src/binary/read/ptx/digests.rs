@@ -19,8 +19,15 @@ pub fn fill_in(node: &mut Node, module: &FxHashMap<&[u8], NodeId>) {
     // `%r<9>` declares `%r0` to `%r8`. Any other register, such as `%clock64`, is the hardware's.
     let mut register_stems = FxHashSet::default();
     let mut body_start = None;
+    let mut in_call = false;
     let mut tokens = Tokens::new(node.text);
     while let Some(token) = tokens.next() {
+        match token {
+            b"call" => in_call = true,
+            b";" => in_call = false,
+            b".callprototype" | b".calltargets" => node.calls_by_pointer = true,
+            _ => {}
+        }
         let mut is_local = false;
         if token[0] == b'%' {
             if tokens.onwards().is_some_and(|next| next[0] == b'<') {
@@ -34,6 +41,9 @@ pub fn fill_in(node: &mut Node, module: &FxHashMap<&[u8], NodeId>) {
         } else if is_name(token) && !tokens.has_suffix() {
             if let Some(&id) = module.get(token) {
                 node.references.push(id);
+                if !in_call && token != node.symbol {
+                    node.addresses.push(id);
+                }
                 text.push(b'@');
             } else if is_made_up(token) {
                 is_local = true;

@@ -101,6 +101,7 @@ fn declared(statement: &[u8], has_block: bool) -> Option<Node<'_>> {
     let (symbol, from_symbol) = loop {
         let onwards = tokens.onwards()?;
         match tokens.next()? {
+            b"{" => return None,
             b"(" => depth += 1,
             b")" => depth -= 1,
             _ if depth > 0 => {}

@@ -114,6 +114,7 @@ struct EntryJson<'a> {
     resources: Resources,
     code_bytes: u64,
     binary: Cow<'a, str>,
+    in_data: bool,
     unit: usize,
     member: Option<&'a str>,
 }
@@ -277,6 +278,7 @@ fn entry<'a>(placed: &Placed<'a>) -> EntryJson<'a> {
         resources: placed.entry.resources,
         code_bytes: placed.entry.code_bytes,
         binary: placed.binary.path.to_string_lossy(),
+        in_data: placed.image.in_data,
         unit: placed.image.unit.number,
         member: placed.image.unit.member.as_deref(),
     }
