@@ -1,7 +1,7 @@
 # Builds the sample in both forms. Needs nvcc, but no GPU.
 #
-#   policies-before    one kernel for each tuning policy
-#   policies-after     one kernel
+#   policies-before    both kernels for each tuning policy
+#   policies-after     each kernel once
 
 NVCC ?= nvcc
 OUT_DIR ?= ../../build/samples

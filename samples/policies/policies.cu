@@ -3,6 +3,10 @@
 // With -DKERNEL_PER_POLICY the tuning policy is a template argument of the kernel. The host picks a
 // policy at run time, so every policy is compiled for every target, though each target only ever
 // runs one. Without it, the kernel looks its policy up from the target it is being compiled for.
+//
+// The same flag makes the policy an argument of `clear`, which does not use it, so that five
+// kernels have the same machine code. The fix is to drop the argument.
+//
 // Both forms launch the same grids and blocks.
 
 #include <nvtx3/nvToolsExt.h>
@@ -68,6 +72,16 @@ auto kernel_for() {
   return sum_tiles<P, T>;
 }
 
+template <typename P, typename T>
+__global__ void clear(T* total) {
+  *total = 0;
+}
+
+template <typename P, typename T>
+auto clear_for() {
+  return clear<P, T>;
+}
+
 #else
 
 template <int Sm, typename P = Newest>
@@ -91,20 +105,27 @@ auto kernel_for() {
   return sum_tiles<T>;
 }
 
-#endif
-
 template <typename T>
 __global__ void clear(T* total) {
   *total = 0;
 }
 
 template <typename P, typename T>
-void launch_sum_tiles(int sm, const T* values, int count, T* total) {
+auto clear_for() {
+  return clear<T>;
+}
+
+#endif
+
+template <typename P, typename T>
+void launch_for_policy(int sm, const T* values, int count, T* total) {
   if (sm < P::sm && P::sm != P::Older::sm) {
-    return launch_sum_tiles<typename P::Older>(sm, values, count, total);
+    return launch_for_policy<typename P::Older>(sm, values, count, total);
   }
   const int tile = P::threads * P::items_per_thread;
+  const auto clear_total = clear_for<P, T>();
   const auto kernel = kernel_for<P, T>();
+  clear_total<<<1, 1>>>(total);
   kernel<<<(count + tile - 1) / tile, P::threads>>>(values, count, total);
 }
 
@@ -113,11 +134,10 @@ void sum(const T* values, int count, T* total) {
   // The policy follows the target that the loaded code was compiled for, which may be older than
   // the GPU.
   cudaFuncAttributes loaded;
-  check(cudaFuncGetAttributes(&loaded, clear<T>));
+  check(cudaFuncGetAttributes(&loaded, clear_for<Newest, T>()));
 
   nvtxRangePushA("sum");
-  clear<<<1, 1>>>(total);
-  launch_sum_tiles<Newest>(loaded.ptxVersion, values, count, total);
+  launch_for_policy<Newest>(loaded.ptxVersion, values, count, total);
   nvtxRangePop();
   check(cudaGetLastError());
 }

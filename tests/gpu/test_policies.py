@@ -25,7 +25,7 @@ def test_both_forms_launch_the_same(record, tmp_path):
     assert [name for name, _, _ in launches[0]] == ["clear", "sum_tiles"]
 
     # Given only a trace, `kernels` finds the program.
-    for trace, program, unused in zip(traces, [before, after], [4, 0], strict=True):
+    for trace, program, unused in zip(traces, [before, after], [8, 0], strict=True):
         report = compiled(trace)
         assert [binary["path"] for binary in report["binaries"]] == [str(program.resolve())]
         assert report["warnings"] == []
