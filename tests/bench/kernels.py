@@ -16,7 +16,10 @@ from pathlib import Path
 from usage import Usage, measure
 
 # Keeps each function's name and instructions, without addresses, encodings or bank offsets.
-NORMALISE = r"""sed -nE '/Function : /p; s/(c\[0x[34]\])\[[^]]*\]/\1/; s,^ +/\*[0-9a-f]+\*/ +([^;]*);.*,\1,p'"""
+NORMALISE = (
+    r"sed -nE '/Function : /p; s/(c\[0x[34]\])\[[^]]*\]/\1/;"
+    r" s,^ +/\*[0-9a-f]+\*/ +([^;]*);.*,\1,p'"
+)
 
 
 def measure_pipeline(command: str) -> Usage:

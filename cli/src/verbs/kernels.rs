@@ -15,7 +15,6 @@ use crate::binary::{self, Binary, Inventory};
 use crate::binary::{disassembly, snapshot};
 use crate::check::rules::Rules;
 use crate::names::KernelName;
-use crate::read;
 use crate::render::{self, FormatArgs};
 use crate::select::{Glob, Selection};
 use crate::views::kernels::{self as view, Budgets, Layout, Report};
@@ -242,7 +241,7 @@ impl Args {
 fn read_traces(args: &Args, warnings: &mut Vec<String>) -> Result<(Launches, Modules)> {
     let (mut launches, mut modules) = (Launches::default(), Modules::default());
     for path in &args.traces {
-        let trace = read::open(path, &args.selection.options())?;
+        let trace = super::summarise(path, (&args.selection.options()).into())?;
         traced::add_launches(&mut launches, &trace, &args.selection.calls(&trace));
         modules.add(&trace);
         warnings.extend(traced::doubts(&trace).map(|doubt| format!("{}: {doubt}", path.display())));

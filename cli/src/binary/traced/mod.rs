@@ -22,9 +22,12 @@ pub fn add_launches(launches: &mut Launches, trace: &Trace, calls: &[Call]) {
     });
     launches.gpus.extend(gpus);
     for &call in calls {
-        // A call's instances all launch the same kernels, so one speaks for all.
-        for kernel in call.first().ops().filter_map(|op| op.kernel()) {
-            launches.add(&kernel.names, call.name(), call.count());
+        for kernel in trace.kernel_summaries(&[call]) {
+            launches.add(
+                &trace.kernels[kernel.id].names,
+                call.name(),
+                kernel.launches,
+            );
         }
     }
 }
