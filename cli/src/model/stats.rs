@@ -216,15 +216,19 @@ pub struct Bounds<T> {
 }
 
 impl<T: Copy + PartialEq> Bounds<T> {
+    pub(crate) fn only(value: T) -> Self {
+        Bounds {
+            min: value,
+            max: value,
+        }
+    }
+
     pub fn varies(&self) -> bool {
         self.min != self.max
     }
 
     pub(super) fn widen(bounds: &mut Option<Self>, value: T, size: impl Fn(T) -> u64) {
-        let bounds = bounds.get_or_insert(Bounds {
-            min: value,
-            max: value,
-        });
+        let bounds = bounds.get_or_insert(Bounds::only(value));
         if size(value) < size(bounds.min) {
             bounds.min = value;
         } else if size(value) > size(bounds.max) {

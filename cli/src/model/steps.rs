@@ -1,7 +1,7 @@
 //! A call's steps and times, summarised over its instances.
 
 use super::summary::{Measures, Tally};
-use super::{Bounds, Call, Dim3, Samples, Stats, Work};
+use super::{Bounds, Call, Dim3, Op, Samples, Stats, Work};
 use crate::repeats::{self, Repeat};
 
 /// One position in a call's sequence.
@@ -26,6 +26,33 @@ pub struct Step<'t> {
     pub offset: Option<u64>,
     /// Executions of a kernel that have no time.
     pub untimed: u64,
+}
+
+impl<'t> Op<'t> {
+    /// Itself as a step that ran once, with nothing around it.
+    pub(crate) fn as_step(self) -> Step<'t> {
+        let (work, launch) = (self.work(), self.work().launch());
+        let once = |time| Stats {
+            min: time,
+            median: time,
+            p95: time,
+            max: time,
+            first: None,
+            samples: 1,
+        };
+        Step {
+            position: self.step().unwrap_or(0) as usize,
+            work,
+            grids: launch.map(|launch| Bounds::only(launch.grid)),
+            bytes: work.bytes().map(Bounds::only),
+            shared: launch.and_then(|it| Some(Bounds::only(it.shared()?.into()))),
+            time: self.time().map(once),
+            gap: None,
+            gap_holds_untimed: false,
+            offset: None,
+            untimed: (launch.is_some() && self.gpu().is_none()).into(),
+        }
+    }
 }
 
 /// Steps that follow each other `repeats` times, summarised over all of those.

@@ -74,7 +74,7 @@ impl AddAssign for Totals {
 }
 
 /// Everything within a range that holds other calls, over all its instances.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub struct RangeTotals<'t> {
     /// With the range's own name last.
     pub path: Vec<&'t str>,

@@ -1,8 +1,9 @@
-//! What every report shares: output formats, escaping, units and tables.
+//! What every report shares: output formats, the document model, escaping, units and tables.
 //!
 //! Views write styled text to a `&mut dyn Write`. [`streams`] drops the styles where they are not
 //! wanted.
 
+pub(crate) mod document;
 pub mod escape;
 mod labels;
 pub mod progress;
@@ -11,6 +12,7 @@ pub mod style;
 mod table;
 pub mod units;
 
+pub(crate) use document::Document;
 pub use labels::labels;
 pub use table::{Cell, Column, Table, truncate_middle};
 

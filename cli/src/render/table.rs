@@ -123,6 +123,11 @@ impl Table {
         }
     }
 
+    /// A table inside a section of a document.
+    pub(crate) fn indented(columns: impl IntoIterator<Item = Column>) -> Self {
+        Self::new(columns).indent(super::document::INDENT.len())
+    }
+
     /// Starts each line of text with this many spaces.
     pub fn indent(mut self, spaces: usize) -> Self {
         self.indent = spaces;
@@ -135,6 +140,15 @@ impl Table {
         debug_assert!(row.len() <= self.columns.len());
         row.resize_with(self.columns.len(), Cell::default);
         self.rows.push(row);
+    }
+
+    /// Adds all these rows.
+    pub(crate) fn with_rows<R>(mut self, rows: impl IntoIterator<Item = R>) -> Self
+    where
+        R: IntoIterator<Item: Into<Cell>>,
+    {
+        rows.into_iter().for_each(|row| self.row(row));
+        self
     }
 
     pub fn is_empty(&self) -> bool {

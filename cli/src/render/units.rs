@@ -13,6 +13,11 @@ pub fn number(value: u64) -> String {
     grouped
 }
 
+/// `×1,200`
+pub(crate) fn times(value: u64) -> String {
+    format!("×{}", number(value))
+}
+
 /// `1 kernel`, `1,200 kernels`, `2 copies`, `3 launches`
 pub fn count(value: u64, noun: &str) -> String {
     if value == 1 {
@@ -61,6 +66,11 @@ pub fn bytes(value: u64) -> String {
     let decimals = usize::from(scaled < 100.0);
     let digits = format!("{scaled:.decimals$}");
     format!("{} {unit}", digits.trim_end_matches(".0"))
+}
+
+/// Like [`bytes`], but a bare `0`, which stands out less in a column of sizes.
+pub(crate) fn bytes_or_zero(value: u64) -> String {
+    if value == 0 { "0".into() } else { bytes(value) }
 }
 
 /// A grid or block without its trailing ones: `412`, `4×2`, `4×1×2`.

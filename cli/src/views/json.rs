@@ -1,15 +1,16 @@
 //! The JSON form of the model. Keys are only ever added, and an absent value is `null`.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use serde::{Serialize, Serializer};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::model::{
-    Bounds, Call, CallTimes, Cause, Dim3, Direction, Ending, Gpu, Id, Launch, Process, Stats, Step,
-    Trace, Work,
+    Bounds, Call, CallTimes, Cause, Delay, Dim3, Direction, Ending, FoundBy, Id, Launch, Mode,
+    ProblemKind, Process, Source, Stats, Step, Totals, Trace, Work,
 };
 use crate::occupancy::Limit;
 
@@ -36,55 +37,109 @@ impl<I: Iterator<Item: Serialize>> Serialize for Streamed<I> {
 }
 
 /// What every report on one trace starts with.
-pub fn summary(trace: &Trace) -> Value {
-    let problems = trace.problems.iter().map(|problem| {
-        json!({
-            "kind": problem.kind,
-            "message": problem.message,
-            "affects_counts": problem.affects_counts,
-            "count": problem.count,
-            "call": problem.call,
-            "pid": problem.process.map(|process| trace.processes[process].pid),
-        })
-    });
-    let run = trace.run.as_ref();
-    json!({
-        "schema": SCHEMA,
-        "complete": trace.is_complete(),
-        "problems": problems.collect::<Value>(),
-        "command": run.map(|run| &run.command),
-        "exit_status": run.and_then(|run| run.ending.status()),
-        "signal": run.and_then(|run| if let Ending::Signalled(signal) = run.ending { Some(signal) } else { None }),
-        "tags": trace.tags.iter().cloned().collect::<BTreeMap<_, _>>(),
-        "processes": trace.processes.ids().map(|id| process(trace, id)).collect::<Value>(),
-        "totals": trace.totals,
-        "delays": trace.loose_delays(),
-    })
+#[derive(Serialize)]
+pub(crate) struct TraceJson<'t> {
+    schema: u32,
+    complete: bool,
+    problems: Vec<ProblemJson<'t>>,
+    command: Option<&'t [String]>,
+    exit_status: Option<u8>,
+    signal: Option<u8>,
+    tags: BTreeMap<String, String>,
+    processes: Vec<ProcessJson<'t>>,
+    totals: Totals,
+    delays: Vec<Delay>,
 }
 
-fn process(trace: &Trace, id: Id<Process>) -> Value {
+#[derive(Serialize)]
+struct ProblemJson<'t> {
+    kind: ProblemKind,
+    message: &'t str,
+    affects_counts: bool,
+    count: u64,
+    call: Option<&'t str>,
+    pid: Option<u32>,
+}
+
+#[derive(Serialize)]
+struct ProcessJson<'t> {
+    program: &'t str,
+    pid: u32,
+    complete: bool,
+    parent: u32,
+    executable: Cow<'t, str>,
+    command: &'t [String],
+    host: &'t str,
+    rank: Option<u32>,
+    exit_status: Option<u8>,
+    timing: &'static str,
+    stacks: bool,
+    driver: Option<&'t str>,
+    cupti: Option<&'t str>,
+    cupti_path: Option<&'t str>,
+    gpus: Vec<GpuJson<'t>>,
+}
+
+#[derive(Serialize)]
+struct GpuJson<'t> {
+    name: &'t str,
+    architecture: String,
+    sms: u32,
+}
+
+impl<'t> TraceJson<'t> {
+    pub fn new(trace: &'t Trace) -> Self {
+        let problems = trace.problems.iter().map(|problem| ProblemJson {
+            kind: problem.kind,
+            message: &problem.message,
+            affects_counts: problem.affects_counts,
+            count: problem.count,
+            call: problem.call.as_deref(),
+            pid: problem.process.map(|process| trace.processes[process].pid),
+        });
+        let run = trace.run.as_ref();
+        TraceJson {
+            schema: SCHEMA,
+            complete: trace.is_complete(),
+            problems: problems.collect(),
+            command: run.map(|run| &run.command[..]),
+            exit_status: run.and_then(|run| run.ending.status()),
+            signal: match run.map(|run| run.ending) {
+                Some(Ending::Signalled(signal)) => Some(signal),
+                _ => None,
+            },
+            tags: trace.tags.iter().cloned().collect(),
+            processes: trace.processes.ids().map(|id| process(trace, id)).collect(),
+            totals: trace.totals,
+            delays: trace.loose_delays(),
+        }
+    }
+}
+
+fn process(trace: &Trace, id: Id<Process>) -> ProcessJson<'_> {
     let process = &trace.processes[id];
-    json!({
-        "program": process.program,
-        "pid": process.pid,
-        "complete": trace.is_process_complete(id),
-        "parent": process.parent,
-        "executable": process.executable.to_string_lossy(),
-        "command": process.command,
-        "host": process.host,
-        "rank": process.rank,
-        "exit_status": process.ending.status(),
-        "timing": process.timing.as_str(),
-        "stacks": process.stacks,
-        "driver": process.driver,
-        "cupti": process.cupti,
-        "cupti_path": process.cupti_path,
-        "gpus": process.gpus.iter().map(|&id| gpu(&trace.gpus[id])).collect::<Value>(),
-    })
-}
-
-fn gpu(gpu: &Gpu) -> Value {
-    json!({"name": gpu.name, "architecture": gpu.architecture(), "sms": gpu.limits.sms})
+    let gpus = process.gpus.iter().map(|&id| GpuJson {
+        name: &trace.gpus[id].name,
+        architecture: trace.gpus[id].architecture(),
+        sms: trace.gpus[id].limits.sms,
+    });
+    ProcessJson {
+        program: &process.program,
+        pid: process.pid,
+        complete: trace.is_process_complete(id),
+        parent: process.parent,
+        executable: process.executable.to_string_lossy(),
+        command: &process.command,
+        host: &process.host,
+        rank: process.rank,
+        exit_status: process.ending.status(),
+        timing: process.timing.as_str(),
+        stacks: process.stacks,
+        driver: process.driver.as_deref(),
+        cupti: process.cupti.as_deref(),
+        cupti_path: process.cupti_path.as_deref(),
+        gpus: gpus.collect(),
+    }
 }
 
 /// What an operation does. Every kind has every key.
@@ -125,23 +180,19 @@ struct LaunchJson<'t> {
 
 impl<'t> WorkJson<'t> {
     pub fn new(trace: &'t Trace, work: &Work) -> Self {
+        let launch = work.launch().map(|launch| LaunchJson::new(trace, launch));
         WorkJson {
             kind: work.kind(),
             name: work.name(trace),
-            launch: work
-                .launch()
-                .map(|launch| LaunchJson::new(trace, launch))
-                .unwrap_or_default(),
+            launch: launch.unwrap_or_default(),
             bytes: work.bytes(),
-            direction: if let Work::Copy { direction, .. } = *work {
-                Some(direction)
-            } else {
-                None
+            direction: match *work {
+                Work::Copy { direction, .. } => Some(direction),
+                _ => None,
             },
-            cause: if let Work::Sync { cause } = *work {
-                Some(cause)
-            } else {
-                None
+            cause: match *work {
+                Work::Sync { cause } => Some(cause),
+                _ => None,
             },
         }
     }
@@ -206,54 +257,93 @@ impl<'t> StepJson<'t> {
     }
 }
 
-/// An object with one more key, whose value may be streamed.
-pub fn with<T: Serialize>(object: Value, key: &'static str, value: T) -> impl Serialize {
-    #[derive(Serialize)]
-    struct Joined<T> {
-        #[serde(flatten)]
-        object: Value,
-        #[serde(flatten)]
-        more: BTreeMap<&'static str, T>,
-    }
-    Joined {
-        object,
-        more: BTreeMap::from([(key, value)]),
-    }
+/// A call without its steps.
+#[derive(Serialize)]
+pub(crate) struct CallJson<'t> {
+    name: &'t str,
+    path: Vec<&'t str>,
+    mode: Mode,
+    found_by: FoundBy,
+    inferred: bool,
+    count: u64,
+    program: &'t str,
+    gpu: Option<&'t str>,
+    launched_from: Vec<Vec<&'t str>>,
+    source: Option<&'t Source>,
+    sources: Vec<&'t Source>,
+    kernels: u64,
+    memsets: u64,
+    copies: u64,
+    syncs: u64,
+    host_ns: Option<Stats>,
+    span_ns: Option<Stats>,
+    busy_ns: Option<Stats>,
+    wait_ns: Option<Stats>,
+    query_ns: Option<Stats>,
+    delays: Vec<Delay>,
 }
 
-/// A call without its steps.
-pub fn call_head(call: Call<'_>, times: &CallTimes) -> Value {
-    let (totals, sources) = (call.totals(), call.sources());
-    json!({
-        "name": call.name(),
-        "path": call.path(),
-        "mode": call.mode(),
-        "found_by": call.found_by(),
-        "inferred": call.is_inferred(),
-        "count": call.count(),
-        "program": call.program(),
-        "gpu": call.gpu().map(|gpu| &gpu.name),
-        "launched_from": call.launched_from(),
-        "source": sources.first(),
-        "sources": sources,
-        "kernels": totals.kernels,
-        "memsets": totals.memsets,
-        "copies": totals.copies,
-        "syncs": totals.syncs,
-        "host_ns": times.host,
-        "span_ns": times.span,
-        "busy_ns": times.busy,
-        "wait_ns": times.waits,
-        "query_ns": times.queries,
-        "delays": call.delays(),
-    })
+impl<'t> CallJson<'t> {
+    pub fn new(call: Call<'t>, times: &CallTimes) -> Self {
+        let (totals, sources) = (call.totals(), call.sources());
+        CallJson {
+            name: call.name(),
+            path: call.path(),
+            mode: call.mode(),
+            found_by: call.found_by(),
+            inferred: call.is_inferred(),
+            count: call.count(),
+            program: call.program(),
+            gpu: call.gpu().map(|gpu| &*gpu.name),
+            launched_from: call.launched_from(),
+            source: sources.first().copied(),
+            sources,
+            kernels: totals.kernels,
+            memsets: totals.memsets,
+            copies: totals.copies,
+            syncs: totals.syncs,
+            host_ns: times.host,
+            span_ns: times.span,
+            busy_ns: times.busy,
+            wait_ns: times.waits,
+            query_ns: times.queries,
+            delays: call.delays(),
+        }
+    }
 }
 
 pub fn call(call: Call<'_>) -> impl Serialize {
     let times = call.times();
-    let head = call_head(call, &times);
-    let steps = call
-        .steps()
-        .map(move |step| StepJson::new(call.trace, &step, times.share_of_step(&step)));
-    with(head, "steps", Streamed::new(steps))
+    let step = move |step| StepJson::new(call.trace, &step, times.share_of_step(&step));
+    let steps = Streamed::new(call.steps().map(step));
+    extended(CallJson::new(call, &times), "steps", steps)
+}
+
+/// An object with one more key, whose value may be streamed.
+pub(crate) fn extended<O, T>(object: O, key: &'static str, value: T) -> Extended<O, T> {
+    let more = BTreeMap::from([(key, value)]);
+    Extended { object, more }
+}
+
+#[derive(Serialize)]
+pub(crate) struct Extended<O, T> {
+    #[serde(flatten)]
+    object: O,
+    #[serde(flatten)]
+    more: BTreeMap<&'static str, T>,
+}
+
+/// An untyped object with one more key, whose value may be streamed.
+pub fn with<T: Serialize>(object: Value, key: &'static str, value: T) -> impl Serialize {
+    extended(object, key, value)
+}
+
+/// What every report on one trace starts with, untyped.
+pub fn summary(trace: &Trace) -> Value {
+    serde_json::to_value(TraceJson::new(trace)).expect("its keys are strings")
+}
+
+/// A call without its steps, untyped.
+pub fn call_head(call: Call<'_>, times: &CallTimes) -> Value {
+    serde_json::to_value(CallJson::new(call, times)).expect("its keys are strings")
 }

@@ -1,6 +1,10 @@
 //! Reports, as text, Markdown and JSON. They see the model and never raw records.
+//!
+//! A verb's report is one call of `report`, with a struct for JSON and a function that fills a
+//! document. Whatever it shows of a step comes from `columns`.
 
 pub mod check;
+pub(crate) mod columns;
 pub mod compare;
 pub mod doctor;
 pub mod json;
@@ -9,11 +13,33 @@ pub mod problems;
 pub mod show;
 pub mod words;
 
+use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use anstyle::Style;
 
-use crate::render::{Format, Table, escape};
+use crate::model::Call;
+use crate::render::document::Layout;
+use crate::render::{Document, Format, Table};
+
+/// Writes a report in the layout's format.
+pub(crate) fn report<J: serde::Serialize>(
+    out: &mut dyn Write,
+    layout: Layout,
+    json: impl FnOnce() -> J,
+    document: impl FnOnce(&mut Document) -> io::Result<()>,
+) -> io::Result<()> {
+    match layout.format {
+        Format::Json => json::write(out, &json()),
+        Format::Text | Format::Markdown => document(&mut Document::new(out, layout)),
+    }
+}
+
+/// The order in which calls are kept when a report has no room for all: those whose kernels took
+/// most time in all come first, and without times those that launched most.
+pub(crate) fn rank(call: Call<'_>) -> impl Ord + Copy + use<> {
+    Reverse((call.kernel_time(), call.all_totals().kernels))
+}
 
 /// Writes a table as Markdown if that is the format, else as text.
 pub fn write_table(
@@ -22,12 +48,7 @@ pub fn write_table(
     format: Format,
     width: usize,
 ) -> io::Result<()> {
-    if format == Format::Markdown {
-        writeln!(out)?;
-        table.write_markdown(out)
-    } else {
-        table.write_text(out, width)
-    }
+    Document::new(out, Layout::whole(format, width)).table(table)
 }
 
 /// Writes any text as a paragraph. In a terminal it starts with `lead`, and wraps under itself.
@@ -39,16 +60,5 @@ pub fn write_paragraph(
     format: Format,
     width: usize,
 ) -> io::Result<()> {
-    if format == Format::Markdown {
-        return writeln!(out, "\n{}{}", lead.trim_start(), escape::markdown(text));
-    }
-    let indent = " ".repeat(lead.chars().count());
-    let options = textwrap::Options::new(width)
-        .initial_indent(lead)
-        .subsequent_indent(&indent)
-        .break_words(false)
-        .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::wrap(&escape::terminal(text), options)
-        .iter()
-        .try_for_each(|line| writeln!(out, "{style}{line}{style:#}"))
+    Document::new(out, Layout::whole(format, width)).paragraph(lead, text, style)
 }

@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
-use super::write_paragraph;
 use crate::model::{Problem, Trace};
-use crate::render::{Format, style, units};
+use crate::render::document::Layout;
+use crate::render::{Document, Format, style, units};
 
 /// Problems that are spelled out. JSON has them all.
 const SHOWN: usize = 12;
@@ -16,14 +16,34 @@ pub fn describe(trace: &Trace, problem: &Problem) -> String {
         format!("{}: ", trace.processes[process].label())
     });
     let times = if problem.count > 1 {
-        format!(" (×{})", units::number(problem.count))
+        format!(" ({})", units::times(problem.count))
     } else {
         String::new()
     };
     format!("{process}{}{times}", problem.message)
 }
 
-/// Those that affect the counts come first.
+/// Those that affect the counts come first. In a report on several traces, each starts with `owner`.
+pub(crate) fn list(document: &mut Document, trace: &Trace, owner: &str) -> io::Result<()> {
+    let mut problems: Vec<&Problem> = trace.problems.iter().collect();
+    problems.sort_by_key(|problem| !problem.affects_counts);
+    for problem in problems.iter().take(SHOWN) {
+        let (lead, style) = if problem.affects_counts {
+            ("not complete: ", style::BAD)
+        } else {
+            ("note: ", style::WARNING)
+        };
+        document.paragraph(lead, &format!("{owner}{}", describe(trace, problem)), style)?;
+    }
+    if problems.len() > SHOWN {
+        let more = units::count((problems.len() - SHOWN) as u64, "more problem");
+        let more = format!("{owner}{more}; `launchtrace show --summary --json` lists all");
+        document.paragraph("note: ", &more, style::WARNING)?;
+    }
+    Ok(())
+}
+
+/// Writes the problems alone, with those that affect the counts first.
 pub fn write(out: &mut dyn Write, trace: &Trace, format: Format, width: usize) -> io::Result<()> {
     write_of(out, trace, "", format, width)
 }
@@ -36,29 +56,6 @@ pub fn write_of(
     format: Format,
     width: usize,
 ) -> io::Result<()> {
-    let mut problems: Vec<&Problem> = trace.problems.iter().collect();
-    problems.sort_by_key(|problem| !problem.affects_counts);
-    for problem in problems.iter().take(SHOWN) {
-        let (lead, style) = if problem.affects_counts {
-            ("not complete: ", style::BAD)
-        } else {
-            ("note: ", style::WARNING)
-        };
-        write_paragraph(
-            out,
-            lead,
-            &format!("{owner}{}", describe(trace, problem)),
-            style,
-            format,
-            width,
-        )?;
-    }
-    if problems.len() > SHOWN {
-        let more = format!(
-            "{owner}{}; `launchtrace show --summary --json` lists all",
-            units::count((problems.len() - SHOWN) as u64, "more problem")
-        );
-        write_paragraph(out, "note: ", &more, style::WARNING, format, width)?;
-    }
-    Ok(())
+    let mut document = Document::new(out, Layout::whole(format, width));
+    list(&mut document, trace, owner)
 }

@@ -1,6 +1,6 @@
 //! Phrases about the model that several reports use.
 
-use crate::model::{Bounds, Delay, DelayCause, Ending, Stats, Totals, Trace, Work};
+use crate::model::{Bounds, Call, Delay, DelayCause, Ending, Mode, Stats, Totals, Trace, Work};
 use crate::render::units;
 
 /// `4 kernels, 1 copy, 1 sync`, leaving out what there is none of.
@@ -102,4 +102,60 @@ pub(crate) fn delays(delays: &[Delay]) -> Option<String> {
     };
     let parts: Vec<String> = delays.iter().filter_map(describe).collect();
     (!parts.is_empty()).then(|| parts.join(", "))
+}
+
+/// How the trace's run failed, if it did.
+pub(crate) fn run_failure(trace: &Trace) -> Option<String> {
+    failure(trace.run.as_ref()?.ending)
+}
+
+/// The first few of the trace's GPUs.
+pub(crate) fn gpus(trace: &Trace) -> String {
+    let gpus = trace.gpus.values().iter();
+    few(&Vec::from_iter(gpus.map(|gpu| trace.gpu_label(gpu))))
+}
+
+/// `key=value` for each tag.
+pub(crate) fn tags(trace: &Trace) -> impl Iterator<Item = String> {
+    let tags = trace.tags.iter();
+    tags.map(|(key, value)| format!("{key}={value}"))
+}
+
+pub(crate) fn completeness(trace: &Trace) -> String {
+    let is_complete = trace.is_complete();
+    String::from(if is_complete {
+        "complete"
+    } else {
+        "NOT COMPLETE"
+    })
+}
+
+/// The part of the bracket around a repeating block that belongs on row `at` of its `rows`.
+pub(crate) fn bracket(repeats: usize, at: usize, rows: usize) -> String {
+    match at {
+        _ if repeats == 1 => String::new(),
+        0 if rows == 1 => units::times(repeats as u64),
+        0 => units::times(repeats as u64) + "┌",
+        _ if at + 1 == rows => "└".to_owned(),
+        _ => "│".to_owned(),
+    }
+}
+
+/// `program: title (GPU, replay, note)`, with the GPU only where the trace has several.
+pub(crate) fn qualified(
+    call: Call<'_>,
+    title: &str,
+    with_program: bool,
+    note: Option<&str>,
+) -> String {
+    let program = with_program.then(|| format!("{}: ", call.program()));
+    let title = program.unwrap_or_default() + title;
+    let gpu = call.gpu().filter(|_| call.trace.gpus.len() > 1);
+    let gpu = gpu.map(|gpu| call.trace.gpu_label(gpu));
+    let replay = (call.mode() == Mode::Replay).then(|| call.mode().label());
+    let notes = [gpu.as_deref(), replay, note];
+    match &Vec::from_iter(notes.into_iter().flatten())[..] {
+        [] => title,
+        notes => format!("{title} ({})", notes.join(", ")),
+    }
 }

@@ -1,15 +1,28 @@
 //! The table by kernel.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-use serde_json::json;
-
 use super::Layout;
-use crate::model::{KernelSummary, Trace};
-use crate::render::{Column, Format, Table, units};
-use crate::views::json::{self, Streamed};
+use crate::model::{KernelSummary, Stats, Trace};
+use crate::render::{Column, Table, units};
+use crate::views::json::{self, Streamed, TraceJson};
 use crate::views::words;
+
+#[derive(serde::Serialize)]
+struct KernelJson<'t> {
+    name: &'t str,
+    base_name: &'t str,
+    full_name: &'t str,
+    symbol: &'t str,
+    registers: Option<u32>,
+    shared_static: Option<u32>,
+    launches: u64,
+    calls: BTreeSet<String>,
+    time_ns: Option<Stats>,
+    total_ns: Option<u64>,
+}
 
 /// The kernels that took most time come first, and without times those launched most.
 pub fn by_kernel(
@@ -19,60 +32,46 @@ pub fn by_kernel(
     layout: &Layout<'_>,
 ) -> io::Result<()> {
     kernels.sort_by_key(|kernel| Reverse((kernel.total_time, kernel.launches)));
-    if layout.format == Format::Json {
-        let rows = kernels.iter().map(|summary| {
-            let kernel = &trace.kernels[summary.id];
-            json!({
-                "name": kernel.name,
-                "base_name": kernel.names.base_name,
-                "full_name": kernel.names.full_name,
-                "symbol": kernel.names.symbol,
-                "registers": summary.first.registers,
-                "shared_static": summary.first.shared_static,
-                "launches": summary.launches,
-                "calls": summary.calls.iter().map(|call| call.title()).collect::<std::collections::BTreeSet<_>>(),
-                "time_ns": summary.time,
-                "total_ns": summary.total_time,
-            })
-        });
-        return json::write(
-            out,
-            &json::with(json::summary(trace), "kernels", Streamed::new(rows)),
-        );
-    }
-    super::heading(out, trace, layout)?;
-    let figures = ["launches", "total", "share", "median"].map(Column::right);
-    let more = ["min", "p95", "regs"].map(|heading| Column::right(heading).optional());
-    let mut table = Table::new(
-        [Column::left("kernel").flexible()]
-            .into_iter()
-            .chain(figures)
-            .chain(more),
-    );
-    let all: f64 = kernels
-        .iter()
-        .filter_map(|kernel| kernel.total_time)
-        .map(|time| time as f64)
-        .sum();
-    for kernel in &kernels {
-        let time = |time: Option<u64>| time.map_or(String::new(), units::duration);
-        table.row([
-            trace.kernels[kernel.id].name.clone(),
-            units::number(kernel.launches),
-            time(kernel.total_time),
-            kernel
-                .total_time
-                .filter(|_| all > 0.0)
-                .map_or(String::new(), |time| words::percent(time as f64 / all)),
-            words::median(kernel.time),
-            time(kernel.time.map(|stats| stats.min)),
-            time(kernel.time.map(|stats| stats.p95)),
-            kernel
-                .first
-                .registers
-                .map_or(String::new(), |registers| registers.to_string()),
-        ]);
-    }
-    layout.gap(out)?;
-    layout.table(out, &table)
+    let rows = kernels.iter().map(|summary| {
+        let kernel = &trace.kernels[summary.id];
+        KernelJson {
+            name: &kernel.name,
+            base_name: &kernel.names.base_name,
+            full_name: &kernel.names.full_name,
+            symbol: &kernel.names.symbol,
+            registers: summary.first.registers,
+            shared_static: summary.first.shared_static,
+            launches: summary.launches,
+            calls: summary.calls.iter().map(|call| call.title()).collect(),
+            time_ns: summary.time,
+            total_ns: summary.total_time,
+        }
+    });
+    let json = || json::extended(TraceJson::new(trace), "kernels", Streamed::new(rows));
+    layout.report(out, trace, json, |document| {
+        document.gap()?;
+        document.table(&table(trace, &kernels))
+    })
+}
+
+fn table(trace: &Trace, kernels: &[KernelSummary<'_>]) -> Table {
+    let mut columns = vec![Column::left("kernel").flexible()];
+    columns.extend(["launches", "total", "share", "median"].map(Column::right));
+    columns.extend(["min", "p95", "regs"].map(|heading| Column::right(heading).optional()));
+    let times = kernels.iter().filter_map(|kernel| kernel.total_time);
+    let all: f64 = times.map(|time| time as f64).sum();
+    Table::new(columns).with_rows(kernels.iter().map(|kernel| {
+        let share = kernel.total_time.filter(|_| all > 0.0);
+        let cells = [
+            Some(trace.kernels[kernel.id].name.clone()),
+            Some(units::number(kernel.launches)),
+            kernel.total_time.map(units::duration),
+            share.map(|time| words::percent(time as f64 / all)),
+            kernel.time.map(|stats| units::duration(stats.median)),
+            kernel.time.map(|stats| units::duration(stats.min)),
+            kernel.time.map(|stats| units::duration(stats.p95)),
+            kernel.first.registers.map(|count| count.to_string()),
+        ];
+        cells.map(Option::unwrap_or_default)
+    }))
 }

@@ -1,14 +1,15 @@
 //! The flat list of every operation.
 
+use std::cell::RefCell;
 use std::io::{self, Write};
 
 use serde::Serialize;
 
 use super::Layout;
 use crate::model::{Mode, Op, Trace};
-use crate::render::{Column, Format, Table, units};
-use crate::views::json::{self, Streamed, WorkJson};
-use crate::views::words;
+use crate::render::{Column, Table};
+use crate::views::columns::{OPERATIONS, StepColumn, StepFacts};
+use crate::views::json::{self, Streamed, TraceJson, WorkJson};
 
 /// Rows of text that are aligned together, which bounds the memory that the list takes.
 const PAGE: usize = 2000;
@@ -55,54 +56,36 @@ pub fn launches<'t>(
     ops: &mut dyn Iterator<Item = Op<'t>>,
     layout: &Layout<'_>,
 ) -> io::Result<()> {
-    if layout.format == Format::Json {
-        return json::write(
-            out,
-            &json::with(
-                json::summary(trace),
-                "launches",
-                Streamed::new(ops.map(|op| op_json(trace, op))),
-            ),
-        );
-    }
-    super::heading(out, trace, layout)?;
-    loop {
-        let mut table = Table::new([
-            Column::right("host ms"),
-            Column::left("operation").flexible(),
-            Column::right("grid"),
-            Column::right("block"),
-            Column::right("time"),
-            Column::left("call").optional(),
-            Column::right("stream").optional(),
-            Column::right("thread").optional(),
-        ]);
-        for op in ops.take(PAGE) {
-            let launch = op.work().launch();
-            let replay = if op.mode() == Mode::Replay {
-                " (replay)"
-            } else {
-                ""
-            };
-            table.row([
-                format!("{:.3}", op.host().start as f64 / 1e6),
-                words::work(trace, op.work()),
-                launch.map_or(String::new(), |launch| units::dim3(launch.grid)),
-                launch.map_or(String::new(), |launch| units::dim3(launch.block)),
-                op.time()
-                    .map_or(launch.map_or("", |_| "untimed").to_owned(), units::duration),
-                op.instance().map_or(String::new(), |instance| {
-                    format!("{}{replay}", instance.name())
-                }),
-                op.stream()
-                    .map_or(String::new(), |stream| stream.to_string()),
-                op.thread().to_string(),
-            ]);
+    // Either form of the report may be the one that takes the operations.
+    let ops = RefCell::new(ops);
+    let ops = || std::iter::from_fn(|| ops.borrow_mut().next());
+    let rows = Streamed::new(ops().map(|op| op_json(trace, op)));
+    let json = || json::extended(TraceJson::new(trace), "launches", rows);
+    layout.report(out, trace, json, |document| {
+        let mut pages = std::iter::repeat_with(|| table(trace, ops().take(PAGE)));
+        while let Some(page) = pages.next().filter(|page| !page.is_empty()) {
+            document.table_apart(&page)?;
         }
-        if table.is_empty() {
-            return Ok(());
-        }
-        layout.gap(out)?;
-        layout.table(out, &table)?;
-    }
+        Ok(())
+    })
+}
+
+fn table<'t>(trace: &'t Trace, ops: impl Iterator<Item = Op<'t>>) -> Table {
+    let mut columns = vec![Column::right("host ms")];
+    columns.push(Column::left("operation").flexible());
+    columns.extend(OPERATIONS.iter().map(StepColumn::column));
+    columns.push(Column::left("call").optional());
+    columns.extend(["stream", "thread"].map(|heading| Column::right(heading).optional()));
+    Table::new(columns).with_rows(ops.map(|op| {
+        let step = StepFacts::of_op(trace, op);
+        let call = op.instance().map(|instance| match op.mode() {
+            Mode::Direct => instance.name().to_owned(),
+            Mode::Replay => format!("{} (replay)", instance.name()),
+        });
+        let stream = op.stream().map(|stream| stream.to_string());
+        let mut cells = vec![format!("{:.3}", op.host().start as f64 / 1e6), step.label()];
+        cells.extend(OPERATIONS.iter().map(|column| column.text(&step)));
+        cells.extend([call, stream, Some(op.thread().to_string())].map(Option::unwrap_or_default));
+        cells
+    }))
 }

@@ -1,0 +1,144 @@
+//! The one model of a report for people. A view says what each block is, and the document writes
+//! it at once as text or as Markdown, so that a long report is never held whole.
+
+use std::io::{self, Write};
+
+use anstyle::Style;
+use unicode_width::UnicodeWidthStr;
+
+use super::{Format, Table, escape, style, units};
+
+/// What sets the contents of a section off from its heading in a terminal.
+pub const INDENT: &str = "  ";
+
+/// How a report is written.
+#[derive(Clone, Copy)]
+pub struct Layout {
+    pub format: Format,
+    pub width: usize,
+    /// Text and Markdown list everything, not just the top of each list. JSON always does.
+    pub all: bool,
+}
+
+impl Layout {
+    pub(crate) fn whole(format: Format, width: usize) -> Self {
+        let all = true;
+        Layout { format, width, all }
+    }
+
+    /// `usual`, unless everything was asked for.
+    pub(crate) fn limit(self, usual: usize) -> usize {
+        if self.all { usize::MAX } else { usual }
+    }
+
+    /// The first `limit` of `items`, unless everything was asked for.
+    pub(crate) fn top<T>(self, items: &[T], limit: usize) -> &[T] {
+        &items[..items.len().min(self.limit(limit))]
+    }
+}
+
+/// Every method takes any text, and escapes it.
+pub struct Document<'a> {
+    out: &'a mut dyn Write,
+    pub layout: Layout,
+}
+
+impl<'a> Document<'a> {
+    pub fn new(out: &'a mut dyn Write, layout: Layout) -> Self {
+        Self { out, layout }
+    }
+
+    fn is_markdown(&self) -> bool {
+        self.layout.format == Format::Markdown
+    }
+
+    /// The report's first line: its parts, with dots between them.
+    pub fn title(&mut self, parts: &[String]) -> io::Result<()> {
+        let title = parts.join(" · ");
+        if self.is_markdown() {
+            return writeln!(self.out, "## {}", escape::markdown(&title));
+        }
+        self.paragraph("", &title, style::HEADING)
+    }
+
+    pub fn heading(&mut self, text: &str) -> io::Result<()> {
+        self.gap()?;
+        let lead = if self.is_markdown() { "### " } else { "" };
+        self.paragraph(lead, text, style::HEADING)
+    }
+
+    /// A heading, how often its subject occurred and what that holds, on one line if there is room.
+    pub fn counted_heading(&mut self, text: &str, count: u64, contents: &str) -> io::Result<()> {
+        let count = units::times(count);
+        if self.is_markdown() {
+            self.heading(text)?;
+            return self.line(&format!("{count}: {contents}"), Style::new());
+        }
+        let (text, bold) = (escape::terminal(text), style::HEADING);
+        let rest = format!("{INDENT}{count}   {}", escape::terminal(contents));
+        let fits = text.width() + rest.width() <= self.layout.width;
+        let between = if fits { "" } else { "\n" };
+        writeln!(self.out, "\n{bold}{text}{bold:#}{between}{rest}")
+    }
+
+    /// Starts a part that has no heading. Markdown's blocks bring their own blank line.
+    pub fn gap(&mut self) -> io::Result<()> {
+        if self.is_markdown() {
+            return Ok(());
+        }
+        writeln!(self.out)
+    }
+
+    /// In a terminal it starts with `lead`, and wraps under itself. `lead` is not escaped.
+    pub fn paragraph(&mut self, lead: &str, text: &str, style: Style) -> io::Result<()> {
+        if self.is_markdown() {
+            let (lead, text) = (lead.trim_start(), escape::markdown(text));
+            return writeln!(self.out, "\n{lead}{text}");
+        }
+        let indent = " ".repeat(lead.chars().count());
+        let options = textwrap::Options::new(self.layout.width)
+            .initial_indent(lead)
+            .subsequent_indent(&indent)
+            .break_words(false)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation);
+        textwrap::wrap(&escape::terminal(text), options)
+            .iter()
+            .try_for_each(|line| writeln!(self.out, "{style}{line}{style:#}"))
+    }
+
+    /// A quiet paragraph on the report as a whole.
+    pub fn note(&mut self, text: &str) -> io::Result<()> {
+        self.paragraph("", text, style::DIM)
+    }
+
+    /// A quiet paragraph inside a section.
+    pub fn aside(&mut self, text: &str) -> io::Result<()> {
+        self.paragraph(INDENT, text, style::DIM)
+    }
+
+    /// A line inside a section, which is never wrapped.
+    pub fn line(&mut self, text: &str, style: Style) -> io::Result<()> {
+        if self.is_markdown() {
+            return self.paragraph("", text, style);
+        }
+        let text = escape::terminal(text);
+        writeln!(self.out, "{INDENT}{style}{text}{style:#}")
+    }
+
+    pub fn table(&mut self, table: &Table) -> io::Result<()> {
+        if self.is_markdown() {
+            writeln!(self.out)?;
+            return table.write_markdown(self.out);
+        }
+        table.write_text(self.out, self.layout.width)
+    }
+
+    /// A table that stands apart from what is before it, or nothing if it has no rows.
+    pub fn table_apart(&mut self, table: &Table) -> io::Result<()> {
+        if table.is_empty() {
+            return Ok(());
+        }
+        self.gap()?;
+        self.table(table)
+    }
+}
