@@ -3,7 +3,7 @@
 use std::hash::Hash;
 
 use super::{Runs, align};
-use crate::repeats;
+use crate::model::repeats;
 
 /// Items of each sequence that are aligned at once.
 const WINDOW: u64 = 1 << 17;

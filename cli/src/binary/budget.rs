@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use super::{Binary, Inventory, identical};
-use crate::count::Count;
+use crate::files::count::Count;
 use crate::render::units::number;
 
 /// Holds for each binary that `path` matches, on its own.

@@ -11,8 +11,8 @@ use super::diff::{self, Verdict};
 use super::fingerprint::combine;
 use super::inventory::bodies;
 use super::{CodeKind, Inventory, Placed};
+use crate::files::stored::{self, Changes, Format, Stored};
 use crate::render::escape;
-use crate::stored::{self, Changes, Format, Stored};
 
 const FORMAT: Format = Format {
     magic: "launchtrace kernels",

@@ -16,10 +16,11 @@ pub use report::{Case, Failure, Report, Suite, Update, Verdict};
 
 use anyhow::Result;
 
+use crate::files::stored::Changes;
 use crate::model::{Request, Trace};
+use crate::read;
 use crate::select::Selection;
-use crate::stored::Changes;
-use crate::{read, unmatched};
+use crate::select::unmatched;
 use evidence::Allowances;
 use rules::Rules;
 use snapshot::SnapshotFile;

@@ -4,9 +4,9 @@ use std::fmt;
 
 use super::snapshot::Strictness;
 use crate::align::Runs;
+use crate::files::stored;
 use crate::model::{Id, Launch, Text, Trace, Work};
 use crate::render::{escape, units};
-use crate::stored;
 
 pub type Steps = Runs<Id<Step>>;
 

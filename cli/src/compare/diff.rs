@@ -5,8 +5,8 @@ use serde::Serialize;
 use super::kernels::{self, KernelIds, KernelMatch, Matches};
 use super::time::TimeChange;
 use crate::align::{Pair, Runs, align_runs};
+use crate::model::repeats::{self, Repeat};
 use crate::model::{Call, Id, Interner, Shape, Step, Work};
-use crate::repeats::{self, Repeat};
 
 /// What differs between two steps that stand for each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

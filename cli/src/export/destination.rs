@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use crate::draft::Draft;
-use crate::precious;
+use crate::files::atomic::Draft;
+use crate::files::precious;
 
 const BUFFER: usize = 1 << 18;
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 pub use launchtrace_format::Timing;
 
 use super::{Id, Span, Text};
-use crate::occupancy;
+use crate::model::occupancy;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Run {

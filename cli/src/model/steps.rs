@@ -2,7 +2,7 @@
 
 use super::summary::{Measures, Tally};
 use super::{Bounds, Call, Dim3, Op, Samples, Stats, Work};
-use crate::repeats::{self, Repeat};
+use crate::model::repeats::{self, Repeat};
 
 /// One position in a call's sequence.
 #[derive(Clone, Debug)]

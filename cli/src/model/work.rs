@@ -5,8 +5,8 @@ use serde::Serialize;
 pub use launchtrace_format::Dim3;
 
 use super::{Gpu, Id, Trace};
+use crate::model::occupancy::{self, Demand, Limit};
 use crate::names::KernelName;
-use crate::occupancy::{self, Demand, Limit};
 
 #[derive(Clone, Debug)]
 pub struct Kernel {

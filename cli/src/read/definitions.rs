@@ -16,11 +16,11 @@ use super::frames::{Frames, Function, Place};
 use super::kernels::{self, Recorded};
 use super::log::Log;
 use super::tables::{Tables, text};
+use crate::model::occupancy;
 use crate::model::{
     Code, Direction, Ending, Gpu, Id, Kernel, Launch, Mode, Module, ProblemKind, Process, Run,
     Site, Span, Text, Work,
 };
-use crate::occupancy;
 
 pub struct Definitions {
     pub id: Id<Process>,

@@ -21,6 +21,7 @@ mod renumber;
 mod rows;
 mod sink;
 mod summarise;
+pub mod symbols;
 mod tables;
 
 use std::path::Path;
@@ -62,7 +63,7 @@ pub fn source(path: &Path) -> Result<Source> {
         if is_empty && path.is_dir() && !path.join(DIRECTORY_MARKER).exists() {
             bail!("it is a directory with no journals in it");
         }
-        crate::symbols::resolve(&mut source)?;
+        symbols::resolve(&mut source)?;
         Ok(source)
     };
     open().with_context(|| cannot_read(path))

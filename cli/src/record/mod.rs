@@ -2,6 +2,7 @@
 
 mod attach;
 mod child;
+pub mod doctor;
 mod library;
 mod output;
 mod preflight;

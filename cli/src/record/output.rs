@@ -1,8 +1,7 @@
 //! The trace file and, beside it while the program runs, the directory of journals.
 
-use std::fs::{self, File, Permissions};
-use std::io::{BufWriter, ErrorKind, Read};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, File};
+use std::io::{BufWriter, Read};
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -10,6 +9,7 @@ use launchtrace_format::packed;
 use launchtrace_format::source::Source;
 use tempfile::TempDir;
 
+use crate::files::atomic::Draft;
 use crate::read::DIRECTORY_MARKER;
 use crate::render::progress::Progress;
 
@@ -71,7 +71,7 @@ impl Output {
         // From here not even a panic removes them.
         let kept = journals.keep();
         open(&kept)
-            .and_then(|source| write(&source, &kept, &file))
+            .and_then(|source| write(&source, &file))
             .map(|()| drop(fs::remove_dir_all(&kept)))
             .with_context(|| {
                 format!(
@@ -86,32 +86,12 @@ impl Output {
 /// Writes a trace as one packed file.
 pub fn pack(source: &Source, file: &Path) -> Result<()> {
     let output = Output::prepare(file)?;
-    write(source, output.journals(), &output.file)
-        .with_context(|| format!("cannot write {}", file.display()))
+    write(source, &output.file).with_context(|| format!("cannot write {}", file.display()))
 }
 
-fn write(source: &Source, scratch: &Path, file: &Path) -> Result<()> {
+fn write(source: &Source, file: &Path) -> Result<()> {
     let progress = Progress::new("packing", source.chunks());
-    let packed = tempfile::Builder::new()
-        .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(scratch)?;
-    source.pack(BufWriter::new(packed.as_file()), &|| progress.tick())?;
-    // The journals are deleted next, so the trace and its name must survive a loss of power.
-    packed.as_file().sync_all()?;
-    if file.metadata().is_ok_and(|earlier| earlier.len() > 0) {
-        fs::rename(file, file.with_added_extension("old"))?;
-    }
-    packed.persist(file)?;
-    // Some file systems cannot sync a directory, and a drop box cannot be opened.
-    if let Some(Ok(directory)) = file.parent().map(File::open) {
-        match directory.sync_all() {
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    ErrorKind::InvalidInput | ErrorKind::Unsupported
-                ) => {}
-            synced => synced?,
-        }
-    }
-    Ok(())
+    let mut draft = Draft::begin(file)?;
+    source.pack(BufWriter::new(draft.file()), &|| progress.tick())?;
+    Ok(draft.finish_keeping("old")?)
 }

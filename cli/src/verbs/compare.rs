@@ -8,8 +8,8 @@ use anyhow::{Result, ensure};
 use crate::compare::{Comparison, Side};
 use crate::model::{Mode, Trace};
 use crate::render::{self, FormatArgs};
+use crate::select::unmatched;
 use crate::select::{Glob, Selection};
-use crate::unmatched;
 use crate::views::compare::{self, Layout};
 
 #[derive(clap::Args)]

@@ -5,8 +5,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+use crate::record::doctor;
 use crate::render::FormatArgs;
-use crate::{doctor, views};
+use crate::views;
 
 #[derive(clap::Args)]
 #[command(before_help = "\

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use crate::export::{Destination, Exporter, Format, Parquet, Subject};
 use crate::render;
 use crate::select::Selection;
-use crate::unmatched;
+use crate::select::unmatched;
 
 #[derive(clap::Args)]
 #[command(before_help = "\

@@ -15,7 +15,7 @@ use crate::model::Trace;
 use crate::record::{self, Limits, TracerArgs};
 use crate::render::{self, Format};
 use crate::select::Selection;
-use crate::unmatched;
+use crate::select::unmatched;
 use crate::views::show::{self, Layout};
 
 #[derive(clap::Args)]

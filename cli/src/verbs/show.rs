@@ -9,8 +9,8 @@ use crate::export::Subject;
 use crate::model::{Call, Work};
 use crate::read::{Entry, Options, Order};
 use crate::render::{self, FormatArgs};
+use crate::select::unmatched;
 use crate::select::{Glob, Selection};
-use crate::unmatched;
 use crate::views::show::{self, Layout};
 
 #[derive(clap::Args)]

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::json::SCHEMA;
-use crate::doctor::{self, Finding, Status};
+use crate::record::doctor::{self, Finding, Status};
 use crate::render::document::Layout;
 use crate::render::{Cell, Column, Format, Table, style};
 

@@ -8,11 +8,11 @@ use std::io::{self, Write};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
+use crate::model::occupancy::Limit;
 use crate::model::{
     Bounds, Call, CallTimes, Cause, Delay, Dim3, Direction, Ending, FoundBy, Id, Launch, Mode,
     ProblemKind, Process, Source, Stats, Step, Totals, Trace, Work,
 };
-use crate::occupancy::Limit;
 
 pub const SCHEMA: u32 = 1;
 

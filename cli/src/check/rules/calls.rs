@@ -15,11 +15,11 @@ use super::selector::{Candidates, Chosen, Group, Matches, Selector, WantedMode};
 use super::{Findings, Subject, order, replay};
 use crate::align::Runs;
 use crate::check::Failure;
-use crate::count::Written;
+use crate::files::count::Written;
 use crate::model::{Call, Direction, Shape, Trace, Work};
 use crate::render::units;
 use crate::select::Glob;
-use crate::unmatched;
+use crate::select::unmatched;
 
 const INSIDE: &str = " with nested calls and replays";
 

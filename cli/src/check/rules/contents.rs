@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::align::Runs;
-use crate::count::Written;
+use crate::files::count::Written;
 use crate::model::{Call, Shape, Trace, Work};
 use crate::render::units;
 use crate::select::Glob;

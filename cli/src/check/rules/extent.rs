@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 
-use crate::count::Count;
+use crate::files::count::Count;
 use crate::model::Dim3;
 use crate::render::units;
 

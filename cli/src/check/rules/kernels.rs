@@ -7,11 +7,11 @@ use serde::Deserialize;
 
 use super::contents::Limit;
 use super::extent::Extent;
-use crate::count::{Count, Written};
+use crate::files::count::{Count, Written};
 use crate::model::{Cohort, Id, Kernel, Launch, Shape, Trace, Work};
 use crate::render::units;
 use crate::select::Glob;
-use crate::unmatched;
+use crate::select::unmatched;
 
 /// Offending launches that are spelled out for one call.
 const SHOWN: usize = 3;

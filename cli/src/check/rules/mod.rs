@@ -20,10 +20,10 @@ use toml::Spanned;
 
 use super::{Case, Failure, Report, Suite};
 use crate::binary::budget::Budget;
+use crate::files::stored;
 use crate::model::{Request, Trace};
 use crate::render::truncate_middle;
 use crate::select::{Glob, Selection};
-use crate::stored;
 use calls::CallRule;
 use waits::WaitRule;
 

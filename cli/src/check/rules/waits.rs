@@ -9,11 +9,11 @@ use super::{Findings, Subject};
 use crate::check::Failure;
 use crate::check::place::Place;
 use crate::check::report::add_source;
-use crate::count::Count;
+use crate::files::count::Count;
 use crate::model::Call;
 use crate::render::units;
 use crate::select::Glob;
-use crate::unmatched;
+use crate::select::unmatched;
 
 /// The places of waits that a failure spells out.
 const SHOWN: usize = 5;

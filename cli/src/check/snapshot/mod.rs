@@ -24,10 +24,10 @@ pub use settings::{Request, Strictness};
 
 use super::step::Step;
 use super::{Judgement, Report};
+use crate::files::stored;
 use crate::model::{self, Fold, Interner, Trace};
 use crate::render::units;
 use crate::select::{Glob, Selection};
-use crate::stored;
 use contents::{Contents, Sections};
 use observe::{Dialect, Observed};
 use scope::Scope;

@@ -7,9 +7,9 @@ use super::glossary::{self, Glossary};
 use super::settings::word;
 use super::waits::Quota;
 use crate::check::step::{Kind, Step, Steps};
+use crate::files::stored::{Stored, unknown};
 use crate::model::{Id, Interner, Text};
 use crate::render::{truncate_middle, units};
-use crate::stored::{Stored, unknown};
 
 const MAX_ARCHITECTURES: usize = 64;
 /// In one sequence, with its repeats.

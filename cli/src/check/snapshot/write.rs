@@ -6,8 +6,8 @@ use super::contents::{Contents, Key, Section};
 use super::glossary::Labels;
 use super::settings::{Names, word};
 use crate::check::step::{Kind, Step, Steps};
+use crate::model::repeats;
 use crate::model::{Id, Table};
-use crate::repeats;
 
 /// A sequence up to this long is folded afresh, which makes its text follow from its steps alone.
 const MAX_REFOLDED: u64 = 1 << 16;

@@ -7,8 +7,8 @@
 use rustc_hash::FxHashMap;
 
 use super::{Row, Tally};
+use crate::model::repeats::{self, Repeat};
 use crate::model::{Samples, Table, Work};
-use crate::repeats::{self, Repeat};
 
 /// Samples of one kind that the rows of a call may keep exactly between them.
 const EXACT_IN_A_CALL: usize = 1024 * Samples::EXACT;

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::Args;
 use crate::check::test_names;
-use crate::precious::{self, Kind};
+use crate::files::precious::{self, Kind};
 
 /// Stands for the test's name in a path.
 const TEST: &str = "{test}";

@@ -18,10 +18,10 @@ use crate::check::evidence::Allowances;
 use crate::check::rules::Rules;
 use crate::check::snapshot::{Names, Options, Request, SnapshotFile, Strictness};
 use crate::check::{Expectations, Judgement, Report};
+use crate::files::stored::{self, Changes};
 use crate::record::{self, TracerArgs};
 use crate::render::{Format, FormatArgs};
 use crate::select::Selection;
-use crate::stored::{self, Changes};
 use crate::views::check::{self as view, View};
 
 /// With these, a GoogleTest or Catch2 program lists its tests and runs none.

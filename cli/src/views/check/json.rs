@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::View;
 use crate::check::{Failure, Suite, Verdict};
-use crate::stored::Changes;
+use crate::files::stored::Changes;
 use crate::views::json::{self, SCHEMA, Streamed};
 
 #[derive(Serialize)]

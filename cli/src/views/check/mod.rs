@@ -9,8 +9,8 @@ use std::io::{self, Write};
 use anstyle::Style;
 
 use crate::check::{Case, Change, Failure, Report, Verdict};
+use crate::files::stored::{self, Changes};
 use crate::render::{escape, style, units};
-use crate::stored::{self, Changes};
 
 /// Failures, obstacles and notes that are spelled out unless all are asked for.
 const SHOWN: usize = 10;

@@ -8,9 +8,9 @@ use super::document::{Document, table};
 use super::listing::TOP_ROWS;
 use crate::binary::diff::Verdict;
 use crate::binary::snapshot::{Code, Mismatch, Outcome};
+use crate::files::stored;
 use crate::render::units::{count, number};
 use crate::render::{Column, style};
-use crate::stored;
 
 pub fn write(document: &mut Document, path: &Path, outcome: &Outcome) -> io::Result<()> {
     let changes = outcome.updated.as_ref();

@@ -12,7 +12,7 @@ use crate::binary::diff::{Build, Change, Diff, Verdict};
 use crate::binary::disassembly::{Explained, Explanation};
 use crate::binary::fingerprint::Difference;
 use crate::binary::snapshot::{Code, Outcome};
-use crate::stored::Changes;
+use crate::files::stored::Changes;
 use crate::views::json::Streamed;
 
 #[derive(Serialize)]

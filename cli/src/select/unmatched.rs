@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use crate::files::stored;
 use crate::model::{Call, Trace};
 use crate::select::{Glob, Selection};
-use crate::stored;
 
 /// The most names that are searched for the nearest.
 const CANDIDATES: usize = 10_000;

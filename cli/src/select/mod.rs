@@ -1,5 +1,7 @@
 //! The choice of calls that a report is about.
 
+pub(crate) mod unmatched;
+
 pub use crate::model::Glob;
 use crate::model::{Call, Options, Trace};
 

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use serde::Serialize;
 
-use crate::draft::Draft;
+use crate::files::atomic::Draft;
 use crate::render::truncate_middle;
 
 const MAX_SNAPSHOT_MEBIBYTES: u64 = 1024;

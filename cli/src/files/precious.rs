@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use launchtrace_format::{journal, packed};
 
-use crate::stored;
+use crate::files::stored;
 
 /// How much of a file is read to find its first line that is no comment.
 const HEAD_BYTES: u64 = 64 << 10;

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io;
+use std::io::ErrorKind::{InvalidInput, Unsupported};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path, PathBuf};
@@ -39,9 +40,22 @@ impl Draft {
         &mut self.file
     }
 
-    /// Puts it in the place of whatever was there.
+    /// Puts it in the place of whatever was there. It then survives a loss of power.
     pub fn finish(self) -> io::Result<()> {
-        self.file.sync_data()?;
+        self.file.sync_all()?;
+        self.take_place()
+    }
+
+    /// Finishes it, and keeps an earlier file that is not empty under this added extension.
+    pub fn finish_keeping(self, extension: &str) -> io::Result<()> {
+        self.file.sync_all()?;
+        if self.target.metadata().is_ok_and(|it| it.len() > 0) {
+            fs::rename(&self.target, self.target.with_added_extension(extension))?;
+        }
+        self.take_place()
+    }
+
+    fn take_place(self) -> io::Result<()> {
         let name = match self.name {
             Some(name) => name,
             // A link cannot replace a file, so it takes a name of its own first.
@@ -56,7 +70,16 @@ impl Draft {
                     .into_temp_path()
             }
         };
-        name.persist(&self.target).map_err(|failure| failure.error)
+        name.persist(&self.target)?;
+        sync_directory(directory_of(&self.target))
+    }
+}
+
+/// Some file systems cannot sync a directory, and a drop box cannot be opened.
+fn sync_directory(directory: &Path) -> io::Result<()> {
+    match File::open(directory).map_or(Ok(()), |directory| directory.sync_all()) {
+        Err(error) if matches!(error.kind(), InvalidInput | Unsupported) => Ok(()),
+        synced => synced,
     }
 }
 
