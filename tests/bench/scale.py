@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
-"""Measures how `show`, `compare` and `check` scale from 1 to 10 million launches. It needs no GPU.
+"""Measures how reading scales, on synthetic traces. It needs no GPU.
 
-The traces are synthetic. LAUNCHTRACE and SYNTHETIC name release builds of launchtrace and of the
-generator; cargo builds whichever is not given. Time is CPU time, and the two sizes take turns, so
-that a busy machine slows them alike.
+LAUNCHTRACE and SYNTHETIC name release builds of launchtrace and of the generator; cargo builds
+whichever is not given. Time is CPU time on one core. The commands of one ratio take turns, so that
+a busy machine slows them alike.
 """
 
 import argparse
@@ -12,35 +12,110 @@ import os
 import statistics
 import subprocess
 import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import usage
+from usage import measure
 
 ROOT = Path(__file__).resolve().parents[2]
-GROWTH = 10
-MOST_TIME_GROWTH = 12
-MOST_BYTES_A_LAUNCH = 64
-SHAPES = {
-    "calls": "21 distinct calls of 2 to 8 kernels, each followed by a wait",
-    "distinct": "the same with 100,000 distinct calls",
-    "single": "calls of one kernel",
-    "loop": "an unmarked loop, which is a single call",
-    "irregular": "a single call of kernels in random order",
+MILLION = 1_000_000
+MIB = 1 << 20
+
+Command = Sequence[str | Path]
+Rows = Iterator[list[str]]
+
+
+@dataclass(frozen=True)
+class Bench:
+    launchtrace: str
+    synthetic: str
+    baseline: str | None
+    traces: list[Path]
+    largest: int
+    rounds: int
+    directory: Path
+
+    def trace(self, shape: str, launches: int, *variant: str) -> Path:
+        path = self.directory / "-".join([shape, str(launches), *variant])
+        if not path.exists():
+            subprocess.run([self.synthetic, shape, str(launches), path, *variant], check=True)
+            show: Command = [self.launchtrace, "show", path, "--summary", "--json"]
+            summary = json.loads(subprocess.check_output(show))
+            # The generator finishes the round that it is in.
+            excess = summary["totals"]["kernels"] - launches
+            if not (summary["complete"] and 0 <= excess <= launches // 100):
+                raise SystemExit(f"{path} does not read as {launches} launches: {summary}")
+        return path
+
+    def ratio(self, over: Command, under: Command) -> list[str]:
+        """The median times of the two commands, and the median of each round's ratio."""
+        rounds = [(measure(over).cpu_s, measure(under).cpu_s) for _ in range(self.rounds)]
+        times = [f"{statistics.median(times):.2f} s" for times in zip(*rounds, strict=True)]
+        return [*times, f"{statistics.median(a / b for a, b in rounds):.1f}×"]
+
+
+def memory(bench: Bench) -> Rows:
+    """Peak memory over 21 distinct calls, at sizes that grow tenfold."""
+    yield ["Launches", "Timing", "`show`", "`compare`", "`check`"]
+    for launches in (bench.largest // 100, bench.largest // 10, bench.largest):
+        for variant in ([], ["untimed"]):
+            trace = bench.trace("calls", launches, *variant)
+            snapshot = trace.with_suffix(".snap")
+            small = bench.trace("calls", bench.largest // 100, *variant)
+            measure([bench.launchtrace, "check", "--snapshot", snapshot, small, "--update"])
+            verbs: list[Command] = [
+                ["show", trace],
+                ["compare", trace, bench.trace("calls", launches, *variant, "changed")],
+                ["check", "--snapshot", snapshot, trace],
+            ]
+            peaks = (measure([bench.launchtrace, *verb]).peak_bytes for verb in verbs)
+            timing = "none" if variant else "kernels"
+            yield [f"{launches:,}", timing, *(f"{peak / MIB:.0f} MiB" for peak in peaks)]
+
+
+def speed(bench: Bench) -> Rows:
+    """The time of `show`, and that of --baseline on the same trace."""
+    yield ["Trace", "Time"] if bench.baseline is None else ["Trace", "Baseline", "Time", "Faster"]
+    timed = [bench.trace(shape, bench.largest // 10) for shape in ("calls", "single", "loop")]
+    for trace in [*timed, bench.trace("replays", bench.largest, "untimed"), *bench.traces]:
+        show: Command = [bench.launchtrace, "show", trace]
+        if bench.baseline is None:
+            yield [trace.name, f"{min(measure(show) for _ in range(bench.rounds)).cpu_s:.2f} s"]
+        else:
+            yield [trace.name, *bench.ratio([bench.baseline, "show", trace], show)]
+
+
+def growth(bench: Bench) -> Rows:
+    """The time of `show` with ten times as many of one thing."""
+    yield ["Ten times the", "Launches", "Time, larger", "Time, smaller", "Growth"]
+    for shape, launches, variant in [
+        ("threads", 40_000, []),
+        ("streams", 40_000, []),
+        ("graphs", 100_000, []),
+        ("processes", 100_000, []),
+        ("distinct", 100_000, []),
+        ("replays", bench.largest, ["untimed"]),
+    ]:
+        large, small = (bench.trace(shape, size, *variant) for size in (10 * launches, launches))
+        times = bench.ratio([bench.launchtrace, "show", large], [bench.launchtrace, "show", small])
+        yield [shape, f"{10 * launches:,}", *times]
+
+
+def size(bench: Bench) -> Rows:
+    """The size of the rows of one trace as CSV and as Parquet."""
+    yield ["Trace", "CSV", "Parquet", "Smaller"]
+    for trace in [bench.trace(shape, bench.largest // 100) for shape in ("calls", "mixed")]:
+        outputs = [trace.with_suffix(suffix) for suffix in (".csv", ".parquet")]
+        for output in outputs:
+            measure([bench.launchtrace, "export", trace, "-o", output])
+        csv, parquet = (output.stat().st_size / MILLION for output in outputs)
+        yield [trace.name, f"{csv:.1f} MB", f"{parquet:.1f} MB", f"{csv / parquet:.1f}×"]
+
+
+SECTIONS: dict[str, Callable[[Bench], Rows]] = {
+    section.__name__: section for section in (memory, speed, growth, size)
 }
-VERBS = ["show", "compare", "check"]
-
-
-@dataclass(frozen=True)
-class Command:
-    arguments: list[str | Path]
-    launches: int
-
-
-@dataclass(frozen=True)
-class Run:
-    cpu_s: float
-    bytes_a_launch: float
 
 
 def tool(variable: str, target: list[str]) -> str:
@@ -51,57 +126,16 @@ def tool(variable: str, target: list[str]) -> str:
     return str([message["executable"] for message in messages if message.get("executable")][-1])
 
 
-def measure(command: Command) -> Run:
-    cost = usage.measure(command.arguments)
-    return Run(cost.cpu_s, cost.peak_bytes / command.launches)
-
-
-@dataclass(frozen=True)
-class Tools:
-    launchtrace: str
-    synthetic: str
-
-    def generate(self, shape: str, launches: int, trace: Path, *variant: str) -> None:
-        subprocess.run([self.synthetic, shape, str(launches), trace, *variant], check=True)
-        show: list[str | Path] = [self.launchtrace, "show", trace, "--summary", "--json"]
-        summary = json.loads(subprocess.check_output(show))
-        # The generator finishes the call that it is in.
-        if not (summary["complete"] and 0 <= summary["totals"]["confirmed"] - launches < 10):
-            raise SystemExit(f"{trace} does not read as {launches} launches: {summary}")
-
-    def prepare(self, shape: str, launches: int, directory: Path) -> dict[str, Command]:
-        old, new, snapshot = (directory / f"{launches}.{end}" for end in ("old", "new", "snap"))
-        self.generate(shape, launches, old)
-        self.generate(shape, launches, new, "changed")
-        check: list[str | Path] = [self.launchtrace, "check", "--snapshot", snapshot, old]
-        subprocess.run([*check, "--update"], check=True, stdout=subprocess.DEVNULL)
-        return {
-            "show": Command([self.launchtrace, "show", old], launches),
-            "compare": Command([self.launchtrace, "compare", old, new], 2 * launches),
-            "check": Command(check, launches),
-        }
-
-
-def row(shape: str, verb: str, rounds: list[tuple[Run, Run]]) -> str:
-    times = [statistics.median(run.cpu_s for run in runs) for runs in zip(*rounds, strict=True)]
-    sizes = [max(run.bytes_a_launch for run in runs) for runs in zip(*rounds, strict=True)]
-    growth = statistics.median(large.cpu_s / small.cpu_s for small, large in rounds)
-    misses = {"time": growth > MOST_TIME_GROWTH, "memory": max(sizes) > MOST_BYTES_A_LAUNCH}
-    missed = ", ".join(name for name, is_missed in misses.items() if is_missed)
-    cells = [shape, verb, *(f"{time:.2f} s" for time in times), f"{growth:.1f} x"]
-    return table_line([*cells, *(f"{size:.0f}" for size in sizes), missed])
-
-
-def table_line(cells: list[str]) -> str:
-    return "| " + " | ".join(f"{cell:>10}" for cell in cells) + " |"
+def print_row(cells: Iterable[str]) -> None:
+    print("| " + " | ".join(cells) + " |", flush=True)
 
 
 def parse_arguments() -> argparse.Namespace:
-    shapes = "; ".join(f"{name}: {meaning}" for name, meaning in SHAPES.items())
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=SHAPES, help=shapes)
-    parser.add_argument("--verbs", nargs="+", choices=VERBS, default=VERBS)
-    parser.add_argument("--launches", type=int, default=1_000_000, help="in the smaller traces")
+    parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=SECTIONS)
+    parser.add_argument("--baseline", help="another build of launchtrace, to compare speeds with")
+    parser.add_argument("--traces", nargs="+", type=Path, default=[], help="more traces to time")
+    parser.add_argument("--launches", type=int, default=100 * MILLION, help="in the largest trace")
     parser.add_argument("--rounds", type=int, default=3)
     return parser.parse_args()
 
@@ -109,21 +143,26 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments = parse_arguments()
     example = ["-p", "launchtrace-format", "--features", "files", "--example", "synthetic_scale"]
-    tools = Tools(tool("LAUNCHTRACE", []), tool("SYNTHETIC", example))
-    sizes = [arguments.launches, GROWTH * arguments.launches]
-    print(f"Synthetic traces of {sizes[0]:,} and {sizes[1]:,} launches; `compare` reads two.")
-    print(f"Median CPU time of {arguments.rounds} rounds, and peak resident bytes a launch read.")
-    print(f"Targets: time grows at most {MOST_TIME_GROWTH} x; {MOST_BYTES_A_LAUNCH} bytes.\n")
-    headings = ["trace", "verb", "CPU small", "CPU large", "growth", "B small", "B large", "missed"]
-    print(table_line(headings), table_line(["--:"] * len(headings)), sep="\n")
-    for shape in arguments.shapes:
-        with tempfile.TemporaryDirectory() as directory:
-            small, large = (tools.prepare(shape, size, Path(directory)) for size in sizes)
-            for verb in arguments.verbs:
-                rounds = [
-                    (measure(small[verb]), measure(large[verb])) for _ in range(arguments.rounds)
-                ]
-                print(row(shape, verb, rounds), flush=True)
+    launchtrace, synthetic = tool("LAUNCHTRACE", []), tool("SYNTHETIC", example)
+    os.environ["RAYON_NUM_THREADS"] = "1"
+    with tempfile.TemporaryDirectory() as directory:
+        bench = Bench(
+            launchtrace,
+            synthetic,
+            arguments.baseline,
+            arguments.traces,
+            arguments.launches,
+            arguments.rounds,
+            Path(directory),
+        )
+        for section in (SECTIONS[name] for name in arguments.sections):
+            print(f"\n{section.__doc__}\n")
+            rows = section(bench)
+            headings = next(rows)
+            print_row(headings)
+            print_row(["---"] + ["--:"] * (len(headings) - 1))
+            for row in rows:
+                print_row(row)
 
 
 if __name__ == "__main__":
