@@ -41,7 +41,9 @@ impl Recording {
             pid: 100,
             executable: program,
             command: vec![program],
-            tags: vec![program],
+            host: b"node7",
+            rank: Some(3),
+            tags: vec![program, b"backend=lrb"],
             timing: Timing::Kernels,
             ..Default::default()
         };

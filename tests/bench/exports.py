@@ -15,7 +15,8 @@ ROUNDS = 3
 
 def main(launchtrace: str, trace: str) -> None:
     with tempfile.TemporaryDirectory() as directory:
-        outputs = [Path(directory, f"export.{form}") for form in ["html", "csv", "pftrace"]]
+        forms = ["html", "csv", "parquet", "pftrace"]
+        outputs = [Path(directory, f"export.{form}") for form in forms]
         commands = [[launchtrace, "show", trace, "--summary"]]
         commands += [[launchtrace, "export", trace, "-o", str(output)] for output in outputs]
         rounds = [[measure(command) for command in commands] for _ in range(ROUNDS)]

@@ -77,6 +77,27 @@ fn ranks_are_labelled_by_the_innermost_launcher() {
 }
 
 #[test]
+fn the_summary_says_which_ranks_differ_from_the_rest() {
+    let job = |scripts: &[&str]| {
+        let rank = |(rank, script)| format!(r#"RANK={rank} "$0" '{script}'"#);
+        Sandbox::new().shell(&Vec::from_iter(scripts.iter().enumerate().map(rank)).join("; "))
+    };
+    let usual = "repeat 2 [ range sort [ launch alpha ] ]";
+    let once = "range sort [ launch alpha ]";
+    let other = "repeat 2 [ range sort [ launch bravo ] ]";
+    let summary = job(&[once, usual, usual, other, usual, "init"]).show(&["--summary"]);
+    let expected = "3 ranks differ from ranks 1–2, 4:
+  rank 0: sort ×1, not ×2
+  rank 3: other steps in sort
+  rank 5: sort ×0, not ×2
+";
+    assert!(summary.contains(expected), "{summary}");
+    let agreed = job(&[usual; 3]).show(&[]);
+    assert!(agreed.contains("The 3 traced ranks made the same calls"));
+    assert!(!job(&[usual]).show(&[]).contains("ranks"));
+}
+
+#[test]
 fn sixty_four_threads_and_those_that_take_over_their_lanes() {
     let work = "stream repeat 50 [ range work [ launch alpha launch bravo ] ]";
     let trace = script(&format!("init threads 64 [ {work} ] threads 8 [ {work} ]"));

@@ -1,5 +1,6 @@
 """CSV, read by pandas and DuckDB with no options."""
 
+import json
 from collections import Counter
 
 import duckdb
@@ -71,4 +72,23 @@ def test_quotes_may_first_appear_beyond_the_rows_that_duckdb_samples(export, syn
     assert query(path, "select call, count(*) from ops group by all order by all") == [
         ('last, "quoted"', 4),
         ("repeated", 39_996),
+    ]
+
+
+def test_the_first_columns_never_move_and_those_of_a_job_follow(export, synthetic):
+    frame = pd.read_csv(export("csv", synthetic / "crossing.ltrace"))
+    released = """trace call path call_id instance step kind name base_name grid_x grid_y grid_z
+        block_x block_y block_z registers shared_static shared_dynamic local blocks_per_sm
+        theoretical_occupancy waves bytes mode program pid thread device stream host_start_ns
+        host_ns start_ns time_ns"""
+    assert list(frame.columns)[:36] == [*released.split(), "tags", "host", "rank"]
+    assert set(zip(frame.host, frame["rank"], strict=True)) == {("node7", 3)}
+    assert {json.loads(tags)["backend"] for tags in frame.tags} == {"lrb"}
+
+
+def test_a_process_outside_a_job_has_no_rank_and_no_tags(export):
+    path = export("csv", TRACES / "sorts.ltrace")
+    [process] = show(TRACES / "sorts.ltrace")["processes"]
+    assert query(path, "select distinct tags, host, rank from ops") == [
+        (None, process["host"] or None, None)
     ]

@@ -10,6 +10,7 @@ use crate::model::{Call, Id, Interner, Shape, Step, Work};
 
 /// What differs between two steps that stand for each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 pub enum Change {
     /// The kernel's template arguments, parameters or namespaces.
@@ -53,6 +54,7 @@ pub struct DiffBlock<'t> {
 
 /// A diff in figures. Steps are counted with their repeats.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Summary {
     pub removed: u64,
     pub added: u64,

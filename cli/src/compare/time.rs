@@ -13,6 +13,7 @@ const LEAST_PART: f64 = 0.05;
 const LEAST_NANOSECONDS: u64 = 500;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 pub enum Trend {
     Faster,
@@ -22,6 +23,7 @@ pub enum Trend {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct TimeChange {
     /// The new median over the old.
     pub ratio: f64,

@@ -4,9 +4,10 @@ use std::io::{self, Write};
 
 use csv::{ByteRecord, QuoteStyle, WriterBuilder};
 
-use super::table::{self, COLUMNS, TableWriter, Value};
+use super::table::{self, TableWriter};
 use super::{Exporter, Subject};
 use crate::render::escape;
+use crate::views::columns::Plain;
 
 pub struct Csv;
 
@@ -17,7 +18,7 @@ impl Exporter for Csv {
             .quote_style(QuoteStyle::Always)
             .from_writer(&mut *out);
         quoted
-            .write_record(COLUMNS.map(|(name, _)| name))
+            .write_record(table::columns().map(|(name, _)| name))
             .map_err(io_error)?;
         quoted.flush()?;
         drop(quoted);
@@ -41,13 +42,13 @@ struct Writer<'o> {
 impl TableWriter for Writer<'_> {
     type Cell = String;
 
-    fn prepare(value: Value) -> String {
+    fn prepare(value: Option<Plain<'_>>) -> String {
         match value {
-            Value::Absent => String::new(),
-            Value::Text(name) => text(&name),
-            Value::Integer(value) => value.to_string(),
+            None => String::new(),
+            Some(Plain::Text(name)) => text(&name),
+            Some(Plain::Integer(value)) => value.to_string(),
             // It always has decimals, so that no reader takes the column for one of integers.
-            Value::Real(value) => format!("{value:.6}"),
+            Some(Plain::Real(value)) => format!("{value:.6}"),
         }
     }
 

@@ -10,8 +10,9 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type;
 
-use super::table::{self, COLUMNS, Kind, TableWriter, Value};
+use super::table::{self, TableWriter};
 use super::{Exporter, Subject};
+use crate::views::columns::{Kind, Plain};
 
 /// Rows that are held and written together.
 const ROW_GROUP: usize = 1 << 17;
@@ -23,7 +24,7 @@ impl Exporter for Parquet {
         let mut writer = Writer {
             out,
             file: SerializedFileWriter::new(Vec::new(), schema()?.into(), properties().into())?,
-            columns: COLUMNS.iter().map(|_| Column::default()).collect(),
+            columns: table::columns().map(|_| Column::default()).collect(),
             next: 0,
         };
         for subject in subjects {
@@ -35,7 +36,7 @@ impl Exporter for Parquet {
 }
 
 fn schema() -> Result<Type> {
-    let field = |&(name, kind): &(&str, Kind)| {
+    let field = |(name, kind)| {
         let (physical, logical) = match kind {
             Kind::Text => (basic::Type::BYTE_ARRAY, Some(LogicalType::String)),
             Kind::Integer | Kind::Series => (basic::Type::INT64, None),
@@ -46,7 +47,7 @@ fn schema() -> Result<Type> {
             .with_logical_type(logical);
         field.build().map(Arc::new)
     };
-    let fields = COLUMNS.iter().map(field).collect::<Result<_>>()?;
+    let fields = table::columns().map(field).collect::<Result<_>>()?;
     Type::group_type_builder("operation")
         .with_fields(fields)
         .build()
@@ -55,7 +56,7 @@ fn schema() -> Result<Type> {
 fn properties() -> WriterProperties {
     let mut builder =
         WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::default()));
-    for &(name, _) in COLUMNS.iter().filter(|(_, kind)| *kind == Kind::Series) {
+    for (name, _) in table::columns().filter(|(_, kind)| *kind == Kind::Series) {
         builder = builder
             .set_column_dictionary_enabled(name.into(), false)
             .set_column_encoding(name.into(), Encoding::DELTA_BINARY_PACKED);
@@ -97,7 +98,7 @@ impl Writer<'_> {
 
     fn write_group(&mut self) -> io::Result<()> {
         let mut group = self.file.next_row_group()?;
-        for (column, (_, kind)) in self.columns.iter_mut().zip(COLUMNS) {
+        for (column, (_, kind)) in self.columns.iter_mut().zip(table::columns()) {
             let mut out = group.next_column()?.expect("the schema has every column");
             let present = Some(&column.present[..]);
             match kind {
@@ -123,12 +124,12 @@ impl Writer<'_> {
 impl TableWriter for Writer<'_> {
     type Cell = Cell;
 
-    fn prepare(value: Value) -> Cell {
+    fn prepare(value: Option<Plain<'_>>) -> Cell {
         match value {
-            Value::Absent => Cell::Integer(None),
-            Value::Text(text) => Cell::Text(text.into_bytes().into()),
-            Value::Integer(value) => Cell::Integer(Some(value)),
-            Value::Real(value) => Cell::Real(value),
+            None => Cell::Integer(None),
+            Some(Plain::Text(text)) => Cell::Text(text.into_owned().into_bytes().into()),
+            Some(Plain::Integer(value)) => Cell::Integer(Some(value)),
+            Some(Plain::Real(value)) => Cell::Real(value),
         }
     }
 

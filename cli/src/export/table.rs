@@ -9,73 +9,47 @@ use rustc_hash::FxHashMap;
 use super::Subject;
 use crate::model::{Call, Id, Mode, PATH_SEPARATOR, Process, Trace, Work};
 use crate::read::{Entry, Order};
+use crate::views::columns::{Kind, Plain, ROWS, StepFacts};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    Text,
-    /// A whole number that takes few distinct values.
-    Integer,
-    /// A whole number that rises from row to row, or takes many values.
-    Series,
-    Real,
+/// The name and type of each column, in the order in which [`write`] fills them. New ones go at
+/// the end.
+pub fn columns() -> impl Iterator<Item = (&'static str, Kind)> {
+    let before = [
+        ("trace", Kind::Text),
+        ("call", Kind::Text),
+        ("path", Kind::Text),
+        ("call_id", Kind::Integer),
+        ("instance", Kind::Series),
+        ("step", Kind::Series),
+    ];
+    let after = [
+        ("mode", Kind::Text),
+        ("program", Kind::Text),
+        ("pid", Kind::Integer),
+        ("thread", Kind::Integer),
+        ("device", Kind::Integer),
+        ("stream", Kind::Integer),
+        ("host_start_ns", Kind::Series),
+        ("host_ns", Kind::Series),
+        ("start_ns", Kind::Series),
+        ("time_ns", Kind::Integer),
+        ("tags", Kind::Text),
+        ("host", Kind::Text),
+        ("rank", Kind::Integer),
+    ];
+    let work = ROWS.iter().map(|column| (column.name, column.kind));
+    before.into_iter().chain(work).chain(after)
 }
-
-/// In the order in which [`write`] fills them. New ones go at the end.
-pub const COLUMNS: [(&str, Kind); 36] = [
-    ("trace", Kind::Text),
-    ("call", Kind::Text),
-    ("path", Kind::Text),
-    ("call_id", Kind::Integer),
-    ("instance", Kind::Series),
-    ("step", Kind::Series),
-    ("kind", Kind::Text),
-    ("name", Kind::Text),
-    ("base_name", Kind::Text),
-    ("grid_x", Kind::Integer),
-    ("grid_y", Kind::Integer),
-    ("grid_z", Kind::Integer),
-    ("block_x", Kind::Integer),
-    ("block_y", Kind::Integer),
-    ("block_z", Kind::Integer),
-    ("registers", Kind::Integer),
-    ("shared_static", Kind::Integer),
-    ("shared_dynamic", Kind::Integer),
-    ("local", Kind::Integer),
-    ("blocks_per_sm", Kind::Integer),
-    ("theoretical_occupancy", Kind::Real),
-    ("waves", Kind::Real),
-    ("bytes", Kind::Integer),
-    ("mode", Kind::Text),
-    ("program", Kind::Text),
-    ("pid", Kind::Integer),
-    ("thread", Kind::Integer),
-    ("device", Kind::Integer),
-    ("stream", Kind::Integer),
-    ("host_start_ns", Kind::Series),
-    ("host_ns", Kind::Series),
-    ("start_ns", Kind::Series),
-    ("time_ns", Kind::Integer),
-    ("tags", Kind::Text),
-    ("host", Kind::Text),
-    ("rank", Kind::Integer),
-];
 
 /// The most works whose cells are remembered, since grids that follow the data make ever new ones.
 const REMEMBERED_WORKS: usize = 1 << 14;
-
-pub enum Value {
-    Absent,
-    Text(String),
-    Integer(u64),
-    Real(f64),
-}
 
 /// A file that is filled a cell at a time.
 pub trait TableWriter {
     /// A value in the form that is quickest to write many times.
     type Cell;
 
-    fn prepare(value: Value) -> Self::Cell;
+    fn prepare(value: Option<Plain<'_>>) -> Self::Cell;
     fn push(&mut self, cell: &Self::Cell);
     fn push_integer(&mut self, value: Option<u64>);
     fn end_row(&mut self) -> io::Result<()>;
@@ -87,7 +61,7 @@ pub fn write<W: TableWriter>(out: &mut W, subject: &Subject<'_>) -> io::Result<(
     let calls: Vec<_> = (trace.calls())
         .map(|call| call_values(call).map(W::prepare))
         .collect();
-    let no_call = [const { Value::Absent }; 3].map(W::prepare);
+    let no_call = [None, None, None].map(W::prepare);
     let [direct, replay] = [Mode::Direct, Mode::Replay].map(|it| W::prepare(text(it.label())));
     let processes: Vec<_> = (trace.processes.values().iter())
         .map(|process| process_values(trace, process).map(W::prepare))
@@ -98,8 +72,10 @@ pub fn write<W: TableWriter>(out: &mut W, subject: &Subject<'_>) -> io::Result<(
             if works.len() > REMEMBERED_WORKS {
                 works.clear();
             }
-            let work = (works.entry(op.work_id()))
-                .or_insert_with(|| work_values(trace, op.work()).map(W::prepare));
+            let work = works.entry(op.work_id()).or_insert_with(|| {
+                let step = StepFacts::of_op(trace, op);
+                Vec::from_iter(ROWS.iter().map(|column| W::prepare(column.plain(&step))))
+            });
             let (instance, [program, pid, job @ ..]) =
                 (op.instance(), &processes[op.process().index()]);
             out.push(&label);
@@ -128,64 +104,24 @@ pub fn write<W: TableWriter>(out: &mut W, subject: &Subject<'_>) -> io::Result<(
     })
 }
 
-fn text(text: &str) -> Value {
-    match text {
-        "" => Value::Absent,
-        _ => Value::Text(text.to_owned()),
-    }
+fn text(text: &str) -> Option<Plain<'static>> {
+    (!text.is_empty()).then(|| Plain::Text(text.to_owned().into()))
 }
 
-fn integer(value: Option<impl Into<u64>>) -> Value {
-    value.map_or(Value::Absent, |value| Value::Integer(value.into()))
-}
-
-fn call_values(call: Call<'_>) -> [Value; 3] {
-    [
-        text(call.name()),
-        text(&call.path().join(PATH_SEPARATOR)),
-        Value::Integer(call.index() as u64),
-    ]
+fn call_values(call: Call<'_>) -> [Option<Plain<'static>>; 3] {
+    let (path, id) = (call.path().join(PATH_SEPARATOR), call.index() as u64);
+    [text(call.name()), text(&path), Some(Plain::Integer(id))]
 }
 
 /// The program and the pid, then the columns that tell the processes of a job apart.
-fn process_values(trace: &Trace, process: &Process) -> [Value; 5] {
+fn process_values(trace: &Trace, process: &Process) -> [Option<Plain<'static>>; 5] {
     let tags: BTreeMap<_, _> = trace.tags.iter().cloned().collect();
-    let tags = serde_json::to_string(&tags)
-        .ok()
-        .filter(|_| !tags.is_empty());
+    let json = serde_json::to_string(&tags).expect("its keys are strings");
     [
         text(&process.program),
-        integer(Some(process.pid)),
-        tags.map_or(Value::Absent, Value::Text),
+        Some(Plain::Integer(process.pid.into())),
+        text(&json).filter(|_| !tags.is_empty()),
         text(&process.host),
-        integer(process.rank),
-    ]
-}
-
-fn work_values(trace: &Trace, work: &Work) -> [Value; 17] {
-    let launch = work.launch();
-    let fit = launch.and_then(|launch| launch.fit(trace));
-    let [grid_x, grid_y, grid_z] = [0, 1, 2].map(|axis| integer(launch.map(|it| it.grid[axis])));
-    let [block_x, block_y, block_z] =
-        [0, 1, 2].map(|axis| integer(launch.map(|it| it.block[axis])));
-    let real = |value: Option<f64>| value.map_or(Value::Absent, Value::Real);
-    [
-        text(work.kind()),
-        text(&work.name(trace)),
-        text(launch.map_or("", |it| &trace.kernels[it.kernel].names.base_name)),
-        grid_x,
-        grid_y,
-        grid_z,
-        block_x,
-        block_y,
-        block_z,
-        integer(launch.and_then(|launch| launch.registers)),
-        integer(launch.and_then(|launch| launch.shared_static)),
-        integer(launch.map(|launch| launch.shared_dynamic)),
-        integer(launch.and_then(|launch| launch.local)),
-        integer(fit.as_ref().map(|fit| fit.blocks_per_sm)),
-        real(fit.map(|fit| fit.occupancy)),
-        real(launch.and_then(|launch| launch.waves(trace))),
-        integer(work.bytes()),
+        process.rank.map(|rank| Plain::Integer(rank.into())),
     ]
 }

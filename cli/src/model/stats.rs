@@ -8,6 +8,7 @@ use sketches_ddsketch::{Config, DDSketch};
 /// Times in nanoseconds. The first instance pays for loading code and warming caches, so where
 /// there are others, it is given apart and left out of the rest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Stats {
     pub min: u64,
     pub median: u64,

@@ -9,6 +9,7 @@ use super::summary::Row;
 use super::{Call, Id, Kernel, Launch, Op, PathNode, Samples, Stats, Trace, Work};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Totals {
     /// Launches that the driver accepted, with graphs expanded.
     pub kernels: u64,

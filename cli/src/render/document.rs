@@ -37,6 +37,21 @@ impl Layout {
     }
 }
 
+/// What became of a line between two versions of a text.
+#[derive(Clone, Copy)]
+pub enum Mark {
+    Kept,
+    Removed,
+    Added,
+}
+
+impl Mark {
+    /// `text` after this mark's sign.
+    pub fn before(self, text: &str) -> String {
+        format!("{} {text}", [' ', '-', '+'][self as usize])
+    }
+}
+
 /// Every method takes any text, and escapes it.
 pub struct Document<'a> {
     out: &'a mut dyn Write,
@@ -48,7 +63,7 @@ impl<'a> Document<'a> {
         Self { out, layout }
     }
 
-    fn is_markdown(&self) -> bool {
+    pub fn is_markdown(&self) -> bool {
         self.layout.format == Format::Markdown
     }
 
@@ -65,6 +80,36 @@ impl<'a> Document<'a> {
         self.gap()?;
         let lead = if self.is_markdown() { "### " } else { "" };
         self.paragraph(lead, text, style::HEADING)
+    }
+
+    /// The heading of a failure.
+    pub fn failure(&mut self, subject: &str) -> io::Result<()> {
+        if self.is_markdown() {
+            return writeln!(self.out, "\n### {}", escape::markdown_code(subject));
+        }
+        let (bad, bold, subject) = (style::BAD.bold(), style::HEADING, escape::terminal(subject));
+        writeln!(self.out, "{bad}FAIL{bad:#} {bold}{subject}{bold:#}")
+    }
+
+    /// A verdict and what it rests on, in one line. In Markdown it is the report's title.
+    pub fn verdict(&mut self, verdict: &str, style: Style, rest: &str) -> io::Result<()> {
+        if self.is_markdown() {
+            return self.title(&[format!("{verdict}{rest}")]);
+        }
+        let (style, rest) = (style.bold(), escape::terminal(rest));
+        writeln!(self.out, "{style}{verdict}{style:#}{rest}")
+    }
+
+    /// `error: text`, which is never wrapped. `label` is not escaped.
+    pub fn labelled(&mut self, label: &str, style: Style, text: &str) -> io::Result<()> {
+        if self.is_markdown() {
+            return writeln!(self.out, "\n**{label}:** {}", escape::markdown(text));
+        }
+        writeln!(
+            self.out,
+            "{style}{label}:{style:#} {}",
+            escape::terminal(text)
+        )
     }
 
     /// A heading, how often its subject occurred and what that holds, on one line if there is room.
@@ -123,6 +168,71 @@ impl<'a> Document<'a> {
         }
         let text = escape::terminal(text);
         writeln!(self.out, "{INDENT}{style}{text}{style:#}")
+    }
+
+    /// A line for each item. In a terminal each starts with `indent`.
+    pub fn list(&mut self, indent: &str, items: &[String]) -> io::Result<()> {
+        for (at, item) in items.iter().enumerate() {
+            match self.is_markdown() {
+                true if at == 0 => writeln!(self.out, "\n- {}", escape::markdown(item)),
+                true => writeln!(self.out, "- {}", escape::markdown(item)),
+                false => writeln!(self.out, "{indent}{}", escape::terminal(item)),
+            }?;
+        }
+        Ok(())
+    }
+
+    /// Lines of two versions of a text, marked as `diff` marks them.
+    pub fn difference(&mut self, indent: &str, lines: &[(Mark, String)]) -> io::Result<()> {
+        let lines = lines.iter().map(|(mark, text)| {
+            let style = match mark {
+                Mark::Kept => style::DIM,
+                Mark::Removed => style::BAD,
+                Mark::Added => style::GOOD,
+            };
+            (mark.before(text), style)
+        });
+        self.code("diff", indent, &Vec::from_iter(lines))
+    }
+
+    /// A command for the reader to run, after the words that lead to it.
+    pub fn command(&mut self, lead: &str, command: &str) -> io::Result<()> {
+        self.paragraph("", lead, Style::new())?;
+        self.code("sh", INDENT, &[(command.to_owned(), Style::new())])
+    }
+
+    /// In Markdown it is a block that nothing inside it can close.
+    fn code(&mut self, language: &str, indent: &str, lines: &[(String, Style)]) -> io::Result<()> {
+        let texts = lines
+            .iter()
+            .map(|(text, style)| (escape::terminal(text), style));
+        if !self.is_markdown() || lines.is_empty() {
+            return { texts }.try_for_each(|(text, style)| {
+                writeln!(self.out, "{indent}{style}{text}{style:#}")
+            });
+        }
+        let text = Vec::from_iter(texts.map(|(text, _)| text)).join("\n");
+        let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+        let fence = "`".repeat(longest_run.max(2) + 1);
+        writeln!(self.out, "\n{fence}{language}\n{text}\n{fence}")
+    }
+
+    /// Says how many items a list leaves out, if any.
+    pub fn rest(&mut self, total: usize, shown: usize) -> io::Result<()> {
+        if shown == total {
+            return Ok(());
+        }
+        let more = units::number((total - shown) as u64);
+        self.line(&format!("… and {more} more; --all lists them"), style::DIM)
+    }
+
+    /// A table under a heading, or nothing if it has no rows.
+    pub fn section(&mut self, heading: &str, table: &Table) -> io::Result<()> {
+        if table.is_empty() {
+            return Ok(());
+        }
+        self.heading(heading)?;
+        self.table(table)
     }
 
     pub fn table(&mut self, table: &Table) -> io::Result<()> {

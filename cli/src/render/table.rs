@@ -25,6 +25,7 @@ pub struct Column {
     optional: bool,
     code: bool,
     text_only: bool,
+    self_evident: bool,
 }
 
 impl Column {
@@ -69,6 +70,12 @@ impl Column {
     /// In Markdown its cells are code spans.
     pub fn code(mut self) -> Self {
         self.code = true;
+        self
+    }
+
+    /// Its cells make plain what it holds, so only Markdown gives its heading.
+    pub(crate) fn self_evident(mut self) -> Self {
+        self.self_evident = true;
         self
     }
 
@@ -190,7 +197,10 @@ impl Table {
     }
 
     fn headings(&self) -> Vec<Cell> {
-        let heading = |column: &Column| Cell::styled(&column.heading, style::DIM);
+        let heading = |column: &Column| match column.self_evident {
+            true => Cell::default(),
+            false => Cell::styled(&column.heading, style::DIM),
+        };
         self.columns.iter().map(heading).collect()
     }
 
@@ -263,7 +273,7 @@ fn markdown_cell(text: &str, column: &Column) -> String {
     if column.code && !text.contains("\\|") {
         escape::markdown_code(text).replace('|', "\\|")
     } else {
-        escape::markdown(text).into_owned()
+        escape::markdown(text.trim_start()).into_owned()
     }
 }
 

@@ -8,6 +8,7 @@ use std::io::{self, Write};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
+use super::ranks::{self, RanksJson};
 use crate::model::occupancy::Limit;
 use crate::model::{
     Bounds, Call, CallTimes, Cause, Delay, Dim3, Direction, Ending, FoundBy, Id, Launch, Mode,
@@ -49,6 +50,7 @@ pub(crate) struct TraceJson<'t> {
     processes: Vec<ProcessJson<'t>>,
     totals: Totals,
     delays: Vec<Delay>,
+    ranks: Option<RanksJson>,
 }
 
 #[derive(Serialize)]
@@ -112,6 +114,7 @@ impl<'t> TraceJson<'t> {
             processes: trace.processes.ids().map(|id| process(trace, id)).collect(),
             totals: trace.totals,
             delays: trace.loose_delays(),
+            ranks: ranks::json(trace),
         }
     }
 }

@@ -10,6 +10,7 @@ pub mod doctor;
 pub mod json;
 pub mod kernels;
 pub mod problems;
+mod ranks;
 pub mod show;
 pub mod words;
 
@@ -18,6 +19,7 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 
+use crate::compare::Row;
 use crate::model::Call;
 use crate::render::document::Layout;
 use crate::render::{Document, Format, Table};
@@ -39,6 +41,11 @@ pub(crate) fn report<J: serde::Serialize>(
 /// most time in all come first, and without times those that launched most.
 pub(crate) fn rank(call: Call<'_>) -> impl Ord + Copy + use<> {
     Reverse((call.kernel_time(), call.all_totals().kernels))
+}
+
+/// A row of a comparison ranks with the first of its calls.
+pub(crate) fn rank_row(row: &Row<'_>) -> impl Ord + Copy + use<> {
+    row.present().map(|(_, call)| rank(call)).min()
 }
 
 /// Writes a table as Markdown if that is the format, else as text.

@@ -1,5 +1,6 @@
 //! Phrases about the model that several reports use.
 
+use crate::compare::Side;
 use crate::model::{Bounds, Call, Delay, DelayCause, Ending, Mode, Stats, Totals, Trace, Work};
 use crate::render::units;
 
@@ -119,6 +120,20 @@ pub(crate) fn gpus(trace: &Trace) -> String {
 pub(crate) fn tags(trace: &Trace) -> impl Iterator<Item = String> {
     let tags = trace.tags.iter();
     tags.map(|(key, value)| format!("{key}={value}"))
+}
+
+/// What a side of a comparison is a recording of, and how much it holds.
+pub(crate) fn side(side: &Side<'_>, with_calls: bool) -> Vec<String> {
+    let (trace, calls) = (side.trace, side.calls.iter());
+    let instances = calls.clone().map(|call| call.count()).sum();
+    let kernels = calls.map(|call| call.all_totals().kernels).sum();
+    let mut facts = vec![few(&trace.programs()), gpus(trace)];
+    facts.extend(tags(trace));
+    facts.extend(with_calls.then(|| units::count(instances, "call")));
+    facts.push(units::count(kernels, "kernel"));
+    facts.extend(run_failure(trace));
+    facts.retain(|fact| !fact.is_empty());
+    facts
 }
 
 pub(crate) fn completeness(trace: &Trace) -> String {

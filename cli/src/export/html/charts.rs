@@ -3,9 +3,10 @@
 use std::io;
 
 use rustc_hash::FxHashMap;
-use serde_json::{Value, json};
 
-use crate::model::{Call, Instance, Interner, Op, Span, Stats, Trace};
+use super::data::Texts;
+use super::report::{self, Mark, Timeline};
+use crate::model::{Call, Instance, Op, Span, Stats, Trace};
 use crate::read::{self, Entry, Order};
 
 /// The most operations in one timeline.
@@ -124,12 +125,17 @@ impl<'t> Charts<'t> {
         max.min(p95.saturating_add(p95 - min))
     }
 
-    pub fn histogram(&self) -> Value {
-        let Histogram { bins, beyond } = self.histogram;
-        json!({"onGpu": self.on_gpu, "stats": self.stats, "limit": self.limit(), "bins": bins, "beyond": beyond})
+    pub fn histogram(&self) -> report::Histogram {
+        report::Histogram {
+            on_gpu: self.on_gpu,
+            stats: self.stats,
+            limit: self.limit(),
+            bins: self.histogram.bins.into(),
+            beyond: self.histogram.beyond,
+        }
     }
 
-    pub fn timeline(&self, names: &mut Interner<String>) -> Option<Value> {
+    pub fn timeline(&self, texts: &mut Texts) -> Option<Timeline> {
         let (call, typical) = (self.call, self.typical.as_ref()?);
         let placed = |(position, op)| Some((position, op, place(op, self.on_gpu)?));
         let ops: Vec<_> = typical
@@ -148,25 +154,23 @@ impl<'t> Charts<'t> {
         let window = timed
             .reduce(Span::join)
             .or_else(|| spans().reduce(Span::join))?;
-        let marks = ops.iter().map(|(position, op, (lane, span))| {
-            json!({
-                "number": position + 1,
-                "lane": names.id(lane.clone()).index(),
-                "name": names.id(op.work().name(call.trace)).index(),
-                "kind": op.work().kind(),
-                "start": span.start.wrapping_sub(window.start).cast_signed(),
-                "time": span.duration(),
-            })
+        let marks = ops.iter().map(|(position, op, (lane, span))| Mark {
+            number: position + 1,
+            lane: texts.add(lane),
+            name: texts.add(op.work().name(call.trace)),
+            kind: op.work().kind(),
+            start: span.start.wrapping_sub(window.start).cast_signed(),
+            time: span.duration(),
         });
-        Some(json!({
-            "instance": typical.number,
-            "instances": call.count(),
-            "onGpu": self.on_gpu,
-            "length": window.duration(),
-            "marks": marks.collect::<Value>(),
-            "untimed": typical.ops.len() - ops.len(),
-            "leftOut": call.length() - typical.ops.len(),
-        }))
+        Some(Timeline {
+            instance: typical.number,
+            instances: call.count(),
+            on_gpu: self.on_gpu,
+            length: window.duration(),
+            marks: marks.collect(),
+            untimed: typical.ops.len() - ops.len(),
+            left_out: call.length() - typical.ops.len(),
+        })
     }
 }
 

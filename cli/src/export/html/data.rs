@@ -1,202 +1,203 @@
-//! The model in the form that `page/report.d.ts` declares.
+//! Makes the page's [`Report`] from a comparison, which may have a single side.
 
 use std::io;
 
 use rustc_hash::FxHashMap;
-use serde_json::{Value, json};
 
 use super::charts::{self, Charts};
+use super::report::{self, Report, Text};
 use crate::compare::{Comparison, Diff, DiffBlock, KernelMatch, Line, Row, Side, letter};
-use crate::model::{Block, Bounds, Call, Interner, Step, Trace};
-use crate::render::units;
-use crate::views::{problems, show, words};
+use crate::model::{Block, Call, Interner, Step};
+use crate::views::columns::{Figure, LIMITED_BY, PAGE, PAGE_DIFF, StepFacts};
+use crate::views::{problems, rank_row, show, words};
 
+/// The most rows in the table of calls.
+const MAX_ROWS: usize = 2000;
 /// The most rows in one table of steps, once repeats are folded.
 const MAX_STEPS: usize = 500;
+/// The most steps of all calls together. With the limits for one call, this bounds the page's size.
+const MAX_PAGE_STEPS: usize = 100_000;
 
-pub fn side((at, side): (usize, &Side<'_>)) -> Value {
-    let trace = side.trace;
-    let gpus: Vec<&str> = trace.gpus.values().iter().map(|gpu| &*gpu.name).collect();
-    let sum = |each: fn(Call<'_>) -> u64| {
-        side.calls
-            .iter()
-            .map(|&call| call.count() * each(call))
-            .sum()
+pub fn report(comparison: &Comparison<'_>) -> io::Result<Report> {
+    let (rows, sides) = (rows_that_fit(&comparison.rows), comparison.sides.iter());
+    let charts = sides
+        .clone()
+        .enumerate()
+        .map(|(at, side)| charts::gather(side.trace, rows.iter().filter_map(|row| row.calls[at])));
+    let mut describer = Describer {
+        comparison,
+        texts: Texts::default(),
+        several_programs: sides
+            .clone()
+            .map(|it| it.trace.programs().len() > 1)
+            .collect(),
+        charts: charts.collect::<io::Result<_>>()?,
     };
-    let mut facts = vec![
-        words::few(&trace.programs()),
-        words::few(&gpus),
-        units::count(sum(|_| 1), "call"),
-        units::count(sum(|call| call.totals().kernels), "kernel"),
-    ];
-    facts.extend(
-        trace
-            .tags
+    let columns = PAGE.iter().map(|column| report::StepColumn {
+        heading: column.name,
+        in_diff: PAGE_DIFF.iter().any(|it| it.name == column.name),
+        if_measured: column.if_measured,
+        states: column.states,
+    });
+    Ok(Report {
+        version: env!("CARGO_PKG_VERSION"),
+        sides: sides.enumerate().map(side).collect(),
+        warnings: comparison
+            .warnings
             .iter()
-            .map(|(key, value)| format!("{key}={value}")),
-    );
-    facts.extend(
-        trace
-            .run
-            .as_ref()
-            .and_then(|run| words::failure(run.ending)),
-    );
-    facts.retain(|fact| !fact.is_empty());
-    let problems = trace.problems.iter().map(|problem| json!({"text": problems::describe(trace, problem), "affectsCounts": problem.affects_counts}));
-    json!({
-        "letter": letter(at),
-        "label": side.label,
-        "facts": facts,
-        "complete": trace.is_complete(),
-        "problems": problems.collect::<Value>(),
+            .map(|it| it.message.clone())
+            .collect(),
+        columns: columns.collect(),
+        rows: rows.iter().map(|row| describer.row(row)).collect(),
+        rows_left_out: comparison.rows.len() - rows.len(),
+        texts: describer.texts.0.table.into_values(),
     })
 }
 
-/// Describes rows. Names can be kilobytes long, so steps refer to them by number.
-pub struct Describer<'c, 't> {
+/// The rows that rank first, in their own order.
+fn rows_that_fit<'c, 't>(rows: &'c [Row<'t>]) -> Vec<&'c Row<'t>> {
+    let mut ranked = Vec::from_iter(0..rows.len());
+    ranked.sort_by_cached_key(|&at| rank_row(&rows[at]));
+    let mut total = 0;
+    let fits = |&at: &usize| {
+        let has_room = total < MAX_PAGE_STEPS;
+        let lengths = rows[at].present().map(|(_, call)| call.length());
+        total += lengths.map(|it| it.min(charts::MAX_MARKS)).sum::<usize>();
+        has_room
+    };
+    let mut kept = Vec::from_iter(ranked.into_iter().take(MAX_ROWS).take_while(fits));
+    kept.sort_unstable();
+    kept.into_iter().map(|at| &rows[at]).collect()
+}
+
+fn side((at, side): (usize, &Side<'_>)) -> report::Side {
+    let problems = side.trace.problems.iter().map(|problem| report::Problem {
+        text: problems::describe(side.trace, problem),
+        affects_counts: problem.affects_counts,
+    });
+    report::Side {
+        letter: letter(at),
+        label: side.label.clone(),
+        facts: words::side(side, true),
+        complete: side.trace.is_complete(),
+        problems: problems.collect(),
+    }
+}
+
+#[derive(Default)]
+pub struct Texts(Interner<String>);
+
+impl Texts {
+    pub fn add(&mut self, text: impl Into<String>) -> Text {
+        Text(self.0.id(text.into()).index())
+    }
+}
+
+struct Describer<'c, 't> {
     comparison: &'c Comparison<'t>,
-    names: Interner<String>,
+    texts: Texts,
     several_programs: Vec<bool>,
     /// For each side, by [`Call::index`].
     charts: Vec<FxHashMap<usize, Charts<'t>>>,
 }
 
-impl<'c, 't> Describer<'c, 't> {
-    pub fn new(comparison: &'c Comparison<'t>, rows: &[&Row<'t>]) -> io::Result<Self> {
-        let gather = |(at, side): (usize, &Side<'t>)| {
-            charts::gather(side.trace, rows.iter().filter_map(|row| row.calls[at]))
-        };
-        let several_programs = comparison
-            .sides
-            .iter()
-            .map(|side| side.trace.programs().len() > 1);
-        Ok(Describer {
-            charts: comparison
-                .sides
-                .iter()
-                .enumerate()
-                .map(gather)
-                .collect::<io::Result<_>>()?,
-            comparison,
-            names: Interner::default(),
-            several_programs: several_programs.collect(),
-        })
-    }
-
-    pub fn names(&self) -> &[String] {
-        self.names.table.values()
-    }
-
-    pub fn row(&mut self, row: &Row<'t>) -> Value {
+impl<'t> Describer<'_, 't> {
+    fn row(&mut self, row: &Row<'t>) -> report::Row {
         let (comparison, sides) = (self.comparison, 0..row.calls.len());
-        json!({
-            "calls": sides.clone().map(|side| row.calls[side].map(|call| self.call(call, side))).collect::<Value>(),
-            "diffs": sides.map(|side| comparison.diff(row, side).map(|diff| self.diff(&diff))).collect::<Value>(),
-            "pairedBy": row.paired_by.map(|by| by.label()),
-        })
+        report::Row {
+            calls: sides
+                .clone()
+                .map(|at| Some(self.call(row.calls[at]?, at)))
+                .collect(),
+            diffs: sides
+                .map(|at| Some(self.diff(&comparison.diff(row, at)?)))
+                .collect(),
+            paired_by: row.paired_by.map(|by| by.label()),
+        }
     }
 
-    fn call(&mut self, call: Call<'t>, side: usize) -> Value {
+    fn call(&mut self, call: Call<'t>, side: usize) -> report::Call {
         let (times, totals) = (call.times(), call.totals());
         let (blocks, _) = first_rows(call.blocks(), |block| block.steps.len());
-        let shown: usize = blocks
-            .iter()
-            .map(|block| block.steps.len() * block.repeats)
-            .sum();
+        let shown: usize = blocks.iter().map(|it| it.steps.len() * it.repeats).sum();
         let charts = self.charts[side].remove(&call.index());
         let title = show::title(call, self.several_programs[side]);
-        let block = |Block { steps, repeats }: &Block<'_>| json!({"repeats": repeats, "steps": steps.iter().map(|step| self.step(call.trace, step)).collect::<Value>()});
-        json!({
-            "title": title,
-            "origin": show::origin_line(call),
-            "contents": words::totals(&totals),
-            "count": call.count(),
-            "totals": totals,
-            "span": times.span,
-            "busy": times.busy,
-            "host": times.host,
-            "waits": times.waits,
-            "blocks": blocks.iter().map(block).collect::<Value>(),
-            "stepsLeftOut": call.length() - shown,
-            "timeline": charts.as_ref().and_then(|it| it.timeline(&mut self.names)),
-            "histogram": charts.as_ref().map(Charts::histogram),
-        })
+        let blocks = blocks.into_iter().map(|Block { steps, repeats }| {
+            let facts = |step| StepFacts::within(call.trace, step, repeats, &times);
+            let steps = steps.into_iter().map(|it| self.step(&facts(it))).collect();
+            report::Block { repeats, steps }
+        });
+        report::Call {
+            title,
+            remarks: show::remarks(call).collect(),
+            contents: words::totals(&totals),
+            count: call.count(),
+            totals,
+            span: times.span,
+            busy: times.busy,
+            host: times.host,
+            waits: times.waits,
+            blocks: blocks.collect(),
+            steps_left_out: call.length() - shown,
+            timeline: charts.as_ref().and_then(|it| it.timeline(&mut self.texts)),
+            histogram: charts.as_ref().map(Charts::histogram),
+        }
     }
 
-    fn step(&mut self, trace: &Trace, step: &Step<'_>) -> Value {
-        let launch = step.work.launch();
-        let (kernel, fit) = (
-            launch.map(|launch| &trace.kernels[launch.kernel]),
-            launch.and_then(|launch| launch.fit(trace)),
-        );
-        let figure = |text: String, value: Option<u64>| {
-            value.map(|value| json!({"text": text, "value": value}))
-        };
-        let size = |bounds: Option<Bounds<u64>>| {
-            figure(
-                words::bounds(bounds, units::bytes),
-                bounds.map(|bounds| bounds.max),
-            )
-        };
-        let notes = [
-            kernel
-                .filter(|kernel| kernel.may_launch_from_device)
-                .map(|_| "may launch from the device".to_owned()),
-            launch
-                .and_then(|launch| launch.cluster)
-                .map(|cluster| format!("clusters of {}", units::dim3(cluster))),
-            launch
-                .filter(|launch| launch.cooperative)
-                .map(|_| "cooperative".to_owned()),
-            (step.untimed > 0).then(|| format!("{} untimed", units::number(step.untimed))),
-        ];
-        json!({
-            "number": step.position + 1,
-            "kind": step.work.kind(),
-            "name": self.names.id(step.work.name(trace)).index(),
-            "fullName": kernel.map(|kernel| self.names.id(kernel.names.full_name.clone()).index()),
-            "notes": notes.into_iter().flatten().collect::<Value>(),
-            "bytes": size(step.bytes),
-            "grid": figure(words::bounds(step.grids, units::dim3), launch.map(|launch| launch.blocks())),
-            "block": launch.map(|launch| figure(units::dim3(launch.block), Some(launch.threads()))),
-            "registers": launch.and_then(|launch| launch.registers),
-            "shared": size(step.shared),
-            "occupancy": fit.as_ref().map(|fit| fit.occupancy),
-            "limitedBy": fit.iter().flat_map(|fit| &fit.limited_by).map(ToString::to_string).collect::<Value>(),
-            "waves": launch.and_then(|launch| launch.waves(trace)),
-            "time": step.time,
-        })
+    fn step(&mut self, facts: &StepFacts<'_>) -> report::Step {
+        let figures = PAGE.iter().map(|column| {
+            (column.figure)(facts).map(|figure| report::Figure {
+                text: self.texts.add(figure.to_text()),
+                is_fraction: matches!(figure, Figure::Fraction(_)),
+                value: figure.magnitude(),
+            })
+        });
+        report::Step {
+            figures: figures.collect(),
+            number: facts.step.position + 1,
+            kind: facts.step.work.kind(),
+            name: self.texts.add(facts.label()),
+            full_name: facts.kernel().map(|it| self.texts.add(&it.names.full_name)),
+            notes: facts.notes(),
+            limited_by: self.texts.add(LIMITED_BY.text(facts)),
+            time: facts.step.time,
+        }
     }
 
-    fn diff(&mut self, diff: &Diff<'t>) -> Value {
+    fn diff(&mut self, diff: &Diff<'t>) -> report::Diff {
         let rows = |block: &DiffBlock<'_>| block.lines.len();
         let (mut blocks, mut cut) = first_rows(diff.blocks(), rows);
         let only_differences = cut;
         if only_differences {
-            (blocks, cut) = first_rows(
-                diff.blocks()
-                    .filter(|block| block.lines.iter().any(Line::differs)),
-                rows,
-            );
+            let differs = |block: &DiffBlock<'_>| block.lines.iter().any(Line::differs);
+            (blocks, cut) = first_rows(diff.blocks().filter(differs), rows);
         }
-        let block = |DiffBlock { lines, repeats }: &DiffBlock<'_>| json!({"repeats": repeats, "lines": lines.iter().map(|line| self.line(diff, line)).collect::<Value>()});
-        json!({
-            "summary": diff.summary(),
-            "blocks": blocks.iter().map(block).collect::<Value>(),
-            "approximate": diff.approximate,
-            "onlyDifferences": only_differences,
-            "cut": cut,
-        })
+        let blocks = blocks.into_iter().map(|DiffBlock { lines, repeats }| {
+            let lines = lines.into_iter().map(|it| self.line(diff, it)).collect();
+            report::DiffBlock { repeats, lines }
+        });
+        report::Diff {
+            summary: diff.summary(),
+            blocks: blocks.collect(),
+            approximate: diff.approximate,
+            only_differences,
+            cut,
+        }
     }
 
-    fn line(&mut self, diff: &Diff<'_>, line: &Line<'_>) -> Value {
-        json!({
-            "before": line.old.as_ref().map(|step| self.step(diff.old.trace, step)),
-            "after": line.new.as_ref().map(|step| self.step(diff.new.trace, step)),
-            "changes": line.changes,
-            "time": line.time,
-            "otherTypes": line.kernel_match.is_some_and(|level| level != KernelMatch::FullName),
-        })
+    fn line(&mut self, diff: &Diff<'t>, line: Line<'t>) -> report::Line {
+        let mut step = |call: Call<'t>, step: Option<Step<'t>>| {
+            Some(self.step(&StepFacts::new(call.trace, step?)))
+        };
+        report::Line {
+            before: step(diff.old, line.old),
+            after: step(diff.new, line.new),
+            changes: line.changes,
+            time: line.time,
+            other_types: line
+                .kernel_match
+                .is_some_and(|it| it != KernelMatch::FullName),
+        }
     }
 }
 

@@ -3,21 +3,12 @@
 mod charts;
 mod data;
 mod embed;
+mod report;
 
-use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use serde_json::json;
-
 use super::{Exporter, Subject};
-use crate::compare::{Comparison, Row, Side};
-use crate::model::Call;
-use data::Describer;
-
-/// The most rows in the table of calls.
-const MAX_ROWS: usize = 2000;
-/// The most steps of all calls together. With the limits for one call, this bounds the page's size.
-const MAX_PAGE_STEPS: usize = 100_000;
+use crate::compare::{Comparison, Side};
 
 const TEMPLATE: &str = include_str!("page/page.html");
 const STYLES: &str = include_str!("page/page.css");
@@ -61,7 +52,6 @@ fn without_imports(mut script: &str) -> &str {
     script
 }
 
-/// Writes the `Report` of `page/report.d.ts`, a row at a time.
 fn write_report<'t>(out: &mut dyn Write, subjects: &[Subject<'t>]) -> io::Result<()> {
     let side = |subject: &Subject<'t>| Side {
         label: subject.label.clone(),
@@ -69,47 +59,5 @@ fn write_report<'t>(out: &mut dyn Write, subjects: &[Subject<'t>]) -> io::Result
         calls: subject.calls.clone(),
     };
     let comparison = Comparison::new(subjects.iter().map(side).collect());
-    let rows = rows_that_fit(&comparison.rows);
-    let mut describer = Describer::new(&comparison, &rows)?;
-
-    out.write_all(br#"{"rows":["#)?;
-    for (at, row) in rows.iter().enumerate() {
-        out.write_all(if at == 0 { b"\n" } else { b",\n" })?;
-        embed::write(out, &describer.row(row))?;
-    }
-    out.write_all(b"\n],\"about\":")?;
-    let about = json!({
-        "version": env!("CARGO_PKG_VERSION"),
-        "sides": comparison.sides.iter().enumerate().map(data::side).collect::<Vec<_>>(),
-        "warnings": comparison.warnings.iter().map(|warning| &warning.message).collect::<Vec<_>>(),
-        "rowsLeftOut": comparison.rows.len() - rows.len(),
-        "names": describer.names(),
-    });
-    embed::write(out, &about)?;
-    out.write_all(b"}")
-}
-
-/// The rows with the most GPU time, then the most operations, in their own order.
-fn rows_that_fit<'c, 't>(rows: &'c [Row<'t>]) -> Vec<&'c Row<'t>> {
-    let size = |(_, call): (usize, Call<'_>)| {
-        let span = call.span().map_or(0, |span| span.median);
-        (
-            span.saturating_mul(call.count()),
-            call.length() as u64 * call.count(),
-        )
-    };
-    let mut ranked: Vec<usize> = (0..rows.len()).collect();
-    ranked.sort_by_cached_key(|&at| Reverse(rows[at].present().map(size).max()));
-    let mut total = 0;
-    let fits = |&at: &usize| {
-        let has_room = total < MAX_PAGE_STEPS;
-        total += rows[at]
-            .present()
-            .map(|(_, call)| call.length().min(charts::MAX_MARKS))
-            .sum::<usize>();
-        has_room
-    };
-    let mut kept: Vec<usize> = ranked.into_iter().take(MAX_ROWS).take_while(fits).collect();
-    kept.sort_unstable();
-    kept.into_iter().map(|at| &rows[at]).collect()
+    embed::write(out, &data::report(&comparison)?)
 }

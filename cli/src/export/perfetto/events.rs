@@ -3,7 +3,7 @@
 use super::proto::Event;
 use super::writer::{Value, Writer};
 use crate::model::{Instance, Mode, Op, PATH_SEPARATOR, Problem, Range, Trace};
-use crate::render::units;
+use crate::views::columns::{Plain, StepFacts, TIMELINE};
 use crate::views::problems;
 
 fn integer(value: Option<impl Into<u64>>) -> Option<Value<'static>> {
@@ -77,36 +77,16 @@ fn described(
     category: &str,
     name: &str,
 ) -> Event {
-    let launch = op.work().launch();
-    let grid = launch.map(|launch| units::dim3(launch.grid));
-    let block = launch.map(|launch| units::dim3(launch.block));
-    let arguments = [
-        ("grid", grid.as_deref().map(Value::Text)),
-        ("block", block.as_deref().map(Value::Text)),
-        (
-            "registers",
-            integer(launch.and_then(|launch| launch.registers)),
-        ),
-        ("shared", integer(launch.and_then(|launch| launch.shared()))),
-        (
-            "theoretical_occupancy",
-            launch
-                .and_then(|launch| launch.fit(trace))
-                .map(|fit| Value::Real(fit.occupancy)),
-        ),
-        (
-            "waves",
-            launch
-                .and_then(|launch| launch.waves(trace))
-                .map(Value::Real),
-        ),
-        (
-            "full_name",
-            op.kernel()
-                .map(|kernel| Value::Text(&kernel.names.full_name)),
-        ),
-        ("bytes", integer(op.work().bytes())),
-    ];
+    let step = StepFacts::of_op(trace, op);
+    let figures = Vec::from_iter(TIMELINE.iter().map(|it| (it.name, it.plain(&step))));
+    let arguments = figures.iter().map(|(name, figure)| {
+        let value = figure.as_ref().map(|figure| match *figure {
+            Plain::Text(ref text) => Value::Text(text),
+            Plain::Integer(value) => Value::Integer(value),
+            Plain::Real(value) => Value::Real(value),
+        });
+        (*name, value)
+    });
     writer.event(category, name, membership(op).into_iter().chain(arguments))
 }
 

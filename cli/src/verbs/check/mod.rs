@@ -18,7 +18,7 @@ use crate::check::evidence::Allowances;
 use crate::check::rules::Rules;
 use crate::check::snapshot::{Names, Options, Request, SnapshotFile, Strictness};
 use crate::check::{Expectations, Judgement, Report};
-use crate::files::stored::{self, Changes};
+use crate::files::stored::{self};
 use crate::record::{self, TracerArgs};
 use crate::render::{Format, FormatArgs};
 use crate::select::Selection;
@@ -154,16 +154,17 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     };
     let mut format = args.format.format();
     if let Some(file) = report_file {
-        save(file, |out| write(out, view, &changes, format)).context("cannot write the report")?;
+        save(file, |out| view::write(out, view, &changes, format))
+            .context("cannot write the report")?;
         format = Format::Text;
     }
     if let Some(file) = junit_file {
         save(file, |out| view::junit::write(out, view)).context("cannot write the JUnit report")?;
     }
     if args.trace.is_none() {
-        print_aside(|out| write(out, view, &changes, format));
+        print_aside(|out| view::write(out, view, &changes, format));
     } else {
-        print(|out| write(out, view, &changes, format)).context("cannot write the report")?;
+        print(|out| view::write(out, view, &changes, format)).context("cannot write the report")?;
     }
     Ok(report.status().into())
 }
@@ -230,12 +231,4 @@ fn run_and_judge(args: &Args, expected: Expectations) -> Result<Judgement> {
 fn save(file: File, report: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let mut out = BufWriter::new(anstream::StripStream::new(file));
     report(&mut out).and_then(|()| out.flush())
-}
-
-fn write(out: &mut dyn Write, view: View<'_>, changes: &Changes, format: Format) -> io::Result<()> {
-    match format {
-        Format::Text => view::text_with(out, view, changes),
-        Format::Markdown => view::markdown_with(out, view, changes),
-        Format::Json => view::json::write_with(out, view, changes),
-    }
 }

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use serde::Serialize;
-use serde_json::{Value, json};
 
 use super::View;
 use crate::check::{Failure, Suite, Verdict};
@@ -12,16 +11,23 @@ use crate::files::stored::Changes;
 use crate::views::json::{self, SCHEMA, Streamed};
 
 #[derive(Serialize)]
-struct Document<'a, F> {
+struct ReportJson<'a, F> {
     schema: u32,
     verdict: Verdict,
     status: u8,
     errors: &'a [String],
     notes: &'a [String],
-    checked: Value,
+    checked: Checked,
     update: Option<UpdateJson<'a>>,
     update_command: Option<&'a str>,
     failures: F,
+}
+
+#[derive(Serialize)]
+struct Checked {
+    calls: usize,
+    rules: usize,
+    budgets: usize,
 }
 
 #[derive(Serialize)]
@@ -40,27 +46,25 @@ struct Entry<'a> {
 }
 
 pub fn write(out: &mut dyn Write, view: View<'_>) -> io::Result<()> {
-    write_with(out, view, &Changes::default())
+    json::write(out, &report(view, &Changes::default()))
 }
 
-/// With what an update did.
-pub(crate) fn write_with(out: &mut dyn Write, view: View<'_>, changes: &Changes) -> io::Result<()> {
+/// `changes` are what an update did.
+pub(super) fn report<'a>(view: View<'a>, changes: &'a Changes) -> impl Serialize {
     let report = view.report;
-    let checked = |suite| {
-        report
-            .cases
-            .iter()
-            .filter(|case| case.suite == suite)
-            .count()
-    };
+    let checked = |suite| report.cases.iter().filter(|it| it.suite == suite).count();
     let update = report.update.as_ref();
-    let document = Document {
+    ReportJson {
         schema: SCHEMA,
         verdict: report.verdict(),
         status: report.status(),
         errors: &report.obstacles,
         notes: &report.notes,
-        checked: json!({"calls": checked(Suite::Snapshot), "rules": checked(Suite::Rule), "budgets": checked(Suite::Budget)}),
+        checked: Checked {
+            calls: checked(Suite::Snapshot),
+            rules: checked(Suite::Rule),
+            budgets: checked(Suite::Budget),
+        },
         update: update.map(|it| UpdateJson {
             file: it.file.to_string_lossy(),
             calls: it.calls,
@@ -72,6 +76,5 @@ pub(crate) fn write_with(out: &mut dyn Write, view: View<'_>, changes: &Changes)
             kind: case.suite,
             failure,
         })),
-    };
-    json::write(out, &document)
+    }
 }

@@ -49,7 +49,11 @@ fn test_case(case: &Case, view: View<'_>) -> TestCase {
     for failure in case.failures.iter().take(SHOWN) {
         lines.extend([words::heading(case, failure), words::place(failure)]);
         lines.extend(failure.reasons.iter().cloned());
-        lines.extend(words::diff(failure).into_iter().map(|(_, line)| line));
+        lines.extend(
+            words::diff(failure)
+                .into_iter()
+                .map(|(mark, line)| mark.before(&line)),
+        );
         lines.push(String::new());
     }
     if case.failures.len() > SHOWN {

@@ -8,9 +8,10 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 
-use crate::check::{Case, Change, Failure, Report, Verdict};
+use crate::check::{Report, Verdict};
 use crate::files::stored::{self, Changes};
-use crate::render::{escape, style, units};
+use crate::render::document::{INDENT, Layout};
+use crate::render::{Document, Format, style, units};
 
 /// Failures, obstacles and notes that are spelled out unless all are asked for.
 const SHOWN: usize = 10;
@@ -24,13 +25,13 @@ pub struct View<'a> {
     pub all: bool,
 }
 
-impl View<'_> {
+impl<'a> View<'a> {
     fn limit(&self) -> usize {
         if self.all { usize::MAX } else { SHOWN }
     }
 
     /// The command that mends the snapshot, if one would.
-    fn remedy(&self) -> Option<(&'static str, &str)> {
+    fn remedy(&self) -> Option<(&'static str, &'a str)> {
         let is_new = self
             .report
             .cases
@@ -43,21 +44,39 @@ impl View<'_> {
     }
 
     /// Obstacles and notes, each with its label.
-    fn remarks(&self) -> Vec<(&'static str, Style, String)> {
+    fn remarks(&self, document: &mut Document) -> io::Result<()> {
         let kinds = [
             ("error", style::BAD, &self.report.obstacles),
             ("note", style::WARNING, &self.report.notes),
         ];
-        let mut remarks = Vec::new();
         for (label, style, texts) in kinds {
-            let shown = texts
-                .iter()
-                .take(self.limit())
-                .cloned()
-                .chain(self.more(texts.len(), label));
-            remarks.extend(shown.map(|text| (label, style, text)));
+            let more = self.more(texts.len(), label);
+            let mut shown = texts.iter().take(self.limit()).chain(&more);
+            shown.try_for_each(|text| document.labelled(label, style, text))?;
         }
-        remarks
+        Ok(())
+    }
+
+    fn failures(&self, document: &mut Document) -> io::Result<()> {
+        for (case, failure) in self.report.failures().take(self.limit()) {
+            document.failure(&words::heading(case, failure))?;
+            document.line(&words::place(failure), style::DIM)?;
+            document.list(INDENT, &failure.reasons)?;
+            document.difference(&INDENT.repeat(2), &words::diff(failure))?;
+            document.gap()?;
+        }
+        if let Some(more) = self.more(self.report.failures().count(), "failure") {
+            document.paragraph("", &format!("… {more}"), Style::new())?;
+            document.gap()?;
+        }
+        Ok(())
+    }
+
+    fn verdict(&self, document: &mut Document) -> io::Result<()> {
+        let passed = self.report.verdict() == Verdict::Pass;
+        let style = if passed { style::GOOD } else { style::BAD };
+        let verdict = format!("launchtrace check: {}", words::verdict(self.report));
+        document.verdict(&verdict, style, &words::tally(self.report))
     }
 
     fn more(&self, total: usize, noun: &str) -> Option<String> {
@@ -72,124 +91,39 @@ impl View<'_> {
 }
 
 pub fn text(out: &mut dyn Write, view: View<'_>) -> io::Result<()> {
-    text_with(out, view, &Changes::default())
-}
-
-/// With what an update did.
-pub(crate) fn text_with(out: &mut dyn Write, view: View<'_>, changes: &Changes) -> io::Result<()> {
-    let report = view.report;
-    for line in changes.lines(view.limit()) {
-        writeln!(out, "{}", escape::terminal(&line))?;
-    }
-    for (case, failure) in report.failures().take(view.limit()) {
-        write_failure(out, case, failure)?;
-    }
-    if let Some(more) = view.more(report.failures().count(), "failure") {
-        writeln!(out, "… {more}\n")?;
-    }
-    for (label, style, text) in view.remarks() {
-        writeln!(out, "{style}{label}:{style:#} {}", escape::terminal(&text))?;
-    }
-    if let Some((lead, command)) = view.remedy() {
-        writeln!(out, "{lead}\n  {}\n", escape::terminal(command))?;
-    }
-    let style = if report.verdict() == Verdict::Pass {
-        style::GOOD
-    } else {
-        style::BAD
-    }
-    .bold();
-    writeln!(
-        out,
-        "{style}launchtrace check: {}{style:#}{}",
-        words::verdict(report),
-        escape::terminal(&words::tally(report))
-    )
-}
-
-fn write_failure(out: &mut dyn Write, case: &Case, failure: &Failure) -> io::Result<()> {
-    let (bad, bold, dim) = (style::BAD.bold(), style::HEADING, style::DIM);
-    writeln!(
-        out,
-        "{bad}FAIL{bad:#} {bold}{}{bold:#}",
-        escape::terminal(&words::heading(case, failure))
-    )?;
-    writeln!(
-        out,
-        "  {dim}{}{dim:#}",
-        escape::terminal(&words::place(failure))
-    )?;
-    for reason in &failure.reasons {
-        writeln!(out, "  {}", escape::terminal(reason))?;
-    }
-    for (change, line) in words::diff(failure) {
-        let style = match change {
-            Change::Same => Style::new(),
-            Change::Removed => style::BAD,
-            Change::Added => style::GOOD,
-        };
-        writeln!(out, "    {style}{line}{style:#}")?;
-    }
-    writeln!(out)
+    write(out, view, &Changes::default(), Format::Text)
 }
 
 pub fn markdown(out: &mut dyn Write, view: View<'_>) -> io::Result<()> {
-    markdown_with(out, view, &Changes::default())
+    write(out, view, &Changes::default(), Format::Markdown)
 }
 
-/// With what an update did.
-pub(crate) fn markdown_with(
+/// `changes` are what an update did. Nothing is wrapped, so that a log can be searched.
+pub(crate) fn write(
     out: &mut dyn Write,
     view: View<'_>,
     changes: &Changes,
+    format: Format,
 ) -> io::Result<()> {
-    let report = view.report;
-    writeln!(
-        out,
-        "## launchtrace check: {}{}",
-        words::verdict(report),
-        escape::markdown(&words::tally(report))
-    )?;
-    if !changes.is_empty() {
-        writeln!(out)?;
-    }
-    for line in changes.lines(view.limit()) {
-        writeln!(out, "- {}", escape::markdown(&line))?;
-    }
-    for (label, _, text) in view.remarks() {
-        writeln!(out, "\n**{label}:** {}", escape::markdown(&text))?;
-    }
-    for (case, failure) in report.failures().take(view.limit()) {
-        writeln!(
-            out,
-            "\n### {}",
-            escape::markdown_code(&words::heading(case, failure))
-        )?;
-        writeln!(out, "\n{}\n", escape::markdown(&words::place(failure)))?;
-        for reason in &failure.reasons {
-            writeln!(out, "- {}", escape::markdown(reason))?;
+    let json = || json::report(view, changes);
+    super::report(out, Layout::whole(format, usize::MAX), json, |document| {
+        // A page is read from its top, and a log from its end.
+        let is_page = document.is_markdown();
+        if is_page {
+            view.verdict(document)?;
         }
-        let lines: Vec<String> = words::diff(failure)
-            .into_iter()
-            .map(|(_, line)| line)
-            .collect();
-        if !lines.is_empty() {
-            write_fenced(out, "diff", &lines.join("\n"))?;
+        document.list("", &changes.lines(view.limit()))?;
+        let mut parts = [View::failures, View::remarks];
+        parts.rotate_left(is_page.into());
+        parts.iter().try_for_each(|part| part(&view, document))?;
+        if let Some((lead, command)) = view.remedy() {
+            document.command(lead, command)?;
+            document.gap()?;
         }
-    }
-    if let Some(more) = view.more(report.failures().count(), "failure") {
-        writeln!(out, "\n… {more}")?;
-    }
-    if let Some((lead, command)) = view.remedy() {
-        writeln!(out, "\n{lead}")?;
-        write_fenced(out, "sh", &escape::terminal(command))?;
-    }
-    Ok(())
-}
-
-/// A code block that nothing inside it can close.
-fn write_fenced(out: &mut dyn Write, language: &str, text: &str) -> io::Result<()> {
-    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest_run.max(2) + 1);
-    writeln!(out, "\n{fence}{language}\n{text}\n{fence}")
+        if is_page {
+            Ok(())
+        } else {
+            view.verdict(document)
+        }
+    })
 }

@@ -1,8 +1,9 @@
-//! The phrases that all forms of the report share. Only [`diff`] escapes its text.
+//! The phrases that all forms of the report share.
 
 use crate::check::{Case, Change, Failure, Report, Suite, Verdict};
 use crate::model::Mode;
-use crate::render::{escape, units};
+use crate::render::document::Mark;
+use crate::render::units;
 use crate::views::words::few;
 
 pub fn verdict(report: &Report) -> &'static str {
@@ -75,8 +76,8 @@ pub fn place(failure: &Failure) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
-/// Each line with its sign, and its step's number on each side.
-pub fn diff(failure: &Failure) -> Vec<(Change, String)> {
+/// Each line with its mark, and its step's number on each side.
+pub fn diff(failure: &Failure) -> Vec<(Mark, String)> {
     let Some(diff) = &failure.diff else {
         return Vec::new();
     };
@@ -86,7 +87,7 @@ pub fn diff(failure: &Failure) -> Vec<(Change, String)> {
         .filter_map(|line| line.expected.max(line.found))
         .max();
     let width = highest.unwrap_or(0).to_string().len();
-    let gap = || (Change::Same, "  …".to_owned());
+    let gap = || (Mark::Kept, "…".to_owned());
     let number = |step: Option<usize>| step.map_or(String::new(), |step| step.to_string());
     let (mut lines, mut last) = (Vec::new(), 0);
     for line in &diff.lines {
@@ -94,23 +95,16 @@ pub fn diff(failure: &Failure) -> Vec<(Change, String)> {
             lines.push(gap());
         }
         last = line.expected.unwrap_or(last);
-        let sign = match line.change {
-            Change::Same => ' ',
-            Change::Removed => '-',
-            Change::Added => '+',
+        let mark = match line.change {
+            Change::Same => Mark::Kept,
+            Change::Removed => Mark::Removed,
+            Change::Added => Mark::Added,
         };
-        let (expected, found, step) = (
-            number(line.expected),
-            number(line.found),
-            escape::terminal(&line.step),
-        );
-        lines.push((
-            line.change,
-            format!("{sign} {expected:>width$} {found:>width$}  {step}"),
-        ));
+        let (expected, found, step) = (number(line.expected), number(line.found), &line.step);
+        lines.push((mark, format!("{expected:>width$} {found:>width$}  {step}")));
     }
     if diff.truncated {
-        lines.push((Change::Same, "  … and more differences".to_owned()));
+        lines.push((Mark::Kept, "… and more differences".to_owned()));
     }
     lines
 }

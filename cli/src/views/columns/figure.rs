@@ -135,6 +135,18 @@ impl<'t> Figure<'t> {
         }
     }
 
+    /// What a table sorts it by.
+    pub fn magnitude(self) -> Option<f64> {
+        if let Figure::Extent(bounds) = self {
+            return Some(bounds.max.map(f64::from).iter().product());
+        }
+        match self.into_plain()? {
+            Plain::Integer(value) => Some(value as f64),
+            Plain::Real(value) => Some(value),
+            Plain::Text(_) => None,
+        }
+    }
+
     /// Of a figure that varies, this is the largest.
     pub fn into_plain(self) -> Option<Plain<'t>> {
         Some(match self {

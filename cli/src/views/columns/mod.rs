@@ -2,10 +2,12 @@
 //!
 //! To add a column, define it here and name it in the lists of the outputs that should have it.
 
+mod exports;
 mod figure;
 
 use crate::compare::Change;
 use crate::render::Column;
+pub use exports::{ROWS, TIMELINE};
 pub use figure::{Figure, Kind, Plain, StepFacts};
 
 #[derive(Clone, Copy)]
@@ -29,6 +31,29 @@ pub struct StepColumn {
 pub const STEPS: &[StepColumn] = &[GRID, BLOCK, REGISTERS, SHARED, OCCUPANCY, WAVES, MEDIAN];
 pub const SPREAD: &[StepColumn] = &[GAP, FIRST, MIN, MEDIAN, P95, SHARE];
 pub const LIMITS: &[StepColumn] = &[BLOCKS_PER_SM, LIMITED_BY, GRID_PER_SM, MAX_BLOCK, LOCAL];
+/// A diff, which sets the two sides' [`MEDIAN`]s after these.
+pub const DIFF: &[StepColumn] = &[GRID, BLOCK, REGISTERS, SHARED, OCCUPANCY, WAVES];
+/// The page's table of steps, and each half of its diff.
+pub const PAGE: &[StepColumn] = &[
+    GRID,
+    BLOCK,
+    REGISTERS,
+    SHARED,
+    OCCUPANCY.named("occupancy"),
+    WAVES,
+    MIN,
+    MEDIAN,
+    P95,
+    SHARE.named("share of span"),
+];
+pub const PAGE_DIFF: &[StepColumn] = &[
+    GRID,
+    BLOCK,
+    REGISTERS,
+    SHARED,
+    OCCUPANCY.named("occupancy"),
+    MEDIAN,
+];
 /// Single operations: `show --launches`, and the last launches before a crash.
 pub const OPERATIONS: &[StepColumn] = &[GRID, BLOCK, MEDIAN.named("time")];
 
@@ -127,6 +152,11 @@ impl StepColumn {
         } else {
             column
         }
+    }
+
+    /// Its cell for programs.
+    pub fn plain<'t>(&self, step: &StepFacts<'t>) -> Option<Plain<'t>> {
+        (self.figure)(step)?.into_plain()
     }
 
     /// Its cell for people, which is blank if the step has no such figure.

@@ -1,52 +1,42 @@
 //! The diff of two calls: what they are, how they differ, and their steps.
 
-use std::io::{self, Write};
+use std::io;
 
 use anstyle::Style;
 
-use super::{Entry, Layout, flag, steps, tally};
+use super::{Entry, flag, steps, tally};
 use crate::compare::{Diff, PairedBy, Row, Summary, Trend};
 use crate::model::{Call, Stats};
-use crate::render::{Format, escape, style, units};
+use crate::render::document::INDENT;
+use crate::render::{Document, units};
 use crate::views::words;
 
 pub fn write(
-    out: &mut dyn Write,
+    document: &mut Document,
     entry: &Entry<'_, '_>,
     diff: &Diff<'_>,
     summary: &Summary,
-    layout: &Layout,
 ) -> io::Result<()> {
-    layout.gap(out)?;
-    write_heading(out, entry, diff, layout)?;
-    layout.paragraph(out, "  ", &outcome(entry.row, diff, summary), Style::new())?;
+    write_heading(document, entry, diff)?;
+    document.paragraph(INDENT, &outcome(entry.row, diff, summary), Style::new())?;
     for line in times(diff, summary).iter().filter(|line| !line.is_empty()) {
-        layout.paragraph(out, "  ", line, style::DIM)?;
+        document.aside(line)?;
     }
-    steps::write(out, diff, layout)
+    steps::write(document, diff)
 }
 
 fn write_heading(
-    out: &mut dyn Write,
+    document: &mut Document,
     entry: &Entry<'_, '_>,
     diff: &Diff<'_>,
-    layout: &Layout,
 ) -> io::Result<()> {
     let calls = [diff.old, diff.new];
     let heading = from_to([0, 1].map(|side| entry.title(side, calls[side])));
-    if layout.format == Format::Markdown {
-        writeln!(out, "\n### {}", escape::markdown(&heading))?;
-    } else {
-        layout.paragraph(out, "", &heading, style::HEADING)?;
-    }
+    document.heading(&heading)?;
     let sources = |call: Call<'_>| {
-        words::few(
-            &call
-                .sources()
-                .iter()
-                .map(ToString::to_string)
-                .collect::<Vec<_>>(),
-        )
+        words::few(&Vec::from_iter(
+            call.sources().iter().map(ToString::to_string),
+        ))
     };
     let line = match calls.map(sources) {
         [old, new] if old.is_empty() && new.is_empty() => return Ok(()),
@@ -54,7 +44,7 @@ fn write_heading(
         [old, new] if new.is_empty() => format!("A at {old}"),
         both => format!("at {}", from_to(both)),
     };
-    layout.paragraph(out, "  ", &line, style::DIM)
+    document.aside(&line)
 }
 
 /// `old → new`, or just one if they are equal.

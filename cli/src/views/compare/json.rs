@@ -1,21 +1,40 @@
 //! A comparison as JSON, with nothing left out.
 
-use std::io::{self, Write};
-
 use serde::Serialize;
-use serde_json::{Value, json};
 
 use crate::compare::{
-    Change, Comparison, Diff, KernelMatch, Line, PairedBy, Row, Summary, TimeChange,
+    Change, Comparison, Diff, KernelMatch, Line, PairedBy, Row, Summary, TimeChange, Warning,
 };
 use crate::model::{Step, Trace};
-use crate::views::json::{self, SCHEMA, StepJson, Streamed};
+use crate::views::json::{CallJson, SCHEMA, StepJson, Streamed, TraceJson};
 
 #[derive(Serialize)]
-struct RowJson<Diffs> {
+struct ReportJson<'t, Rows> {
+    schema: u32,
+    sides: Vec<SideJson<'t>>,
+    warnings: &'t [Warning],
+    calls: Rows,
+}
+
+#[derive(Serialize)]
+struct SideJson<'t> {
+    #[serde(flatten)]
+    trace: TraceJson<'t>,
+    label: &'t str,
+}
+
+#[derive(Serialize)]
+struct SideCallJson<'t> {
+    #[serde(flatten)]
+    call: CallJson<'t>,
+    key_type: Option<&'t str>,
+}
+
+#[derive(Serialize)]
+struct RowJson<'t, Diffs> {
     paired_by: Option<PairedBy>,
     found_differently: bool,
-    sides: Vec<Option<Value>>,
+    sides: Vec<Option<SideCallJson<'t>>>,
     diffs: Diffs,
 }
 
@@ -55,15 +74,17 @@ struct PlacedStep<'t> {
     step: StepJson<'t>,
 }
 
-pub fn write(out: &mut dyn Write, comparison: &Comparison<'_>) -> io::Result<()> {
-    let sides = comparison.sides.iter().map(|side| {
-        let mut summary = json::summary(side.trace);
-        summary["label"] = side.label.as_str().into();
-        summary
+pub fn report(comparison: &Comparison<'_>) -> impl Serialize {
+    let sides = comparison.sides.iter().map(|side| SideJson {
+        trace: TraceJson::new(side.trace),
+        label: &side.label,
     });
-    let head = json!({"schema": SCHEMA, "sides": sides.collect::<Value>(), "warnings": comparison.warnings});
-    let rows = comparison.rows.iter().map(|each| row(comparison, each));
-    json::write(out, &json::with(head, "calls", Streamed::new(rows)))
+    ReportJson {
+        schema: SCHEMA,
+        sides: sides.collect(),
+        warnings: &comparison.warnings,
+        calls: Streamed::new(comparison.rows.iter().map(|each| row(comparison, each))),
+    }
 }
 
 fn row<'t>(comparison: &Comparison<'t>, row: &Row<'t>) -> impl Serialize {
@@ -79,9 +100,10 @@ fn row<'t>(comparison: &Comparison<'t>, row: &Row<'t>) -> impl Serialize {
     };
     let head = |side: usize| {
         let call = row.calls[side]?;
-        let mut head = json::call_head(call, &call.times());
-        head["key_type"] = comparison.key_type(row, side).into();
-        Some(head)
+        Some(SideCallJson {
+            call: CallJson::new(call, &call.times()),
+            key_type: comparison.key_type(row, side),
+        })
     };
     RowJson {
         paired_by: row.paired_by,

@@ -6,57 +6,21 @@ mod overview;
 mod specialisations;
 mod steps;
 
-use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use anstyle::Style;
 use rustc_hash::FxHashSet;
 
-use super::{problems, words, write_paragraph, write_table};
+use super::{problems, rank_row, words};
 use crate::compare::{Comparison, Row, Side, Summary, TimeChange, Trend, letter};
-use crate::model::{Call, Mode};
-use crate::render::{Cell, Column, Format, Table, style, units};
+use crate::model::Call;
+pub use crate::render::document::Layout;
+use crate::render::{Cell, Column, Document, Table, style, units};
 
 /// Calls in the table before the rest is left to `--all`.
 const CALLS_SHOWN: usize = 16;
 /// The same for diffs.
 const DIFFS_SHOWN: usize = 6;
-
-pub struct Layout {
-    pub format: Format,
-    pub width: usize,
-    /// Leave nothing out.
-    pub all: bool,
-}
-
-impl Layout {
-    fn limit(&self, usual: usize) -> usize {
-        if self.all { usize::MAX } else { usual }
-    }
-
-    fn table(&self, out: &mut dyn Write, table: &Table) -> io::Result<()> {
-        write_table(out, table, self.format, self.width)
-    }
-
-    fn paragraph(
-        &self,
-        out: &mut dyn Write,
-        lead: &str,
-        text: &str,
-        style: Style,
-    ) -> io::Result<()> {
-        write_paragraph(out, lead, text, style, self.format, self.width)
-    }
-
-    /// Starts a part of the report. Markdown's blocks bring their own blank line.
-    fn gap(&self, out: &mut dyn Write) -> io::Result<()> {
-        if self.format == Format::Text {
-            writeln!(out)
-        } else {
-            Ok(())
-        }
-    }
-}
 
 /// A row with the outcome of its diffs.
 struct Entry<'c, 't> {
@@ -82,10 +46,11 @@ impl<'c, 't> Entry<'c, 't> {
     /// The title of its call on `side`.
     fn title(&self, side: usize, call: Call<'_>) -> String {
         let key_type = self.comparison.key_type(self.row, side);
-        title(
-            call,
-            key_type.filter(|_| self.comparison.needs_key_types(self.row)),
-        )
+        let key_type = key_type.filter(|_| self.comparison.needs_key_types(self.row));
+        let title = call.title() + &key_type.map_or(String::new(), |name| format!("<{name}>"));
+        let mut processes = call.trace.processes.values().iter();
+        let with_program = processes.any(|process| process.program != call.program());
+        words::qualified(call, &title, with_program, None)
     }
 
     fn any(&self, is: fn(&Summary) -> bool) -> bool {
@@ -109,18 +74,6 @@ impl<'c, 't> Entry<'c, 't> {
             Verdict::Same
         }
     }
-
-    /// GPU time in all, then launches.
-    fn size(&self) -> (u64, u64) {
-        let size = |(_, call): (usize, Call)| {
-            let span = call.span().map_or(0, |span| span.median);
-            (
-                span.saturating_mul(call.count()),
-                call.totals().kernels * call.count(),
-            )
-        };
-        self.row.present().map(size).max().unwrap_or_default()
-    }
 }
 
 /// The weightiest way in which a row's calls differ.
@@ -134,10 +87,13 @@ enum Verdict {
 }
 
 pub fn write(out: &mut dyn Write, comparison: &Comparison<'_>, layout: &Layout) -> io::Result<()> {
-    if layout.format == Format::Json {
-        return json::write(out, comparison);
-    }
-    write_sides(out, comparison, layout)?;
+    let json = || json::report(comparison);
+    super::report(out, *layout, json, |it| write_document(it, comparison))
+}
+
+fn write_document(document: &mut Document, comparison: &Comparison<'_>) -> io::Result<()> {
+    let layout = document.layout;
+    write_sides(document, comparison)?;
     // Calls that launch nothing are mostly set-up, unless they are all that there is.
     let keeps_all = layout.all || !comparison.rows.iter().any(Row::has_kernels);
     let entries = comparison
@@ -148,24 +104,20 @@ pub fn write(out: &mut dyn Write, comparison: &Comparison<'_>, layout: &Layout) 
         entries.partition(|entry| keeps_all || entry.row.has_kernels());
     let shown = entries.len().min(layout.limit(CALLS_SHOWN));
     if shown < entries.len() {
-        entries.sort_by_cached_key(|entry| (entry.verdict(), Reverse(entry.size())));
+        entries.sort_by_cached_key(|entry| (entry.verdict(), rank_row(entry.row)));
     }
-    overview::write(out, &entries, shown, &set_up, layout)?;
+    overview::write(document, &entries, shown, &set_up)?;
     if entries.iter().all(|entry| entry.verdict() > Verdict::Count) {
-        write_loose_waits(out, comparison, layout)?;
+        write_loose_waits(document, comparison)?;
     }
     if comparison.sides.len() == 2 {
-        write_diffs(out, comparison, &entries, layout)?;
+        write_diffs(document, comparison, &entries)?;
     }
     Ok(())
 }
 
 /// A table in which all calls agree must not hide that the waits between them do not.
-fn write_loose_waits(
-    out: &mut dyn Write,
-    comparison: &Comparison<'_>,
-    layout: &Layout,
-) -> io::Result<()> {
+fn write_loose_waits(document: &mut Document, comparison: &Comparison<'_>) -> io::Result<()> {
     let count = |side: &Side| {
         let cohorts = side.calls.iter().flat_map(|call| call.cohorts());
         let origins: FxHashSet<_> = cohorts.map(|cohort| cohort.origin).collect();
@@ -183,91 +135,41 @@ fn write_loose_waits(
     let of_side = |(side, &count)| format!("{}: {}", letter(side), units::number(count));
     let list = Vec::from_iter(counts.iter().enumerate().map(of_side)).join("; ");
     let text = format!("the host waits that belong to no call differ ({list})");
-    layout.paragraph(out, "", &text, style::WARNING)
+    document.paragraph("", &text, style::WARNING)
 }
 
 /// What each letter stands for, and the reasons to read the rest with care.
-fn write_sides(
-    out: &mut dyn Write,
-    comparison: &Comparison<'_>,
-    layout: &Layout,
-) -> io::Result<()> {
-    let is_markdown = layout.format == Format::Markdown;
-    let headings = if is_markdown {
-        ["side", "trace", "recording"]
-    } else {
-        [""; 3]
-    };
-    let mut table = Table::new([
-        Column::left(headings[0]),
-        Column::left(headings[1]),
-        Column::left(headings[2]).flexible(),
-    ]);
-    for (at, side) in comparison.sides.iter().enumerate() {
-        let trace = side.trace;
-        let gpus: Vec<&str> = trace.gpus.values().iter().map(|gpu| &*gpu.name).collect();
-        let kernels = side
-            .calls
-            .iter()
-            .map(|call| call.count() * call.totals().kernels);
-        let mut facts = vec![words::few(&trace.programs()), words::few(&gpus)];
-        facts.extend(
-            trace
-                .tags
-                .iter()
-                .map(|(key, value)| format!("{key}={value}")),
-        );
-        facts.push(units::count(kernels.sum(), "kernel"));
-        facts.extend(
-            trace
-                .run
-                .as_ref()
-                .and_then(|run| words::failure(run.ending)),
-        );
-        facts.push(
-            if trace.is_complete() {
-                "complete"
-            } else {
-                "NOT COMPLETE"
-            }
-            .to_owned(),
-        );
-        facts.retain(|fact| !fact.is_empty());
-        table.row([
-            Cell::styled(letter(at), style::HEADING),
-            Cell::styled(&side.label, style::HEADING),
-            facts.join(" · ").into(),
-        ]);
+fn write_sides(document: &mut Document, comparison: &Comparison<'_>) -> io::Result<()> {
+    let columns = ["side", "trace", "recording"].map(|it| Column::left(it).self_evident());
+    let [mark, trace, recording] = columns;
+    let rows = comparison.sides.iter().enumerate().map(|(at, side)| {
+        let mut facts = words::side(side, false);
+        facts.push(words::completeness(side.trace));
+        let [mark, label] = [&letter(at), &side.label].map(|it| Cell::styled(it, style::HEADING));
+        [mark, label, facts.join(" · ").into()]
+    });
+    if document.is_markdown() {
+        document.title(&["Launches compared".to_owned()])?;
     }
-    if is_markdown {
-        writeln!(out, "## Launches compared")?;
-    }
-    layout.table(out, &table)?;
+    document.table(&Table::new([mark, trace, recording.flexible()]).with_rows(rows))?;
     for (at, side) in comparison.sides.iter().enumerate() {
-        if !comparison.sides[..at]
-            .iter()
-            .any(|earlier| std::ptr::eq(earlier.trace, side.trace))
-        {
-            problems::write_of(
-                out,
-                side.trace,
-                &format!("{}: ", letter(at)),
-                layout.format,
-                layout.width,
-            )?;
+        let shares_trace = |earlier: &Side| std::ptr::eq(earlier.trace, side.trace);
+        if !comparison.sides[..at].iter().any(shares_trace) {
+            problems::list(document, side.trace, &format!("{}: ", letter(at)))?;
         }
     }
-    comparison.warnings.iter().try_for_each(|warning| {
-        layout.paragraph(out, "warning: ", &warning.message, style::WARNING)
-    })
+    comparison
+        .warnings
+        .iter()
+        .try_for_each(|warning| document.paragraph("warning: ", &warning.message, style::WARNING))
 }
 
 fn write_diffs<'t>(
-    out: &mut dyn Write,
+    document: &mut Document,
     comparison: &Comparison<'t>,
     entries: &[Entry<'_, 't>],
-    layout: &Layout,
 ) -> io::Result<()> {
+    let layout = document.layout;
     let mut pairs: Vec<&Entry> = entries
         .iter()
         .filter(|entry| !entry.summaries.is_empty())
@@ -281,48 +183,19 @@ fn write_diffs<'t>(
     for entry in &pairs[..shown] {
         let (side, summary) = &entry.summaries[0];
         if let Some(steps) = comparison.diff(entry.row, *side) {
-            diff::write(out, entry, &steps, summary, layout)?;
+            diff::write(document, entry, &steps, summary)?;
         }
     }
     if shown < pairs.len() {
         let more = units::count((pairs.len() - shown) as u64, "more diff");
-        layout.gap(out)?;
-        layout.paragraph(
-            out,
+        document.gap()?;
+        document.paragraph(
             "",
             &format!("… and {more}; --all shows all, and --only GLOB selects"),
             style::DIM,
         )?;
     }
     Ok(())
-}
-
-/// `program: path › name<key type> (GPU, replay)`, with program and GPU only where a trace has several.
-fn title(call: Call<'_>, key_type: Option<&str>) -> String {
-    let mut title = call.title();
-    title.extend(key_type.map(|name| format!("<{name}>")));
-    if call
-        .trace
-        .processes
-        .values()
-        .iter()
-        .any(|process| process.program != call.program())
-    {
-        title = format!("{}: {title}", call.program());
-    }
-    let gpu = call
-        .gpu()
-        .filter(|_| call.trace.gpus.len() > 1)
-        .map(|gpu| gpu.name.as_str());
-    let notes: Vec<&str> = gpu
-        .into_iter()
-        .chain((call.mode() == Mode::Replay).then_some("replay"))
-        .collect();
-    if notes.is_empty() {
-        title
-    } else {
-        format!("{title} ({})", notes.join(", "))
-    }
 }
 
 /// `+23%`, if the change is beyond the spread.

@@ -1,59 +1,41 @@
 //! The table of calls by side.
 
-use std::io::{self, Write};
+use std::io;
 
 use anstyle::Style;
 
-use super::{Entry, Layout, Verdict, flag_cell, tally};
+use super::{Entry, Verdict, flag_cell, tally};
 use crate::compare::letter;
 use crate::model::Call;
-use crate::render::{Cell, Column, Format, Table, style, units};
+use crate::render::{Cell, Column, Document, Table, style, units};
 use crate::views::words;
 
 /// A table of the first `shown` entries, and a word on all of them.
 pub fn write(
-    out: &mut dyn Write,
+    document: &mut Document,
     entries: &[Entry<'_, '_>],
     shown: usize,
     set_up: &[Entry<'_, '_>],
-    layout: &Layout,
 ) -> io::Result<()> {
-    layout.gap(out)?;
+    document.gap()?;
     if entries.is_empty() {
-        return layout.paragraph(out, "", "No side has any call.", Style::new());
+        return document.paragraph("", "No side has any call.", Style::new());
     }
-    // Text has no room for headings that the cells make plain.
-    let plain = |heading| {
-        if layout.format == Format::Markdown {
-            heading
-        } else {
-            ""
-        }
-    };
-    let start = [
+    let mut columns = vec![
         Column::left("call").flexible(),
-        Column::left(plain("side")),
-        Column::right(plain("count")),
+        Column::left("side").self_evident(),
+        Column::right("count").self_evident(),
     ];
-    let figures = [
-        "kernels",
-        "memsets",
-        "copies",
-        "syncs",
-        "span",
-        plain("change"),
-    ]
-    .map(Column::right);
-    let mut table = Table::new(
-        start
-            .into_iter()
-            .chain(figures)
-            .chain([Column::left("steps")]),
-    );
+    columns.extend(["kernels", "memsets", "copies", "syncs", "span"].map(Column::right));
+    columns.extend([
+        Column::right("change").self_evident(),
+        Column::left("steps"),
+    ]);
+    let mut table = Table::new(columns);
     entries[..shown]
         .iter()
         .for_each(|entry| add(&mut table, entry));
-    layout.table(out, &table)?;
+    document.table(&table)?;
 
     let mut notes = Vec::new();
     if entries[..shown]
@@ -85,9 +67,7 @@ pub fn write(
             "left out: {all} without kernels, {how}; --all shows them"
         ));
     }
-    notes
-        .iter()
-        .try_for_each(|note| layout.paragraph(out, "", note, style::DIM))
+    notes.iter().try_for_each(|note| document.note(note))
 }
 
 /// What a later side's call does not share with the baseline's title.

@@ -1,39 +1,23 @@
 //! The table of a diff's steps.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
+use std::io;
 
 use anstyle::Style;
 use rustc_hash::FxHashMap;
 
+use super::flag_cell;
 use super::specialisations::Specialisations;
-use super::{Layout, flag_cell};
 use crate::compare::{Change, Diff, DiffBlock, Line};
-use crate::model::{Step, Trace};
 use crate::names;
-use crate::render::{Cell, Column, Format, Table, style, units};
+use crate::render::{Cell, Column, Document, Table, style, units};
+use crate::views::columns::{DIFF, MEDIAN, StepColumn, StepFacts};
 use crate::views::words;
 
 /// Lines that are shown before the rest is left to `--all`.
 const LINES_SHOWN: usize = 32;
 /// Room for CUB's base names, which optional columns give way to.
 const NAME_WIDTH: usize = 35;
-
-/// The columns that describe a step: a heading, the change that it states, and the changes for
-/// which it does not give way to the width.
-const FIGURES: [(&str, Option<Change>, &[Change]); 6] = {
-    use Change::{Block, Grid, Registers, Shared};
-    [
-        ("grid", Some(Grid), &[]),
-        ("block", Some(Block), &[]),
-        ("regs", Some(Registers), &[Registers]),
-        ("shared", Some(Shared), &[Shared]),
-        ("occ", None, &[Block, Registers, Shared]),
-        ("waves", None, &[Grid]),
-    ]
-};
-/// The first of those, which never give way.
-const REQUIRED: usize = 2;
 
 enum Part<'t> {
     Block(DiffBlock<'t>),
@@ -63,60 +47,38 @@ fn select<'t>(diff: &Diff<'t>, limit: usize, keep: fn(&Line) -> bool) -> (Vec<Pa
     (parts, false)
 }
 
-pub fn write(out: &mut dyn Write, diff: &Diff<'_>, layout: &Layout) -> io::Result<()> {
-    let limit = layout.limit(LINES_SHOWN);
+pub fn write(document: &mut Document, diff: &Diff<'_>) -> io::Result<()> {
+    let limit = document.layout.limit(LINES_SHOWN);
     let (parts, is_cut) = match select(diff, limit, |_| true) {
         (_, true) => select(diff, limit, |line| line.differs()),
         whole => whole,
     };
-    let lines = || {
-        parts.iter().flat_map(|part| {
-            if let Part::Block(block) = part {
-                &block.lines[..]
-            } else {
-                &[]
-            }
-        })
+    let lines = Vec::from_iter(parts.iter().flat_map(|part| match part {
+        Part::Block(block) => &block.lines[..],
+        Part::Unchanged(_) => &[],
+    }));
+    let steps = Vec::from_iter(lines.iter().flat_map(|line| facts(diff, line)).flatten());
+    let context = Context {
+        diff,
+        figures: StepColumn::present(DIFF, steps.iter()),
+        names: kernel_names(diff, &lines),
+        specialisations: Specialisations::new(diff, lines.iter().copied()),
     };
-    let is_timed = lines()
-        .flat_map(|line| line.old.iter().chain(&line.new))
-        .any(|step| step.time.is_some());
-    let shows = |changes: &[Change]| {
-        lines().any(|line| line.changes.iter().any(|change| changes.contains(change)))
-    };
-
-    let figures = FIGURES
-        .iter()
-        .enumerate()
-        .map(|(at, &(heading, _, changes))| {
-            if at < REQUIRED || shows(changes) {
-                Column::right(heading)
-            } else {
-                Column::right(heading).optional()
-            }
-        });
+    let mut columns = vec![Column::left(""), Column::right("")];
+    columns.push(Column::left("step").flexible_from(NAME_WIDTH).templates());
+    columns.extend(context.figures.iter().map(|&figure| {
+        let alters =
+            |change: &Change| figure.states == Some(*change) || figure.follows.contains(change);
+        let optional = figure.optional && !lines.iter().flat_map(|line| &line.changes).any(alters);
+        StepColumn { optional, ..figure }.column()
+    }));
+    let is_timed = steps.iter().any(|it| it.step.time.is_some());
     let times = if is_timed {
         ["A time", "B time", ""]
     } else {
         [""; 3]
     };
-    let start = [
-        Column::left(""),
-        Column::right(""),
-        Column::left("step").flexible_from(NAME_WIDTH).templates(),
-    ];
-    let context = Context {
-        diff,
-        names: kernel_names(diff, lines()),
-        specialisations: Specialisations::new(diff, lines()),
-        format: layout.format,
-    };
-    let mut table = Table::new(
-        start
-            .into_iter()
-            .chain(figures)
-            .chain(times.map(Column::right)),
-    );
+    let mut table = Table::new(columns.into_iter().chain(times.map(Column::right)));
     for part in &parts {
         match part {
             Part::Block(block) => add_block(&mut table, block, &context),
@@ -130,17 +92,12 @@ pub fn write(out: &mut dyn Write, diff: &Diff<'_>, layout: &Layout) -> io::Resul
             }
         }
     }
-    layout.table(out, &table)?;
+    document.table(&table)?;
     for note in context.specialisations.notes() {
-        layout.paragraph(out, "  ", &note, style::DIM)?;
+        document.aside(&note)?;
     }
     if is_cut {
-        layout.paragraph(
-            out,
-            "  ",
-            "… more steps differ; --all shows all",
-            style::DIM,
-        )?;
+        document.aside("… more steps differ; --all shows all")?;
     }
     Ok(())
 }
@@ -148,169 +105,91 @@ pub fn write(out: &mut dyn Write, diff: &Diff<'_>, layout: &Layout) -> io::Resul
 /// What all rows of a table draw on.
 struct Context<'d, 't> {
     diff: &'d Diff<'t>,
+    figures: Vec<StepColumn>,
     /// By symbol.
     names: FxHashMap<&'t str, String>,
     specialisations: Specialisations,
-    format: Format,
+}
+
+/// The line's old step and its new one.
+fn facts<'t>(diff: &Diff<'t>, line: &Line<'t>) -> [Option<StepFacts<'t>>; 2] {
+    [(diff.old, &line.old), (diff.new, &line.new)]
+        .map(|(call, step)| Some(StepFacts::new(call.trace, step.clone()?)))
 }
 
 /// Names that tell just these lines' kernels apart, which are shorter than a whole trace needs.
-fn kernel_names<'l, 't: 'l>(
-    diff: &Diff<'t>,
-    lines: impl Iterator<Item = &'l Line<'t>>,
-) -> FxHashMap<&'t str, String> {
-    let named = |line: &Line<'t>| {
-        let (call, step) = match &line.old {
-            Some(old) => (diff.old, old),
-            None => (diff.new, line.new.as_ref()?),
-        };
-        let names = &call.trace.kernels[step.work.launch()?.kernel].names;
+fn kernel_names<'t>(diff: &Diff<'t>, lines: &[&Line<'t>]) -> FxHashMap<&'t str, String> {
+    let kernels = lines.iter().filter_map(|line| {
+        let [old, new] = facts(diff, line);
+        let names = &old.or(new)?.kernel()?.names;
         Some((names.symbol.as_str(), names))
-    };
-    let (symbols, kernels): (Vec<_>, Vec<_>) = lines
-        .filter_map(named)
-        .collect::<BTreeMap<_, _>>()
-        .into_iter()
-        .unzip();
-    symbols
-        .into_iter()
-        .zip(names::display_names(&kernels))
-        .collect()
+    });
+    let kernels = BTreeMap::from_iter(kernels);
+    let names = names::display_names(&Vec::from_iter(kernels.values().copied()));
+    kernels.into_keys().zip(names).collect()
 }
 
-fn add_block(table: &mut Table, block: &DiffBlock<'_>, context: &Context<'_, '_>) {
-    let rows: Vec<(Cell, Vec<Cell>)> = block
-        .lines
-        .iter()
-        .flat_map(|line| rows(line, context))
-        .collect();
-    let last = rows.len() - 1;
-    for (at, (sign, cells)) in rows.into_iter().enumerate() {
-        let times = units::number(block.repeats as u64);
-        let bracket = match at {
-            _ if block.repeats == 1 => String::new(),
-            0 if last == 0 => format!("×{times}"),
-            0 => format!("×{times} ┌"),
-            _ if at == last => "└".to_owned(),
-            _ => "│".to_owned(),
-        };
-        table.row([sign, bracket.into()].into_iter().chain(cells));
+fn add_block<'t>(table: &mut Table, block: &DiffBlock<'t>, context: &Context<'_, 't>) {
+    let rows = Vec::from_iter(block.lines.iter().flat_map(|line| rows(line, context)));
+    let length = rows.len();
+    for (at, mut cells) in rows.into_iter().enumerate() {
+        cells.insert(1, words::bracket(block.repeats, at, length).into());
+        table.row(cells);
     }
 }
 
-/// A line's row, and for a changed step another with what it becomes. Each is a sign and the cells
-/// from the name on.
-fn rows(line: &Line<'_>, context: &Context<'_, '_>) -> Vec<(Cell, Vec<Cell>)> {
-    let Context { diff, names, .. } = context;
-    let old = line
-        .old
-        .as_ref()
-        .map(|step| describe(diff.old.trace, step, names));
-    let new = line
-        .new
-        .as_ref()
-        .map(|step| describe(diff.new.trace, step, names));
-    let (sign, style, cells, becomes) = match (old, new) {
-        (Some(old), Some(new)) if !line.changes.is_empty() => {
-            let becomes = becomes(line, context, &old, new);
-            ("~", Style::new(), old, Some(becomes))
-        }
-        (Some(old), Some(_)) => ("", Style::new(), old, None),
-        (Some(old), None) => ("-", style::BAD, old, None),
-        (None, new) => ("+", style::GOOD, new.unwrap_or_default(), None),
+/// A line's row, and for a changed step another with what it becomes. They lack the bracket.
+fn rows<'t>(line: &Line<'t>, context: &Context<'_, 't>) -> Vec<Vec<Cell>> {
+    let [old, new] = facts(context.diff, line);
+    let (sign, style, step) = match (&old, &new) {
+        (Some(old), Some(_)) if line.changes.is_empty() => (Cell::default(), Style::new(), old),
+        (Some(old), Some(_)) => (Cell::styled("~", style::WARNING), Style::new(), old),
+        (Some(old), None) => (Cell::styled("-", style::BAD), style::BAD, old),
+        (None, Some(new)) => (Cell::styled("+", style::GOOD), style::GOOD, new),
+        (None, None) => return Vec::new(),
     };
-    let times = [
-        time(line.old.as_ref()),
-        time(line.new.as_ref()),
-        flag_cell(line.time),
-    ];
-    let cells = cells
-        .iter()
-        .map(|text| Cell::styled(text, style))
-        .chain(times);
-    let sign = Cell::styled(
+    let name = step
+        .kernel()
+        .and_then(|it| context.names.get(&*it.names.symbol));
+    let mut cells = vec![
         sign,
-        if becomes.is_some() {
-            style::WARNING
-        } else {
-            style
-        },
+        Cell::styled(name.cloned().unwrap_or_else(|| step.label()), style),
+    ];
+    cells.extend(
+        context
+            .figures
+            .iter()
+            .map(|it| Cell::styled(it.text(step), style)),
     );
-    [(sign, cells.collect())]
-        .into_iter()
-        .chain(becomes.map(|cells| (Cell::default(), cells)))
-        .collect()
-}
-
-/// A step's name, then its [`FIGURES`].
-type Description = [String; 1 + FIGURES.len()];
-
-fn describe(trace: &Trace, step: &Step<'_>, names: &FxHashMap<&str, String>) -> Description {
-    let mut name = step.work.name(trace);
-    let Some(launch) = step.work.launch() else {
-        if step.bytes.is_some() {
-            name = format!("{name}, {}", words::bounds(step.bytes, units::bytes));
-        }
-        let mut description = Description::default();
-        description[0] = name;
-        return description;
-    };
-    let symbol = &*trace.kernels[launch.kernel].names.symbol;
-    [
-        names.get(symbol).cloned().unwrap_or(name),
-        words::bounds(step.grids, units::dim3),
-        units::dim3(launch.block),
-        launch
-            .registers
-            .map_or(String::new(), |registers| registers.to_string()),
-        words::bounds(step.shared, |bytes| {
-            if bytes == 0 {
-                "0".into()
-            } else {
-                units::bytes(bytes)
-            }
-        }),
-        launch
-            .fit(trace)
-            .map_or(String::new(), |fit| words::percent(fit.occupancy)),
-        launch
-            .waves(trace)
-            .map_or(String::new(), |waves| format!("{waves:.2}")),
-    ]
+    let timed = [&old, &new].map(|step| step.as_ref().filter(|it| it.step.time.is_some()));
+    cells.extend(timed.map(|step| step.map_or_else(Cell::default, |it| MEDIAN.text(it).into())));
+    cells.push(flag_cell(line.time));
+    let changed = old
+        .as_ref()
+        .zip(new.as_ref())
+        .filter(|_| !line.changes.is_empty());
+    let becomes = changed.map(|(old, new)| becomes(line, context, [old, new]));
+    [cells].into_iter().chain(becomes).collect()
 }
 
 /// Only what changed, so that the eye finds it.
-fn becomes(
-    line: &Line<'_>,
-    context: &Context<'_, '_>,
-    old: &Description,
-    new: Description,
-) -> Vec<Cell> {
-    let mut name = if context.format == Format::Text {
-        "  becomes"
-    } else {
-        "becomes"
-    }
-    .to_owned();
-    for remark in line
+fn becomes(line: &Line<'_>, context: &Context<'_, '_>, steps: [&StepFacts<'_>; 2]) -> Vec<Cell> {
+    let remarks = line
         .changes
         .iter()
-        .filter_map(|&change| remark(change, line, context))
-    {
-        name = format!("{name} {remark}");
-    }
-    let figures =
-        FIGURES
-            .iter()
-            .zip(old.iter().zip(new).skip(1))
-            .map(|((_, change, _), (old, new))| {
-                let is_changed =
-                    *old != new || change.is_some_and(|change| line.changes.contains(&change));
-                if is_changed { new } else { String::new() }
-            });
-    [name]
-        .into_iter()
-        .chain(figures)
+        .filter_map(|&it| remark(it, line, context));
+    let name = remarks.fold("  becomes".to_owned(), |name, it| format!("{name} {it}"));
+    let figures = context.figures.iter().map(|figure| {
+        let [old, new] = steps.map(|step| figure.text(step));
+        let is_stated = figure.states.is_some_and(|it| line.changes.contains(&it));
+        if is_stated || old != new {
+            new
+        } else {
+            String::new()
+        }
+    });
+    let texts = [String::new(), name].into_iter().chain(figures);
+    texts
         .map(|text| Cell::styled(text, style::WARNING))
         .collect()
 }
@@ -336,8 +215,4 @@ fn remark(change: Change, line: &Line<'_>, context: &Context<'_, '_>) -> Option<
         }
         _ => None,
     }
-}
-
-fn time(step: Option<&Step<'_>>) -> Cell {
-    words::median(step.and_then(|step| step.time)).into()
 }

@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io;
 
-use super::document::{Document, table};
 use super::families::Families;
 use super::listing::{self, Row, TOP_ROWS, size_columns, size_texts};
 use super::{Budgets, Report, repeated};
@@ -12,12 +11,12 @@ use crate::binary::usage::{Launched, Status, Usage};
 use crate::binary::{Binary, Inventory, Sizes, SkipReason, Skipped};
 use crate::names;
 use crate::render::units::{bytes, count, number};
-use crate::render::{Column, style};
+use crate::render::{Column, Document, Table, style};
 
 pub fn write(document: &mut Document, report: &Report) -> io::Result<()> {
     let inventory = report.inventory;
     // Each of these takes as long as its largest family does, so they run side by side.
-    let layout = document.layout();
+    let layout = document.layout;
     let (names, families) = rayon::join(
         || inventory.display_names(),
         || Families::new(layout, inventory),
@@ -67,13 +66,13 @@ fn binaries(document: &mut Document, binaries: &[Binary]) -> io::Result<()> {
     if binaries.len() < 2 {
         return Ok(());
     }
-    let mut table = table([
+    let mut table = Table::indented([
         Column::left("binary").flexible().code(),
         Column::right("size"),
         Column::right("images"),
         Column::right("entries"),
     ]);
-    let shown = document.top(binaries, TOP_ROWS);
+    let shown = document.layout.top(binaries, TOP_ROWS);
     for binary in shown {
         let entries: usize = binary.images.iter().map(|image| image.entries.len()).sum();
         let entries = if binary.has_device_code() {
@@ -85,14 +84,13 @@ fn binaries(document: &mut Document, binaries: &[Binary]) -> io::Result<()> {
         let images = number(binary.images.len() as u64);
         table.row([path, bytes(binary.file_bytes), images, entries]);
     }
-    document.heading("Binaries")?;
-    document.table(&table)?;
+    document.section("Binaries", &table)?;
     document.rest(binaries.len(), shown.len())
 }
 
 fn targets(document: &mut Document, inventory: &Inventory) -> io::Result<()> {
     let figures = ["images", "entries", "kernels", "code", "in file"].map(Column::right);
-    let mut table = table([Column::left("target")].into_iter().chain(figures));
+    let mut table = Table::indented([Column::left("target")].into_iter().chain(figures));
     for (target, summary) in inventory.targets() {
         table.row([
             target.to_string(),
@@ -103,11 +101,7 @@ fn targets(document: &mut Document, inventory: &Inventory) -> io::Result<()> {
             bytes(summary.stored_bytes),
         ]);
     }
-    if table.is_empty() {
-        return Ok(());
-    }
-    document.heading("Targets")?;
-    document.table(&table)?;
+    document.section("Targets", &table)?;
     let images = inventory.binaries.iter().flat_map(|binary| &binary.images);
     match images.filter(|image| image.in_data).count() as u64 {
         0 => Ok(()),
@@ -164,7 +158,7 @@ fn launches(
     usage: &Usage,
 ) -> io::Result<()> {
     let columns = [Column::left(""), Column::right("kernels")];
-    let mut shares = table(columns.into_iter().chain(size_columns()));
+    let mut shares = Table::indented(columns.into_iter().chain(size_columns()));
     let loadable = |status| {
         let kernels = usage.kernels.iter().filter(|each| each.status() == status);
         Sizes::of(kernels.flat_map(|each| &each.loadable))
@@ -184,8 +178,7 @@ fn launches(
     } else {
         gpus.join(", ")
     };
-    document.heading(&format!("As traced on {gpus}"))?;
-    document.table(&shares)?;
+    document.section(&format!("As traced on {gpus}"), &shares)?;
 
     for (heading, status) in [
         ("Launched", Status::Launched),
@@ -217,21 +210,17 @@ fn launches(
 }
 
 fn not_found(document: &mut Document, launched: &[&Launched]) -> io::Result<()> {
-    if launched.is_empty() {
-        return Ok(());
-    }
     let names: Vec<_> = launched.iter().map(|kernel| &kernel.name).collect();
-    let mut table = table([
+    let mut table = Table::indented([
         Column::left("kernel").flexible().code(),
         Column::right("launches"),
         Column::left("calls").optional(),
     ]);
-    let shown = document.top(launched, TOP_ROWS);
+    let shown = document.layout.top(launched, TOP_ROWS);
     for (kernel, name) in shown.iter().zip(names::display_names(&names)) {
         table.row([name, number(kernel.count()), listing::calls(kernel)]);
     }
-    document.heading("Launched, but in none of these binaries")?;
-    document.table(&table)?;
+    document.section("Launched, but in none of these binaries", &table)?;
     document.rest(launched.len(), shown.len())
 }
 

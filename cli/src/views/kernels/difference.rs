@@ -5,22 +5,22 @@ use std::io;
 
 use rustc_hash::FxHashMap;
 
-use super::document::{Document, table};
 use super::listing::{self, Row, TOP_ROWS};
 use super::{contents, instructions};
 use crate::binary::diff::{Build, Change, Diff, TargetChange};
 use crate::binary::disassembly::Explained;
 use crate::binary::fingerprint::Difference;
 use crate::binary::{CodeKind, Inventory, Kernel, TargetSummary};
+use crate::render::document::INDENT;
 use crate::render::units::{bytes, count, number};
-use crate::render::{Column, style};
+use crate::render::{Column, Document, Table, style};
 
 pub fn write(document: &mut Document, diff: &Diff, explained: &[Explained]) -> io::Result<()> {
     let (renamed, changed): (Vec<_>, Vec<_>) =
         (diff.changed.iter()).partition(|change| change.targets.is_empty());
     title(document, diff, renamed.len())?;
     for obstacle in diff.obstacles() {
-        document.paragraph(&format!("warning: {obstacle}"), style::WARNING)?;
+        document.paragraph(INDENT, &format!("warning: {obstacle}"), style::WARNING)?;
     }
     totals(document, diff)?;
     contents::skipped(document, diff.old.binaries)?;
@@ -81,7 +81,7 @@ fn subject(inventory: &Inventory) -> String {
 
 fn totals(document: &mut Document, diff: &Diff) -> io::Result<()> {
     let figures = ["kernels", "code", "change"].map(Column::right);
-    let mut table = table([Column::left("target")].into_iter().chain(figures));
+    let mut table = Table::indented([Column::left("target")].into_iter().chain(figures));
     let mut row = |label: String, kernels: [u64; 2], code: [u64; 2]| {
         let (kernels, sizes) = (kernels.map(Some), code.map(Some));
         table.row([
@@ -122,11 +122,7 @@ fn totals(document: &mut Document, diff: &Diff) -> io::Result<()> {
             );
         }
     }
-    if table.is_empty() {
-        return Ok(());
-    }
-    document.heading("Targets")?;
-    document.table(&table)
+    document.section("Targets", &table)
 }
 
 fn changes(
@@ -134,17 +130,14 @@ fn changes(
     changes: &[&Change],
     names: &FxHashMap<String, String>,
 ) -> io::Result<()> {
-    if changes.is_empty() {
-        return Ok(());
-    }
-    let mut table = table([
+    let mut table = Table::indented([
         Column::left("kernel").flexible().code(),
         Column::left("target"),
         Column::right("code"),
         Column::right("regs"),
         Column::left("what differs"),
     ]);
-    let shown = document.top(changes, TOP_ROWS);
+    let shown = document.layout.top(changes, TOP_ROWS);
     for change in shown {
         let [old, new] = labels(change, names);
         let mut label = new.clone();
@@ -167,25 +160,20 @@ fn changes(
             ]);
         }
     }
-    document.heading("Changed")?;
-    document.table(&table)?;
+    document.section("Changed", &table)?;
     document.rest(changes.len(), shown.len())
 }
 
 fn definitions(document: &mut Document, diff: &Diff) -> io::Result<()> {
     let by_name = Vec::from_iter(diff.definitions.chunk_by(|a, b| a.name == b.name));
-    if by_name.is_empty() {
-        return Ok(());
-    }
     let name = Column::left("device function or variable");
-    let mut table = table([name.flexible().templates().code(), Column::left("targets")]);
-    let shown = document.top(&by_name, TOP_ROWS);
+    let mut table = Table::indented([name.flexible().templates().code(), Column::left("targets")]);
+    let shown = document.layout.top(&by_name, TOP_ROWS);
     for subjects in shown {
         let targets = Vec::from_iter(subjects.iter().map(|each| each.target.to_string()));
         table.row([subjects[0].name.clone(), listing::abridge(&targets, 3)]);
     }
-    document.heading("Changed outside kernels")?;
-    document.table(&table)?;
+    document.section("Changed outside kernels", &table)?;
     document.rest(by_name.len(), shown.len())
 }
 
@@ -194,18 +182,14 @@ fn renames(
     changes: &[&Change],
     names: &FxHashMap<String, String>,
 ) -> io::Result<()> {
-    if changes.is_empty() {
-        return Ok(());
-    }
-    let mut table = table([Column::left("kernel").flexible().code()]);
-    let shown = document.top(changes, TOP_ROWS);
+    let mut table = Table::indented([Column::left("kernel").flexible().code()]);
+    let shown = document.layout.top(changes, TOP_ROWS);
     for change in shown {
         let [old, new] = labels(change, names);
         table.row([old]);
         table.row([format!("→ {new}")]);
     }
-    document.heading("Renamed, with the same code")?;
-    document.table(&table)?;
+    document.section("Renamed, with the same code", &table)?;
     document.rest(changes.len(), shown.len())
 }
 

@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 use std::io;
 
-use super::document::{Document, table};
 use super::listing::{size_columns, size_texts};
 use super::{Budgets, contents};
 use crate::binary::{Binary, Compiler, Inventory, Sizes};
 use crate::render::units::{count, number};
-use crate::render::{Cell, Column, style, truncate_middle};
+use crate::render::{Cell, Column, Document, Table, style, truncate_middle};
 
 const TOP_COMPILERS: usize = 4;
 const FLAGS_WIDTH: usize = 52;
@@ -40,7 +39,7 @@ fn sizes(document: &mut Document, inventories: &[Inventory]) -> io::Result<()> {
     ];
     columns.extend(["kernels", "entries"].map(Column::right));
     columns.extend(size_columns());
-    let mut table = table(columns);
+    let mut table = Table::indented(columns);
     for inventory in inventories {
         let binary = &inventory.binaries[0];
         let path = binary.path.display().to_string();
@@ -62,22 +61,21 @@ fn sizes(document: &mut Document, inventories: &[Inventory]) -> io::Result<()> {
             table.row([[String::new(), target.to_string()], counts, sizes].concat());
         }
     }
-    document.heading("Binaries")?;
-    document.table(&table)
+    document.section("Binaries", &table)
 }
 
 fn compilers(document: &mut Document, inventories: &[Inventory]) -> io::Result<()> {
-    let mut table = table([
+    let mut table = Table::indented([
         Column::left("binary").flexible().code(),
         Column::left("compiler"),
         Column::left("flags").code(),
     ]);
     for binary in inventories.iter().flat_map(|each| each.binaries) {
         let all = Vec::from_iter(across_targets(binary));
-        let shown = document.top(&all, TOP_COMPILERS);
+        let shown = document.layout.top(&all, TOP_COMPILERS);
         let mut label = binary.path.display().to_string();
         for each in shown {
-            let flags = truncate_middle(&each.flags, document.limit(FLAGS_WIDTH));
+            let flags = truncate_middle(&each.flags, document.layout.limit(FLAGS_WIDTH));
             let compiler = format!("{} {}", each.tool, each.version);
             table.row([std::mem::take(&mut label), compiler, flags.into_owned()]);
         }
@@ -86,11 +84,7 @@ fn compilers(document: &mut Document, inventories: &[Inventory]) -> io::Result<(
             table.row([Cell::from(""), Cell::styled(more, style::DIM)]);
         }
     }
-    if table.is_empty() {
-        return Ok(());
-    }
-    document.heading("Compilers")?;
-    document.table(&table)
+    document.section("Compilers", &table)
 }
 
 /// The compilers of a binary, machine code's first, without the flags that name targets and paths.

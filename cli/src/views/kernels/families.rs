@@ -4,11 +4,11 @@ use std::io;
 
 use rayon::prelude::*;
 
-use super::document::{Document, Layout, table};
 use super::listing::{size_columns, size_texts};
 use crate::binary::{Family, Inventory, Kernel, Sizes};
+use crate::render::document::Layout;
 use crate::render::units::number;
-use crate::render::{Cell, Column, Table, style};
+use crate::render::{Cell, Column, Document, Table, style};
 
 const TOP_FAMILIES: usize = 10;
 const TOP_SPECIALISATIONS: usize = 5;
@@ -24,7 +24,7 @@ impl Families {
         let mut families = inventory.families();
         families.retain(|family| family.kernels.len() > 1);
         let [machine_code, ptx] = size_columns();
-        let mut table = table([
+        let mut table = Table::indented([
             Column::left("template").flexible().code(),
             Column::right("specialisations"),
             machine_code,
@@ -44,11 +44,7 @@ impl Families {
     }
 
     pub fn write(&self, document: &mut Document) -> io::Result<()> {
-        if self.total == 0 {
-            return Ok(());
-        }
-        document.heading("Families")?;
-        document.table(&self.table)?;
+        document.section("Families", &self.table)?;
         document.rest(self.total, self.shown)
     }
 }

@@ -4,11 +4,11 @@ use std::io;
 
 use rustc_hash::FxHashMap;
 
-use super::document::{Document, Mark};
 use crate::binary::diff::Diff;
 use crate::binary::disassembly::{Explained, Explanation, Side};
-use crate::render::style;
+use crate::render::document::{INDENT, Mark};
 use crate::render::units::{count, number};
+use crate::render::{Document, style};
 
 const TOP_OPCODES: usize = 6;
 
@@ -35,13 +35,13 @@ pub fn write(
             Ok(explanation) => write_one(document, explanation)?,
             Err(error) => {
                 let note = format!("The instructions cannot be shown: {error:#}");
-                document.paragraph(&note, style::WARNING)?;
+                document.paragraph(INDENT, &note, style::WARNING)?;
             }
         }
     }
     if lacks_tool {
         document.heading("Instructions")?;
-        return document.paragraph(NO_DISASSEMBLER, style::DIM);
+        return document.aside(NO_DISASSEMBLER);
     }
     let all = diff
         .changed
@@ -52,7 +52,7 @@ pub fn write(
         let more = count((all - explained.len()) as u64, "more kernel");
         document.heading("Instructions")?;
         let note = format!("They differ in {more}; choose one with --kernel to see how.");
-        document.paragraph(&note, style::DIM)?;
+        document.aside(&note)?;
     }
     Ok(())
 }
@@ -69,15 +69,15 @@ fn write_one(document: &mut Document, explanation: &Explanation) -> io::Result<(
         format!("{} {growth:+}", each.opcode)
     });
     let opcodes = Vec::from_iter(opcodes);
-    let shown = document.top(&opcodes, TOP_OPCODES);
+    let shown = document.layout.top(&opcodes, TOP_OPCODES);
     summary += &match (shown.len(), opcodes.len() - shown.len()) {
         (0, _) => ", with as many of each opcode as before".to_owned(),
         (_, 0) => format!(": {}", shown.join(", ")),
         (_, more) => format!(": {} and {more} more", shown.join(", ")),
     };
-    document.paragraph(&summary, anstyle::Style::new())?;
+    document.paragraph(INDENT, &summary, anstyle::Style::new())?;
     if explanation.excerpt.is_empty() {
-        return document.paragraph(READS_THE_SAME, style::DIM);
+        return document.aside(READS_THE_SAME);
     }
     let lines = explanation.excerpt.iter().map(|line| {
         let mark = match line.side {
@@ -88,5 +88,5 @@ fn write_one(document: &mut Document, explanation: &Explanation) -> io::Result<(
         let address = line.address.as_ref().map(|at| format!("{at}  "));
         (mark, address.unwrap_or_default() + &line.text)
     });
-    document.difference(&Vec::from_iter(lines))
+    document.difference(INDENT, &Vec::from_iter(lines))
 }

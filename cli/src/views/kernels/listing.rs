@@ -2,11 +2,10 @@
 
 use std::io;
 
-use super::document::{Document, table};
 use crate::binary::usage::Launched;
 use crate::binary::{Placed, Resources, Sizes};
-use crate::render::Column;
-use crate::render::units::{bytes, number};
+use crate::render::units::{bytes, bytes_or_zero, number};
+use crate::render::{Column, Document, Table};
 
 /// The length of a list that has not been asked for in full.
 pub const TOP_ROWS: usize = 20;
@@ -38,13 +37,12 @@ pub fn write(document: &mut Document, heading: &str, rows: &[Row]) -> io::Result
     columns.extend(size_columns());
     columns.push(Column::right("regs"));
     columns.extend(["shared", "stack"].map(|heading| Column::right(heading).optional()));
-    let mut table = table(columns);
-    let shown = document.top(rows, TOP_ROWS);
+    let mut table = Table::indented(columns);
+    let shown = document.layout.top(rows, TOP_ROWS);
     for row in shown {
         table.row(cells(row));
     }
-    document.heading(heading)?;
-    document.table(&table)?;
+    document.section(heading, &table)?;
     document.rest(rows.len(), shown.len())
 }
 
@@ -56,7 +54,6 @@ fn cells(row: &Row) -> Vec<String> {
             (least, _) => least.map(show).unwrap_or_default(),
         }
     };
-    let size = |value| if value == 0 { "0".into() } else { bytes(value) };
     let mut cells = match row.launched {
         Some(launched) => vec![
             row.name.to_owned(),
@@ -68,8 +65,8 @@ fn cells(row: &Row) -> Vec<String> {
     cells.extend(size_texts(Sizes::of(row.entries)));
     cells.extend([
         range(|needs| needs.registers.map(u64::from), number),
-        range(|needs| needs.shared_bytes, size),
-        range(|needs| needs.stack_bytes.map(u64::from), size),
+        range(|needs| needs.shared_bytes, bytes_or_zero),
+        range(|needs| needs.stack_bytes.map(u64::from), bytes_or_zero),
     ]);
     cells
 }

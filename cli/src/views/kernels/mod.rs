@@ -2,7 +2,6 @@
 
 mod contents;
 mod difference;
-mod document;
 mod each;
 mod families;
 mod instructions;
@@ -20,9 +19,8 @@ use crate::binary::diff::Diff;
 use crate::binary::disassembly::Explained;
 use crate::binary::snapshot::Outcome;
 use crate::binary::usage::Usage;
-use crate::render::Format;
-use document::Document;
-pub use document::Layout;
+pub use crate::render::document::Layout;
+use crate::render::{Document, Format};
 
 pub struct Report<'a> {
     pub inventory: &'a Inventory<'a>,

@@ -5,11 +5,10 @@ use std::collections::BTreeSet;
 use std::io;
 
 use super::contents::size_phrases;
-use super::document::{Document, table};
 use super::listing::{self, TOP_ROWS, size_columns, size_texts};
 use crate::binary::{Inventory, Kernel, Placed, Sizes, identical};
 use crate::render::units::{bytes, count, number};
-use crate::render::{Column, style, truncate_middle};
+use crate::render::{Column, Document, Table, style, truncate_middle};
 
 const TOP_GROUPS: usize = 10;
 const TOP_MEMBERS: usize = 5;
@@ -45,14 +44,14 @@ pub fn duplicates(
         _ => format!("Duplicates: {entries}, wasting {wasted}"),
     })?;
     let [machine_code, ptx] = size_columns();
-    let mut table = table([
+    let mut table = Table::indented([
         Column::left("kernel").flexible().code(),
         Column::right("extra entries"),
         machine_code,
         ptx,
         Column::left("compiled in").optional(),
     ]);
-    let shown = document.top(&repeated, TOP_ROWS);
+    let shown = document.layout.top(&repeated, TOP_ROWS);
     for &(kernel, name, duplicates) in shown {
         let [machine_code, ptx] = size_texts(Sizes::of(kernel.extra_entries()));
         let (entries, origins) = (number(duplicates.entries), origins(kernel, inventory));
@@ -97,15 +96,15 @@ pub fn identical(
     if groups.is_empty() {
         return Ok(());
     }
-    let mut table = table([
+    let mut table = Table::indented([
         Column::left("kernels").flexible().code(),
         Column::left("makes no difference").code(),
         Column::left("targets").optional(),
         Column::right("wasted"),
     ]);
-    let shown = document.top(&groups, TOP_GROUPS);
+    let shown = document.layout.top(&groups, TOP_GROUPS);
     for group in shown {
-        let members = document.top(&group.kernels, TOP_MEMBERS);
+        let members = document.layout.top(&group.kernels, TOP_MEMBERS);
         let arguments = group.idle_arguments(inventory).unwrap_or_default();
         let targets = Vec::from_iter(group.targets.iter().map(ToString::to_string));
         let mut totals = [
@@ -117,7 +116,7 @@ pub fn identical(
             let name = format!("{lead}{}", names[kernel]);
             let arguments = arguments.get(row).map_or("", String::as_str);
             let arguments =
-                truncate_middle(arguments, document.limit(ARGUMENTS_WIDTH)).into_owned();
+                truncate_middle(arguments, document.layout.limit(ARGUMENTS_WIDTH)).into_owned();
             table.row([[name, arguments], std::mem::take(&mut totals)].concat());
         }
         if members.len() < group.kernels.len() {

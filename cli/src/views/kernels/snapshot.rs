@@ -4,13 +4,13 @@ use std::io;
 use std::path::Path;
 
 use super::difference::step;
-use super::document::{Document, table};
 use super::listing::TOP_ROWS;
 use crate::binary::diff::Verdict;
 use crate::binary::snapshot::{Code, Mismatch, Outcome};
 use crate::files::stored;
+use crate::render::document::INDENT;
 use crate::render::units::{count, number};
-use crate::render::{Column, style};
+use crate::render::{Column, Document, Table, style};
 
 pub fn write(document: &mut Document, path: &Path, outcome: &Outcome) -> io::Result<()> {
     let changes = outcome.updated.as_ref();
@@ -23,33 +23,31 @@ pub fn write(document: &mut Document, path: &Path, outcome: &Outcome) -> io::Res
     let lines = count(outcome.lines as u64, "line");
     document.title(&[path.display().to_string(), verdict.to_owned(), lines])?;
     for obstacle in &outcome.obstacles {
-        document.paragraph(obstacle, style::WARNING)?;
+        document.paragraph(INDENT, obstacle, style::WARNING)?;
     }
     if let Some(changes) = changes.filter(|_| !outcome.is_new) {
-        for line in changes.lines(document.limit(TOP_ROWS)) {
+        for line in changes.lines(document.layout.limit(TOP_ROWS)) {
             document.line(&line, anstyle::Style::new())?;
         }
     }
     mismatches(document, &outcome.mismatches)?;
     if outcome.verdict != Verdict::Pass && outcome.can_accept {
         let lead = stored::accept_lead(outcome.is_new);
+        document.gap()?;
         document.command(lead, &stored::accept_command())?;
     }
     Ok(())
 }
 
 fn mismatches(document: &mut Document, all: &[Mismatch]) -> io::Result<()> {
-    if all.is_empty() {
-        return Ok(());
-    }
-    let mut table = table([
+    let mut table = Table::indented([
         Column::left("kernel").flexible().templates().code(),
         Column::left("target"),
         Column::left("is"),
         Column::right("bytes"),
         Column::right("regs"),
     ]);
-    let shown = document.top(all, TOP_ROWS);
+    let shown = document.layout.top(all, TOP_ROWS);
     for Mismatch { key, old, new } in shown {
         let state = match (old, new) {
             (None, _) => "added",
@@ -67,7 +65,6 @@ fn mismatches(document: &mut Document, all: &[Mismatch]) -> io::Result<()> {
             both(|code| code.registers),
         ]);
     }
-    document.heading("Differences")?;
-    document.table(&table)?;
+    document.section("Differences", &table)?;
     document.rest(all.len(), shown.len())
 }

@@ -18,7 +18,7 @@ pub use calls::calls;
 pub use launches::launches;
 pub use summary::summary;
 
-use super::{problems, words};
+use super::{problems, ranks, words};
 use crate::model::Trace;
 use crate::render::{Document, Format, document, units};
 
@@ -76,5 +76,6 @@ fn heading(document: &mut Document, trace: &Trace) -> io::Result<()> {
     if !trace.tags.is_empty() {
         document.note(&Vec::from_iter(words::tags(trace)).join(" · "))?;
     }
-    problems::list(document, trace, "")
+    problems::list(document, trace, "")?;
+    ranks::write(document, trace)
 }

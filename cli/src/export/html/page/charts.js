@@ -1,17 +1,17 @@
 import { element, portion, withTip } from "./dom.js";
-import { count, duration, nameOf, number, spread } from "./words.js";
+import { count, duration, number, spread, textOf } from "./words.js";
 
-/** @import { Histogram, Kind, Mark, Name, Timeline } from "./report" */
+/** @import { Histogram, Mark, Text, Timeline } from "./report" */
 
 /** The colours that page.css has for kernels. */
 const COLOURS = 12;
 
 /** Gives each kernel of one view a colour, in order of appearance. */
 export class Palette {
-  /** @type {Map<Name, number>} */
+  /** @type {Map<Text, number>} */
   #colours = new Map();
 
-  /** @param {{ kind: Kind, name: Name }} step */
+  /** @param {{ kind: string, name: Text }} step */
   classOf({ kind, name }) {
     if (kind !== "kernel") return kind;
     if (!this.#colours.has(name)) this.#colours.set(name, this.#colours.size % COLOURS);
@@ -26,13 +26,13 @@ export class Palette {
  */
 export function timelineChart(timeline, length, palette) {
   const lanes = [...new Set(timeline.marks.map((mark) => mark.lane))];
-  lanes.sort((a, b) => nameOf(a).localeCompare(nameOf(b), "en", { numeric: true }));
+  lanes.sort((a, b) => textOf(a).localeCompare(textOf(b), "en", { numeric: true }));
   const rows = lanes.flatMap((lane) => {
     const marks = timeline.marks.filter((mark) => mark.lane === lane);
     const tracks = apart(marks).map((track) =>
       element("div", "track", ...track.map((mark) => markOf(mark, length, palette))),
     );
-    return [element("div", "lane dim", nameOf(lane)), element("div", "tracks", ...tracks)];
+    return [element("div", "lane dim", textOf(lane)), element("div", "tracks", ...tracks)];
   });
   const head = Math.min(
     0,
@@ -77,7 +77,7 @@ function apart(marks) {
  */
 function markOf(mark, length, palette) {
   const [start, end] = [Math.max(0, mark.start), Math.min(length, mark.start + mark.time)];
-  const [name, width] = [nameOf(mark.name), (end - start) / length];
+  const [name, width] = [textOf(mark.name), (end - start) / length];
   const label = width > 0.1 && name;
   const node = element("div", `mark ${palette.classOf(mark)}`, label && element("span", "", label));
   node.style.left = portion(start / length);

@@ -26,9 +26,7 @@ export function detail(row) {
   /** @param {Present} other */
   const compareWith = (other) => {
     const choices = others.map((choice) => {
-      const tab = button(`against ${report.about.sides[choice.side]?.label}`, () =>
-        compareWith(choice),
-      );
+      const tab = button(`against ${report.sides[choice.side]?.label}`, () => compareWith(choice));
       tab.ariaPressed = String(choice === other);
       return tab;
     });
@@ -98,7 +96,7 @@ function pair(row, baseline, other, palette) {
       element(
         "summary",
         "dim",
-        `Waves, spread and share of the steps in ${report.about.sides[side]?.label}`,
+        `Waves, spread and share of the steps in ${report.sides[side]?.label}`,
       ),
       stepTable(call, palette),
     ),
@@ -131,7 +129,7 @@ function callHeading({ side, call, diff }) {
     );
     return withTip(spread(stats), element("div", "", element("dt", "dim", name), value));
   });
-  const facts = [`×${number(call.count)}`, call.contents, call.origin].filter(Boolean);
+  const facts = [`×${number(call.count)}`, call.contents, ...call.remarks].filter(Boolean);
   return element(
     "div",
     "heading",

@@ -18,7 +18,9 @@ export function tally({ summary: { removed, added, changed } }) {
  * @param {Palette} palette
  */
 export function diffTable(diff, palette) {
-  const columns = stepColumns(palette);
+  const lines = diff.blocks.flatMap((block) => block.lines);
+  const steps = lines.flatMap((line) => [line.before ?? [], line.after ?? []].flat());
+  const columns = stepColumns(steps, palette).filter((column) => column.inDiff);
   const headings = () => [
     element("th", "sign"),
     ...columns.map(({ className = "", heading }) => element("th", className, heading)),
@@ -34,7 +36,7 @@ export function diffTable(diff, palette) {
     ),
   );
   const notes = [
-    diff.blocks.some(({ lines }) => lines.some((line) => line.otherTypes)) &&
+    lines.some((line) => line.otherTypes) &&
       "* With other template arguments; point at a name for all of it.",
     diff.onlyDifferences && "The calls are long, so only steps that differ are listed.",
     diff.cut && "More steps differ; launchtrace compare --all lists them.",
@@ -92,8 +94,8 @@ function cellsOf(line, side, columns) {
   const state = !line.after ? "removed" : !line.before ? "added" : "kept";
   const sign = { removed: "−", added: "+", kept: line.changes.length > 0 && "~" }[state];
   const notes = line.otherTypes && side === "after" ? [...step.notes, "*"] : step.notes;
-  const cells = columns.map(({ className = "", changes = [], cell }) => {
-    const changed = changes.some((change) => line.changes.includes(change));
+  const cells = columns.map(({ className = "", changes, cell }) => {
+    const changed = line.changes.some((change) => changes.includes(change));
     return element(
       "td",
       `${className} ${changed ? "changed" : state}`,

@@ -3,7 +3,7 @@
 
 /** @type {Report} */
 export const report = JSON.parse(document.getElementById("report")?.textContent ?? "");
-export const comparing = report.about.sides.length > 1;
+export const comparing = report.sides.length > 1;
 
 /**
  * Makes an element. Strings become text nodes, which is why no name can become markup.
@@ -63,7 +63,7 @@ export function checkbox(label, checked, action) {
 
 /** A side's letter, if there are several. @param {number} side */
 export function letter(side) {
-  const { letter: text = "", label = "" } = report.about.sides[side] ?? {};
+  const { letter: text = "", label = "" } = report.sides[side] ?? {};
   return comparing && withTip(label, element("span", "letter", text));
 }
 

@@ -6,7 +6,7 @@ import { count } from "./words.js";
 const PROBLEMS_SHOWN = 6;
 
 function header() {
-  const sides = report.about.sides.map(({ label, facts, complete }, side) =>
+  const sides = report.sides.map(({ label, facts, complete }, side) =>
     element(
       "div",
       "side",
@@ -32,7 +32,7 @@ function switchTheme() {
 
 /** Those that affect the counts come first. */
 function problemList() {
-  const { sides, warnings } = report.about;
+  const { sides, warnings } = report;
   const problems = sides.flatMap((it, side) =>
     it.problems.map((problem) => ({ ...problem, side })),
   );
@@ -62,7 +62,7 @@ function problemList() {
   );
 }
 
-document.title = `${report.about.sides.map((side) => side.label).join(" against ")} · launchtrace`;
+document.title = `${report.sides.map((side) => side.label).join(" against ")} · launchtrace`;
 fill(
   document.body,
   header(),
@@ -71,6 +71,6 @@ fill(
   element(
     "footer",
     "dim",
-    `launchtrace ${report.about.version} · Times are medians over instances. Occupancy is theoretical.`,
+    `launchtrace ${report.version} · Times are medians over instances. Occupancy is theoretical.`,
   ),
 );

@@ -9,7 +9,7 @@ import { count, duration, number, timeFlag } from "./words.js";
 
 /** The table of calls with its search, and below it the chosen call. */
 export function overview() {
-  const { rows, about } = report;
+  const { rows } = report;
   const launching = rows.filter((row) => present(row).some(({ call }) => call.totals.kernels > 0));
   // Calls that launch nothing are mostly set-up, unless they are all that there is.
   let offered = launching.length > 0 ? launching : rows;
@@ -53,14 +53,14 @@ export function overview() {
       offered = all ? rows : launching;
       refresh();
     });
-  const rest = `Left out: ${count(about.rowsLeftOut, "call")} with less GPU time. Export with --only GLOB to choose, or with --call GLOB to regroup.`;
+  const rest = `Left out: ${count(report.rowsLeftOut, "call")} with less GPU time. Export with --only GLOB to choose, or with --call GLOB to regroup.`;
   return [
     element(
       "section",
       "calls card",
       element("div", "toolbar", search, others, status),
       table.node,
-      about.rowsLeftOut > 0 && element("p", "dim", rest),
+      report.rowsLeftOut > 0 && element("p", "dim", rest),
     ),
     place,
   ];
@@ -97,7 +97,7 @@ function moveWithKeys(node, event) {
 /** Every word must be in a row's titles or in the names of its steps. @param {string} query */
 function matcher(query) {
   const words = query.toLowerCase().split(/\s+/).filter(Boolean);
-  const names = report.about.names.map((name) => name.toLowerCase());
+  const names = report.texts.map((name) => name.toLowerCase());
   const tests = words.map((word) => {
     const hits = names.map((name) => name.includes(word));
     /** @param {Call | null} call */
@@ -156,7 +156,7 @@ function callColumns() {
 
 /** @returns {Column<Row>[]} */
 function comparisonColumns() {
-  const sides = report.about.sides.flatMap(({ letter: mark }, side) => {
+  const sides = report.sides.flatMap(({ letter: mark }, side) => {
     /** @type {Column<Row>} */
     const change = {
       heading: "change",
@@ -181,6 +181,6 @@ function verdict(row) {
   if (row.diffs.some((diff) => diff && tally(diff))) return "differ";
   if (row.calls.every(Boolean)) return "same";
   return `only ${present(row)
-    .map(({ side }) => report.about.sides[side]?.letter)
+    .map(({ side }) => report.sides[side]?.letter)
     .join(", ")}`;
 }

@@ -1,137 +1,97 @@
-// What the exporter writes into the page. Times are in nanoseconds.
+// Generated from ../report.rs by `UPDATE_TYPESCRIPT=1 cargo test --lib typescript`.
 
-export interface Report {
-  rows: Row[];
-  about: {
-    version: string;
-    sides: Side[];
-    warnings: string[];
-    rowsLeftOut: number;
-    names: string[];
-  };
-}
+export type Report = { version: string, sides: Array<Side>, warnings: Array<string>, columns: Array<StepColumn>, rows: Array<Row>, rowsLeftOut: number, texts: Array<string>, };
 
-/** A position in `about.names`. */
-export type Name = number;
-export type Kind = "kernel" | "memset" | "copy" | "sync";
+export type Side = { letter: string, label: string, facts: Array<string>, complete: boolean, problems: Array<Problem>, };
 
-export interface Side {
-  letter: string;
-  label: string;
-  facts: string[];
-  complete: boolean;
-  problems: { text: string; affectsCounts: boolean }[];
-}
+export type Problem = { text: string, affectsCounts: boolean, };
 
-/** The calls that stand for each other. Both lists have an entry for each side. */
-export interface Row {
-  calls: (Call | null)[];
-  /** Against the first call that is present. */
-  diffs: (Diff | null)[];
-  pairedBy: string | null;
-}
+export type StepColumn = { heading: string, inDiff: boolean, ifMeasured: boolean, states: Change | null, };
 
-export interface Stats {
-  min: number;
-  median: number;
-  p95: number;
-  max: number;
-  first: number | null;
-  samples: number;
-}
+export type Row = {
+/**
+ * The calls that stand for each other, one for each side.
+ */
+calls: Array<Call | null>,
+/**
+ * For each side, against the first call that is present.
+ */
+diffs: Array<Diff | null>, pairedBy: string | null, };
 
-export interface Call {
-  title: string;
-  origin: string | null;
-  contents: string;
-  count: number;
-  totals: { kernels: number; memsets: number; copies: number; syncs: number };
-  span: Stats | null;
-  busy: Stats | null;
-  host: Stats | null;
-  waits: Stats | null;
-  blocks: { repeats: number; steps: Step[] }[];
-  stepsLeftOut: number;
-  timeline: Timeline | null;
-  histogram: Histogram | null;
-}
+export type Call = { title: string, remarks: Array<string>, contents: string, count: number, totals: Totals, span: Stats | null, busy: Stats | null, host: Stats | null, waits: Stats | null, blocks: Array<Block>, stepsLeftOut: number, timeline: Timeline | null, histogram: Histogram | null, };
 
-/** Text to show, and a number to sort by. */
-export interface Figure {
-  text: string;
-  value: number;
-}
+export type Block = { repeats: number, steps: Array<Step>, };
 
-export interface Step {
-  number: number;
-  kind: Kind;
-  name: Name;
-  fullName: Name | null;
-  notes: string[];
-  bytes: Figure | null;
-  grid: Figure | null;
-  block: Figure | null;
-  registers: number | null;
-  shared: Figure | null;
-  occupancy: number | null;
-  limitedBy: string[];
-  waves: number | null;
-  time: Stats | null;
-}
+export type Step = { number: number, kind: string, name: Text, fullName: Text | null, notes: Array<string>,
+/**
+ * One for each of the report's columns.
+ */
+figures: Array<Figure | null>, limitedBy: Text, time: Stats | null, };
 
-export interface Timeline {
-  instance: number;
-  instances: number;
-  onGpu: boolean;
-  length: number;
-  marks: Mark[];
-  untimed: number;
-  leftOut: number;
-}
+export type Figure = { text: Text,
+/**
+ * What it is sorted by.
+ */
+value: number | null,
+/**
+ * Its value is from 0 to 1.
+ */
+isFraction: boolean, };
 
-export interface Mark {
-  number: number;
-  lane: Name;
-  name: Name;
-  kind: Kind;
-  start: number;
-  time: number;
-}
+export type Timeline = { instance: number, instances: number, onGpu: boolean, length: number, marks: Array<Mark>, untimed: number, leftOut: number, };
 
-/** Equal bins from `stats.min` to `limit`. */
-export interface Histogram {
-  onGpu: boolean;
-  stats: Stats;
-  limit: number;
-  bins: number[];
-  beyond: number;
-}
+export type Mark = { number: number, lane: Text, name: Text, kind: string, start: number, time: number, };
 
-export interface TimeChange {
-  ratio: number;
-  trend: "faster" | "slower" | "within_spread" | "too_few_samples";
-}
+export type Histogram = { onGpu: boolean, stats: Stats, limit: number,
+/**
+ * Of equal width, from the least time to the limit.
+ */
+bins: Array<number>, beyond: number, };
 
-export interface Diff {
-  summary: {
-    removed: number;
-    added: number;
-    changed: number;
-    retimed: number;
-    span: TimeChange | null;
-  };
-  blocks: { repeats: number; lines: Line[] }[];
-  approximate: boolean;
-  onlyDifferences: boolean;
-  cut: boolean;
-}
+export type Diff = { summary: Summary, blocks: Array<DiffBlock>, approximate: boolean, onlyDifferences: boolean, cut: boolean, };
+
+export type DiffBlock = { repeats: number, lines: Array<Line>, };
+
+export type Line = { before: Step | null, after: Step | null, changes: Array<Change>, time: TimeChange | null, otherTypes: boolean, };
+
+export type Text = number;
+
+export type Stats = { min: number, median: number, p95: number, max: number, first: number | null,
+/**
+ * The measurements behind `min` to `max`.
+ */
+samples: number, };
+
+export type Totals = {
+/**
+ * Launches that the driver accepted, with graphs expanded.
+ */
+kernels: number,
+/**
+ * Those of them that the GPU timed.
+ */
+confirmed: number, memsets: number, copies: number, syncs: number,
+/**
+ * Counted for the whole trace only.
+ */
+graph_launches: number, };
 
 export type Change = "arguments" | "grid" | "block" | "cluster" | "registers" | "shared" | "bytes";
 
-export interface Line {
-  before: Step | null;
-  after: Step | null;
-  changes: Change[];
-  time: TimeChange | null;
-  otherTypes: boolean;
-}
+export type Summary = { removed: number, added: number,
+/**
+ * Kept, with some [`Change`].
+ */
+changed: number,
+/**
+ * Kept, with a time beyond the spread.
+ */
+retimed: number, span: TimeChange | null, };
+
+export type TimeChange = {
+/**
+ * The new median over the old.
+ */
+ratio: number, trend: Trend, };
+
+export type Trend = "faster" | "slower" | "within_spread" | "too_few_samples";

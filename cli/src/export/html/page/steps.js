@@ -1,59 +1,39 @@
-import { element, portion, withTip } from "./dom.js";
+import { element, portion, report, withTip } from "./dom.js";
 import { SortedTable } from "./table.js";
-import { count, duration, nameOf, number, percent, spread } from "./words.js";
+import { count, number, spread, textOf } from "./words.js";
 
 /** @import { Palette } from "./charts.js" */
-/** @import { Call, Change, Step } from "./report" */
+/** @import { Call, Change, Figure, Step } from "./report" */
 /** @import { Column } from "./table.js" */
 /** @typedef {{ repeats: number, alone: boolean }} Repetition */
 /** @typedef {Step & Repetition} Repeated */
-/** @typedef {Column<Repeated> & { changes?: Change[] }} StepColumn */
+/** @typedef {Column<Repeated> & { changes: (Change | null)[], inDiff: boolean }} StepColumn */
 
 /**
- * The columns that both a call's table and a diff have.
+ * The name, then the figures that a table of these steps has.
+ * @param {Step[]} steps
  * @param {Palette} palette
  * @returns {StepColumn[]}
  */
-export function stepColumns(palette) {
-  return [
-    {
-      heading: "step",
-      className: "name",
-      changes: ["arguments", "bytes", "cluster"],
-      key: (step) => nameOf(step.name),
-      cell: (step) => stepName(step, palette),
-    },
-    {
-      heading: "grid",
-      changes: ["grid"],
-      key: (step) => step.grid?.value,
-      cell: (step) => step.grid?.text,
-    },
-    {
-      heading: "block",
-      changes: ["block"],
-      key: (step) => step.block?.value,
-      cell: (step) => step.block?.text,
-    },
-    {
-      heading: "regs",
-      changes: ["registers"],
-      key: (step) => step.registers,
-      cell: (step) => step.registers?.toString(),
-    },
-    {
-      heading: "shared",
-      changes: ["shared"],
-      key: (step) => step.shared?.value,
-      cell: (step) => step.shared?.text,
-    },
-    { heading: "occupancy", key: (step) => step.occupancy, cell: occupancy },
-    {
-      heading: "median",
-      key: (step) => step.time?.median,
-      cell: ({ time }) => time && withTip(spread(time), element("span", "", duration(time.median))),
-    },
-  ];
+export function stepColumns(steps, palette) {
+  /** @type {StepColumn} */
+  const name = {
+    heading: "step",
+    className: "name",
+    changes: ["arguments", "bytes", "cluster"],
+    inDiff: true,
+    key: (step) => textOf(step.name),
+    cell: (step) => stepName(step, palette),
+  };
+  const figures = report.columns.flatMap(({ heading, inDiff, ifMeasured, states }, at) => {
+    /** @param {Step} step */
+    const key = (step) => step.figures[at]?.value ?? null;
+    if (ifMeasured && steps.every((step) => key(step) === null)) return [];
+    /** @param {Step} step */
+    const cell = (step) => withTip(tipOf(step, heading), figureOf(step.figures[at]));
+    return [{ heading, inDiff, changes: [states], key, cell }];
+  });
+  return [name, ...figures];
 }
 
 /**
@@ -61,43 +41,16 @@ export function stepColumns(palette) {
  * @param {Palette} palette
  */
 export function stepTable(call, palette) {
-  /** A host wait's time is not the GPU's. @param {Repeated} step */
-  const share = ({ kind, time, repeats }) =>
-    kind !== "sync" && time && call.span?.median
-      ? Math.min(1, (time.median * repeats) / call.span.median)
-      : null;
-  const common = stepColumns(palette);
-  /** @type {StepColumn[]} */
+  const steps = call.blocks.flatMap(({ steps, repeats }) =>
+    steps.map((step) => ({ ...step, repeats, alone: steps.length === 1 })),
+  );
+  /** @type {Column<Repeated>[]} */
   const columns = [
-    {
-      heading: "#",
-      className: "dim",
-      key: (step) => step.number,
-      cell: (step) => number(step.number),
-    },
-    ...common.slice(0, -1),
-    { heading: "waves", key: (step) => step.waves, cell: (step) => step.waves?.toFixed(2) },
-    {
-      heading: "min",
-      className: "dim",
-      key: (step) => step.time?.min,
-      cell: (step) => duration(step.time?.min),
-    },
-    ...common.slice(-1),
-    {
-      heading: "p95",
-      className: "dim",
-      key: (step) => step.time?.p95,
-      cell: (step) => duration(step.time?.p95),
-    },
-    { heading: "share of span", key: share, cell: (step) => meter(share(step)) },
+    { heading: "#", className: "dim", key: (it) => it.number, cell: (it) => number(it.number) },
+    ...stepColumns(steps, palette),
   ];
   const table = new SortedTable(columns);
-  table.show(
-    call.blocks.flatMap(({ steps, repeats }) =>
-      steps.map((step) => ({ ...step, repeats, alone: steps.length === 1 })),
-    ),
-  );
+  table.show(steps);
   const rest = `${count(call.stepsLeftOut, "more step")}; launchtrace show --all lists them.`;
   return element("div", "steps", table.node, call.stepsLeftOut > 0 && element("p", "dim", rest));
 }
@@ -107,7 +60,7 @@ export function stepTable(call, palette) {
  * @param {Palette} palette
  */
 function stepName(step, palette) {
-  const name = nameOf(step.name) + (step.bytes ? `, ${step.bytes.text}` : "");
+  const name = textOf(step.name);
   const times = `×${number(step.repeats)}${step.alone ? "" : " in turn"}`;
   const notes = step.repeats > 1 ? [times, ...step.notes] : step.notes;
   return element(
@@ -115,7 +68,7 @@ function stepName(step, palette) {
     "label",
     element("span", `swatch ${palette.classOf(step)}`),
     withTip(
-      nameOf(step.fullName) || name,
+      textOf(step.fullName) || name,
       element("span", step.kind === "kernel" ? "text" : "text dim", ...breakable(name)),
     ),
     ...notes.map((note) => element("span", "tag", note)),
@@ -130,16 +83,23 @@ function breakable(name) {
     .slice(0, -1);
 }
 
-/** @param {Step} step */
-function occupancy(step) {
-  const node = meter(step.occupancy);
-  return node && withTip(`In theory; limited by ${step.limitedBy.join(", ")}`, node);
+/**
+ * @param {Step} step
+ * @param {string} heading
+ */
+function tipOf({ limitedBy, time }, heading) {
+  if (heading === "occupancy") return `In theory; limited by ${textOf(limitedBy)}`;
+  return heading === "median" && time ? spread(time) : "";
 }
 
-/** @param {number | null} fraction */
-function meter(fraction) {
-  if (fraction === null) return null;
-  const level = element("span", "level");
-  level.style.width = portion(fraction);
-  return element("span", "", percent(fraction), element("span", "meter", level));
+/** @param {Figure | null | undefined} figure */
+function figureOf(figure) {
+  const level = figure?.isFraction && element("span", "level");
+  if (level) level.style.width = portion(figure.value ?? 0);
+  return element(
+    "span",
+    "",
+    figure && textOf(figure.text),
+    level && element("span", "meter", level),
+  );
 }

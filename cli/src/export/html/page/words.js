@@ -1,10 +1,10 @@
 import { element, report } from "./dom.js";
 
-/** @import { Name, Stats, TimeChange } from "./report" */
+/** @import { Stats, Text, TimeChange } from "./report" */
 
-/** @param {Name | null} name */
-export function nameOf(name) {
-  return name === null ? "" : (report.about.names[name] ?? "");
+/** @param {Text | null} name */
+export function textOf(name) {
+  return name === null ? "" : (report.texts[name] ?? "");
 }
 
 /** @param {number} value */
@@ -30,7 +30,7 @@ export function duration(ns) {
 }
 
 /** @param {number} fraction */
-export function percent(fraction) {
+function percent(fraction) {
   return `${Math.round(100 * fraction)}%`;
 }
 

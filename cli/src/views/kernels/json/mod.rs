@@ -8,10 +8,9 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use crate::binary::{CodeKind, Target};
+use crate::views::json::SCHEMA;
 pub use comparison::{write_diff, write_snapshot};
 pub use contents::{write_each, write_report};
-
-const SCHEMA: u32 = 1;
 
 #[derive(Serialize)]
 struct TargetJson {

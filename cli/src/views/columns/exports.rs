@@ -1,0 +1,59 @@
+//! The step columns of the exports for programs, under names that never change.
+
+use super::{
+    BLOCK, BLOCKS_PER_SM, Figure, GRID, Kind, LOCAL, OCCUPANCY, REGISTERS, SHARED, StepColumn,
+    StepFacts, WAVES, column,
+};
+
+/// What an operation does, in a row of CSV or Parquet.
+pub const ROWS: &[StepColumn] = &[
+    text("kind", |it| Figure::text(it.step.work.kind())),
+    text("name", |it| Figure::text(it.step.work.name(it.trace))),
+    text("base_name", |it| {
+        Figure::text(&it.kernel()?.names.base_name)
+    }),
+    column("grid_x", |it| Figure::count(it.launch()?.grid[0])),
+    column("grid_y", |it| Figure::count(it.launch()?.grid[1])),
+    column("grid_z", |it| Figure::count(it.launch()?.grid[2])),
+    column("block_x", |it| Figure::count(it.launch()?.block[0])),
+    column("block_y", |it| Figure::count(it.launch()?.block[1])),
+    column("block_z", |it| Figure::count(it.launch()?.block[2])),
+    REGISTERS.named("registers"),
+    column("shared_static", |it| {
+        Figure::count(it.launch()?.shared_static?)
+    }),
+    column("shared_dynamic", |it| {
+        Figure::count(it.launch()?.shared_dynamic)
+    }),
+    LOCAL,
+    BLOCKS_PER_SM.named("blocks_per_sm"),
+    OCCUPANCY.named("theoretical_occupancy"),
+    WAVES,
+    BYTES,
+];
+
+/// The arguments of an operation's slice in Perfetto.
+pub const TIMELINE: &[StepColumn] = &[
+    GRID,
+    BLOCK,
+    REGISTERS.named("registers"),
+    SHARED,
+    OCCUPANCY.named("theoretical_occupancy"),
+    WAVES,
+    text("full_name", |it| {
+        Figure::text(&it.kernel()?.names.full_name)
+    }),
+    BYTES,
+];
+
+const BYTES: StepColumn = column("bytes", |it| it.step.bytes.map(Figure::Bytes));
+
+const fn text(
+    name: &'static str,
+    figure: for<'t> fn(&StepFacts<'t>) -> Option<Figure<'t>>,
+) -> StepColumn {
+    StepColumn {
+        kind: Kind::Text,
+        ..column(name, figure)
+    }
+}
