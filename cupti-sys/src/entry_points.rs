@@ -131,6 +131,10 @@ pub enum Action {
     },
     /// It begins a capture that may change the nodes of a graph instead of adding any.
     BeginRecapture,
+    /// It opens or closes the window that a program wants profiled.
+    Profiler {
+        on: bool,
+    },
     /// It is from a later CUDA, and may do anything.
     Unknown,
 }
@@ -217,6 +221,8 @@ fn action(name: &str) -> Option<(Action, Option<usize>)> {
         | "DevicePrimaryCtxRelease"
         | "DevicePrimaryCtxRelease_v2" => DestroyContext,
         "GreenCtxCreate" => CreateGreenContext,
+        "ProfilerStart" => Profiler { on: true },
+        "ProfilerStop" => Profiler { on: false },
         "CtxSetLimit" => SetLimit,
         "FuncSetCacheConfig" | "KernelSetCacheConfig" => SetCachePreference,
         "CtxSetCacheConfig" => SetContextCachePreference,

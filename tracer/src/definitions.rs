@@ -4,13 +4,14 @@
 //! Neither CUDA nor CUPTI is called while it is held.
 
 use std::collections::hash_map::Entry;
-use std::hash::Hash;
+use std::hash::{BuildHasher, Hash};
 
 use launchtrace_format::chunk::Stamp;
 use launchtrace_format::{
-    Attributes, KernelDetails, MAX_SYMBOL, MAX_TEXT, Module, Record, Stream, TroubleKind, clip,
+    Attributes, KernelDetails, MAX_SYMBOL, MAX_TEXT, Module, Record, SourceFrame, Stream,
+    TroubleKind, clip,
 };
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::journal::LaneWriter;
 
@@ -150,6 +151,14 @@ impl Definitions {
                     address,
                 },
             );
+        })
+    }
+
+    /// Python frames are in the same tree, under a module that no library has.
+    pub fn python_frame(&mut self, parent: u32, source: SourceFrame<'_>) -> u32 {
+        let key = (parent, u32::MAX, FxBuildHasher.hash_one(&source));
+        intern(&mut self.frames, key, |id| {
+            write(&mut self.lane, &Record::PythonFrame { id, parent, source });
         })
     }
 

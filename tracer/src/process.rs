@@ -26,6 +26,7 @@ pub struct Process {
     pub definitions: Mutex<Definitions>,
     pub cuda: OnceLock<Cuda>,
     pub nvtx_names: Mutex<crate::nvtx::Names>,
+    pub runtimes: crate::python::Runtimes,
     /// The lanes of threads that have ended.
     idle_lanes: Mutex<Vec<LaneWriter>>,
     next_lane: AtomicU32,
@@ -140,6 +141,7 @@ impl Process {
             definitions: Mutex::new(definitions),
             cuda: OnceLock::new(),
             nvtx_names: Mutex::default(),
+            runtimes: Default::default(),
             idle_lanes: Mutex::default(),
             next_lane: AtomicU32::new(Lane::FIRST_HOST.0),
         })

@@ -6,6 +6,7 @@ use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
 use framehop::{ExplicitModuleSectionInfo, FrameAddress, Module, Unwinder};
 use rustc_hash::FxHashMap;
 
+use crate::memory::Memory;
 use crate::modules::{self, Loaded};
 use crate::process::Process;
 use crate::{c_list, lock};
@@ -33,6 +34,7 @@ pub struct Walker {
     code: Vec<Code>,
     unwinder: UnwinderX86_64<&'static [u8]>,
     caches: [Option<CacheX86_64>; CACHES],
+    /// Innermost first, and then the frame that they go below.
     addresses: Vec<u64>,
     known: FxHashMap<Box<[u64]>, u32>,
     remembered: usize,
@@ -49,22 +51,6 @@ fn stack_bounds() -> Range<u64> {
         }
     }
     start as u64..start as u64 + size as u64
-}
-
-/// Reads a word that may not be mapped, as on a coroutine's stack, whose bounds are unknown.
-fn read_checked(address: u64) -> Result<u64, ()> {
-    let mut word = 0_u64;
-    let local = libc::iovec {
-        iov_base: (&raw mut word).cast(),
-        iov_len: 8,
-    };
-    let remote = libc::iovec {
-        iov_base: address as *mut _,
-        iov_len: 8,
-    };
-    // SAFETY: the kernel checks the source, and the destination is `word`.
-    let read = unsafe { libc::process_vm_readv(libc::getpid(), &local, 1, &remote, 1, 0) };
-    if read == 8 { Ok(word) } else { Err(()) }
 }
 
 fn unwind_tables(module: &Loaded) -> Option<Module<&'static [u8]>> {
@@ -115,14 +101,14 @@ impl Walker {
             code: Vec::new(),
             unwinder: UnwinderX86_64::new(),
             caches: [const { None }; CACHES],
-            addresses: Vec::with_capacity(MAX_DEPTH),
+            addresses: Vec::with_capacity(MAX_DEPTH + 1),
             known: FxHashMap::default(),
             remembered: 0,
         }
     }
 
-    /// The id of the present stack's innermost frame.
-    pub fn record(&mut self, process: &Process) -> u32 {
+    /// The id of the present stack's innermost frame. Its outermost goes below the frame `root`.
+    pub fn record(&mut self, process: &Process, root: u32) -> u32 {
         let changed = modules::frozen(|generation| {
             let is_new = self.generation.replace(generation) != Some(generation);
             let changed = is_new.then(|| self.load_tables());
@@ -131,7 +117,9 @@ impl Walker {
         });
         if let Some(modules) = changed {
             self.define_modules(process, modules);
+            process.runtimes.search(process);
         }
+        self.addresses.push(root.into());
         self.known
             .get(&self.addresses[..])
             .copied()
@@ -185,7 +173,8 @@ impl Walker {
                 // SAFETY: the word is between this frame and the top of this thread's stack.
                 Ok(unsafe { (address as *const u64).read_unaligned() })
             } else {
-                read_checked(address)
+                // The bounds of a coroutine's stack are unknown.
+                Memory::CHECKED.read(address).ok_or(())
             }
         };
         let mut registers = UnwindRegsX86_64::new(ip, sp, bp);
@@ -207,19 +196,17 @@ impl Walker {
     #[cold]
     fn define(&mut self, process: &Process) -> u32 {
         let mut definitions = lock(&process.definitions);
-        let mut id = 0;
+        let (&root, addresses) = self.addresses.split_last().expect("the root is there");
+        let mut id = root as u32;
         // The walk began inside a call from this library to the loader, which is no frame of the program's.
         let is_plumbing = |address: &u64| {
             self.code
                 .iter()
                 .any(|code| code.is_plumbing && code.addresses.contains(address))
         };
-        let inner = self
-            .addresses
-            .iter()
-            .skip_while(|address| is_plumbing(address));
+        let inner = addresses.iter().skip_while(|address| is_plumbing(address));
         let outer = inner.skip_while(|address| !is_plumbing(address)).count();
-        let program = &self.addresses[self.addresses.len() - outer..];
+        let program = &addresses[addresses.len() - outer..];
         for &address in program.iter().rev() {
             match self
                 .code

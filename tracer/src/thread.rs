@@ -14,7 +14,9 @@ use crate::stacks::Walker;
 pub struct Thread {
     pub process: &'static Process,
     pub cuda: crate::cuda::ThreadState,
+    tid: u32,
     lane: LaneWriter,
+    python: crate::python::ThreadState,
     walker: Option<Box<Walker>>,
 }
 
@@ -50,20 +52,22 @@ pub fn with<T>(body: impl FnOnce(&mut Thread) -> T) -> Option<T> {
 fn adopt<'a>(process: &'static Process, state: &Cell<*mut Thread>) -> Option<&'a mut Thread> {
     let lane = process.take_lane()?;
     let walker = process.stacks.then(|| Box::new(Walker::for_this_thread()));
+    process.runtimes.search(process);
+    // SAFETY: this call cannot fail.
+    let tid = unsafe { libc::syscall(libc::SYS_gettid) as u32 };
     let thread = Box::leak(Box::new(Thread {
         process,
         cuda: Default::default(),
+        tid,
         lane,
+        python: Default::default(),
         walker,
     }));
     state.set(thread);
-    // SAFETY: the key is live, and `retire` gets the box that was leaked above.
-    let tid = unsafe {
-        if let Some(key) = process.thread_key {
-            libc::pthread_setspecific(key, state.get().cast());
-        }
-        libc::syscall(libc::SYS_gettid) as u32
-    };
+    if let Some(key) = process.thread_key {
+        // SAFETY: the key is live, and `retire` gets the box that was leaked above.
+        unsafe { libc::pthread_setspecific(key, state.get().cast()) };
+    }
     thread.note(&Record::Thread { tid });
     Some(thread)
 }
@@ -90,6 +94,7 @@ unsafe extern "C" fn retire(state: *mut c_void) {
         // SAFETY: `adopt` stored this pointer from a box, and nothing else refers to it now.
         let thread = unsafe { Box::from_raw(state.cast::<Thread>()) };
         if process::current().is_some_and(|process| ptr::eq(process, thread.process)) {
+            thread.process.runtimes.forget_thread(thread.tid);
             thread.process.return_lane(thread.lane);
         } else {
             // In a forked child, these mappings were the parent's.
@@ -116,11 +121,20 @@ impl Thread {
         );
     }
 
+    /// Journals a change of the test or the backward pass that the thread is in.
+    #[inline]
+    pub fn notice(&mut self) {
+        self.python.notice(self.process, self.tid, |record| {
+            let (time, correlation) = (crate::now(), 0);
+            self.lane.write(Stamp { time, correlation }, record);
+        });
+    }
+
     /// The id of the present stack, or 0 if stacks are not recorded.
     #[inline]
     pub fn stack(&mut self) -> u32 {
-        self.walker
-            .as_mut()
-            .map_or(0, |walker| walker.record(self.process))
+        self.walker.as_mut().map_or(0, |walker| {
+            walker.record(self.process, self.python.stack(self.process))
+        })
     }
 }

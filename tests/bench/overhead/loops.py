@@ -10,9 +10,10 @@ from pathlib import Path
 
 from .results import Results, Spread, Target
 from .session import Session
-from .tracers import LABELS, BenchError, Files, Tracer
+from .tracers import LABELS, PROFILERS, BenchError, Files, Tracer
 
 CUDA_WORKLOADS = ["empty", "threads", "small_sorts", "graph", "large_sorts"]
+TORCH_WORKLOADS = ["torch", "torch_deep"]
 TORCH_PROGRAM = [sys.executable, str(Path(__file__).with_name("torch_loop.py"))]
 # One process can be steadily faster than the next, so they are all restarted this often.
 ROUNDS_A_PROCESS = 3
@@ -35,14 +36,17 @@ class Loops:
             numbers = range(first, min(rounds, first + ROUNDS_A_PROCESS))
             # Writing a report takes nsys longer than all the loops together.
             names = [name for name in self.configurations if name != "nsys" or first == 0]
-            if cuda := [workload for workload in workloads if workload != "torch"]:
-                tracers = [Tracer(n, self.files, pin_cupti=True) for n in names if n != "profiler"]
+            if cuda := [workload for workload in workloads if workload in CUDA_WORKLOADS]:
+                tracers = [
+                    Tracer(n, self.files, pin_cupti=True) for n in names if n not in PROFILERS
+                ]
                 self.take_turns(tracers, [self.files.workloads], cuda, numbers)
-            if "torch" in workloads:
+            if torch := [workload for workload in workloads if workload in TORCH_WORKLOADS]:
                 tracers = [Tracer(name, self.files) for name in names]
-                self.take_turns(tracers, TORCH_PROGRAM, ["torch"], numbers)
+                self.take_turns(tracers, TORCH_PROGRAM, torch, numbers)
         for workload in self.times:
             self.judge(workload)
+        self.judge_python_frames()
         self.results.samples["loop_seconds"] = self.times
 
     def take_turns(
@@ -99,11 +103,27 @@ class Loops:
         for name, base, target in targets(workload):
             measure = f"{workload}: {LABELS[name]} ÷ {LABELS[base]}"
             self.results.add(measure, self.ratios(workload, name, base), target, digits=3)
-        if workload in ("empty", "small_sorts", "torch"):
-            pairs = self.pairs(workload, "stacks", "kernels")
-            added = [(ours - theirs) * 1e6 / self.operations[workload] for ours, theirs in pairs]
+        if workload in ("empty", "small_sorts", *TORCH_WORKLOADS):
             measure = f"{workload}: µs that `--stacks` adds to an operation"
-            self.results.add(measure, added, Target("at most", 2))
+            target = Target("at most", 2) if workload in CUDA_WORKLOADS else None
+            self.results.add(measure, self.added(workload, "stacks", "kernels"), target)
+        if workload in TORCH_WORKLOADS:
+            for name in ("stacks", "profiler-stacks"):
+                measure = f"{workload}: µs an operation over untraced, {LABELS[name]}"
+                self.results.add(measure, self.added(workload, name, "untraced"), None)
+
+    def added(self, workload: str, name: str, base: str) -> list[float]:
+        pairs = self.pairs(workload, name, base)
+        return [(ours - theirs) * 1e6 / self.operations[workload] for ours, theirs in pairs]
+
+    def judge_python_frames(self) -> None:
+        """The two workloads have the same native stack, and differ in their Python frames alone."""
+        if all(workload in self.times for workload in TORCH_WORKLOADS):
+            shallow, deep = (self.added(name, "stacks", "kernels") for name in TORCH_WORKLOADS)
+            added = [more - less for less, more in zip(shallow, deep, strict=True)]
+            self.results.add(
+                "µs that 50 Python frames add to a launch", added, Target("at most", 2)
+            )
 
 
 def targets(workload: str) -> list[tuple[str, str, Target | None]]:

@@ -16,7 +16,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from . import whole_runs
-from .loops import CUDA_WORKLOADS, FAILURES, Loops
+from .loops import CUDA_WORKLOADS, FAILURES, TORCH_WORKLOADS, Loops
 from .results import Results
 from .session import Session
 from .tracers import LABELS, Files, Tracer
@@ -46,7 +46,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     for flag, choices in [
         ("--sections", SECTIONS),
-        ("--workloads", [*CUDA_WORKLOADS, "torch"]),
+        ("--workloads", CUDA_WORKLOADS + TORCH_WORKLOADS),
         ("--configurations", list(LABELS)),
     ]:
         add(flag, type=list_of(choices), default=choices, metavar="LIST", help=", ".join(choices))

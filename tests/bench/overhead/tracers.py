@@ -25,7 +25,9 @@ LABELS = {
     "stacks": "`--stacks`",
     "nsys": "nsys",
     "profiler": "torch.profiler",
+    "profiler-stacks": "torch.profiler with stacks",
 }
+PROFILERS = ["profiler", "profiler-stacks"]
 
 
 class BenchError(Exception):
@@ -75,7 +77,7 @@ class Tracer:
             return ["env", *variables, *program]
         if self.name == "nsys":
             return [*nsys.profile(self.output), *program]
-        return [*program, "--profiler"] if self.name == "profiler" else program
+        return [*program, f"--{self.name}"] if self.name in PROFILERS else program
 
     def verify(self, printed: dict[str, Any]) -> None:
         """Checks a finished run, given the last value that it printed for each key."""

@@ -144,6 +144,14 @@ CUresult cuCtxDestroy_v2(CUcontext context) {
   return CUDA_SUCCESS;
 }
 
+extern "C" CUresult cuProfilerStart() {
+  return Call(CUPTI_DRIVER_TRACE_CBID_cuProfilerStart, nullptr).returns();
+}
+
+extern "C" CUresult cuProfilerStop() {
+  return Call(CUPTI_DRIVER_TRACE_CBID_cuProfilerStop, nullptr).returns();
+}
+
 CUresult cuCtxSynchronize() {
   Call call(CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, nullptr);
   return call.returns(wait_for(resolve(nullptr)));

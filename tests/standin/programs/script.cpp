@@ -21,6 +21,8 @@
 
 extern "C" CUresult cuStreamBeginRecaptureToGraph(CUstream, CUgraph);
 extern "C" CUresult cuFromTheFuture();
+extern "C" CUresult cuProfilerStart();
+extern "C" CUresult cuProfilerStop();
 
 namespace {
 
@@ -253,6 +255,7 @@ const Commands& commands = *new Commands{
   COMMAND("name_context", contexts[in.word()] = cuda().context),
   COMMAND("destroy_context", CHECK(cuCtxDestroy(state.context)); state = {}),
   COMMAND("stream", CHECK(cuStreamCreate(&cuda().stream, CU_STREAM_NON_BLOCKING))),
+  COMMAND("aside", State outer = cuda(); run(in.block()); state = outer),
   COMMAND("destroy_stream", CHECK(cuStreamDestroy(state.stream)); state.stream = nullptr),
   COMMAND("load", load(in.text())),
   COMMAND("reload", CHECK(cuModuleUnload(state.module)); CHECK(cuModuleLoadData(&state.module, ""))),
@@ -300,6 +303,7 @@ const Commands& commands = *new Commands{
           started[name] = nvtxRangeStartPayload(domain_named(name), nullptr, 0)),
   COMMAND("end_payload", const char* name = in.text();
           nvtxRangeEndPayload(domain_named(name), started.at(name), nullptr, 0)),
+  COMMAND("profiled", cuda(); CHECK(cuProfilerStart()); run(in.block()); CHECK(cuProfilerStop())),
   COMMAND("require_enabled", if (!nvtxDomainIsEnabled(domain_named(in.text()))) _exit(97)),
   COMMAND("require_own_answer", require_own_answer()),
 

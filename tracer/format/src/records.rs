@@ -234,6 +234,14 @@ wire_struct! {
         column: u32,
     }
 
+    /// A thread that is waiting in PyTorch's `backward()`, with its Python stack or 0. Its two
+    /// fields are final.
+    #[derive(Copy)]
+    pub struct BackwardCaller {
+        tid: u32,
+        stack: u32,
+    }
+
     /// What a kernel record of the GPU says, apart from where and when.
     pub struct GpuShape<'a> {
         id: u32,
@@ -353,6 +361,18 @@ wire_union! {
         111 => ContextEventRecorded { event: u64, context: u32 },
         /// All later work of a context follows an event.
         112 => ContextEventAwaited { event: u64, context: u32 },
+
+        // What the program says of its own parts: two definitions, and three host records.
+        /// A node of the tree of stacks. Its column is the offset of the running instruction.
+        130 => PythonFrame { id: u32, parent: u32, source: SourceFrame<'a> },
+        /// Every autograd thread of the process writes [`Record::Backward`].
+        131 => FollowsAutograd,
+        /// This is an autograd thread, and its next records are of this pass. One of `callers` began it.
+        132 => Backward { pass: u32, callers: Vec<BackwardCaller> },
+        /// The thread's next records are made while `PYTEST_CURRENT_TEST` is `name`, which may be empty.
+        133 => Test { name: Text<'a> },
+        /// `cudaProfilerStart` or `cudaProfilerStop`.
+        134 => Profiler { on: bool },
     }
 }
 

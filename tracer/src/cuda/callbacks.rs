@@ -99,6 +99,7 @@ unsafe fn driver_call(cuda: &'static Cuda, id: u32, data: &CallbackData) -> Opti
 impl Call<'_> {
     #[inline]
     fn enter(&mut self) {
+        self.thread.notice();
         let action = self.entry.action;
         let inside = match action {
             Action::Launch { .. } | Action::LaunchEx | Action::Memset { .. } | Action::Copy(_) => {
@@ -201,6 +202,7 @@ impl Call<'_> {
                 event: event(self),
                 context: self.ordered_context(),
             }),
+            Action::Profiler { on } => self.write(&Record::Profiler { on }),
             Action::StreamCreate => self.stream_created(),
 
             Action::BeginCapture => self.write(&Record::CaptureBegan),
@@ -277,7 +279,7 @@ impl Call<'_> {
                 return;
             }
             _ if [driver::ERROR_NOT_READY, driver::ERROR_DEINITIALIZED].contains(&result) => return,
-            Action::Query => return,
+            Action::Query | Action::Profiler { .. } => return,
             Action::EndCapture => return self.write(&Record::CaptureEnded { result }),
             Action::Launch { .. } | Action::LaunchEx => {
                 // SAFETY: for a launch, CUPTI gives the kernel's name or null.

@@ -101,6 +101,7 @@ fn open(id: u64, domain: Handle, message: Message) {
     guarded(|| {
         thread::with(|thread| {
             thread.cuda.polling_since = None;
+            thread.notice();
             message.read(|name, text| {
                 let (domain, name) = (id_in(thread.process, domain), id_in(thread.process, name));
                 thread.note(&Record::RangeOpened {
