@@ -30,6 +30,7 @@ pub mod export;
 mod files;
 pub mod model;
 pub mod names;
+mod options;
 pub mod read;
 pub mod record;
 pub mod render;

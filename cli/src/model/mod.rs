@@ -17,6 +17,7 @@ mod problem;
 mod process;
 pub mod repeats;
 mod request;
+mod sketch;
 mod stats;
 mod steps;
 pub(crate) mod summary;

@@ -3,7 +3,8 @@
 use std::fmt;
 
 use serde::Serialize;
-use sketches_ddsketch::{Config, DDSketch};
+
+use super::sketch::Sketch;
 
 /// Times in nanoseconds. The first instance pays for loading code and warming caches, so where
 /// there are others, it is given apart and left out of the rest.
@@ -57,7 +58,7 @@ pub(crate) struct Samples {
 #[derive(Clone)]
 enum Store {
     Exact(Vec<Nanos>),
-    Sketched(Box<DDSketch>),
+    Sketched(Box<Sketch>),
 }
 
 impl Default for Store {
@@ -105,8 +106,8 @@ impl Samples {
         self.note(1, value, value, value);
         match &mut self.store {
             Store::Exact(values) if values.len() < exact => values.push(Nanos::new(value)),
-            Store::Exact(_) => self.store.sketch().add(value as f64),
-            Store::Sketched(sketch) => sketch.add(value as f64),
+            Store::Exact(_) => self.store.sketch().add(value),
+            Store::Sketched(sketch) => sketch.add(value),
         }
     }
 
@@ -124,10 +125,7 @@ impl Samples {
                 values.extend(more);
             }
             (store, Store::Exact(more)) => add_all(store.sketch(), more),
-            (store, Store::Sketched(more)) => {
-                let merged = store.sketch().merge(more);
-                merged.expect("all sketches have one configuration");
-            }
+            (store, Store::Sketched(more)) => store.sketch().merge(more),
         }
     }
 
@@ -153,10 +151,9 @@ impl Samples {
                 ranks.map(|rank| values.select_nth_unstable(rank as usize).1.get())
             }
             // The sketch rounds a rank down, so this asks for the middle of the one that is wanted.
-            Store::Sketched(sketch) => ranks.map(|rank| {
-                let found = sketch.quantile(((rank as f64 + 0.5) / last as f64).min(1.0));
-                found.ok().flatten().unwrap_or_default().round() as u64
-            }),
+            Store::Sketched(sketch) => {
+                sketch.quantiles(ranks.map(|rank| ((rank as f64 + 0.5) / last as f64).min(1.0)))
+            }
         };
         Some(values.map(|value| value.clamp(self.min, self.max)))
     }
@@ -165,13 +162,9 @@ impl Samples {
 impl Store {
     /// The sketch, after giving up the exact values for one.
     #[cold]
-    fn sketch(&mut self) -> &mut DDSketch {
-        // With rounding to a whole nanosecond, this keeps the error within 1 %. The bins reach
-        // from 1 ns to the largest time that there is, so none is ever collapsed.
-        const ACCURACY: f64 = 0.005;
-        const BINS: u32 = 8192;
+    fn sketch(&mut self) -> &mut Sketch {
         if let Store::Exact(values) = self {
-            let mut sketch = DDSketch::new(Config::new(ACCURACY, BINS, 0.5));
+            let mut sketch = Sketch::default();
             add_all(&mut sketch, values);
             *self = Store::Sketched(Box::new(sketch));
         }
@@ -182,9 +175,9 @@ impl Store {
     }
 }
 
-fn add_all(sketch: &mut DDSketch, values: &[Nanos]) {
+fn add_all(sketch: &mut Sketch, values: &[Nanos]) {
     for value in values {
-        sketch.add(value.get() as f64);
+        sketch.add(value.get());
     }
 }
 
@@ -302,6 +295,18 @@ mod tests {
                 };
                 assert!(found.abs_diff(exact) <= allowed, "{found} for {exact}");
             }
+        }
+    }
+
+    #[test]
+    fn any_one_value_is_sketched_within_one_percent() {
+        for value in (0..2000).chain((11..63).map(|bits| (1 << bits) + 1)) {
+            let mut sketch = Sketch::default();
+            for sample in [0, value, value, u64::MAX] {
+                sketch.add(sample);
+            }
+            let [found] = sketch.quantiles([0.5]);
+            assert!(found.abs_diff(value) <= value / 100, "{found} for {value}");
         }
     }
 

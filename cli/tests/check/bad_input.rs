@@ -135,3 +135,11 @@ fn a_test_s_files_are_named_without_its_wrapper() {
     );
     assert!(desk.has("true.keys.xml"));
 }
+
+#[test]
+fn a_trace_is_not_run_as_a_program() {
+    let mut command = assert_cmd::Command::new(env!("CARGO_BIN_EXE_launchtrace"));
+    let ran = command.args(["--", &recording("sorts")]).assert().code(126);
+    let message = String::from_utf8_lossy(&ran.get_output().stderr);
+    assert_has(&message, "it is a trace, not a program");
+}

@@ -1,14 +1,12 @@
 //! Reads a snapshot's text. Indentation, blank lines and `#` comments mean nothing.
 
-use clap::ValueEnum;
-
 use super::contents::{Contents, Key, Seen, Topic};
 use super::glossary::{self, Glossary};
-use super::settings::word;
 use super::waits::Quota;
 use crate::check::step::{Kind, Step, Steps};
 use crate::files::stored::{Stored, unknown};
 use crate::model::{Id, Interner, Text};
+use crate::options::levels::level;
 use crate::render::{truncate_middle, units};
 
 const MAX_ARCHITECTURES: usize = 64;
@@ -91,13 +89,6 @@ fn positive(key: &str, value: &str) -> Result<u64, String> {
             "`{key}` needs a whole number above 0, not `{}`",
             truncate_middle(value, 60)
         )
-    })
-}
-
-fn level<L: ValueEnum>(key: &str, value: &str) -> Result<L, String> {
-    L::from_str(value, false).map_err(|_| {
-        let known: Vec<String> = L::value_variants().iter().cloned().map(word).collect();
-        unknown(key, value, known.iter().map(String::as_str))
     })
 }
 

@@ -2,34 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use clap::ValueEnum;
-
 use crate::check::step::spell;
+pub(crate) use crate::options::levels::Names;
+pub use crate::options::levels::Strictness;
+use crate::options::levels::word;
 use crate::select::{Glob, Selection};
-
-/// How much a snapshot says about a launch. Each level adds to the one before.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
-pub enum Strictness {
-    /// Kernels, memsets, copies and host waits, in order
-    Sequence,
-    /// And block sizes, which do not follow the number of SMs
-    #[default]
-    Block,
-    /// And grids
-    Grid,
-    /// And registers, shared memory and local memory
-    Resources,
-}
-
-/// What tells one kernel from another.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
-pub(crate) enum Names {
-    /// Its namespaces, template arguments and parameters too
-    #[default]
-    Whole,
-    /// Only the function's name, for one snapshot across versions of a library
-    Base,
-}
 
 /// What the command line asks of a snapshot. What it leaves open stays as the file has it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -77,12 +54,6 @@ impl Settings {
         });
         Vec::from_iter(ours.into_iter().filter(|it| !theirs.contains(it))).join(" ")
     }
-}
-
-/// A level as the command line and the file spell it.
-pub(super) fn word(level: impl ValueEnum) -> String {
-    let value = level.to_possible_value();
-    value.map_or(String::new(), |value| value.get_name().to_owned())
 }
 
 /// A selection of calls, as the file spells it.

@@ -4,10 +4,10 @@ use std::fmt::{self, Write};
 
 use super::contents::{Contents, Key, Section};
 use super::glossary::Labels;
-use super::settings::{Names, word};
 use crate::check::step::{Kind, Step, Steps};
 use crate::model::repeats;
 use crate::model::{Id, Table};
+use crate::options::levels::{Names, word};
 
 /// A sequence up to this long is folded afresh, which makes its text follow from its steps alone.
 const MAX_REFOLDED: u64 = 1 << 16;
