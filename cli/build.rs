@@ -35,8 +35,8 @@ fn main() {
         PathBuf::from(variable("OUT_DIR")).join("tracer"),
     );
     assert!(
-        target == "x86_64-unknown-linux-gnu",
-        "launchtrace runs on x86-64 Linux with glibc, not on {target}"
+        ["x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"].contains(&target.as_str()),
+        "launchtrace runs on x86-64 and aarch64 Linux with glibc, not on {target}"
     );
     let status = Command::new(variable("CARGO"))
         .current_dir(&root)

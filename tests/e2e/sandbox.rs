@@ -195,6 +195,8 @@ impl Sandbox {
             .args(["--default-signal", "--"])
             .args(command)
             .env_clear()
+            // Under emulation, this says where the other processor's C library is.
+            .envs(std::env::vars_os().filter(|(name, _)| name == "QEMU_LD_PREFIX"))
             .envs(self.variables.iter().cloned())
             .current_dir(&self.directory)
             .process_group(0)

@@ -13,6 +13,7 @@ mod modules;
 mod nvtx;
 mod preload;
 mod process;
+mod processor;
 mod python;
 mod stacks;
 mod stderr;

@@ -15,8 +15,7 @@ pub struct Found {
     pub origin: &'static str,
 }
 
-const SYSTEM: [&str; 5] = [
-    "/usr/lib/x86_64-linux-gnu",
+const SYSTEM: [&str; 4] = [
     "/usr/lib64",
     "/usr/lib",
     "/usr/local/lib",
@@ -70,6 +69,7 @@ fn loader_directories() -> Vec<String> {
                 .map(PathBuf::from),
         );
     }
+    directories.push(format!("/usr/lib/{}-linux-gnu", env::consts::ARCH).into());
     directories.extend(SYSTEM.map(PathBuf::from));
     directories
         .iter()
