@@ -13,6 +13,7 @@ mod ranges;
 mod running;
 mod sandbox;
 mod stacks;
+mod sweep;
 mod trace;
 mod unknowns;
 mod waits;

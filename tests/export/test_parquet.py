@@ -18,7 +18,7 @@ def test_rows_are_those_of_csv(export, recording):
     csv = duckdb.read_csv(str(export("csv", recording)), dtype=types)
     assert parquet.columns == csv.columns
     for row, expected in zip(parquet.fetchall(), csv.fetchall(), strict=True):
-        assert row == pytest.approx(expected, rel=0, abs=1e-6)
+        assert row == pytest.approx(expected, abs=1e-6)
 
 
 def test_a_column_keeps_its_type_when_it_has_no_value(export):

@@ -3,10 +3,11 @@
 use serde::Serialize;
 
 use super::kernels::{self, KernelIds, KernelMatch, Matches};
-use super::time::TimeChange;
+use super::runs::pooled;
+use super::time::{Judgement, TimeChange};
 use crate::align::{Pair, Runs, align_runs};
 use crate::model::repeats::{self, Repeat};
-use crate::model::{Call, Id, Interner, Shape, Step, Work};
+use crate::model::{Call, Id, Interner, Shape, Stats, Step, Work};
 
 /// What differs between two steps that stand for each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -81,6 +82,7 @@ impl Summary {
 /// their bounds.
 const MAX_ROUNDS: usize = 1 << 16;
 
+#[derive(Clone)]
 pub struct Diff<'t> {
     pub old: Call<'t>,
     pub new: Call<'t>,
@@ -90,10 +92,29 @@ pub struct Diff<'t> {
     lines: Runs<Pair<Id<Shape>>>,
     /// Of the old call's kernels.
     matches: Matches,
+    /// The old call and the new one, as each run of their sides made them.
+    pub(crate) runs: [Vec<Call<'t>>; 2],
+}
+
+/// A block with the judgement of each line's time.
+pub(crate) struct JudgedBlock<'t> {
+    pub block: DiffBlock<'t>,
+    pub times: Vec<Option<Judgement>>,
+}
+
+/// A step whose time is that over all runs.
+struct PooledStep<'t> {
+    step: Step<'t>,
+    /// One for each run that timed it.
+    times: Vec<Stats>,
 }
 
 impl<'t> Diff<'t> {
-    pub(super) fn new(calls: [Call<'t>; 2], ids: [&KernelIds; 2]) -> Self {
+    pub(super) fn new(
+        calls: [Call<'t>; 2],
+        runs: [Vec<Call<'t>>; 2],
+        ids: [&KernelIds; 2],
+    ) -> Self {
         let matches = kernels::matches(calls, ids);
         let mut shapes = [Interner::default(), Interner::default()];
         let steps = [0, 1].map(|side| {
@@ -113,12 +134,17 @@ impl<'t> Diff<'t> {
             approximate: paired.approximate,
             lines: paired.pairs,
             matches,
+            runs,
         }
     }
 
     /// The lines in order, with each run of a repeating block given once. Each block is computed
     /// as it is asked for.
     pub fn blocks(&self) -> impl Iterator<Item = DiffBlock<'t>> {
+        self.judged_blocks().map(|judged| judged.block)
+    }
+
+    pub(crate) fn judged_blocks(&self) -> impl Iterator<Item = JudgedBlock<'t>> {
         let blocks = self.lines.runs().iter().flat_map(|run| {
             let (lines, times) = (&run.block[..], run.times as usize);
             let unfolded = if times == 1 { lines.len() } else { 0 };
@@ -138,23 +164,46 @@ impl<'t> Diff<'t> {
                     times,
                 }
             });
-            let calls = [self.old, self.new];
-            let mut steps = [0, 1].map(|side| calls[side].block(parts[side]).steps.into_iter());
+            let mut steps = [0, 1].map(|side| self.steps(side, parts[side]));
             let line = |shapes: &Pair<Id<Shape>>| {
                 let [old, new] = [0, 1].map(|side| shapes[side].and_then(|_| steps[side].next()));
-                self.line(old, new, parts)
+                let both = old.as_ref().zip(new.as_ref());
+                let both = both.filter(|(old, _)| !old.step.work.is_sync());
+                let time = both.and_then(|(old, new)| Judgement::of(&old.times, &new.times));
+                let mut line = self.line(old.map(|it| it.step), new.map(|it| it.step), parts);
+                line.time = time.map(|it| it.change);
+                (line, time)
             };
-            DiffBlock {
-                lines: lines.iter().map(line).collect(),
-                repeats: times,
-            }
+            let repeats = times;
+            let (lines, times) = lines.iter().map(line).unzip();
+            let block = DiffBlock { lines, repeats };
+            JudgedBlock { block, times }
         })
+    }
+
+    /// One side's steps in a block.
+    fn steps(&self, side: usize, part: Repeat) -> impl Iterator<Item = PooledStep<'t>> + use<'t> {
+        let shown = [self.old, self.new][side];
+        let others = self.runs[side].iter();
+        let others = others.filter(|it| !std::ptr::eq(it.trace, shown.trace));
+        let others = Vec::from_iter(others.map(|call| call.block(part).steps));
+        let steps = shown.block(part).steps.into_iter().enumerate();
+        steps.map(move |(at, mut step)| {
+            let times = others.iter().map(|steps| steps[at].time);
+            let times = Vec::from_iter(times.chain([step.time]).flatten());
+            step.time = pooled(&times);
+            PooledStep { step, times }
+        })
+    }
+
+    pub(crate) fn span(&self) -> Option<Judgement> {
+        Judgement::of_spans([&self.runs[0], &self.runs[1]])
     }
 
     /// Goes through all the blocks.
     pub fn summary(&self) -> Summary {
         let mut summary = Summary {
-            span: TimeChange::between(self.old.span(), self.new.span()),
+            span: self.span().map(|it| it.change),
             ..Summary::default()
         };
         for block in self.blocks() {
@@ -183,7 +232,6 @@ impl<'t> Diff<'t> {
                 .work
                 .launch()
                 .and_then(|launch| self.matches.get(&launch.kernel).copied());
-            line.time = TimeChange::between(old.time, new.time).filter(|_| !old.work.is_sync());
             let in_round = |round: usize| {
                 let work = |call: Call<'t>, position| &call.trace.works[call.work_at(position)];
                 [

@@ -35,7 +35,9 @@ pub(super) enum Token {
     Sync(Cause),
 }
 
-pub(super) fn identify(sides: &[Side<'_>]) -> Vec<KernelIds> {
+pub(super) fn identify<'s, 't: 's>(
+    sides: impl IntoIterator<Item = &'s Side<'t>>,
+) -> Vec<KernelIds> {
     let mut names = Interner::default();
     let mut ids = |Kernel { names: kernel, .. }: &Kernel| {
         [
@@ -46,7 +48,7 @@ pub(super) fn identify(sides: &[Side<'_>]) -> Vec<KernelIds> {
         .map(|name| names.id(name))
     };
     sides
-        .iter()
+        .into_iter()
         .map(|side| KernelIds(side.trace.kernels.values().iter().map(&mut ids).collect()))
         .collect()
 }

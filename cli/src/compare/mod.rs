@@ -8,18 +8,22 @@ mod kernels;
 mod key_types;
 mod pairing;
 pub(crate) mod ranks;
+pub(crate) mod runs;
 mod time;
 mod warnings;
 
 pub use diff::{Change, Diff, DiffBlock, Line, Summary};
 pub use kernels::KernelMatch;
 pub use pairing::PairedBy;
+pub(crate) use time::Judgement;
 pub use time::{TimeChange, Trend};
+pub(crate) use warnings::Caution;
 pub use warnings::{Warning, WarningKind};
 
-use crate::model::{Call, Trace};
+use crate::model::{Call, CallTimes, Mode, Trace};
 use kernels::KernelIds;
 use key_types::KeyTypes;
+use runs::Pool;
 
 /// One column of a comparison: a trace, or some of its calls.
 pub struct Side<'t> {
@@ -28,6 +32,18 @@ pub struct Side<'t> {
     pub trace: &'t Trace,
     /// In the trace's order.
     pub calls: Vec<Call<'t>>,
+}
+
+impl<'t> Side<'t> {
+    /// Just its direct calls, or its replays.
+    pub(crate) fn in_mode(&self, mode: Mode) -> Self {
+        let calls = self.calls.iter().filter(|call| call.mode() == mode);
+        Side {
+            label: self.label.clone(),
+            trace: self.trace,
+            calls: calls.copied().collect(),
+        }
+    }
 }
 
 /// The calls that stand for each other.
@@ -71,21 +87,48 @@ pub struct Comparison<'t> {
     /// One for each side.
     kernels: Vec<KernelIds>,
     key_types: Vec<KeyTypes>,
+    pub(crate) pools: Vec<Pool<'t>>,
 }
 
 impl<'t> Comparison<'t> {
     pub fn new(sides: Vec<Side<'t>>) -> Self {
+        let pools = sides.iter().map(Pool::single).collect();
+        Self::with_pools(sides, pools)
+    }
+
+    /// Each side is a label and at least one run. Its times are those over all its runs.
+    pub(crate) fn pooled(sides: impl IntoIterator<Item = (String, Vec<Side<'t>>)>) -> Self {
+        let pool = |(label, runs)| {
+            let (shown, pool) = Pool::new(runs);
+            (Side { label, ..shown }, pool)
+        };
+        let (sides, pools) = sides.into_iter().map(pool).unzip();
+        Self::with_pools(sides, pools)
+    }
+
+    fn with_pools(sides: Vec<Side<'t>>, pools: Vec<Pool<'t>>) -> Self {
         let kernels = kernels::identify(&sides);
         let key_types: Vec<KeyTypes> = sides.iter().map(KeyTypes::new).collect();
         let rows = pairing::pair(&sides, &kernels, &key_types);
-        let warnings = warnings::find(&sides, &rows);
+        let warnings = warnings::find(&pools, &rows, &letter);
         Comparison {
             sides,
             rows,
             warnings,
             kernels,
             key_types,
+            pools,
         }
+    }
+
+    /// All warnings. `name` gives what the report calls a side.
+    pub(crate) fn cautions(&self, name: &dyn Fn(usize) -> String) -> Vec<Caution> {
+        warnings::cautions(self, name)
+    }
+
+    /// The times of a call of `side`, over all its runs.
+    pub(crate) fn times(&self, side: usize, call: Call<'t>) -> CallTimes {
+        runs::times(&self.pools[side].runs(call))
     }
 
     /// The type of the keys of the row's call on `side`.
@@ -109,12 +152,15 @@ impl<'t> Comparison<'t> {
 
     /// From the row's baseline to its call on `side`. Absent if that is missing or the baseline.
     pub fn diff(&self, row: &Row<'t>, side: usize) -> Option<Diff<'t>> {
-        let (first, old) = row.baseline();
-        let new = row.calls[side].filter(|_| side != first)?;
-        Some(Diff::new(
-            [old, new],
-            [&self.kernels[first], &self.kernels[side]],
-        ))
+        let (first, _) = row.baseline();
+        (side != first).then(|| self.diff_between(row, [first, side]))?
+    }
+
+    /// From the row's call on one side to that on another. Absent if either is missing.
+    pub(crate) fn diff_between(&self, row: &Row<'t>, sides: [usize; 2]) -> Option<Diff<'t>> {
+        let calls = [row.calls[sides[0]]?, row.calls[sides[1]]?];
+        let runs = [0, 1].map(|at| self.pools[sides[at]].runs(calls[at]));
+        Some(Diff::new(calls, runs, sides.map(|it| &self.kernels[it])))
     }
 }
 

@@ -151,7 +151,7 @@ pub(super) fn pair<'t>(
 }
 
 /// A collision could only change which of two calls of one name is taken first.
-fn hash_of_steps(call: Call<'_>, kernels: &KernelIds) -> u64 {
+pub(super) fn hash_of_steps(call: Call<'_>, kernels: &KernelIds) -> u64 {
     let mut hasher = FxHasher::default();
     for (work, times) in Runs::of(call).weighted() {
         let work = &call.trace.works[work];

@@ -1,8 +1,11 @@
 //! Tells a change in time from noise.
 
 use serde::Serialize;
+use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::statistics::Statistics;
 
-use crate::model::Stats;
+use super::runs::{self, pooled};
+use crate::model::{Call, Mode, Stats};
 
 /// Fewer measurements than this have no spread to speak of.
 const LEAST_SAMPLES: u64 = 4;
@@ -11,6 +14,16 @@ const LEAST_SAMPLES: u64 = 4;
 const LEAST_PART: f64 = 0.05;
 /// and this many nanoseconds.
 const LEAST_NANOSECONDS: u64 = 500;
+
+/// How often the interval of a ratio between runs holds the true one.
+const CONFIDENCE: f64 = 0.99;
+/// Runs can agree more closely than two builds or two placements in memory do, so a change between
+/// runs must also be this part of the time,
+const LEAST_PART_OF_RUNS: f64 = 0.02;
+/// and this many nanoseconds.
+const LEAST_NANOSECONDS_OF_RUNS: u64 = 100;
+/// The step of the GPU's clock in nanoseconds. Medians that are equal are only known that well.
+const TICK: f64 = 32.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -37,12 +50,6 @@ impl TimeChange {
             old.filter(|old| old.median > 0)?,
             new.filter(|new| new.median > 0)?,
         );
-        let beats = |fast: Stats, slow: Stats| {
-            let gain = slow.median.saturating_sub(fast.median);
-            fast.p95 < slow.min
-                && gain >= LEAST_NANOSECONDS
-                && gain as f64 >= LEAST_PART * fast.median as f64
-        };
         let trend = if old.samples.min(new.samples) < LEAST_SAMPLES {
             Trend::TooFewSamples
         } else if beats(new, old) {
@@ -60,6 +67,112 @@ impl TimeChange {
 
     pub fn is_beyond_spread(self) -> bool {
         matches!(self.trend, Trend::Faster | Trend::Slower)
+    }
+}
+
+/// Whether one run of each shows a difference.
+fn beats(fast: Stats, slow: Stats) -> bool {
+    let gain = slow.median.saturating_sub(fast.median);
+    fast.p95 < slow.min
+        && gain >= LEAST_NANOSECONDS
+        && gain as f64 >= LEAST_PART * fast.median as f64
+}
+
+/// A change in time, with all that its runs can say of it.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(crate) struct Judgement {
+    #[serde(flatten)]
+    pub change: TimeChange,
+    /// The least and the greatest that the ratio may be. It takes two runs a side.
+    pub interval: Option<[f64; 2]>,
+    /// More instances would not help, since the time depends on the host.
+    #[serde(skip)]
+    pub needs_runs: bool,
+}
+
+impl Judgement {
+    /// Of a time on the GPU, as each run of each side measured it.
+    pub(super) fn of(old: &[Stats], new: &[Stats]) -> Option<Self> {
+        let (before, after) = (pooled(old)?, pooled(new)?);
+        let mut change = TimeChange::between(Some(before), Some(after))?;
+        let ratio = change.ratio;
+        let interval = interval(old, new).map(|[low, high]| [low.min(ratio), high.max(ratio)]);
+        if let Some([low, high]) = interval {
+            let matters = ratio.max(ratio.recip()) >= 1.0 + LEAST_PART_OF_RUNS
+                && before.median.abs_diff(after.median) >= LEAST_NANOSECONDS_OF_RUNS;
+            change.trend = match matters {
+                true if high < 1.0 => Trend::Faster,
+                true if low > 1.0 => Trend::Slower,
+                _ => Trend::WithinSpread,
+            };
+        }
+        Some(Judgement {
+            change,
+            interval,
+            needs_runs: false,
+        })
+    }
+
+    /// Of a call's span, given the call as each run of each side made it.
+    pub(crate) fn of_spans(calls: [&[Call<'_>]; 2]) -> Option<Self> {
+        let [old, new] = calls.map(|runs| Vec::from_iter(runs.iter().filter_map(|it| it.span())));
+        let mut judgement = Self::of(&old, &new)?;
+        let is_direct = |runs: &[Call<'_>]| runs[0].mode() == Mode::Direct;
+        let is_judged = judgement.change.trend != Trend::TooFewSamples;
+        if judgement.interval.is_none() && is_judged && calls.into_iter().any(is_direct) {
+            // A host that is slow for a whole run stretches every direct span in it. It cannot
+            // stretch the kernels, so those alone must outlast the other side's span.
+            let is_slower = judgement.change.ratio > 1.0;
+            let [fast, slow] = if is_slower {
+                calls
+            } else {
+                [calls[1], calls[0]]
+            };
+            let (span, times) = (runs::times(fast).span?, runs::times(slow));
+            let least = if is_direct(slow) {
+                times.busy
+            } else {
+                times.span
+            };
+            if !least.is_some_and(|least| beats(span, least)) {
+                judgement.change.trend = Trend::TooFewSamples;
+                judgement.needs_runs = true;
+            }
+        }
+        Some(judgement)
+    }
+}
+
+/// Welch's interval for the ratio, from the logarithms of the runs' medians.
+fn interval(old: &[Stats], new: &[Stats]) -> Option<[f64; 2]> {
+    let [old, new] = [old, new].map(Estimate::of);
+    let (old, new) = (old?, new?);
+    let variance = old.variance + new.variance;
+    let weight = |it: &Estimate| it.variance.powi(2) / it.freedom;
+    let freedom = variance.powi(2) / (weight(&old) + weight(&new));
+    let distribution = StudentsT::new(0.0, 1.0, freedom).ok()?;
+    let margin = distribution.inverse_cdf((1.0 + CONFIDENCE) / 2.0) * variance.sqrt();
+    Some([-margin, margin].map(|end| (new.mean - old.mean + end).exp()))
+}
+
+/// The logarithm of a time, as some runs give it.
+struct Estimate {
+    mean: f64,
+    /// Of the mean.
+    variance: f64,
+    freedom: f64,
+}
+
+impl Estimate {
+    fn of(runs: &[Stats]) -> Option<Self> {
+        let logarithms = Vec::from_iter(runs.iter().map(|it| (it.median.max(1) as f64).ln()));
+        let (count, mean) = (runs.len() as f64, logarithms.iter().mean());
+        let least_variance = (TICK / 2.0 / mean.exp()).powi(2);
+        (runs.len() > 1).then(|| Estimate {
+            mean,
+            variance: logarithms.iter().variance().max(least_variance) / count,
+            freedom: count - 1.0,
+        })
     }
 }
 
@@ -95,6 +208,30 @@ mod tests {
             Some(Trend::WithinSpread)
         );
         assert_eq!(trend(&[800; 9], &[960; 9]), Some(Trend::WithinSpread));
+    }
+
+    fn over_runs(old: &[u64], new: &[u64]) -> Judgement {
+        let run = |&median: &u64| Stats::of([Some(median)]).unwrap();
+        let [old, new] = [old, new].map(|runs| Vec::from_iter(runs.iter().map(run)));
+        Judgement::of(&old, &new).unwrap()
+    }
+
+    #[test]
+    fn the_spread_between_runs_decides() {
+        let steady = over_runs(&[75_000, 75_100, 74_900], &[78_700, 78_800, 78_600]);
+        assert_eq!(steady.change.trend, Trend::Slower);
+        let [low, high] = steady.interval.unwrap();
+        assert!(1.04 < low && low < steady.change.ratio && high < 1.06);
+        let wild = over_runs(&[96_000, 115_000, 101_000], &[113_000, 98_000, 114_000]);
+        assert_eq!(wild.change.trend, Trend::WithinSpread);
+    }
+
+    #[test]
+    fn runs_that_agree_exactly_do_not_make_a_tick_a_change() {
+        let trend = |old, new| over_runs(&[old; 5], &[new; 5]).change.trend;
+        assert_eq!(trend(800, 832), Trend::WithinSpread);
+        assert_eq!(trend(100_000, 101_000), Trend::WithinSpread);
+        assert_eq!(trend(100_000, 95_000), Trend::Faster);
     }
 
     #[test]

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::{Row, Side, letter};
-use crate::model::{Process, Trace};
+use super::runs::Pool;
+use super::{Comparison, Row};
+use crate::model::{Call, Process, Timing, Trace};
 use crate::render::units;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -25,17 +26,75 @@ pub struct Warning {
     pub message: String,
 }
 
-pub(super) fn find(sides: &[Side<'_>], rows: &[Row<'_>]) -> Vec<Warning> {
-    let gpus = differences(sides, |trace| {
-        trace
-            .gpus
-            .values()
-            .iter()
-            .map(|gpu| format!("{} with {} SMs", gpu.name, gpu.limits.sms))
+/// A [`Warning`], or one of the kinds that [`WarningKind`] does not list.
+#[derive(Clone, PartialEq, Serialize)]
+pub(crate) struct Caution {
+    pub kind: CautionKind,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum CautionKind {
+    TimingAll,
+    RunsDiffer,
+    FaultyRuns,
+    #[serde(untagged)]
+    Listed(WarningKind),
+}
+
+pub(super) fn cautions(comparison: &Comparison<'_>, name: Name<'_>) -> Vec<Caution> {
+    let listed = find(&comparison.pools, &comparison.rows, name).into_iter();
+    let mut found = Vec::from_iter(listed.map(|it| (CautionKind::Listed(it.kind), it.message)));
+    let stretches = |row: &Row<'_>| {
+        let timed = || row.present().filter(|(_, call)| call.span().is_some());
+        let is_all = |(_, call): (usize, Call)| call.process().timing == Timing::All;
+        timed().any(is_all) && timed().count() > 1
+    };
+    if comparison.rows.iter().any(stretches) {
+        let message = "--timing all stretches spans, those of replays most; compare spans that \
+            were recorded with --timing kernels";
+        found.push((CautionKind::TimingAll, message.to_owned()));
+    }
+    for (side, pool) in comparison.pools.iter().enumerate() {
+        let kinds = [
+            (
+                CautionKind::RunsDiffer,
+                &pool.odd,
+                "made other calls or grids than the run shown",
+            ),
+            (
+                CautionKind::FaultyRuns,
+                &pool.faulty,
+                "failed or could not be traced whole",
+            ),
+        ];
+        for (kind, runs, what) in kinds.into_iter().filter(|it| !it.1.is_empty()) {
+            let (all, name, first) = (pool.traces.len(), name(side), &runs[0]);
+            let message = format!(
+                "{} of the {all} runs of {name} {what}, such as {first}",
+                runs.len()
+            );
+            found.push((kind, message));
+        }
+    }
+    let found = found.into_iter();
+    found
+        .map(|(kind, message)| Caution { kind, message })
+        .collect()
+}
+
+/// What a report calls each side.
+type Name<'a> = &'a dyn Fn(usize) -> String;
+
+pub(super) fn find(pools: &[Pool<'_>], rows: &[Row<'_>], name: Name<'_>) -> Vec<Warning> {
+    let gpus = differences(pools, name, |trace| {
+        let gpus = trace.gpus.values().iter();
+        gpus.map(|gpu| format!("{} with {} SMs", gpu.name, gpu.limits.sms))
             .collect()
     });
     let of_processes = |fact: fn(&Process) -> Option<String>| {
-        differences(sides, |trace| {
+        differences(pools, name, |trace| {
             trace.processes.values().iter().filter_map(fact).collect()
         })
     };
@@ -56,7 +115,7 @@ pub(super) fn find(sides: &[Side<'_>], rows: &[Row<'_>]) -> Vec<Warning> {
                 format!("--timing differs ({list}), and a span covers only what was timed")
             }),
         ),
-        (WarningKind::FoundDifferently, found_differently(rows)),
+        (WarningKind::FoundDifferently, found_differently(rows, name)),
         (WarningKind::ModesDiffer, modes_differ(rows)),
     ];
     found
@@ -70,33 +129,33 @@ pub(super) fn find(sides: &[Side<'_>], rows: &[Row<'_>]) -> Vec<Warning> {
         .collect()
 }
 
-/// `A: x; B: y`, if the sides that know a fact disagree on it.
-fn differences(sides: &[Side<'_>], fact: impl Fn(&Trace) -> BTreeSet<String>) -> Option<String> {
-    let facts = sides
-        .iter()
-        .map(|side| Vec::from_iter(fact(side.trace)).join(", "));
-    let known: Vec<(usize, String)> = facts
-        .enumerate()
-        .filter(|(_, fact)| !fact.is_empty())
-        .collect();
-    let differ = known.windows(2).any(|pair| pair[0].1 != pair[1].1);
-    differ.then(|| {
-        known
+/// `A: x; B: y`, if the runs that know a fact disagree on it.
+fn differences(
+    pools: &[Pool<'_>],
+    name: Name<'_>,
+    fact: impl Fn(&Trace) -> BTreeSet<String>,
+) -> Option<String> {
+    let (mut distinct, mut list) = (BTreeSet::new(), Vec::new());
+    for (side, pool) in pools.iter().enumerate() {
+        let facts = pool
+            .traces
             .iter()
-            .map(|(side, fact)| format!("{}: {fact}", letter(*side)))
-            .collect::<Vec<_>>()
-            .join("; ")
-    })
+            .map(|it| Vec::from_iter(fact(it)).join(", "));
+        let known = BTreeSet::from_iter(facts.filter(|fact| !fact.is_empty()));
+        list.extend(known.iter().map(|fact| format!("{}: {fact}", name(side))));
+        distinct.extend(known);
+    }
+    (distinct.len() > 1).then(|| list.join("; "))
 }
 
-fn found_differently(rows: &[Row<'_>]) -> Option<String> {
+fn found_differently(rows: &[Row<'_>], name: Name<'_>) -> Option<String> {
     let mut rows = rows
         .iter()
         .filter(|row| row.has_kernels() && row.found_differently());
     let first = rows.next()?;
     let ways: Vec<String> = first
         .present()
-        .map(|(side, call)| format!("{}: {}", letter(side), call.found_by().label()))
+        .map(|(side, call)| format!("{}: {}", name(side), call.found_by().label()))
         .collect();
     let more = match rows.count() {
         0 => String::new(),

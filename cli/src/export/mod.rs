@@ -16,6 +16,7 @@ use crate::model::{Call, Trace};
 use crate::read::{self, Entry, Options, Order};
 use crate::select::Selection;
 pub use destination::Destination;
+pub(crate) use html::document::write as write_page;
 pub(crate) use parquet::Parquet;
 
 pub trait Exporter {

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
+use super::plot::Plot;
 use super::{Format, Table, escape, style, units};
 
 /// What sets the contents of a section off from its heading in a terminal.
@@ -56,11 +57,32 @@ impl Mark {
 pub struct Document<'a> {
     out: &'a mut dyn Write,
     pub layout: Layout,
+    has_plots: bool,
 }
 
 impl<'a> Document<'a> {
     pub fn new(out: &'a mut dyn Write, layout: Layout) -> Self {
-        Self { out, layout }
+        Self {
+            out,
+            layout,
+            has_plots: false,
+        }
+    }
+
+    /// For Markdown that is to become a page.
+    pub fn with_plots(self) -> Self {
+        Self {
+            has_plots: true,
+            ..self
+        }
+    }
+
+    /// Only a page has plots.
+    pub fn plot(&mut self, plot: impl FnOnce() -> Plot) -> io::Result<()> {
+        match self.has_plots.then(plot) {
+            Some(plot) if !plot.bars.is_empty() => writeln!(self.out, "\n{}", plot.to_html()),
+            _ => Ok(()),
+        }
     }
 
     pub fn is_markdown(&self) -> bool {
@@ -202,7 +224,12 @@ impl<'a> Document<'a> {
     }
 
     /// In Markdown it is a block that nothing inside it can close.
-    fn code(&mut self, language: &str, indent: &str, lines: &[(String, Style)]) -> io::Result<()> {
+    pub fn code(
+        &mut self,
+        language: &str,
+        indent: &str,
+        lines: &[(String, Style)],
+    ) -> io::Result<()> {
         let texts = lines
             .iter()
             .map(|(text, style)| (escape::terminal(text), style));

@@ -47,6 +47,12 @@ pub fn markdown_code(text: &str) -> String {
     format!("{fence}{pad}{text}{pad}{fence}")
 }
 
+/// Text for an element or a quoted attribute.
+pub(crate) fn html(text: &str) -> String {
+    let text = terminal(text).replace('&', "&amp;");
+    text.replace('<', "&lt;").replace('"', "&quot;")
+}
+
 fn is_invisible(c: char) -> bool {
     c.is_control()
         || matches!(

@@ -6,6 +6,7 @@
 pub(crate) mod document;
 pub mod escape;
 mod labels;
+pub(crate) mod plot;
 pub mod progress;
 pub mod streams;
 pub mod style;

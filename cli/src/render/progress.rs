@@ -1,6 +1,10 @@
 //! A progress bar on stderr, for work that turns out to be long.
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use std::time::Instant;
+
+use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
+
+use super::{escape, streams};
 
 /// Chunks that take about half a second. Less than that is over before a bar could be read.
 const WORTH_SHOWING: u64 = 1000;
@@ -24,5 +28,44 @@ impl Progress {
         if let Some(bar) = &self.0 {
             bar.inc(1);
         }
+    }
+}
+
+/// The progress of long steps, with the time left: a bar on a terminal, and elsewhere a line each.
+pub(crate) struct Steps {
+    bar: ProgressBar,
+    began: Instant,
+}
+
+impl Default for Steps {
+    fn default() -> Self {
+        let style = ProgressStyle::with_template("{bar:20} {wide_msg}");
+        let bar = ProgressBar::new(0).with_style(style.unwrap_or(ProgressStyle::default_bar()));
+        let (bar, began) = (bar.with_finish(ProgressFinish::AndClear), Instant::now());
+        Steps { bar, began }
+    }
+}
+
+impl Steps {
+    /// The time left is that of the `all` steps of this kind, judging by those that are `done`.
+    pub fn start(&mut self, step: &str, done: usize, all: usize) {
+        let mut text = format!("{}/{all} {step}", done + 1);
+        if done == 0 {
+            self.began = Instant::now();
+        } else {
+            let left = self.began.elapsed() / done as u32 * (all - done) as u32;
+            text += &format!(", about {} left", HumanDuration(left));
+        }
+        if self.bar.is_hidden() {
+            return streams::say(text);
+        }
+        self.bar.set_length(all as u64);
+        self.bar.set_position(done as u64);
+        self.bar.set_message(escape::terminal(&text).into_owned());
+    }
+
+    /// A line that stays above the bar.
+    pub fn say(&self, line: &str) {
+        self.bar.suspend(|| streams::say(line));
     }
 }

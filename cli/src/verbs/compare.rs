@@ -1,9 +1,10 @@
 //! `launchtrace compare TRACE TRACE…`
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use crate::compare::{Comparison, Side};
 use crate::model::{Mode, Trace};
@@ -19,6 +20,7 @@ Examples:
   launchtrace compare cub.ltrace radix.ltrace lrb.ltrace           a table of calls by trace
   launchtrace compare app.ltrace --side 'cub::*' --side 'lrb::*'   calls of one trace
   launchtrace compare app.ltrace --modes                           direct calls against replays
+  launchtrace compare --by backend runs/*.ltrace                   several runs a side
   launchtrace compare old.ltrace new.ltrace --format markdown      for a pull request")]
 pub struct Args {
     /// .ltrace files or directories of journals. The others are measured against the first
@@ -34,6 +36,10 @@ pub struct Args {
     /// Make a side of the calls with this name, or inside a range with it (once for each side)
     #[arg(long, value_name = "GLOB")]
     side: Vec<Glob>,
+
+    /// Make a side of each value of this tag, and judge times by the spread between its runs
+    #[arg(long, value_name = "TAG")]
+    by: Option<String>,
 
     /// Set direct calls against replays
     #[arg(long)]
@@ -51,7 +57,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         "one trace has nothing to be compared with: give another, --side GLOB twice, or --modes"
     );
     ensure!(
-        traces == 1 || globs == 0 || globs == traces,
+        traces == 1 || globs == 0 || globs == traces || args.by.is_some(),
         "{traces} traces need one --side each, not {globs} in all; --only selects in every trace"
     );
     let options = args.selection.options();
@@ -62,7 +68,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         .collect::<Result<_>>()?;
     let notes = unmatched::notes(&args.selection, &Vec::from_iter(&traces));
     notes.iter().for_each(super::say);
-    let comparison = Comparison::new(sides(&args, &traces)?);
+    let comparison = comparison(&args, &traces)?;
     let layout = Layout {
         format: args.format.format(),
         width: render::width(),
@@ -72,49 +78,81 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn sides<'t>(args: &Args, traces: &'t [Trace]) -> Result<Vec<Side<'t>>> {
-    let labels = render::labels(&args.traces, Path::file_name);
-    let mut sides = Vec::new();
-    for at in 0..traces.len().max(args.side.len()) {
-        let file = at.min(traces.len() - 1);
-        let trace = &traces[file];
-        let mut side = Side {
-            label: labels[file].clone(),
-            trace,
-            calls: args.selection.calls(trace),
-        };
-        if let Some(glob) = args.side.get(at) {
-            side.calls.retain(|&call| glob.matches_call(call));
-            ensure!(
-                !side.calls.is_empty(),
-                "--side '{glob}' matches no call in {}; `launchtrace show` lists them",
-                side.label
-            );
-            side.label = format!("{} ({glob})", side.label);
+/// A label and its runs.
+type Group<'t> = (String, Vec<Side<'t>>);
+
+fn comparison<'t>(args: &Args, traces: &'t [Trace]) -> Result<Comparison<'t>> {
+    let (labels, mut sides) = (render::labels(&args.traces, Path::file_name), Vec::new());
+    let groups = match &args.by {
+        Some(tag) => by_tag(args, traces, tag)?,
+        None => Vec::from_iter(labels.iter().cloned().zip((0..).map(|file| vec![file]))),
+    };
+    for at in 0..groups.len().max(args.side.len()) {
+        let (label, files) = &groups[at.min(groups.len() - 1)];
+        let glob = args.side.get(at);
+        let label = glob.map_or(label.clone(), |glob| format!("{label} ({glob})"));
+        let mut runs = Vec::new();
+        for &file in files {
+            let (label, trace) = (labels[file].clone(), &traces[file]);
+            let mut calls = args.selection.calls(trace);
+            if let Some(glob) = glob {
+                calls.retain(|&call| glob.matches_call(call));
+                ensure!(
+                    !calls.is_empty(),
+                    "--side '{glob}' matches no call in {label}; `launchtrace show` lists them"
+                );
+            }
+            runs.push(Side {
+                label,
+                trace,
+                calls,
+            });
         }
         if args.modes {
-            sides.extend([Mode::Direct, Mode::Replay].map(|mode| in_mode(&side, mode)));
+            sides.extend([Mode::Direct, Mode::Replay].map(|mode| in_mode(&label, &runs, mode)));
         } else {
-            sides.push(side);
+            sides.push((label, runs));
         }
     }
-    let has_calls = |side: &Side| !side.calls.is_empty();
+    let mut runs = sides.iter().flat_map(|(_, runs)| runs);
     ensure!(
-        args.selection.is_everything() || sides.iter().any(has_calls),
+        args.selection.is_everything() || runs.any(|run| !run.calls.is_empty()),
         "--only and --skip leave no call in any trace; `launchtrace show` lists them"
     );
-    Ok(sides)
+    Ok(Comparison::pooled(sides))
 }
 
-fn in_mode<'t>(side: &Side<'t>, mode: Mode) -> Side<'t> {
-    Side {
-        label: format!("{} ({})", side.label, mode.label()),
-        trace: side.trace,
-        calls: side
-            .calls
-            .iter()
-            .copied()
-            .filter(|call| call.mode() == mode)
-            .collect(),
+/// Each value of the tag in order of first appearance, with the positions of its traces.
+fn by_tag(args: &Args, traces: &[Trace], tag: &str) -> Result<Vec<(String, Vec<usize>)>> {
+    let (mut groups, mut seen) = (Vec::<(String, Vec<usize>)>::new(), HashSet::new());
+    for (file, (path, trace)) in args.traces.iter().zip(traces).enumerate() {
+        let shown = path.display();
+        ensure!(
+            seen.insert(path.canonicalize()?),
+            "{shown} is given twice, and would count as two runs"
+        );
+        let Some((_, value)) = trace.tags.iter().rfind(|(key, _)| key == tag) else {
+            bail!("{shown} has no tag {tag}; record it with --tag {tag}=VALUE");
+        };
+        match groups.iter_mut().find(|(known, _)| known == value) {
+            Some((_, files)) => files.push(file),
+            None => groups.push((value.clone(), vec![file])),
+        }
     }
+    let (values, globs) = (groups.len(), args.side.len());
+    ensure!(
+        values > 1 || globs > 1 || args.modes,
+        "every trace has {tag}={}, so there is nothing to compare it with",
+        groups[0].0
+    );
+    ensure!(
+        values == 1 || globs == 0 || globs == values,
+        "{values} values of {tag} need one --side each, not {globs} in all"
+    );
+    Ok(groups)
+}
+
+fn in_mode<'t>(label: &str, runs: &[Side<'t>], mode: Mode) -> Group<'t> {
+    let runs = runs.iter().map(|run| run.in_mode(mode));
+    (format!("{label} ({})", mode.label()), runs.collect())
 }

@@ -3,10 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::CommandFactory;
 use clap_complete::Shell;
-
-use super::Cli;
 
 #[derive(clap::Args)]
 #[command(before_help = "\
@@ -22,7 +19,12 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     // The generator panics if a write fails, as one to a closed pipe does.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "launchtrace", &mut script);
+    clap_complete::generate(
+        args.shell,
+        &mut super::command(),
+        "launchtrace",
+        &mut script,
+    );
     super::print(|out| out.write_all(&script))?;
     Ok(ExitCode::SUCCESS)
 }

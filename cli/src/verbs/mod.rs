@@ -11,6 +11,7 @@ pub mod man;
 pub mod pack;
 pub mod run;
 pub mod show;
+mod sweep;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -18,7 +19,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
+use clap::{Args, Command, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::model::{Request, Trace};
 use crate::read;
@@ -74,18 +75,39 @@ pub enum Verb {
 impl Cli {
     /// Parses a command line in which the verb `run` may be left out.
     pub fn from_arguments(arguments: impl IntoIterator<Item = OsString>) -> Self {
-        let mut arguments: Vec<OsString> = arguments.into_iter().collect();
-        let implies_run = |first: &OsString| {
-            let first = first.to_string_lossy();
-            let is_general = ["-h", "--help", "-V", "--version"].contains(&&*first);
-            // Any other word may be a misspelt verb, for which clap has a better answer.
-            !is_general && (first.starts_with('-') || first.contains('/'))
-        };
-        if arguments.get(1).is_some_and(implies_run) {
-            arguments.insert(1, "run".into());
-        }
-        Self::parse_from(arguments)
+        Self::parse_from(with_verb(arguments))
     }
+}
+
+/// The whole command line. Callers may match on every [`Verb`], so `sweep` is not among those.
+fn command() -> Command {
+    let about = "Build and record a matrix of configurations, and report on them";
+    let sweep = sweep::Args::augment_args(Command::new("sweep")).about(about);
+    Cli::command().subcommand(sweep.display_order(2))
+}
+
+/// Does what a command line says. Bad usage ends the process.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> Result<ExitCode> {
+    let matches = command().get_matches_from(with_verb(arguments));
+    match matches.subcommand_matches("sweep") {
+        Some(matches) => sweep::run(sweep::Args::from_arg_matches(matches)?),
+        None => Cli::from_arg_matches(&matches)?.verb.run(),
+    }
+}
+
+/// Puts in the verb `run` where it is left out.
+fn with_verb(arguments: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
+    let mut arguments: Vec<OsString> = arguments.into_iter().collect();
+    let implies_run = |first: &OsString| {
+        let first = first.to_string_lossy();
+        let is_general = ["-h", "--help", "-V", "--version"].contains(&&*first);
+        // Any other word may be a misspelt verb, for which clap has a better answer.
+        !is_general && (first.starts_with('-') || first.contains('/'))
+    };
+    if arguments.get(1).is_some_and(implies_run) {
+        arguments.insert(1, "run".into());
+    }
+    arguments
 }
 
 impl Verb {

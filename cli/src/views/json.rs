@@ -41,7 +41,7 @@ impl<I: Iterator<Item: Serialize>> Serialize for Streamed<I> {
 #[derive(Serialize)]
 pub(crate) struct TraceJson<'t> {
     schema: u32,
-    complete: bool,
+    pub complete: bool,
     problems: Vec<ProblemJson<'t>>,
     command: Option<&'t [String]>,
     exit_status: Option<u8>,

@@ -12,6 +12,7 @@ pub mod kernels;
 pub mod problems;
 mod ranks;
 pub mod show;
+pub(crate) mod sweep;
 pub mod words;
 
 use std::cmp::Reverse;

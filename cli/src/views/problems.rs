@@ -23,16 +23,21 @@ pub fn describe(trace: &Trace, problem: &Problem) -> String {
     format!("{process}{}{times}", problem.message)
 }
 
+/// What a problem's line starts with, and its style.
+pub(crate) fn lead(affects_counts: bool) -> (&'static str, anstyle::Style) {
+    if affects_counts {
+        ("not complete: ", style::BAD)
+    } else {
+        ("note: ", style::WARNING)
+    }
+}
+
 /// Those that affect the counts come first. In a report on several traces, each starts with `owner`.
 pub(crate) fn list(document: &mut Document, trace: &Trace, owner: &str) -> io::Result<()> {
     let mut problems: Vec<&Problem> = trace.problems.iter().collect();
     problems.sort_by_key(|problem| !problem.affects_counts);
     for problem in problems.iter().take(SHOWN) {
-        let (lead, style) = if problem.affects_counts {
-            ("not complete: ", style::BAD)
-        } else {
-            ("note: ", style::WARNING)
-        };
+        let (lead, style) = lead(problem.affects_counts);
         document.paragraph(lead, &format!("{owner}{}", describe(trace, problem)), style)?;
     }
     if problems.len() > SHOWN {

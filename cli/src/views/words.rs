@@ -136,8 +136,7 @@ pub(crate) fn side(side: &Side<'_>, with_calls: bool) -> Vec<String> {
     facts
 }
 
-pub(crate) fn completeness(trace: &Trace) -> String {
-    let is_complete = trace.is_complete();
+pub(crate) fn completeness(is_complete: bool) -> String {
     String::from(if is_complete {
         "complete"
     } else {

@@ -43,9 +43,9 @@ pub fn report(comparison: &Comparison<'_>) -> io::Result<Report> {
         version: env!("CARGO_PKG_VERSION"),
         sides: sides.enumerate().map(side).collect(),
         warnings: comparison
-            .warnings
-            .iter()
-            .map(|it| it.message.clone())
+            .cautions(&letter)
+            .into_iter()
+            .map(|it| it.message)
             .collect(),
         columns: columns.collect(),
         rows: rows.iter().map(|row| describer.row(row)).collect(),

@@ -2,6 +2,7 @@
 
 mod charts;
 mod data;
+pub mod document;
 mod embed;
 mod report;
 

@@ -54,6 +54,8 @@ pub const PAGE_DIFF: &[StepColumn] = &[
     OCCUPANCY.named("occupancy"),
     MEDIAN,
 ];
+/// The stages of a call in `sweep`, which sets each mode's time after these.
+pub const STAGES: &[StepColumn] = &[GRID, WAVES, OCCUPANCY];
 /// Single operations: `show --launches`, and the last launches before a crash.
 pub const OPERATIONS: &[StepColumn] = &[GRID, BLOCK, MEDIAN.named("time")];
 

@@ -5,7 +5,7 @@ use std::io;
 use anstyle::Style;
 
 use super::{Entry, flag, steps, tally};
-use crate::compare::{Diff, PairedBy, Row, Summary, Trend};
+use crate::compare::{Diff, PairedBy, Row, Summary, Trend, runs};
 use crate::model::{Call, Stats};
 use crate::render::document::INDENT;
 use crate::render::{Document, units};
@@ -19,7 +19,7 @@ pub fn write(
 ) -> io::Result<()> {
     write_heading(document, entry, diff)?;
     document.paragraph(INDENT, &outcome(entry.row, diff, summary), Style::new())?;
-    for line in times(diff, summary).iter().filter(|line| !line.is_empty()) {
+    for line in times(diff).iter().filter(|line| !line.is_empty()) {
         document.aside(line)?;
     }
     steps::write(document, diff)
@@ -87,8 +87,8 @@ fn outcome(row: &Row<'_>, diff: &Diff<'_>, summary: &Summary) -> String {
 }
 
 /// A line for the GPU and one for the host.
-fn times(diff: &Diff<'_>, summary: &Summary) -> [String; 2] {
-    let (old, new) = (diff.old.times(), diff.new.times());
+fn times(diff: &Diff<'_>) -> [String; 2] {
+    let ([old, new], span) = (diff.runs.each_ref().map(|it| runs::times(it)), diff.span());
     let part = |name: &str, old: Option<Stats>, new: Option<Stats>| {
         let show = |stats: Option<Stats>| {
             stats.map_or("–".to_owned(), |stats| units::duration(stats.median))
@@ -96,10 +96,11 @@ fn times(diff: &Diff<'_>, summary: &Summary) -> [String; 2] {
         old.or(new)
             .map(|_| format!("{name} {} → {}", show(old), show(new)))
     };
-    let remark = match summary.span.map(|span| span.trend) {
+    let remark = match span.map(|it| it.change.trend) {
+        _ if span.is_some_and(|it| it.needs_runs) => " (one run cannot tell)".to_owned(),
         Some(Trend::TooFewSamples) => " (too few instances to judge)".to_owned(),
         Some(Trend::WithinSpread) => " (within the spread)".to_owned(),
-        _ => flag(summary.span).map_or(String::new(), |(text, _)| format!(" ({text})")),
+        _ => flag(span.map(|it| it.change)).map_or(String::new(), |(text, _)| format!(" ({text})")),
     };
     let gpu = [
         part("span", old.span, new.span).map(|span| span + &remark),

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::compare::{
-    Change, Comparison, Diff, KernelMatch, Line, PairedBy, Row, Summary, TimeChange, Warning,
+    Caution, Change, Comparison, Diff, Judgement, KernelMatch, Line, PairedBy, Row, letter, runs,
 };
 use crate::model::{Step, Trace};
 use crate::views::json::{CallJson, SCHEMA, StepJson, Streamed, TraceJson};
@@ -12,7 +12,7 @@ use crate::views::json::{CallJson, SCHEMA, StepJson, Streamed, TraceJson};
 struct ReportJson<'t, Rows> {
     schema: u32,
     sides: Vec<SideJson<'t>>,
-    warnings: &'t [Warning],
+    warnings: Vec<Caution>,
     calls: Rows,
 }
 
@@ -21,6 +21,7 @@ struct SideJson<'t> {
     #[serde(flatten)]
     trace: TraceJson<'t>,
     label: &'t str,
+    runs: usize,
 }
 
 #[derive(Serialize)]
@@ -39,11 +40,14 @@ struct RowJson<'t, Diffs> {
 }
 
 #[derive(Serialize)]
-struct DiffJson<'t> {
+pub struct DiffJson<'t> {
     old: usize,
     new: usize,
-    #[serde(flatten)]
-    summary: Summary,
+    removed: u64,
+    added: u64,
+    changed: u64,
+    retimed: u64,
+    span: Option<Judgement>,
     approximate: bool,
     blocks: Blocks<'t>,
 }
@@ -61,7 +65,7 @@ struct BlockJson<'t> {
 struct LineJson<'t> {
     status: &'static str,
     changes: Vec<Change>,
-    time: Option<TimeChange>,
+    time: Option<Judgement>,
     kernel_match: Option<KernelMatch>,
     old: Option<PlacedStep<'t>>,
     new: Option<PlacedStep<'t>>,
@@ -75,33 +79,31 @@ struct PlacedStep<'t> {
 }
 
 pub fn report(comparison: &Comparison<'_>) -> impl Serialize {
-    let sides = comparison.sides.iter().map(|side| SideJson {
-        trace: TraceJson::new(side.trace),
-        label: &side.label,
+    let sides = comparison.sides.iter().zip(&comparison.pools);
+    let sides = sides.map(|(side, pool)| {
+        let mut trace = TraceJson::new(side.trace);
+        trace.complete = pool.is_complete();
+        SideJson {
+            trace,
+            label: &side.label,
+            runs: pool.traces.len(),
+        }
     });
     ReportJson {
         schema: SCHEMA,
         sides: sides.collect(),
-        warnings: &comparison.warnings,
+        warnings: comparison.cautions(&letter),
         calls: Streamed::new(comparison.rows.iter().map(|each| row(comparison, each))),
     }
 }
 
 fn row<'t>(comparison: &Comparison<'t>, row: &Row<'t>) -> impl Serialize {
-    let diff = |(side, _)| {
-        let diff = comparison.diff(row, side)?;
-        Some(DiffJson {
-            old: row.baseline().0,
-            new: side,
-            summary: diff.summary(),
-            approximate: diff.approximate,
-            blocks: Blocks(diff),
-        })
-    };
+    let (first, _) = row.baseline();
+    let diff = move |(side, _)| Some(DiffJson::new([first, side], comparison.diff(row, side)?));
     let head = |side: usize| {
         let call = row.calls[side]?;
         Some(SideCallJson {
-            call: CallJson::new(call, &call.times()),
+            call: CallJson::new(call, &comparison.times(side, call)),
             key_type: comparison.key_type(row, side),
         })
     };
@@ -113,9 +115,27 @@ fn row<'t>(comparison: &Comparison<'t>, row: &Row<'t>) -> impl Serialize {
     }
 }
 
+impl<'t> DiffJson<'t> {
+    pub fn new([old, new]: [usize; 2], diff: Diff<'t>) -> Self {
+        let summary = diff.summary();
+        DiffJson {
+            old,
+            new,
+            removed: summary.removed,
+            added: summary.added,
+            changed: summary.changed,
+            retimed: summary.retimed,
+            span: diff.span(),
+            approximate: diff.approximate,
+            blocks: Blocks(diff),
+        }
+    }
+}
+
 impl<'t> Serialize for Blocks<'t> {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let calls = [self.0.old, self.0.new].map(|call| (call.trace, call.times()));
+        let calls = [(self.0.old, 0), (self.0.new, 1)]
+            .map(|(call, side)| (call.trace, runs::times(&self.0.runs[side])));
         let step = |side: usize, step: Option<Step>| {
             let (trace, times): &(&'t Trace, _) = &calls[side];
             step.map(|step| PlacedStep {
@@ -123,17 +143,17 @@ impl<'t> Serialize for Blocks<'t> {
                 step: StepJson::new(trace, &step, times.share_of_step(&step)),
             })
         };
-        let line = |line: Line| LineJson {
+        let line = |(line, time): (Line, _)| LineJson {
             status: status(&line),
             changes: line.changes,
-            time: line.time,
+            time,
             kernel_match: line.kernel_match,
             old: step(0, line.old),
             new: step(1, line.new),
         };
-        let blocks = self.0.blocks().map(|block| BlockJson {
-            repeats: block.repeats,
-            steps: block.lines.into_iter().map(line).collect(),
+        let blocks = self.0.judged_blocks().map(|it| BlockJson {
+            repeats: it.block.repeats,
+            steps: it.block.lines.into_iter().zip(it.times).map(line).collect(),
         });
         serializer.collect_seq(blocks)
     }

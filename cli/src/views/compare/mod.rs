@@ -1,10 +1,10 @@
 //! The report of a comparison: its sides, a table of calls, and for two sides the diffs.
 
 mod diff;
-mod json;
+pub(super) mod json;
 mod overview;
 mod specialisations;
-mod steps;
+pub(super) mod steps;
 
 use std::io::{self, Write};
 
@@ -12,7 +12,7 @@ use anstyle::Style;
 use rustc_hash::FxHashSet;
 
 use super::{problems, rank_row, words};
-use crate::compare::{Comparison, Row, Side, Summary, TimeChange, Trend, letter};
+use crate::compare::{Comparison, Judgement, Row, Side, Summary, TimeChange, Trend, letter};
 use crate::model::Call;
 pub use crate::render::document::Layout;
 use crate::render::{Cell, Column, Document, Table, style, units};
@@ -22,23 +22,37 @@ const CALLS_SHOWN: usize = 16;
 /// The same for diffs.
 const DIFFS_SHOWN: usize = 6;
 
+/// A later side's call against the baseline.
+struct Outcome {
+    side: usize,
+    summary: Summary,
+    span: Option<Judgement>,
+}
+
 /// A row with the outcome of its diffs.
 struct Entry<'c, 't> {
     row: &'c Row<'t>,
-    /// Each later side's call against the baseline, with the side's index.
-    summaries: Box<[(usize, Summary)]>,
+    outcomes: Box<[Outcome]>,
     comparison: &'c Comparison<'t>,
 }
 
 impl<'c, 't> Entry<'c, 't> {
     fn new(comparison: &'c Comparison<'t>, row: &'c Row<'t>) -> Self {
-        let summary = |(side, _)| Some((side, comparison.diff(row, side)?.summary()));
+        let outcome = |(side, _)| {
+            let diff = comparison.diff(row, side)?;
+            let (summary, span) = (diff.summary(), diff.span());
+            Some(Outcome {
+                side,
+                summary,
+                span,
+            })
+        };
         // Exactly sized from the start, as there may be a hundred thousand.
-        let mut summaries = Vec::with_capacity(row.present().count() - 1);
-        summaries.extend(row.present().filter_map(summary));
+        let mut outcomes = Vec::with_capacity(row.present().count() - 1);
+        outcomes.extend(row.present().filter_map(outcome));
         Entry {
             row,
-            summaries: summaries.into(),
+            outcomes: outcomes.into(),
             comparison,
         }
     }
@@ -54,7 +68,7 @@ impl<'c, 't> Entry<'c, 't> {
     }
 
     fn any(&self, is: fn(&Summary) -> bool) -> bool {
-        self.summaries.iter().any(|(_, summary)| is(summary))
+        self.outcomes.iter().any(|outcome| is(&outcome.summary))
     }
 
     fn verdict(&self) -> Verdict {
@@ -144,7 +158,10 @@ fn write_sides(document: &mut Document, comparison: &Comparison<'_>) -> io::Resu
     let [mark, trace, recording] = columns;
     let rows = comparison.sides.iter().enumerate().map(|(at, side)| {
         let mut facts = words::side(side, false);
-        facts.push(words::completeness(side.trace));
+        let pool = &comparison.pools[at];
+        let runs = pool.traces.len() as u64;
+        facts.extend((runs > 1).then(|| units::count(runs, "run")));
+        facts.push(words::completeness(pool.is_complete()));
         let [mark, label] = [&letter(at), &side.label].map(|it| Cell::styled(it, style::HEADING));
         [mark, label, facts.join(" · ").into()]
     });
@@ -159,7 +176,7 @@ fn write_sides(document: &mut Document, comparison: &Comparison<'_>) -> io::Resu
         }
     }
     comparison
-        .warnings
+        .cautions(&letter)
         .iter()
         .try_for_each(|warning| document.paragraph("warning: ", &warning.message, style::WARNING))
 }
@@ -172,7 +189,7 @@ fn write_diffs<'t>(
     let layout = document.layout;
     let mut pairs: Vec<&Entry> = entries
         .iter()
-        .filter(|entry| !entry.summaries.is_empty())
+        .filter(|entry| !entry.outcomes.is_empty())
         .collect();
     // Whoever compares a single pair wants to see it, even if it agrees.
     if !layout.all && pairs.len() > 1 {
@@ -181,7 +198,7 @@ fn write_diffs<'t>(
     }
     let shown = pairs.len().min(layout.limit(DIFFS_SHOWN));
     for entry in &pairs[..shown] {
-        let (side, summary) = &entry.summaries[0];
+        let Outcome { side, summary, .. } = &entry.outcomes[0];
         if let Some(steps) = comparison.diff(entry.row, *side) {
             diff::write(document, entry, &steps, summary)?;
         }
@@ -213,7 +230,31 @@ fn flag(time: Option<TimeChange>) -> Option<(String, Style)> {
     ))
 }
 
-fn flag_cell(time: Option<TimeChange>) -> Cell {
+/// `+23% (+20 to +26)`, or for a change that may be noise just `(-3 to +4)`. Without an interval it is
+/// the [`flag`].
+pub(super) fn judgement_cell(judgement: Option<Judgement>) -> Cell {
+    let Some(Judgement {
+        change,
+        interval: Some(interval),
+        ..
+    }) = judgement
+    else {
+        return flag_cell(judgement.map(|it| it.change));
+    };
+    let [low, high] = interval.map(|ratio| ((ratio - 1.0) * 100.0).clamp(-99.0, 9999.0));
+    // Adding zero turns -0 into 0.
+    let interval = format!("({:+} to {:+})", low.floor() + 0.0, high.ceil() + 0.0);
+    match flag(Some(change)) {
+        Some((text, style)) => Cell::styled(format!("{text} {interval}"), style),
+        None => Cell::styled(interval, style::DIM),
+    }
+}
+
+/// What a report says when it has left a direct call's span unjudged.
+pub(super) const NEEDS_RUNS: &str = "a direct call's span varies from run to run, so one run \
+    shows only a large change";
+
+pub(super) fn flag_cell(time: Option<TimeChange>) -> Cell {
     flag(time).map_or_else(Cell::default, |(text, style)| Cell::styled(text, style))
 }
 

@@ -4,7 +4,7 @@ use std::io;
 
 use anstyle::Style;
 
-use super::{Entry, Verdict, flag_cell, tally};
+use super::{Entry, NEEDS_RUNS, Verdict, judgement_cell, tally};
 use crate::compare::letter;
 use crate::model::Call;
 use crate::render::{Cell, Column, Document, Table, style, units};
@@ -44,6 +44,10 @@ pub fn write(
         .any(|(_, call)| call.is_inferred())
     {
         notes.push("* where this call begins and ends is inferred".to_owned());
+    }
+    let outcomes = entries[..shown].iter().flat_map(|entry| &entry.outcomes);
+    if outcomes.filter_map(|it| it.span).any(|it| it.needs_runs) {
+        notes.push(format!("{NEEDS_RUNS}; for a verdict, use `launchtrace sweep`, or record each side 5 times with --tag and give --by"));
     }
     if shown < entries.len() {
         let all = units::count(entries.len() as u64, "call");
@@ -133,15 +137,11 @@ fn add(table: &mut Table, entry: &Entry<'_, '_>) {
                 },
             )
         };
-        let summary = entry
-            .summaries
-            .iter()
-            .find(|(of, _)| *of == side)
-            .map(|(_, summary)| summary);
-        let steps = match summary {
+        let outcome = entry.outcomes.iter().find(|it| it.side == side);
+        let steps = match outcome.map(|it| it.summary) {
             Some(summary) if summary.launches_differ() => Cell::styled("differ", style::WARNING),
             Some(_) => Cell::styled("same", style::DIM),
-            None if entry.summaries.is_empty() => {
+            None if entry.outcomes.is_empty() => {
                 Cell::styled(format!("only {}", letter(side)), style::WARNING)
             }
             None => Cell::default(),
@@ -154,8 +154,8 @@ fn add(table: &mut Table, entry: &Entry<'_, '_>) {
             ),
         ];
         let end = [
-            words::median(call.span()).into(),
-            flag_cell(summary.and_then(|summary| summary.span)),
+            words::median(entry.comparison.times(side, call).span).into(),
+            judgement_cell(outcome.and_then(|it| it.span)),
             steps,
         ];
         table.row(

@@ -70,7 +70,7 @@ fn heading(document: &mut Document, trace: &Trace) -> io::Result<()> {
         Some(units::count(trace.instance_count() as u64, "call")),
         Some(units::count(trace.totals.kernels, "kernel")),
         words::run_failure(trace),
-        Some(words::completeness(trace)),
+        Some(words::completeness(trace.is_complete())),
     ];
     document.title(&Vec::from_iter(parts.into_iter().flatten()))?;
     if !trace.tags.is_empty() {

@@ -1,0 +1,230 @@
+//! Runs the build command, and notes what it cost and what it made.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::{Instant, SystemTime};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use wait4::Wait4;
+
+use super::outputs::{self, Listing, Output};
+use super::{BuildId, Directory, template};
+use crate::binary::{self, Binary, Inventory};
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct BuildRecord {
+    pub command: Option<String>,
+    /// How it ended, unless that was well.
+    pub failure: Option<String>,
+    pub cost: Option<Cost>,
+    /// In nanoseconds since 1970.
+    pub finished: u64,
+    pub outputs: Vec<Output>,
+    pub code: Code,
+}
+
+/// Of the command and all that it waited for.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Cost {
+    pub wall_ns: u64,
+    pub cpu_ns: u64,
+    /// Of its largest process.
+    pub peak_bytes: u64,
+}
+
+/// The device code of a build.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Code {
+    pub binaries: Vec<String>,
+    pub compilers: BTreeSet<String>,
+    pub targets: Vec<TargetCode>,
+    pub kernels: Vec<KernelCode>,
+    /// Images that cannot be read, and may hold more kernels.
+    pub uncounted_images: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct TargetCode {
+    pub target: String,
+    pub kernels: u64,
+    pub code_bytes: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct KernelCode {
+    pub symbol: String,
+    /// For all targets together.
+    pub code_bytes: u64,
+}
+
+pub fn build(directory: &Directory, build: BuildId) -> Result<BuildRecord> {
+    let (plan, mut record) = (&directory.plan, BuildRecord::default());
+    let paths = |templates: &[String]| {
+        let words = plan.users(build).flat_map(|id| plan.fill(id, templates));
+        Vec::from_iter(BTreeSet::from_iter(words.map(PathBuf::from)))
+    };
+    let (named, arguments) = (paths(&plan.binaries), paths(&plan.program));
+    let mut programs = paths(&plan.program[..plan.program.len().min(1)]);
+    programs.retain(|program| program.components().count() > 1);
+
+    let (mut written, mut mentioned) = (Vec::new(), Vec::new());
+    if let Some(command) = &plan.build {
+        let typed = template::typed(command, |name| plan.value(build.0, name));
+        mentioned = Vec::from_iter(
+            shlex::split(&typed)
+                .into_iter()
+                .flatten()
+                .map(PathBuf::from),
+        );
+        let watched = [&mentioned[..], &arguments].concat();
+        let list = || Listing::new(directory, &watched, named.is_empty());
+        let before = list();
+        let (status, cost) =
+            run(directory, build, command).context("cannot run the build command")?;
+        written = list().written_since(&before);
+        (record.command, record.failure, record.cost) = (Some(typed), failure(status), Some(cost));
+    }
+    record.finished = SystemTime::UNIX_EPOCH.elapsed()?.as_nanos() as u64;
+
+    let mut needed = files(programs.iter().chain(&named));
+    if record.failure.is_none() {
+        let candidates = [files(programs.iter().chain(&written)), files(&mentioned)];
+        match device_code(&named, candidates) {
+            Ok(binaries) => record.code = Code::new(&binaries),
+            Err(error) => record.failure = Some(error.to_string()),
+        }
+    }
+    if !plan.program.is_empty() {
+        let arguments = files(&arguments);
+        let is_loaded = |path: &Path| {
+            path.extension()
+                .is_some_and(|it| it == "cubin" || it == "fatbin" || it == "ptx")
+        };
+        written.retain(|path| is_linked(path) || is_loaded(path) || arguments.contains(path));
+        needed.extend(written);
+        record.outputs = outputs::keep(directory, build, Vec::from_iter(needed))?;
+    }
+    Ok(record)
+}
+
+fn run(directory: &Directory, build: BuildId, command: &str) -> io::Result<(ExitStatus, Cost)> {
+    let plan = &directory.plan;
+    let variable = |name: &str| {
+        let position = plan.parameters.iter().position(|it| it.name == name);
+        format!("SWEEP_VALUE_{}", position.unwrap_or(0))
+    };
+    let mut shell = Command::new("/bin/sh");
+    shell.arg("-c").arg(template::script(command, variable));
+    shell.envs(
+        plan.build_values(build)
+            .map(|(name, value)| (variable(name), value)),
+    );
+    log_to(&mut shell, &directory.build_file(build, "log"))?;
+    // A child starts with its parent's peak memory as its own, so this resets ours.
+    let _ = fs::write("/proc/self/clear_refs", "5");
+    let started = Instant::now();
+    let ended = shell.spawn()?.wait4()?;
+    let cost = Cost {
+        wall_ns: started.elapsed().as_nanos() as u64,
+        cpu_ns: (ended.rusage.utime + ended.rusage.stime).as_nanos() as u64,
+        peak_bytes: ended.rusage.maxrss,
+    };
+    Ok((ended.status, cost))
+}
+
+/// Gives the command no input, and sends all its output to `log`.
+pub(super) fn log_to(command: &mut Command, log: &Path) -> io::Result<()> {
+    let log = File::create(log)?;
+    command
+        .stdin(Stdio::null())
+        .stdout(log.try_clone()?)
+        .stderr(log);
+    Ok(())
+}
+
+pub(super) fn failure(status: ExitStatus) -> Option<String> {
+    (!status.success()).then(|| status.to_string().replace("status:", "status"))
+}
+
+/// Those of the paths that are regular files, each once.
+fn files<'p>(paths: impl IntoIterator<Item = &'p PathBuf>) -> BTreeSet<PathBuf> {
+    let paths = paths
+        .into_iter()
+        .filter_map(|path| path.canonicalize().ok());
+    paths.filter(|path| path.is_file()).collect()
+}
+
+fn is_linked(path: &Path) -> bool {
+    path.extension().is_some_and(|it| it == "so")
+        || fs::metadata(path).is_ok_and(|it| it.permissions().mode() & 0o111 != 0)
+}
+
+/// The `named` binaries, or else the first candidates that have device code. Programs and libraries
+/// hold their objects' code again, so objects count only where there is neither.
+fn device_code(
+    named: &[PathBuf],
+    candidates: [BTreeSet<PathBuf>; 2],
+) -> Result<Vec<Binary>, binary::Error> {
+    if !named.is_empty() {
+        return named.iter().map(|path| binary::read(path)).collect();
+    }
+    let is_archive = |path: &Path| path.extension().is_some_and(|it| it == "a");
+    let kinds: [&dyn Fn(&Path) -> bool; 3] = [&is_linked, &is_archive, &|_| true];
+    let choices = candidates
+        .iter()
+        .flat_map(|paths| kinds.map(|kind| (paths, kind)));
+    let mut found = choices.map(|(paths, is_of_kind)| {
+        // CMake compiles a program of its own to identify the compiler.
+        let is_probe = |path: &Path| path.iter().any(|part| part == "CompilerIdCUDA");
+        let paths = paths
+            .iter()
+            .filter(|path| is_of_kind(path) && !is_probe(path));
+        let binaries = paths.filter_map(|path| binary::read(path).ok());
+        Vec::from_iter(binaries.filter(Binary::has_device_code))
+    });
+    Ok(found
+        .find(|binaries| !binaries.is_empty())
+        .unwrap_or_default())
+}
+
+impl Code {
+    fn new(binaries: &[Binary]) -> Self {
+        let (inventory, here) = (
+            Inventory::new(binaries),
+            std::env::current_dir().unwrap_or_default(),
+        );
+        let paths = binaries
+            .iter()
+            .map(|it| it.path.strip_prefix(&here).unwrap_or(&it.path));
+        let compilers = binaries
+            .iter()
+            .flat_map(|it| &it.images)
+            .flat_map(|it| &it.compilers);
+        let targets = inventory
+            .targets()
+            .into_iter()
+            .map(|(target, it)| TargetCode {
+                target: target.to_string(),
+                kernels: it.kernels,
+                code_bytes: it.code_bytes,
+            });
+        let kernels = inventory.kernels.iter().map(|kernel| KernelCode {
+            symbol: kernel.name.symbol.clone(),
+            code_bytes: kernel.code_bytes(),
+        });
+        Code {
+            binaries: paths.map(|path| path.display().to_string()).collect(),
+            compilers: compilers
+                .map(|it| format!("{} {}", it.tool, it.version))
+                .collect(),
+            targets: targets.collect(),
+            kernels: kernels.collect(),
+            uncounted_images: binaries.iter().map(Binary::uncounted).sum(),
+        }
+    }
+}

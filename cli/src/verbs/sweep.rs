@@ -1,0 +1,207 @@
+//! `launchtrace sweep`: builds and records a matrix of configurations, or reports on one.
+
+use std::collections::HashSet;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::export::{Destination, write_page};
+use crate::record::TracerArgs;
+use crate::render::document::Layout;
+use crate::render::progress::Steps;
+use crate::render::{self, Format};
+use crate::select::{Glob, Selection, unmatched};
+use crate::sweep::study::{Baseline, Findings};
+use crate::sweep::{self, Directory, Event, Parameter, Plan, Study};
+use crate::views::sweep::{self as view, Detail};
+
+const PAGE: &str = "report.html";
+
+#[derive(clap::Args)]
+#[command(before_help = "\
+Examples:
+  launchtrace sweep -p backend=cub,lrb -o study -- ./segsort --backend {backend}
+  launchtrace sweep -p t=int,float --build 'nvcc -DT={t} a.cu -o a' -o study -- ./a
+  launchtrace sweep -p arch=80,90 --build 'nvcc -arch=sm_{arch} -c a.cu' -o code    no GPU
+  launchtrace sweep study --baseline backend=lrb --format markdown                 report again")]
+#[command(
+    override_usage = "launchtrace sweep [OPTIONS] -o <DIR> [-- PROGRAM [ARG]...]\n       launchtrace sweep [OPTIONS] <DIR>"
+)]
+pub struct Args {
+    /// Report on the sweep in this directory, and run nothing
+    #[arg(value_name = "DIR", required_unless_present = "output", conflicts_with_all = [
+        "output", "parameters", "build", "binaries", "runs", "counters", "program", "timing", "stacks", "cupti", "tag",
+    ])]
+    directory: Option<PathBuf>,
+
+    /// The directory to record in. The same command resumes there
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<String>,
+
+    /// The values that {NAME} takes in the build command and the program (repeatable)
+    #[arg(short, long = "parameter", value_name = "NAME=A,B")]
+    parameters: Vec<Parameter>,
+
+    /// A shell command to run once for each combination of the parameters in it
+    #[arg(long, value_name = "COMMAND")]
+    build: Option<String>,
+
+    /// A file that the build makes [default: those it writes under the working directory] (repeatable)
+    #[arg(long = "binary", value_name = "PATH")]
+    binaries: Vec<String>,
+
+    /// How often to record each configuration
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
+    runs: u32,
+
+    /// Record each configuration once more, with hardware counters
+    #[arg(long, requires = "program")]
+    counters: bool,
+
+    #[command(flatten)]
+    tracer: TracerArgs,
+
+    /// Set each configuration against the one with this value and its own others (repeatable) [default: the first configuration]
+    #[arg(long, value_name = "NAME=VALUE")]
+    baseline: Vec<String>,
+
+    #[command(flatten)]
+    selection: Selection,
+
+    /// Give only the stages of kernels with this name (repeatable)
+    #[arg(long, value_name = "GLOB")]
+    kernel: Vec<Glob>,
+
+    /// Leave out the stages, the diffs and the lists of kernels
+    #[arg(long)]
+    summary: bool,
+
+    /// Show every call, stage and kernel, however many there are
+    #[arg(short, long)]
+    all: bool,
+
+    /// The form of the report
+    #[arg(long, value_enum, default_value_t)]
+    format: Form,
+
+    /// Short for --format json
+    #[arg(long, conflicts_with = "format")]
+    json: bool,
+
+    /// The program and its arguments
+    #[arg(last = true, value_name = "PROGRAM")]
+    program: Vec<String>,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Form {
+    #[default]
+    Text,
+    Json,
+    Markdown,
+    Html,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let directory = match &args.output {
+        Some(output) => record(&args, output.as_ref())?,
+        None => Directory::open(args.directory.as_ref().context("give a directory")?)?,
+    };
+    let baseline = Baseline::new(&directory.plan, &args.baseline)?;
+    let options = args.selection.options();
+    let findings = Findings::read(&directory, |path| super::summarise(path, (&options).into()))?;
+    if !findings.runs.is_empty() {
+        let notes = unmatched::notes(&args.selection, &Vec::from_iter(findings.traces()));
+        notes.iter().for_each(super::say);
+    }
+    let study = Study::new(&directory, &findings, &baseline, &args.selection);
+    let detail = Detail {
+        summary: args.summary,
+        kernels: &args.kernel,
+    };
+    let page = |out: &mut dyn Write| {
+        let title = directory.path.display().to_string();
+        write_page(out, &title, |it| view::write_document(it, &study, detail))
+    };
+    let report = |out: &mut dyn Write, format| -> io::Result<()> {
+        let (width, all) = (render::width(), args.all);
+        view::write(out, &study, detail, Layout { format, width, all })
+    };
+    super::print(|out| match args.format {
+        _ if args.json => report(out, Format::Json),
+        Form::Text => report(out, Format::Text),
+        Form::Json => report(out, Format::Json),
+        Form::Markdown => report(out, Format::Markdown),
+        Form::Html => page(out),
+    })?;
+    if args.output.is_none() {
+        return Ok(ExitCode::SUCCESS);
+    }
+    let file = directory.path.join(PAGE);
+    let written = Destination::open(&file, &[]).and_then(|it| Ok(it.write(page)?));
+    written.with_context(|| format!("cannot write {}", file.display()))?;
+    super::say(format_args!(
+        "the report with its plots is {}",
+        file.display()
+    ));
+    Ok(u8::from(!findings.failures.is_empty()).into())
+}
+
+fn record(args: &Args, output: &std::path::Path) -> Result<Directory> {
+    let plan = Plan {
+        parameters: args.parameters.clone(),
+        build: args.build.clone(),
+        binaries: args.binaries.clone(),
+        program: args.program.clone(),
+        flags: flags(&args.tracer),
+        runs: args.runs as usize,
+        counters: args.counters,
+    };
+    plan.check()?;
+    Baseline::new(&plan, &args.baseline)?;
+    for Parameter { name, .. } in &plan.parameters {
+        let mut keys = args
+            .tracer
+            .tag
+            .iter()
+            .filter_map(|tag| tag.split('=').next());
+        ensure!(
+            keys.all(|key| key != name),
+            "{name} is both a parameter and a --tag"
+        );
+    }
+    let directory = Directory::begin(output, plan)?;
+    let (mut steps, mut said) = (Steps::default(), HashSet::new());
+    sweep::conduct(&directory, &mut |event| match event {
+        Event::Starting { step, done, all } => steps.start(step, done, all),
+        Event::Failed(failure) => {
+            steps.say(&format!("{} failed: {}", failure.step, failure.ending));
+            if said.insert(failure.output.clone()) {
+                (failure.output.iter()).for_each(|line| steps.say(&format!("  {line}")));
+            }
+        }
+    })?;
+    Ok(directory)
+}
+
+/// The same options, for `launchtrace run`.
+fn flags(
+    TracerArgs {
+        timing,
+        stacks,
+        cupti,
+        tag,
+    }: &TracerArgs,
+) -> Vec<String> {
+    let flags = [
+        timing.map(|timing| format!("--timing={}", timing.as_str())),
+        stacks.then(|| "--stacks".to_owned()),
+        cupti
+            .as_ref()
+            .map(|path| format!("--cupti={}", path.display())),
+    ];
+    let tags = tag.iter().map(|tag| format!("--tag={tag}"));
+    flags.into_iter().flatten().chain(tags).collect()
+}

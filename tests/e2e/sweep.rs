@@ -1,0 +1,339 @@
+//! `launchtrace sweep`, from its command line to its directory and its report.
+
+use std::fs;
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::sandbox::{LAUNCHTRACE, Outcome, ROOT, Sandbox, built, cupti};
+use crate::trace::list;
+
+/// `$SCRIPT` is the interpreter of the stand-ins' programs, and `$FIXTURES` holds some binaries.
+fn sandbox() -> Sandbox {
+    let fixtures = format!("{ROOT}/cli/tests/fixtures/binary");
+    let sandbox = Sandbox::new().env("LAUNCHTRACE_CUPTI", cupti());
+    sandbox
+        .env("SCRIPT", built("script"))
+        .env("FIXTURES", fixtures)
+}
+
+/// `words` are as a shell would split them.
+fn sweep(sandbox: &Sandbox, words: &str) -> Outcome {
+    let words = shlex::split(&format!("sweep {words}")).unwrap();
+    sandbox.launchtrace(&Vec::from_iter(words.iter().map(String::as_str)))
+}
+
+fn report(sandbox: &Sandbox, flags: &str) -> Value {
+    serde_json::from_str(
+        &sweep(sandbox, &format!("out --json {flags}"))
+            .exits(0)
+            .stdout,
+    )
+    .unwrap()
+}
+
+fn lines(sandbox: &Sandbox, file: &str) -> Vec<String> {
+    let text = fs::read_to_string(sandbox.path(file)).unwrap();
+    text.lines().map(str::to_owned).collect()
+}
+
+/// A figure of the first call, for each configuration.
+fn each(report: &Value, pointer: &str) -> Value {
+    let entries = list(&report["calls"][0]["configurations"]).iter();
+    entries
+        .map(|it| it.pointer(pointer).cloned().unwrap_or_default())
+        .collect()
+}
+
+#[test]
+fn each_build_is_made_once_and_its_runs_take_turns_though_all_builds_write_one_file() {
+    let sandbox = sandbox();
+    let program = "#!/bin/sh\necho N $1 >>runs\nexec $SCRIPT \"grid $1 range sort [ repeat N [ launch alpha ] ]\"\n";
+    fs::write(sandbox.path("source"), program).unwrap();
+    let build = "echo {n} >>builds; sed s/N/{n}/ source >app; chmod +x app";
+    let words = format!("-p n=1,2 -p grid=4,8 --build '{build}' --runs 3 -o out -- ./app {{grid}}");
+    sweep(&sandbox, &words)
+        .exits(0)
+        .says("2/12 run 1 of n=")
+        .says(" left\n");
+
+    assert_eq!(lines(&sandbox, "builds"), ["1", "2"]);
+    let runs = lines(&sandbox, "runs");
+    assert_eq!(runs.len(), 12);
+    for round in runs.chunks(4) {
+        let mut round = round.to_vec();
+        round.sort();
+        assert_eq!(round, ["1 4", "1 8", "2 4", "2 8"]);
+    }
+    assert_eq!(lines(&sandbox, "app")[1], "echo 2 $1 >>runs");
+    let report = report(&sandbox, "--baseline n=2");
+    assert_eq!(report["complete"], true);
+    assert_eq!(each(&report, "/direct/kernels"), json!([1, 1, 2, 2]));
+    assert_eq!(
+        each(&report, "/direct/stages/0/grid/0"),
+        json!([4, 8, 4, 8])
+    );
+    assert_eq!(each(&report, "/direct/diff/old"), json!([2, 3, null, null]));
+    assert_eq!(report["builds"][1]["command"], build.replace("{n}", "2"));
+    assert!(report["builds"][1]["cost"]["peak_bytes"].as_u64().unwrap() > 100_000);
+}
+
+#[test]
+fn the_directory_reports_anywhere_and_its_traces_pool_by_their_tags() {
+    let sandbox = sandbox();
+    let call = "range sort [ launch alpha repeat {n} [ launch bravo ] ]";
+    let program = format!("{} '{call} capture g [ {call} ] replay g'", built("script"));
+    sweep(
+        &sandbox,
+        &format!("-p n=1,20 --runs 2 -o first -- {program}"),
+    )
+    .exits(0);
+    fs::rename(sandbox.path("first"), sandbox.path("out")).unwrap();
+    let sandbox = sandbox.env("LD_LIBRARY_PATH", "");
+
+    assert_eq!(
+        each(&report(&sandbox, ""), "/replay/kernels"),
+        json!([2, 21])
+    );
+    let text = sweep(&sandbox, "out").exits(0).stdout;
+    for part in [
+        "2 configurations · 4 runs",
+        "Stages of sort",
+        "from A, n=1, to B, n=20",
+        "★",
+    ] {
+        assert!(text.contains(part), "no {part} in\n{text}");
+    }
+    assert!(
+        lines(&sandbox, "out/report.html")
+            .concat()
+            .contains(r#"class="plot""#)
+    );
+    let compare = format!("{LAUNCHTRACE} compare --by n --json out/runs/*.ltrace");
+    let compared = sandbox.run(&["sh", "-c", &compare]).exits(0).stdout;
+    let sides = &serde_json::from_str::<Value>(&compared).unwrap()["sides"];
+    let sides = Vec::from_iter(
+        list(sides)
+            .iter()
+            .map(|it| json!([it["label"], it["runs"]])),
+    );
+    assert_eq!(sides, [json!(["1", 2]), json!(["20", 2])]);
+}
+
+#[test]
+fn without_a_program_it_reports_the_code_that_each_build_wrote() {
+    let sandbox = sandbox().env("LD_LIBRARY_PATH", "");
+    let build = "mkdir -p deep; cd deep; cp $FIXTURES/{file} code";
+    let words = format!("-p file=second.cubin,plain.fatbin,second.cu --build '{build}' -o out");
+    let text = sweep(&sandbox, &words).exits(0).stdout;
+    assert!(text.contains("the build for file=second.cu wrote no file with device code"));
+    let builds = &report(&sandbox, "")["builds"];
+    let counted = |at: usize| list(&builds[at]["kernels"]).len();
+    let fatbin = format!("{ROOT}/cli/tests/fixtures/binary/plain.fatbin");
+    let listed = sandbox.launchtrace(&["kernels", &fatbin, "--json"]).stdout;
+    let listed: Value = serde_json::from_str(&listed).unwrap();
+    assert_eq!(listed["totals"]["kernels"], counted(1));
+    assert_eq!(builds[1]["binaries"], json!(["deep/code"]));
+    assert!(counted(1) > counted(0));
+    let [added, removed] = ["added", "removed"].map(|key| list(&builds[1][key]).len());
+    assert_eq!(counted(0) + added - removed, counted(1));
+    assert_eq!(
+        [&builds[1]["never_launched"], &builds[2]["removed"]],
+        [&Value::Null; 2]
+    );
+}
+
+#[test]
+fn kernels_that_no_run_launched_are_listed() {
+    let (sandbox, cubin) = (
+        sandbox(),
+        format!("{ROOT}/cli/tests/fixtures/binary/second.cubin"),
+    );
+    let words = |kernel: &str, out| {
+        let script = built("script");
+        format!("--binary {cubin} --runs 1 --json -o {out} -- {script} 'launch {kernel}'")
+    };
+    let build = |words: String| {
+        let report = sweep(&sandbox, &words).exits(0).stdout;
+        serde_json::from_str::<Value>(&report).unwrap()["builds"][0].take()
+    };
+    let none = build(words("other", "none"));
+    let all = list(&none["kernels"]);
+    assert_eq!(list(&none["never_launched"]).len(), all.len());
+    let one = build(words(all[0]["symbol"].as_str().unwrap(), "one"));
+    assert_eq!(list(&one["never_launched"]).len(), all.len() - 1);
+}
+
+#[test]
+fn a_failed_build_or_run_is_shown_with_its_output_and_tried_again_later() {
+    let sandbox = sandbox();
+    let build = "test {v} != unbuilt -o -e mended || { echo no such header; exit 3; }";
+    let program = r#"test $0 != broken -o -e mended || { echo wrong result; exit 4; }; exec $SCRIPT "launch alpha""#;
+    let words = format!(
+        "-p v=unbuilt,broken,good --runs 1 --build '{build}' -o out -- sh -c '{program}' {{v}}"
+    );
+    let text = sweep(&sandbox, &words).exits(1).stdout;
+    for part in [
+        "NOT COMPLETE",
+        "FAIL the build for v=unbuilt\n  exit status 3",
+        "\n  no such header",
+        "FAIL run 1 of v=broken",
+        "\n  wrong result",
+    ] {
+        assert!(text.contains(part), "no {part} in\n{text}");
+    }
+    assert_eq!(each(&report(&sandbox, ""), "/configuration"), json!([2]));
+    fs::write(sandbox.path("mended"), "").unwrap();
+    sweep(&sandbox, &words).exits(0).says("2/2 run 1");
+    assert_eq!(report(&sandbox, "")["complete"], true);
+}
+
+#[test]
+fn an_interrupted_sweep_resumes_and_repeats_nothing_that_was_done() {
+    let sandbox = sandbox();
+    fs::write(sandbox.path("runs"), "").unwrap();
+    sandbox.run(&["mkfifo", "third"]).exits(0);
+    let program = r#"echo $0 >>runs; test $(wc -l <runs) != 3 || { echo >third; sleep 100; }; exec $SCRIPT "launch alpha""#;
+    let words =
+        format!("-p v=a,b --build 'echo >>builds' --runs 2 -o out -- sh -c '{program}' {{v}}");
+    let running = sandbox.start(&shlex::split(&format!("{LAUNCHTRACE} sweep {words}")).unwrap());
+    sandbox.run(&["cat", "third"]).exits(0);
+    sweep(&sandbox, &words)
+        .exits(2)
+        .says("another sweep is writing to out");
+    running.signal_group(Signal::KILL).finish();
+
+    let text = sweep(&sandbox, "out").exits(0).stdout;
+    assert!(
+        text.contains("NOT COMPLETE") && text.contains("2 steps to go"),
+        "{text}"
+    );
+    sweep(&sandbox, &words).exits(0);
+    assert_eq!(
+        [
+            lines(&sandbox, "builds").len(),
+            lines(&sandbox, "runs").len()
+        ],
+        [1, 5]
+    );
+    sweep(&sandbox, &words.replace("--runs 2", "--runs 3")).exits(0);
+    assert_eq!(lines(&sandbox, "runs").len(), 7);
+    sweep(&sandbox, &words.replace("a,b", "a,c"))
+        .exits(2)
+        .says("out holds another sweep");
+}
+
+#[test]
+fn a_program_that_changed_since_the_sweep_began_is_neither_run_nor_replaced() {
+    let sandbox = sandbox();
+    let words =
+        "-p v=a,b --build 'cp $SCRIPT app; echo {v} >>app' -o out --runs 1 -- ./app 'launch alpha'";
+    sweep(&sandbox, words).exits(0);
+    fs::write(sandbox.path("app"), "mine").unwrap();
+    sweep(&sandbox, &words.replace("--runs 1", "--runs 2"))
+        .exits(2)
+        .says("app has changed since the sweep began");
+    assert_eq!(lines(&sandbox, "app"), ["mine"]);
+}
+
+#[test]
+fn a_library_that_a_later_build_overwrote_unseen_is_warned_of() {
+    let (sandbox, elsewhere) = (sandbox(), Sandbox::new());
+    let driver = built("driver/libcuda.so.1");
+    let sandbox = sandbox.env(
+        "LD_LIBRARY_PATH",
+        format!("{}:{}", elsewhere.path("").display(), built("driver")),
+    );
+    let build = format!(
+        "sleep 0.1; cp {driver} {}; echo {{v}}",
+        elsewhere.path("").display()
+    );
+    let words = format!(
+        "-p v=a,b --build '{build}' -o out --runs 1 -- {} 'launch alpha'",
+        built("script")
+    );
+    sweep(&sandbox, &words).exits(0);
+    let warnings = report(&sandbox, "")["warnings"].to_string();
+    assert!(
+        warnings.contains("v=a loaded") && !warnings.contains("v=b loaded"),
+        "{warnings}"
+    );
+}
+
+#[test]
+fn a_value_stays_one_argument_and_stays_text_everywhere() {
+    let sandbox = sandbox();
+    let values = [
+        "two words",
+        "$(touch run)`touch run`;'\"",
+        "../../up",
+        "<img src=x>|a",
+        "a,b",
+    ];
+    let parameter = format!("v={}", values.map(|it| it.replace(',', "\\,")).join(","));
+    let program = r#"printf '%s\n' "$0" >>arguments; exec $SCRIPT "launch alpha""#;
+    let build = r#"printf '%s\n' {v} "{v}" >>built"#;
+    let words = [
+        "sweep", "-p", &parameter, "--build", build, "--runs", "1", "-o", "out", "--", "sh", "-c",
+        program, "{v}",
+    ];
+    sandbox.launchtrace(&words).exits(0);
+    assert_eq!(lines(&sandbox, "built"), values.map(|it| [it; 2]).concat());
+    let arguments = lines(&sandbox, "arguments");
+    assert!(
+        values
+            .iter()
+            .all(|value| arguments.iter().any(|it| it == value))
+    );
+    assert!(!sandbox.path("run").exists());
+    assert!(sandbox.path("out/runs/002-______up-run1.ltrace").exists());
+    let page = lines(&sandbox, "out/report.html").concat();
+    assert!(page.contains("&lt;img src=x&gt;|a</td>") && !page.contains("<img"));
+}
+
+#[test]
+fn bad_input_is_refused_before_anything_runs() {
+    let sandbox = sandbox();
+    let many = Vec::from_iter((0..40).map(|it| it.to_string())).join(",");
+    for (words, cause) in [
+        (
+            "-p a=1,2 -- app {a} {b}".to_owned(),
+            "{b} is not a parameter",
+        ),
+        ("-p a=1,2 -- app".to_owned(), "the parameter a is unused"),
+        (
+            "-p a=1 -p a=2 -- app {a}".to_owned(),
+            "the parameter a is given twice",
+        ),
+        ("-p a=1,1 -- app {a}".to_owned(), "a value is given twice"),
+        ("-p a -- app".to_owned(), "NAME=A,B"),
+        (
+            "-p a=1 --baseline a=2 -- app {a}".to_owned(),
+            "a is one of 1",
+        ),
+        (
+            "-p a=1 --tag a=2 -- app {a}".to_owned(),
+            "both a parameter and a --tag",
+        ),
+        (
+            format!("-p a={many} -p b={many} -- app {{a}} {{b}}"),
+            "1,600 configurations, over the limit of 1,000",
+        ),
+        (
+            format!("-p a={many} --runs 300 -- app {{a}}"),
+            "over the limit of 10,000 runs",
+        ),
+    ] {
+        sweep(&sandbox, &format!("--build 'touch ran' -o out {words}"))
+            .exits(2)
+            .says(cause);
+        assert!(!sandbox.path("ran").exists() && !sandbox.path("out").exists());
+    }
+    fs::write(sandbox.path("mine"), "").unwrap();
+    sweep(&sandbox, "--build 'touch ran' -o .")
+        .exits(2)
+        .says("holds other files");
+    sweep(&sandbox, ".")
+        .exits(2)
+        .says("is not a sweep's directory");
+}
