@@ -2,7 +2,6 @@
 #
 #   make                          sorts and segsort
 #   make unmarked                 both at -O3 -g without NVTX ranges, for `launchtrace --stacks`
-#   make backend-lrb              just one of segsort's backends: cub, radix or lrb
 #   make RDC=true BUILD=DIR       with relocatable device code
 #   make sorts-newcub CCCL=DIR    sorts with the CUB in DIR, which holds cub/, thrust/ and cuda/
 
@@ -21,7 +20,7 @@ MARKED = -include nvtx3/nvToolsExt.h
 
 PROGRAMS = sorts segsort sorts-unmarked segsort-unmarked sorts-newcub
 
-.PHONY: all unmarked clean backend-cub backend-radix backend-lrb $(PROGRAMS)
+.PHONY: all unmarked clean $(PROGRAMS)
 .DELETE_ON_ERROR:
 
 all: sorts segsort
@@ -49,10 +48,6 @@ $(BUILD)/segsort: $(addprefix $(BUILD)/objects/marked/,$(SEGSORT_OBJECTS))
 
 $(BUILD)/segsort-unmarked: $(addprefix $(BUILD)/objects/unmarked/,$(SEGSORT_OBJECTS))
 	$(NVCC) $(FLAGS) $^ -o $@
-
-backend-cub: $(BUILD)/objects/marked/segsort/cub_segmented_sort.o
-backend-radix: $(BUILD)/objects/marked/segsort/cub_segmented_radix_sort.o
-backend-lrb: $(BUILD)/objects/marked/segsort/lrb/lrb.o
 
 define compile
 @mkdir -p $(@D)

@@ -121,6 +121,37 @@ fn the_directory_reports_anywhere_and_its_traces_pool_by_their_tags() {
 }
 
 #[test]
+fn figures_that_the_program_printed_are_medians_over_its_runs() {
+    let sandbox = sandbox();
+    let program = r#"echo >>$0; n=$(wc -l <$0); echo "sort took $((n * n))$0 ms"; echo "run$n took 1 ms"; exec $SCRIPT "launch alpha""#;
+    sweep(
+        &sandbox,
+        &format!("-p v=0,5 --runs 4 -o out -- sh -c '{program}' {{v}}"),
+    )
+    .exits(0);
+    let flag = r"--extract '(?<what>\w+) took (?<ms>\d+)'";
+    let rows = &report(&sandbox, flag)["configurations"][1]["extracted"];
+    let all = "run1 or run2 or run3 or run4";
+    assert_eq!(
+        *rows,
+        json!([{"what": "sort", "ms": "45"}, {"what": all, "ms": "1"}])
+    );
+    let text = sweep(&sandbox, &format!("out --format markdown {flag}")).stdout;
+    assert!(
+        text.contains("| 0 | sort | 40 |\n| 5 | sort | 45 |"),
+        "{text}"
+    );
+    for (pattern, cause) in [
+        ("took", "name what to take"),
+        ("(?<a>absent)", "matches no line"),
+    ] {
+        sweep(&sandbox, &format!("out --extract '{pattern}'"))
+            .exits(2)
+            .says(cause);
+    }
+}
+
+#[test]
 fn without_a_program_it_reports_the_code_that_each_build_wrote() {
     let sandbox = sandbox().env("LD_LIBRARY_PATH", "");
     let build = "mkdir -p deep; cd deep; cp $FIXTURES/{file} code";

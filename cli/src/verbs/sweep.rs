@@ -13,7 +13,7 @@ use crate::render::document::Layout;
 use crate::render::progress::Steps;
 use crate::render::{self, Format};
 use crate::select::{Glob, Selection, unmatched};
-use crate::sweep::study::{Baseline, Findings};
+use crate::sweep::study::{Baseline, Findings, Pattern};
 use crate::sweep::{self, Directory, Event, Parameter, Plan, Study};
 use crate::views::sweep::{self as view, Detail};
 
@@ -74,6 +74,10 @@ pub struct Args {
     #[arg(long, value_name = "GLOB")]
     kernel: Vec<Glob>,
 
+    /// Add a table of what the program printed, with a column for each named group
+    #[arg(long, value_name = "REGEX")]
+    extract: Option<Pattern>,
+
     /// Leave out the stages, the diffs and the lists of kernels
     #[arg(long)]
     summary: bool,
@@ -116,7 +120,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let notes = unmatched::notes(&args.selection, &Vec::from_iter(findings.traces()));
         notes.iter().for_each(super::say);
     }
-    let study = Study::new(&directory, &findings, &baseline, &args.selection);
+    let extract = args.extract.as_ref().map(|it| it.extract(&findings));
+    let (extract, selection) = (extract.transpose()?, &args.selection);
+    let study = Study::new(&directory, &findings, &baseline, selection, extract);
     let detail = Detail {
         summary: args.summary,
         kernels: &args.kernel,

@@ -1,4 +1,4 @@
-// Calls whose time is known to change, to test the verdicts of `sweep`: `planted no|yes`.
+// Calls whose time is known to change, to test the verdicts of `sweep`: `planted no|yes [IGNORED]`.
 //
 // Each call is a chain of equal kernels. With `yes`, a replay has 5 % more of them and a direct
 // call 30 % more. The kernels range from far shorter than a launch, where the host sets a direct
@@ -8,6 +8,7 @@
 
 #include <cstdio>
 #include <cstring>
+#include <string>
 
 namespace {
 
@@ -15,12 +16,7 @@ constexpr int kInstances = 21;
 constexpr int kBlocks = 128;
 constexpr int kThreads = 256;
 
-struct Length {
-  const char* name;
-  int rounds;
-};
-constexpr Length kLengths[] = {
-    {"tiny", 10}, {"short", 300}, {"medium", 1000}, {"long", 3000}, {"huge", 10000}};
+constexpr int kRounds[] = {10, 30, 100, 300, 1000, 2000, 3000, 5000, 10000, 20000};
 
 __global__ void work(float* values, int rounds) {
   float& value = values[blockIdx.x * blockDim.x + threadIdx.x];
@@ -29,9 +25,9 @@ __global__ void work(float* values, int rounds) {
   value = result;
 }
 
-void call(const Length& length, int kernels, float* values, cudaStream_t stream) {
-  nvtxRangePushA(length.name);
-  for (int i = 0; i < kernels; ++i) work<<<kBlocks, kThreads, 0, stream>>>(values, length.rounds);
+void call(int rounds, int kernels, float* values, cudaStream_t stream) {
+  nvtxRangePushA((std::to_string(rounds) + " rounds").c_str());
+  for (int i = 0; i < kernels; ++i) work<<<kBlocks, kThreads, 0, stream>>>(values, rounds);
   nvtxRangePop();
 }
 
@@ -43,15 +39,15 @@ int main(int argc, char** argv) {
   cudaStream_t stream = nullptr;
   cudaMalloc(&values, kBlocks * kThreads * sizeof(float));
   cudaStreamCreate(&stream);
-  for (const Length& length : kLengths) {
+  for (const int rounds : kRounds) {
     for (int i = 0; i < kInstances; ++i) {
-      call(length, planted ? 13 : 10, values, stream);
+      call(rounds, planted ? 13 : 10, values, stream);
       cudaStreamSynchronize(stream);
     }
     cudaGraph_t graph = nullptr;
     cudaGraphExec_t exec = nullptr;
     cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
-    call(length, planted ? 21 : 20, values, stream);
+    call(rounds, planted ? 21 : 20, values, stream);
     cudaStreamEndCapture(stream, &graph);
     cudaGraphInstantiate(&exec, graph);
     for (int i = 0; i < kInstances; ++i) {

@@ -2,9 +2,10 @@
 
 mod builds;
 mod calls;
+mod extract;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
@@ -14,6 +15,7 @@ use crate::model::{Mode, Trace};
 use crate::select::Selection;
 pub use builds::{Built, Specialisation};
 pub use calls::{Entry, Measured, Stage, Standing, StudiedCall};
+pub use extract::{Extract, Pattern};
 
 /// All that a directory holds.
 #[derive(Default)]
@@ -30,6 +32,8 @@ pub struct Findings {
 pub struct Run {
     pub name: String,
     pub command: String,
+    /// The program's output.
+    pub log: PathBuf,
     pub trace: Trace,
 }
 
@@ -60,6 +64,7 @@ impl Findings {
                     let run = Run {
                         name,
                         command,
+                        log: directory.run_file(id, "log"),
                         trace,
                     };
                     match id.number {
@@ -141,6 +146,7 @@ pub struct Study<'t> {
     pub calls: Vec<StudiedCall<'t>>,
     pub builds: Vec<Built<'t>>,
     pub warnings: Vec<String>,
+    pub extract: Option<Extract>,
 }
 
 impl<'t> Study<'t> {
@@ -149,6 +155,7 @@ impl<'t> Study<'t> {
         findings: &'t Findings,
         baseline: &'t Baseline,
         selection: &Selection,
+        extract: Option<Extract>,
     ) -> Self {
         let (plan, ids) = (
             &directory.plan,
@@ -182,6 +189,7 @@ impl<'t> Study<'t> {
             findings,
             baseline,
             warnings,
+            extract,
         }
     }
 }

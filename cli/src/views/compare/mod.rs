@@ -241,7 +241,11 @@ pub(super) fn judgement_cell(judgement: Option<Judgement>) -> Cell {
     else {
         return flag_cell(judgement.map(|it| it.change));
     };
-    let [low, high] = interval.map(|ratio| ((ratio - 1.0) * 100.0).clamp(-99.0, 9999.0));
+    let [low, mut high] = interval.map(|ratio| (ratio - 1.0) * 100.0);
+    // Two runs a side can leave an upper end of a dozen digits.
+    if interval[1] > 100.0 * change.ratio {
+        high = f64::INFINITY;
+    }
     // Adding zero turns -0 into 0.
     let interval = format!("({:+} to {:+})", low.floor() + 0.0, high.ceil() + 0.0);
     match flag(Some(change)) {

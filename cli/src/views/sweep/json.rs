@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::stages;
 use crate::compare::Judgement;
-use crate::sweep::study::{Built, Measured, Specialisation, Standing, StudiedCall};
+use crate::sweep::study::{Built, Extract, Measured, Specialisation, Standing, StudiedCall};
 use crate::sweep::{Code, ConfigurationId, Cost, Failure, Plan, Sitting, Study};
 use crate::views::compare::json::DiffJson;
 use crate::views::json::{CallJson, SCHEMA, StepJson, Streamed};
@@ -33,6 +33,7 @@ struct ConfigurationJson<'s> {
     gpus: BTreeSet<&'s str>,
     drivers: BTreeSet<&'s str>,
     problems: BTreeSet<&'s str>,
+    extracted: Option<Vec<BTreeMap<&'s String, &'s String>>>,
 }
 
 #[derive(Serialize)]
@@ -115,7 +116,7 @@ pub fn report<'s>(study: &'s Study<'s>) -> impl Serialize {
     }
 }
 
-fn configuration<'s>(study: &Study<'s>, id: ConfigurationId) -> ConfigurationJson<'s> {
+fn configuration<'s>(study: &'s Study<'s>, id: ConfigurationId) -> ConfigurationJson<'s> {
     let (plan, runs) = (
         &study.directory.plan,
         study.findings.runs.get(&id).into_iter().flatten(),
@@ -127,7 +128,13 @@ fn configuration<'s>(study: &Study<'s>, id: ConfigurationId) -> ConfigurationJso
         command: &run.command,
         complete: run.trace.is_complete(),
     });
+    let extracted = study.extract.as_ref().map(|Extract { columns, rows }| {
+        let own = rows.iter().filter(|row| row.configuration == id);
+        own.map(|row| columns.iter().zip(&row.values).collect())
+            .collect()
+    });
     ConfigurationJson {
+        extracted,
         parameters: plan.values(id).collect(),
         baseline: study.baseline.of(plan, id),
         runs: runs.collect(),

@@ -13,7 +13,8 @@ use anstyle::Style;
 use super::words;
 use crate::model::Glob;
 use crate::render::document::{INDENT, Layout};
-use crate::render::{Column, Document, style, units};
+use crate::render::{Column, Document, Table, style, units};
+use crate::sweep::study::Extract;
 use crate::sweep::{ConfigurationId, Failure, Plan, Study};
 
 /// Failures and problems that are spelled out before the rest is left to `--all`.
@@ -50,7 +51,20 @@ pub fn write_document(
     }
     failures(document, &study.findings.failures)?;
     calls::write(document, study, detail)?;
+    extract(document, study)?;
     builds::write(document, study, detail)
+}
+
+fn extract(document: &mut Document, study: &Study<'_>) -> io::Result<()> {
+    let (plan, Some(Extract { columns, rows })) = (&study.directory.plan, &study.extract) else {
+        return Ok(());
+    };
+    let columns = parameter_columns(plan).chain(columns.iter().map(Column::right));
+    let rows = rows.iter().map(|row| {
+        parameter_cells(plan, row.configuration).chain(row.values.iter().map(String::as_str))
+    });
+    let table = Table::indented(columns).with_rows(rows);
+    document.section("From the program's output", &table)
 }
 
 fn heading(document: &mut Document, study: &Study<'_>) -> io::Result<()> {
