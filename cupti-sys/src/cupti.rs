@@ -27,6 +27,8 @@ constants! {
 
 /// The first `cuptiGetVersion` that has [`NODE_UPDATED`].
 pub const NODE_UPDATED_SINCE: u32 = 130_000;
+/// The first `cuptiGetVersion` in which switching kernel records off cannot deadlock.
+pub const SAFE_SWITCHING_SINCE: u32 = 130_001;
 /// A bound on the ids of driver callbacks, with room for those to come.
 pub const DRIVER_CALLBACKS: usize = 2048;
 /// The first `cuptiGetVersion` that may tie a named subscriber to a second set of activity calls.

@@ -13,6 +13,7 @@ mod loader;
 pub mod nvml;
 pub mod nvtx;
 pub mod probe;
+pub mod profiler;
 
 /// The search for libraries is a crate of its own. This is the path that it was released under.
 pub use launchtrace_locate as locate;

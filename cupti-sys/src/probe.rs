@@ -26,7 +26,8 @@ functions! {
     }
 }
 
-/// Runs [`KERNEL`] on the first GPU and waits for it. The error says which step failed.
+/// Runs [`KERNEL`] on the first GPU and waits for it. It runs twice, since counters pass over a
+/// first launch. The error says which step failed.
 pub fn launch_kernel() -> Result<(), String> {
     let (mut context, mut module, mut function) = (0, 0, 0);
     // SAFETY: this is the driver, each call gets live pointers, and a handle is used only after
@@ -61,10 +62,12 @@ pub fn launch_kernel() -> Result<(), String> {
             "cuModuleGetFunction",
             (driver.function)(&mut function, module, KERNEL.as_ptr()),
         )?;
-        check(
-            "cuLaunchKernel",
-            (driver.launch)(function, 1, 1, 1, 32, 1, 1, 0, 0, null_mut(), null_mut()),
-        )?;
+        for _ in 0..2 {
+            check(
+                "cuLaunchKernel",
+                (driver.launch)(function, 1, 1, 1, 32, 1, 1, 0, 0, null_mut(), null_mut()),
+            )?;
+        }
         check("cuCtxSynchronize", (driver.synchronize)())
     }
 }

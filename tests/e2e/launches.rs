@@ -63,7 +63,7 @@ fn a_function_handle_that_is_reused_is_the_new_kernel() {
     trace
         .is_exact(3)
         .has_calls(&["work x1: alpha sync sync charlie sync sync alpha"]);
-    assert_eq!(trace.call("work")["steps"][1]["registers"], 7);
+    assert_eq!(trace.call("work")["steps"][3]["registers"], 7);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 
 mod attaching;
 mod bodies;
+mod counters;
 mod endings;
 mod graphs;
 mod hazards;
@@ -11,6 +12,7 @@ mod launches;
 mod processes;
 mod ranges;
 mod running;
+mod sampling;
 mod sandbox;
 mod stacks;
 mod sweep;

@@ -6,9 +6,10 @@ BUILD ?= ../../target/tmp/standin
 FLAGS = -std=c++20 -g -Wall -Wextra -Werror -Wno-missing-field-initializers -pthread \
         -I. -I$(BUILD) -isystem $(HEADERS)
 DRIVER = $(BUILD)/driver/libcuda.so.1
+HELPERS = $(BUILD)/cupti/libnvperf_host.so $(BUILD)/cupti/libnvperf_target.so
 GENERATED = $(BUILD)/callbacks.inc $(BUILD)/builtin_types.h
 
-all: $(DRIVER) $(BUILD)/cupti/libcupti.so.13 $(BUILD)/poor_disk.so \
+all: $(DRIVER) $(BUILD)/cupti/libcupti.so.13 $(BUILD)/old-cupti/libcupti.so.13 $(HELPERS) $(BUILD)/poor_disk.so \
      $(BUILD)/script $(BUILD)/allocations $(BUILD)/unmarked $(BUILD)/hazards
 
 $(BUILD)/callbacks.inc: $(HEADERS)/cupti_driver_cbid.h
@@ -22,8 +23,17 @@ $(BUILD)/builtin_types.h: $(BUILD)/callbacks.inc
 $(DRIVER): $(wildcard driver/*) objects.h $(GENERATED)
 	$(CXX) $(FLAGS) -shared -fPIC -Wl,-soname,libcuda.so.1,-Bsymbolic $(filter %.cpp,$^) -o $@ -ldl
 
-$(BUILD)/cupti/libcupti.so.13: cupti.cpp objects.h $(DRIVER)
-	$(CXX) $(FLAGS) -shared -fPIC -Wl,-soname,libcupti.so.13 $< $(DRIVER) -o $@
+$(BUILD)/%.o: %.cpp objects.h $(GENERATED)
+	$(CXX) $(FLAGS) -c -fPIC $< -o $@
+
+# The old one has no range profiler.
+$(BUILD)/cupti/libcupti.so.13: $(BUILD)/profiler.o
+$(BUILD)/cupti/libcupti.so.13 $(BUILD)/old-cupti/libcupti.so.13: $(BUILD)/cupti.o $(DRIVER)
+	mkdir -p $(@D)
+	$(CXX) $(FLAGS) -shared -Wl,-soname,libcupti.so.13 $^ -o $@
+
+$(HELPERS): $(GENERATED)
+	$(CXX) -shared -x c++ /dev/null -o $@
 
 $(BUILD)/poor_disk.so: poor_disk.cpp $(GENERATED)
 	$(CXX) $(FLAGS) -shared -fPIC $< -o $@ -ldl

@@ -13,6 +13,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <ctime>
+#include <map>
 #include <mutex>
 #include <string_view>
 
@@ -100,6 +101,8 @@ struct Cupti : Tool {
   CUpti_BuffersCallbackCompleteFunc complete = nullptr;
   std::mutex mutex;
   std::vector<Buffer> buffers;
+  // By graph node, its last record, as long as that has not been fetched.
+  std::map<uint64_t, Kernel*> last_records;
   uint64_t busy_until = 2 * kHour;
   bool faulted = false;
   bool is_named = false, tells_state = false;
@@ -150,7 +153,7 @@ struct Cupti : Tool {
       const bool is_body = correlation == 0;
       if (is_body ? !launch_is_timed || !has_room_for_body(stream->context)
                   : !activities[record.kind])
-        return;
+        return spoil_last_record(node);
       if (name == kInvalid) record.kind = CUPTI_ACTIVITY_KIND_INVALID;
       if (name == kUnknown) record.kind = static_cast<CUpti_ActivityKind>(999);
       record.deviceId = stream->context->device;
@@ -165,11 +168,19 @@ struct Cupti : Tool {
       record.start = std::max(now, busy_until + clock_step);
       record.end = record.start + kDuration;
       busy_until = record.end - clock_step;
-      append(&record, sizeof record);
+      void* stored = append(&record, sizeof record);
+      if (node && !is_body && !name.empty()) last_records[node] = static_cast<Kernel*>(stored);
     };
     if (work.type == CU_GRAPH_NODE_TYPE_KERNEL) add(kernel_record(work.kernel));
     if (work.type == CU_GRAPH_NODE_TYPE_MEMSET) add(Memset{CUPTI_ACTIVITY_KIND_MEMSET});
     if (work.type == CU_GRAPH_NODE_TYPE_MEMCPY) add(Memcpy{CUPTI_ACTIVITY_KIND_MEMCPY});
+  }
+
+  // A graph that runs with records off writes its end times into its last records.
+  void spoil_last_record(uint64_t node) {
+    if (!node) return;
+    std::lock_guard lock(mutex);
+    if (last_records.contains(node)) cuptiGetTimestamp(&last_records[node]->end);
   }
 
   void on_fault() override {
@@ -177,14 +188,14 @@ struct Cupti : Tool {
     faulted = true;
   }
 
-  void append(const void* record, size_t size) {
+  void* append(const void* record, size_t size) {
     if (buffers.empty() || buffers.back().used + size > buffers.back().size) {
       Buffer& buffer = buffers.emplace_back();
       size_t most_records;
       request(&buffer.start, &buffer.size, &most_records);
     }
-    memcpy(buffers.back().start + buffers.back().used, record, size);
     buffers.back().used += size;
+    return memcpy(buffers.back().start + buffers.back().used - size, record, size);
   }
 
   // After a fault the last records never finish: only a forced flush gives them, without times.
@@ -193,6 +204,7 @@ struct Cupti : Tool {
     if (faulted && !forced) return;
     std::vector<Buffer> taken = buffers;
     buffers.clear();
+    last_records.clear();
     if (faulted) std::ranges::for_each(taken, erase_times);
     lock.unlock();
     for (Buffer& buffer : taken) complete(nullptr, 0, buffer.start, buffer.size, buffer.used);
@@ -331,10 +343,7 @@ CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute, size_t*
 }
 
 CUptiResult cuptiActivityFlushAll(uint32_t flags) {
-  if (getpid() != cupti.owner) {
-    fputs("the real CUPTI hangs when a forked child flushes\n", stderr);
-    abort();
-  }
+  if (getpid() != cupti.owner) give_up("the real CUPTI hangs when a forked child flushes");
   cupti.flush(flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   return CUPTI_SUCCESS;
 }

@@ -9,6 +9,7 @@
 #include <cupti_driver_cbid.h>
 
 #include <cstdint>
+#include <cstdio>
 #include <cstdlib>
 #include <vector>
 
@@ -16,6 +17,12 @@
 inline unsigned long setting(const char* name, unsigned long otherwise = 0) {
   const char* value = getenv(name);
   return value ? strtoul(value, nullptr, 0) : otherwise;
+}
+
+// For what would hang or harm a program on a real GPU.
+[[noreturn]] inline void give_up(const char* why) {
+  fprintf(stderr, "%s\n", why);
+  abort();
 }
 
 // Callbacks that are later than these headers: a real one, and one that no CUDA has yet.
@@ -39,6 +46,8 @@ struct CUctx_st {
   // A green context has a parent, and only some of the SMs.
   CUcontext parent;
   unsigned sms;
+  // A kernel named `blocks` runs until the host next waits for the context.
+  bool blocked;
 };
 
 struct CUfunc_st {
@@ -92,3 +101,6 @@ class Tool {
 };
 
 void attach_tool(Tool* tool);
+// Runs a piece of work, and tells the tool and whoever watches the kernels.
+void run(const Work& work, CUstream stream, uint32_t correlation, uint64_t node);
+void watch_kernels(void (*watcher)(const CUDA_KERNEL_NODE_PARAMS&));

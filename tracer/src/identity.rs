@@ -47,7 +47,9 @@ pub fn leave_empty_journal() {
 
 pub struct Identity {
     pub timing: Timing,
+    pub is_sampled: bool,
     pub stacks: bool,
+    pub counters: bool,
     pub body_kernels: u64,
     wall_clock: u64,
     host: Vec<u8>,
@@ -58,18 +60,24 @@ pub struct Identity {
 
 impl Identity {
     pub fn read() -> Self {
-        let timing = env::var(settings::TIMING).map_or(Timing::Kernels, |word| {
-            Timing::parse(&word).unwrap_or_else(|| {
-                let name = settings::TIMING;
-                crate::complain(&format!(
-                    "{name} is {word:?}, not none, kernels or all; using kernels"
-                ));
-                Timing::Kernels
-            })
-        });
+        let word = env::var(settings::TIMING).ok();
+        let is_sampled = word.as_deref() == Some(settings::SAMPLED);
+        let timing = word
+            .filter(|_| !is_sampled)
+            .map_or(Timing::Kernels, |word| {
+                Timing::parse(&word).unwrap_or_else(|| {
+                    let name = settings::TIMING;
+                    crate::complain(&format!(
+                        "{name} is {word:?}, not none, sampled, kernels or all; using kernels"
+                    ));
+                    Timing::Kernels
+                })
+            });
         Identity {
             timing,
+            is_sampled,
             stacks: env::var_os(settings::STACKS).is_some_and(|value| value == "1"),
+            counters: env::var_os(settings::COUNTERS).is_some_and(|value| value == "1"),
             body_kernels: body_kernels(),
             wall_clock: SystemTime::UNIX_EPOCH
                 .elapsed()

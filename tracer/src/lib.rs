@@ -1,7 +1,7 @@
 //! The library that launchtrace injects into a CUDA program. It records and never interprets.
 //!
 //! It lives in other people's processes, so every way in goes through [`guarded`], it waits for no
-//! GPU work while the program runs, and it installs no signal handler.
+//! GPU work unless it is asked for counters, and it installs no signal handler.
 
 mod cuda;
 mod definitions;
@@ -11,10 +11,12 @@ mod locks;
 mod memory;
 mod modules;
 mod nvtx;
+mod place;
 mod preload;
 mod process;
 mod processor;
 mod python;
+mod schedule;
 mod stacks;
 mod stderr;
 mod thread;

@@ -8,17 +8,22 @@ use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 use launchtrace_format::journal::State;
 use launchtrace_format::{Lane, MAX_TEXT, Record, Timing, TroubleKind, clip};
 
-use crate::cuda::Cuda;
+use crate::cuda::{Cuda, Filter};
 use crate::definitions::Definitions;
 use crate::identity::{self, Identity};
 use crate::journal::{Journal, LaneWriter};
 use crate::locks::{self, Mutex, Stuck};
+use crate::schedule::Sightings;
 use crate::{complain, lock, modules, thread};
 
 pub struct Process {
     pub pid: u32,
     pub timing: Timing,
+    /// Present if timing is to be sampled.
+    pub sightings: Option<Sightings>,
     pub stacks: bool,
+    /// What to measure, if counters were asked for.
+    pub counters: Option<Filter>,
     pub body_kernels: u64,
     /// The key whose destructor retires a thread.
     pub thread_key: Option<libc::pthread_key_t>,
@@ -134,7 +139,9 @@ impl Process {
         Some(Process {
             pid: std::process::id(),
             timing: identity.timing,
+            sightings: identity.is_sampled.then(Sightings::default),
             stacks: identity.stacks,
+            counters: identity.counters.then(Filter::read),
             body_kernels: identity.body_kernels,
             thread_key: thread::new_key(),
             journal,
@@ -162,6 +169,22 @@ impl Process {
             drop(definitions);
             complain(message);
         }
+    }
+
+    /// Says on stderr and in the trace that something which was asked for cannot be done here. The
+    /// counts are none the worse for it.
+    pub fn notice(&self, message: &str) {
+        self.define(&Record::Trouble {
+            kind: TroubleKind::Environment,
+            message: clip(message.as_bytes(), MAX_TEXT),
+        });
+        complain(message);
+    }
+
+    /// Whether threads have to know their [place](crate::place).
+    #[inline]
+    pub fn chooses_launches(&self) -> bool {
+        self.sightings.is_some() || self.counters.is_some()
     }
 
     pub fn take_lane(&self) -> Option<LaneWriter> {

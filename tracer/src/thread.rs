@@ -8,15 +8,19 @@ use launchtrace_format::Record;
 use launchtrace_format::chunk::Stamp;
 
 use crate::journal::LaneWriter;
+use crate::place::{Place, RangeId};
 use crate::process::{self, Process};
+use crate::schedule::Schedule;
 use crate::stacks::Walker;
 
 pub struct Thread {
     pub process: &'static Process,
     pub cuda: crate::cuda::ThreadState,
     tid: u32,
-    lane: LaneWriter,
     python: crate::python::ThreadState,
+    pub place: Place,
+    pub schedule: Schedule,
+    pub lane: LaneWriter,
     walker: Option<Box<Walker>>,
 }
 
@@ -59,6 +63,8 @@ fn adopt<'a>(process: &'static Process, state: &Cell<*mut Thread>) -> Option<&'a
         process,
         cuda: Default::default(),
         tid,
+        place: Place::default(),
+        schedule: Schedule::default(),
         lane,
         python: Default::default(),
         walker,
@@ -130,11 +136,42 @@ impl Thread {
         });
     }
 
+    /// The same, for a kind that comes by the million.
+    #[inline(always)]
+    pub fn note_hot<'a>(&mut self, record: impl Fn() -> Record<'a>) {
+        self.lane.write_hot(
+            Stamp {
+                time: crate::now(),
+                correlation: 0,
+            },
+            record,
+        );
+    }
+
+    pub fn enter_range(&mut self, range: RangeId, name: &[u8]) {
+        let filter = self.process.counters.as_ref();
+        let path = self.place.open(
+            range,
+            name,
+            filter.is_some_and(|filter| filter.chooses_range(name)),
+        );
+        if let Some(sightings) = &self.process.sightings {
+            self.schedule
+                .range_opened(sightings, path, self.place.depth());
+        }
+    }
+
+    pub fn leave_range(&mut self, range: RangeId) {
+        self.place.close(range);
+        self.schedule.range_closed(self.place.depth());
+    }
+
     /// The id of the present stack, or 0 if stacks are not recorded.
-    #[inline]
+    #[inline(always)]
     pub fn stack(&mut self) -> u32 {
-        self.walker.as_mut().map_or(0, |walker| {
-            walker.record(self.process, self.python.stack(self.process))
-        })
+        match &mut self.walker {
+            None => 0,
+            Some(walker) => walker.record(self.process, self.python.stack(self.process)),
+        }
     }
 }

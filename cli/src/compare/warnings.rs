@@ -99,7 +99,10 @@ pub(super) fn find(pools: &[Pool<'_>], rows: &[Row<'_>], name: Name<'_>) -> Vec<
         })
     };
     let drivers = of_processes(|process| process.driver.clone());
-    let timing = of_processes(|process| Some(process.timing.as_str().to_owned()));
+    let timing = differences(sides, |trace| {
+        let processes = trace.processes.ids();
+        processes.map(|id| trace.timing_of(id).to_owned()).collect()
+    });
     let found = [
         (
             WarningKind::GpusDiffer,

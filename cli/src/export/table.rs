@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::Subject;
 use crate::model::{Call, Id, Mode, PATH_SEPARATOR, Process, Trace, Work};
 use crate::read::{Entry, Order};
-use crate::views::columns::{Kind, Plain, ROWS, StepFacts};
+use crate::views::columns::{COUNTER_ROWS, Kind, Plain, ROWS, StepColumn, StepFacts};
 
 /// The name and type of each column, in the order in which [`write`] fills them. New ones go at
 /// the end.
@@ -37,8 +37,9 @@ pub fn columns() -> impl Iterator<Item = (&'static str, Kind)> {
         ("host", Kind::Text),
         ("rank", Kind::Integer),
     ];
-    let work = ROWS.iter().map(|column| (column.name, column.kind));
-    before.into_iter().chain(work).chain(after)
+    let of = |columns: &'static [StepColumn]| columns.iter().map(|it| (it.name, it.kind));
+    let columns = before.into_iter().chain(of(ROWS)).chain(after);
+    columns.chain(of(COUNTER_ROWS))
 }
 
 /// The most works whose cells are remembered, since grids that follow the data make ever new ones.
@@ -98,6 +99,11 @@ pub fn write<W: TableWriter>(out: &mut W, subject: &Subject<'_>) -> io::Result<(
             out.push_integer(op.gpu().map(|span| span.start));
             out.push_integer(op.time());
             job.iter().for_each(|cell| out.push(cell));
+            let is_counted = instance.is_some_and(|it| it.call().has_counted_steps());
+            let step = is_counted.then(|| StepFacts::of_op(trace, op));
+            for column in COUNTER_ROWS {
+                out.push(&W::prepare(step.as_ref().and_then(|it| column.plain(it))));
+            }
             out.end_row()?;
         }
         Ok(())

@@ -141,7 +141,7 @@ impl<'t> Call<'t> {
         rows.map(move |row| &self.trace.works[row.work()])
     }
 
-    /// The time that the kernels of all its instances took.
+    /// The time that the kernels of all its instances took, with an estimate for those that were skipped.
     pub(crate) fn kernel_time(self) -> u64 {
         let rows = self.data().all_rows();
         let kernels = rows.filter(|row| self.trace.works[row.work()].launch().is_some());

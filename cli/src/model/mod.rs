@@ -7,6 +7,7 @@
 //! Times are nanoseconds since the trace began, with host and GPU on one axis.
 
 mod call;
+mod counters;
 mod delay;
 mod glob;
 mod instance;
@@ -30,11 +31,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 pub use call::Call;
+pub(crate) use counters::{Counters, Reading, Readings, Watched};
 pub(crate) use delay::{Delay, DelayCause, Delays, DelaysByCall};
 pub use glob::Glob;
 pub use instance::Instance;
 pub(crate) use instance::InstanceData;
-pub(crate) use op::{Membership, Operation, Site};
+pub(crate) use op::{Membership, Operation, Site, Watch};
 pub use op::{Op, Span};
 pub use origin::{FoundBy, Mode, Source};
 pub(crate) use origin::{Origin, Path, PathNode};
@@ -103,6 +105,8 @@ pub(crate) struct Provenance {
     pub epoch: u64,
     /// One for each of [`Trace::processes`].
     pub processes: Vec<ProcessProvenance>,
+    /// Some kernel has no time on purpose: sampling passed over it, or counters slowed it.
+    pub skips_times: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -114,6 +118,8 @@ pub(crate) struct ProcessProvenance {
     /// The instances of the processes before it, after which its own are numbered.
     pub instances_before: u64,
     pub totals: Totals,
+    /// Whether it ran with `--timing sampled`.
+    pub is_sampled: bool,
 }
 
 impl Trace {
@@ -137,6 +143,14 @@ impl Trace {
 
     pub fn instance_count(&self) -> usize {
         self.calls().map(Call::count).sum::<u64>() as usize
+    }
+
+    /// The `--timing` that a process ran with.
+    pub(crate) fn timing_of(&self, process: Id<Process>) -> &'static str {
+        match self.provenance.processes.get(process.index()) {
+            Some(provenance) if provenance.is_sampled => launchtrace_format::settings::SAMPLED,
+            _ => self.processes[process].timing.as_str(),
+        }
     }
 
     /// The distinct programs, for a heading.

@@ -22,7 +22,26 @@ impl Span {
     }
 }
 
-/// Where an operation came from and where it ran.
+/// What the tracer did about an operation's time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Watch {
+    /// It has a time if the process timed work of its kind, unless that was lost.
+    Timed,
+    /// It lies between the windows of sampled timing.
+    Skipped,
+    /// Counters held it up, and measured nothing.
+    Held,
+    Measured,
+}
+
+impl Watch {
+    /// Whether the times around it are not the program's own either.
+    pub fn disturbs(self) -> bool {
+        matches!(self, Watch::Held | Watch::Measured)
+    }
+}
+
+/// Where an operation came from, where it ran, and how it was watched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Site {
     pub process: Id<Process>,
@@ -30,6 +49,7 @@ pub(crate) struct Site {
     pub device: Option<u32>,
     pub stream: Option<u32>,
     pub mode: Mode,
+    pub watch: Watch,
 }
 
 /// An operation, joined with the GPU's record of it.

@@ -11,6 +11,17 @@ pub struct Repeat {
     pub times: usize,
 }
 
+impl Repeat {
+    /// The one item at `start`.
+    pub(crate) fn once(start: usize) -> Self {
+        Repeat {
+            start,
+            length: 1,
+            times: 1,
+        }
+    }
+}
+
 /// Covers `0..count` in order. An item that is in no repetition is a block of its own.
 /// `same` compares the items at two positions.
 pub fn find(count: usize, same: impl Fn(usize, usize) -> bool) -> impl Iterator<Item = Repeat> {

@@ -1,7 +1,7 @@
 //! A call's steps and times, summarised over its instances.
 
 use super::summary::{Measures, Tally};
-use super::{Bounds, Call, Dim3, Op, Samples, Stats, Work};
+use super::{Bounds, Call, Dim3, Op, Samples, Stats, Timing, Watch, Work};
 use crate::model::repeats::{self, Repeat};
 
 /// One position in a call's sequence.
@@ -24,7 +24,7 @@ pub struct Step<'t> {
     pub gap_holds_untimed: bool,
     /// The median start, from the start of the call's GPU span.
     pub offset: Option<u64>,
-    /// Executions of a kernel that have no time.
+    /// Executions of a kernel that have no time, apart from those that were skipped on purpose.
     pub untimed: u64,
 }
 
@@ -50,7 +50,10 @@ impl<'t> Op<'t> {
             gap: None,
             gap_holds_untimed: false,
             offset: None,
-            untimed: (launch.is_some() && self.gpu().is_none()).into(),
+            untimed: (launch.is_some()
+                && self.gpu().is_none()
+                && self.data.site.watch == Watch::Timed)
+                .into(),
         }
     }
 }
@@ -149,6 +152,33 @@ impl<'t> Call<'t> {
                 .collect(),
             repeats: repeat.times,
         }
+    }
+
+    /// The instances that have a span, if others have none on purpose.
+    pub(crate) fn timed_instances(self) -> Option<u64> {
+        let data = self.data();
+        let later = data.later.as_ref().map_or(0, |it| it.times.span.count());
+        let timed = u64::from(data.first.times.span.is_some()) + later;
+        let process = self.cohorts()[0].began.process;
+        let is_expected = self.trace.provenance.skips_times
+            && self.trace.processes[process].timing != Timing::None
+            && self.totals().kernels > 0;
+        (is_expected && timed < self.count()).then_some(timed)
+    }
+
+    /// The executions of a kernel, in all rounds of a block, that have no time on purpose.
+    pub(super) fn skipped(self, rounds: Repeat) -> u64 {
+        let (data, works) = (self.data(), &self.trace.works);
+        if !self.trace.provenance.skips_times
+            || works[self.work_at(rounds.start)].launch().is_none()
+        {
+            return 0;
+        }
+        let later = data.later.iter().map(|later| &later.steps);
+        let tallies = later
+            .chain([&data.first.steps])
+            .map(|steps| steps.tally(rounds.start, rounds.length, rounds.times, works));
+        tallies.map(|tally| tally.skipped).sum()
     }
 
     /// The step at `position`, together with those `stride` apart from it, `times` in all.

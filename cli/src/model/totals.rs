@@ -93,6 +93,7 @@ pub struct KernelSummary<'t> {
     /// The folded calls that launch it.
     pub calls: Vec<Call<'t>>,
     pub time: Option<Stats>,
+    /// With an estimate for the launches that have no time on purpose.
     pub total_time: Option<u64>,
 }
 
@@ -146,6 +147,21 @@ impl Trace {
         })
     }
 
+    /// Whether any launch of the kernel has no time on purpose, which makes its total an estimate.
+    pub(crate) fn is_estimated(&self, summary: &KernelSummary<'_>) -> bool {
+        let is_skipped = |row: &Row| {
+            row.skipped() > 0
+                && self.works[row.work()]
+                    .launch()
+                    .is_some_and(|it| it.kernel == summary.id)
+        };
+        self.provenance.skips_times
+            && summary
+                .calls
+                .iter()
+                .any(|call| call.data().all_rows().any(is_skipped))
+    }
+
     /// The kernels that these calls launch, in order of their first launch.
     pub fn kernel_summaries<'t>(&'t self, calls: &[Call<'t>]) -> Vec<KernelSummary<'t>> {
         let mut tallies: Vec<KernelTally> = Vec::new();
@@ -170,6 +186,8 @@ struct KernelTally<'t> {
     summary: KernelSummary<'t>,
     first: Samples,
     later: Samples,
+    /// The skipped launches of steps that were never timed.
+    unsampled: u64,
 }
 
 impl<'t> KernelTally<'t> {
@@ -185,6 +203,7 @@ impl<'t> KernelTally<'t> {
             },
             first: Samples::default(),
             later: Samples::default(),
+            unsampled: 0,
         }
     }
 
@@ -198,16 +217,30 @@ impl<'t> KernelTally<'t> {
             &mut self.later
         });
         summary.launches += row.executions();
+        match row.total_time() {
+            Some(time) => {
+                summary.total_time = Some(time.saturating_add(summary.total_time.unwrap_or(0)))
+            }
+            None => self.unsampled += row.skipped(),
+        }
         if summary.calls.last().map(|last| last.index()) != Some(call.index()) {
             summary.calls.push(call);
         }
     }
 
     fn finish(self) -> KernelSummary<'t> {
-        let sums = [self.first.sum(), self.later.sum()];
+        let timed = if self.later.count() > 0 {
+            &self.later
+        } else {
+            &self.first
+        };
+        let rest = timed.estimate(self.unsampled);
         KernelSummary {
             time: Stats::apart(&self.first, &self.later),
-            total_time: sums.into_iter().flatten().reduce(u64::saturating_add),
+            total_time: self
+                .summary
+                .total_time
+                .map(|time| time.saturating_add(rest)),
             ..self.summary
         }
     }

@@ -18,8 +18,8 @@ use super::log::Log;
 use super::tables::{Tables, text};
 use crate::model::occupancy;
 use crate::model::{
-    Code, Direction, Ending, Gpu, Id, Kernel, Launch, Mode, Module, ProblemKind, Process, Run,
-    Site, Span, Text, Work,
+    Code, Direction, Ending, Gpu, Id, Kernel, Launch, Mode, Module, Name, ProblemKind, Process,
+    Run, Site, Span, Text, Watch, Work,
 };
 
 pub struct Definitions {
@@ -36,6 +36,9 @@ pub struct Definitions {
     pub cuda_version: u32,
     /// Whether the tracer itself kept watch on the kernels of conditional bodies.
     pub has_body_limit: bool,
+    pub is_sampled: bool,
+    /// By device, the metrics that the user named and counters read.
+    pub metrics: FxHashMap<u32, Vec<Name>>,
     /// When the last GPU records were fetched, if the process got that far and none were dropped.
     pub flushed_at: Option<u64>,
     kernels: FxHashMap<u32, DefinedKernel>,
@@ -92,6 +95,7 @@ impl Definitions {
             device: stream.map(|it| it.device),
             stream: stream.map(|it| it.number),
             mode,
+            watch: Watch::Timed,
         }
     }
 
@@ -271,6 +275,8 @@ pub fn read(
         cupti_version: 0,
         cuda_version: 0,
         has_body_limit: false,
+        is_sampled: false,
+        metrics: FxHashMap::default(),
         flushed_at: None,
         kernels: FxHashMap::default(),
         devices: FxHashMap::default(),
@@ -424,6 +430,11 @@ impl Definitions {
                 self.process.gpus.push(gpu);
             }
             Record::Stream(stream) => drop(self.streams.insert(stream.id, stream)),
+            Record::Sampled => self.is_sampled = true,
+            Record::Metrics { device, names } => {
+                self.metrics
+                    .insert(device, names.iter().map(|name| text(name).into()).collect());
+            }
             Record::BodyLimit { .. } => self.has_body_limit = true,
             Record::Name { id, text: name } => drop(self.names.insert(id, text(name).into())),
             Record::Module(module) => {

@@ -14,7 +14,8 @@ use super::gpu::Join;
 use super::graphs::{Graphs, Launched};
 use super::sink::OpenInstance;
 use super::tables::text;
-use crate::model::{Cause, Failure, Mode, Operation, ProblemKind, Span, Work};
+use super::watch::Watcher;
+use crate::model::{Cause, Failure, Mode, Operation, ProblemKind, Site, Span, Watch, Work};
 use crate::names::KernelName;
 
 /// The thread that a lane belongs to at present.
@@ -23,6 +24,7 @@ pub struct Writer {
     tid: u32,
     /// The cause of a failure of this thread's capture has been reported.
     capture_explained: bool,
+    watcher: Watcher,
 }
 
 pub struct Host<'a> {
@@ -59,6 +61,7 @@ impl<'a> Host<'a> {
             thread: self.grouper.begin_thread(tid),
             tid,
             capture_explained: false,
+            watcher: Watcher::default(),
         }
     }
 
@@ -102,6 +105,7 @@ impl<'a> Host<'a> {
                 node,
                 duration,
             } => {
+                let watch = writer.watcher.take();
                 let work = definitions.work(builder, recorded, definitions.gpu_of(stream))?;
                 if node.is_some() {
                     let template = self.grouper.capture(builder, caller(stack), Some(work));
@@ -114,11 +118,18 @@ impl<'a> Host<'a> {
                 }
                 let mut op = Operation {
                     work,
-                    site: definitions.site(writer.tid, stream, Mode::Direct),
+                    site: Site {
+                        watch,
+                        ..definitions.site(writer.tid, stream, Mode::Direct)
+                    },
                     host: span(duration),
                     gpu: None,
                 };
                 self.join.direct(builder.tables, &mut op, stamp.correlation);
+                if watch != Watch::Timed {
+                    op.gpu = None;
+                    builder.log.skipped += u64::from(matches!(recorded, format::Work::Kernel(_)));
+                }
                 let instance = self.grouper.submit(builder, caller(stack), stream, &op);
                 if let format::Work::Copy { blocking, .. } = recorded {
                     return (blocking != Blocking::No).then_some(BlockingCopy {
@@ -209,12 +220,18 @@ impl<'a> Host<'a> {
                     exec,
                     correlation: stamp.correlation,
                     host: span(duration),
-                    site: definitions.site(writer.tid, stream, Mode::Replay),
+                    site: Site {
+                        watch: writer.watcher.take(),
+                        ..definitions.site(writer.tid, stream, Mode::Replay)
+                    },
                     gpu: definitions.gpu_of(stream),
                     waits_before: self.waits,
                 };
                 self.launch_graph(builder, caller(stack), &launched);
             }
+            Record::Window { is_open } => writer.watcher.is_skipping = !is_open,
+            Record::Measured(counters) => writer.watcher.measured(builder, definitions, &counters),
+            Record::Unmeasured { reason } => writer.watcher.unmeasured(builder, reason),
             Record::Unknown(kind) => builder.log.unknown_record(kind),
             record => self.edit_graph(builder, thread, record),
         }
@@ -240,6 +257,11 @@ impl<'a> Host<'a> {
                 body,
                 work,
             } => graphs.description(thread).node(node, parent, body, work),
+            Record::NodeChanged { position, work } => graphs
+                .description(thread)
+                .changes
+                .push((position as usize, work)),
+            Record::GraphPatched { exec, first } => graphs.patched(builder, thread, exec, first),
             Record::GraphEdge { from, to } => graphs.description(thread).edge(from, to),
             Record::GraphReady {
                 exec,
@@ -260,7 +282,11 @@ impl<'a> Host<'a> {
         builder.log.totals.graph_launches += 1;
         let (definitions, templates) = (&self.definitions, &self.grouper.templates);
         let run = (self.graphs).launch(builder, definitions, templates, &mut self.join, launched);
-        if let Some(run) = run {
+        if let Some(mut run) = run {
+            if launched.site.watch != Watch::Timed {
+                run.joined.iter_mut().for_each(|op| op.gpu = None);
+                builder.log.skipped += run.script.totals.kernels;
+            }
             self.grouper.replay(builder, caller, &run);
         }
     }

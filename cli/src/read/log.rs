@@ -15,6 +15,8 @@ const MAX_PROBLEMS_OF_A_KIND: usize = 20;
 pub struct Log {
     pub totals: Totals,
     pub instances: u64,
+    /// The kernels that have no time on purpose.
+    pub skipped: u64,
     /// They do not name their process yet.
     pub problems: Vec<Problem>,
     pub failures: Interner<Failure>,
@@ -37,6 +39,11 @@ impl Log {
     #[inline]
     pub fn note_thread(&mut self, tid: u32) {
         self.has_several_threads |= *self.first_thread.get_or_insert(tid) != tid;
+    }
+
+    /// The kernels that should have a time, if timing was on, and have none.
+    pub fn lost_times(&self) -> u64 {
+        (self.totals.kernels - self.totals.confirmed).saturating_sub(self.skipped)
     }
 
     pub fn note_launcher(&mut self, kernel: Id<Kernel>) {

@@ -27,6 +27,7 @@ struct Summarised {
     /// Absent if it never started CUDA.
     process: Option<Process>,
     began: u64,
+    is_sampled: bool,
     tables: Tables,
     summary: Summary,
     log: Log,
@@ -128,6 +129,7 @@ impl Common<'_> {
             tags: definitions.tags.clone(),
             process: (definitions.uses_cuda).then(|| definitions.process.clone()),
             began: began.unwrap_or(0),
+            is_sampled: definitions.is_sampled,
             summary: sink.into_summary(&mut tables),
             tables,
             log,
@@ -167,7 +169,9 @@ impl Merger {
             began: read.began,
             instances_before: self.instances,
             totals: log.totals,
+            is_sampled: read.is_sampled,
         });
+        trace.provenance.skips_times |= log.skipped > 0;
         self.instances += log.instances;
         trace.totals += log.totals;
         trace
@@ -207,6 +211,7 @@ impl Merger {
             ..self.trace
         };
         trace.summary.sort();
+        trace.summary.lend_readings_to_replays(&trace.works);
         kernels::name_all(&mut trace.kernels);
         if trace.processes.is_empty() && trace.is_complete() {
             let (mut log, message) = (

@@ -23,6 +23,7 @@ mod sink;
 mod summarise;
 pub mod symbols;
 mod tables;
+mod watch;
 
 use std::path::Path;
 use std::sync::Arc;

@@ -1,10 +1,11 @@
 //! What a reader hands on, and to whom.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use super::tables::Tables;
 use crate::model::summary::{LooseWait, RangeInstance};
-use crate::model::{Id, Operation, Origin, Site, Span, Work};
+use crate::model::{Id, Operation, Origin, Reading, Site, Span, Work};
 
 /// An instance that has begun and is not finished.
 #[derive(Clone, Copy, Debug)]
@@ -62,6 +63,9 @@ pub trait Sink {
     fn count_replay(&mut self, _: &mut Tables, _: &Rc<Replay>, _: Site, _host: Span) -> bool {
         false
     }
+
+    /// The counters of the measured launch whose steps come next.
+    fn reading(&mut self, _: Arc<Reading>) {}
 
     fn open_range(&mut self, _: RangeOpening<'_>) {}
 

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use launchtrace_format::{MAX_TEXT, Timing, settings};
 
-use super::library;
+use super::{Extras, library};
 
 // The options of a verb that records. A doc comment here would replace that verb's own help.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -30,28 +30,25 @@ pub struct TracerArgs {
     pub tag: Vec<String>,
 }
 
-// How much the tracer may keep. As above, this has no doc comment.
-#[derive(Clone, Debug, Default, clap::Args)]
-pub(crate) struct Limits {
-    /// The most kernels to count in conditional graph nodes. A program that has such nodes pays 48 bytes of GPU memory for each [default: 5500000]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=settings::MAX_BODY_KERNELS))]
-    body_kernels: Option<u64>,
-}
-
 fn timing_parser() -> impl TypedValueParser<Value = Timing> {
     let modes = [
         (
-            Timing::None,
+            Timing::None.as_str(),
             "nothing: the same launches, at almost no cost",
         ),
-        (Timing::Kernels, "kernels"),
         (
-            Timing::All,
+            settings::SAMPLED,
+            "each new call, then a few per cent of the kernels: for long runs",
+        ),
+        (Timing::Kernels.as_str(), "kernels"),
+        (
+            Timing::All.as_str(),
             "kernels, memsets, copies, and the host's occupancy queries",
         ),
     ];
-    let values = modes.map(|(mode, help)| PossibleValue::new(mode.as_str()).help(help));
-    PossibleValuesParser::new(values).try_map(|word| Timing::parse(&word).ok_or("unknown mode"))
+    let values = modes.map(|(word, help)| PossibleValue::new(word).help(help));
+    // `Extras` notes that the kernels are to be sampled.
+    PossibleValuesParser::new(values).map(|word| Timing::parse(&word).unwrap_or(Timing::Kernels))
 }
 
 fn parse_tag(tag: &str) -> Result<String, &'static str> {
@@ -99,12 +96,11 @@ pub struct Attachment {
 }
 
 impl Attachment {
-    /// Without the option the variable is left alone, so that a job's environment can set it.
-    pub(crate) fn within(mut self, limits: &Limits) -> Self {
-        let given = limits
-            .body_kernels
-            .map(|count| (settings::BODY_KERNELS, count.to_string().into()));
-        self.variables.extend(given);
+    pub(crate) fn with(mut self, extras: &Extras) -> Self {
+        let more = extras.variables();
+        self.variables
+            .retain(|(name, _)| more.iter().all(|(other, _)| other != name));
+        self.variables.extend(more);
         self
     }
 

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::model::{ProblemKind, Trace};
 use crate::read;
-use crate::record::{self, Attachment, TracerArgs};
+use crate::record::{self, Attachment, Extras, TracerArgs};
 use crate::render::units;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -81,17 +81,53 @@ pub fn examine(cupti: Option<PathBuf>) -> Vec<Finding> {
         );
     }
     if driver.is_some() && has_cupti {
-        match trace_probe(cupti, &mut add) {
+        match trace_probe(cupti.clone(), &Extras::default(), &mut add) {
             Ok(trace) => judge(&trace, &mut add),
             Err(error) => add("test kernel", Status::Failed, format!("{error:#}")),
         }
     }
+    if is_healthy(&findings) {
+        findings.push(try_counters(cupti));
+    }
     findings
+}
+
+/// Tracing does not need counters, so their lack is only a note.
+fn try_counters(cupti: Option<PathBuf>) -> Finding {
+    let mut crash = None;
+    let mut add = |_, status, detail| {
+        crash = crash
+            .take()
+            .or((status == Status::Failed).then_some(detail))
+    };
+    let (status, detail) = match trace_probe(cupti, &Extras::with_counters(), &mut add) {
+        Ok(trace) if trace.calls().any(|call| call.has_counted_steps()) => (
+            Status::Ok,
+            "--counters works: the test kernel was measured".to_owned(),
+        ),
+        Ok(trace) => {
+            let problem = trace
+                .problems
+                .iter()
+                .find(|it| it.message.contains("no counters"));
+            let why = problem.map(|it| it.message.clone()).or(crash);
+            (
+                Status::Note,
+                why.unwrap_or("no counters: the test kernel was not measured".to_owned()),
+            )
+        }
+        Err(error) => (Status::Note, format!("no counters: {error:#}")),
+    };
+    Finding {
+        subject: "counters",
+        status,
+        detail,
+    }
 }
 
 type Add<'a> = &'a mut dyn FnMut(&'static str, Status, String);
 
-fn trace_probe(cupti: Option<PathBuf>, add: Add<'_>) -> Result<Trace> {
+fn trace_probe(cupti: Option<PathBuf>, extras: &Extras, add: Add<'_>) -> Result<Trace> {
     let directory = tempfile::tempdir().context("cannot make a temporary directory")?;
     std::fs::write(directory.path().join(read::DIRECTORY_MARKER), "")?;
     let attachment = Attachment::new(
@@ -100,7 +136,8 @@ fn trace_probe(cupti: Option<PathBuf>, add: Add<'_>) -> Result<Trace> {
             ..TracerArgs::default()
         },
         directory.path(),
-    )?;
+    )?
+    .with(extras);
     add(
         "tracer",
         Status::Ok,

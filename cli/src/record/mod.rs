@@ -3,6 +3,7 @@
 mod attach;
 mod child;
 pub mod doctor;
+mod extras;
 mod library;
 mod output;
 mod preflight;
@@ -15,8 +16,8 @@ use std::path::{Path, PathBuf};
 use anyhow::anyhow;
 use launchtrace_format::{MAX_TEXT, Record, Run, TroubleKind, clip, packed};
 
-pub(crate) use attach::Limits;
 pub use attach::{Attachment, TracerArgs};
+pub(crate) use extras::{Extras, Sampling};
 pub use output::pack;
 pub use preflight::NO_DRIVER;
 pub(crate) use suspects::suspects;
@@ -69,12 +70,12 @@ pub fn could_not_trace(trace: &Trace) -> bool {
 
 /// Runs `command` to its end, and leaves its packed trace at `output`.
 pub fn record(args: &TracerArgs, command: &[OsString], output: &Path) -> Result<Ending, Failure> {
-    record_within(&Limits::default(), args, command, output, |_| ())
+    record_with(&Extras::default(), args, command, output, |_| ())
 }
 
 /// As [`record`], and tells `ended` how the program ended before anything else can fail.
-pub(crate) fn record_within(
-    limits: &Limits,
+pub(crate) fn record_with(
+    extras: &Extras,
     args: &TracerArgs,
     command: &[OsString],
     output: &Path,
@@ -83,7 +84,7 @@ pub(crate) fn record_within(
     let program = preflight::find_program(&command[0])?;
     let warning = preflight::check_cuda(&program, args)?;
     let output = Output::prepare(output)?;
-    let attachment = Attachment::new(args, output.journals())?.within(limits);
+    let attachment = Attachment::new(args, output.journals())?.with(extras);
     warning.iter().chain(&attachment.replaced).for_each(say);
 
     let ending = child::run(command, &attachment.variables)?;

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use launchtrace_format::journal;
 
 use crate::read::DIRECTORY_MARKER;
-use crate::record::{Attachment, Limits, TracerArgs};
+use crate::record::{Attachment, Extras, TracerArgs};
 
 #[derive(clap::Args)]
 #[command(before_help = "\
@@ -26,7 +26,7 @@ pub struct Args {
     tracer: TracerArgs,
 
     #[command(flatten)]
-    limits: Limits,
+    extras: Extras,
 
     /// Add to the journals that DIR holds already
     #[arg(long)]
@@ -56,7 +56,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             "{name} holds the journals of an earlier run: remove it, choose another, or pass --append"
         );
     }
-    let attachment = Attachment::new(&args.tracer, &directory)?.within(&args.limits);
+    let attachment = Attachment::new(&args.tracer, &directory)?.with(&args.extras);
     attachment.replaced.iter().for_each(super::say);
 
     let mut lines = Vec::new();

@@ -12,7 +12,7 @@ use signal_hook::consts::{SIGABRT, SIGBUS};
 
 use super::{print_aside, say};
 use crate::model::Trace;
-use crate::record::{self, Limits, TracerArgs};
+use crate::record::{self, Extras, TracerArgs};
 use crate::render::{self, Format};
 use crate::select::Selection;
 use crate::select::unmatched;
@@ -33,7 +33,7 @@ pub struct Args {
     tracer: TracerArgs,
 
     #[command(flatten)]
-    limits: Limits,
+    extras: Extras,
 
     #[command(flatten)]
     selection: Selection,
@@ -61,8 +61,8 @@ fn trace_and_report(args: &Args, on_trouble: &Cell<u8>) -> Option<u8> {
         .clone()
         .unwrap_or_else(|| record::default_output(&args.command[0]));
     let mut has_run = false;
-    let recorded = record::record_within(
-        &args.limits,
+    let recorded = record::record_with(
+        &args.extras,
         &args.tracer,
         &args.command,
         &output,

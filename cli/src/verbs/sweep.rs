@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 
 use crate::export::{Destination, write_page};
-use crate::record::TracerArgs;
+use crate::record::{Sampling, TracerArgs};
 use crate::render::document::Layout;
 use crate::render::progress::Steps;
 use crate::render::{self, Format};
@@ -62,6 +62,9 @@ pub struct Args {
 
     #[command(flatten)]
     tracer: TracerArgs,
+
+    #[command(flatten)]
+    sampling: Sampling,
 
     /// Set each configuration against the one with this value and its own others (repeatable) [default: the first configuration]
     #[arg(long, value_name = "NAME=VALUE")]
@@ -161,7 +164,7 @@ fn record(args: &Args, output: &std::path::Path) -> Result<Directory> {
         build: args.build.clone(),
         binaries: args.binaries.clone(),
         program: args.program.clone(),
-        flags: flags(&args.tracer),
+        flags: flags(&args.tracer, &args.sampling),
         runs: args.runs as usize,
         counters: args.counters,
     };
@@ -200,9 +203,14 @@ fn flags(
         cupti,
         tag,
     }: &TracerArgs,
+    sampling: &Sampling,
 ) -> Vec<String> {
+    let timing = match sampling.timing_is_sampled {
+        true => Some(launchtrace_format::settings::SAMPLED),
+        false => timing.map(|timing| timing.as_str()),
+    };
     let flags = [
-        timing.map(|timing| format!("--timing={}", timing.as_str())),
+        timing.map(|timing| format!("--timing={timing}")),
         stacks.then(|| "--stacks".to_owned()),
         cupti
             .as_ref()

@@ -10,9 +10,10 @@ use serde_json::Value;
 
 use super::ranks::{self, RanksJson};
 use crate::model::occupancy::Limit;
+use crate::model::repeats::Repeat;
 use crate::model::{
-    Bounds, Call, CallTimes, Cause, Delay, Dim3, Direction, Ending, FoundBy, Id, Launch, Mode,
-    ProblemKind, Process, Source, Stats, Step, Totals, Trace, Work,
+    Bounds, Call, CallTimes, Cause, Counters, Delay, Dim3, Direction, Ending, FoundBy, Id, Launch,
+    Mode, ProblemKind, Process, Source, Stats, Step, Totals, Trace, Watched, Work,
 };
 
 pub const SCHEMA: u32 = 1;
@@ -136,7 +137,7 @@ fn process(trace: &Trace, id: Id<Process>) -> ProcessJson<'_> {
         host: &process.host,
         rank: process.rank,
         exit_status: process.ending.status(),
-        timing: process.timing.as_str(),
+        timing: trace.timing_of(id),
         stacks: process.stacks,
         driver: process.driver.as_deref(),
         cupti: process.cupti.as_deref(),
@@ -241,6 +242,8 @@ pub struct StepJson<'t> {
     gap_holds_untimed: bool,
     offset_ns: Option<u64>,
     share: Option<f64>,
+    #[serde(flatten)]
+    watched: Watched,
 }
 
 impl<'t> StepJson<'t> {
@@ -256,7 +259,12 @@ impl<'t> StepJson<'t> {
             gap_holds_untimed: step.gap_holds_untimed,
             offset_ns: step.offset,
             share,
+            watched: Watched::default(),
         }
+    }
+
+    pub(crate) fn with(self, watched: Watched) -> Self {
+        StepJson { watched, ..self }
     }
 }
 
@@ -283,6 +291,7 @@ pub(crate) struct CallJson<'t> {
     busy_ns: Option<Stats>,
     wait_ns: Option<Stats>,
     query_ns: Option<Stats>,
+    graph_counters: Option<Counters>,
     delays: Vec<Delay>,
 }
 
@@ -310,6 +319,7 @@ impl<'t> CallJson<'t> {
             busy_ns: times.busy,
             wait_ns: times.waits,
             query_ns: times.queries,
+            graph_counters: call.graph_counters(),
             delays: call.delays(),
         }
     }
@@ -317,7 +327,10 @@ impl<'t> CallJson<'t> {
 
 pub fn call(call: Call<'_>) -> impl Serialize {
     let times = call.times();
-    let step = move |step| StepJson::new(call.trace, &step, times.share_of_step(&step));
+    let step = move |step: Step| {
+        let watched = call.watched(Repeat::once(step.position));
+        StepJson::new(call.trace, &step, times.share_of_step(&step)).with(watched)
+    };
     let steps = Streamed::new(call.steps().map(step));
     extended(CallJson::new(call, &times), "steps", steps)
 }

@@ -13,6 +13,7 @@ pub mod problems;
 mod ranks;
 pub mod show;
 pub(crate) mod sweep;
+mod watched;
 pub mod words;
 
 use std::cmp::Reverse;

@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use cupti_sys::layout::Layout;
-use cupti_sys::{activity, cupti, driver, nvtx};
+use cupti_sys::{activity, cupti, driver, nvtx, profiler};
 use probe::{Headers, Question};
 
 fn layouts() -> impl Iterator<Item = &'static Layout> {
@@ -19,6 +19,7 @@ fn layouts() -> impl Iterator<Item = &'static Layout> {
         cupti::LAYOUTS,
         driver::LAYOUTS,
         nvtx::LAYOUTS,
+        profiler::LAYOUTS,
     ];
     modules.into_iter().flatten()
 }
@@ -29,6 +30,7 @@ fn constants() -> impl Iterator<Item = (&'static str, u32)> {
         cupti::CONSTANTS,
         driver::CONSTANTS,
         nvtx::CONSTANTS,
+        profiler::CONSTANTS,
     ];
     modules.into_iter().flatten().copied()
 }
@@ -39,12 +41,14 @@ fn cupti_functions() -> impl Iterator<Item = &'static Function> {
     cupti::Cupti::FUNCTIONS
         .iter()
         .chain(cupti::Settings::FUNCTIONS)
+        .chain(profiler::Profiler::FUNCTIONS)
 }
 
 fn driver_functions() -> impl Iterator<Item = &'static Function> {
     driver::Driver::FUNCTIONS
         .iter()
         .chain(driver::Queries::FUNCTIONS)
+        .chain(profiler::Events::FUNCTIONS)
 }
 
 /// The first and last field of a run such as `gridX..gridZ`, which may be one field.
@@ -148,7 +152,9 @@ impl Comparison {
     ) {
         match actual {
             Some(actual) => self.expect(&format!("the arguments of {name}"), declared, &actual),
-            None if required => self.faults.push(format!("{name} is required, and absent")),
+            None if required && !pinned::is_for_counters(name) => {
+                self.faults.push(format!("{name} is required, and absent"))
+            }
             None => drop(self.absent.insert(name.into())),
         }
     }

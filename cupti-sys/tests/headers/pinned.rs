@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use cupti_sys::layout::Layout;
+use cupti_sys::profiler::{self, Events, Profiler};
 
 /// Structs that are array elements or that the driver fills, whose size must be exact.
 pub const WHOLE_STRUCTS: &[&str] = &[
@@ -33,6 +34,10 @@ pub fn structs_of(layout: &Layout) -> impl Iterator<Item = &'static str> {
             "cuLaunchCooperativeKernel_ptsz_params",
         ],
         "CUDA_MEMCPY3D" => &["CUDA_MEMCPY3D_PEER"],
+        "CUpti_RangeProfiler_Start_Params" => &[
+            "CUpti_RangeProfiler_Disable_Params",
+            "CUpti_RangeProfiler_PopRange_Params",
+        ],
         _ => &[],
     };
     others.iter().copied().chain([layout.c_name])
@@ -69,6 +74,7 @@ const ADDED: &[((u32, u32), &[&str])] = &[
             "CU_GRAPH_COND_TYPE_IF",
             "CU_GRAPH_COND_TYPE_WHILE",
             "CU_GRAPH_NODE_TYPE_CONDITIONAL",
+            "CU_DEVICE_ATTRIBUTE_MPS_ENABLED",
             "cuFuncGetName",
             "cuGraphGetEdges_v2",
             "cuKernelGetName",
@@ -85,7 +91,10 @@ const ADDED: &[((u32, u32), &[&str])] = &[
     ),
     (
         (12, 5),
-        &["CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT"],
+        &[
+            "CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT",
+            "cuCtxRecordEvent",
+        ],
     ),
     (
         (12, 8),
@@ -123,9 +132,32 @@ const ADDED: &[((u32, u32), &[&str])] = &[
 
 pub fn absent_from(version: (u32, u32)) -> BTreeSet<String> {
     let later = ADDED.iter().filter(|(since, _)| version < *since);
+    let later = later.flat_map(|(_, names)| names.iter().copied());
     later
-        .flat_map(|(_, names)| names.iter().map(|&name| name.to_owned()))
+        .chain(range_profiler().filter(|_| version < (12, 6)))
+        .map(str::to_owned)
         .collect()
+}
+
+/// What came with the range profiler, in CUDA 12.6.
+fn range_profiler() -> impl Iterator<Item = &'static str> {
+    let structs = profiler::LAYOUTS.iter().flat_map(structs_of);
+    let functions = Profiler::FUNCTIONS.iter().map(|function| function.0);
+    let is_new = |name: &&str| {
+        ["RangeProfiler", "Host"]
+            .iter()
+            .any(|part| name.contains(part))
+    };
+    structs
+        .chain(functions)
+        .filter(is_new)
+        .chain(["CUPTI_PROFILER_TYPE_RANGE_PROFILER"])
+}
+
+/// Counters need all the functions of their tables, and tracing needs none of them.
+pub fn is_for_counters(name: &str) -> bool {
+    let mut functions = Profiler::FUNCTIONS.iter().chain(Events::FUNCTIONS);
+    functions.any(|function| function.0 == name)
 }
 
 /// Entry points that submit work which the tracer cannot read, and reports as not counted: the

@@ -16,6 +16,12 @@ const PRELUDE: &str = r#"
 #include <cupti_activity.h>
 #include <cupti_driver_cbid.h>
 #include <cupti_version.h>
+#include <cupti_profiler_target.h>
+#include <cupti_target.h>
+#if __has_include(<cupti_range_profiler.h>)
+#include <cupti_profiler_host.h>
+#include <cupti_range_profiler.h>
+#endif
 #include <generated_cuda_meta.h>
 #include <nvtx3/nvToolsExt.h>
 #if __has_include(<nvtx3/nvToolsExtPayload.h>)

@@ -180,17 +180,20 @@ struct Scenario {
   Scenario { #function, function }
 
 inline int run_scenario(int argc, char** argv, const std::vector<Scenario>& scenarios) {
-  const std::string wanted = argc == 2 ? argv[1] : "";
-  if (wanted == "--list") {
+  const std::vector<std::string> wanted(argv + 1, argv + argc);
+  if (wanted == std::vector<std::string>{"--list"}) {
     for (const Scenario& scenario : scenarios) std::puts(scenario.name);
     return 0;
   }
-  for (const Scenario& scenario : scenarios) {
-    if (wanted != scenario.name) continue;
-    scenario.run();
+  for (const std::string& name : wanted) {
+    const auto is_it = [&](const Scenario& scenario) { return name == scenario.name; };
+    const auto scenario = std::find_if(scenarios.begin(), scenarios.end(), is_it);
+    if (scenario == scenarios.end()) break;
+    scenario->run();
+    if (&name != &wanted.back()) continue;
     Tally::get().print();
     return 0;
   }
-  std::fprintf(stderr, "usage: %s --list | SCENARIO\n", argv[0]);
+  std::fprintf(stderr, "usage: %s --list | SCENARIO...\n", argv[0]);
   return kBrokenCase;
 }

@@ -5,13 +5,15 @@
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <utility>
 
 #include "driver.h"
 
 namespace {
 
 std::atomic<Tool*> tool;
-thread_local CUcontext current;
+std::atomic<void (*)(const CUDA_KERNEL_NODE_PARAMS&)> kernel_watcher;
+thread_local CUcontext current, before_push;
 
 const int devices = setting("STANDIN_DEVICES", 2);
 std::atomic<uint32_t> next_correlation = setting("STANDIN_FIRST_CORRELATION", 1);
@@ -31,7 +33,9 @@ int attribute_of(CUdevice device, CUdevice_attribute attribute) {
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
       return 100 >> device;
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
-      return 9;
+      return setting("STANDIN_MAJOR", 9);
+    case CU_DEVICE_ATTRIBUTE_MPS_ENABLED:
+      return setting("STANDIN_MPS");
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR:
       return 2048;
     case CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR:
@@ -49,12 +53,14 @@ int attribute_of(CUdevice device, CUdevice_attribute attribute) {
 
 CUresult wait_for(CUstream stream) {
   if (stream->capture) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+  stream->context->blocked = false;
   return stream->context->faulted ? CUDA_ERROR_LAUNCH_FAILED : CUDA_SUCCESS;
 }
 
 }  // namespace
 
 void attach_tool(Tool* attached) { tool = attached; }
+void watch_kernels(void (*watcher)(const CUDA_KERNEL_NODE_PARAMS&)) { kernel_watcher = watcher; }
 CUcontext current_context() { return current; }
 CUstream resolve(CUstream stream) { return stream ? stream : &current->legacy_stream; }
 
@@ -68,7 +74,10 @@ void announce_graph_launch() {
 
 void run(const Work& work, CUstream stream, uint32_t correlation, uint64_t node) {
   if (tool) tool.load()->on_run(work, stream, correlation, node);
-  if (work.type == CU_GRAPH_NODE_TYPE_KERNEL && strcmp(work.kernel.func->name, "faulty") == 0) {
+  if (work.type != CU_GRAPH_NODE_TYPE_KERNEL) return;
+  if (kernel_watcher) kernel_watcher.load()(work.kernel);
+  if (strcmp(work.kernel.func->name, "blocks") == 0) stream->context->blocked = true;
+  if (strcmp(work.kernel.func->name, "faulty") == 0) {
     stream->context->faulted = true;
     if (tool) tool.load()->on_fault();
   }
@@ -137,6 +146,16 @@ CUresult cuCtxSetCurrent(CUcontext context) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuCtxPushCurrent_v2(CUcontext context) {
+  before_push = std::exchange(current, context);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPopCurrent_v2(CUcontext* context) {
+  *context = std::exchange(current, before_push);
+  return CUDA_SUCCESS;
+}
+
 CUresult cuCtxDestroy_v2(CUcontext context) {
   announce(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, nullptr);
   Pool<CUctx_st>::free(context);
@@ -199,8 +218,23 @@ CUresult cuEventSynchronize(CUevent event) {
 
 CUresult cuCtxRecordEvent(CUcontext context, CUevent event) {
   ENTER(cuCtxRecordEvent, context, event);
+  if (is_any_stream_captured()) give_up("the real driver breaks the capture");
   return call.returns();
 }
+
+// An event is only the context that it was made in.
+CUresult cuEventCreate(CUevent* event, unsigned) {
+  *event = reinterpret_cast<CUevent>(current);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventQuery(CUevent event) {
+  ENTER(cuEventQuery, event);
+  const bool blocked = reinterpret_cast<CUcontext>(event)->blocked;
+  return call.returns(blocked ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS);
+}
+
+CUresult cuEventDestroy_v2(CUevent) { return CUDA_SUCCESS; }
 
 // The description of a green context is its number of SMs.
 CUresult cuGreenCtxCreate(CUgreenCtx* green, CUdevResourceDesc sms, CUdevice device,

@@ -54,5 +54,5 @@ CUcontext current_context();
 CUstream resolve(CUstream stream);
 void announce_graph_launch();
 void announce(CUpti_CallbackId id, void* descriptor, CUstream stream = nullptr);
-void run(const Work& work, CUstream stream, uint32_t correlation, uint64_t node);
+bool is_any_stream_captured();
 CUgraphNode add_node(CUgraph graph, const Work& work, CUgraph inner = nullptr);

@@ -5,6 +5,8 @@
 
 namespace {
 
+std::atomic<int> open_captures;
+
 CUgraph new_graph() {
   static std::atomic<uint32_t> next_id = 1;
   return new CUgraph_st{next_id++};
@@ -60,6 +62,8 @@ CUgraphNode made_from(CUgraphExec exec, CUgraphNode source) {
 
 }  // namespace
 
+bool is_any_stream_captured() { return open_captures > 0; }
+
 CUgraphNode add_node(CUgraph graph, const Work& work, CUgraph inner) {
   auto node = new CUgraphNode_st{node_id(graph, graph->nodes.size()), work, inner};
   graph->nodes.push_back(node);
@@ -82,6 +86,7 @@ CUresult cuStreamBeginCaptureToGraph(CUstream stream, CUgraph graph, const CUgra
                                      CUstreamCaptureMode mode) {
   ENTER(cuStreamBeginCaptureToGraph, stream, graph, after, edges, count, mode);
   stream->capture = graph;
+  ++open_captures;
   return call.returns();
 }
 
@@ -90,6 +95,7 @@ extern "C" CUresult cuStreamBeginRecaptureToGraph(CUstream stream, CUgraph graph
   Call call(kRecaptureCallback, nullptr);
   stream->capture = graph;
   stream->recapturing = true;
+  ++open_captures;
   return call.returns();
 }
 
@@ -100,6 +106,7 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
   *graph = stream->capture;
   stream->capture = nullptr;
   stream->recapturing = false;
+  --open_captures;
   return call.returns();
 }
 

@@ -2,7 +2,8 @@
 //! in each chunk, so a chunk can be read without any other.
 
 use crate::Record;
-use crate::wire::Wire;
+pub use crate::wire::SHORT;
+use crate::wire::{Out, Short, Wire};
 
 /// The most bytes of records in one chunk.
 pub const CAPACITY: usize = crate::journal::SLOT - crate::journal::CHUNK_HEADER;
@@ -24,6 +25,32 @@ pub struct Codec {
 impl Codec {
     #[inline]
     pub fn encode(&mut self, stamp: Stamp, record: &Record<'_>, out: &mut Vec<u8>) {
+        self.put(stamp, record, out);
+    }
+
+    /// The same bytes, faster, for a record that fits in `room`. Any other leaves the state as it was.
+    #[inline(always)]
+    pub fn encode_short<'a>(
+        &mut self,
+        stamp: Stamp,
+        record: &Record<'_>,
+        room: &'a mut [u8; SHORT],
+    ) -> Option<&'a [u8]> {
+        let (mut codec, mut out) = (
+            *self,
+            Short {
+                bytes: room,
+                used: 0,
+            },
+        );
+        codec.put(stamp, record, &mut out);
+        let bytes = out.bytes.get(..out.used)?;
+        *self = codec;
+        Some(bytes)
+    }
+
+    #[inline(always)]
+    fn put(&mut self, stamp: Stamp, record: &Record<'_>, out: &mut impl Out) {
         (stamp.time.wrapping_sub(self.last.time) as i64).put(out);
         self.last.time = stamp.time;
         if stamp.correlation == 0 {

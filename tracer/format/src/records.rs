@@ -108,6 +108,22 @@ wire_codes! {
         BodyLimit = 8,
     }
 
+    /// Why counters held up a driver call, and measured nothing.
+    pub enum Unmeasured {
+        /// The profiler or the driver gave an error.
+        Failed = 0,
+        /// It only had to wait for the measurement of another launch.
+        Held = 1,
+        /// Earlier work did not finish in time.
+        GpuNotIdle = 2,
+        /// The launch itself did not finish in time.
+        Unfinished = 3,
+        /// Another thread was in a driver call that may submit work.
+        OtherThread = 4,
+        /// A stream was being captured.
+        Capture = 5,
+    }
+
     pub enum GpuKind {
         Kernel = 0,
         Memset = 1,
@@ -255,6 +271,20 @@ wire_struct! {
         max_active_clusters: u32,
     }
 
+    /// What the hardware counted during one launch. Shares are out of [`Counters::WHOLE`].
+    pub struct Counters {
+        device: u32,
+        /// The share of its warps that an SM held, while it held any.
+        occupancy: u32,
+        /// The share of `duration` in which an SM held a warp, on average over the GPU's SMs.
+        sm_active: u32,
+        /// Read and written together.
+        dram_bytes: u64,
+        duration: u64,
+        /// The bits of a 64-bit float for each of the device's [`Record::Metrics`].
+        further: Vec<u64>,
+    }
+
     /// Something that the GPU ran. The record's time is its start, on the GPU lane's clock.
     #[derive(Copy)]
     pub struct GpuRun {
@@ -342,6 +372,11 @@ wire_union! {
         37 => NodeEnabled { exec: u64, node: NodeId, enabled: bool },
         38 => GraphLaunched { exec: u64, stream: u32, stack: u32, duration: u64 },
         39 => GraphDestroyed { exec: u64 },
+        /// In the update being described, the node at this position, from 0, gets other work.
+        40 => NodeChanged { position: u32, work: Work },
+        /// Ends the description of an update in which all other nodes keep their work. Each node now
+        /// stands for the one in its position in a graph whose ids count up from `first`.
+        41 => GraphPatched { exec: u64, first: NodeId },
 
         // The GPU lane.
         50 => GpuShape(shape: GpuShape<'a>),
@@ -352,6 +387,10 @@ wire_union! {
         100 => KernelDetails { id: u32, details: KernelDetails },
         /// The tracer watches the kernels of conditional bodies, and reports trouble past this many.
         101 => BodyLimit { kernels: u64 },
+        /// Only the kernels in the windows of [`Record::Window`] are timed.
+        105 => Sampled,
+        /// The user's metrics that are read on this device, in the order of [`Counters::further`].
+        106 => Metrics { device: u32, names: Vec<Text<'a>> },
 
         // Host records that change no count.
         /// `duration` is how long the thread was held, and 0 where it is a stream that is held.
@@ -361,6 +400,13 @@ wire_union! {
         111 => ContextEventRecorded { event: u64, context: u32 },
         /// All later work of a context follows an event.
         112 => ContextEventAwaited { event: u64, context: u32 },
+        /// The launch in this lane's next record was measured, and so slowed.
+        120 => Measured(counters: Counters),
+        /// Counters held up the work in this lane's next record.
+        121 => Unmeasured { reason: Unmeasured },
+        /// Whether this thread's launches are timed from here on. They are until it says otherwise.
+        /// A GPU record of a launch outside the windows has no time that can be trusted.
+        122 => Window { is_open: bool },
 
         // What the program says of its own parts: two definitions, and three host records.
         /// A node of the tree of stacks. Its column is the offset of the running instruction.
@@ -374,6 +420,10 @@ wire_union! {
         /// `cudaProfilerStart` or `cudaProfilerStop`.
         134 => Profiler { on: bool },
     }
+}
+
+impl Counters {
+    pub const WHOLE: u32 = 1_000_000;
 }
 
 impl NodeId {

@@ -2,10 +2,20 @@
 
 /// The directory for journals.
 pub const DIR: &str = "LAUNCHTRACE_DIR";
-/// `none`, `kernels` or `all`.
+/// `none`, `sampled`, `kernels` or `all`.
 pub const TIMING: &str = "LAUNCHTRACE_TIMING";
+/// The value of [`TIMING`] that times a sample of the kernels.
+pub const SAMPLED: &str = "sampled";
 /// `1` records host stacks.
 pub const STACKS: &str = "LAUNCHTRACE_STACKS";
+/// `1` reads hardware counters around a few instances of each launch.
+pub const COUNTERS: &str = "LAUNCHTRACE_COUNTERS";
+/// Further metrics to read, one a line.
+pub const COUNTER_METRICS: &str = "LAUNCHTRACE_COUNTERS_METRICS";
+/// Patterns for the kernels to measure, one a line.
+pub const COUNTER_KERNELS: &str = "LAUNCHTRACE_COUNTERS_KERNELS";
+/// Patterns for the ranges in which to measure, one a line.
+pub const COUNTER_CALLS: &str = "LAUNCHTRACE_COUNTERS_CALLS";
 /// The CUPTI library to use, whatever else is found.
 pub const CUPTI: &str = "LAUNCHTRACE_CUPTI";
 /// `KEY=VALUE` tags, one a line.

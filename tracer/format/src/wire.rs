@@ -1,13 +1,90 @@
 //! How values become bytes, and the macros that derive both directions from one declaration.
 
 pub(crate) trait Wire<'a>: Sized {
-    fn put(&self, out: &mut Vec<u8>);
+    fn put(&self, out: &mut impl Out);
     fn get(input: &mut &'a [u8]) -> Option<Self>;
 }
 
-impl Wire<'_> for u64 {
+/// Where bytes are written to.
+pub(crate) trait Out {
+    fn push(&mut self, byte: u8);
+    fn extend(&mut self, bytes: &[u8]);
+    /// Leaves room for the length of what follows, and gives the position of that room.
+    fn begin_sized(&mut self) -> usize;
+    fn end_sized(&mut self, start: usize);
+}
+
+impl Out for Vec<u8> {
     #[inline]
-    fn put(&self, out: &mut Vec<u8>) {
+    fn push(&mut self, byte: u8) {
+        Vec::push(self, byte);
+    }
+
+    #[inline]
+    fn extend(&mut self, bytes: &[u8]) {
+        self.extend_from_slice(bytes);
+    }
+
+    #[inline]
+    fn begin_sized(&mut self) -> usize {
+        Vec::push(self, 0);
+        self.len() - 1
+    }
+
+    #[inline]
+    fn end_sized(&mut self, start: usize) {
+        let length = self.len() - start - 1;
+        if length < 0x80 {
+            self[start] = length as u8;
+        } else {
+            self.remove(start);
+            (length as u64).put(self);
+            let prefix = self.len() - start - length;
+            self[start..].rotate_right(prefix);
+        }
+    }
+}
+
+/// The room for a short record, in which every length takes one byte.
+pub const SHORT: usize = 128;
+
+/// Writes a short record without a check for each byte. One that is too long wraps around and
+/// spoils the bytes, which `used` then tells.
+pub(crate) struct Short<'a> {
+    pub bytes: &'a mut [u8; SHORT],
+    pub used: usize,
+}
+
+impl Out for Short<'_> {
+    #[inline(always)]
+    fn push(&mut self, byte: u8) {
+        self.bytes[self.used % SHORT] = byte;
+        self.used += 1;
+    }
+
+    #[inline(always)]
+    fn extend(&mut self, bytes: &[u8]) {
+        if let Some(room) = self.bytes.get_mut(self.used..self.used + bytes.len()) {
+            room.copy_from_slice(bytes);
+        }
+        self.used += bytes.len();
+    }
+
+    #[inline(always)]
+    fn begin_sized(&mut self) -> usize {
+        self.used += 1;
+        self.used - 1
+    }
+
+    #[inline(always)]
+    fn end_sized(&mut self, start: usize) {
+        self.bytes[start % SHORT] = (self.used - start - 1) as u8;
+    }
+}
+
+impl Wire<'_> for u64 {
+    #[inline(always)]
+    fn put(&self, out: &mut impl Out) {
         let mut rest = *self;
         while rest >= 0x80 {
             out.push(rest as u8 | 0x80);
@@ -31,8 +108,8 @@ impl Wire<'_> for u64 {
 }
 
 impl Wire<'_> for i64 {
-    #[inline]
-    fn put(&self, out: &mut Vec<u8>) {
+    #[inline(always)]
+    fn put(&self, out: &mut impl Out) {
         (((self << 1) ^ (self >> 63)) as u64).put(out);
     }
 
@@ -43,8 +120,8 @@ impl Wire<'_> for i64 {
 }
 
 impl Wire<'_> for u32 {
-    #[inline]
-    fn put(&self, out: &mut Vec<u8>) {
+    #[inline(always)]
+    fn put(&self, out: &mut impl Out) {
         u64::from(*self).put(out);
     }
 
@@ -55,8 +132,8 @@ impl Wire<'_> for u32 {
 }
 
 impl Wire<'_> for bool {
-    #[inline]
-    fn put(&self, out: &mut Vec<u8>) {
+    #[inline(always)]
+    fn put(&self, out: &mut impl Out) {
         out.push(u8::from(*self));
     }
 
@@ -67,9 +144,11 @@ impl Wire<'_> for bool {
 }
 
 impl Wire<'_> for [u32; 3] {
-    #[inline]
-    fn put(&self, out: &mut Vec<u8>) {
-        self.iter().for_each(|value| value.put(out));
+    #[inline(always)]
+    fn put(&self, out: &mut impl Out) {
+        self[0].put(out);
+        self[1].put(out);
+        self[2].put(out);
     }
 
     #[inline]
@@ -79,10 +158,10 @@ impl Wire<'_> for [u32; 3] {
 }
 
 impl<'a> Wire<'a> for &'a [u8] {
-    #[inline]
-    fn put(&self, out: &mut Vec<u8>) {
+    #[inline(always)]
+    fn put(&self, out: &mut impl Out) {
         (self.len() as u64).put(out);
-        out.extend_from_slice(self);
+        out.extend(self);
     }
 
     #[inline]
@@ -93,8 +172,8 @@ impl<'a> Wire<'a> for &'a [u8] {
 }
 
 impl<'a, T: Wire<'a>> Wire<'a> for Option<T> {
-    #[inline]
-    fn put(&self, out: &mut Vec<u8>) {
+    #[inline(always)]
+    fn put(&self, out: &mut impl Out) {
         self.is_some().put(out);
         if let Some(value) = self {
             value.put(out);
@@ -112,7 +191,7 @@ impl<'a, T: Wire<'a>> Wire<'a> for Option<T> {
 }
 
 impl<'a, T: Wire<'a>> Wire<'a> for Vec<T> {
-    fn put(&self, out: &mut Vec<u8>) {
+    fn put(&self, out: &mut impl Out) {
         (self.len() as u64).put(out);
         self.iter().for_each(|item| item.put(out));
     }
@@ -121,23 +200,6 @@ impl<'a, T: Wire<'a>> Wire<'a> for Vec<T> {
         let count = u32::get(input)?;
         // Every item takes a byte, so a wrong count cannot ask for much memory.
         (count as usize <= input.len()).then(|| (0..count).map(|_| T::get(input)).collect())?
-    }
-}
-
-/// Writes what `body` writes, after its length.
-#[inline]
-pub(crate) fn put_sized(out: &mut Vec<u8>, body: impl FnOnce(&mut Vec<u8>)) {
-    let at = out.len();
-    out.push(0);
-    body(out);
-    let length = out.len() - at - 1;
-    if length < 0x80 {
-        out[at] = length as u8;
-    } else {
-        out.remove(at);
-        (length as u64).put(out);
-        let prefix = out.len() - at - length;
-        out[at..].rotate_right(prefix);
     }
 }
 
@@ -161,8 +223,8 @@ macro_rules! wire_struct {
         pub struct $name $(<$life>)? { $($(#[$field_meta])* pub $field: $type,)* }
 
         impl<'a> Wire<'a> for $name $(<$life>)? {
-            #[inline]
-            fn put(&self, out: &mut Vec<u8>) {
+            #[inline(always)]
+            fn put(&self, out: &mut impl $crate::wire::Out) {
                 $(self.$field.put(out);)*
             }
 
@@ -188,8 +250,8 @@ macro_rules! wire_codes {
         }
 
         impl Wire<'_> for $name {
-            #[inline]
-            fn put(&self, out: &mut Vec<u8>) {
+            #[inline(always)]
+            fn put(&self, out: &mut impl $crate::wire::Out) {
                 (*self as u32).put(out);
             }
 
@@ -218,15 +280,15 @@ macro_rules! wire_union {
         }
 
         impl<'a> Wire<'a> for $name $(<$life>)? {
-            #[inline]
-            fn put(&self, out: &mut Vec<u8>) {
+            #[inline(always)]
+            fn put(&self, out: &mut impl $crate::wire::Out) {
                 match self {
                     $(Self::$variant $(($inner))? $({ $($field),* })? => {
                         u32::put(&$kind, out);
-                        $crate::wire::put_sized(out, |_out| {
-                            $($inner.put(_out);)?
-                            $($($field.put(_out);)*)?
-                        });
+                        let start = out.begin_sized();
+                        $($inner.put(out);)?
+                        $($($field.put(out);)*)?
+                        out.end_sized(start);
                     })*
                     Self::Unknown(kind) => {
                         kind.put(out);

@@ -114,16 +114,6 @@ pub fn read_clock(cupti: &cupti::Cupti) -> Option<Reading> {
     })
 }
 
-impl Cuda {
-    /// It holds for the work that is submitted from now on.
-    pub fn stop_timing_kernels(&self) {
-        if let Some(disable) = self.cupti.disable_activity {
-            // SAFETY: the argument is a plain number.
-            unsafe { disable(activity::KIND_CONCURRENT_KERNEL) };
-        }
-    }
-}
-
 /// A kernel that launches kernels faults the GPU if it runs in a graph while CUPTI times kernels.
 /// Timing is given up for the rest of the process, before the graph can be launched.
 pub fn spare_parent_kernel(process: &Process, cuda: &Cuda, kernel: u32) {
@@ -166,12 +156,12 @@ impl GpuLane {
                     node: record.graph_node.into(),
                     duration: timed.then(|| record.end - record.start),
                 };
-                self.lane.write(
+                self.lane.write_hot(
                     Stamp {
                         time: self.last_time,
                         correlation: record.correlation,
                     },
-                    &Record::GpuRun(run),
+                    || Record::GpuRun(run),
                 );
             }};
         }

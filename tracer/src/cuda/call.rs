@@ -108,19 +108,32 @@ impl<'a> Call<'a> {
         );
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn submit(&mut self, work: Work, stream: Handle) {
+        let id = self.stream(stream).id;
+        self.submit_to(work, stream, id);
+    }
+
+    #[inline(always)]
+    pub fn submit_to(&mut self, work: Work, handle: Handle, stream: u32) {
         if self.cuda.has_recaptured.load(Ordering::Relaxed) {
-            self.notice_recapture(stream);
+            self.notice_recapture(handle);
         }
-        let (stream, stack) = (self.stream(stream).id, self.thread.stack());
-        let node = self.thread.cuda.during.captured;
-        self.write_correlated(&Record::Submit {
+        let stamp = Stamp {
+            time: self.returned,
+            correlation: self.data.correlation,
+        };
+        let (stack, node, duration) = (
+            self.thread.stack(),
+            self.thread.cuda.during.captured,
+            self.duration,
+        );
+        self.thread.lane.write_hot(stamp, move || Record::Submit {
             work,
             stream,
             stack,
             node,
-            duration: self.duration,
+            duration,
         });
     }
 
@@ -139,6 +152,11 @@ impl<'a> Call<'a> {
     }
 
     pub fn wait(&mut self, cause: WaitCause, target: u64) {
+        if let Some(counters) = &self.cuda.counters {
+            counters.host_waited();
+        }
+        self.thread.place.waited();
+        self.thread.schedule.waited();
         let stack = self.thread.stack();
         self.write(&Record::Wait {
             cause,

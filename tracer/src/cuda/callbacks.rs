@@ -6,9 +6,7 @@ use std::sync::atomic::Ordering;
 use cupti_sys::cupti::{self, CallbackData, ResourceData, StateData};
 use cupti_sys::driver;
 use cupti_sys::entry_points::{Action, Role};
-use launchtrace_format::{
-    DelayCause, GraphChange, MAX_SYMBOL, Record, TroubleKind, WaitCause, clip,
-};
+use launchtrace_format::{DelayCause, MAX_SYMBOL, Record, TroubleKind, WaitCause, clip};
 
 use super::call::Call;
 use super::resources::resource;
@@ -60,8 +58,6 @@ unsafe fn fatal_error(process: &Process, cuda: &Cuda, state: &StateData) -> Opti
 unsafe fn driver_call(cuda: &'static Cuda, id: u32, data: &CallbackData) -> Option<()> {
     let entry = cuda.entry_points.get(id as usize)?.as_ref()?;
     thread::with(|thread| {
-        // SAFETY: CUPTI keeps this word for us from a call's entry to its exit.
-        let entered = unsafe { data.scratch.as_mut() };
         let mut call = Call {
             cuda,
             thread,
@@ -70,78 +66,134 @@ unsafe fn driver_call(cuda: &'static Cuda, id: u32, data: &CallbackData) -> Opti
             returned: 0,
             duration: 0,
         };
-        // A query may come from within another call, whose state it must leave alone.
-        let is_query = entry.action == Action::Query;
-        if data.site == cupti::SITE_ENTER {
-            if !is_query {
-                call.enter();
-            }
-            if let Some(entered) = entered {
-                *entered = now();
-            }
-            return;
-        }
-        call.returned = now();
-        call.duration = entered
-            .filter(|entered| **entered != 0)
-            .map_or(0, |entered| call.returned.saturating_sub(*entered));
-        // SAFETY: at the exit site this points to the call's result.
-        match unsafe { data.result.as_ref() }.copied().unwrap_or(0) {
-            0 => call.succeeded(),
-            result => call.failed(result),
-        }
-        if !is_query {
-            call.leave();
+        // Launches come by the million, and take a path with nothing that other calls need.
+        let is_launch = matches!(entry.action, Action::Launch { .. } | Action::LaunchEx);
+        match (data.site == cupti::SITE_ENTER, is_launch) {
+            (true, true) => call.enter(Inside::Submission),
+            (true, false) => call.enter_other(),
+            (false, true) => call.exit(Call::launched),
+            (false, false) => call.exit_other(),
         }
     })
 }
 
 impl Call<'_> {
-    #[inline]
-    fn enter(&mut self) {
+    #[inline(always)]
+    fn start_clock(&self) {
+        // SAFETY: CUPTI keeps this word for us from a call's entry to its exit.
+        if let Some(entered) = unsafe { self.data.scratch.as_mut() } {
+            *entered = now();
+        }
+    }
+
+    #[inline(always)]
+    fn stop_clock(&mut self) {
+        self.returned = now();
+        // SAFETY: as above.
+        if let Some(&entered @ 1..) = unsafe { self.data.scratch.as_ref() } {
+            self.duration = self.returned.saturating_sub(entered);
+        }
+    }
+
+    #[inline(always)]
+    fn result(&self) -> u32 {
+        // SAFETY: at the exit site this points to the call's result.
+        unsafe { self.data.result.as_ref() }.copied().unwrap_or(0)
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, inside: Inside) {
         self.thread.notice();
-        let action = self.entry.action;
-        let inside = match action {
-            Action::Launch { .. } | Action::LaunchEx | Action::Memset { .. } | Action::Copy(_) => {
-                Inside::Submission
+        let (process, state) = (self.thread.process, &mut self.thread.cuda);
+        (state.in_call, state.during) = (
+            true,
+            During {
+                inside,
+                ..During::default()
+            },
+        );
+        state.polling_since = None;
+        if process.chooses_launches() {
+            let sighting = self.sight_launch();
+            if let Some(counters) = &self.cuda.counters {
+                self.enter_counted(counters, sighting);
             }
+            if let (Some(sampling), Some(sightings)) = (&self.cuda.sampling, &process.sightings) {
+                self.enter_sampled(sampling, sightings, sighting.as_ref());
+            }
+        }
+        self.start_clock();
+    }
+
+    #[inline(never)]
+    fn enter_other(&mut self) {
+        let inside = match self.entry.action {
+            // A query may come from within another call, whose state it must leave alone.
+            Action::Query => return self.start_clock(),
+            Action::Memset { .. } | Action::Copy(_) => Inside::Submission,
             Action::Instantiate | Action::ExecUpdate | Action::ExecNodeUpdate(_) => {
-                Inside::Instantiation
+                self.enter_graph_change()
             }
             Action::GraphLaunch => Inside::GraphLaunch,
             _ => Inside::Nothing,
         };
-        if action == Action::Instantiate {
-            self.cuda.settle_body_limit(self.thread.process);
-        }
-        let (will_wait, state) = (self.will_wait(), &mut self.thread.cuda);
-        state.in_call = true;
-        state.during = During {
-            inside,
-            will_wait,
-            ..During::default()
-        };
-        if action != Action::Poll {
-            state.polling_since = None;
-        }
+        let polling_since = self
+            .thread
+            .cuda
+            .polling_since
+            .filter(|_| self.entry.action == Action::Poll);
+        let will_wait = self.will_wait();
+        self.enter(inside);
+        let state = &mut self.thread.cuda;
+        (state.polling_since, state.during.will_wait) = (polling_since, will_wait);
     }
 
-    #[inline]
-    fn leave(&mut self) {
-        self.thread.cuda.in_call = false;
-        let during = std::mem::take(&mut self.thread.cuda.during);
-        if during.loaded.is_some() && self.entry.action != Action::LoadModule {
+    #[inline(always)]
+    fn exit(&mut self, succeeded: impl FnOnce(&mut Self)) {
+        let result = self.result();
+        if let Some(counters) = &self.cuda.counters {
+            self.leave_counted(counters, result);
+        }
+        self.stop_clock();
+        if result == 0 {
+            succeeded(self)
+        } else {
+            self.failed(result)
+        }
+        self.leave_sampled();
+        let state = &mut self.thread.cuda;
+        (state.in_call, state.during.inside) = (false, Inside::Nothing);
+        if state.during.loaded.take().is_some() && !matches!(self.entry.action, Action::LoadModule)
+        {
             self.delay(DelayCause::LazyLoad, self.duration);
         }
     }
 
-    #[inline]
+    #[inline(never)]
+    fn exit_other(&mut self) {
+        if self.entry.action != Action::Query {
+            self.count_captures(self.result());
+            self.exit(Call::succeeded);
+        } else if self.result() == 0 {
+            self.stop_clock();
+            self.succeeded();
+        }
+    }
+
+    #[inline(always)]
+    fn launched(&mut self) {
+        match self.entry.action {
+            Action::Launch { cooperative } => self.launch(cooperative),
+            _ => self.launch_ex(),
+        }
+    }
+
+    #[inline(never)]
     fn succeeded(&mut self) {
         let exec = |call: &Self| call.word(Role::Exec) as u64;
         let event = |call: &Self| call.word(Role::Event) as u64;
         match self.entry.action {
-            Action::Launch { cooperative } => self.launch(cooperative),
-            Action::LaunchEx => self.launch_ex(),
+            Action::Launch { .. } | Action::LaunchEx => self.launched(),
             Action::LaunchMultiDevice => self.launch_multi_device(),
             Action::Memset { element, .. } => self.memset(element),
             Action::Copy(how) => self.copy(how),
@@ -211,15 +263,11 @@ impl Call<'_> {
                 self.write(&Record::CaptureBegan);
             }
             Action::EndCapture => self.write(&Record::CaptureEnded { result: 0 }),
-            Action::Instantiate => self.graph_ready(GraphChange::Instantiated),
-            Action::ExecUpdate => self.graph_ready(GraphChange::Updated),
+            Action::Instantiate => self.instantiated(),
+            Action::ExecUpdate => self.updated(),
             Action::ExecNodeUpdate(form) => self.node_updated(form),
-            Action::NodeSetEnabled => self.write(&Record::NodeEnabled {
-                exec: exec(self),
-                node: self.cuda.node_id(self.word(Role::Node)),
-                enabled: self.half_word(Role::Choice) != 0,
-            }),
-            Action::ExecDestroy => self.write(&Record::GraphDestroyed { exec: exec(self) }),
+            Action::NodeSetEnabled => self.node_enabled(),
+            Action::ExecDestroy => self.exec_destroyed(),
             Action::GraphLaunch => {
                 let (stream, stack) = (self.stream(self.stream_argument()).id, self.thread.stack());
                 let (exec, duration) = (exec(self), self.duration);
@@ -279,7 +327,7 @@ impl Call<'_> {
                 return;
             }
             _ if [driver::ERROR_NOT_READY, driver::ERROR_DEINITIALIZED].contains(&result) => return,
-            Action::Query | Action::Profiler { .. } => return,
+            Action::Profiler { .. } => return,
             Action::EndCapture => return self.write(&Record::CaptureEnded { result }),
             Action::Launch { .. } | Action::LaunchEx => {
                 // SAFETY: for a launch, CUPTI gives the kernel's name or null.

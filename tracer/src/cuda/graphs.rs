@@ -1,37 +1,48 @@
 //! Journals what an executable graph holds, by reading it from the driver when it is made or
 //! changed. That is exact however the graph was put together.
 
-use std::ptr::{self, null_mut};
-use std::sync::atomic::Ordering;
+use std::ptr::null_mut;
 
 use cupti_sys::Handle;
-use cupti_sys::driver::{
-    self, ConditionalNode, KernelNode, KernelNodeV2, Memcpy3d, MemcpyNode, MemsetNode, NodeParams,
-};
-use cupti_sys::entry_points::{NodeUpdate, Role};
-use launchtrace_format::{Condition, DelayCause, GraphChange, Launch, Record, Work};
+use cupti_sys::driver::{self, ConditionalNode, NodeParams};
+use cupti_sys::entry_points::{Action, NodeUpdate, Role};
+use launchtrace_format::{Condition, GraphChange, Record};
 use rustc_hash::FxHashMap;
 
 use super::call::Call;
-use super::{activity, ask, ask_optional, launches, waits};
+use super::execs::{Exec, Node, hash_work};
+use super::nodes::Contents;
+use super::{Inside, ask};
+use crate::place::mix;
 use crate::{c_list, lock};
 
 #[derive(Clone)]
 pub struct Conditional {
-    condition: Condition,
-    bodies: Vec<Handle>,
+    pub condition: Condition,
+    pub bodies: Vec<Handle>,
 }
 
-/// A node's work, and the graphs inside it.
-type Contents = (Work, Vec<Handle>);
+/// Where a graph is: the number of the node that it is in, or 0, and which body of that it is.
+#[derive(Clone, Copy, Default)]
+struct Position {
+    parent: u32,
+    body: u32,
+}
 
-/// A graph that is still to be described: its handle, the number of its node, and which body it is.
-type Pending = (Handle, u32, u32);
+/// A graph that is still to be described.
+struct Pending {
+    graph: Handle,
+    position: Position,
+}
 
-fn memset(node: &MemsetNode) -> Work {
-    Work::Memset {
-        bytes: (node.element as usize * node.width * node.height.max(1)) as u64,
-    }
+/// A description so far.
+#[derive(Default)]
+struct Described {
+    written: u32,
+    pending: Vec<Pending>,
+    /// Those of the top graph.
+    nodes: Vec<Node>,
+    hash: u64,
 }
 
 impl Call<'_> {
@@ -51,6 +62,7 @@ impl Call<'_> {
                         Condition::Unknown
                     }
                 };
+                self.cuda.time_everything();
                 let bodies = c_list(params.bodies, params.body_count as usize).to_vec();
                 let id = self.cuda.node_id(self.made());
                 lock(&self.cuda.conditionals).insert(id, Conditional { condition, bodies });
@@ -58,35 +70,96 @@ impl Call<'_> {
         }
     }
 
-    pub fn graph_ready(&mut self, change: GraphChange) {
-        let exec = match change {
-            GraphChange::Instantiated => self.made(),
-            _ => self.word(Role::Exec),
-        };
-        let graph = self.word(Role::Graph);
-        let described = self.describe(vec![(graph, 0, 0)], 0);
-        let id = self.finish(exec, change, described);
-        if self.thread.cuda.during.met_conditional
-            && let Some(nodes) = self.nodes(graph)
-        {
+    /// At the entry to a call that makes or changes an executable graph.
+    pub fn enter_graph_change(&mut self) -> Inside {
+        self.thread.cuda.pairs.clear();
+        match self.entry.action {
+            Action::Instantiate => self.cuda.settle_body_limit(self.thread.process),
+            Action::ExecUpdate
+                if lock(&self.cuda.execs)
+                    .get(&self.word(Role::Exec))
+                    .is_some_and(Exec::can_be_patched) =>
+            {
+                return Inside::Patch;
+            }
+            _ => {}
+        }
+        Inside::Instantiation
+    }
+
+    pub fn instantiated(&mut self) {
+        let (handle, mut top) = (self.made(), Described::default());
+        let described = self.describe(self.word(Role::Graph), true, &mut top);
+        let id = self.finish(handle, GraphChange::Instantiated, described);
+        if self.thread.cuda.during.met_conditional {
             lock(&self.cuda.gpu_lane)
                 .bodies
-                .add_graph(id, nodes.len() as u32);
+                .add_graph(id, top.nodes.len() as u32);
         }
+        // The same work may have been captured in other calls, so a new graph is always new.
+        let exec = Exec::new(
+            top.nodes,
+            &self.thread.cuda.pairs,
+            mix(top.hash, self.returned),
+        );
+        self.remember(handle, exec);
+    }
+
+    pub fn updated(&mut self) {
+        let (handle, graph) = (self.word(Role::Exec), self.word(Role::Graph));
+        let mut exec = lock(&self.cuda.execs).remove(&handle).unwrap_or_default();
+        let is_patched = self.thread.cuda.during.inside == Inside::Patch && {
+            let sources = self.nodes(graph).unwrap_or_default();
+            let patched = self.patch(&mut exec, &sources);
+            patched
+                .or_else(|| {
+                    self.write_pairs(&sources);
+                    None
+                })
+                .is_some()
+        };
+        if !is_patched {
+            // An update cannot change the edges.
+            let mut top = Described::default();
+            let described = self.describe(graph, false, &mut top);
+            self.finish(handle, GraphChange::Updated, described);
+            exec = Exec::new(Vec::new(), &[], top.hash);
+        }
+        self.remember(handle, exec);
+    }
+
+    fn remember(&self, handle: Handle, mut exec: Exec) {
+        exec.has_conditionals = self.thread.cuda.during.met_conditional;
+        lock(&self.cuda.execs).insert(handle, exec);
     }
 
     pub fn node_updated(&mut self, form: NodeUpdate) {
-        let node = self.word(Role::Node);
-        let described = self.new_contents(form, node).and_then(|(work, inner)| {
-            self.write(&Record::GraphNode {
-                node: self.cuda.node_id(node),
-                parent: 0,
-                body: 0,
-                work,
-            });
-            self.describe(inner.into_iter().map(|graph| (graph, 1, 0)).collect(), 1)
+        let (node, mut changed) = (self.word(Role::Node), Described::default());
+        let described = self.new_contents(form, node).and_then(|contents| {
+            self.write_node(node, contents, Position::default(), &mut changed);
+            self.describe_pending(false, &mut changed)
         });
         self.finish(self.word(Role::Exec), GraphChange::NodeUpdated, described);
+        self.exec_edited(mix(0, node), changed.hash);
+    }
+
+    pub fn node_enabled(&mut self) {
+        let (node, enabled) = (self.word(Role::Node), self.half_word(Role::Choice) != 0);
+        self.write(&Record::NodeEnabled {
+            exec: self.word(Role::Exec) as u64,
+            node: self.cuda.node_id(node),
+            enabled,
+        });
+        self.exec_edited(mix(1, node), enabled.into());
+    }
+
+    pub fn exec_destroyed(&mut self) {
+        let exec = self.word(Role::Exec);
+        lock(&self.cuda.execs).remove(&exec);
+        if let Some(sampling) = &self.cuda.sampling {
+            sampling.forget_graph(exec);
+        }
+        self.write(&Record::GraphDestroyed { exec: exec as u64 });
     }
 
     /// Ends a description, and gives CUPTI's id of the executable graph.
@@ -108,30 +181,66 @@ impl Call<'_> {
         graph.unwrap_or(0)
     }
 
-    /// Writes the nodes and edges of these graphs and of all inside them, after `written` nodes.
-    fn describe(&mut self, mut pending: Vec<Pending>, mut written: u32) -> Option<()> {
-        while let Some((graph, parent, body)) = pending.pop() {
-            let mut numbers = FxHashMap::default();
-            for node in self.nodes(graph)? {
-                let (work, inner) = self.contents(node)?;
-                written += 1;
-                numbers.insert(node, written);
-                self.write(&Record::GraphNode {
-                    node: self.cuda.node_id(node),
-                    parent,
-                    body,
-                    work,
-                });
-                pending.extend((0..).zip(inner).map(|(body, graph)| (graph, written, body)));
+    /// Writes the nodes of a graph and of all inside it.
+    fn describe(
+        &mut self,
+        graph: Handle,
+        with_edges: bool,
+        described: &mut Described,
+    ) -> Option<()> {
+        described.pending.push(Pending {
+            graph,
+            position: Position::default(),
+        });
+        self.describe_pending(with_edges, described)
+    }
+
+    fn describe_pending(&mut self, with_edges: bool, described: &mut Described) -> Option<()> {
+        while let Some(Pending { graph, position }) = described.pending.pop() {
+            let (nodes, first) = (self.nodes(graph)?, described.written + 1);
+            for &node in &nodes {
+                let contents = self.contents(node)?;
+                self.write_node(node, contents, position, described);
             }
-            for (from, to) in self.edges(graph)? {
-                self.write(&Record::GraphEdge {
-                    from: *numbers.get(&from)?,
-                    to: *numbers.get(&to)?,
-                });
+            if with_edges {
+                let numbers: FxHashMap<_, _> = nodes.into_iter().zip(first..).collect();
+                for (from, to) in self.edges(graph)? {
+                    self.write(&Record::GraphEdge {
+                        from: *numbers.get(&from)?,
+                        to: *numbers.get(&to)?,
+                    });
+                }
             }
         }
         Some(())
+    }
+
+    fn write_node(
+        &mut self,
+        handle: Handle,
+        contents: Contents,
+        position: Position,
+        described: &mut Described,
+    ) {
+        let (Contents { work, inner }, Position { parent, body }) = (contents, position);
+        self.spare_parent_kernel(work);
+        self.write(&Record::GraphNode {
+            node: self.cuda.node_id(handle),
+            parent,
+            body,
+            work,
+        });
+        described.written += 1;
+        described.hash = hash_work(described.hash, &work);
+        described
+            .nodes
+            .extend((parent == 0).then_some(Node { handle, work }));
+        let parent = described.written;
+        let bodies = (0..).zip(inner).map(|(body, graph)| Pending {
+            graph,
+            position: Position { parent, body },
+        });
+        described.pending.extend(bodies);
     }
 
     fn nodes(&self, graph: Handle) -> Option<Vec<Handle>> {
@@ -163,183 +272,5 @@ impl Call<'_> {
                 &mut count,
             ) == 0;
         read.then(|| from.into_iter().zip(to))
-    }
-
-    fn contents(&mut self, node: Handle) -> Option<Contents> {
-        let driver = &self.cuda.driver;
-        // SAFETY: the node is live, and is asked only for what its kind has.
-        let work = unsafe {
-            match ask(|kind| (driver.node_kind)(node, kind))? {
-                driver::NODE_KERNEL => {
-                    let params = match driver.kernel_node_v2 {
-                        Some(get) => ask(|params| get(node, params))?,
-                        None => KernelNodeV2 {
-                            node: ask(|params| (driver.kernel_node)(node, params))?,
-                            kernel: 0,
-                            context: 0,
-                        },
-                    };
-                    self.kernel_work(node, &params)
-                }
-                driver::NODE_MEMSET => memset(&ask(|params| (driver.memset_node)(node, params))?),
-                driver::NODE_MEMCPY => self
-                    .cuda
-                    .transfer_3d(&ask(|params| (driver.memcpy_node)(node, params))?)
-                    .node_work(),
-                driver::NODE_CHILD => {
-                    return Some((
-                        Work::Child,
-                        vec![ask(|graph| (driver.child_graph)(node, graph))?],
-                    ));
-                }
-                driver::NODE_CONDITIONAL => {
-                    self.thread.cuda.during.met_conditional = true;
-                    let id = self.cuda.node_id(node);
-                    let Conditional { condition, bodies } =
-                        lock(&self.cuda.conditionals).get(&id)?.clone();
-                    return Some((
-                        Work::Conditional {
-                            condition,
-                            bodies: bodies.len() as u32,
-                        },
-                        bodies,
-                    ));
-                }
-                driver::NODE_ALLOCATION => {
-                    let params =
-                        ask_optional!(self.cuda.queries.allocation_node, |params| (node, params));
-                    lock(&self.cuda.graph_memory).extend(params.map(|params| params.address));
-                    Work::Nothing
-                }
-                driver::NODE_HOST => self.delaying_node(node, DelayCause::HostFunction),
-                driver::NODE_SEMAPHORE_WAIT => self.delaying_node(node, DelayCause::WaitValue),
-                driver::NODE_MEMORY_OPERATIONS => {
-                    match ask_optional!(self.cuda.queries.memory_operations_node, |params| (
-                        node, params
-                    )) {
-                        Some(list)
-                            if waits::waits_for_value(c_list(
-                                list.operations,
-                                list.count as usize,
-                            )) =>
-                        {
-                            self.delaying_node(node, DelayCause::WaitValue)
-                        }
-                        _ => Work::Nothing,
-                    }
-                }
-                kind => self.other_node(kind),
-            }
-        };
-        Some((work, Vec::new()))
-    }
-
-    fn delaying_node(&mut self, node: Handle, cause: DelayCause) -> Work {
-        let node = self.cuda.node_id(node);
-        self.write(&Record::Delay {
-            cause,
-            stack: 0,
-            node,
-            duration: 0,
-        });
-        Work::Nothing
-    }
-
-    /// The known kinds that are left order work or manage memory, and are no steps.
-    fn other_node(&self, kind: u32) -> Work {
-        if kind > driver::NODE_CONDITIONAL {
-            self.unknown(format_args!("the graph node of type {kind}"));
-        }
-        Work::Nothing
-    }
-
-    /// What the call gives a node of an executable graph to do.
-    fn new_contents(&mut self, form: NodeUpdate, node: Handle) -> Option<Contents> {
-        let params = self.word(Role::Description);
-        // SAFETY: `form`, or else the kind in the general struct, says what `params` points to.
-        let work = unsafe {
-            let (form, params) = match form {
-                NodeUpdate::Any => {
-                    let general = self.pointee::<NodeParams>(Role::Description)?;
-                    let inner = general.params.as_ptr() as usize;
-                    match general.kind {
-                        driver::NODE_KERNEL => (NodeUpdate::KernelV2, inner),
-                        driver::NODE_MEMSET => (NodeUpdate::Memset, inner),
-                        driver::NODE_MEMCPY => (
-                            NodeUpdate::Memcpy,
-                            inner + std::mem::offset_of!(MemcpyNode, copy),
-                        ),
-                        driver::NODE_CHILD => (NodeUpdate::Child, general.params[0] as usize),
-                        kind => return Some((self.other_node(kind), Vec::new())),
-                    }
-                }
-                _ => (form, params),
-            };
-            match form {
-                NodeUpdate::Kernel => {
-                    let params = *(params as *const KernelNode).as_ref()?;
-                    self.kernel_work(
-                        node,
-                        &KernelNodeV2 {
-                            node: params,
-                            kernel: 0,
-                            context: 0,
-                        },
-                    )
-                }
-                NodeUpdate::KernelV2 => {
-                    self.kernel_work(node, (params as *const KernelNodeV2).as_ref()?)
-                }
-                NodeUpdate::Memset => memset((params as *const MemsetNode).as_ref()?),
-                NodeUpdate::Memcpy => self
-                    .cuda
-                    .transfer_3d((params as *const Memcpy3d).as_ref()?)
-                    .node_work(),
-                NodeUpdate::Child => return Some((Work::Child, vec![params])),
-                NodeUpdate::Any => Work::Nothing,
-            }
-        };
-        Some((work, Vec::new()))
-    }
-
-    /// An update need not name the node's context, which it cannot change.
-    fn node_context(&self, node: Handle, given: Handle) -> Handle {
-        let may_be_green = given == 0 && self.cuda.has_green_contexts.load(Ordering::Relaxed);
-        let get = self.cuda.driver.kernel_node_v2.filter(|_| may_be_green);
-        // SAFETY: the node is a live kernel node.
-        match unsafe { ask_optional!(get, |params| (node, params)) }
-            .map_or(given, |params| params.context)
-        {
-            0 => self.data.context,
-            context => context,
-        }
-    }
-
-    fn kernel_work(&mut self, node: Handle, given: &KernelNodeV2) -> Work {
-        let (params, context) = (&given.node, self.node_context(node, given.context));
-        let handle = if params.function != 0 {
-            params.function
-        } else {
-            given.kernel
-        };
-        let mut launch = Launch {
-            kernel: self.kernel(handle, context, ptr::null()),
-            grid: params.grid,
-            block: params.block,
-            shared_dynamic: params.shared,
-            ..Launch::default()
-        };
-        for id in [driver::LAUNCH_COOPERATIVE, driver::LAUNCH_CLUSTER] {
-            if let Some(value) =
-                // SAFETY: the node is a live kernel node, and the value has an attribute's size.
-                ask(|value| unsafe {
-                    (self.cuda.driver.kernel_node_attribute)(node, id, value)
-                })
-            {
-                launches::apply_attribute(&mut launch, id, &value);
-            }
-        }
-        activity::spare_parent_kernel(self.thread.process, self.cuda, launch.kernel);
-        Work::Kernel(launch)
     }
 }

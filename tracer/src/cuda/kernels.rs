@@ -28,7 +28,7 @@ pub struct Key {
 pub type CachePreferences = FxHashMap<Handle, u32>;
 
 impl Call<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn kernel(&mut self, handle: Handle, context: Handle, symbol: *const c_char) -> u32 {
         let (cuda, process, current) = (self.cuda, self.thread.process, self.data.context);
         let (key, loaded) = (

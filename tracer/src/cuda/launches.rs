@@ -1,11 +1,16 @@
 //! Reads kernel launches from the driver's entry points.
 
+use std::sync::atomic::Ordering;
+
+use cupti_sys::Handle;
 use cupti_sys::driver::{self, LaunchConfig, LaunchParams, MultiLaunch};
-use cupti_sys::entry_points::Role;
+use cupti_sys::entry_points::{Action, Role};
 use launchtrace_format::{Launch, Work};
 
+use super::ask_optional;
 use super::call::Call;
-use crate::c_list;
+use crate::place::{Sighting, mix};
+use crate::{c_list, lock};
 
 /// Notes a launch attribute, as given to a launch or read from a graph node.
 pub fn apply_attribute(launch: &mut Launch, id: u32, value: &[u32; 16]) {
@@ -23,7 +28,85 @@ pub fn apply_attribute(launch: &mut Launch, id: u32, value: &[u32; 16]) {
 }
 
 impl Call<'_> {
+    /// What a call that launches one kernel was given. It can be read before the driver has.
+    #[inline(always)]
+    fn launch_params(&self) -> Option<LaunchParams> {
+        // SAFETY: the action says what the parameters are.
+        unsafe {
+            match self.entry.action {
+                Action::Launch { .. } => Some(*self.data.params.cast::<LaunchParams>()),
+                Action::LaunchEx => self
+                    .pointee(Role::Description)
+                    .map(|config: &LaunchConfig| LaunchParams {
+                        function: self.word(Role::Function),
+                        grid: config.grid,
+                        block: config.block,
+                        shared: config.shared,
+                        stream: config.stream,
+                    }),
+                _ => None,
+            }
+        }
+    }
+
+    /// Notes the kernel or graph that this call is about to run, if any, in the thread's place.
+    #[inline(always)]
+    pub fn sight_launch(&mut self) -> Option<Sighting> {
+        let (hash, stream) = if matches!(self.entry.action, Action::GraphLaunch) {
+            let hash = lock(&self.cuda.execs)
+                .get(&self.word(Role::Exec))
+                .map_or(0, |exec| exec.hash);
+            (hash, self.stream_argument())
+        } else {
+            let launch = self.launch_params()?;
+            let ([gx, gy, gz], [bx, by, bz]) =
+                (launch.grid.map(u64::from), launch.block.map(u64::from));
+            let shape = (
+                gx | gy << 32 | gz << 48,
+                bx | by << 11 | bz << 22 | u64::from(launch.shared) << 32,
+            );
+            (mix(launch.function as u64, shape), launch.stream)
+        };
+        if self.cuda.open_captures.load(Ordering::Relaxed) > 0 && self.is_captured(stream) {
+            return None;
+        }
+        // A further walk of the stack is little beside what counters cost.
+        let hash = if self.cuda.counters.is_some() {
+            mix(hash, self.thread.stack())
+        } else {
+            hash
+        };
+        Some(self.thread.place.launch(hash))
+    }
+
+    /// Asking about the legacy stream, which is never captured, could break another's capture.
+    fn is_captured(&self, stream: Handle) -> bool {
+        let stream = self.explicit_stream(stream);
+        stream != driver::STREAM_LEGACY
+            // SAFETY: the program is about to give the driver the same stream.
+            && unsafe { ask_optional!(self.cuda.queries.is_capturing, |status| (stream, status)) } != Some(0)
+    }
+
     #[inline]
+    pub fn count_captures(&self, result: u32) {
+        let open = &self.cuda.open_captures;
+        match (self.entry.action, result) {
+            (Action::BeginCapture | Action::BeginRecapture, 0) => {
+                open.fetch_add(1, Ordering::SeqCst);
+            }
+            (
+                Action::EndCapture,
+                0 | driver::ERROR_CAPTURE_BROKEN | driver::ERROR_CAPTURE_UNJOINED,
+            ) => {
+                let _ = open.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |open| {
+                    open.checked_sub(1)
+                });
+            }
+            _ => {}
+        }
+    }
+
+    #[inline(never)]
     pub fn launch(&mut self, cooperative: bool) {
         // SAFETY: the parameters of both entry points that lead here start this way.
         let params = unsafe { &*self.data.params.cast::<LaunchParams>() };
@@ -43,29 +126,29 @@ impl Call<'_> {
             .for_each(|one| self.plain_launch(&one.launch, true));
     }
 
-    #[inline]
+    #[inline(always)]
     fn plain_launch(&mut self, params: &LaunchParams, cooperative: bool) {
-        let context = self.stream(params.stream).context;
+        let stream = self.stream(params.stream);
         let launch = Launch {
-            kernel: self.kernel(params.function, context, self.data.symbol),
+            kernel: self.kernel(params.function, stream.context, self.data.symbol),
             grid: params.grid,
             block: params.block,
             shared_dynamic: params.shared,
             cooperative,
             ..Launch::default()
         };
-        self.submit(Work::Kernel(launch), params.stream);
+        self.submit_to(Work::Kernel(launch), params.stream, stream.id);
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn launch_ex(&mut self) {
         // SAFETY: the first argument is the configuration.
         let Some(config) = (unsafe { self.pointee::<LaunchConfig>(Role::Description) }) else {
             return self.unreadable();
         };
-        let context = self.stream(config.stream).context;
+        let stream = self.stream(config.stream);
         let mut launch = Launch {
-            kernel: self.kernel(self.word(Role::Function), context, self.data.symbol),
+            kernel: self.kernel(self.word(Role::Function), stream.context, self.data.symbol),
             grid: config.grid,
             block: config.block,
             shared_dynamic: config.shared,
@@ -75,6 +158,6 @@ impl Call<'_> {
         for attribute in unsafe { c_list(config.attributes, config.attribute_count as usize) } {
             apply_attribute(&mut launch, attribute.id, &attribute.value);
         }
-        self.submit(Work::Kernel(launch), config.stream);
+        self.submit_to(Work::Kernel(launch), config.stream, stream.id);
     }
 }

@@ -6,15 +6,20 @@ mod call;
 mod callbacks;
 mod clock;
 mod copies;
+mod counters;
 mod cubins;
 mod device_launch;
+mod execs;
 mod graphs;
 mod kernels;
 mod launches;
 mod memory;
+mod nodes;
 mod resources;
+mod sampling;
 mod start;
 mod streams;
+mod switch;
 mod waits;
 mod worker;
 
@@ -28,6 +33,7 @@ use launchtrace_format::NodeId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::locks::Mutex;
+pub use counters::Filter;
 pub use start::start;
 
 pub struct Cuda {
@@ -58,6 +64,11 @@ pub struct Cuda {
     /// Older drivers cannot be asked for a conditional node's bodies later.
     conditionals: Mutex<FxHashMap<NodeId, graphs::Conditional>>,
     gpu_lane: Mutex<activity::GpuLane>,
+    switch: switch::Switch,
+    open_captures: AtomicU32,
+    execs: Mutex<execs::Execs>,
+    counters: Option<counters::Counters>,
+    sampling: Option<sampling::Sampling>,
 }
 
 /// One thread's caches, and what it knows of the driver call that it is in.
@@ -69,6 +80,10 @@ pub struct ThreadState {
     /// When the thread first found work not done, if it has only asked again since.
     pub polling_since: Option<u64>,
     during: During,
+    /// The nodes that CUPTI has paired in the present instantiation or update.
+    pairs: Vec<execs::Pair>,
+    counters: counters::ThreadCounters,
+    sampling: sampling::ThreadSampling,
 }
 
 /// What has been learnt since the present driver call began.
@@ -96,6 +111,8 @@ enum Inside {
     Nothing,
     Submission,
     Instantiation,
+    /// An update that may be journalled as a patch.
+    Patch,
     GraphLaunch,
 }
 
@@ -125,9 +142,17 @@ impl<K, V> Default for Cache<K, V> {
 }
 
 impl<K: std::hash::Hash + Eq, V: Copy> Cache<K, V> {
-    #[inline]
+    #[inline(always)]
     fn id(&mut self, epoch: &Epoch, key: K, define: impl FnOnce() -> V) -> V {
         let epoch = epoch.0.load(Ordering::Acquire);
+        match self.ids.get(&key) {
+            Some(&known) if epoch == self.epoch => known,
+            _ => self.add(epoch, key, define),
+        }
+    }
+
+    #[cold]
+    fn add(&mut self, epoch: u32, key: K, define: impl FnOnce() -> V) -> V {
         if epoch != self.epoch {
             self.epoch = epoch;
             self.ids.clear();

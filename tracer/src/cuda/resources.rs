@@ -4,6 +4,7 @@ use cupti_sys::cupti::{self, GraphData, ModuleData, ResourceData};
 use launchtrace_format::Record;
 
 use super::cubins::{self, CubinId};
+use super::execs::Pair;
 use super::{Cuda, Inside, device_launch};
 use crate::process::Process;
 use crate::thread::{self, Thread};
@@ -11,6 +12,7 @@ use crate::{c_list, lock};
 
 /// # Safety
 /// `data` must be CUPTI's, for the resource callback `id`.
+#[inline(never)]
 pub unsafe fn resource(
     process: &Process,
     cuda: &Cuda,
@@ -22,6 +24,9 @@ pub unsafe fn resource(
             cuda.kernel_epoch.advance();
             cuda.stream_epoch.advance();
             lock(&cuda.graph_memory).clear();
+            if let Some(counters) = &cuda.counters {
+                counters.forget_context(data?.context);
+            }
             let destroyed = cuda.context_id(data?.context);
             thread::with(|thread| thread.cuda.during.destroyed = destroyed);
         }
@@ -86,7 +91,17 @@ fn node_event(cuda: &Cuda, thread: &mut Thread, id: u32, graph: &GraphData) {
             thread.cuda.during.added_node = true;
             thread.note(&Record::NodeAdded { node: node() });
         }
-        (cupti::NODE_CLONED, Inside::Instantiation) => {
+        (cupti::NODE_UPDATED, Inside::Patch) => {
+            thread.cuda.pairs.push(Pair {
+                source: graph.node,
+                instance: graph.original_node,
+            });
+        }
+        (cupti::NODE_CLONED, Inside::Instantiation | Inside::Patch) => {
+            thread.cuda.pairs.push(Pair {
+                source: graph.original_node,
+                instance: graph.node,
+            });
             thread.note(&Record::NodeInstantiated {
                 node: node(),
                 source: original(),

@@ -16,6 +16,9 @@ use launchtrace_locate as locate;
 
 use super::bodies::Bodies;
 use super::clock::Clock;
+use super::counters::Counters;
+use super::sampling::Sampling;
+use super::switch::Switch;
 use super::{Cuda, activity, ask, callbacks, worker};
 use crate::process::{self, Process};
 use crate::{c_text, modules};
@@ -89,6 +92,11 @@ fn attach(process: &'static Process) -> Result<(), Refusal> {
         has_failed: Default::default(),
         bodies: Bodies::new(process, &path, cupti_version),
         conditionals: Default::default(),
+        switch: Switch::new(process.timing),
+        open_captures: Default::default(),
+        execs: Default::default(),
+        sampling: Sampling::new(process, cupti_version),
+        counters: process.counters.is_some().then(|| Counters::new(&path)),
         gpu_lane: activity::GpuLane::new(process.journal, Clock::new(reading)).into(),
     });
     enable(cuda, process.timing, &path)?;
@@ -133,13 +141,18 @@ fn choose_cupti(loaded: Option<PathBuf>, cuda_version: u32) -> Result<PathBuf, R
     })
 }
 
+/// CUPTI's name for an error, and its number.
+pub fn result_name(cupti: &Cupti, result: u32) -> String {
+    // SAFETY: CUPTI's result strings are static.
+    let name =
+        unsafe { c_text(ask(|name| (cupti.result_string)(result, name)).unwrap_or_default()) };
+    format!("{} ({result})", name.escape_ascii())
+}
+
 fn check(cupti: &Cupti, path: &Path, what: &str, result: u32) -> Result<(), Refusal> {
     if result == 0 {
         return Ok(());
     }
-    // SAFETY: CUPTI's result strings are static.
-    let name =
-        unsafe { c_text(ask(|name| (cupti.result_string)(result, name)).unwrap_or_default()) };
     let advice = match result {
         cupti::ERROR_NOT_INITIALIZED => {
             "it may be too new for this driver; choose another with --cupti"
@@ -147,8 +160,8 @@ fn check(cupti: &Cupti, path: &Path, what: &str, result: u32) -> Result<(), Refu
         _ => "run `launchtrace doctor`",
     };
     Err(failed(format!(
-        "{path:?} could not {what}: {} ({result}); {advice}",
-        name.escape_ascii()
+        "{path:?} could not {what}: {}; {advice}",
+        result_name(cupti, result)
     )))
 }
 

@@ -47,7 +47,7 @@ impl Call<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn stream(&mut self, handle: Handle) -> Resolved {
         let (cuda, process, data) = (self.cuda, self.thread.process, self.data);
         let handle = self.explicit_stream(handle);

@@ -114,6 +114,7 @@ fn flush(process: &Process, cuda: &Cuda, flags: u32) {
         let message = "tracing stopped: another CUPTI client shut CUPTI down; run without it";
         return process.trouble(TroubleKind::CuptiConflict, message);
     }
+    let _alone = locks::try_lock(&cuda.switch.fetching);
     if process.timing != Timing::None
     // SAFETY: this is no CUPTI callback, and holds no lock that the buffer callback takes.
         && unsafe { (cuda.cupti.flush)(flags) } != 0

@@ -114,12 +114,20 @@ impl Journal {
     }
 
     /// Says why writing stopped, once. A writer may hold a lock, so that is left to this call.
-    #[inline]
+    #[inline(always)]
     pub fn report_failure(&self) {
+        if self.is_stopped() {
+            self.say_why_stopped();
+        }
+    }
+
+    #[cold]
+    fn say_why_stopped(&self) {
         let failure = self
-            .is_stopped()
-            .then(|| self.unreported.try_lock()?.take());
-        if let Some(error) = failure.flatten() {
+            .unreported
+            .try_lock()
+            .and_then(|mut error| error.take());
+        if let Some(error) = failure {
             complain(&format!(
                 "tracing stopped: cannot write to {:?}: {error}",
                 self.file.path

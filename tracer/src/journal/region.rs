@@ -64,7 +64,7 @@ impl Region {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn put(&mut self, at: usize, bytes: &[u8]) -> io::Result<()> {
         match self {
             Region::Mapped { start, length } => {
@@ -73,14 +73,12 @@ impl Region {
                 unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), start.add(at), bytes.len()) };
                 Ok(())
             }
-            Region::Written { journal, offset } => {
-                journal.with(|file| file.write_all_at(bytes, *offset + at as u64))
-            }
+            Region::Written { journal, offset } => write(journal, bytes, *offset + at as u64),
         }
     }
 
     /// Stores a word whole, and after everything that was put before it.
-    #[inline]
+    #[inline(always)]
     pub fn commit(&mut self, at: usize, word: u64) -> io::Result<()> {
         let Region::Mapped { start, length } = *self else {
             return self.put(at, &word.to_le_bytes());
@@ -90,6 +88,11 @@ impl Region {
         unsafe { AtomicU64::from_ptr(start.add(at).cast()) }.store(word.to_le(), Ordering::Release);
         Ok(())
     }
+}
+
+#[cold]
+fn write(journal: &JournalFile, bytes: &[u8], offset: u64) -> io::Result<()> {
+    journal.with(|file| file.write_all_at(bytes, offset))
 }
 
 impl Drop for Region {

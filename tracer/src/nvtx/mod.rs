@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use cupti_sys::nvtx::{self, CallbacksTable, EventAttributes, GetExportTable, GetFunctionTable};
 use launchtrace_format::{MAX_TEXT, Record, clip};
 
+use crate::place::RangeId;
 use crate::process::Process;
 use crate::{c_text, guarded, lock, thread};
 
@@ -102,9 +103,15 @@ fn open(id: u64, domain: Handle, message: Message) {
         thread::with(|thread| {
             thread.cuda.polling_since = None;
             thread.notice();
-            message.read(|name, text| {
-                let (domain, name) = (id_in(thread.process, domain), id_in(thread.process, name));
-                thread.note(&Record::RangeOpened {
+            message.read(|handle, text| {
+                let (domain, name) = (id_in(thread.process, domain), id_in(thread.process, handle));
+                if thread.process.chooses_launches() {
+                    thread.enter_range(
+                        RangeId { id, domain },
+                        handle.map_or(text, |name| name.text),
+                    );
+                }
+                thread.note_hot(|| Record::RangeOpened {
                     id,
                     domain,
                     name,
@@ -118,10 +125,11 @@ fn open(id: u64, domain: Handle, message: Message) {
 fn close(id: u64, domain: Handle) {
     guarded(|| {
         thread::with(|thread| {
-            thread.note(&Record::RangeClosed {
-                id,
-                domain: id_in(thread.process, domain),
-            })
+            let domain = id_in(thread.process, domain);
+            if thread.process.chooses_launches() {
+                thread.leave_range(RangeId { id, domain });
+            }
+            thread.note_hot(|| Record::RangeClosed { id, domain })
         })
     });
 }

@@ -188,7 +188,13 @@ impl Judge<'_> {
         }
         for kernel in &mut self.kernels {
             let unknown = &mut self.findings.unknown;
-            reasons.extend(kernel.breaches(&chosen.cohorts, |_| true, &mut culprits, unknown));
+            reasons.extend(kernel.breaches(
+                chosen.call,
+                &chosen.cohorts,
+                |_| true,
+                &mut culprits,
+                unknown,
+            ));
         }
         let place = || self.subject.located(chosen.call, &culprits);
         self.findings.fail(reasons, place);
@@ -236,7 +242,7 @@ impl Judge<'_> {
             let (mut reasons, mut culprits) = (Vec::new(), Vec::new());
             for kernel in &mut self.kernels {
                 let unknown = &mut self.findings.unknown;
-                reasons.extend(kernel.breaches(&cohorts, admits, &mut culprits, unknown));
+                reasons.extend(kernel.breaches(call, &cohorts, admits, &mut culprits, unknown));
             }
             let place = || self.subject.located(call, &culprits);
             self.findings.fail(reasons, place);

@@ -6,9 +6,10 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
 use super::contents::Limit;
+use super::counters::CounterBounds;
 use super::extent::Extent;
 use crate::files::count::{Count, Written};
-use crate::model::{Cohort, Id, Kernel, Launch, Shape, Trace, Work};
+use crate::model::{Call, Cohort, Id, Kernel, Launch, Shape, Trace, Work};
 use crate::render::units;
 use crate::select::Glob;
 use crate::select::unmatched;
@@ -31,6 +32,10 @@ pub struct KernelRule {
     local: Option<Count>,
     /// Theoretical, in whole per cent.
     occupancy: Option<Count>,
+    /// Measured, in whole per cent, as is the next.
+    achieved_occupancy: Option<Count>,
+    sm_active: Option<Count>,
+    dram_bytes: Option<Count>,
 }
 
 /// Applies one rule to many calls.
@@ -76,6 +81,7 @@ impl<'a> KernelJudge<'a> {
     /// The cohorts that show it are added to `culprits`.
     pub fn breaches<'t>(
         &mut self,
+        call: Call<'_>,
         cohorts: &[&'t Cohort],
         admits: impl Fn(&Work) -> bool,
         culprits: &mut Vec<&'t Cohort>,
@@ -112,6 +118,20 @@ impl<'a> KernelJudge<'a> {
             reasons.push(format!(
                 "{offenders} of the {launches} launches of {name} break the rule"
             ));
+        }
+        let bounds = CounterBounds {
+            achieved_occupancy: self.rule.achieved_occupancy,
+            sm_active: self.rule.sm_active,
+            dram_bytes: self.rule.dram_bytes,
+        };
+        let is_judged = |work: &Work| {
+            work.launch()
+                .is_some_and(|it| self.named[it.kernel.index()] && admits(work))
+        };
+        if launches > 0 {
+            let measured = bounds.breaches(call, is_judged, unknown);
+            culprits.extend(cohorts.iter().filter(|_| !measured.is_empty()));
+            reasons.extend(measured);
         }
         reasons
     }

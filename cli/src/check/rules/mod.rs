@@ -4,6 +4,7 @@
 mod budgets;
 mod calls;
 mod contents;
+mod counters;
 mod extent;
 mod kernels;
 mod order;

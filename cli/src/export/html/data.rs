@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::charts::{self, Charts};
 use super::report::{self, Report, Text};
 use crate::compare::{Comparison, Diff, DiffBlock, KernelMatch, Line, Row, Side, letter};
-use crate::model::{Block, Call, Interner, Step};
+use crate::model::{Call, Interner};
 use crate::views::columns::{Figure, LIMITED_BY, PAGE, PAGE_DIFF, StepFacts};
 use crate::views::{problems, rank_row, show, words};
 
@@ -122,9 +122,9 @@ impl<'t> Describer<'_, 't> {
         let shown: usize = blocks.iter().map(|it| it.steps.len() * it.repeats).sum();
         let charts = self.charts[side].remove(&call.index());
         let title = show::title(call, self.several_programs[side]);
-        let blocks = blocks.into_iter().map(|Block { steps, repeats }| {
-            let facts = |step| StepFacts::within(call.trace, step, repeats, &times);
-            let steps = steps.into_iter().map(|it| self.step(&facts(it))).collect();
+        let blocks = blocks.into_iter().map(|block| {
+            let (repeats, steps) = (block.repeats, StepFacts::of_block(call, block, &times));
+            let steps = steps.iter().map(|it| self.step(it)).collect();
             report::Block { repeats, steps }
         });
         report::Call {
@@ -172,8 +172,10 @@ impl<'t> Describer<'_, 't> {
             let differs = |block: &DiffBlock<'_>| block.lines.iter().any(Line::differs);
             (blocks, cut) = first_rows(diff.blocks().filter(differs), rows);
         }
-        let blocks = blocks.into_iter().map(|DiffBlock { lines, repeats }| {
-            let lines = lines.into_iter().map(|it| self.line(diff, it)).collect();
+        let blocks = blocks.into_iter().map(|block| {
+            let (repeats, steps) = (block.repeats, StepFacts::of_lines(diff, &block));
+            let lines = block.lines.into_iter().zip(steps);
+            let lines = lines.map(|(line, steps)| self.line(line, steps)).collect();
             report::DiffBlock { repeats, lines }
         });
         report::Diff {
@@ -185,13 +187,11 @@ impl<'t> Describer<'_, 't> {
         }
     }
 
-    fn line(&mut self, diff: &Diff<'t>, line: Line<'t>) -> report::Line {
-        let mut step = |call: Call<'t>, step: Option<Step<'t>>| {
-            Some(self.step(&StepFacts::new(call.trace, step?)))
-        };
+    fn line(&mut self, line: Line<'t>, steps: [Option<StepFacts<'t>>; 2]) -> report::Line {
+        let [before, after] = steps.map(|step| Some(self.step(&step?)));
         report::Line {
-            before: step(diff.old, line.old),
-            after: step(diff.new, line.new),
+            before,
+            after,
             changes: line.changes,
             time: line.time,
             other_types: line

@@ -15,8 +15,8 @@ pub use row::{Row, Sample, Tally, Time};
 pub use sequence::{LoopBuilder, Sequence};
 
 use super::{
-    Gpu, Id, Mode, Name, Operation, Origin, Path, PathNode, Process, Samples, Shape, Source, Table,
-    Totals, Work,
+    Gpu, Id, Mode, Name, Operation, Origin, Path, PathNode, Process, Readings, Samples, Shape,
+    Source, Table, Totals, Work,
 };
 
 #[derive(Debug, Default)]
@@ -126,6 +126,7 @@ pub struct CallData {
     pub cohorts: Vec<Cohort>,
     pub first: Measured,
     pub later: Option<Box<Later>>,
+    pub readings: Option<Box<Readings>>,
 }
 
 impl CallData {
@@ -138,6 +139,7 @@ impl CallData {
             cohorts: Vec::new(),
             first,
             later: None,
+            readings: None,
         }
     }
 
@@ -189,6 +191,14 @@ impl CallData {
             times.combine(&later.times, Samples::merge);
         }
         self.cohorts.append(&mut other.cohorts);
+        self.add_readings(other.readings);
+    }
+
+    #[inline]
+    pub fn add_readings(&mut self, readings: Option<Box<Readings>>) {
+        if let Some(readings) = readings {
+            self.readings.get_or_insert_default().absorb(*readings);
+        }
     }
 
     /// The first instance's rows, then those of the later ones.

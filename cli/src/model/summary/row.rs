@@ -3,6 +3,15 @@
 use crate::model::work::volume;
 use crate::model::{Bounds, Dim3, Id, Samples, Table, Work};
 
+impl Samples {
+    /// What so many further executions would take, at the mean of these.
+    pub fn estimate(&self, executions: u64) -> u64 {
+        let sum = u128::from(self.sum().unwrap_or(0));
+        let estimate = sum * u128::from(executions) / u128::from(self.count().max(1));
+        estimate.try_into().unwrap_or(u64::MAX)
+    }
+}
+
 /// An optional number of nanoseconds, in half the room of an `Option`.
 #[derive(Clone, Copy, Debug)]
 pub struct Time(u64);
@@ -27,6 +36,8 @@ pub struct Sample {
     pub gap: Time,
     pub offset: Time,
     pub gap_holds_untimed: bool,
+    /// It has no time on purpose.
+    pub is_skipped: bool,
 }
 
 /// What follows the data, and so may vary between executions.
@@ -63,8 +74,9 @@ pub struct Tally {
     /// Of the first.
     pub work: Id<Work>,
     pub executions: u64,
-    /// Those that have no time.
+    /// Those that have no time by accident or for lack of timing, and those that have none on purpose.
     pub untimed: u64,
+    pub skipped: u64,
     pub time: Samples,
     pub gap: Samples,
     pub offset: Samples,
@@ -79,6 +91,7 @@ impl Tally {
             work,
             executions: 0,
             untimed: 0,
+            skipped: 0,
             time: Samples::default(),
             gap: Samples::default(),
             offset: Samples::default(),
@@ -104,6 +117,7 @@ impl Tally {
         self.executions += 1;
         match sample.time.get() {
             Some(time) => self.time.add_within(time, exact),
+            None if sample.is_skipped => self.skipped += 1,
             None => self.untimed += 1,
         }
         if let Some(gap) = sample.gap.get() {
@@ -118,6 +132,7 @@ impl Tally {
     fn merge(&mut self, other: &Tally, exact: usize) {
         self.executions += other.executions;
         self.untimed += other.untimed;
+        self.skipped += other.skipped;
         self.time.merge_within(&other.time, exact);
         self.gap.merge_within(&other.gap, exact);
         self.offset.merge_within(&other.offset, exact);
@@ -157,10 +172,42 @@ impl Row {
         }
     }
 
+    pub fn skipped(&self) -> u64 {
+        match self {
+            Row::One(sample) => sample.is_skipped.into(),
+            Row::Many(tally) => tally.skipped,
+        }
+    }
+
+    /// Each skipped execution counts as the mean of the timed ones.
     pub fn total_time(&self) -> Option<u64> {
         match self {
             Row::One(sample) => sample.time.get(),
-            Row::Many(tally) => tally.time.sum(),
+            Row::Many(tally) => Some(
+                tally
+                    .time
+                    .sum()?
+                    .saturating_add(tally.time.estimate(tally.skipped)),
+            ),
+        }
+    }
+
+    /// Keeps only what a kernel's own record says, which a pause before or after it cannot change.
+    pub fn forget_surroundings(&mut self, is_wait: bool) {
+        self.forget_offset();
+        match self {
+            Row::One(sample) => {
+                (sample.gap, sample.gap_holds_untimed) = (Time::new(None), false);
+                if is_wait {
+                    (sample.time, sample.is_skipped) = (Time::new(None), true);
+                }
+            }
+            Row::Many(tally) => {
+                (tally.gap, tally.gap_holds_untimed) = (Samples::default(), false);
+                if is_wait {
+                    tally.skipped += std::mem::take(&mut tally.time).count();
+                }
+            }
         }
     }
 

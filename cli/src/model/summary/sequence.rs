@@ -141,6 +141,7 @@ impl Sequence {
             let tally = row.tally(works);
             tally.executions *= count;
             tally.untimed *= count;
+            tally.skipped *= count;
         }
     }
 
@@ -156,13 +157,15 @@ impl Sequence {
         let mut sum = Tally::new(self.row_at(position).work());
         let mut offset = Samples::default();
         for (row, positions) in self.rows_among(position, stride, times) {
-            let untimed_before = sum.untimed;
+            let before = [sum.untimed, sum.skipped];
             sum.add(&self.rows[row], Samples::EXACT, works);
             if let Some(coding) = &self.coding {
                 // A shared row has counted executions at other positions too.
-                let untimed = u128::from(sum.untimed - untimed_before) * u128::from(positions);
-                let share = untimed.div_ceil(coding.uses[row].positions.into());
-                sum.untimed = untimed_before + share as u64;
+                for (count, before) in [&mut sum.untimed, &mut sum.skipped].into_iter().zip(before)
+                {
+                    let added = u128::from(*count - before) * u128::from(positions);
+                    *count = before + added.div_ceil(coding.uses[row].positions.into()) as u64;
+                }
             }
             let added = std::mem::take(&mut sum.offset);
             if self.first_position(row) == position {
@@ -351,6 +354,7 @@ mod tests {
                 gap: Time::new(None),
                 offset: Time::new(None),
                 gap_holds_untimed: false,
+                is_skipped: false,
             };
             builder.push(Row::One(sample), key, &works);
         }

@@ -93,7 +93,7 @@ pub fn review_kernels(tables: &Tables, log: &mut Log, definitions: &Definitions)
             format!("{name} may launch work from the device or change a graph there, which cannot be seen"),
         );
     }
-    let untimed = log.totals.kernels - log.totals.confirmed;
+    let untimed = log.lost_times();
     if untimed > 0 && definitions.process.timing != Timing::None {
         let why = match definitions.process.ending {
             Ending::Unknown => "the process ended before their GPU records were fetched",

@@ -18,7 +18,7 @@ use super::calls::{GraphRun, Script, Template, Templates, ThreadId};
 use super::definitions::Definitions;
 use super::gpu::{Index, Join, Ran};
 use super::log::Log;
-use crate::model::{Gpu, Id, Mode, ProblemKind, Site, Span};
+use crate::model::{Gpu, Id, Mode, ProblemKind, Site, Span, Watch};
 use description::Description;
 use expand::Expander;
 use plan::{NodeOrigin, Origins, Plan};
@@ -136,19 +136,36 @@ impl Graphs {
             }
             (_, None) => None,
         };
-        if change != GraphChange::NodeUpdated
-            && let Some(known) = self.execs.get_mut(&exec)
-        {
+        if change != GraphChange::NodeUpdated {
+            self.take_delays(exec, &description);
+        }
+        report_misfit(builder, applied);
+    }
+
+    /// Ends an update that gave only the work that changed.
+    pub fn patched(
+        &mut self,
+        builder: &mut Builder<'_>,
+        thread: ThreadId,
+        exec: u64,
+        first: NodeId,
+    ) {
+        let description = self.descriptions.remove(&thread).unwrap_or_default();
+        let known = self.execs.get_mut(&exec);
+        report_misfit(
+            builder,
+            known.and_then(|it| it.edit().patch(&description, first, &self.origins)),
+        );
+        self.take_delays(exec, &description);
+    }
+
+    fn take_delays(&mut self, exec: u64, description: &Description) {
+        if let Some(known) = self.execs.get_mut(&exec) {
             let delay = |&(node, cause)| NodeDelay {
                 cause,
                 template: self.origins.get(&node).and_then(|origin| origin.template),
             };
             known.delays = description.delays.iter().map(delay).collect();
-        }
-        if applied.is_none() {
-            builder
-                .log
-                .inconsistent("a graph's description does not fit together");
         }
     }
 
@@ -224,6 +241,9 @@ impl Graphs {
                 join.records.next_uncorrelated(plan.graph)
             }));
         }
+        if launched.site.watch != Watch::Timed {
+            records.clear();
+        }
         let fixed = exec.fixed.get_or_insert_with(|| {
             let (nodes, mut steps) = (plan.flatten(&plan.top), FxHashMap::default());
             let mut count = 0;
@@ -243,8 +263,7 @@ impl Graphs {
     pub fn finish(&self, log: &mut Log, definitions: &Definitions, index: &Index) {
         self.sharing.report(log);
         if let Some(last_launch) = self.last_conditional {
-            let lacks_times =
-                index.has_untimed_records || log.totals.confirmed < log.totals.kernels;
+            let lacks_times = index.has_untimed_records || log.lost_times() > 0;
             let most_records = self.body_records.values().copied().max().unwrap_or(0);
             conditional::review(log, definitions, last_launch, lacks_times, most_records);
         }
@@ -253,6 +272,14 @@ impl Graphs {
                 "some times in graphs were matched to their nodes by kernel name and shape alone";
             log.problem(ProblemKind::GraphUnmatched, false, message.to_owned());
         }
+    }
+}
+
+fn report_misfit(builder: &mut Builder<'_>, applied: Option<()>) {
+    if applied.is_none() {
+        builder
+            .log
+            .inconsistent("a graph's description does not fit together");
     }
 }
 

@@ -55,6 +55,10 @@ impl Node {
     }
 }
 
+fn is_container(work: Work) -> bool {
+    matches!(work, Work::Child | Work::Conditional { .. })
+}
+
 #[derive(Clone)]
 pub struct Plan {
     /// The graph part of the ids in GPU records.
@@ -210,6 +214,25 @@ impl Plan {
         )
     }
 
+    /// Takes the work that has changed, and the origins of a graph whose ids count up from `first`.
+    pub fn patch(
+        &mut self,
+        description: &Description,
+        first: NodeId,
+        origins: &Origins,
+    ) -> Option<()> {
+        for &(position, work) in &description.changes {
+            let node = self.nodes.get_mut(position)?;
+            node.work =
+                Some(work).filter(|&work| !is_container(work) && !is_container(node.work))?;
+        }
+        for (node, position) in self.nodes.iter_mut().zip(0..) {
+            let index = first.index.wrapping_add(position);
+            node.origin = origins.get(&NodeId { index, ..first }).copied();
+        }
+        Some(())
+    }
+
     /// Takes the work of one node, and of what is inside it. The node stays with its call.
     pub fn update_node(&mut self, description: &Description, origins: &Origins) -> Option<()> {
         let updated = description.nodes.first()?;
@@ -233,7 +256,6 @@ impl Plan {
         origins: &Origins,
     ) -> Option<()> {
         (description.nodes.len() == skip + positions.len()).then_some(())?;
-        let is_container = |work: Work| matches!(work, Work::Child | Work::Conditional { .. });
         for (new, &position) in description.nodes[skip..].iter().zip(positions) {
             let paired = description
                 .instances

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::Folder;
 use super::recorder::Recorder;
-use crate::model::{Operation, Samples, Site, Span};
+use crate::model::{Operation, Samples, Site, Span, Watch};
 use crate::read::sink::{Finished, Replay};
 use crate::read::tables::Tables;
 
@@ -18,7 +18,7 @@ const MOST_STEPS: usize = 1 << 21;
 pub struct CountedReplays {
     replays: Vec<Counted>,
     /// Each replay is held, so its address stays its own.
-    positions: FxHashMap<*const Replay, usize>,
+    positions: FxHashMap<(*const Replay, Watch), usize>,
     steps: usize,
 }
 
@@ -40,13 +40,13 @@ impl CountedReplays {
         site: Site,
         host: Span,
     ) -> bool {
-        if !self.positions.contains_key(&Rc::as_ptr(replay)) {
+        let key = (Rc::as_ptr(replay), site.watch);
+        if !self.positions.contains_key(&key) {
             if self.replays.len() == MOST_REPLAYS || self.steps > MOST_STEPS {
                 self.settle(tables, folder);
             }
             self.steps += replay.steps.len();
-            self.positions
-                .insert(Rc::as_ptr(replay), self.replays.len());
+            self.positions.insert(key, self.replays.len());
             self.replays.push(Counted {
                 replay: Rc::clone(replay),
                 site,
@@ -54,7 +54,7 @@ impl CountedReplays {
                 host: Samples::default(),
             });
         }
-        let counted = &mut self.replays[self.positions[&Rc::as_ptr(replay)]];
+        let counted = &mut self.replays[self.positions[&key]];
         let is_counted = counted.launches > folder.request.warm_ups;
         counted.launches += 1;
         if is_counted {

@@ -5,6 +5,7 @@ mod recorder;
 mod tails;
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
@@ -16,7 +17,8 @@ use crate::model::summary::{
     Began, CallData, Launches, LooseWait, LooseWaits, Measured, RangeContents, RangeInstance,
 };
 use crate::model::{
-    Cohort, Id, Operation, Origin, Request, Samples, Site, Span, Summary, Timing, Work,
+    Cohort, Id, Mode, Operation, Origin, Reading, Request, Samples, Site, Span, Summary, Timing,
+    Watch, Work,
 };
 use counted::CountedReplays;
 use recorder::Recorder;
@@ -26,6 +28,8 @@ pub struct Summariser<'a> {
     folder: Folder<'a>,
     recorders: Slots<Recorder>,
     counted: CountedReplays,
+    /// Of the launch that was measured last.
+    reading: Option<Arc<Reading>>,
     /// Only for a process that may have crashed.
     tails: Option<Tails>,
     /// Positions in the summary's lists.
@@ -39,6 +43,8 @@ struct Folder<'a> {
     request: &'a Request,
     keys: StepKeys,
     summary: Summary,
+    /// When the driver calls returned that counters held up, in order.
+    holds: Vec<u64>,
     cohorts: FxHashMap<(Signature, Id<Origin>), (Id<CallData>, Latest)>,
 }
 
@@ -76,13 +82,36 @@ impl<'a> Summariser<'a> {
                 request,
                 keys: StepKeys::new(request.fold),
                 summary: Summary::default(),
+                holds: Vec::new(),
                 cohorts: FxHashMap::default(),
             },
             recorders: Slots::default(),
             counted: CountedReplays::default(),
+            reading: None,
             tails: keep_tails.then(Tails::default),
             loose_waits: FxHashMap::default(),
             ranges: FxHashMap::default(),
+        }
+    }
+
+    #[cold]
+    fn disturbed(&mut self, tables: &Tables, instance: OpenInstance, op: &Operation) {
+        let (recorder, holds) = (self.recorders.at(instance), &mut self.folder.holds);
+        recorder.is_disturbed = true;
+        holds.extend(Some(op.host.end).filter(|end| holds.last() < Some(end)));
+        if let Some(reading) = self
+            .reading
+            .as_ref()
+            .filter(|_| op.site.watch == Watch::Measured)
+        {
+            let readings = recorder.readings.get_or_insert_default();
+            match op.site.mode {
+                Mode::Replay => readings.add_graph(reading),
+                _ if tables.work(op.work).launch().is_some() => {
+                    readings.add_step(recorder.outline.length - 1, reading)
+                }
+                _ => {}
+            }
         }
     }
 
@@ -99,6 +128,9 @@ impl Sink for Summariser<'_> {
     fn step(&mut self, tables: &Tables, instance: Option<OpenInstance>, op: &Operation) {
         let Some(instance) = instance else { return };
         self.folder.record(tables, self.recorders.at(instance), op);
+        if op.site.watch.disturbs() {
+            self.disturbed(tables, instance, op);
+        }
         if let Some(tails) = &mut self.tails {
             tails.step(tables, instance, op);
         }
@@ -125,11 +157,16 @@ impl Sink for Summariser<'_> {
         site: Site,
         host: Span,
     ) -> bool {
-        let is_counted = (self.counted).count(tables, &mut self.folder, replay, site, host);
+        let is_counted = !site.watch.disturbs()
+            && (self.counted).count(tables, &mut self.folder, replay, site, host);
         if let Some(tails) = self.tails.as_mut().filter(|_| is_counted) {
             tails.replay(tables, replay, site, host);
         }
         is_counted
+    }
+
+    fn reading(&mut self, reading: Arc<Reading>) {
+        self.reading = Some(reading);
     }
 
     fn loose_waits(&mut self, wait: LooseWait, count: u64) {
@@ -189,8 +226,15 @@ impl Folder<'_> {
             process: self.definitions.id,
             number,
         };
+        let later = self
+            .holds
+            .partition_point(|&hold| hold < finished.host.start);
+        recorder.is_disturbed |= self
+            .holds
+            .get(later)
+            .is_some_and(|&hold| hold <= finished.host.end);
         let mut measured = recorder.finish(tables, began, finished.host);
-        let has_queries = self.definitions.process.timing == Timing::All;
+        let has_queries = self.definitions.process.timing == Timing::All && !recorder.is_disturbed;
         measured.times.queries = has_queries.then_some(finished.query_time);
         measured
     }
@@ -212,6 +256,7 @@ impl Folder<'_> {
         if !is_first {
             call.add(&mut measured, &tables.works.table);
         }
+        call.add_readings(recorder.readings.take());
         if latest.count(self.request.warm_ups, call.cohorts.len()) {
             call.cohorts.reserve_exact(usize::from(is_first));
             call.cohorts.push(Cohort {

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::model::summary::{
     Began, Busy, Launches, LoopBuilder, Measured, Measures, Row, Sample, Sequence, Time,
 };
-use crate::model::{Id, Operation, Span, Totals, Work};
+use crate::model::{Id, Operation, Readings, Span, Totals, Watch, Work};
 use crate::read::outline::{Outline, StepKeys};
 use crate::read::tables::Tables;
 
@@ -14,6 +14,9 @@ pub struct Recorder {
     pub outline: Outline,
     /// Its distinct launches, if they are wanted.
     pub launches: FxHashMap<Id<Work>, Launches>,
+    pub readings: Option<Box<Readings>>,
+    /// Counters held up the host while it was open.
+    pub is_disturbed: bool,
     totals: Totals,
     /// Until the instance's start on the GPU is known, each offset holds the step's own start.
     rows: Vec<Row>,
@@ -73,6 +76,10 @@ impl Recorder {
             }
         } else {
             self.passed_untimed = true;
+            // A skipped kernel fills the gap before the next timed step, by an unknown amount.
+            if op.site.watch != Watch::Timed && work.launch().is_some() {
+                self.busy_until = None;
+            }
         }
         Sample {
             work: op.work,
@@ -80,6 +87,7 @@ impl Recorder {
             gap: Time::new(gap),
             offset: Time::new(measured.map(|span| span.start)),
             gap_holds_untimed: gap.is_some() && passed_untimed,
+            is_skipped: measured.is_none() && op.site.watch != Watch::Timed,
         }
     }
 
@@ -101,7 +109,7 @@ impl Recorder {
     #[inline]
     pub fn finish(&mut self, tables: &Tables, began: Began, host: Span) -> Measured {
         let span = self.outline.gpu_span();
-        let steps = match self.long.take() {
+        let mut steps = match self.long.take() {
             Some(long) => {
                 let mut steps = long.steps.finish(&tables.works.table);
                 if span.is_none() {
@@ -116,16 +124,23 @@ impl Recorder {
                 Sequence::flat(std::mem::take(&mut self.rows))
             }
         };
+        let mut times = Measures {
+            host: Some(host.duration()),
+            span: span.map(Span::duration),
+            busy: span.and(self.busy.total()),
+            waits: self.waits,
+            queries: None,
+        };
+        if self.is_disturbed {
+            times = Measures::default();
+            for row in steps.rows_mut() {
+                row.forget_surroundings(tables.work(row.work()).is_sync());
+            }
+        }
         Measured {
             began,
             totals: self.totals,
-            times: Measures {
-                host: Some(host.duration()),
-                span: span.map(Span::duration),
-                busy: span.and(self.busy.total()),
-                waits: self.waits,
-                queries: None,
-            },
+            times,
             steps,
         }
     }
@@ -136,6 +151,7 @@ impl Recorder {
         rows.clear();
         self.launches.clear();
         self.busy.clear();
+        (self.readings, self.is_disturbed) = (None, false);
         (self.rows, self.outline, self.totals) = (rows, Outline::default(), Totals::default());
         (self.waits, self.busy_until, self.passed_untimed) = (None, None, false);
     }

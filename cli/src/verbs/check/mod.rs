@@ -19,7 +19,7 @@ use crate::check::rules::Rules;
 use crate::check::snapshot::{Names, Options, Request, SnapshotFile, Strictness};
 use crate::check::{Expectations, Judgement, Report};
 use crate::files::stored::{self};
-use crate::record::{self, TracerArgs};
+use crate::record::{self, Extras, TracerArgs};
 use crate::render::{Format, FormatArgs};
 use crate::select::Selection;
 use crate::views::check::{self as view, View};
@@ -110,8 +110,12 @@ pub struct Args {
     #[command(flatten)]
     tracer: TracerArgs,
 
+    #[command(flatten)]
+    extras: Extras,
+
     /// A packed trace, or a directory of journals
     #[arg(conflicts_with_all = ["output", "timing", "stacks", "cupti", "tag"])]
+    #[arg(conflicts_with_all = Extras::NAMES)]
     #[arg(value_parser = PathBufValueParser::new().try_map(files::trace))]
     trace: Option<PathBuf>,
 
@@ -202,7 +206,8 @@ fn run_and_judge(args: &Args, expected: Expectations) -> Result<Judgement> {
         .clone()
         .unwrap_or_else(|| scratch.path().join("check.ltrace"));
     files::make_parent(&output).with_context(|| format!("cannot write {}", output.display()))?;
-    let (program_status, obstacle) = match record::record(&args.tracer, &args.command, &output) {
+    let recorded = record::record_with(&args.extras, &args.tracer, &args.command, &output, |_| ());
+    let (program_status, obstacle) = match recorded {
         Ok(ending) => {
             let program_status = ending.status().filter(|_| ending.is_failure());
             match summarise(&output, request) {

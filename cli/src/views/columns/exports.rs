@@ -1,8 +1,8 @@
 //! The step columns of the exports for programs, under names that never change.
 
 use super::{
-    BLOCK, BLOCKS_PER_SM, Figure, GRID, Kind, LOCAL, OCCUPANCY, REGISTERS, SHARED, StepColumn,
-    StepFacts, WAVES, column,
+    ACHIEVED, BLOCK, BLOCKS_PER_SM, DRAM, Figure, GRID, Kind, LOCAL, OCCUPANCY, REGISTERS, SHARED,
+    SM_ACTIVE, StepColumn, StepFacts, WAVES, column,
 };
 
 /// What an operation does, in a row of CSV or Parquet.
@@ -32,6 +32,9 @@ pub const ROWS: &[StepColumn] = &[
     BYTES,
 ];
 
+/// The counters of an operation's step, at the end of such a row.
+pub const COUNTER_ROWS: &[StepColumn] = &[ACHIEVED_OCCUPANCY, SM_ACTIVE_SHARE, DRAM_BYTES];
+
 /// The arguments of an operation's slice in Perfetto.
 pub const TIMELINE: &[StepColumn] = &[
     GRID,
@@ -39,6 +42,9 @@ pub const TIMELINE: &[StepColumn] = &[
     REGISTERS.named("registers"),
     SHARED,
     OCCUPANCY.named("theoretical_occupancy"),
+    ACHIEVED_OCCUPANCY,
+    SM_ACTIVE_SHARE,
+    DRAM_BYTES,
     WAVES,
     text("full_name", |it| {
         Figure::text(&it.kernel()?.names.full_name)
@@ -46,6 +52,9 @@ pub const TIMELINE: &[StepColumn] = &[
     BYTES,
 ];
 
+const ACHIEVED_OCCUPANCY: StepColumn = ACHIEVED.named("achieved_occupancy");
+const SM_ACTIVE_SHARE: StepColumn = SM_ACTIVE.named("sm_active");
+const DRAM_BYTES: StepColumn = DRAM.named("dram_bytes");
 const BYTES: StepColumn = column("bytes", |it| it.step.bytes.map(Figure::Bytes));
 
 const fn text(

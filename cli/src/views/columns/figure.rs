@@ -2,9 +2,14 @@
 
 use std::borrow::Cow;
 
-use crate::model::{Bounds, CallTimes, Dim3, Fit, Kernel, Launch, Op, Stats, Step, Trace};
+use crate::compare::{Diff, DiffBlock};
+use crate::model::repeats::Repeat;
+use crate::model::{
+    Block, Bounds, Call, CallTimes, Counters, Dim3, Fit, Kernel, Launch, Op, Stats, Step, Trace,
+    Watched,
+};
 use crate::render::units;
-use crate::views::words;
+use crate::views::{watched, words};
 
 /// A step of a call, or a single operation seen as a step that ran once.
 pub struct StepFacts<'t> {
@@ -12,23 +17,77 @@ pub struct StepFacts<'t> {
     pub step: Step<'t>,
     /// Its part of its call's span, over all its repeats.
     pub share: Option<f64>,
+    pub watched: Watched,
 }
 
 impl<'t> StepFacts<'t> {
-    pub fn new(trace: &'t Trace, step: Step<'t>) -> Self {
-        let share = None;
-        StepFacts { trace, step, share }
+    /// A step of a block that has `length` steps, and comes `times` over.
+    fn new(call: Call<'t>, step: Step<'t>, length: usize, times: usize) -> Self {
+        StepFacts {
+            trace: call.trace,
+            watched: call.watched(Repeat {
+                start: step.position,
+                length,
+                times,
+            }),
+            step,
+            share: None,
+        }
     }
 
-    /// A step that `repeats` in a call with these times.
+    /// A step that `repeats` in a call with these times, without its counters.
     pub fn within(trace: &'t Trace, step: Step<'t>, repeats: usize, times: &CallTimes) -> Self {
         let share = times.share_of_step(&step);
         let share = share.map(|share| (share * repeats as f64).min(1.0));
-        StepFacts { trace, step, share }
+        StepFacts {
+            trace,
+            step,
+            share,
+            watched: Watched::default(),
+        }
+    }
+
+    /// The steps of a block, in a call with these times.
+    pub fn of_block(call: Call<'t>, block: Block<'t>, times: &CallTimes) -> Vec<Self> {
+        let (length, repeats) = (block.steps.len(), block.repeats);
+        let facts = |step: Step<'t>| StepFacts {
+            watched: call.watched(Repeat {
+                start: step.position,
+                length,
+                times: repeats,
+            }),
+            ..Self::within(call.trace, step, repeats, times)
+        };
+        block.steps.into_iter().map(facts).collect()
+    }
+
+    /// The old step and the new one of each of the block's lines.
+    pub fn of_lines(diff: &Diff<'t>, block: &DiffBlock<'t>) -> Vec<[Option<Self>; 2]> {
+        let (calls, lines) = ([diff.old, diff.new], block.lines.iter());
+        let lines = lines.map(|line| [line.old.as_ref(), line.new.as_ref()]);
+        let lengths = [0, 1].map(|side| lines.clone().filter_map(|line| line[side]).count());
+        let facts = |side: usize, step: &Step<'t>| {
+            Self::new(calls[side], step.clone(), lengths[side], block.repeats)
+        };
+        lines
+            .map(|line| [0, 1].map(|side| Some(facts(side, line[side]?))))
+            .collect()
     }
 
     pub fn of_op(trace: &'t Trace, op: Op<'t>) -> Self {
-        Self::new(trace, op.as_step())
+        StepFacts {
+            trace,
+            step: op.as_step(),
+            share: None,
+            watched: Watched {
+                counters: op.counters(),
+                ..Watched::default()
+            },
+        }
+    }
+
+    pub fn counters(&self) -> Option<&Counters> {
+        self.watched.own_or_direct()
     }
 
     pub fn launch(&self) -> Option<&'t Launch> {
@@ -66,7 +125,8 @@ impl<'t> StepFacts<'t> {
             (launch.programmatic).then(|| "programmatic dependent launch".into()),
             (untimed > 0 && time.is_some()).then(|| units::count(untimed, "launch") + " untimed"),
         ];
-        notes.into_iter().flatten().collect()
+        let metrics = self.counters().into_iter().flat_map(watched::metrics);
+        notes.into_iter().flatten().chain(metrics).collect()
     }
 }
 
@@ -78,6 +138,8 @@ pub enum Figure<'t> {
     /// From 0 to 1.
     Fraction(f64),
     Real(f64),
+    /// In bytes a second.
+    Rate(u64),
     /// In nanoseconds.
     Time(u64),
     Median(Stats),
@@ -127,6 +189,7 @@ impl<'t> Figure<'t> {
             Figure::Extent(bounds) => words::bounds(Some(bounds), units::dim3),
             Figure::Fraction(fraction) => words::percent(fraction),
             Figure::Real(value) => format!("{value:.2}"),
+            Figure::Rate(rate) => watched::rate(rate),
             Figure::Time(time) | Figure::Median(Stats { median: time, .. }) => {
                 units::duration(time)
             }
@@ -150,7 +213,9 @@ impl<'t> Figure<'t> {
     /// Of a figure that varies, this is the largest.
     pub fn into_plain(self) -> Option<Plain<'t>> {
         Some(match self {
-            Figure::Count(value) | Figure::Time(value) => Plain::Integer(value),
+            Figure::Count(value) | Figure::Rate(value) | Figure::Time(value) => {
+                Plain::Integer(value)
+            }
             Figure::Bytes(bounds) => Plain::Integer(bounds.max),
             Figure::Median(stats) => Plain::Integer(stats.median),
             Figure::Fraction(value) | Figure::Real(value) => Plain::Real(value),

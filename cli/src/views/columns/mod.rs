@@ -7,7 +7,7 @@ mod figure;
 
 use crate::compare::Change;
 use crate::render::Column;
-pub use exports::{ROWS, TIMELINE};
+pub use exports::{COUNTER_ROWS, ROWS, TIMELINE};
 pub use figure::{Figure, Kind, Plain, StepFacts};
 
 #[derive(Clone, Copy)]
@@ -27,12 +27,15 @@ pub struct StepColumn {
     pub follows: &'static [Change],
 }
 
-/// The steps of a call in `show`, and the two tables that `--details` adds.
-pub const STEPS: &[StepColumn] = &[GRID, BLOCK, REGISTERS, SHARED, OCCUPANCY, WAVES, MEDIAN];
+/// The steps of a call in `show`, the table that counters add, and the two that `--details` adds.
+pub const STEPS: &[StepColumn] = &[
+    GRID, BLOCK, REGISTERS, SHARED, OCCUPANCY, ACHIEVED, WAVES, MEDIAN,
+];
+pub const COUNTERS: &[StepColumn] = &[OCCUPANCY, ACHIEVED, SM_ACTIVE, DRAM, DRAM_RATE, SAMPLES];
 pub const SPREAD: &[StepColumn] = &[GAP, FIRST, MIN, MEDIAN, P95, SHARE];
 pub const LIMITS: &[StepColumn] = &[BLOCKS_PER_SM, LIMITED_BY, GRID_PER_SM, MAX_BLOCK, LOCAL];
 /// A diff, which sets the two sides' [`MEDIAN`]s after these.
-pub const DIFF: &[StepColumn] = &[GRID, BLOCK, REGISTERS, SHARED, OCCUPANCY, WAVES];
+pub const DIFF: &[StepColumn] = &[GRID, BLOCK, REGISTERS, SHARED, OCCUPANCY, ACHIEVED, WAVES];
 /// The page's table of steps, and each half of its diff.
 pub const PAGE: &[StepColumn] = &[
     GRID,
@@ -40,6 +43,10 @@ pub const PAGE: &[StepColumn] = &[
     REGISTERS,
     SHARED,
     OCCUPANCY.named("occupancy"),
+    ACHIEVED,
+    SM_ACTIVE,
+    DRAM,
+    DRAM_RATE,
     WAVES,
     MIN,
     MEDIAN,
@@ -52,6 +59,7 @@ pub const PAGE_DIFF: &[StepColumn] = &[
     REGISTERS,
     SHARED,
     OCCUPANCY.named("occupancy"),
+    ACHIEVED,
     MEDIAN,
 ];
 /// The stages of a call in `sweep`, which sets each mode's time after these.
@@ -71,6 +79,16 @@ const fn column(
         if_measured: false,
         states: None,
         follows: &[],
+    }
+}
+
+const fn measured(
+    name: &'static str,
+    figure: for<'t> fn(&StepFacts<'t>) -> Option<Figure<'t>>,
+) -> StepColumn {
+    StepColumn {
+        if_measured: true,
+        ..column(name, figure)
     }
 }
 
@@ -98,19 +116,33 @@ const OCCUPANCY: StepColumn = StepColumn {
     follows: &[Change::Block, Change::Registers, Change::Shared],
     ..column("occ", |it| Some(Figure::Fraction(it.fit()?.occupancy)))
 };
+const ACHIEVED: StepColumn = StepColumn {
+    kind: Kind::Real,
+    ..measured("achieved", |it| {
+        Some(Figure::Fraction(it.counters()?.achieved_occupancy))
+    })
+};
+const SM_ACTIVE: StepColumn = StepColumn {
+    kind: Kind::Real,
+    ..measured("SMs active", |it| {
+        Some(Figure::Fraction(it.counters()?.sm_active))
+    })
+};
+const DRAM: StepColumn = measured("DRAM", |it| Some(Figure::bytes(it.counters()?.dram_bytes)));
+const DRAM_RATE: StepColumn = measured("DRAM rate", |it| {
+    Some(Figure::Rate(it.counters()?.dram_bytes_per_second))
+});
+const SAMPLES: StepColumn = measured("samples", |it| Figure::count(it.counters()?.samples));
 const WAVES: StepColumn = StepColumn {
     kind: Kind::Real,
     optional: true,
     follows: &[Change::Grid],
     ..column("waves", |it| it.launch()?.waves(it.trace).map(Figure::Real))
 };
-pub const MEDIAN: StepColumn = StepColumn {
-    if_measured: true,
-    ..column("median", |it| match it.step.time {
-        Some(time) => Some(Figure::Median(time)),
-        None => (it.step.untimed > 0).then_some(Figure::Untimed),
-    })
-};
+pub const MEDIAN: StepColumn = measured("median", |it| match it.step.time {
+    Some(time) => Some(Figure::Median(time)),
+    None => (it.step.untimed > 0).then_some(Figure::Untimed),
+});
 const FIRST: StepColumn = column("first", |it| it.step.time?.first.map(Figure::Time));
 const MIN: StepColumn = column("min", |it| Some(Figure::Time(it.step.time?.min)));
 const P95: StepColumn = column("p95", |it| Some(Figure::Time(it.step.time?.p95)));

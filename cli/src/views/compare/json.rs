@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::compare::{
     Caution, Change, Comparison, Diff, Judgement, KernelMatch, Line, PairedBy, Row, letter, runs,
 };
-use crate::model::{Step, Trace};
+use crate::views::columns::StepFacts;
 use crate::views::json::{CallJson, SCHEMA, StepJson, Streamed, TraceJson};
 
 #[derive(Serialize)]
@@ -134,26 +134,34 @@ impl<'t> DiffJson<'t> {
 
 impl<'t> Serialize for Blocks<'t> {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let calls = [(self.0.old, 0), (self.0.new, 1)]
-            .map(|(call, side)| (call.trace, runs::times(&self.0.runs[side])));
-        let step = |side: usize, step: Option<Step>| {
-            let (trace, times): &(&'t Trace, _) = &calls[side];
-            step.map(|step| PlacedStep {
+        let times = [0, 1].map(|side| runs::times(&self.0.runs[side]));
+        let step = |side: usize, facts: Option<StepFacts<'t>>| {
+            let StepFacts {
+                trace,
+                step,
+                watched,
+                ..
+            } = facts?;
+            Some(PlacedStep {
                 position: step.position,
-                step: StepJson::new(trace, &step, times.share_of_step(&step)),
+                step: StepJson::new(trace, &step, times[side].share_of_step(&step)).with(watched),
             })
         };
-        let line = |(line, time): (Line, _)| LineJson {
+        let line = |([old, new], (line, time)): ([Option<StepFacts<'t>>; 2], (Line, _))| LineJson {
             status: status(&line),
             changes: line.changes,
             time,
             kernel_match: line.kernel_match,
-            old: step(0, line.old),
-            new: step(1, line.new),
+            old: step(0, old),
+            new: step(1, new),
         };
-        let blocks = self.0.judged_blocks().map(|it| BlockJson {
-            repeats: it.block.repeats,
-            steps: it.block.lines.into_iter().zip(it.times).map(line).collect(),
+        let blocks = self.0.judged_blocks().map(|it| {
+            let facts = StepFacts::of_lines(&self.0, &it.block).into_iter();
+            let lines = it.block.lines.into_iter().zip(it.times);
+            BlockJson {
+                repeats: it.block.repeats,
+                steps: facts.zip(lines).map(line).collect(),
+            }
         });
         serializer.collect_seq(blocks)
     }

@@ -12,7 +12,7 @@ use crate::compare::{Change, Diff, DiffBlock, Line};
 use crate::names;
 use crate::render::{Cell, Column, Document, Table, style, units};
 use crate::views::columns::{DIFF, MEDIAN, StepColumn, StepFacts};
-use crate::views::words;
+use crate::views::{watched, words};
 
 /// Lines that are shown before the rest is left to `--all`.
 const LINES_SHOWN: usize = 32;
@@ -57,7 +57,11 @@ pub fn write(document: &mut Document, diff: &Diff<'_>) -> io::Result<()> {
         Part::Block(block) => &block.lines[..],
         Part::Unchanged(_) => &[],
     }));
-    let steps = Vec::from_iter(lines.iter().flat_map(|line| facts(diff, line)).flatten());
+    let steps = parts.iter().flat_map(|part| match part {
+        Part::Block(block) => StepFacts::of_lines(diff, block),
+        Part::Unchanged(_) => Vec::new(),
+    });
+    let steps = Vec::from_iter(steps.flatten().flatten());
     let context = Context {
         diff,
         figures: StepColumn::present(DIFF, steps.iter()),
@@ -96,6 +100,9 @@ pub fn write(document: &mut Document, diff: &Diff<'_>) -> io::Result<()> {
     for note in context.specialisations.notes() {
         document.aside(&note)?;
     }
+    for (side, call) in [("A", diff.old), ("B", diff.new)] {
+        watched::remarks(call).try_for_each(|it| document.aside(&format!("{side}: {it}")))?;
+    }
     if is_cut {
         document.aside("… more steps differ; --all shows all")?;
     }
@@ -111,17 +118,14 @@ struct Context<'d, 't> {
     specialisations: Specialisations,
 }
 
-/// The line's old step and its new one.
-fn facts<'t>(diff: &Diff<'t>, line: &Line<'t>) -> [Option<StepFacts<'t>>; 2] {
-    [(diff.old, &line.old), (diff.new, &line.new)]
-        .map(|(call, step)| Some(StepFacts::new(call.trace, step.clone()?)))
-}
-
 /// Names that tell just these lines' kernels apart, which are shorter than a whole trace needs.
 fn kernel_names<'t>(diff: &Diff<'t>, lines: &[&Line<'t>]) -> FxHashMap<&'t str, String> {
     let kernels = lines.iter().filter_map(|line| {
-        let [old, new] = facts(diff, line);
-        let names = &old.or(new)?.kernel()?.names;
+        let (call, step) = match &line.old {
+            Some(old) => (diff.old, old),
+            None => (diff.new, line.new.as_ref()?),
+        };
+        let names = &call.trace.kernels[step.work.launch()?.kernel].names;
         Some((names.symbol.as_str(), names))
     });
     let kernels = BTreeMap::from_iter(kernels);
@@ -130,7 +134,11 @@ fn kernel_names<'t>(diff: &Diff<'t>, lines: &[&Line<'t>]) -> FxHashMap<&'t str, 
 }
 
 fn add_block<'t>(table: &mut Table, block: &DiffBlock<'t>, context: &Context<'_, 't>) {
-    let rows = Vec::from_iter(block.lines.iter().flat_map(|line| rows(line, context)));
+    let lines = block
+        .lines
+        .iter()
+        .zip(StepFacts::of_lines(context.diff, block));
+    let rows = Vec::from_iter(lines.flat_map(|(line, steps)| rows(line, steps, context)));
     let length = rows.len();
     for (at, mut cells) in rows.into_iter().enumerate() {
         cells.insert(1, words::bracket(block.repeats, at, length).into());
@@ -139,8 +147,11 @@ fn add_block<'t>(table: &mut Table, block: &DiffBlock<'t>, context: &Context<'_,
 }
 
 /// A line's row, and for a changed step another with what it becomes. They lack the bracket.
-fn rows<'t>(line: &Line<'t>, context: &Context<'_, 't>) -> Vec<Vec<Cell>> {
-    let [old, new] = facts(context.diff, line);
+fn rows<'t>(
+    line: &Line<'t>,
+    [old, new]: [Option<StepFacts<'t>>; 2],
+    context: &Context<'_, 't>,
+) -> Vec<Vec<Cell>> {
     let (sign, style, step) = match (&old, &new) {
         (Some(old), Some(_)) if line.changes.is_empty() => (Cell::default(), Style::new(), old),
         (Some(old), Some(_)) => (Cell::styled("~", style::WARNING), Style::new(), old),
@@ -155,11 +166,15 @@ fn rows<'t>(line: &Line<'t>, context: &Context<'_, 't>) -> Vec<Vec<Cell>> {
         sign,
         Cell::styled(name.cloned().unwrap_or_else(|| step.label()), style),
     ];
+    let text = |column: &StepColumn| match (&old, &new) {
+        (Some(old), Some(new)) if column.if_measured => both(column.text(old), column.text(new)),
+        _ => column.text(step),
+    };
     cells.extend(
         context
             .figures
             .iter()
-            .map(|it| Cell::styled(it.text(step), style)),
+            .map(|it| Cell::styled(text(it), style)),
     );
     let timed = [&old, &new].map(|step| step.as_ref().filter(|it| it.step.time.is_some()));
     cells.extend(timed.map(|step| step.map_or_else(Cell::default, |it| MEDIAN.text(it).into())));
@@ -172,6 +187,15 @@ fn rows<'t>(line: &Line<'t>, context: &Context<'_, 't>) -> Vec<Vec<Cell>> {
     [cells].into_iter().chain(becomes).collect()
 }
 
+/// A measured figure can differ between two launches that are alike, so both sides' are given.
+fn both(old: String, new: String) -> String {
+    if old == new {
+        return old;
+    }
+    let [old, new] = [&old, &new].map(|it| if it.is_empty() { "none" } else { it });
+    format!("{old}→{new}")
+}
+
 /// Only what changed, so that the eye finds it.
 fn becomes(line: &Line<'_>, context: &Context<'_, '_>, steps: [&StepFacts<'_>; 2]) -> Vec<Cell> {
     let remarks = line
@@ -182,7 +206,7 @@ fn becomes(line: &Line<'_>, context: &Context<'_, '_>, steps: [&StepFacts<'_>; 2
     let figures = context.figures.iter().map(|figure| {
         let [old, new] = steps.map(|step| figure.text(step));
         let is_stated = figure.states.is_some_and(|it| line.changes.contains(&it));
-        if is_stated || old != new {
+        if is_stated || (old != new && !figure.if_measured) {
             new
         } else {
             String::new()

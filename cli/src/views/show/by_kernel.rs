@@ -22,6 +22,7 @@ struct KernelJson<'t> {
     calls: BTreeSet<String>,
     time_ns: Option<Stats>,
     total_ns: Option<u64>,
+    total_is_estimate: bool,
 }
 
 /// The kernels that took most time come first, and without times those launched most.
@@ -45,12 +46,17 @@ pub fn by_kernel(
             calls: summary.calls.iter().map(|call| call.title()).collect(),
             time_ns: summary.time,
             total_ns: summary.total_time,
+            total_is_estimate: trace.is_estimated(summary),
         }
     });
     let json = || json::extended(TraceJson::new(trace), "kernels", Streamed::new(rows));
     layout.report(out, trace, json, |document| {
         document.gap()?;
-        document.table(&table(trace, &kernels))
+        document.table(&table(trace, &kernels))?;
+        if kernels.iter().any(|kernel| trace.is_estimated(kernel)) {
+            document.note("≈ an estimate: each launch that was not timed counts as the mean of those that were")?;
+        }
+        Ok(())
     })
 }
 
@@ -62,10 +68,17 @@ fn table(trace: &Trace, kernels: &[KernelSummary<'_>]) -> Table {
     let all: f64 = times.map(|time| time as f64).sum();
     Table::new(columns).with_rows(kernels.iter().map(|kernel| {
         let share = kernel.total_time.filter(|_| all > 0.0);
+        let mark = if trace.is_estimated(kernel) {
+            "≈ "
+        } else {
+            ""
+        };
         let cells = [
             Some(trace.kernels[kernel.id].name.clone()),
             Some(units::number(kernel.launches)),
-            kernel.total_time.map(units::duration),
+            kernel
+                .total_time
+                .map(|time| format!("{mark}{}", units::duration(time))),
             share.map(|time| words::percent(time as f64 / all)),
             kernel.time.map(|stats| units::duration(stats.median)),
             kernel.time.map(|stats| units::duration(stats.min)),

@@ -5,7 +5,7 @@ use std::io;
 use super::{Layout, steps};
 use crate::model::{Call, CallTimes, FoundBy, PATH_SEPARATOR, Stats};
 use crate::render::{Document, units};
-use crate::views::words;
+use crate::views::{watched, words};
 
 /// `program: path › name (replay)`
 pub fn title(call: Call<'_>, with_program: bool) -> String {
@@ -33,7 +33,7 @@ pub fn write(
 pub(crate) fn remarks(call: Call<'_>) -> impl Iterator<Item = String> {
     let delays = words::delays(&call.delays());
     let delays = delays.map(|delays| format!("in all calls of this name: {delays}"));
-    [delays, origin_line(call)].into_iter().flatten()
+    watched::remarks(call).chain([delays, origin_line(call)].into_iter().flatten())
 }
 
 fn time_line(call: Call<'_>, times: &CallTimes, details: bool) -> String {

@@ -3,7 +3,7 @@
 use std::io;
 
 use super::Layout;
-use crate::model::{Block, Call, CallTimes};
+use crate::model::{Call, CallTimes};
 use crate::render::{Cell, Column, Document, Table, style, units};
 use crate::views::columns::{self, StepColumn, StepFacts};
 use crate::views::words;
@@ -28,12 +28,13 @@ pub fn write<'t>(
     times: &CallTimes,
     layout: &Layout<'_>,
 ) -> io::Result<()> {
-    let mut all = call.blocks().flat_map(|Block { steps, repeats }| {
-        let length = steps.len();
-        steps.into_iter().enumerate().map(move |(at, step)| Row {
-            number: (step.position + 1).to_string(),
+    let mut all = call.blocks().flat_map(|block| {
+        let (length, repeats) = (block.steps.len(), block.repeats);
+        let steps = StepFacts::of_block(call, block, times).into_iter();
+        steps.enumerate().map(move |(at, facts)| Row {
+            number: (facts.step.position + 1).to_string(),
             bracket: words::bracket(repeats, at, length),
-            facts: StepFacts::within(call.trace, step, repeats, times),
+            facts,
         })
     });
     let rows = Vec::from_iter(all.by_ref().take(document.layout.limit(STEPS_SHOWN)));
@@ -44,6 +45,8 @@ pub fn write<'t>(
         document.aside(&format!("… and {rest}; {}", layout.how_to_see_all()))?;
     }
     notes(document, &rows)?;
+    let is_counted = |it: &StepFacts| it.counters().is_some();
+    document.table_apart(&details(&rows, columns::COUNTERS, is_counted))?;
     if layout.details {
         let is_timed = |it: &StepFacts| it.step.time.is_some();
         document.table_apart(&details(&rows, columns::SPREAD, is_timed))?;

@@ -31,7 +31,7 @@ fn processes(trace: &Trace) -> Table {
         let (process, is_whole) = (&trace.processes[id], trace.is_process_complete(id));
         [
             process.label(),
-            process.timing.as_str().into(),
+            trace.timing_of(id).into(),
             process.driver.clone().unwrap_or_default(),
             process.cupti.clone().unwrap_or_default(),
             if is_whole { "complete" } else { "not complete" }.into(),

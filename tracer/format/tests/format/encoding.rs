@@ -23,6 +23,13 @@ fn bytes_of(record: &Record<'_>) -> Vec<u8> {
     bytes
 }
 
+fn kind_of(record: &Record<'_>) -> u32 {
+    match bytes_of(record)[2..] {
+        [low @ 0x80..=0xff, high, ..] => u32::from(low & 0x7f) | u32::from(high) << 7,
+        ref short => short[0].into(),
+    }
+}
+
 /// A record at time 0, of a kind and with a body that each take one byte to state.
 fn raw(kind: u8, body: &[u8]) -> Vec<u8> {
     [&[0, 0, kind, body.len() as u8], body].concat()
@@ -35,10 +42,13 @@ fn only(chunk: &[u8]) -> Record<'_> {
 
 #[test]
 fn the_random_records_cover_every_kind() {
-    let known = (0..128).filter(|&kind| only(&raw(kind, &[])) != Record::Unknown(kind.into()));
+    let known = (0..1000).filter(|&kind| {
+        let unknown = Record::Unknown(kind);
+        only(&bytes_of(&unknown)) != unknown
+    });
     let made = KINDS
         .iter()
-        .map(|make| bytes_of(&make(&mut Rng::with_seed(0)))[2]);
+        .map(|make| kind_of(&make(&mut Rng::with_seed(0))));
     assert_eq!(made.collect::<Vec<_>>(), known.collect::<Vec<_>>());
 }
 
@@ -49,7 +59,7 @@ fn every_kind_is_documented() {
         let record = make(&mut Rng::with_seed(0));
         let debug = format!("{record:?}");
         let name = debug.split(['(', ' ']).next().unwrap();
-        let row = format!("| {} | {name} |", bytes_of(&record)[2]);
+        let row = format!("| {} | {name} |", kind_of(&record));
         assert!(page.contains(&row), "docs/format.md lacks {row}");
     }
 }
@@ -134,12 +144,12 @@ fn arbitrary_bytes_never_panic_and_what_they_give_can_be_written_again() {
 
 #[test]
 fn an_unknown_kind_is_passed_over_with_its_stamp() {
-    let chunk = [&[10, 4, 120, 3, 0xff, 0xff, 0xff][..], &[2, 4, 20, 1, 9]].concat();
+    let chunk = [&[10, 4, 99, 3, 0xff, 0xff, 0xff][..], &[2, 4, 20, 1, 9]].concat();
     let stamp = |time, correlation| Stamp { time, correlation };
     assert_eq!(
         decode(&chunk).unwrap(),
         [
-            (stamp(5, 1), Record::Unknown(120)),
+            (stamp(5, 1), Record::Unknown(99)),
             (stamp(6, 2), Record::Thread { tid: 9 })
         ]
     );
@@ -149,8 +159,10 @@ fn an_unknown_kind_is_passed_over_with_its_stamp() {
 fn fields_from_a_later_release_are_passed_over() {
     for (_, record) in random::records(&mut Rng::with_seed(3), 2000) {
         let bytes = bytes_of(&record);
-        if bytes[3] < 120 {
-            let longer = raw(bytes[2], &[&bytes[4..], &[0xff; 7]].concat());
+        let length = if kind_of(&record) < 0x80 { 3 } else { 4 };
+        if bytes[length] < 120 {
+            let mut longer = [&bytes[..], &[0xff; 7]].concat();
+            longer[length] += 7;
             assert_eq!(only(&longer), record);
         }
     }

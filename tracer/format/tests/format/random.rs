@@ -77,6 +77,10 @@ random! {
     GraphChange = |rng| pick(rng, [GraphChange::Instantiated, GraphChange::NodeUpdated]);
     TroubleKind = |rng| pick(rng, [TroubleKind::TracerFailed, TroubleKind::Unreadable]);
     GpuKind = |rng| pick(rng, [GpuKind::Kernel, GpuKind::Memset, GpuKind::Copy]);
+    DelayCause = |rng| pick(rng, [DelayCause::Poll, DelayCause::LazyLoad]);
+    Unmeasured = |rng| pick(rng, [Unmeasured::Failed, Unmeasured::Held, Unmeasured::Capture]);
+    BackwardCaller = |rng| filled!(rng, BackwardCaller { tid, stack });
+    KernelDetails = |rng| filled!(rng, KernelDetails { code, barriers, cache_carveout, sms });
     SourceFrame<'static> = |rng| filled!(rng, SourceFrame { function, file, line, column });
     Attributes = |rng| filled!(rng, Attributes {
         registers, shared_static, local, max_threads, carveout, cluster
@@ -147,10 +151,27 @@ pub const KINDS: &[fn(&mut Rng) -> Record<'static>] = {
         NodeEnabled { exec, node, enabled }
         GraphLaunched { exec, stream, stack, duration }
         GraphDestroyed { exec }
+        NodeChanged { position, work }
+        GraphPatched { exec, first }
         GpuShape(GpuShape) {
             id, symbol, grid, block, registers, shared_static, shared_dynamic, max_active_clusters
         }
         GpuRun(GpuRun) { kind, shape, stream_number, node, duration }
+        KernelDetails { id, details }
+        BodyLimit { kernels }
+        Sampled {}
+        Metrics { device, names }
+        Delay { cause, stack, node, duration }
+        ContextEventRecorded { event, context }
+        ContextEventAwaited { event, context }
+        Measured(Counters) { device, occupancy, sm_active, dram_bytes, duration, further }
+        Unmeasured { reason }
+        Window { is_open }
+        PythonFrame { id, parent, source }
+        FollowsAutograd {}
+        Backward { pass, callers }
+        Test { name }
+        Profiler { on }
     }
 };
 

@@ -1,0 +1,92 @@
+//! Which metrics are collected, and the figures that are made of them.
+
+use std::ffi::{CStr, CString};
+
+use launchtrace_format::{Counters, settings};
+
+use super::choice::lines_of;
+use super::meter::{Failure, Site, explain};
+use super::profiler::{Api, Chip, Plan, Unplanned};
+
+/// What every measurement collects, before the user's metrics.
+pub const OURS: [&CStr; 8] = [
+    c"sm__warps_active.avg.pct_of_peak_sustained_active",
+    c"dram__bytes.sum",
+    c"sm__cycles_active.avg",
+    c"sm__cycles_active.max",
+    c"sm__cycles_elapsed.avg",
+    c"gr__cycles_active.max",
+    c"gr__cycles_elapsed.max",
+    c"gpu__time_duration.sum",
+];
+
+/// The range also holds the idle time before and after the launch, so the launch's own length has
+/// to be worked out. The GPU's front end is busy for longer than the launch, and the busiest SM for
+/// less long. Halfway between them is the length that Nsight Compute gives a kernel. A graph has
+/// gaps that no SM sees, so its length is the front end's.
+pub fn counters(values: &[f64], device: u32, is_graph: bool) -> Option<Counters> {
+    let (ours, further) = values.split_first_chunk::<{ OURS.len() }>()?;
+    let [
+        warps,
+        dram_bytes,
+        average_sm,
+        busiest_sm,
+        cycles,
+        front_end,
+        front_end_cycles,
+        range_ns,
+    ] = *ours;
+    let front_end = cycles * front_end / front_end_cycles;
+    let length = if is_graph {
+        front_end
+    } else {
+        front_end.midpoint(busiest_sm)
+    }
+    .max(busiest_sm);
+    let millionths =
+        |share: f64| (share.clamp(0.0, 1.0) * f64::from(Counters::WHOLE)).round() as u32;
+    (length.is_finite() && dram_bytes.is_finite()).then(|| Counters {
+        device,
+        occupancy: millionths(warps / 100.0),
+        sm_active: millionths(average_sm / length),
+        dram_bytes: dram_bytes as u64,
+        duration: (range_ns * length / cycles) as u64,
+        further: further.iter().map(|value| value.to_bits()).collect(),
+    })
+}
+
+/// A plan for our metrics, and for those of the user's that fit in the same pass.
+pub fn plan(api: &Api, site: &Site<'_>, chip: &Chip) -> Result<Plan, Failure> {
+    let named = lines_of(settings::COUNTER_METRICS)
+        .into_iter()
+        .filter_map(|name| CString::new(name).ok());
+    let (ours, named): (Vec<_>, Vec<_>) = (OURS.map(CString::from).into(), named.collect());
+    if !named.is_empty()
+        && let Ok(plan) = api.plan(chip, [&ours[..], &named].concat())
+    {
+        return Ok(plan);
+    }
+    let mut plan = api.plan(chip, ours).map_err(|why| match why {
+        Unplanned::Refused(refused) => explain(site, refused),
+        _ => Failure::ForGood("CUPTI cannot collect them in one pass on this GPU; use ncu".into()),
+    })?;
+    for metric in named {
+        let name = metric.to_string_lossy().into_owned();
+        let reason = match api.plan(chip, [&plan.metrics[..], &[metric]].concat()) {
+            Ok(larger) => {
+                api.discard(std::mem::replace(&mut plan, larger));
+                continue;
+            }
+            Err(Unplanned::Refused(refused)) => return Err(explain(site, refused)),
+            Err(Unplanned::UnknownMetric) => "this GPU has no metric of that name; \
+                `ncu --query-metrics-mode all` lists them"
+                .to_owned(),
+            Err(Unplanned::Passes(passes)) => format!(
+                "with the others it needs {passes} passes, and no kernel is run twice; use ncu for it"
+            ),
+        };
+        site.process
+            .notice(&format!("the metric {name:?} is refused: {reason}"));
+    }
+    Ok(plan)
+}

@@ -1,0 +1,115 @@
+//! Switches CUPTI's kernel records off and on while the program runs.
+//!
+//! A graph that is launched with records off still writes its end times into the records of its
+//! last launch with them on, unless those have been fetched. Whoever switches has to mind that.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use cupti_sys::activity::KIND_CONCURRENT_KERNEL;
+use launchtrace_format::Timing;
+
+use super::Cuda;
+use crate::lock;
+use crate::locks::Mutex;
+
+pub struct Switch {
+    state: Mutex<State>,
+    /// Whether the window is open, for threads to read without the lock.
+    is_open: AtomicBool,
+    /// Held while records are fetched, and while counters switch them.
+    pub fetching: Mutex<()>,
+}
+
+#[derive(Default)]
+struct State {
+    is_on: bool,
+    /// Records are off for good.
+    is_stopped: bool,
+    /// Counters have them off for a moment.
+    is_paused: bool,
+    /// Sampled timing is between two windows.
+    is_closed: bool,
+    /// The launches under way that need the window to stay open.
+    holders: u32,
+    /// The lane of the thread that needed the window last, and until when.
+    last_holder: u32,
+    last_held: u64,
+}
+
+/// How long a window stays open for another thread, whose next launch is likely to need it too.
+const LINGER_NS: u64 = 50_000;
+
+impl Switch {
+    pub fn new(timing: Timing) -> Self {
+        let is_on = timing != Timing::None;
+        Switch {
+            state: Mutex::new(State {
+                is_on,
+                is_stopped: !is_on,
+                ..State::default()
+            }),
+            is_open: true.into(),
+            fetching: Mutex::default(),
+        }
+    }
+}
+
+impl Cuda {
+    fn switch(&self, change: impl FnOnce(&mut State)) {
+        let state = &mut *lock(&self.switch.state);
+        change(state);
+        self.switch
+            .is_open
+            .store(!state.is_closed, Ordering::Relaxed);
+        let wanted = !(state.is_stopped || state.is_paused || state.is_closed);
+        let set = if wanted {
+            Some(self.cupti.enable_activity)
+        } else {
+            self.cupti.disable_activity
+        };
+        // SAFETY: the argument is a plain number. No callback of CUPTI's takes this lock meanwhile.
+        let succeeds = || set.is_some_and(|set| unsafe { set(KIND_CONCURRENT_KERNEL) } == 0);
+        if wanted != state.is_on && succeeds() {
+            state.is_on = wanted;
+        }
+    }
+
+    /// It holds for the work that is submitted from now on.
+    pub fn stop_timing_kernels(&self) {
+        self.switch(|state| state.is_stopped = true);
+    }
+
+    /// No other thread may be submitting work. With no fetch under way either, this is safe in the
+    /// releases of CUPTI where switching can deadlock.
+    pub fn pause_records(&self, is_paused: bool) {
+        let _alone = crate::locks::try_lock(&self.switch.fetching);
+        self.switch(|state| state.is_paused = is_paused);
+    }
+
+    /// Opens the window, which stays open at least until [`Self::release_window`].
+    pub fn hold_window(&self) {
+        self.switch(|state| {
+            state.holders += 1;
+            state.is_closed = false;
+        });
+    }
+
+    pub fn release_window(&self, holder: u32, time: u64) {
+        self.switch(|state| {
+            state.holders -= 1;
+            (state.last_holder, state.last_held) = (holder, time);
+        });
+    }
+
+    /// Closes the window, unless another thread needs it.
+    #[inline]
+    pub fn close_window(&self, closer: u32) {
+        if self.switch.is_open.load(Ordering::Relaxed) {
+            self.switch(|state| {
+                let lingers =
+                    state.last_holder != closer && crate::now() < state.last_held + LINGER_NS;
+                state.is_closed |= state.holders == 0 && !lingers;
+            });
+        }
+    }
+}
