@@ -46,6 +46,12 @@ def scenarios(*programs: str) -> list[str]:
     return [f"{program}/{scenario}" for program in listed for scenario in listed[program]]
 
 
+def together(program: str, chosen: list[str]) -> list[str]:
+    """The command that runs these scenarios in one process, or all of them if none is named."""
+    names = chosen or output(case(f"{program}/--list")).split()
+    return [str(built(f"gpu/{program}")), *names]
+
+
 @dataclass(frozen=True)
 class Outcome:
     command: str

@@ -99,7 +99,7 @@ pub(super) fn find(pools: &[Pool<'_>], rows: &[Row<'_>], name: Name<'_>) -> Vec<
         })
     };
     let drivers = of_processes(|process| process.driver.clone());
-    let timing = differences(sides, |trace| {
+    let timing = differences(pools, name, |trace| {
         let processes = trace.processes.ids();
         processes.map(|id| trace.timing_of(id).to_owned()).collect()
     });

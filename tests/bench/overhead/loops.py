@@ -1,18 +1,22 @@
 """The cost inside a running program: loop times, with the configurations taking turns."""
 
 import contextlib
+import dataclasses
 import random
 import subprocess
 import sys
+import tempfile
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 from .results import Results, Spread, Target
 from .session import Session
 from .tracers import LABELS, PROFILERS, BenchError, Files, Tracer
 
-CUDA_WORKLOADS = ["empty", "threads", "small_sorts", "graph", "large_sorts"]
+GRAPH_WORKLOADS = ["graph", "branches", "update", "large_update"]
+CUDA_WORKLOADS = ["empty", "threads", "small_sorts", *GRAPH_WORKLOADS, "large_sorts"]
 TORCH_WORKLOADS = ["torch", "torch_deep"]
 TORCH_PROGRAM = [sys.executable, str(Path(__file__).with_name("torch_loop.py"))]
 # One process can be steadily faster than the next, so they are all restarted this often.
@@ -23,6 +27,15 @@ FAILURES = (BenchError, OSError, subprocess.SubprocessError)
 Times = dict[str, dict[int, float]]
 
 
+@dataclasses.dataclass
+class Turns:
+    """One process's loops. They count only once its kernels have been counted."""
+
+    name: str
+    replies: list[tuple[str, int, dict[str, Any]]]
+    verified: Future[Session | None]
+
+
 class Loops:
     def __init__(self, results: Results, files: Files, configurations: list[str]) -> None:
         self.results = results
@@ -30,43 +43,58 @@ class Loops:
         self.configurations = configurations
         self.times: dict[str, Times] = defaultdict(lambda: defaultdict(dict))
         self.operations: dict[str, int] = {}
+        self.sessions = contextlib.ExitStack()
+        self.pool = ThreadPoolExecutor(2 * len(LABELS))
+        self.turns: list[Turns] = []
 
     def measure(self, workloads: list[str], rounds: int) -> None:
-        for first in range(0, rounds, ROUNDS_A_PROCESS):
-            numbers = range(first, min(rounds, first + ROUNDS_A_PROCESS))
-            # Writing a report takes nsys longer than all the loops together.
-            names = [name for name in self.configurations if name != "nsys" or first == 0]
-            if cuda := [workload for workload in workloads if workload in CUDA_WORKLOADS]:
-                tracers = [
-                    Tracer(n, self.files, pin_cupti=True) for n in names if n not in PROFILERS
-                ]
-                self.take_turns(tracers, [self.files.workloads], cuda, numbers)
-            if torch := [workload for workload in workloads if workload in TORCH_WORKLOADS]:
-                tracers = [Tracer(name, self.files) for name in names]
-                self.take_turns(tracers, TORCH_PROGRAM, torch, numbers)
+        with self.pool, self.sessions:
+            for first in range(0, rounds, ROUNDS_A_PROCESS):
+                self.measure_rounds(workloads, range(first, min(rounds, first + ROUNDS_A_PROCESS)))
+            for turns in self.turns:
+                for workload, number, reply in turns.replies if turns.verified.result() else []:
+                    self.times[workload][turns.name][number] = reply["seconds"]
+                    self.operations[workload] = reply["operations"]
         for workload in self.times:
             self.judge(workload)
         self.judge_python_frames()
         self.results.samples["loop_seconds"] = self.times
 
+    def measure_rounds(self, workloads: list[str], rounds: range) -> None:
+        # Writing a report takes nsys longer than all the loops together.
+        names = [name for name in self.configurations if name != "nsys" or rounds.start == 0]
+        if cuda := [workload for workload in workloads if workload in CUDA_WORKLOADS]:
+            files = self.fresh_files()
+            tracers = [Tracer(n, files, pin_cupti=True) for n in names if n not in PROFILERS]
+            self.take_turns(tracers, [files.workloads], cuda, rounds)
+        if torch := [workload for workload in workloads if workload in TORCH_WORKLOADS]:
+            files = self.fresh_files()
+            self.take_turns([Tracer(name, files) for name in names], TORCH_PROGRAM, torch, rounds)
+
+    def fresh_files(self) -> Files:
+        scratch = Path(tempfile.mkdtemp(dir=self.files.scratch))
+        return dataclasses.replace(self.files, scratch=scratch)
+
     def take_turns(
         self, tracers: list[Tracer], program: list[str], workloads: list[str], rounds: range
     ) -> None:
-        if not tracers:
-            return
-        with contextlib.ExitStack() as stack, ThreadPoolExecutor(len(tracers)) as pool:
-            started = [stack.enter_context(Session(tracer, program)) for tracer in tracers]
-            sessions = [session for session in pool.map(self.start, started) if session]
-            replies = []
-            for number in rounds:
-                for workload in workloads:
-                    order = random.Random(f"{number} {workload}").sample(sessions, len(sessions))
-                    replies += [(s, workload, number, s.run(workload)) for s in order]
-            verified = list(pool.map(self.finish, sessions))
-        for session, workload, number, reply in replies:
-            if session in verified:
-                self.times[workload][session.tracer.name][number] = reply["seconds"]
-                self.operations[workload] = reply["operations"]
+        started = [self.sessions.enter_context(Session(tracer, program)) for tracer in tracers]
+        sessions = [session for session in self.pool.map(self.start, started) if session]
+        replies = defaultdict(list)
+        for number in rounds:
+            for workload in workloads:
+                for session in random.Random(f"{number} {workload}").sample(
+                    sessions, len(sessions)
+                ):
+                    replies[session].append((workload, number, session.run(workload)))
+        ended = [
+            Turns(s.tracer.name, replies[s], self.pool.submit(self.finish, s)) for s in sessions
+        ]
+        self.turns += ended
+        # The next rounds need not wait for nsys, which no longer uses the GPU.
+        for turns in ended:
+            if turns.name != "nsys":
+                turns.verified.result()
 
     def start(self, session: Session) -> Session | None:
         try:
@@ -127,16 +155,44 @@ class Loops:
 
 
 def targets(workload: str) -> list[tuple[str, str, Target | None]]:
-    if workload == "large_sorts":
-        return [(name, "floor", Target("at most", 1.01)) for name in ("none", "kernels", "all")]
-    near_floor = ("kernels", "floor", Target("at most", 1.08))
-    if workload == "graph":
-        return [near_floor, ("none", "untraced", Target("at most", 1.05))]
+    """Each ratio to report, as its two configurations and its target."""
+
+    def at_most(limit: float) -> Target:
+        return Target("at most", limit)
+
+    sampled = ("sampled", "none", at_most(1.12))
+    below_floor = ("sampled", "floor", Target("below", 1))
+    below_nsys = ("sampled", "nsys", at_most(0.9))
+    match workload:
+        case "large_sorts":
+            names = ("none", "kernels", "all")
+            return [sampled, *((name, "floor", at_most(1.01)) for name in names)]
+        case "graph":
+            near_untraced = [
+                ("none", "untraced", at_most(1.05)),
+                ("sampled", "untraced", at_most(1.08)),
+            ]
+            return [
+                sampled,
+                below_floor,
+                below_nsys,
+                *near_untraced,
+                ("kernels", "floor", at_most(1.08)),
+            ]
+        case "branches":
+            return [sampled, below_floor, below_nsys, ("kernels", "floor", at_most(1.08))]
+        case "update":
+            return [sampled, below_nsys, ("none", "callbacks", at_most(1.25))]
+        case "large_update":
+            return [sampled, ("none", "callbacks", None)]
     return [
-        near_floor,
+        sampled,
+        *([below_floor] if workload == "empty" else []),
+        below_nsys,
+        ("kernels", "floor", at_most(1.06)),
         # What CUPTI's callbacks cost by themselves, and what is left for the tracer.
         ("both", "floor", None),
         ("kernels", "both", None),
         ("kernels", "nsys", Target("below", 1)),
-        ("none", "callbacks", Target("at most", 1.08)),
+        ("none", "callbacks", at_most(1.05)),
     ]

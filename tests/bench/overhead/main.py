@@ -15,14 +15,14 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from . import whole_runs
+from . import counters, medians, whole_runs
 from .loops import CUDA_WORKLOADS, FAILURES, TORCH_WORKLOADS, Loops
 from .results import Results
 from .session import Session
 from .tracers import LABELS, Files, Tracer
 
 ROOT = Path(__file__).resolve().parents[3]
-SECTIONS = ["loops", "startup", "answer", "memory"]
+SECTIONS = ["loops", "medians", "counters", "startup", "answer", "memory"]
 
 
 def list_of(choices: list[str]) -> Callable[[str], list[str]]:
@@ -92,6 +92,10 @@ def run_section(name: str, options: argparse.Namespace, results: Results, files:
             idle.run("one_kernel")
             if name == "startup":
                 whole_runs.startup(results, files, with_nsys, 2 * options.rounds)
+            elif name == "medians":
+                medians.measure(results, files)
+            elif name == "counters":
+                counters.measure(results, files)
             else:
                 whole_runs.answer(results, files, with_nsys)
 

@@ -10,6 +10,7 @@ from . import nsys
 
 LAUNCHTRACE_FLAGS = {
     "none": ["--timing", "none"],
+    "sampled": ["--timing", "sampled"],
     "kernels": [],
     "all": ["--timing", "all"],
     "stacks": ["--stacks"],
@@ -18,6 +19,7 @@ LABELS = {
     "untraced": "untraced",
     "callbacks": "empty callbacks",
     "none": "`--timing none`",
+    "sampled": "`--timing sampled`",
     "floor": "floor",
     "both": "floor with empty callbacks",
     "kernels": "default",
@@ -96,7 +98,11 @@ class Tracer:
         report = json.loads(subprocess.check_output(show, timeout=300))
         totals = report["totals"]
         self.expect("kernels", totals["kernels"], launched)
-        self.expect("confirmed", totals["confirmed"], 0 if self.name == "none" else launched)
+        if self.name == "sampled":
+            self.expect("problems", report["problems"], [])
+            self.expect("some timed", totals["confirmed"] > 0, True)
+        else:
+            self.expect("confirmed", totals["confirmed"], 0 if self.name == "none" else launched)
         self.expect(f"complete (problems: {report['problems']})", report["complete"], True)
 
     def expect(self, what: str, found: object, wanted: object) -> None:

@@ -41,6 +41,8 @@ long launched = 0;
 
 __global__ void empty() {}
 
+__global__ void numbered(int) {}
+
 __global__ void scramble(unsigned* keys) {
   const unsigned index = blockIdx.x * blockDim.x + threadIdx.x;
   const unsigned mixed = index * 0x9E3779B1u;
@@ -118,12 +120,32 @@ Workload sorts(int keys, int iterations) {
           count_nodes(one_sort, cudaGraphNodeTypeMemset), loop};
 }
 
-// A chain of 100 kernels, replayed on each of several streams.
-Workload replays(int streams, int iterations) {
+void chain(cudaStream_t stream) { launch_empty(stream, 100); }
+
+// Makes later work on `waiter` follow earlier work on `stream`.
+void follow(cudaStream_t waiter, cudaStream_t stream) {
+  cudaEvent_t event;
+  CHECK(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+  CHECK(cudaEventRecord(event, stream));
+  CHECK(cudaStreamWaitEvent(waiter, event));
+}
+
+// Ten chains of ten kernels, side by side.
+void branches(cudaStream_t stream) {
+  std::vector<cudaStream_t> sides(10);
+  for (cudaStream_t& side : sides) follow(side = new_stream(), stream);
+  for (cudaStream_t side : sides) {
+    launch_empty(side, 10);
+    follow(stream, side);
+  }
+}
+
+// A graph of 100 kernels, replayed on each of several streams.
+Workload replays(void (*shape)(cudaStream_t), int streams, int iterations) {
   std::vector<std::pair<cudaGraphExec_t, cudaStream_t>> lanes(streams);
   for (auto& lane : lanes) {
     lane.second = new_stream();
-    cudaGraph_t graph = capture(lane.second, [&] { launch_empty(lane.second, 100); });
+    cudaGraph_t graph = capture(lane.second, [&] { shape(lane.second); });
     CHECK(cudaGraphInstantiate(&lane.first, graph));
   }
   const auto loop = [lanes](int times) {
@@ -134,14 +156,58 @@ Workload replays(int streams, int iterations) {
   return {iterations, 100L * streams, 0, loop};
 }
 
+// A chain of kernels whose argument is the turn, so that no two captures are equal.
+cudaGraph_t capture_turn(cudaStream_t stream, int nodes, int turn) {
+  return capture(stream, [=] {
+    for (int i = 0; i < nodes; ++i) numbered<<<1, 1, 0, stream>>>(turn);
+  });
+}
+
+void update(cudaGraphExec_t executable, cudaGraph_t graph) {
+  cudaGraphExecUpdateResultInfo info;
+  CHECK(cudaGraphExecUpdate(executable, graph, &info));
+}
+
+// As an inference engine does: on every turn it captures anew, updates its graph and launches it.
+Workload recaptures(int nodes, int iterations) {
+  cudaStream_t stream = new_stream();
+  cudaGraphExec_t executable;
+  CHECK(cudaGraphInstantiate(&executable, capture_turn(stream, nodes, 0)));
+  const auto loop = [=](int times) {
+    for (int turn = 1; turn <= times; ++turn) {
+      cudaGraph_t graph = capture_turn(stream, nodes, turn);
+      update(executable, graph);
+      CHECK(cudaGraphDestroy(graph));
+      CHECK(cudaGraphLaunch(executable, stream));
+    }
+  };
+  return {iterations, nodes, 0, loop};
+}
+
+// Nothing but updates, from two graphs in turn.
+Workload updates(int nodes, int iterations) {
+  cudaStream_t stream = new_stream();
+  const std::vector<cudaGraph_t> graphs = {capture_turn(stream, nodes, 1),
+                                           capture_turn(stream, nodes, 0)};
+  cudaGraphExec_t executable;
+  CHECK(cudaGraphInstantiate(&executable, graphs[1]));
+  const auto loop = [=](int times) {
+    for (int turn = 0; turn < times; ++turn) update(executable, graphs[turn % 2]);
+  };
+  return {iterations, 0, 0, loop};
+}
+
 Workload make_workload(const std::string& name) {
   if (name == "one_kernel") return empty_kernels(1);
   if (name == "empty") return empty_kernels(40000);
   if (name == "threads") return eight_threads();
   if (name == "small_sorts") return sorts(1 << 14, 2000);
   if (name == "large_sorts") return sorts(1 << 26, 50);
-  if (name == "graph") return replays(1, 600);
-  if (name == "soak") return replays(4, 250);
+  if (name == "graph") return replays(chain, 1, 600);
+  if (name == "branches") return replays(branches, 1, 600);
+  if (name == "update") return recaptures(500, 50);
+  if (name == "large_update") return updates(50000, 2);
+  if (name == "soak") return replays(chain, 4, 250);
   std::fprintf(stderr, "workloads: no workload is named '%s'\n", name.c_str());
   _exit(2);
 }

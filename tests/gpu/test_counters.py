@@ -1,0 +1,206 @@
+"""`--counters`: Nsight Compute's figures, and programs that behave as they do without it."""
+
+import csv
+import json
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from statistics import median
+
+import pytest
+from harness import built, case, execute, launchtrace, launchtrace_path, output, shapes, together
+from overhead import ncu
+
+# Only one process can have a GPU's counters.
+pytestmark = pytest.mark.alone
+
+SEGSORT = ["--overflow", "device", "--repeat", "4"]
+
+
+def figures(call, key):
+    return [step["counters"] and step["counters"][key] for step in call["steps"]]
+
+
+def beside_ncu(record, program, scratch):
+    """For each kernel step of over 10 µs: its name, our figures, and ncu's of the same launches."""
+    trace = record(program, "--counters")
+    assert (trace.report["complete"], trace.problems) == (True, set())
+    rows = csv.DictReader(
+        launchtrace("export", trace.path, "--format", "csv", "-o", "-").splitlines()
+    )
+    rows = sorted((r for r in rows if r["kind"] == "kernel"), key=lambda r: int(r["host_start_ns"]))
+    measured = defaultdict(list)
+    for row, reading in zip(rows, ncu.readings(program, scratch / "ncu.csv"), strict=True):
+        if not row["time_ns"]:
+            measured[int(row["call_id"]), int(row["step"]) - 1].append(reading)
+    for number, call in enumerate(trace.report["calls"]):
+        for position, step in enumerate(call["steps"]):
+            if (
+                step["kind"] != "kernel"
+                or call["count"] == 1
+                or step["time_ns"]["median"] <= 10_000
+            ):
+                continue
+            readings = measured[number, position]
+            assert {reading.symbol for reading in readings} == {step["symbol"]}
+            keys = ["achieved_occupancy", "sm_active", "dram_bytes"]
+            ours = {key: step["counters"][key] for key in keys}
+            theirs = {key: median(getattr(reading, key) for reading in readings) for key in keys}
+            name = f"{'/'.join(call['path'])}/{call['name']} {position + 1} {step['base_name']}"
+            print(
+                json.dumps(
+                    {"step": name, "ns": step["time_ns"]["median"], "ours": ours, "ncu": theirs}
+                )
+            )
+            yield name, ours, theirs
+
+
+def assert_agree(compared):
+    apart = [
+        (name, ours, theirs)
+        for name, ours, theirs in compared
+        if abs(ours["achieved_occupancy"] - theirs["achieved_occupancy"]) > 0.02
+        or (
+            theirs["dram_bytes"] > 10e6
+            and abs(ours["dram_bytes"] / theirs["dram_bytes"] - 1) > 0.05
+        )
+    ]
+    assert not apart
+
+
+def test_full_lopsided_and_idle_kernels_agree_with_ncu(record, tmp_path):
+    compared = list(beside_ncu(record, case("counters/shapes"), tmp_path))
+    assert_agree(compared)
+    ours = {name.split()[-1]: figures for name, figures, _ in compared}
+    assert ours["full"]["achieved_occupancy"] > 0.9 > 0.2 > ours["lopsided"]["achieved_occupancy"]
+    assert ours["full"]["sm_active"] > 0.9 > 0.05 > ours["mostly_idle"]["sm_active"]
+    assert ours["streaming"]["dram_bytes"] == pytest.approx(2 << 28, rel=0.1)
+    for name, our, their in compared:
+        assert our["sm_active"] == pytest.approx(their["sm_active"], abs=0.05), name
+
+
+def test_the_segmented_sorts_agree_with_ncu(record, tmp_path):
+    compared = list(beside_ncu(record, [built("samples/segsort"), *SEGSORT], tmp_path))
+    assert len(compared) >= 20
+    assert_agree(compared)
+
+
+def test_a_graph_runs_and_is_measured_as_a_whole(record):
+    trace = record("counters/replays", "--counters")
+    trace.assert_exact(timed=False)
+    direct, replay = trace.call("work", "direct"), trace.call("work", "replay")
+    assert replay["graph_counters"]["dram_bytes"] == pytest.approx(
+        sum(figures(direct, "dram_bytes")), rel=0.1
+    )
+    assert [step["direct_counters"] for step in replay["steps"]] == [
+        step["counters"] for step in direct["steps"]
+    ]
+    for ours, theirs in zip(replay["steps"], direct["steps"], strict=True):
+        assert ours["time_ns"]["max"] < 2 * theirs["time_ns"]["median"]
+
+
+@pytest.mark.parametrize("scenario", ["blocked_by_the_host", "kernels_in_tandem"])
+def test_kernels_that_wait_are_given_up(record, scenario):
+    trace = record(f"counters/{scenario}", "--counters")
+    trace.assert_exact(timed=False)
+    assert "waits for the host" in trace.message("environment")
+    if scenario == "blocked_by_the_host":
+        assert figures(trace.call("afterwards"), "samples") == [3]
+
+
+def test_another_thread_does_not_leak_in(record):
+    trace = record("counters/noisy_neighbour", "--counters")
+    trace.assert_exact(timed=False)
+    assert figures(trace.call("quiet"), "dram_bytes")[0] < 10e6
+    assert figures(trace.call("quiet"), "sm_active")[0] < 0.05
+
+
+def test_nothing_is_measured_beside_a_capture(record):
+    trace = record("counters/beside_a_capture", "--counters")
+    trace.assert_exact(timed=False)
+    assert figures(trace.call("direct"), "samples") == [None]
+    assert "being captured" in trace.message("environment")
+
+
+def test_further_metrics(record):
+    metrics = "sm__ctas_launched.sum,sm__throughput.avg.pct_of_peak_sustained_elapsed,nonsense"
+    trace = record(
+        "counters/shapes", "--counters-metric", metrics, "--counters-kernel", "mostly_idle"
+    )
+    assert figures(trace.call("shapes"), "metrics") == [
+        None,
+        None,
+        {"sm__ctas_launched.sum": 4},
+        None,
+        None,
+    ]
+    assert "passes" in trace.message("environment")
+    assert '"nonsense" is refused' in trace.message("environment")
+
+
+def test_an_old_cupti_is_named(record):
+    trace = record("processes/worker", "--counters", "--cupti", built("cupti/12.4.127"))
+    trace.assert_exact(timed=False)
+    assert trace.outcome.stderr.count("launchtrace: no counters:") == 1
+    assert "older than CUDA 12.6 Update 2" in trace.message("environment")
+
+
+def test_doctor_measures_a_kernel():
+    assert "--counters works" in output([launchtrace_path(), "doctor"])
+
+
+# Each process pays a second for the counters, so the scenarios of a program run in one.
+PROGRAMS = {
+    "blocking": ["allocations", "modules", "streams_and_graphs", "foreign_memory", "contexts"],
+    "blocking_copies": [],
+    "children": [],
+    "conditionals": [],
+    "delays": [],
+    "device_graphs": [],
+    "device_kernels": [],
+    "endings": ["many_kernels", "by_device_fault"],
+    "graphs": [],
+    "identities": ["twins", "occupancy_limits", "green"],
+    "launches": [],
+    "launches-per-thread": [],
+    "occupancy": [],
+    "processes": ["fork_while_launching", "sixty_four_threads", "device_reset", "several_contexts"],
+    "ranges": [],
+    "stacks": [],
+    "transfers": [],
+    "unmarked": [],
+    "updates": [],
+}
+
+
+def results(outcome):
+    return outcome.status, [line["executed"] for line in outcome.printed if "executed" in line]
+
+
+def calls(trace):
+    return sorted(
+        (c["name"], c["mode"], c["count"], repr(shapes(c["steps"]))) for c in trace.report["calls"]
+    )
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_the_cases_compute_the_same(record, program):
+    command = together(program, PROGRAMS[program])
+    with ThreadPoolExecutor() as pool:
+        counted, plain = pool.map(
+            lambda flag: record(command, flag, status=None), ["--counters", "-q"]
+        )
+    assert results(counted.outcome) == results(plain.outcome)
+    assert plain.outcome.status == (7 if program == "endings" else 0)
+    assert "no counters:" not in counted.outcome.stderr
+    assert counted.report["complete"] == plain.report["complete"]
+    assert calls(counted) == calls(plain)
+
+
+def test_the_samples_compute_the_same(record):
+    sorts = [built("samples/sorts"), "--repeat", "3"]
+    assert record(sorts, "--counters").outcome.stdout == execute(sorts).stdout
+    # It checks each result against a sort on the CPU, and fails if one differs.
+    record(
+        [built("samples/segsort"), "--mode", "both", "--workload", "uniform,few", *SEGSORT],
+        "--counters",
+    )
