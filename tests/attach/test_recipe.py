@@ -113,3 +113,13 @@ def test_a_test_launcher_does_not_break_a_build_with_no_driver(directory, tmp_pa
     launcher = f"-DCMAKE_TEST_LAUNCHER={LAUNCHTRACE};check;--snapshot;{tmp_path}/{{test}}.snap;--"
     listed = run(["ctest", "-N", "--test-dir", build(tmp_path, launcher, target="google")])
     assert "Sort.Pairs" in listed
+
+
+@pytest.mark.parametrize("program", ["google", "catch"])
+def test_with_stacks_each_case_is_the_path_of_its_calls(directory, tmp_path, program):
+    trace, cupti = tmp_path / "t.ltrace", STAND_IN / "cupti/libcupti.so.13"
+    command = [LAUNCHTRACE, "--stacks", "--cupti", cupti, "-o", trace, "--", directory / program]
+    run(command, LD_LIBRARY_PATH=str(STAND_IN / "driver"))
+    calls = json.loads(run([LAUNCHTRACE, "show", trace, "--json"]))["calls"]
+    cases = [name for name, listed in TESTS.items() if listed.startswith(program)]
+    assert [(call["path"], call["name"]) for call in calls] == [([case], "sort") for case in cases]

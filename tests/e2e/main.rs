@@ -6,6 +6,7 @@ mod bodies;
 mod counters;
 mod endings;
 mod graphs;
+mod grouping;
 mod hazards;
 mod identities;
 mod launches;

@@ -130,7 +130,7 @@ impl<'a> Diff<'a> {
         let kernels = self.old.kernels.iter().chain(&self.new.kernels);
         let names: Vec<_> = kernels.map(|kernel| &kernel.name).collect();
         let signatures = names.iter().map(|name| name.signature());
-        signatures.zip(names::display_names(&names)).collect()
+        signatures.zip(names::report_names(&names)).collect()
     }
 
     /// Why the builds might differ in more than was found.

@@ -126,7 +126,7 @@ impl<'a> Inventory<'a> {
     /// A short name for each kernel, in order.
     pub fn display_names(&self) -> Vec<String> {
         let names: Vec<_> = self.kernels.iter().map(|kernel| &kernel.name).collect();
-        names::display_names(&names)
+        names::report_names(&names)
     }
 
     pub fn targets(&self) -> BTreeMap<Target, TargetSummary> {

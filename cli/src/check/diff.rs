@@ -174,7 +174,7 @@ impl Sides<'_> {
         let texts: BTreeSet<&Text> = kernels.map(|step| &step.name).collect();
         let parse = |text: &&Text| KernelName::from_identity(text);
         let parsed: Vec<KernelName> = texts.iter().map(parse).collect();
-        let short = names::display_names(&Vec::from_iter(&parsed));
+        let short = names::report_names(&Vec::from_iter(&parsed));
         let entry = |(text, (parsed, short)): (&Text, (KernelName, String))| {
             // Only a C++ signature can be shortened.
             let shown = if text.ends_with(')') {

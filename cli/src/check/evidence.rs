@@ -3,9 +3,14 @@
 use super::Report;
 use crate::model::{Ending, Problem, ProblemKind, Trace};
 pub use crate::options::Allowances;
+use crate::select::unmatched::NO_WINDOW;
 
 pub(super) fn weigh(trace: &Trace, allowances: Allowances, report: &mut Report) {
     report.obstacles.extend(failed_programs(trace));
+    let is_windowed = trace.provenance.request.grouping.profiler_window;
+    if is_windowed && trace.window.openings == 0 && trace.totals.operations() > 0 {
+        report.obstacles.push(NO_WINDOW.to_owned());
+    }
     report.notes.extend(unknown_endings(trace));
     for problem in &trace.problems {
         let text = describe(trace, problem);

@@ -17,7 +17,7 @@ pub use report::{Case, Failure, Report, Suite, Update, Verdict};
 use anyhow::Result;
 
 use crate::files::stored::Changes;
-use crate::model::{Request, Trace};
+use crate::model::{Grouping, Request, Trace};
 use crate::read;
 use crate::select::Selection;
 use crate::select::unmatched;
@@ -42,7 +42,7 @@ pub(crate) struct Judgement {
 
 /// Fails only if the trace cannot be read again, or a snapshot cannot be updated.
 pub fn judge(trace: &Trace, expected: Expectations) -> Result<Report> {
-    let request = expected.request()?;
+    let request = expected.request(Grouping::default())?;
     Ok(expected.judge(&read::again(trace, request)?)?.report)
 }
 
@@ -56,11 +56,11 @@ impl Expectations {
     }
 
     /// How the trace has to be read for [`Self::judge`].
-    pub(crate) fn request(&self) -> Result<Request> {
+    pub(crate) fn request(&self, grouping: Grouping) -> Result<Request> {
         let calls = self.whole_selection()?.call;
         Ok(match (&self.snapshot, &self.rules) {
             (Some(file), _) => file.request(calls),
-            (None, Some(rules)) => rules.request(calls),
+            (None, Some(rules)) => rules.request(calls, grouping),
             (None, None) => Request::default(),
         })
     }
@@ -94,7 +94,8 @@ impl Expectations {
             report.notes.push(note.to_owned());
         } else if let Some(rules) = &self.rules {
             // Rules and snapshots group the unmarked work of several threads differently.
-            let again = has_snapshot.then(|| read::again(trace, rules.request(selection.call)));
+            let request = rules.request(selection.call, trace.provenance.request.grouping.clone());
+            let again = has_snapshot.then(|| read::again(trace, request));
             let again = again.transpose()?;
             let subject = rules::Subject {
                 trace: again.as_ref().unwrap_or(trace),

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::model::Process;
+use crate::model::{Id, Process, Trace};
 use crate::names;
 
 /// Options of GoogleTest and Catch2 that say how a test runs and reports, and not which test it is.
@@ -35,8 +35,12 @@ pub fn without_lines(name: &str) -> String {
 }
 
 /// What a process's calls are listed under: its program, or else the test that it ran.
-pub fn of_owner(process: &Process, by_test: bool) -> String {
-    if by_test {
+pub fn of_owner(trace: &Trace, id: Id<Process>, by_test: bool) -> String {
+    let process = &trace.processes[id];
+    if trace.provenance.processes[id.index()].runs_pytest {
+        // Its calls name their tests, and its workers are started under other names than it is.
+        "pytest".to_owned()
+    } else if by_test {
         of_process(&process.program, &process.command)
     } else {
         process.program.clone()

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::kernels::{self, KernelIds, KernelMatch, Matches};
+use super::phases::{self, PhasePair};
 use super::runs::pooled;
 use super::time::{Judgement, TimeChange};
 use crate::align::{Pair, Runs, align_runs};
@@ -198,6 +199,10 @@ impl<'t> Diff<'t> {
 
     pub(crate) fn span(&self) -> Option<Judgement> {
         Judgement::of_spans([&self.runs[0], &self.runs[1]])
+    }
+
+    pub(crate) fn phases(&self) -> Vec<PhasePair> {
+        phases::pair([&self.runs[0], &self.runs[1]])
     }
 
     /// Goes through all the blocks.

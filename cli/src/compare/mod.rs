@@ -7,6 +7,7 @@ mod diff;
 mod kernels;
 mod key_types;
 mod pairing;
+pub(crate) mod phases;
 pub(crate) mod ranks;
 pub(crate) mod runs;
 mod time;

@@ -4,6 +4,7 @@ use serde::Serialize;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::statistics::Statistics;
 
+use super::phases;
 use super::runs::{self, pooled};
 use crate::model::{Call, Mode, Stats};
 
@@ -113,27 +114,31 @@ impl Judgement {
         })
     }
 
-    /// Of a call's span, given the call as each run of each side made it.
+    /// Of a call's span, given the call as each run of each side made it. For calls that go through
+    /// the same phases, it is of the phase that changed most.
     pub(crate) fn of_spans(calls: [&[Call<'_>]; 2]) -> Option<Self> {
-        let [old, new] = calls.map(|runs| Vec::from_iter(runs.iter().filter_map(|it| it.span())));
-        let mut judgement = Self::of(&old, &new)?;
-        let is_direct = |runs: &[Call<'_>]| runs[0].mode() == Mode::Direct;
+        let spans = |runs: &[Call<'_>]| Spans {
+            runs: runs.iter().filter_map(|it| it.span()).collect(),
+            busy: runs::times(runs).busy,
+            mode: runs[0].mode(),
+        };
+        phases::greatest_change(&phases::pair(calls)).or_else(|| Self::between(calls.map(spans)))
+    }
+
+    pub(super) fn between([old, new]: [Spans; 2]) -> Option<Self> {
+        let mut judgement = Self::of(&old.runs, &new.runs)?;
         let is_judged = judgement.change.trend != Trend::TooFewSamples;
-        if judgement.interval.is_none() && is_judged && calls.into_iter().any(is_direct) {
+        let has_direct = [old.mode, new.mode].contains(&Mode::Direct);
+        if judgement.interval.is_none() && is_judged && has_direct {
             // A host that is slow for a whole run stretches every direct span in it. It cannot
             // stretch the kernels, so those alone must outlast the other side's span.
             let is_slower = judgement.change.ratio > 1.0;
-            let [fast, slow] = if is_slower {
-                calls
-            } else {
-                [calls[1], calls[0]]
+            let [fast, slow] = if is_slower { [old, new] } else { [new, old] };
+            let least = match slow.mode {
+                Mode::Direct => slow.busy,
+                Mode::Replay => pooled(&slow.runs),
             };
-            let (span, times) = (runs::times(fast).span?, runs::times(slow));
-            let least = if is_direct(slow) {
-                times.busy
-            } else {
-                times.span
-            };
+            let span = pooled(&fast.runs)?;
             if !least.is_some_and(|least| beats(span, least)) {
                 judgement.change.trend = Trend::TooFewSamples;
                 judgement.needs_runs = true;
@@ -141,6 +146,14 @@ impl Judgement {
         }
         Some(judgement)
     }
+}
+
+/// The span of a call, or of one of its phases, on one side.
+pub(super) struct Spans {
+    /// One for each run that timed it.
+    pub runs: Vec<Stats>,
+    pub busy: Option<Stats>,
+    pub mode: Mode,
 }
 
 /// Welch's interval for the ratio, from the logarithms of the runs' medians.

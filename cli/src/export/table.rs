@@ -81,7 +81,14 @@ pub fn write<W: TableWriter>(out: &mut W, subject: &Subject<'_>) -> io::Result<(
                 (op.instance(), &processes[op.process().index()]);
             out.push(&label);
             let call = instance.map_or(&no_call, |it| &calls[it.call().index()]);
-            call.iter().for_each(|cell| out.push(cell));
+            match instance.filter(|it| it.has_raw_names()) {
+                Some(instance) => {
+                    out.push(&W::prepare(text(instance.name())));
+                    out.push(&W::prepare(text(&instance.path().join(PATH_SEPARATOR))));
+                    out.push(&call[2]);
+                }
+                None => call.iter().for_each(|cell| out.push(cell)),
+            }
             out.push_integer(instance.map(|it| it.index() as u64));
             out.push_integer(op.step().map(|step| step + 1));
             work.iter().for_each(|cell| out.push(cell));

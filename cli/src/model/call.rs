@@ -1,6 +1,6 @@
 //! A folded call.
 
-use super::summary::CallData;
+use super::summary::{CallData, CallKey, Phase};
 use super::{Cohort, FoundBy, Gpu, Id, Mode, Origin, Process, Source, Totals, Trace, Work};
 
 /// The instances that agree in program, GPU model, name, path, mode and the shape of each step.
@@ -24,6 +24,23 @@ impl<'t> Call<'t> {
 
     pub(super) fn data(self) -> &'t CallData {
         &self.trace.summary.calls[self.id]
+    }
+
+    pub(crate) fn key(self) -> &'t CallKey {
+        &self.data().key
+    }
+
+    /// The runs of its instances, in order, if those clearly differ. Otherwise there are none.
+    pub(crate) fn phases(self) -> Vec<Phase> {
+        (self.data().timeline.as_ref()).map_or(Vec::new(), |timeline| timeline.phases())
+    }
+
+    /// The user's own line for a step of its first instance.
+    pub(crate) fn source_at(self, position: usize) -> Option<&'t Source> {
+        let first = &self.data().first;
+        let known = first.sources.get(position);
+        let source = known.or_else(|| first.sources.get(first.steps.first_alike(position)));
+        source?.map(|source| &self.trace.sources[source])
     }
 
     /// Its position in [`Trace::calls`].

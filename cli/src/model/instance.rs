@@ -1,7 +1,7 @@
 //! One execution of a call.
 
 use super::summary::{Busy, CallData};
-use super::{Call, Id, Mode, Op, Origin, Process, Site, Source, Span, Trace};
+use super::{Call, Id, Mode, Op, Origin, Process, RawTitle, Site, Source, Span, Trace};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct InstanceData {
@@ -9,6 +9,7 @@ pub(crate) struct InstanceData {
     pub number: u64,
     pub call: Id<CallData>,
     pub origin: Id<Origin>,
+    pub raw: RawTitle,
     pub steps: u64,
     pub host: Span,
     pub query_time: u64,
@@ -52,13 +53,21 @@ impl<'t> Instance<'t> {
         self.trace.step_of(self.index(), position)
     }
 
+    /// Whether its name or its path is not that of its call.
+    pub(crate) fn has_raw_names(self) -> bool {
+        let (RawTitle { path, name }, origin) = (self.data.raw, self.origin());
+        name.is_some_and(|name| name != origin.name) || (path.is_some() && path != origin.path)
+    }
+
+    /// As the program gave it, with any counter that its call's name lacks.
     pub fn name(self) -> &'t str {
-        &self.trace.names[self.origin().name]
+        &self.trace.names[self.data.raw.name.unwrap_or(self.origin().name)]
     }
 
     /// The ranges around it, outermost first. For a replay, those at the time of capture.
     pub fn path(self) -> Vec<&'t str> {
-        self.trace.path_names(self.origin().path)
+        self.trace
+            .path_names(self.data.raw.path.or(self.origin().path))
     }
 
     /// For a replay, the ranges around the graph's launch.

@@ -11,6 +11,7 @@ mod counters;
 mod delay;
 mod glob;
 mod instance;
+mod notes;
 pub mod occupancy;
 mod op;
 mod origin;
@@ -36,15 +37,16 @@ pub(crate) use delay::{Delay, DelayCause, Delays, DelaysByCall};
 pub use glob::Glob;
 pub use instance::Instance;
 pub(crate) use instance::InstanceData;
+pub(crate) use notes::{Bystanders, Loop, Window};
 pub(crate) use op::{Membership, Operation, Site, Watch};
 pub use op::{Op, Span};
 pub use origin::{FoundBy, Mode, Source};
-pub(crate) use origin::{Origin, Path, PathNode};
+pub(crate) use origin::{Lines, Origin, Path, PathNode, RawTitle};
 pub(crate) use problem::{FailedCall, Failure};
 pub use problem::{Problem, ProblemKind};
 pub use process::{Ending, Gpu, Module, Process, Range, Run, Timing};
 pub use request::Options;
-pub(crate) use request::{Fold, Request};
+pub(crate) use request::{Edition, Fold, Grouping, Request};
 pub(crate) use stats::Samples;
 pub use stats::{Bounds, Stats};
 pub use steps::{Block, CallTimes, Step};
@@ -89,6 +91,8 @@ pub struct Trace {
     pub(crate) codes: Vec<Code>,
     pub(crate) delays: DelaysByCall,
     pub(crate) summary: Summary,
+    pub(crate) window: Window,
+    pub(crate) bystanders: Bystanders,
     /// The driver calls that failed, in order of their first failure.
     pub(crate) failed_calls: Vec<FailedCall>,
     pub(crate) provenance: Provenance,
@@ -109,7 +113,10 @@ pub(crate) struct Provenance {
     pub skips_times: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
+/// Unmarked work that a loop left behind, by its stream and the times at which it was submitted.
+pub(crate) type Strays = rustc_hash::FxHashMap<u32, Span>;
+
+#[derive(Clone, Debug)]
 pub(crate) struct ProcessProvenance {
     /// Its position among the source's processes.
     pub part: usize,
@@ -120,6 +127,8 @@ pub(crate) struct ProcessProvenance {
     pub totals: Totals,
     /// Whether it ran with `--timing sampled`.
     pub is_sampled: bool,
+    pub strays: Strays,
+    pub runs_pytest: bool,
 }
 
 impl Trace {

@@ -64,6 +64,22 @@ impl fmt::Display for Source {
     }
 }
 
+/// Where an operation came from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Lines {
+    /// The user's own line.
+    pub own: Option<Id<Source>>,
+    /// The innermost line of Python, which may be in an installed package.
+    pub inner: Option<Id<Source>>,
+}
+
+/// An instance's ranges and name as the program gave them, where those are known and wanted.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct RawTitle {
+    pub path: Path,
+    pub name: Option<Id<Name>>,
+}
+
 /// Nested ranges, by their innermost. `None` is outside all ranges.
 pub(crate) type Path = Option<Id<PathNode>>;
 

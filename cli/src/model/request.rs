@@ -26,11 +26,38 @@ pub(crate) enum Fold {
     Sizes,
 }
 
+/// What changes the calls, apart from the choice of ranges and functions.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Grouping {
+    /// The ranges that match one of these are one range, named by it.
+    pub merge: Vec<Glob>,
+    /// Only what lies between `cudaProfilerStart` and `cudaProfilerStop` is part of a call.
+    pub profiler_window: bool,
+}
+
+/// Which rules find the calls. The earlier ones explain why an older snapshot lists other calls.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Edition {
+    #[default]
+    Current,
+    /// Without tests as paths, operators, jitted functions and normalised names. It is coarser or
+    /// finer, but never wrong.
+    Unrefined,
+    /// Also without work for other threads, turns beside pending work, and the stubs of templates.
+    Uncorrected,
+}
+
 /// How to group and fold a trace, and which of the summary's costlier parts to fill.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Request {
     /// Ranges and functions that are calls, before any other rule.
     pub calls: Vec<Glob>,
+    pub grouping: Grouping,
+    pub edition: Edition,
+    /// Keep the names that were merged or lost a counter, for rows. Their number may follow the launches.
+    pub raw_names: bool,
+    /// Total the host waits by call even where there are no stacks to give their lines.
+    pub waits: bool,
     pub fold: Fold,
     /// In a process with several threads, group unmarked work in a way that no schedule changes: a
     /// group ends only at its own thread's next wait or marked operation. What a thread never waits

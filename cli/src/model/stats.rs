@@ -142,7 +142,7 @@ impl Samples {
     }
 
     /// By nearest rank, so that an exact one is a value that was measured.
-    fn percentiles<const N: usize>(&self, percents: [u64; N]) -> Option<[u64; N]> {
+    pub fn percentiles<const N: usize>(&self, percents: [u64; N]) -> Option<[u64; N]> {
         let last = self.count.checked_sub(1)?;
         let ranks = percents.map(|percent| (self.count * percent).div_ceil(100) - 1);
         let values = match &self.store {

@@ -1,7 +1,7 @@
 //! A call's steps and times, summarised over its instances.
 
 use super::summary::{Measures, Tally};
-use super::{Bounds, Call, Dim3, Op, Samples, Stats, Timing, Watch, Work};
+use super::{Bounds, Call, Dim3, Launch, Op, Samples, Stats, Timing, Watch, Work};
 use crate::model::repeats::{self, Repeat};
 
 /// One position in a call's sequence.
@@ -26,6 +26,18 @@ pub struct Step<'t> {
     pub offset: Option<u64>,
     /// Executions of a kernel that have no time, apart from those that were skipped on purpose.
     pub untimed: u64,
+}
+
+impl Step<'_> {
+    /// A figure of its launch, for its smallest and for its largest grid.
+    pub(crate) fn by_grid(&self, figure: impl Fn(&Launch) -> Option<f64>) -> Option<Bounds<f64>> {
+        let (launch, grids) = (self.work.launch()?, self.grids?);
+        let [min, max] = [grids.min, grids.max].map(|grid| figure(&Launch { grid, ..*launch }));
+        Some(Bounds {
+            min: min?,
+            max: max?,
+        })
+    }
 }
 
 impl<'t> Op<'t> {

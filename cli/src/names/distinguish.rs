@@ -26,15 +26,22 @@ pub fn display_names(names: &[&KernelName]) -> Vec<String> {
     shorten(names, Show::Fewest)
 }
 
+/// What reports call kernels. As [`display_names`], but a part of an argument never passes for an
+/// argument, and a generic kernel begins with its purpose.
+pub(crate) fn report_names(names: &[&KernelName]) -> Vec<String> {
+    shorten(names, Show::InPlace)
+}
+
 /// Like [`display_names`], but with every argument that varies among kernels of one base name.
 /// An argument that always repeats another is shown once.
 pub fn varying_arguments(names: &[&KernelName]) -> Vec<String> {
     shorten(names, Show::AllVarying)
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Show {
     Fewest,
+    InPlace,
     AllVarying,
 }
 
@@ -45,6 +52,18 @@ type Path = Vec<usize>;
 struct Column<'a> {
     path: Path,
     labels: Vec<&'a str>,
+    /// The whole of each one's text.
+    texts: Vec<&'a str>,
+}
+
+impl Column<'_> {
+    fn name_lambdas_by_parameters(&mut self) {
+        let labels: Option<Vec<&str>> = self.texts.iter().map(|it| innermost_lambda(it)).collect();
+        let parts = |labels: &[&str]| FxHashSet::from_iter(labels).len();
+        if let Some(labels) = labels.filter(|labels| parts(labels) == parts(&self.labels)) {
+            self.labels = labels;
+        }
+    }
 }
 
 struct Member<'a> {
@@ -56,12 +75,17 @@ struct Member<'a> {
 }
 
 fn shorten(names: &[&KernelName], show: Show) -> Vec<String> {
-    let families = classes(0..names.len(), |index| &names[index].base_name);
+    let stem = |name: &&KernelName| match show {
+        Show::InPlace => name.plain_name(),
+        _ => name.base_name.clone(),
+    };
+    let stems = Vec::from_iter(names.iter().map(stem));
+    let families = classes(0..names.len(), |index| &stems[index]);
     let name_all = |family: &Vec<usize>| {
         let signatures: Vec<String> = family.iter().map(|&at| names[at].signature()).collect();
         let kernels = classes(0..family.len(), |row| &signatures[row]);
         let distinct: Vec<&str> = kernels.iter().map(|same| &*signatures[same[0]]).collect();
-        let named = name_family(&names[family[0]].base_name, &distinct, show);
+        let named = name_family(&stems[family[0]], &distinct, show);
         let mut short = Vec::with_capacity(family.len());
         for (same, name) in kernels.iter().zip(named) {
             short.extend(same.iter().map(|&row| (family[row], name.clone())));
@@ -100,7 +124,7 @@ fn name_family(base_name: &str, signatures: &[&str], show: Show) -> Vec<String> 
             pending.extend(split(&mut members, &set, show));
         }
     }
-    let mut names: Vec<String> = members.iter().map(Member::name).collect();
+    let mut names = Vec::from_iter(members.iter().map(|member| member.name(show)));
     // Labels from different positions can happen to read alike.
     let alike = classes(0..names.len(), |index| &names[index]);
     for index in alike.into_iter().filter(|set| set.len() > 1).flatten() {
@@ -114,6 +138,15 @@ fn split(members: &mut [Member], set: &[usize], show: Show) -> Vec<Vec<usize>> {
     let roots: Vec<_> = set.iter().map(|&at| Some(members[at].root)).collect();
     let mut columns = Vec::new();
     find_columns(&roots, &mut Path::new(), &mut columns);
+    // PyTorch makes a lambda for each type of element, whose numbers say nothing.
+    if show == Show::InPlace && members[set[0]].base_name.contains(": ") {
+        columns
+            .iter_mut()
+            .for_each(Column::name_lambdas_by_parameters);
+        if columns.iter().any(|column| !is_value(column.labels[0])) {
+            columns.retain(|column| !is_value(column.labels[0]));
+        }
+    }
     let columns = choose(columns, show);
     if columns.is_empty() {
         set.iter().for_each(|&at| members[at].is_overload = true);
@@ -143,7 +176,11 @@ fn find_columns<'a>(nodes: &[Option<&'a Node>], path: &mut Path, columns: &mut V
             labels = without_common_scope(&texts);
         }
         let path = path.clone();
-        columns.push(Column { path, labels });
+        columns.push(Column {
+            path,
+            labels,
+            texts,
+        });
         return;
     }
     let arity = nodes.iter().flatten().map(|n| n.arguments.len()).max();
@@ -157,7 +194,7 @@ fn find_columns<'a>(nodes: &[Option<&'a Node>], path: &mut Path, columns: &mut V
 
 fn choose(mut columns: Vec<Column>, show: Show) -> Vec<Column> {
     match show {
-        Show::Fewest => {
+        Show::Fewest | Show::InPlace => {
             let rank = |column: &Column| {
                 let parts = column.labels.iter().collect::<FxHashSet<_>>().len();
                 let is_long = column.labels.iter().any(|text| text.len() > READABLE_LABEL);
@@ -200,10 +237,89 @@ impl<'a> Member<'a> {
         }
     }
 
-    /// The labels in source order, each inside the brackets of the nearest labelled parent.
-    fn name(&self) -> String {
+    fn name(&self, show: Show) -> String {
         let scoped = self.labels.get(&Path::new());
-        let mut name = scoped.copied().unwrap_or(self.base_name).to_owned();
+        let stem = scoped.copied().unwrap_or(self.base_name);
+        let arguments = match show {
+            Show::InPlace => {
+                (self.tag()).map_or_else(|| self.in_place(self.root, &[]), |tag| format!("<{tag}>"))
+            }
+            _ => self.listed(),
+        };
+        let parameters = if self.is_overload {
+            self.parameters
+        } else {
+            ""
+        };
+        format!("{stem}{arguments}{parameters}")
+    }
+
+    /// The arguments of the node at `path` that have a label or hold one.
+    fn labelled(&self, path: &[usize]) -> Vec<usize> {
+        let labelled = self.labels.iter().filter(|(_, label)| !label.is_empty());
+        let inside = labelled.filter_map(|(other, _)| other.strip_prefix(path)?.first());
+        let mut indices = Vec::from_iter(inside.copied());
+        indices.dedup();
+        indices
+    }
+
+    /// The node's list of arguments with just the labels in it: `<int>`, `<..int..>` for one that is
+    /// inside an argument, or `<array<.., 3>>`.
+    fn in_place(&self, node: &Node, path: &[usize]) -> String {
+        let (indices, is_inner) = (self.labelled(path), !path.is_empty());
+        let (mut items, mut next) = (Vec::new(), 0);
+        for &index in &indices {
+            let (item, is_direct) = self.item(&node.arguments[index], [path, &[index]].concat());
+            items.extend((is_inner && is_direct && index > next).then(|| "..".to_owned()));
+            items.push(if is_direct {
+                item
+            } else {
+                format!("..{item}..")
+            });
+            next = index + 1;
+        }
+        let has_more = is_inner && next > indices.len() && next < node.arguments.len();
+        if has_more && items.last().is_some_and(|last| !last.ends_with("..")) {
+            items.push("..".to_owned());
+        }
+        match items.is_empty() {
+            true => String::new(),
+            false => format!("<{}>", items.join(", ")),
+        }
+    }
+
+    /// What stands for an argument, and whether that is the argument and no part of it. A number
+    /// means nothing without the template that takes it.
+    fn item(&self, node: &Node, path: Path) -> (String, bool) {
+        let own = self.labels.get(&path).copied();
+        if let (None, &[only]) = (own, &self.labelled(&path)[..]) {
+            let inner = [&path[..], &[only]].concat();
+            if !self.labels.get(&inner).is_some_and(|label| is_value(label)) {
+                return (self.item(&node.arguments[only], inner).0, false);
+            }
+        }
+        let name = own.unwrap_or(node.template());
+        (format!("{name}{}", self.in_place(node, &path)), true)
+    }
+
+    /// A class that is all that tells the kernel apart, and that begins or ends each list around it.
+    /// Such a tag says by its name what it is.
+    fn tag(&self) -> Option<&str> {
+        let (path, label) = self
+            .labels
+            .first_key_value()
+            .filter(|_| self.labels.len() == 1)?;
+        let tag = path.iter().try_fold(self.root, |node, &index| {
+            let is_at_an_end = index == 0 || index + 1 == node.arguments.len();
+            node.arguments.get(index).filter(|_| is_at_an_end)
+        })?;
+        let is_class = label.starts_with(char::is_uppercase) && tag.built_in_type().is_none();
+        (is_class && !path.is_empty()).then_some(label)
+    }
+
+    /// The labels in source order, each inside the brackets of the nearest labelled parent.
+    fn listed(&self) -> String {
+        let mut name = String::new();
         let mut open: Vec<&[usize]> = Vec::new();
         let mut previous: &[usize] = &[];
         for (path, label) in &self.labels {
@@ -222,12 +338,20 @@ impl<'a> Member<'a> {
             name.push_str(label);
             previous = path;
         }
-        name.push_str(&">".repeat(open.len()));
-        if self.is_overload {
-            name.push_str(self.parameters);
-        }
-        name
+        name + &">".repeat(open.len())
     }
+}
+
+/// Whether an argument is a number, a truth value or one of an enumeration.
+fn is_value(label: &str) -> bool {
+    label.starts_with(|it: char| it.is_ascii_digit() || "-(".contains(it))
+        || ["true", "false"].contains(&label)
+}
+
+/// `lambda(float)` for a lambda in any others.
+fn innermost_lambda(text: &str) -> Option<&str> {
+    let lambda = &text[text.rfind("{lambda(")? + 1..];
+    Some(&lambda[..lambda.find('#')?]).filter(|lambda| lambda.len() <= 2 * READABLE_LABEL)
 }
 
 fn all_equal<T: PartialEq>(values: &[T]) -> bool {
@@ -249,4 +373,44 @@ fn classes<K: Hash + Eq>(
         classes[position].push(item);
     }
     classes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn named<const N: usize>(identities: [&str; N]) -> Vec<String> {
+        let names = identities.map(KernelName::from_identity);
+        report_names(&names.each_ref())
+    }
+
+    #[test]
+    fn a_part_of_an_argument_never_passes_for_an_argument() {
+        for (one, other, name) in [
+            (
+                "k<4, array<char*, 3>>()",
+                "k<4, array<char*, 2>>()",
+                "k<array<.., 3>>",
+            ),
+            (
+                "k<tuple<int, long, int>>()",
+                "k<tuple<int, char, int>>()",
+                "k<..long..>",
+            ),
+            ("k<list<A, B, C>>()", "k<list<A, D, C>>()", "k<..B..>"),
+            (
+                "k<a<b<1, 2, 3>>>()",
+                "k<a<b<1, 7, 3>>>()",
+                "k<..b<.., 2, ..>..>",
+            ),
+            (
+                "k<Policy<int, WarpTier>>()",
+                "k<Policy<int, LargeTier>>()",
+                "k<WarpTier>",
+            ),
+            ("k<Policy, int>()", "k<Policy, long>()", "k<int>"),
+        ] {
+            assert_eq!(named([one, other])[0], name);
+        }
+    }
 }

@@ -32,11 +32,14 @@ impl KernelName {
     }
 }
 
+pub(super) fn is_numbered_test(word: &str) -> bool {
+    NUMBERED_TESTS.iter().any(|it| word.contains(it))
+}
+
 /// `CATCH2_INTERNAL_TEST_12` becomes `CATCH2_INTERNAL_TEST_`.
 pub(crate) fn without_test_numbers(name: &str) -> String {
     let bare = |word| {
-        let is_numbered = NUMBERED_TESTS.iter().any(|it| str::contains(word, it));
-        if is_numbered {
+        if is_numbered_test(word) {
             str::trim_end_matches(word, |c: char| c.is_ascii_digit())
         } else {
             word

@@ -1,15 +1,19 @@
 //! Names of kernels and host functions: demangled, free of build accidents, and short.
 
 mod accidents;
+pub(crate) mod calls;
 mod demangle;
 mod difference;
 mod distinguish;
 mod identity;
+mod overloads;
+mod purpose;
 mod signature;
 mod tokens;
 mod tree;
 
 pub(crate) use difference::{Difference, Place, differences};
+pub(crate) use distinguish::report_names;
 pub use distinguish::{display_names, varying_arguments};
 pub(crate) use identity::without_test_numbers;
 

@@ -28,6 +28,8 @@ const BUILT_IN_WORDS: [&str; 12] = [
 pub struct Node {
     pub text: String,
     pub arguments: Vec<Node>,
+    /// Where in the text its first list of arguments stood.
+    list_at: Option<usize>,
     short_text: OnceCell<String>,
 }
 
@@ -40,6 +42,7 @@ impl Node {
             let list_depth = parents.last().map(|(_, depth)| *depth);
             match token.kind {
                 Kind::Open('<') if parents.len() < MAX_DEPTH => {
+                    node.list_at.get_or_insert(node.text.len());
                     parents.push((std::mem::take(&mut node), token.depth));
                 }
                 Kind::Comma if list_depth.map(|depth| depth + 1) == Some(token.depth) => {
@@ -89,6 +92,12 @@ impl Node {
         self.text == other.text
             && self.arguments.len() == other.arguments.len()
             && pairs.all(|(ours, theirs)| ours.is_like(theirs))
+    }
+
+    /// The name of the template that takes its arguments, without any scope.
+    pub fn template(&self) -> &str {
+        let name = &self.text[..self.list_at.unwrap_or(self.text.len())];
+        name.rsplit("::").next().unwrap_or(name).trim_end()
     }
 
     /// The text as one would say it: `plus` for `cuda::std::plus`, `7` for `(unsigned long)7`.

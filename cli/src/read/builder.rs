@@ -35,6 +35,13 @@ impl Builder<'_> {
 
     #[inline]
     pub fn step(&mut self, instance: Option<OpenInstance>, op: &Operation) {
+        self.count(op);
+        self.sink.step(self.tables, instance, op);
+    }
+
+    /// Counts an operation among those of the whole trace.
+    #[inline]
+    pub fn count(&mut self, op: &Operation) {
         let work = self.tables.work(op.work);
         self.log.totals.count(work, op.gpu.is_some());
         self.log.note_thread(op.site.thread);
@@ -43,7 +50,6 @@ impl Builder<'_> {
         {
             self.log.note_launcher(launch.kernel);
         }
-        self.sink.step(self.tables, instance, op);
     }
 
     #[inline]

@@ -31,6 +31,9 @@ pub struct Definitions {
     pub streams: FxHashMap<u32, Stream>,
     pub names: FxHashMap<u32, Text>,
     pub frames: Frames,
+    /// PyTorch is loaded, and the tracer did not say which threads are autograd's.
+    pub hides_autograd: bool,
+    follows_autograd: bool,
     pub cupti_version: u32,
     /// The CUDA version that the driver supports, as 1000 × major + 10 × minor.
     pub cuda_version: u32,
@@ -272,6 +275,8 @@ pub fn read(
         streams: FxHashMap::default(),
         names: FxHashMap::default(),
         frames: Frames::default(),
+        hides_autograd: false,
+        follows_autograd: false,
         cupti_version: 0,
         cuda_version: 0,
         has_body_limit: false,
@@ -312,6 +317,8 @@ pub fn read(
             record => found.define(tables, stamp.time, record),
         });
     }
+    let is_torch = |module: &Module| file_name(&module.path) == "libtorch_cuda.so";
+    found.hides_autograd = !found.follows_autograd && found.process.modules.iter().any(is_torch);
     let had = |wanted: fn(TroubleKind) -> bool| troubles.iter().any(|(kind, _)| wanted(*kind));
     // One that is still running may be about to start CUDA, but so may one with no journal yet.
     let has_trouble = had(|kind| kind != TroubleKind::StillRunning);
@@ -448,6 +455,10 @@ impl Definitions {
                 module,
                 address,
             } => self.frames.add_frame(id, parent, Place { module, address }),
+            Record::PythonFrame { id, parent, source } => {
+                self.frames.add_python_frame(id, parent, &source)
+            }
+            Record::FollowsAutograd => self.follows_autograd = true,
             Record::Location {
                 module,
                 address,

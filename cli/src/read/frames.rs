@@ -9,6 +9,10 @@ use crate::model::{Source, Text};
 /// More than the tracer records, and an end to a cycle in a damaged trace.
 const MAX_DEPTH: usize = 1024;
 
+const TEMPLATE_STUB: &str = "__wrapper__device_stub";
+/// The module of a Python frame, whose address is its own id.
+const PYTHON: u32 = u32::MAX;
+
 /// A function on a stack, and the place in it that made the next call.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Function {
@@ -18,6 +22,7 @@ pub struct Function {
     column: u32,
     /// Stands in for the line where there is none. A compiler may copy one line to many addresses.
     address: u64,
+    pub is_python: bool,
 }
 
 impl From<&SourceFrame<'_>> for Function {
@@ -28,6 +33,7 @@ impl From<&SourceFrame<'_>> for Function {
             line: frame.line,
             column: frame.column,
             address: 0,
+            is_python: false,
         }
     }
 }
@@ -44,6 +50,21 @@ impl Function {
                 .iter()
                 .any(|start| self.name.starts_with(start))
             || self.name.contains("__device_stub")
+    }
+
+    /// Whether this is a stub that nvcc made, and `outer` the host function of the kernel's name
+    /// that calls it. Where that was inlined, its name may lack its namespaces.
+    pub fn is_stub_of(&self, outer: &Function) -> bool {
+        let kernel = match self.name.contains(TEMPLATE_STUB) {
+            true => outer.name.rsplit("::").next().unwrap_or_default(),
+            false => &outer.name,
+        };
+        let stem = self.name.strip_suffix(kernel);
+        stem.is_some_and(|stem| stem.ends_with("__device_stub_"))
+    }
+
+    pub fn file(&self) -> &str {
+        &self.file
     }
 
     pub fn source(&self) -> Source {
@@ -85,6 +106,33 @@ impl Frames {
         self.nodes.insert(id, Frame { parent, place });
     }
 
+    pub fn add_python_frame(&mut self, id: u32, parent: u32, frame: &SourceFrame<'_>) {
+        let place = Place {
+            module: PYTHON,
+            address: id.into(),
+        };
+        let function = Function {
+            is_python: true,
+            ..frame.into()
+        };
+        self.add_frame(id, parent, place);
+        self.add_location(place, vec![function]);
+    }
+
+    /// Each stack that launches a kernel template, as far as the template's stub.
+    pub fn template_launches(&self) -> impl Iterator<Item = Vec<Function>> {
+        let is_stub = |function: &Function| function.name.contains(TEMPLATE_STUB);
+        self.nodes.iter().filter_map(move |(&id, frame)| {
+            self.locations
+                .get(&frame.place)?
+                .iter()
+                .find(|it| is_stub(it))?;
+            let mut stack = self.stack(id);
+            stack.truncate(stack.iter().rposition(is_stub)? + 1);
+            Some(stack)
+        })
+    }
+
     pub fn add_location(&mut self, place: Place, functions: Vec<Function>) {
         self.locations.insert(place, functions);
     }
@@ -97,6 +145,7 @@ impl Frames {
             line: 0,
             column: 0,
             address: 0,
+            is_python: false,
         }];
         let nodes =
             std::iter::successors(self.nodes.get(&leaf), |frame| self.nodes.get(&frame.parent));

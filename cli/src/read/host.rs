@@ -7,12 +7,11 @@ use launchtrace_format::source::Cursor;
 use launchtrace_format::{self as format, Blocking, Record, WaitCause};
 
 use super::builder::Builder;
-use super::calls::{Caller, Covered, Grouper, Opening, ThreadId};
+use super::calls::{Caller, Covered, Grouper, Opening, Placed, ThreadId};
 use super::definitions::Definitions;
 use super::failures;
 use super::gpu::Join;
 use super::graphs::{Graphs, Launched};
-use super::sink::OpenInstance;
 use super::tables::text;
 use super::watch::Watcher;
 use crate::model::{Cause, Failure, Mode, Operation, ProblemKind, Site, Span, Watch, Work};
@@ -38,7 +37,8 @@ pub struct Host<'a> {
 
 /// A copy that held the host until it was done.
 struct BlockingCopy {
-    instance: OpenInstance,
+    /// Absent outside the window.
+    placed: Option<Placed>,
     op: Operation,
     stream: u32,
     blocking: Blocking,
@@ -108,12 +108,13 @@ impl<'a> Host<'a> {
                 let watch = writer.watcher.take();
                 let work = definitions.work(builder, recorded, definitions.gpu_of(stream))?;
                 if node.is_some() {
-                    let template = self.grouper.capture(builder, caller(stack), Some(work));
+                    let captured =
+                        (self.grouper).capture(builder, caller(stack), Some(stream), Some(work));
                     let launch = match recorded {
                         format::Work::Kernel(launch) => Some(launch),
                         _ => None,
                     };
-                    self.graphs.add_origin(node, template, launch);
+                    self.graphs.add_origin(node, captured, launch);
                     return None;
                 }
                 let mut op = Operation {
@@ -130,10 +131,10 @@ impl<'a> Host<'a> {
                     op.gpu = None;
                     builder.log.skipped += u64::from(matches!(recorded, format::Work::Kernel(_)));
                 }
-                let instance = self.grouper.submit(builder, caller(stack), stream, &op);
+                let placed = self.grouper.submit(builder, caller(stack), stream, &op);
                 if let format::Work::Copy { blocking, .. } = recorded {
                     return (blocking != Blocking::No).then_some(BlockingCopy {
-                        instance,
+                        placed,
                         op,
                         stream,
                         blocking,
@@ -167,6 +168,7 @@ impl<'a> Host<'a> {
             Record::Delay { cause, node, .. } if node.is_some() => {
                 self.graphs.description(thread).delays.push((node, cause))
             }
+            Record::Delay { .. } if self.grouper.is_paused() => {}
             Record::Delay {
                 cause,
                 stack,
@@ -227,11 +229,16 @@ impl<'a> Host<'a> {
                     gpu: definitions.gpu_of(stream),
                     waits_before: self.waits,
                 };
-                self.launch_graph(builder, caller(stack), &launched);
+                self.launch_graph(builder, caller(stack), stream, &launched);
             }
             Record::Window { is_open } => writer.watcher.is_skipping = !is_open,
             Record::Measured(counters) => writer.watcher.measured(builder, definitions, &counters),
             Record::Unmeasured { reason } => writer.watcher.unmeasured(builder, reason),
+            Record::Backward { pass, callers } => {
+                self.grouper.begin_pass(builder, thread, pass, &callers)
+            }
+            Record::Test { name } => self.grouper.follow_pytest(builder, thread, &text(name)),
+            Record::Profiler { on } => self.grouper.switch_profiler(builder, on),
             Record::Unknown(kind) => builder.log.unknown_record(kind),
             record => self.edit_graph(builder, thread, record),
         }
@@ -242,10 +249,9 @@ impl<'a> Host<'a> {
         let graphs = &mut self.graphs;
         match record {
             Record::NodeAdded { node } => {
-                let template = self
-                    .grouper
-                    .capture(builder, Caller { thread, stack: 0 }, None);
-                graphs.add_origin(node, template, None);
+                let captured =
+                    (self.grouper).capture(builder, Caller { thread, stack: 0 }, None, None);
+                graphs.add_origin(node, captured, None);
             }
             Record::NodeCloned { node, original } => graphs.clone_origin(node, original),
             Record::NodeInstantiated { node, source } => {
@@ -278,7 +284,13 @@ impl<'a> Host<'a> {
         }
     }
 
-    fn launch_graph(&mut self, builder: &mut Builder<'_>, caller: Caller, launched: &Launched) {
+    fn launch_graph(
+        &mut self,
+        builder: &mut Builder<'_>,
+        caller: Caller,
+        stream: u32,
+        launched: &Launched,
+    ) {
         builder.log.totals.graph_launches += 1;
         let (definitions, templates) = (&self.definitions, &self.grouper.templates);
         let run = (self.graphs).launch(builder, definitions, templates, &mut self.join, launched);
@@ -287,7 +299,7 @@ impl<'a> Host<'a> {
                 run.joined.iter_mut().for_each(|op| op.gpu = None);
                 builder.log.skipped += run.script.totals.kernels;
             }
-            self.grouper.replay(builder, caller, &run);
+            self.grouper.replay(builder, caller, stream, &run);
         }
     }
 
@@ -333,18 +345,13 @@ impl<'a> Host<'a> {
             ..copy.op
         };
         self.waits += 1;
-        let grouper = &mut self.grouper;
-        grouper.step(builder, thread, Some(copy.instance), &wait);
-        grouper.cover(
-            builder,
-            thread,
-            Covered::Stream(copy.stream),
-            copy.op.host.end,
-        );
-        grouper.query(thread, queries);
-        if let Some(end) = synchronised {
-            grouper.extend_last(thread, end);
+        match copy.placed {
+            Some(placed) => {
+                (self.grouper).wait_in_copy(builder, placed, copy.stream, copy.op.host.end, &wait)
+            }
+            None => builder.count(&wait),
         }
+        self.grouper.query(thread, queries);
     }
 
     fn wait(

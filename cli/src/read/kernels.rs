@@ -71,7 +71,7 @@ pub fn name_all(kernels: &mut Table<Kernel>) {
         })
     });
     let position_of: Vec<usize> = position_of.collect();
-    let names = names::display_names(&distinct);
+    let names = names::report_names(&distinct);
     let mut uses = vec![0; names.len()];
     for (kernel, position) in kernels.values_mut().iter_mut().zip(position_of) {
         uses[position] += 1;

@@ -4,7 +4,8 @@ use launchtrace_format::{self as format, FIRST_OPTIONAL_KIND, TroubleKind};
 use rustc_hash::FxHashMap;
 
 use crate::model::{
-    Delay, DelayCause, Delays, Failure, Id, Interner, Kernel, Origin, Problem, ProblemKind, Totals,
+    Bystanders, Delay, DelayCause, Delays, Failure, Id, Interner, Kernel, Origin, Problem,
+    ProblemKind, Strays, Totals, Window,
 };
 use crate::render::units;
 
@@ -31,6 +32,12 @@ pub struct Log {
     pub has_unmarked_work: bool,
     /// The tracer has said that conditional bodies passed their limit.
     pub has_body_overflow: bool,
+    pub runs_pytest: bool,
+    pub bystanders: Bystanders,
+    pub strays: Strays,
+    window: Window,
+    /// The kernels before the profiler's window, while that is open.
+    window_opened: Option<u64>,
     first_thread: Option<u32>,
     by_kind: FxHashMap<ProblemKind, Vec<usize>>,
 }
@@ -44,6 +51,22 @@ impl Log {
     /// The kernels that should have a time, if timing was on, and have none.
     pub fn lost_times(&self) -> u64 {
         (self.totals.kernels - self.totals.confirmed).saturating_sub(self.skipped)
+    }
+
+    pub fn switch_profiler(&mut self, on: bool) {
+        self.window = self.window();
+        self.window.openings += u64::from(on && self.window_opened.is_none());
+        self.window_opened = on.then_some(self.totals.kernels);
+    }
+
+    pub fn window(&self) -> Window {
+        let open = self
+            .window_opened
+            .map(|before| self.totals.kernels - before);
+        Window {
+            kernels: self.window.kernels + open.unwrap_or(0),
+            ..self.window
+        }
     }
 
     pub fn note_launcher(&mut self, kernel: Id<Kernel>) {

@@ -15,7 +15,7 @@ use super::tables::{Demangled, Tables};
 use super::{definitions, kernels};
 use crate::model::{
     Ending, FailedCall, Id, Problem, ProblemKind, Process, ProcessProvenance, Provenance, Request,
-    Summary, Trace,
+    Strays, Summary, Trace,
 };
 
 /// Processes for each core whose summaries may wait to be merged.
@@ -31,6 +31,8 @@ struct Summarised {
     tables: Tables,
     summary: Summary,
     log: Log,
+    /// Those that it was read with.
+    strays: Strays,
 }
 
 /// What the readers of all processes go by.
@@ -86,23 +88,32 @@ fn epoch(source: &Source) -> io::Result<u64> {
 }
 
 /// What can be known of a process only by reading it, and changes how it has to be read.
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 struct Hindsight {
+    strays: Strays,
     by_thread: bool,
     faulted: bool,
 }
 
 impl Common<'_> {
     fn summarise(&self, part: &Part) -> io::Result<Summarised> {
-        let read = self.read(part, Hindsight::default(), self.tick)?;
-        let log = &read.log;
+        let mut read = self.read(part, Hindsight::default(), self.tick)?;
+        let log = &mut read.log;
+        let by_thread =
+            self.request.schedule_free && log.has_several_threads && log.has_unmarked_work;
         let hindsight = Hindsight {
-            by_thread: self.request.schedule_free
-                && log.has_several_threads
-                && log.has_unmarked_work,
+            strays: if by_thread {
+                Strays::default()
+            } else {
+                std::mem::take(&mut log.strays)
+            },
+            by_thread,
             faulted: log.has(ProblemKind::DeviceFault),
         };
-        if hindsight.by_thread || (hindsight.faulted && read.summary.last_launches.is_empty()) {
+        if by_thread
+            || !hindsight.strays.is_empty()
+            || (hindsight.faulted && read.summary.last_launches.is_empty())
+        {
             drop(read);
             return self.read(part, hindsight, &|| ());
         }
@@ -116,6 +127,7 @@ impl Common<'_> {
             epoch: self.epoch,
             request: self.request,
             by_thread: hindsight.by_thread,
+            strays: &hindsight.strays,
             tick,
         };
         let mut tables = Tables::new(Arc::clone(&self.demangled));
@@ -133,6 +145,7 @@ impl Common<'_> {
             summary: sink.into_summary(&mut tables),
             tables,
             log,
+            strays: hindsight.strays,
         })
     }
 }
@@ -170,7 +183,11 @@ impl Merger {
             instances_before: self.instances,
             totals: log.totals,
             is_sampled: read.is_sampled,
+            strays: read.strays,
+            runs_pytest: log.runs_pytest,
         });
+        trace.window += log.window();
+        trace.bystanders.merge(&log.bystanders);
         trace.provenance.skips_times |= log.skipped > 0;
         self.instances += log.instances;
         trace.totals += log.totals;

@@ -23,6 +23,7 @@ mod sink;
 mod summarise;
 pub mod symbols;
 mod tables;
+mod test_cases;
 mod watch;
 
 use std::path::Path;
@@ -76,7 +77,11 @@ pub(crate) fn cannot_read(path: &Path) -> String {
 
 /// Keeps every operation, and needs the source's files no longer.
 pub fn from_source(source: &Source, options: &Options) -> Result<Trace> {
-    let mut trace = summary(Arc::new(source.in_memory()?), options.into(), &|| ())?;
+    let request = Request {
+        raw_names: true,
+        ..options.into()
+    };
+    let mut trace = summary(Arc::new(source.in_memory()?), request, &|| ())?;
     ensure!(
         trace.totals.operations() <= MAX_OPERATIONS as u64,
         "it holds more than {} operations",

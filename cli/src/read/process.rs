@@ -16,7 +16,7 @@ use super::host::{Host, Writer};
 use super::log::Log;
 use super::sink::{Discard, Sink};
 use super::tables::Tables;
-use crate::model::{Id, Process, Request};
+use crate::model::{Id, Process, Request, Strays};
 
 /// Which process to read, and how.
 #[derive(Clone, Copy)]
@@ -28,6 +28,7 @@ pub struct Job<'a> {
     pub request: &'a Request,
     /// Whether [`Request::schedule_free`] applies to it.
     pub by_thread: bool,
+    pub strays: &'a Strays,
     pub tick: &'a dyn Fn(),
 }
 
@@ -82,7 +83,7 @@ impl<'a> ProcessReader<'a> {
         definitions: &Rc<Definitions>,
         index: &Rc<Index>,
     ) -> Self {
-        let grouper = Grouper::new(definitions, job.request, job.by_thread);
+        let grouper = Grouper::new(definitions, job.request, job.by_thread, job.strays);
         let join = Join::new(&reader, definitions, index);
         let mut host = Host::new(Rc::clone(definitions), grouper, join);
         let is_wanted = |&lane: &Lane| lane >= Lane::FIRST_HOST && definitions.uses_cuda;

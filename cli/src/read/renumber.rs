@@ -1,7 +1,7 @@
 //! Moves what one process's reader found from that reader's ids to the trace's.
 
 use super::tables::Tables;
-use crate::model::summary::CallData;
+use crate::model::summary::{CallData, LineWaits};
 use crate::model::{
     Gpu, Id, Kernel, Name, Origin, Path, PathNode, Process, Shape, Source, Summary, Table, Work,
 };
@@ -109,6 +109,12 @@ impl Renumbering {
             loose.wait.after = self.origins.optional(loose.wait.after);
             loose.wait.source = self.sources.optional(loose.wait.source);
         }
+        for LineWaits { place, .. } in &mut summary.waits_by_line {
+            place.lines.own = self.sources.optional(place.lines.own);
+            place.lines.inner = self.sources.optional(place.lines.inner);
+            place.call = self.origins.optional(place.call);
+        }
+        (summary.loops.iter_mut()).for_each(|found| found.process = self.process);
         for contents in &mut summary.range_contents {
             contents.process = self.process;
             let range = &mut contents.range;
@@ -133,6 +139,7 @@ impl Renumbering {
         (key.program, key.name) = (self.names.get(key.program), self.names.get(key.name));
         (key.gpu, key.path) = (self.gpus.optional(key.gpu), self.path(key.path));
         call.first.began.process = self.process;
+        (call.first.sources.iter_mut()).for_each(|it| *it = self.sources.optional(*it));
         let later = call.later.iter_mut().flat_map(|it| it.steps.rows_mut());
         for row in call.first.steps.rows_mut().iter_mut().chain(later) {
             *row.work_mut() = self.works.get(row.work());

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use super::tables::Tables;
 use crate::model::summary::{LooseWait, RangeInstance};
-use crate::model::{Id, Operation, Origin, Reading, Site, Span, Work};
+use crate::model::{
+    Id, Lines, Operation, Origin, RawTitle, Reading, Site, Source, Span, Totals, Work,
+};
 
 /// An instance that has begun and is not finished.
 #[derive(Clone, Copy, Debug)]
@@ -20,6 +22,7 @@ pub struct OpenInstance {
 #[derive(Clone, Copy, Debug)]
 pub struct Finished {
     pub origin: Id<Origin>,
+    pub raw: RawTitle,
     pub host: Span,
     pub query_time: u64,
     /// Each of its steps is to count as a call of its own.
@@ -32,6 +35,8 @@ pub struct Replay {
     pub steps: Rc<[ReplayStep]>,
     /// One for each instance, in the order in which they begin.
     pub origins: Vec<Id<Origin>>,
+    pub raw: Vec<RawTitle>,
+    pub totals: Totals,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -39,6 +44,8 @@ pub struct ReplayStep {
     pub work: Id<Work>,
     /// The position of its instance among those of the launch.
     pub part: u32,
+    /// The line that it was captured from.
+    pub source: Option<Id<Source>>,
 }
 
 /// An NVTX range at its opening.
@@ -58,6 +65,9 @@ pub trait Sink {
     fn step(&mut self, tables: &Tables, instance: Option<OpenInstance>, op: &Operation);
 
     fn finish(&mut self, tables: &mut Tables, instance: OpenInstance, finished: Finished);
+
+    /// Says where the operation that [`Self::step`] has just had came from.
+    fn lines(&mut self, _: &Tables, _: Option<OpenInstance>, _: &Operation, _: Lines) {}
 
     /// Offers an untimed launch of a graph as a whole. If this returns false, its steps follow.
     fn count_replay(&mut self, _: &mut Tables, _: &Rc<Replay>, _: Site, _host: Span) -> bool {

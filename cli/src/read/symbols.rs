@@ -13,8 +13,10 @@ use launchtrace_format::source::{Part, Reader, Source};
 use launchtrace_format::{Lane, Record, SourceFrame, clip};
 use object::{Object, ObjectSymbol, ReadCache, SymbolKind};
 
+use super::test_cases;
 use crate::binary::traced::same_file::{describe, is_same};
 use crate::model::Module;
+use crate::names;
 
 /// Inlined functions kept at one address, and bytes kept of a symbol. Together they fit a record.
 const MAX_INLINED: usize = 48;
@@ -163,7 +165,8 @@ impl Binary {
         let before = &self.functions[..self
             .functions
             .partition_point(|function| function.0 <= address)];
-        if let Some((.., symbol)) = before.last().filter(|function| address < function.1) {
+        let holder = before.last().filter(|function| address < function.1);
+        if let Some((.., symbol)) = holder {
             let outermost = frames.pop().unwrap_or_default();
             frames.push((symbol.clone(), outermost.1, outermost.2, outermost.3));
         }
@@ -173,8 +176,25 @@ impl Binary {
         frames
             .iter_mut()
             .filter(|frame| !frame.0.is_empty())
-            .for_each(|frame| frame.0 = crate::names::function_name(&frame.0));
+            .for_each(|frame| frame.0 = names::function_name(&frame.0));
+        frames.extend(holder.and_then(|&(start, ..)| self.test_case(&frames.last()?.0, start)));
         frames
+    }
+
+    /// A frame that names the test case, if the function that begins at `start` is the body of one.
+    fn test_case(&self, function: &str, start: u64) -> Option<Frame> {
+        let debug = (self.debug.as_ref()).filter(|_| names::calls::is_test_body(function))?;
+        let (mut frames, mut place) = (debug.find_frames(start).ok()?, None);
+        while let Ok(Some(outer)) = frames.next() {
+            place = outer.location.and_then(|at| at.file.zip(at.line));
+        }
+        let (file, line) = place?;
+        let name = format!(
+            "{}{}",
+            names::calls::TEST_CASE,
+            test_cases::name(file, line)
+        );
+        Some((name, file.to_owned(), line, 0))
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rustc_hash::FxHashMap;
 
 use crate::model::{
-    Code, Gpu, Id, Interner, Kernel, Name, Origin, PathNode, Source, Table, Trace, Work,
+    Code, Edition, Gpu, Id, Interner, Kernel, Name, Origin, PathNode, Source, Table, Trace, Work,
 };
 use crate::names::KernelName;
 
@@ -27,6 +27,8 @@ pub struct Tables {
     /// One for each of `kernels`.
     pub codes: Vec<Code>,
     kernel_ids: FxHashMap<KernelKey, Id<Kernel>>,
+    /// What [`Self::name_of`] has given. One reading has one edition.
+    call_names: FxHashMap<Id<Kernel>, Id<Name>>,
     demangled: Demangled,
 }
 
@@ -68,7 +70,7 @@ impl Tables {
             kernels: trace.kernels.clone(),
             codes: trace.codes.clone(),
             kernel_ids: keys.zip(trace.kernels.ids()).collect(),
-            demangled: Demangled::default(),
+            ..Tables::default()
         }
     }
 
@@ -148,11 +150,19 @@ impl Tables {
     }
 
     /// What an unmarked call is named after if it starts with this work: its kernel, or its kind.
-    pub fn name_of(&mut self, work: Id<Work>) -> Id<Name> {
+    pub fn name_of(&mut self, work: Id<Work>, edition: Edition) -> Id<Name> {
         let work = &self.works.table[work];
-        let kernel = work.launch().map(|launch| &self.kernels[launch.kernel]);
-        self.names
-            .id_of(kernel.map_or(work.kind(), |kernel| &kernel.names.base_name))
+        let Some(kernel) = work.launch().map(|launch| launch.kernel) else {
+            return self.names.id_of(work.kind());
+        };
+        let names = &self.kernels[kernel].names;
+        *self
+            .call_names
+            .entry(kernel)
+            .or_insert_with(|| match edition {
+                Edition::Current => self.names.id_of(&*names.plain_name()),
+                _ => self.names.id_of(&*names.base_name),
+            })
     }
 }
 

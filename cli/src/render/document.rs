@@ -27,6 +27,14 @@ impl Layout {
         Layout { format, width, all }
     }
 
+    /// The width at which paragraphs wrap.
+    pub(crate) fn prose_width(self) -> usize {
+        match self.width {
+            super::ENDLESS => super::PROSE_WIDTH,
+            width => width,
+        }
+    }
+
     /// `usual`, unless everything was asked for.
     pub(crate) fn limit(self, usual: usize) -> usize {
         if self.all { usize::MAX } else { usual }
@@ -143,7 +151,7 @@ impl<'a> Document<'a> {
         }
         let (text, bold) = (escape::terminal(text), style::HEADING);
         let rest = format!("{INDENT}{count}   {}", escape::terminal(contents));
-        let fits = text.width() + rest.width() <= self.layout.width;
+        let fits = text.width() + rest.width() <= self.layout.prose_width();
         let between = if fits { "" } else { "\n" };
         writeln!(self.out, "\n{bold}{text}{bold:#}{between}{rest}")
     }
@@ -163,7 +171,7 @@ impl<'a> Document<'a> {
             return writeln!(self.out, "\n{lead}{text}");
         }
         let indent = " ".repeat(lead.chars().count());
-        let options = textwrap::Options::new(self.layout.width)
+        let options = textwrap::Options::new(self.layout.prose_width())
             .initial_indent(lead)
             .subsequent_indent(&indent)
             .break_words(false)

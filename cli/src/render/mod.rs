@@ -3,6 +3,7 @@
 //! Views write styled text to a `&mut dyn Write`. [`streams`] drops the styles where they are not
 //! wanted.
 
+mod cut;
 pub(crate) mod document;
 pub mod escape;
 mod labels;
@@ -13,11 +14,14 @@ pub mod style;
 mod table;
 pub mod units;
 
+pub use cut::truncate_middle;
 pub(crate) use document::Document;
 pub use labels::labels;
-pub use table::{Cell, Column, Table, truncate_middle};
+pub use table::{Cell, Column, Table};
 
-const DEFAULT_WIDTH: usize = 100;
+/// The width of a pipe or a file, in which nothing is cut, and that at which prose wraps there.
+const ENDLESS: usize = usize::MAX;
+const PROSE_WIDTH: usize = 100;
 
 /// The form of a report.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -46,7 +50,7 @@ impl FormatArgs {
     }
 }
 
-/// The columns that a report on stdout may fill: the terminal's, else `COLUMNS`, else 100.
+/// The columns that a report on stdout may fill: the terminal's, else `COLUMNS`, else any number.
 pub fn width() -> usize {
     width_of(std::io::stdout())
 }
@@ -57,5 +61,5 @@ pub fn width_of(stream: impl std::os::fd::AsFd) -> usize {
         .map(|(width, _)| usize::from(width.0))
         .or_else(|| std::env::var("COLUMNS").ok()?.parse().ok())
         .filter(|&width| width > 0)
-        .unwrap_or(DEFAULT_WIDTH)
+        .unwrap_or(ENDLESS)
 }

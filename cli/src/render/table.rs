@@ -4,8 +4,10 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use anstyle::Style;
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use rustc_hash::FxHashMap;
+use unicode_width::UnicodeWidthStr;
 
+use super::cut::{Cut, told_apart, truncate_arguments, truncate_middle};
 use super::{escape, style};
 
 const GAP: usize = 2;
@@ -22,6 +24,8 @@ pub struct Column {
     flexible: bool,
     templates: bool,
     comfortable_width: Option<usize>,
+    /// Names in other tables, from which its own have to stay apart when they are cut.
+    rivals: Vec<String>,
     optional: bool,
     code: bool,
     text_only: bool,
@@ -59,6 +63,18 @@ impl Column {
     pub fn templates(mut self) -> Self {
         self.templates = true;
         self
+    }
+
+    pub(crate) fn among(mut self, rivals: Vec<String>) -> Self {
+        self.rivals = rivals;
+        self
+    }
+
+    fn cut(&self) -> Cut {
+        match self.templates {
+            true => truncate_arguments,
+            false => truncate_middle,
+        }
     }
 
     /// It is left out when the table is too wide, the rightmost such column first.
@@ -172,12 +188,19 @@ impl Table {
     pub fn write_text(&self, out: &mut dyn Write, width: usize) -> io::Result<()> {
         let headings = self.headings();
         let slots = self.layout(&headings, width);
+        let flexible = slots.iter().find(|slot| self.columns[slot.column].flexible);
+        let forms = flexible.map_or_else(FxHashMap::default, |slot| {
+            let column = &self.columns[slot.column];
+            let cells = self.rows.iter().map(|row| &*row[slot.column].text);
+            let rivals = column.rivals.iter().map(String::as_str);
+            told_apart(cells.chain(rivals), slot.width, column.cut())
+        });
         if headings.iter().any(|cell| !cell.text.is_empty()) {
-            self.write_line(out, &slots, &headings)?;
+            self.write_line(out, &slots, &headings, &forms)?;
         }
         self.rows
             .iter()
-            .try_for_each(|row| self.write_line(out, &slots, row))
+            .try_for_each(|row| self.write_line(out, &slots, row, &forms))
     }
 
     /// Writes a GitHub table, with nothing cut.
@@ -243,17 +266,22 @@ impl Table {
         slots
     }
 
-    fn write_line(&self, out: &mut dyn Write, slots: &[Slot], row: &[Cell]) -> io::Result<()> {
+    /// `forms` has the flexible cells that are too wide, as they are cut.
+    fn write_line(
+        &self,
+        out: &mut dyn Write,
+        slots: &[Slot],
+        row: &[Cell],
+        forms: &FxHashMap<&str, String>,
+    ) -> io::Result<()> {
         // Spaces are owed until text follows, so that no line ends in them.
         let mut owed = self.indent;
         for slot in slots {
             let Cell { text, style } = &row[slot.column];
-            let cut = if self.columns[slot.column].templates {
-                truncate_arguments
-            } else {
-                truncate_middle
+            let text = match forms.get(&**text).filter(|_| text.width() > slot.width) {
+                Some(form) => Cow::from(form),
+                None => self.columns[slot.column].cut()(text, slot.width),
             };
-            let text = cut(text, slot.width);
             let padding = slot.width.saturating_sub(text.width());
             let right = self.columns[slot.column].right;
             let (before, after) = if right { (padding, 0) } else { (0, padding) };
@@ -275,40 +303,6 @@ fn markdown_cell(text: &str, column: &Column) -> String {
     } else {
         escape::markdown(text.trim_start()).into_owned()
     }
-}
-
-/// `text` within `width` columns, with `…` for its middle if need be. Kernel names differ at both
-/// ends: in the base name and in the last template argument.
-pub fn truncate_middle(text: &str, width: usize) -> Cow<'_, str> {
-    if text.width() <= width {
-        return Cow::Borrowed(text);
-    }
-    let room = width.saturating_sub(1);
-    let head = bytes_within(text.chars(), room.div_ceil(2));
-    let tail = bytes_within(text[head..].chars().rev(), room / 2);
-    Cow::Owned(format!("{}…{}", &text[..head], &text[text.len() - tail..]))
-}
-
-/// Like [`truncate_middle`], but takes from the start of the template arguments while it can.
-fn truncate_arguments(text: &str, width: usize) -> Cow<'_, str> {
-    match text.split_once('<') {
-        Some((stem, arguments))
-            if text.width() > width && stem.width() + "<…>".width() <= width =>
-        {
-            let tail = bytes_within(arguments.chars().rev(), width - stem.width() - "<…".width());
-            Cow::Owned(format!("{stem}<…{}", &arguments[arguments.len() - tail..]))
-        }
-        _ => truncate_middle(text, width),
-    }
-}
-
-fn bytes_within(chars: impl Iterator<Item = char>, width: usize) -> usize {
-    let mut used = 0;
-    let fits = |c: &char| {
-        used += c.width().unwrap_or(0);
-        used <= width
-    };
-    chars.take_while(fits).map(char::len_utf8).sum()
 }
 
 #[cfg(test)]
@@ -350,12 +344,6 @@ mod tests {
         for width in 24..70 {
             assert!(text(width).lines().all(|line| line.width() <= width));
         }
-    }
-
-    #[test]
-    fn template_arguments_are_cut_before_the_name() {
-        assert_eq!(truncate_arguments("sort<unsigned int>", 10), "sort<…int>");
-        assert_eq!(truncate_arguments("sort<unsigned int>", 6), "sor…t>");
     }
 
     #[test]

@@ -6,6 +6,8 @@ use crate::files::stored;
 use crate::model::{Call, Trace};
 use crate::select::{Glob, Selection};
 
+pub(crate) const NO_WINDOW: &str =
+    "--profiler-window leaves nothing of a program that never calls cudaProfilerStart";
 /// The most names that are searched for the nearest.
 const CANDIDATES: usize = 10_000;
 
@@ -27,6 +29,27 @@ pub(crate) fn notes(selection: &Selection, traces: &[&Trace]) -> Vec<String> {
                 notes.push(format!("{option} '{glob}' matches no call: {hint}"));
             }
         }
+    }
+    notes.extend(of_grouping(traces));
+    notes
+}
+
+/// The same for the `--merge` and `--profiler-window` that the traces were read with.
+fn of_grouping(traces: &[&Trace]) -> Vec<String> {
+    let Some(grouping) = traces.first().map(|it| &it.provenance.request.grouping) else {
+        return Vec::new();
+    };
+    let names = || (traces.iter().flat_map(|it| it.names.values())).map(|name| &**name);
+    let is_unused = |glob: &&Glob| !names().any(|name| glob.matches(name));
+    let note = |glob| {
+        format!(
+            "--merge '{glob}' matches no range: {}",
+            nearest_name(glob, names())
+        )
+    };
+    let mut notes = Vec::from_iter(grouping.merge.iter().filter(is_unused).map(note));
+    if grouping.profiler_window && traces.iter().any(|it| it.window.openings == 0) {
+        notes.push(NO_WINDOW.to_owned());
     }
     notes
 }

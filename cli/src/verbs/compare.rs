@@ -7,7 +7,8 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 
 use crate::compare::{Comparison, Side};
-use crate::model::{Mode, Trace};
+use crate::model::{Mode, Options, Trace};
+use crate::options::GroupingArgs;
 use crate::render::{self, FormatArgs};
 use crate::select::unmatched;
 use crate::select::{Glob, Selection};
@@ -33,6 +34,9 @@ pub struct Args {
     #[command(flatten)]
     selection: Selection,
 
+    #[command(flatten)]
+    grouping: GroupingArgs,
+
     /// Make a side of the calls with this name, or inside a range with it (once for each side)
     #[arg(long, value_name = "GLOB")]
     side: Vec<Glob>,
@@ -44,6 +48,10 @@ pub struct Args {
     /// Set direct calls against replays
     #[arg(long)]
     modes: bool,
+
+    /// Keep instances apart whose grids or byte counts differ
+    #[arg(long)]
+    split: bool,
 
     /// Show every call and step, also those that agree or launch no kernel
     #[arg(short, long)]
@@ -60,11 +68,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
         traces == 1 || globs == 0 || globs == traces || args.by.is_some(),
         "{traces} traces need one --side each, not {globs} in all; --only selects in every trace"
     );
-    let options = args.selection.options();
+    let request = args.grouping.request(&Options {
+        split: args.split,
+        ..args.selection.options()
+    });
     let traces: Vec<Trace> = args
         .traces
         .iter()
-        .map(|path| super::summarise(path, (&options).into()))
+        .map(|path| super::summarise(path, request.clone()))
         .collect::<Result<_>>()?;
     let notes = unmatched::notes(&args.selection, &Vec::from_iter(&traces));
     notes.iter().for_each(super::say);

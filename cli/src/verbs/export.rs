@@ -6,6 +6,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 
 use crate::export::{Destination, Exporter, Format, Parquet, Subject};
+use crate::model::Request;
+use crate::options::GroupingArgs;
 use crate::render;
 use crate::select::Selection;
 use crate::select::unmatched;
@@ -33,6 +35,9 @@ pub struct Args {
 
     #[command(flatten)]
     selection: Selection,
+
+    #[command(flatten)]
+    grouping: GroupingArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -81,10 +86,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
         "that format is binary; send it to a file or a pipe"
     );
 
+    let request = Request {
+        raw_names: !matches!(format, Output::Html),
+        ..args.grouping.request(&args.selection.options())
+    };
     let traces = args
         .traces
         .iter()
-        .map(|path| super::summarise(path, (&args.selection.options()).into()))
+        .map(|path| super::summarise(path, request.clone()))
         .collect::<Result<Vec<_>>>()?;
     let notes = unmatched::notes(&args.selection, &Vec::from_iter(&traces));
     notes.iter().for_each(super::say);

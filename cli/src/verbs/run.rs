@@ -12,6 +12,7 @@ use signal_hook::consts::{SIGABRT, SIGBUS};
 
 use super::{print_aside, say};
 use crate::model::Trace;
+use crate::options::GroupingArgs;
 use crate::record::{self, Extras, TracerArgs};
 use crate::render::{self, Format};
 use crate::select::Selection;
@@ -37,6 +38,9 @@ pub struct Args {
 
     #[command(flatten)]
     selection: Selection,
+
+    #[command(flatten)]
+    grouping: GroupingArgs,
 
     /// Write the trace, and print only its problems
     #[arg(short, long)]
@@ -91,7 +95,7 @@ fn trace_and_report(args: &Args, on_trouble: &Cell<u8>) -> Option<u8> {
             return (!has_run).then(|| failure.status());
         }
     };
-    let trace = super::summarise(&output, (&args.selection.options()).into());
+    let trace = super::summarise(&output, args.grouping.request(&args.selection.options()));
     let trace = trace
         .inspect_err(|error| say(format_args!("{error:#}")))
         .ok()?;

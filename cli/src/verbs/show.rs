@@ -6,7 +6,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use crate::export::Subject;
-use crate::model::{Call, Work};
+use crate::model::{Call, Request, Work};
+use crate::options::GroupingArgs;
 use crate::read::{Entry, Options, Order};
 use crate::render::{self, FormatArgs};
 use crate::select::unmatched;
@@ -19,6 +20,7 @@ Examples:
   launchtrace show app.ltrace
   launchtrace show app.ltrace --only 'cub::*' --details
   launchtrace show app.ltrace --launches --kernel '*Onesweep*'
+  launchtrace show app.ltrace --merge 'request *' --waits
   launchtrace show app.ltrace --json")]
 pub struct Args {
     /// A .ltrace file, or a directory of journals
@@ -29,6 +31,9 @@ pub struct Args {
 
     #[command(flatten)]
     selection: Selection,
+
+    #[command(flatten)]
+    grouping: GroupingArgs,
 
     /// Keep only the calls, launches or rows of kernels with this name (repeatable)
     #[arg(long, value_name = "GLOB")]
@@ -41,6 +46,10 @@ pub struct Args {
     /// Give a table by kernel
     #[arg(long, group = "view")]
     by_kernel: bool,
+
+    /// List the host waits by the line that made them
+    #[arg(long, group = "view")]
+    waits: bool,
 
     /// Give only the processes, the totals and the problems
     #[arg(long, group = "view")]
@@ -64,7 +73,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
         split: args.split,
         ..args.selection.options()
     };
-    let trace = super::summarise(&args.trace, (&options).into())?;
+    let request = Request {
+        raw_names: args.launches,
+        waits: args.waits,
+        ..args.grouping.request(&options)
+    };
+    let trace = super::summarise(&args.trace, request)?;
     unmatched::notes(&args.selection, &[&trace])
         .iter()
         .for_each(super::say);
@@ -98,6 +112,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
             let mut kernels = trace.kernel_summaries(&calls);
             kernels.retain(|kernel| wanted[kernel.id.index()]);
             show::by_kernel(out, &trace, kernels, &layout)
+        } else if args.waits {
+            let with_loose = args.selection.only.is_empty() && args.kernel.is_empty();
+            show::waits(out, &trace, &calls, with_loose, &layout)
         } else if args.launches {
             let subject = Subject::new(String::new(), &trace, &args.selection);
             subject.rows(Order::Submission, |entries| {

@@ -8,6 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 
 use crate::export::{Destination, write_page};
+use crate::options::GroupingArgs;
 use crate::record::{Sampling, TracerArgs};
 use crate::render::document::Layout;
 use crate::render::progress::Steps;
@@ -73,6 +74,9 @@ pub struct Args {
     #[command(flatten)]
     selection: Selection,
 
+    #[command(flatten)]
+    grouping: GroupingArgs,
+
     /// Give only the stages of kernels with this name (repeatable)
     #[arg(long, value_name = "GLOB")]
     kernel: Vec<Glob>,
@@ -117,8 +121,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         None => Directory::open(args.directory.as_ref().context("give a directory")?)?,
     };
     let baseline = Baseline::new(&directory.plan, &args.baseline)?;
-    let options = args.selection.options();
-    let findings = Findings::read(&directory, |path| super::summarise(path, (&options).into()))?;
+    let request = args.grouping.request(&args.selection.options());
+    let findings = Findings::read(&directory, |path| super::summarise(path, request.clone()))?;
     if !findings.runs.is_empty() {
         let notes = unmatched::notes(&args.selection, &Vec::from_iter(findings.traces()));
         notes.iter().for_each(super::say);

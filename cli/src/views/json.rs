@@ -9,11 +9,13 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::ranks::{self, RanksJson};
+use super::words;
 use crate::model::occupancy::Limit;
 use crate::model::repeats::Repeat;
+use crate::model::summary::Phase;
 use crate::model::{
     Bounds, Call, CallTimes, Cause, Counters, Delay, Dim3, Direction, Ending, FoundBy, Id, Launch,
-    Mode, ProblemKind, Process, Source, Stats, Step, Totals, Trace, Watched, Work,
+    Loop, Mode, ProblemKind, Process, Source, Stats, Step, Totals, Trace, Watched, Window, Work,
 };
 
 pub const SCHEMA: u32 = 1;
@@ -52,6 +54,9 @@ pub(crate) struct TraceJson<'t> {
     totals: Totals,
     delays: Vec<Delay>,
     ranks: Option<RanksJson>,
+    loops: Vec<Extended<&'t Loop, u32>>,
+    profiler_window: Option<Window>,
+    notes: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -101,6 +106,7 @@ impl<'t> TraceJson<'t> {
             pid: problem.process.map(|process| trace.processes[process].pid),
         });
         let run = trace.run.as_ref();
+        let with_pid = |it: &'t Loop| extended(it, "pid", trace.processes[it.process].pid);
         TraceJson {
             schema: SCHEMA,
             complete: trace.is_complete(),
@@ -116,6 +122,9 @@ impl<'t> TraceJson<'t> {
             totals: trace.totals,
             delays: trace.loose_delays(),
             ranks: ranks::json(trace),
+            loops: trace.summary.loops.iter().map(with_pid).collect(),
+            profiler_window: Some(trace.window).filter(|window| window.openings > 0),
+            notes: Vec::from_iter(words::bystanders(trace)),
         }
     }
 }
@@ -244,6 +253,8 @@ pub struct StepJson<'t> {
     share: Option<f64>,
     #[serde(flatten)]
     watched: Watched,
+    source: Option<&'t Source>,
+    waves_range: Option<Bounds<f64>>,
 }
 
 impl<'t> StepJson<'t> {
@@ -260,6 +271,8 @@ impl<'t> StepJson<'t> {
             offset_ns: step.offset,
             share,
             watched: Watched::default(),
+            source: None,
+            waves_range: step.by_grid(|launch| launch.waves(trace)),
         }
     }
 
@@ -293,6 +306,7 @@ pub(crate) struct CallJson<'t> {
     query_ns: Option<Stats>,
     graph_counters: Option<Counters>,
     delays: Vec<Delay>,
+    phases: Option<Vec<Phase>>,
 }
 
 impl<'t> CallJson<'t> {
@@ -321,6 +335,7 @@ impl<'t> CallJson<'t> {
             query_ns: times.queries,
             graph_counters: call.graph_counters(),
             delays: call.delays(),
+            phases: Some(call.phases()).filter(|phases| !phases.is_empty()),
         }
     }
 }
@@ -329,7 +344,10 @@ pub fn call(call: Call<'_>) -> impl Serialize {
     let times = call.times();
     let step = move |step: Step| {
         let watched = call.watched(Repeat::once(step.position));
-        StepJson::new(call.trace, &step, times.share_of_step(&step)).with(watched)
+        StepJson {
+            source: call.source_at(step.position),
+            ..StepJson::new(call.trace, &step, times.share_of_step(&step)).with(watched)
+        }
     };
     let steps = Streamed::new(call.steps().map(step));
     extended(CallJson::new(call, &times), "steps", steps)

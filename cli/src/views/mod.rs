@@ -42,7 +42,15 @@ pub(crate) fn report<J: serde::Serialize>(
 /// The order in which calls are kept when a report has no room for all: those whose kernels took
 /// most time in all come first, and without times those that launched most.
 pub(crate) fn rank(call: Call<'_>) -> impl Ord + Copy + use<> {
-    Reverse((call.kernel_time(), call.all_totals().kernels))
+    rank_together([call].into_iter())
+}
+
+/// The same for calls that are shown as one.
+fn rank_together<'t>(calls: impl Iterator<Item = Call<'t>>) -> Reverse<(u64, u64)> {
+    Reverse(calls.fold((0, 0), |(time, kernels): (u64, u64), call| {
+        let time = time.saturating_add(call.kernel_time());
+        (time, kernels + call.all_totals().kernels)
+    }))
 }
 
 /// A row of a comparison ranks with the first of its calls.

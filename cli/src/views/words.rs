@@ -1,6 +1,7 @@
 //! Phrases about the model that several reports use.
 
 use crate::compare::Side;
+use crate::model::summary::Phase;
 use crate::model::{Bounds, Call, Delay, DelayCause, Ending, Mode, Stats, Totals, Trace, Work};
 use crate::render::units;
 
@@ -44,6 +45,34 @@ pub fn bounds<T: Copy + PartialEq>(
         Some(bounds) => show(bounds.min),
         None => String::new(),
     }
+}
+
+/// `31.0–192.2 µs`
+pub(crate) fn between(least: u64, most: u64) -> String {
+    let [least, most] = [least, most].map(units::duration);
+    match (least.split_once(' '), most.split_once(' ')) {
+        _ if least == most => least,
+        (Some((number, unit)), Some((_, other))) if unit == other => format!("{number}–{most}"),
+        _ => format!("{least}–{most}"),
+    }
+}
+
+/// From the least of their median spans to the most.
+pub(crate) fn span_of_phases(phases: &[Phase]) -> Option<String> {
+    let medians = || phases.iter().filter_map(|phase| Some(phase.span?.median));
+    Some(between(medians().min()?, medians().max()?))
+}
+
+/// Says that a range does not cover work that its author may expect it to.
+pub(crate) fn bystanders(trace: &Trace) -> Option<String> {
+    (trace.bystanders.kernels > 0).then(|| {
+        format!(
+            "Other threads launched {} in no range during {}. A pushed range covers only its own \
+             thread; a started one covers all threads while it is the only one open.",
+            units::count(trace.bystanders.kernels, "kernel"),
+            trace.bystanders.ranges.join(", "),
+        )
+    })
 }
 
 /// The name of a step with its size, if it has one: `copy device→host, 8 B`.

@@ -12,7 +12,7 @@ fn run(directory: &Path, arguments: &[&str]) -> Assert {
     let mut command = assert_cmd::Command::new(env!("CARGO_BIN_EXE_launchtrace"));
     command
         .current_dir(directory)
-        .env_remove("COLUMNS")
+        .env("COLUMNS", "100")
         .env("NO_COLOR", "1");
     command.arg("compare").args(arguments).assert()
 }

@@ -17,7 +17,7 @@ fn launchtrace() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_launchtrace"));
     command
         .current_dir(repository())
-        .env_remove("COLUMNS")
+        .env("COLUMNS", "100")
         .env_remove("CLICOLOR_FORCE");
     command
 }

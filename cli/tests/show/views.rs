@@ -112,3 +112,16 @@ fn the_demo_reports_on_the_recordings_where_there_is_no_nvcc() {
         "{text}"
     );
 }
+
+#[test]
+fn a_pipe_cuts_nothing() {
+    let mut command = launchtrace();
+    let arguments = ["show", "tests/traces/sorts.ltrace", "--by-kernel"];
+    let shown = command.args(arguments).env_remove("COLUMNS").assert();
+    let text = String::from_utf8_lossy(&shown.get_output().stdout);
+    assert!(
+        text.contains("DeviceRadixSortExclusiveSumKernel<unsigned long long>"),
+        "{text}"
+    );
+    assert!(show("sorts", &["--by-kernel"]).contains('…') && !text.contains('…'));
+}

@@ -31,4 +31,6 @@ gtest_discover_tests(google)
 
 add_executable(catch catch.cpp)
 target_link_libraries(catch work Catch2::Catch2WithMain)
+# Debug information leads to the names of the cases.
+target_compile_options(catch PRIVATE -g)
 catch_discover_tests(catch)

@@ -22,7 +22,7 @@ use toml::Spanned;
 use super::{Case, Failure, Report, Suite};
 use crate::binary::budget::Budget;
 use crate::files::stored;
-use crate::model::{Request, Trace};
+use crate::model::{Grouping, Request, Trace};
 use crate::render::truncate_middle;
 use crate::select::{Glob, Selection};
 use calls::CallRule;
@@ -130,10 +130,11 @@ impl Rules {
     }
 
     /// How a trace has to be read, given the globs of `--call`.
-    pub(super) fn request(&self, calls: Vec<Glob>) -> Request {
+    pub(super) fn request(&self, calls: Vec<Glob>, grouping: Grouping) -> Request {
         let warm_ups = self.calls.iter().map(|(_, rule)| rule.skip_first).max();
         Request {
             calls,
+            grouping,
             contents: true,
             warm_ups: warm_ups.unwrap_or(0),
             ..Request::default()

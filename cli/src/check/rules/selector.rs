@@ -299,7 +299,7 @@ impl<'t> Matches<'t> {
 
 impl Subject<'_> {
     pub(super) fn owner(&self, process: Id<Process>) -> String {
-        test_names::of_owner(&self.trace.processes[process], self.by_test)
+        test_names::of_owner(self.trace, process, self.by_test)
     }
 
     /// A failure of `call`, with the places that made these of its instances.

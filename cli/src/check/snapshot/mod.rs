@@ -25,7 +25,8 @@ pub use settings::{Request, Strictness};
 use super::step::Step;
 use super::{Judgement, Report};
 use crate::files::stored;
-use crate::model::{self, Fold, Interner, Trace};
+use crate::model::{self, Edition, Fold, Interner, Trace};
+use crate::read;
 use crate::render::units;
 use crate::select::{Glob, Selection};
 use contents::{Contents, Sections};
@@ -39,6 +40,11 @@ const FORMAT: stored::Format = stored::Format {
 };
 const FORMAT_1_NOTE: &str = "the snapshot has format 1, which does not see most template arguments \
     and namespaces, host waits between calls, or refused launches; --update upgrades it";
+
+const REGROUPED: &str = "the launches are the same: launchtrace has corrected how it groups them \
+    into calls since this snapshot was written";
+const PARTLY_REGROUPED: &str = "some of these failures, but not all, are only because launchtrace \
+    has corrected how it groups launches into calls since this snapshot was written";
 
 /// What is judged.
 pub(super) struct Subject<'a> {
@@ -73,8 +79,8 @@ impl SnapshotFile {
         let file = SnapshotFile {
             path: path.to_owned(),
             request,
+            settings: remembered.unwrap_or_default().with(request, &options),
             options,
-            settings: remembered.unwrap_or_default().with(request, options),
             stored,
             steps,
         };
@@ -109,17 +115,13 @@ impl SnapshotFile {
     }
 
     fn globs(&self, given: &Selection) -> Globs {
-        self.remembered().unwrap_or(&Globs::default()).with(given)
+        (self.remembered().unwrap_or(&Globs::default())).with(given, &self.options.grouping)
     }
 
     /// The selection that the trace has to be read with.
     pub(crate) fn selection(&self, given: &Selection) -> Result<Selection> {
         let globs = self.globs(given);
-        if let Some(remembered) = self.remembered().filter(|it| it.call != globs.call) {
-            let written = match Vec::from_iter(remembered.call.iter().cloned()).join("' --call '") {
-                none if none.is_empty() => "no --call".to_owned(),
-                some => format!("--call '{some}'"),
-            };
+        if let Some(written) = self.remembered().and_then(|it| it.grouped_unlike(&globs)) {
             self.may_change(&written)?;
         }
         Ok(globs.selection())
@@ -130,6 +132,7 @@ impl SnapshotFile {
         let sizes_matter = self.settings.strictness >= Strictness::Grid;
         model::Request {
             calls,
+            grouping: self.globs(&Selection::default()).grouping(),
             fold: if sizes_matter {
                 Fold::Launches
             } else {
@@ -159,6 +162,18 @@ impl SnapshotFile {
         observe::observe(trace, selection, self.settings, dialect, &mut self.steps)
     }
 
+    /// The launchtrace that wrote format 1 had fewer rules for finding calls.
+    fn observe_as_format_1(
+        &mut self,
+        trace: &Trace,
+        selection: &Selection,
+        edition: Edition,
+    ) -> Result<BTreeMap<String, Observed>> {
+        let request = trace.provenance.request.clone();
+        let trace = read::again(trace, model::Request { edition, ..request })?;
+        Ok(self.observe(&trace, selection, Dialect::Format1))
+    }
+
     pub(super) fn judge(mut self, subject: &Subject<'_>, judgement: &mut Judgement) -> Result<()> {
         let globs = self.globs(subject.selection);
         let runs = self.observe(subject.trace, &globs.selection(), Dialect::Current);
@@ -173,7 +188,7 @@ impl SnapshotFile {
         } else if self.request.update {
             self.update(subject, judgement)?;
         } else if self.stored.is_some() {
-            self.check(subject.trace, &globs, runs, report);
+            self.check(subject.trace, &globs, runs, report)?;
         } else {
             report.obstacles.push(stored::missing(&self.path));
             report.wants_update = true;
@@ -187,7 +202,7 @@ impl SnapshotFile {
         globs: &Globs,
         mut runs: BTreeMap<String, Observed>,
         report: &mut Report,
-    ) {
+    ) -> Result<()> {
         let selection = globs.selection();
         let scope = Scope {
             subset: self.options.subset,
@@ -198,7 +213,7 @@ impl SnapshotFile {
         let has_run = !runs.is_empty();
         let mut old_runs = BTreeMap::new();
         if !stored.in_format_1.is_empty() {
-            old_runs = self.observe(trace, &selection, Dialect::Format1);
+            old_runs = self.observe_as_format_1(trace, &selection, Edition::Unrefined)?;
         }
         if !has_run {
             let mut listed = stored.architectures.iter();
@@ -237,7 +252,19 @@ impl SnapshotFile {
                 found: &meeting.found,
                 steps: &self.steps.table,
             };
-            report.cases.extend(judge.cases());
+            let mut cases = judge.cases();
+            if is_old && let unlike @ 1.. = differences(&meeting.judged, &meeting.found) {
+                let runs = self.observe_as_format_1(trace, &selection, Edition::Uncorrected)?;
+                let run = runs.get(architecture).unwrap_or(&nothing);
+                let as_then = scope.meet(&stored.architectures[name], run, &mut self.steps);
+                match differences(&as_then.judged, &as_then.found) {
+                    0 => (cases.iter_mut().flat_map(|case| &mut case.failures))
+                        .for_each(|failure| failure.reasons.push(REGROUPED.to_owned())),
+                    left if left < unlike => report.notes.push(PARTLY_REGROUPED.to_owned()),
+                    _ => {}
+                }
+            }
+            report.cases.extend(cases);
             kept += count_calls(&meeting.kept);
         }
         if kept > 0 {
@@ -246,6 +273,7 @@ impl SnapshotFile {
             report.notes.push(note);
         }
         report.wants_update = has_run && report.verdict() != super::Verdict::Pass;
+        Ok(())
     }
 }
 

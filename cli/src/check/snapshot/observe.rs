@@ -58,14 +58,14 @@ pub fn observe(
     steps: &mut Interner<Step>,
 ) -> BTreeMap<String, Observed> {
     let by_test = settings.by_test && dialect == Dialect::Current;
-    let program = |process: &Process| spell(&test_names::of_owner(process, by_test));
+    let program = |process| spell(&test_names::of_owner(trace, process, by_test));
     let mut observer = Observer {
         trace,
         selection,
         settings,
         dialect,
         steps,
-        programs: trace.processes.values().iter().map(program).collect(),
+        programs: trace.processes.ids().map(program).collect(),
         known: FxHashMap::default(),
         homes: FxHashMap::default(),
         found: BTreeMap::new(),

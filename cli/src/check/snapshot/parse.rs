@@ -2,6 +2,7 @@
 
 use super::contents::{Contents, Key, Seen, Topic};
 use super::glossary::{self, Glossary};
+use super::settings::WINDOW;
 use super::waits::Quota;
 use crate::check::step::{Kind, Step, Steps};
 use crate::files::stored::{Stored, unknown};
@@ -12,7 +13,7 @@ use crate::render::{truncate_middle, units};
 const MAX_ARCHITECTURES: usize = 64;
 /// In one sequence, with its repeats.
 const MAX_STEPS: u64 = 1_000_000_000_000;
-const SETTINGS: [&str; 9] = [
+const SETTINGS: [&str; 11] = [
     "strictness",
     "names",
     "counts",
@@ -20,6 +21,8 @@ const SETTINGS: [&str; 9] = [
     "--call",
     "--only",
     "--skip",
+    "--merge",
+    WINDOW,
     "architectures",
     "format-1",
 ];
@@ -139,11 +142,12 @@ impl Parser<'_> {
         let contents = &mut self.contents;
         let words = value.split_whitespace().map(str::to_owned);
         match key {
-            "counts" | "by-test" if !value.is_empty() => {
+            "counts" | "by-test" | WINDOW if !value.is_empty() => {
                 return Err(format!("`{key}` takes no value"));
             }
             "counts" => contents.settings.counts = true,
             "by-test" => contents.settings.by_test = true,
+            WINDOW => contents.globs.profiler_window = true,
             _ if value.is_empty() => return Err(format!("`{key}` needs a value")),
             "strictness" => contents.settings.strictness = level(key, value)?,
             "names" => contents.settings.names = level(key, value)?,

@@ -3,10 +3,13 @@
 use std::collections::BTreeSet;
 
 use crate::check::step::spell;
+use crate::model::Grouping;
 pub(crate) use crate::options::levels::Names;
 pub use crate::options::levels::Strictness;
 use crate::options::levels::word;
 use crate::select::{Glob, Selection};
+
+pub(super) const WINDOW: &str = "--profiler-window";
 
 /// What the command line asks of a snapshot. What it leaves open stays as the file has it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -17,11 +20,12 @@ pub struct Request {
 }
 
 /// The rest of a [`Request`], which only the command line can make.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
     pub names: Option<Names>,
     pub by_test: Option<bool>,
     pub subset: bool,
+    pub grouping: Grouping,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,7 +37,7 @@ pub(super) struct Settings {
 }
 
 impl Settings {
-    pub fn with(self, request: Request, options: Options) -> Self {
+    pub fn with(self, request: Request, options: &Options) -> Self {
         Settings {
             strictness: request.strictness.unwrap_or(self.strictness),
             names: options.names.unwrap_or(self.names),
@@ -62,11 +66,13 @@ pub(super) struct Globs {
     pub call: BTreeSet<String>,
     pub only: BTreeSet<String>,
     pub skip: BTreeSet<String>,
+    pub merge: BTreeSet<String>,
+    pub profiler_window: bool,
 }
 
 impl Globs {
-    /// `--call` and `--only` take the place of the remembered ones, and `--skip` adds to them.
-    pub fn with(&self, given: &Selection) -> Self {
+    /// `--skip` adds to the remembered globs, and the others take their place.
+    pub fn with(&self, given: &Selection, grouping: &Grouping) -> Self {
         let patterns = |globs: &[Glob]| globs.iter().map(Glob::to_string).collect::<BTreeSet<_>>();
         let either = |given: &[Glob], remembered: &BTreeSet<String>| {
             if given.is_empty() {
@@ -79,7 +85,36 @@ impl Globs {
             call: either(&given.call, &self.call),
             only: either(&given.only, &self.only),
             skip: &self.skip | &patterns(&given.skip),
+            merge: either(&grouping.merge, &self.merge),
+            profiler_window: self.profiler_window || grouping.profiler_window,
         }
+    }
+
+    pub fn grouping(&self) -> Grouping {
+        Grouping {
+            merge: self.merge.iter().map(|it| (&**it).into()).collect(),
+            profiler_window: self.profiler_window,
+        }
+    }
+
+    /// The options that decide what the calls are, as it has them, if `other` differs in any.
+    pub fn grouped_unlike(&self, other: &Globs) -> Option<String> {
+        let [ours, theirs] = [self, other].map(|it| {
+            let globs = |option: &str, patterns: &BTreeSet<String>| match patterns.is_empty() {
+                true => format!("no {option}"),
+                false => {
+                    Vec::from_iter(patterns.iter().map(|it| format!("{option} '{it}'"))).join(" ")
+                }
+            };
+            let window = if it.profiler_window { "" } else { "no " };
+            [
+                globs("--call", &it.call),
+                globs("--merge", &it.merge),
+                format!("{window}{WINDOW}"),
+            ]
+        });
+        let unlike = Vec::from_iter(ours.into_iter().filter(|it| !theirs.contains(it)));
+        (!unlike.is_empty()).then(|| unlike.join(" and "))
     }
 
     pub fn selection(&self) -> Selection {
@@ -98,6 +133,7 @@ impl Globs {
             ("--call", &self.call),
             ("--only", &self.only),
             ("--skip", &self.skip),
+            ("--merge", &self.merge),
         ];
         let mut lines = Vec::new();
         for (option, patterns) in options {
@@ -110,6 +146,7 @@ impl Globs {
                 lines.push(format!("{option} {text}"));
             }
         }
+        lines.extend(self.profiler_window.then(|| WINDOW.to_owned()));
         lines
     }
 
@@ -118,6 +155,7 @@ impl Globs {
         let patterns = match option {
             "--call" => &mut self.call,
             "--only" => &mut self.only,
+            "--merge" => &mut self.merge,
             _ => &mut self.skip,
         };
         patterns.insert(decode(text));

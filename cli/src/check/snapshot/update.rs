@@ -11,13 +11,14 @@ use super::observe::{Dialect, Observed};
 use super::scope::{Meeting, Scope};
 use super::{FORMAT, SnapshotFile, Subject, count_calls, write};
 use crate::check::{Judgement, Update};
+use crate::model::Edition;
 use crate::render::units;
 
 impl SnapshotFile {
     pub(super) fn update(self, subject: &Subject<'_>, judgement: &mut Judgement) -> Result<()> {
         // Tests that run side by side may each update their part, so the file is read again.
         let _lock = lock_directory_of(&self.path);
-        Self::open_with(&self.path, self.request, self.options)?.store(subject, judgement)
+        Self::open_with(&self.path, self.request, self.options.clone())?.store(subject, judgement)
     }
 
     fn store(mut self, subject: &Subject<'_>, judgement: &mut Judgement) -> Result<()> {
@@ -35,12 +36,13 @@ impl SnapshotFile {
             narrowed: is_narrowed.then_some(&selection),
         };
         let before = self.stored.take().unwrap_or_default();
-        let is_regrouped = remembered.as_ref().is_some_and(|it| it.call != globs.call);
+        let is_regrouped =
+            (remembered.as_ref()).is_some_and(|it| it.grouped_unlike(&globs).is_some());
         let is_respelled = before.settings != self.settings || is_regrouped;
         let runs = self.observe(subject.trace, &selection, Dialect::Current);
         let mut old_runs = Default::default();
         if !before.in_format_1.is_empty() {
-            old_runs = self.observe(subject.trace, &selection, Dialect::Format1);
+            old_runs = self.observe_as_format_1(subject.trace, &selection, Edition::Unrefined)?;
         }
 
         let (mut after, nothing) = (before.clone(), Sections::new());

@@ -3,6 +3,7 @@
 //! A summary owns its data. Each process is summarised on its own, and the summaries are merged.
 
 mod busy;
+mod phases;
 mod row;
 mod sequence;
 
@@ -11,12 +12,13 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 
 pub use busy::Busy;
+pub use phases::{Beat, Grids, Phase, Timeline};
 pub use row::{Row, Sample, Tally, Time};
 pub use sequence::{LoopBuilder, Sequence};
 
 use super::{
-    Gpu, Id, Mode, Name, Operation, Origin, Path, PathNode, Process, Readings, Samples, Shape,
-    Source, Table, Totals, Work,
+    Cause, Gpu, Id, Lines, Loop, Mode, Name, Operation, Origin, Path, PathNode, Process, Readings,
+    Samples, Shape, Source, Table, Totals, Work,
 };
 
 #[derive(Debug, Default)]
@@ -24,6 +26,10 @@ pub struct Summary {
     pub calls: Table<CallData>,
     pub call_ids: FxHashMap<CallKey, Id<CallData>>,
     pub loose_waits: Vec<LooseWaits>,
+    /// Filled for the processes that have stacks, or if [`Request::waits`](super::Request) asks.
+    pub waits_by_line: Vec<LineWaits>,
+    /// At most one for each process.
+    pub loops: Vec<Loop>,
     /// Filled if [`Request::contents`](super::Request) asks.
     pub range_contents: Vec<RangeContents>,
     /// Filled for the processes that may have crashed.
@@ -108,6 +114,21 @@ pub struct Measured {
     pub totals: Totals,
     pub times: Measures<Option<u64>>,
     pub steps: Sequence,
+    pub grids: Grids,
+    /// The line of each step, as far as any has one.
+    pub sources: Vec<Option<Id<Source>>>,
+}
+
+impl Measured {
+    #[inline]
+    fn beat(&self) -> Beat {
+        Beat {
+            began: self.began.time,
+            span: self.times.span,
+            busy: self.times.busy,
+            grids: self.grids,
+        }
+    }
 }
 
 /// All instances of a call but the first, which pays for loading code and warming caches.
@@ -127,6 +148,8 @@ pub struct CallData {
     pub first: Measured,
     pub later: Option<Box<Later>>,
     pub readings: Option<Box<Readings>>,
+    /// Absent while there is one instance.
+    pub timeline: Option<Box<Timeline>>,
 }
 
 impl CallData {
@@ -140,12 +163,28 @@ impl CallData {
             first,
             later: None,
             readings: None,
+            timeline: None,
         }
     }
 
     /// Adds an instance. What is left in `instance` is only good for its allocation.
     #[inline]
     pub fn add(&mut self, instance: &mut Measured, works: &Table<Work>) {
+        self.timeline().add(instance.beat());
+        self.tally(instance, works);
+    }
+
+    #[inline]
+    pub fn timeline(&mut self) -> &mut Timeline {
+        self.timeline.get_or_insert_with(|| {
+            let mut timeline = Box::<Timeline>::default();
+            timeline.add(self.first.beat());
+            timeline
+        })
+    }
+
+    #[inline]
+    fn tally(&mut self, instance: &mut Measured, works: &Table<Work>) {
         self.count += 1;
         self.confirmed += instance.totals.confirmed;
         if instance.began < self.first.began {
@@ -185,7 +224,8 @@ impl CallData {
     pub fn merge(&mut self, mut other: CallData, works: &Table<Work>) {
         self.count += other.count - 1;
         self.confirmed += other.confirmed - other.first.totals.confirmed;
-        self.add(&mut other.first, works);
+        self.timeline().append(std::mem::take(other.timeline()));
+        self.tally(&mut other.first, works);
         if let Some(later) = other.later {
             let times = &mut self.add_later(&later.steps, works).times;
             times.combine(&later.times, Samples::merge);
@@ -218,6 +258,8 @@ impl Summary {
             }
         }
         self.loose_waits.append(&mut other.loose_waits);
+        self.waits_by_line.append(&mut other.waits_by_line);
+        self.loops.append(&mut other.loops);
         self.range_contents.append(&mut other.range_contents);
         self.last_launches.append(&mut other.last_launches);
     }
@@ -257,6 +299,20 @@ pub struct LooseWait {
 
 impl LooseWait {
     pub const MAX_EARLIER: u32 = 1000;
+}
+
+/// The host waits of one line.
+#[derive(Clone, Debug)]
+pub struct LineWaits {
+    pub place: WaitPlace,
+    pub times: Samples,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct WaitPlace {
+    pub lines: Lines,
+    pub cause: Cause,
+    pub call: Option<Id<Origin>>,
 }
 
 /// The instances of a range that held the same operations, counting those of nested calls and of

@@ -121,6 +121,14 @@ impl Sequence {
         self.row_in(run, position - run.start)
     }
 
+    /// The position of the first step that shares its row with this one.
+    pub fn first_alike(&self, position: usize) -> usize {
+        let run = self.runs_from(position).next();
+        run.map_or(position, |run| {
+            self.first_position(self.index_in(run, position - run.start))
+        })
+    }
+
     /// The position of the first step that has this row.
     pub fn first_position(&self, row: usize) -> usize {
         self.coding.as_ref().map_or(row, |it| it.uses[row].first)

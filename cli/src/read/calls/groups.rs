@@ -1,14 +1,14 @@
 //! Unmarked operations, which are grouped up to the host wait that covers them.
 
 use std::collections::BTreeSet;
-use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 
+use super::naming::Trail;
 use super::open::{Label, OpenCall};
 use super::order::{Covered, Order, Queue, Reach};
 use super::thread::ThreadId;
-use crate::model::{FoundBy, Id, Span, Work};
+use crate::model::{Edition, FoundBy, Id, Span, Work};
 use crate::read::builder::Builder;
 use crate::read::sink::OpenInstance;
 
@@ -17,12 +17,19 @@ pub struct Group {
     pub call: OpenCall,
     pending: FxHashMap<u32, Pending>,
     has_kernel: bool,
+    /// Its thread has waited for some of its work or of the turn before, so a turn has ended.
+    pub has_waited: bool,
+    /// A wait has covered all its work in some stream.
+    pub is_partly_done: bool,
+    /// A wait has covered some of its work.
+    pub is_reached: bool,
 }
 
 /// A group's operations in one stream.
 #[derive(Clone, Copy)]
 struct Pending {
-    /// When the last of them was submitted.
+    /// When the first and the last of them were submitted.
+    first: u64,
     submitted: u64,
     /// The time that it is listed under. That may be earlier, so that a launch need not move it.
     listed: u64,
@@ -51,39 +58,35 @@ impl Groups {
         &mut self,
         builder: &mut Builder<'_>,
         order: &Order,
-        submission: Submission,
-        queries: u64,
+        submission: &Submission,
     ) -> (OpenInstance, Label) {
         let Submission {
             thread,
-            work,
             stream,
             host,
-        } = submission;
-        let group = match self.open.entry(thread) {
-            Entry::Occupied(group) => {
-                let group = group.into_mut();
-                group.call.queries = group.call.queries.saturating_add(queries);
-                group
-            }
-            Entry::Vacant(place) => place.insert(Group::new(builder, work)),
-        };
-        if !group.has_kernel && builder.tables.work(work).launch().is_some() {
-            group.has_kernel = true;
-            group.call.label.name = builder.tables.name_of(work);
-        }
+            ..
+        } = *submission;
+        let group = self.open.entry(thread);
+        let group = group.or_insert_with(|| Group::new(builder, submission));
         let pending = group.pending.entry(stream).or_insert_with(|| {
             self.listings
                 .extend(listings(order, thread, stream, host.end));
             Pending {
+                first: host.end,
                 submitted: host.end,
                 listed: host.end,
             }
         });
         pending.submitted = host.end;
-        (group.call.add(builder, host), group.call.label)
+        (group.add(builder, submission), group.call.label)
     }
 
+    /// The threads that have a group.
+    pub fn threads(&self) -> Vec<ThreadId> {
+        Vec::from_iter(self.open.keys().copied())
+    }
+
+    #[inline]
     pub fn of(&mut self, thread: ThreadId) -> Option<&mut Group> {
         self.open.get_mut(&thread)
     }
@@ -131,15 +134,19 @@ impl Groups {
     /// group with nothing pending.
     fn settle(&mut self, order: &Order, thread: ThreadId, stream: u32, until: u64) -> bool {
         let group = self.open.get_mut(&thread).expect("a listed group is open");
-        let Pending { submitted, listed } = group.pending[&stream];
+        let pending @ Pending {
+            submitted, listed, ..
+        } = group.pending[&stream];
         for listing in listings(order, thread, stream, listed) {
             self.listings.remove(&listing);
         }
+        group.is_reached = true;
         if submitted <= until {
             group.pending.remove(&stream);
+            group.is_partly_done = true;
         } else {
             let listed = submitted;
-            group.pending.insert(stream, Pending { submitted, listed });
+            group.pending.insert(stream, Pending { listed, ..pending });
             self.listings
                 .extend(listings(order, thread, stream, listed));
         }
@@ -153,6 +160,10 @@ pub struct Submission {
     pub work: Id<Work>,
     pub stream: u32,
     pub host: Span,
+    /// The time in queries since the thread's last operation.
+    pub queries: u64,
+    pub trail: Trail,
+    pub edition: Edition,
 }
 
 fn listings(order: &Order, thread: ThreadId, stream: u32, time: u64) -> [Listing; 2] {
@@ -164,19 +175,40 @@ fn listings(order: &Order, thread: ThreadId, stream: u32, time: u64) -> [Listing
 }
 
 impl Group {
-    fn new(builder: &mut Builder<'_>, first: Id<Work>) -> Self {
+    /// A group that is yet to take `first`.
+    pub fn new(builder: &mut Builder<'_>, first: &Submission) -> Self {
         builder.log.has_unmarked_work = true;
+        let name = builder.tables.name_of(first.work, first.edition);
         Group {
             call: OpenCall::new(Label {
-                name: builder.tables.name_of(first),
-                path: None,
-                found_by: FoundBy::Sync,
                 inferred: true,
-                chosen: false,
-                source: None,
+                ..Label::new(name, first.trail, FoundBy::Sync)
             }),
             pending: FxHashMap::default(),
-            has_kernel: builder.tables.work(first).launch().is_some(),
+            has_kernel: builder.tables.work(first.work).launch().is_some(),
+            has_waited: false,
+            is_partly_done: false,
+            is_reached: false,
         }
+    }
+
+    #[inline]
+    pub fn add(&mut self, builder: &mut Builder<'_>, next: &Submission) -> OpenInstance {
+        if self.call.has_run() {
+            self.call.queries = self.call.queries.saturating_add(next.queries);
+        }
+        if !self.has_kernel && builder.tables.work(next.work).launch().is_some() {
+            self.has_kernel = true;
+            self.call.label.name = builder.tables.name_of(next.work, next.edition);
+        }
+        self.call.add(builder, next.host)
+    }
+
+    /// The streams in which it has work pending, with when the first and last of that was submitted.
+    pub fn leftovers(&self) -> impl Iterator<Item = (u32, Span)> {
+        self.pending.iter().map(|(&stream, pending)| {
+            let (start, end) = (pending.first, pending.submitted);
+            (stream, Span { start, end })
+        })
     }
 }

@@ -36,6 +36,16 @@ impl LooseWaits {
         self.last_call = Some(call);
     }
 
+    pub fn follows_call(&self) -> bool {
+        self.last_call.is_some()
+    }
+
+    /// The thread has gone on to another test.
+    pub fn forget_call(&mut self, builder: &mut Builder<'_>) {
+        self.release(builder, false);
+        self.last_call = None;
+    }
+
     /// `trailing` says that the thread has ended.
     pub fn release(&mut self, builder: &mut Builder<'_>, trailing: bool) {
         for (wait, count) in self.held.drain() {

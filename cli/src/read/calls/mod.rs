@@ -1,16 +1,23 @@
 //! Decides which call each operation belongs to, and hands it on as a step of that call.
-//! `docs/calls.md` gives the rules and their order.
+//! [`rules`] has the rules and their order.
 
+mod functions;
 mod groups;
 mod loose;
+mod naming;
+mod nvtx;
 mod open;
 mod order;
+mod patrons;
 mod ranges;
 mod replays;
+mod rules;
 mod script;
 mod stacks;
 mod thread;
+mod unmarked;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -24,29 +31,51 @@ pub use thread::ThreadId;
 
 use super::builder::Builder;
 use super::definitions::Definitions;
-use super::sink::{OpenInstance, RangeOpening};
-use crate::model::summary::RangeInstance;
-use crate::model::{Ending, Id, Mode, Operation, Origin, ProblemKind, Request, Span, Table, Work};
-use groups::{Group, Groups, Submission};
+use super::sink::OpenInstance;
+use crate::model::{
+    Edition, Id, Lines, Operation, Origin, PathNode, Request, Shape, Source, Span, Strays, Table,
+    Work,
+};
+use crate::names;
+use groups::{Group, Groups};
+use naming::{Naming, Trail};
 use open::OpenCall;
 use order::Order;
-use ranges::OpenRange;
+use patrons::Patron;
+use ranges::{OpenRange, RangeKind};
+use rules::{Marker, Rule, Situation};
 use stacks::{Clues, Stacks};
-use thread::{Mark, Thread};
+use thread::{Test, TestKind, Thread};
+use unmarked::Leftovers;
 
 pub struct Grouper<'a> {
     pub order: Order,
     pub templates: Templates,
     definitions: Rc<Definitions>,
     request: &'a Request,
-    /// Whether unmarked work is grouped as [`Request::schedule_free`] says.
-    by_thread: bool,
+    naming: Naming<'a>,
     stacks: Stacks<'a>,
     threads: Table<Thread>,
+    by_tid: FxHashMap<u32, ThreadId>,
+    /// The last thread that submitted work, apart from autograd's.
+    last_launcher: Option<ThreadId>,
+
     groups: Groups,
+    /// Whether unmarked work is grouped as [`Request::schedule_free`] says.
+    by_thread: bool,
+    leftovers: Leftovers,
+    strays: &'a Strays,
+    stray_groups: BTreeMap<u32, Group>,
+
     /// The thread of each started range, since another may end it.
-    started: FxHashMap<u64, ThreadId>,
+    started: BTreeMap<u64, ThreadId>,
+    /// The threads that have a range open.
+    in_ranges: BTreeSet<ThreadId>,
+    /// The thread of each compilation that is open.
+    compilers: Vec<ThreadId>,
     ranges_opened: u64,
+    /// Only the profiler's window is wanted, and that is closed.
+    is_paused: bool,
 }
 
 /// The thread that made a driver call, and the id of its stack or 0.
@@ -56,31 +85,92 @@ pub struct Caller {
     pub stack: u32,
 }
 
+/// A [`Situation`] that owns its clues.
+struct Whereabouts {
+    thread: ThreadId,
+    patron: Option<Patron>,
+    clues: Option<Rc<Clues>>,
+}
+
+/// Where an operation went, so that a wait which is part of it can follow.
+#[derive(Clone, Copy)]
+pub struct Placed {
+    instance: Option<OpenInstance>,
+    thread: ThreadId,
+    patron: Option<Patron>,
+    lines: Option<Lines>,
+}
+
+/// What is known of a graph's node from its capture.
+#[derive(Clone, Copy, Default)]
+pub struct Captured {
+    /// The call that it will be replayed as.
+    pub template: Option<Id<Template>>,
+    pub source: Option<Id<Source>>,
+}
+
+impl Whereabouts {
+    #[inline]
+    fn situation(&self) -> Situation<'_> {
+        Situation {
+            thread: self.thread,
+            patron: self.patron,
+            clues: self.clues.as_deref(),
+        }
+    }
+
+    #[inline]
+    fn placed(&self, instance: Option<OpenInstance>) -> Placed {
+        Placed {
+            instance,
+            thread: self.thread,
+            patron: self.patron,
+            lines: self.clues.as_ref().map(|clues| clues.lines),
+        }
+    }
+}
+
 impl<'a> Grouper<'a> {
-    pub fn new(definitions: &Rc<Definitions>, request: &'a Request, by_thread: bool) -> Self {
+    pub fn new(
+        definitions: &Rc<Definitions>,
+        request: &'a Request,
+        by_thread: bool,
+        strays: &'a Strays,
+    ) -> Self {
         Grouper {
             order: Order::new(Rc::clone(definitions)),
             templates: Templates::default(),
             definitions: Rc::clone(definitions),
             request,
-            by_thread,
-            stacks: Stacks::new(Rc::clone(definitions), &request.calls),
+            naming: Naming::new(request),
+            stacks: Stacks::new(Rc::clone(definitions), request),
             threads: Table::default(),
+            by_tid: FxHashMap::default(),
+            last_launcher: None,
             groups: Groups::default(),
-            started: FxHashMap::default(),
+            by_thread,
+            leftovers: Leftovers::default(),
+            strays,
+            stray_groups: BTreeMap::new(),
+            started: BTreeMap::new(),
+            in_ranges: BTreeSet::new(),
+            compilers: Vec::new(),
             ranges_opened: 0,
+            is_paused: request.grouping.profiler_window,
         }
     }
 
     pub fn begin_thread(&mut self, tid: u32) -> ThreadId {
-        self.threads.push(Thread::new(tid))
+        let thread = self.threads.push(Thread::new(tid));
+        self.by_tid.insert(tid, thread);
+        thread
     }
 
     /// Its group stays open, since another thread may wait for it.
     pub fn end_thread(&mut self, builder: &mut Builder<'_>, thread: ThreadId, time: u64) {
-        self.threads[thread].end_stack_call(builder, &mut self.templates);
+        self.threads[thread].end_stack_calls(builder, &mut self.templates);
         self.threads[thread].loose.release(builder, true);
-        while let Some(range) = self.threads[thread].ranges.remove(|it| it.opening.id == 0) {
+        while let Some(range) = self.remove_range(thread, |it| it.opening.id == 0) {
             self.abandon_range(builder, range, time);
         }
     }
@@ -88,106 +178,137 @@ impl<'a> Grouper<'a> {
     pub fn finish(&mut self, builder: &mut Builder<'_>, time: u64) {
         for thread in self.threads.ids() {
             self.end_thread(builder, thread, time);
-            if let Some(group) = self.groups.take(&self.order, thread) {
-                group.call.finish(builder, None, self.by_thread);
-            }
-            while let Some(range) = self.threads[thread].ranges.remove(|_| true) {
+            self.abandon_group(builder, thread);
+            while let Some(range) = self.remove_range(thread, |_| true) {
                 self.abandon_range(builder, range, time);
             }
         }
+        for group in std::mem::take(&mut self.stray_groups).into_values() {
+            group.call.finish(builder, None, false);
+        }
+        builder.log.strays = std::mem::take(&mut self.leftovers).into_strays();
     }
 
-    #[inline]
-    pub fn open_range(&mut self, builder: &mut Builder<'_>, thread: ThreadId, opening: Opening) {
-        let domain = self.definitions.names.get(&opening.domain);
-        let (number, time) = (self.ranges_opened, opening.start);
-        self.ranges_opened += 1;
-        self.threads[thread].settle_queries();
-        if opening.id != 0 {
-            self.started.insert(opening.id, thread);
+    /// The program has called `cudaProfilerStart` or `cudaProfilerStop`.
+    pub fn switch_profiler(&mut self, builder: &mut Builder<'_>, on: bool) {
+        builder.log.switch_profiler(on);
+        if self.request.grouping.profiler_window {
+            self.is_paused = !on;
+            for thread in self.groups.threads().into_iter().filter(|_| !on) {
+                self.end_group(builder, thread);
+            }
         }
-        builder.sink.open_range(RangeOpening {
-            number,
-            thread: self.threads[thread].tid,
-            name: &opening.name,
-            start: time,
-            pushed: opening.id == 0,
+    }
+
+    /// Whether what happens now is left out of all calls.
+    pub fn is_paused(&self) -> bool {
+        self.is_paused
+    }
+
+    /// The thread's next records are made while `PYTEST_CURRENT_TEST` has this value.
+    pub fn follow_pytest(&mut self, builder: &mut Builder<'_>, thread: ThreadId, current: &str) {
+        if self.request.edition != Edition::Current {
+            return;
+        }
+        builder.log.runs_pytest = true;
+        let test = names::calls::of_pytest(current).map(|name| Test {
+            name: builder.tables.names.id_of(name),
+            kind: match name {
+                names::calls::FIXTURES => TestKind::Fixtures,
+                _ => TestKind::Pytest,
+            },
         });
-        let range = OpenRange {
-            is_library: domain.is_some_and(|domain| &**domain == ranges::LIBRARY_DOMAIN),
-            is_chosen: (self.request.calls.iter()).any(|glob| glob.matches(&opening.name)),
-            opening,
-            number,
-            queries: 0,
-            call: None,
-            inside: None,
-            node: None,
+        self.enter_test(builder, thread, test);
+    }
+
+    /// No call lasts from one test into the next.
+    fn enter_test(&mut self, builder: &mut Builder<'_>, id: ThreadId, test: Option<Test>) {
+        if self.threads[id].test == test {
+            return;
+        }
+        self.abandon_group(builder, id);
+        let thread = &mut self.threads[id];
+        thread.end_stack_calls(builder, &mut self.templates);
+        for position in 0..thread.ranges.depth() {
+            if let Some(call) = thread.ranges.at(position).call.take() {
+                call.close(builder, &mut self.templates, None);
+            }
+        }
+        thread.loose.forget_call(builder);
+        thread.test = test;
+        thread.test_trail = test.map_or(Trail::default(), |test| {
+            let raw = builder.tables.names.table[test.name].clone();
+            let named = self.naming.name(builder.tables, &raw);
+            Trail::default().enter(builder.tables, &self.naming, named.name, named.raw)
+        });
+        thread.ranges.set_root(thread.test_trail);
+    }
+
+    /// Finds what lies around a driver call, and puts its thread there.
+    #[inline]
+    fn locate(
+        &mut self,
+        builder: &mut Builder<'_>,
+        Caller { thread, stack }: Caller,
+        stream: Option<u32>,
+        work: Option<Id<Work>>,
+    ) -> Whereabouts {
+        let patron = self.patron(thread, stream);
+        let outer = patron.map_or(0, |patron| patron.stack);
+        let clues = self.stacks.clues(builder.tables, [outer, stack], work);
+        let own = &self.threads[thread];
+        if let Some(clues) = &clues
+            && own.test.is_none_or(|test| test.kind == TestKind::Function)
+        {
+            let is_marked = own.ranges.outermost(RangeKind::TestCase).is_some();
+            let kind = TestKind::Function;
+            let test = clues.test.filter(|_| !is_marked);
+            self.enter_test(builder, thread, test.map(|name| Test { name, kind }));
+        }
+        let root = match patron {
+            Some(Patron { thread, depth, .. }) => {
+                (self.threads[thread].ranges).trail(builder.tables, &self.naming, depth)
+            }
+            None => self.threads[thread].test_trail,
         };
-        if let Some(dropped) = self.threads[thread].ranges.push(range) {
-            self.abandon_range(builder, dropped, time);
+        self.threads[thread].ranges.set_root(root);
+        Whereabouts {
+            thread,
+            patron,
+            clues,
         }
     }
 
-    #[inline]
-    pub fn close_range(
+    /// Every range that lies around a thread's work, with the path that ends with it.
+    fn each_range_around(
         &mut self,
         builder: &mut Builder<'_>,
         thread: ThreadId,
-        id: u64,
-        domain: u32,
-        time: u64,
+        patron: Option<Patron>,
+        mut visit: impl FnMut(&mut OpenRange, Id<PathNode>),
     ) {
-        let owner = match id {
-            0 => thread,
-            _ => self.started.remove(&id).unwrap_or(thread),
-        };
-        self.threads[owner].settle_queries();
-        let is_it =
-            |it: &OpenRange| it.opening.id == id && (id != 0 || it.opening.domain == domain);
-        match self.threads[owner].ranges.remove(is_it) {
-            Some(range) => self.end_range(builder, range, time, true),
-            None => builder.log.problem(
-                ProblemKind::UnbalancedRanges,
-                false,
-                "a range was closed that was not open".to_owned(),
-            ),
+        let own = (thread, self.threads[thread].ranges.depth());
+        for (thread, depth) in patron
+            .map(|it| (it.thread, it.depth))
+            .into_iter()
+            .chain([own])
+        {
+            let ranges = &mut self.threads[thread].ranges;
+            (ranges.with_nodes(builder.tables, &self.naming, depth))
+                .for_each(|(range, node)| visit(range, node));
         }
     }
 
-    fn abandon_range(&mut self, builder: &mut Builder<'_>, range: OpenRange, time: u64) {
-        // A program that is cut short has had no chance to close it.
-        if self.definitions.process.ending == Ending::Exited(0) {
-            let message = format!("the range {} was never closed", range.opening.name);
-            builder
-                .log
-                .problem(ProblemKind::UnbalancedRanges, false, message);
-        }
-        self.end_range(builder, range, time, false);
-    }
-
-    #[inline]
-    fn end_range(&mut self, builder: &mut Builder<'_>, range: OpenRange, end: u64, closed: bool) {
-        let start = range.opening.start;
-        if let Some(mut call) = range.call {
-            call.queries = call.queries.saturating_add(range.queries);
-            let span = closed.then_some(Span { start, end });
-            call.close(builder, &mut self.templates, span);
-        }
-        if let Some(inside) = range.inside {
-            let instance = RangeInstance {
-                node: inside.node,
-                mode: Mode::Direct,
-                launched_from: None,
-                contents: inside.contents.into_iter().collect(),
-            };
-            builder.sink.range_contents(instance, start);
-        }
-        builder.sink.close_range(range.number, end);
-    }
-
-    pub fn query(&mut self, thread: ThreadId, duration: u64) {
-        let queries = &mut self.threads[thread].queries;
-        *queries = queries.saturating_add(duration);
+    fn count_inside(
+        &mut self,
+        builder: &mut Builder<'_>,
+        placed: Placed,
+        shape: Shape,
+        count: u64,
+    ) {
+        self.each_range_around(builder, placed.thread, placed.patron, |range, node| {
+            range.count(node, shape, count)
+        });
     }
 
     /// The instance of an operation that belongs to a marked call.
@@ -195,169 +316,183 @@ impl<'a> Grouper<'a> {
     fn marked(
         &mut self,
         builder: &mut Builder<'_>,
-        id: ThreadId,
-        clues: Option<&Clues>,
+        at: Situation,
         host: Span,
     ) -> Option<OpenInstance> {
-        let mark = self.threads[id].mark(clues)?;
-        self.end_group(builder, id);
-        let thread = &mut self.threads[id];
-        let call = thread.call(builder, &mut self.templates, &mark, clues);
+        let mark = self.mark(at)?;
+        self.end_group(builder, at.owner());
+        let call = self.call(builder, at, mark);
         let (instance, origin) = (call.add(builder, host), call.label.direct());
-        thread.loose.note_call(builder, origin);
+        self.threads[at.owner()].loose.note_call(builder, origin);
         Some(instance)
     }
 
-    /// Hands on an operation that this thread made.
+    /// Hands on an operation.
     #[inline]
-    pub fn step(
-        &mut self,
-        builder: &mut Builder<'_>,
-        thread: ThreadId,
-        instance: Option<OpenInstance>,
-        op: &Operation,
-    ) {
+    pub fn step(&mut self, builder: &mut Builder<'_>, placed: Placed, op: &Operation) {
         if self.request.contents {
             let shape = builder.tables.work(op.work).shape();
-            self.threads[thread].ranges.count(builder.tables, shape, 1);
+            self.count_inside(builder, placed, shape, 1);
         }
-        builder.step(instance, op);
+        builder.step(placed.instance, op);
+        if let Some(lines) = placed.lines.or(self.request.waits.then(Lines::default)) {
+            (builder.sink).lines(builder.tables, placed.instance, op, lines);
+        }
     }
 
-    /// Places a launch, a memset or a copy.
+    /// Places a launch, a memset or a copy, unless it is outside the window.
     #[inline]
     pub fn submit(
         &mut self,
         builder: &mut Builder<'_>,
-        Caller { thread, stack }: Caller,
+        caller: Caller,
         stream: u32,
         op: &Operation,
-    ) -> OpenInstance {
-        let clues = self.stacks.clues(builder.tables, stack, Some(op.work));
-        let marked = self.marked(builder, thread, clues.as_deref(), op.host);
-        let instance = marked.unwrap_or_else(|| {
-            let queries = std::mem::take(&mut self.threads[thread].queries);
-            let submission = Submission {
-                thread,
-                work: op.work,
-                stream,
-                host: op.host,
-            };
-            let (instance, label) = self.groups.add(builder, &self.order, submission, queries);
-            self.threads[thread]
-                .loose
-                .note_call(builder, label.direct());
-            instance
-        });
-        self.step(builder, thread, Some(instance), op);
-        instance
+    ) -> Option<Placed> {
+        if self.is_paused {
+            builder.count(op);
+            return None;
+        }
+        let found = self.locate(builder, caller, Some(stream), Some(op.work));
+        let at = found.situation();
+        self.note_submission(at, stream);
+        let marked = self.marked(builder, at, op.host);
+        let placed = found.placed(Some(
+            marked.unwrap_or_else(|| self.group(builder, at, stream, op)),
+        ));
+        if !self.in_ranges.is_empty()
+            && self.threads[at.thread].ranges.is_empty()
+            && at.patron.is_none()
+            && builder.tables.work(op.work).launch().is_some()
+        {
+            self.note_bystander(builder);
+        }
+        self.step(builder, placed, op);
+        Some(placed)
+    }
+
+    #[inline]
+    fn note_submission(&mut self, at: Situation<'_>, stream: u32) {
+        if at.owner() == at.thread {
+            let thread = &mut self.threads[at.thread];
+            (thread.stream, thread.awaited_pass) = (stream, None);
+            self.last_launcher = Some(at.thread);
+        }
     }
 
     /// Places a host wait. One that is unmarked and waits for no group is part of no call.
     pub fn wait(
         &mut self,
         builder: &mut Builder<'_>,
-        Caller { thread, stack }: Caller,
+        caller: Caller,
         covered: Covered,
         op: &Operation,
     ) {
-        let clues = self.stacks.clues(builder.tables, stack, Some(op.work));
-        let clues = clues.as_deref();
+        if self.is_paused {
+            return builder.count(op);
+        }
+        let found = self.locate(builder, caller, None, Some(op.work));
+        let (at, host) = (found.situation(), op.host);
+        let owner = at.owner();
         // A function that only waits launched nothing, so that is no call.
-        let is_idle = matches!(
-            self.threads[thread].mark(clues),
-            Some(Mark::Stack(found))
-                if found.is_launcher && !self.threads[thread].is_in_call_from(found.site)
-        );
-        let marked = match is_idle {
-            true => None,
-            false => self.marked(builder, thread, clues, op.host),
-        };
-        let own = marked.or_else(|| Some(self.groups.of(thread)?.call.add(builder, op.host)));
-        let mut ended = self.take_ended(thread, covered, op.host.start);
-        let instance = own.or_else(|| Some(ended.first_mut()?.call.add(builder, op.host)));
-        self.step(builder, thread, instance, op);
+        let is_idle = self.mark(at).is_some_and(|mark| match mark.what {
+            Marker::Function(found) if mark.rule == Rule::Launcher => {
+                !self.threads[mark.holder].function.is_from(found.site)
+            }
+            _ => false,
+        });
+        let marked = (!is_idle).then(|| self.marked(builder, at, host)).flatten();
+        let own = marked.or_else(|| Some(self.groups.of(owner)?.call.add(builder, host)));
+        let mut ended = self.take_ended(owner, covered, host.start);
+        if own.is_none() && ended.is_empty() {
+            ended.extend(self.wait_alone(builder, at, op));
+        }
+        let instance = own.or_else(|| Some(ended.first_mut()?.call.add(builder, host)));
+        self.step(builder, found.placed(instance), op);
         if instance.is_none() {
-            let source = clues.and_then(|clues| clues.source);
-            self.threads[thread].loose.add(builder, op.work, source);
+            (self.threads[owner].loose).add(builder, op.work, at.source());
         }
-        for group in ended {
-            group.call.finish(builder, None, false);
-        }
+        (ended.into_iter()).for_each(|group| self.finish_group(builder, owner, group));
     }
 
-    /// A wait that already belongs to a call still ends the unmarked groups whose work it waited for.
-    pub fn cover(&mut self, builder: &mut Builder<'_>, thread: ThreadId, what: Covered, time: u64) {
-        for group in self.take_ended(thread, what, time) {
-            group.call.finish(builder, None, false);
+    /// Places the wait that is part of a copy. It ends the unmarked groups whose work it waited for.
+    pub fn wait_in_copy(
+        &mut self,
+        builder: &mut Builder<'_>,
+        copy: Placed,
+        stream: u32,
+        began: u64,
+        op: &Operation,
+    ) {
+        self.step(builder, copy, op);
+        let owner = Situation {
+            thread: copy.thread,
+            patron: copy.patron,
+            clues: None,
         }
-    }
-
-    /// The groups that this thread's wait ends.
-    fn take_ended(&mut self, thread: ThreadId, covered: Covered, began: u64) -> Vec<Group> {
-        if self.by_thread {
-            Vec::from_iter(self.groups.take(&self.order, thread))
-        } else {
-            self.groups.take_covered(&self.order, covered, began)
+        .owner();
+        for group in self.take_ended(owner, Covered::Stream(stream), began) {
+            self.finish_group(builder, owner, group);
         }
+        self.threads[copy.thread].extend_last(op.host.end);
     }
 
-    /// The thread's last operation turned out to last until `end`.
-    pub fn extend_last(&mut self, thread: ThreadId, end: u64) {
-        self.threads[thread].extend_last(end);
+    pub fn query(&mut self, thread: ThreadId, duration: u64) {
+        let queries = &mut self.threads[thread].queries;
+        *queries = queries.saturating_add(duration);
     }
 
-    #[inline]
-    fn end_group(&mut self, builder: &mut Builder<'_>, thread: ThreadId) {
-        if let Some(group) = self.groups.take(&self.order, thread) {
-            group.call.finish(builder, None, false);
-        }
-    }
-
-    /// The thread has begun to capture, or to add to a graph inside a marked call.
-    pub fn note_capture(&mut self, builder: &mut Builder<'_>, thread: ThreadId) {
-        if !self.by_thread {
-            self.end_group(builder, thread);
-        }
-    }
-
-    /// The call that a node will be replayed as. A node that was added by hand has no `work` yet.
+    /// Places a graph's node. One that was added by hand has no `work` and no stream yet.
     pub fn capture(
         &mut self,
         builder: &mut Builder<'_>,
-        Caller { thread: id, stack }: Caller,
+        caller: Caller,
+        stream: Option<u32>,
         work: Option<Id<Work>>,
-    ) -> Option<Id<Template>> {
-        let clues = self.stacks.clues(builder.tables, stack, work);
-        let mark = self.threads[id].mark(clues.as_deref())?;
-        self.note_capture(builder, id);
-        let thread = &mut self.threads[id];
-        let around = match self.request.contents {
-            true => thread.ranges.captured(builder.tables),
-            false => Vec::new(),
+    ) -> Captured {
+        let found = self.locate(builder, caller, stream, work);
+        let at = found.situation();
+        stream
+            .into_iter()
+            .for_each(|it| self.note_submission(at, it));
+        let Some(mark) = self.mark(at) else {
+            return Captured::default();
         };
+        self.note_capture(builder, at.owner());
         let OpenCall {
             label, template, ..
-        } = thread.call(builder, &mut self.templates, &mark, clues.as_deref());
-        let label = *label;
-        Some(*template.get_or_insert_with(|| self.templates.table.push(Template { label, around })))
+        } = *self.call(builder, at, mark);
+        let template = template.unwrap_or_else(|| {
+            let mut around = Vec::new();
+            if self.request.contents {
+                self.each_range_around(builder, at.thread, at.patron, |range, node| {
+                    around.push(range.captured(node))
+                });
+            }
+            let template = self.templates.table.push(Template { label, around });
+            *self.open_call(mark).template.insert(template)
+        });
+        Captured {
+            template: Some(template),
+            source: at.source(),
+        }
     }
 
-    /// The call that the thread is in, marked or not. Asking changes no call.
+    /// The call that the thread is in, marked or not.
     pub fn delayed_call(&mut self, builder: &mut Builder<'_>, caller: Caller) -> Option<Origin> {
-        let marked = self.current_call(builder, caller);
-        marked.or_else(|| Some(self.groups.of(caller.thread)?.call.label.direct()))
+        let found = self.locate(builder, caller, None, None);
+        let (at, tables) = (found.situation(), &mut *builder.tables);
+        let label = match self.mark(at) {
+            Some(mark) => self.label(tables, at, mark),
+            None => self.groups.of(at.owner())?.call.label,
+        };
+        Some(label.direct())
     }
 
     /// The marked call that the thread is in, for a message.
     pub fn current_call(&mut self, builder: &mut Builder<'_>, caller: Caller) -> Option<Origin> {
-        let clues = self.stacks.clues(builder.tables, caller.stack, None);
-        let thread = &mut self.threads[caller.thread];
-        let mark = thread.mark(clues.as_deref())?;
-        Some(
-            thread
-                .label(builder.tables, &mark, clues.as_deref())
-                .direct(),
-        )
+        let found = self.locate(builder, caller, None, None);
+        let mark = self.mark(found.situation())?;
+        Some(self.label(builder.tables, found.situation(), mark).direct())
     }
 }

@@ -1,6 +1,9 @@
 //! A call that has begun and may still gain operations.
 
-use crate::model::{FoundBy, Id, Mode, Name, Origin, Path, PathNode, Source, Span, Table};
+use super::naming::Trail;
+use crate::model::{
+    FoundBy, Id, Mode, Name, Origin, Path, PathNode, RawTitle, Source, Span, Table,
+};
 use crate::read::builder::Builder;
 use crate::read::sink::{Finished, OpenInstance};
 
@@ -8,7 +11,9 @@ use crate::read::sink::{Finished, OpenInstance};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Label {
     pub name: Id<Name>,
-    pub path: Path,
+    /// Absent unless raw names are wanted and it has one.
+    pub raw_name: Option<Id<Name>>,
+    pub trail: Trail,
     pub found_by: FoundBy,
     pub inferred: bool,
     /// It matched `--call`.
@@ -17,6 +22,25 @@ pub struct Label {
 }
 
 impl Label {
+    pub fn new(name: Id<Name>, trail: Trail, found_by: FoundBy) -> Self {
+        Label {
+            name,
+            raw_name: None,
+            trail,
+            found_by,
+            inferred: false,
+            chosen: false,
+            source: None,
+        }
+    }
+
+    pub fn raw(self) -> RawTitle {
+        RawTitle {
+            path: self.trail.raw,
+            name: self.raw_name,
+        }
+    }
+
     pub fn direct(self) -> Origin {
         self.origin(Mode::Direct, None)
     }
@@ -24,7 +48,7 @@ impl Label {
     pub fn origin(self, mode: Mode, launched_from: Path) -> Origin {
         Origin {
             name: self.name,
-            path: self.path,
+            path: self.trail.path,
             mode,
             found_by: self.found_by,
             inferred: self.inferred,
@@ -111,6 +135,10 @@ impl OpenCall {
         running
     }
 
+    pub fn has_run(&self) -> bool {
+        self.running.is_some()
+    }
+
     pub fn extend(&mut self, end: u64) {
         if let Some(running) = &mut self.running {
             running.host.end = running.host.end.max(end);
@@ -137,6 +165,7 @@ impl OpenCall {
         };
         let finished = Finished {
             origin: builder.tables.origins.id(origin),
+            raw: self.label.raw(),
             host: range.unwrap_or(running.host),
             query_time: self.queries,
             scattered,

@@ -1,12 +1,16 @@
 //! The NVTX ranges that are open on one thread.
 
+use super::naming::{Naming, Trail};
 use super::open::{CapturedRange, Label, OpenCall};
 use super::script::Contents;
-use crate::model::{FoundBy, Id, Path, PathNode, Shape, Source, Text};
+use crate::model::{Edition, FoundBy, Id, PathNode, Shape, Source, Text};
+use crate::names;
 use crate::read::tables::Tables;
 
 /// The domain of CUB and Thrust.
-pub const LIBRARY_DOMAIN: &str = "CCCL";
+const LIBRARY_DOMAIN: &str = "CCCL";
+/// The domain in which CCCL's tests open a range for each case.
+const TEST_DOMAIN: &str = "C2H";
 /// Ranges open at once on a thread. Beyond that one from the middle is given up, so that a program
 /// that never pops keeps its outermost and innermost ranges.
 const MAX_DEPTH: usize = 128;
@@ -20,19 +24,32 @@ pub struct Opening {
     pub start: u64,
 }
 
+/// What sets a range apart for the [rules](super::rules).
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum RangeKind {
+    /// It matches `--call`, and may be of another kind too.
+    Chosen,
+    Compilation,
+    Jitted,
+    Library,
+    /// `emit_nvtx` opened it.
+    Annotated,
+    TestCase,
+}
+
 pub struct OpenRange {
     pub opening: Opening,
     /// Among the process's ranges.
     pub number: u64,
-    pub is_library: bool,
-    pub is_chosen: bool,
+    kind: Option<RangeKind>,
+    is_chosen: bool,
     pub queries: u64,
     /// Once an operation has belonged to it.
     pub call: Option<OpenCall>,
     /// Once anything has run inside it, if contents are wanted.
     pub inside: Option<Box<Inside>>,
-    /// The path that ends with it. Most ranges hold no operation and never need one.
-    pub node: Option<Id<PathNode>>,
+    /// The trail that ends with it. Most ranges hold no operation and never need one.
+    trail: Trail,
 }
 
 /// All that has run while a range was open on its thread.
@@ -41,115 +58,186 @@ pub struct Inside {
     pub contents: Contents,
 }
 
-/// Outermost first.
-#[derive(Default)]
-pub struct OpenRanges(Vec<OpenRange>);
-
-impl OpenRanges {
-    /// Returns the range that had to make room, if any.
-    pub fn push(&mut self, range: OpenRange) -> Option<OpenRange> {
-        self.0.push(range);
-        (self.0.len() > MAX_DEPTH).then(|| self.remove_at(MAX_DEPTH / 2))
+impl RangeKind {
+    /// Only the stack of an operation makes it matter whether a range is annotated.
+    #[inline]
+    pub fn of(domain: Option<&str>, name: &str, edition: Edition, stacks: bool) -> Option<Self> {
+        match domain {
+            Some(LIBRARY_DOMAIN) => Some(RangeKind::Library),
+            Some(TEST_DOMAIN) => Some(RangeKind::TestCase),
+            _ if edition != Edition::Current => None,
+            _ if names::calls::is_compilation(name) => Some(RangeKind::Compilation),
+            _ if names::calls::is_jitted(name) => Some(RangeKind::Jitted),
+            _ => (stacks && names::calls::is_annotated(name)).then_some(RangeKind::Annotated),
+        }
     }
+}
 
-    /// Removes the innermost range that matches.
-    pub fn remove(&mut self, matches: impl Fn(&OpenRange) -> bool) -> Option<OpenRange> {
-        self.0
-            .iter()
-            .rposition(matches)
-            .map(|position| self.remove_at(position))
-    }
-
-    fn remove_at(&mut self, position: usize) -> OpenRange {
-        self.0[position..]
-            .iter_mut()
-            .for_each(|inner| inner.node = None);
-        self.0.remove(position)
-    }
-
-    pub fn at(&mut self, position: usize) -> &mut OpenRange {
-        &mut self.0[position]
-    }
-
-    pub fn chosen(&self) -> Option<usize> {
-        self.0.iter().position(|range| range.is_chosen)
-    }
-
-    pub fn library(&self) -> Option<usize> {
-        self.0.iter().position(|range| range.is_library)
-    }
-
-    pub fn innermost(&self) -> Option<usize> {
-        self.0.len().checked_sub(1)
-    }
-
-    /// The path of the outermost `depth` ranges.
-    fn path(&mut self, tables: &mut Tables, depth: usize) -> Path {
-        self.0[..depth].iter_mut().fold(None, |parent, range| {
-            Some(*range.node.get_or_insert_with(|| {
-                let name = tables.names.id_of(&*range.opening.name);
-                tables.paths.id(PathNode { parent, name })
-            }))
-        })
-    }
-
-    pub fn whole_path(&mut self, tables: &mut Tables) -> Path {
-        self.path(tables, self.0.len())
-    }
-
-    /// Counts operations as inside every range.
-    pub fn count(&mut self, tables: &mut Tables, shape: Shape, count: u64) {
-        self.whole_path(tables);
-        for range in &mut self.0 {
-            let Some(node) = range.node else { continue };
-            let contents = Contents::new();
-            let inside = range
-                .inside
-                .get_or_insert_with(|| Box::new(Inside { node, contents }));
-            *inside.contents.entry(shape).or_default() += count;
+impl OpenRange {
+    #[inline]
+    pub fn new(opening: Opening, number: u64, kind: Option<RangeKind>, is_chosen: bool) -> Self {
+        OpenRange {
+            opening,
+            number,
+            kind,
+            is_chosen,
+            queries: 0,
+            call: None,
+            inside: None,
+            trail: Trail::default(),
         }
     }
 
-    pub fn captured(&mut self, tables: &mut Tables) -> Vec<CapturedRange> {
-        self.whole_path(tables);
-        let captured = |range: &OpenRange| {
-            let (number, node) = (range.number, range.node?);
-            Some(CapturedRange { number, node })
-        };
-        self.0.iter().filter_map(captured).collect()
+    #[inline]
+    pub fn is(&self, kind: RangeKind) -> bool {
+        match kind {
+            RangeKind::Chosen => self.is_chosen,
+            _ => self.kind == Some(kind),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct OpenRanges {
+    /// Outermost first.
+    open: Vec<OpenRange>,
+    /// What lies around them all: a test, or the ranges of the thread that this one works for.
+    root: Trail,
+}
+
+impl OpenRanges {
+    /// Returns the range that had to make room, if any.
+    #[inline]
+    pub fn push(&mut self, range: OpenRange) -> Option<OpenRange> {
+        self.open.push(range);
+        (self.open.len() > MAX_DEPTH).then(|| self.remove_at(MAX_DEPTH / 2))
     }
 
-    pub fn path_outside_library(&mut self, tables: &mut Tables) -> Path {
-        self.path(tables, self.library().unwrap_or(self.0.len()))
+    /// Removes the innermost range that matches.
+    #[inline]
+    pub fn remove(&mut self, matches: impl Fn(&OpenRange) -> bool) -> Option<OpenRange> {
+        let position = self.open.iter().rposition(matches)?;
+        Some(self.remove_at(position))
+    }
+
+    #[inline]
+    fn remove_at(&mut self, position: usize) -> OpenRange {
+        self.forget_trails(position);
+        self.open.remove(position)
+    }
+
+    fn forget_trails(&mut self, from: usize) {
+        (self.open[from..].iter_mut()).for_each(|range| range.trail = Trail::default());
+    }
+
+    #[inline]
+    pub fn root(&self) -> Trail {
+        self.root
+    }
+
+    #[inline]
+    pub fn set_root(&mut self, root: Trail) {
+        if std::mem::replace(&mut self.root, root) != root {
+            self.forget_trails(0);
+        }
+    }
+
+    #[inline]
+    pub fn at(&mut self, position: usize) -> &mut OpenRange {
+        &mut self.open[position]
+    }
+
+    #[inline]
+    pub fn depth(&self) -> usize {
+        self.open.len()
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    #[inline]
+    pub fn outermost(&self, kind: RangeKind) -> Option<usize> {
+        self.open.iter().position(|range| range.is(kind))
+    }
+
+    /// Whether the program has called a jitted function, and that is running.
+    pub fn run_a_jitted_function(&self) -> bool {
+        let mut jitted = self.open.iter().filter(|range| range.is(RangeKind::Jitted));
+        jitted.any(|range| names::calls::is_the_programs(&range.opening.name))
+    }
+
+    pub fn position_of_started(&self, id: u64) -> Option<usize> {
+        self.open.iter().position(|range| range.opening.id == id)
+    }
+
+    /// The innermost range that is the program's own.
+    pub fn innermost_own(&self) -> Option<&OpenRange> {
+        self.open.iter().rfind(|range| range.kind.is_none())
+    }
+
+    /// Of the outermost `depth` ranges.
+    #[inline]
+    pub fn trail(&mut self, tables: &mut Tables, naming: &Naming<'_>, depth: usize) -> Trail {
+        (self.open[..depth].iter_mut()).fold(self.root, |outer, range| {
+            if range.trail.path.is_none() {
+                let named = naming.name(tables, &range.opening.name);
+                range.trail = outer.enter(tables, naming, named.name, named.raw);
+            }
+            range.trail
+        })
+    }
+
+    pub fn whole_trail(&mut self, tables: &mut Tables, naming: &Naming<'_>) -> Trail {
+        self.trail(tables, naming, self.depth())
+    }
+
+    pub fn trail_outside_library(&mut self, tables: &mut Tables, naming: &Naming<'_>) -> Trail {
+        let depth = self.outermost(RangeKind::Library);
+        self.trail(tables, naming, depth.unwrap_or(self.depth()))
+    }
+
+    /// The outermost `depth` ranges, each with the path that ends with it.
+    pub fn with_nodes(
+        &mut self,
+        tables: &mut Tables,
+        naming: &Naming<'_>,
+        depth: usize,
+    ) -> impl Iterator<Item = (&mut OpenRange, Id<PathNode>)> + use<'_> {
+        self.trail(tables, naming, depth);
+        (self.open[..depth].iter_mut()).filter_map(|range| range.trail.path.map(|it| (range, it)))
     }
 
     pub fn label(
         &mut self,
         tables: &mut Tables,
+        naming: &Naming<'_>,
         position: usize,
         source: Option<Id<Source>>,
     ) -> Label {
+        let trail = self.trail(tables, naming, position);
+        let range = &self.open[position];
+        let named = naming.name(tables, &range.opening.name);
         Label {
-            path: self.path(tables, position),
-            name: tables.names.id_of(&*self.0[position].opening.name),
-            found_by: FoundBy::Nvtx,
-            inferred: false,
-            chosen: self.0[position].is_chosen,
+            raw_name: named.raw,
+            chosen: range.is_chosen,
             source,
+            ..Label::new(named.name, trail, FoundBy::Nvtx)
         }
     }
 }
 
-/// The ranges that two paths both start with.
-pub fn common_path(tables: &Tables, mut first: Path, mut second: Path) -> Path {
-    // A node is always made after its parent, so the later of two cannot be the other's ancestor.
-    while first != second {
-        let later = if first > second {
-            &mut first
-        } else {
-            &mut second
-        };
-        *later = later.and_then(|node| tables.paths.table[node].parent);
+impl OpenRange {
+    /// Counts operations as inside it.
+    pub fn count(&mut self, node: Id<PathNode>, shape: Shape, count: u64) {
+        let contents = Contents::new();
+        let inside = (self.inside).get_or_insert_with(|| Box::new(Inside { node, contents }));
+        *inside.contents.entry(shape).or_default() += count;
     }
-    first
+
+    pub fn captured(&self, node: Id<PathNode>) -> CapturedRange {
+        let number = self.number;
+        CapturedRange { number, node }
+    }
 }

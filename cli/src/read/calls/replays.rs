@@ -3,11 +3,11 @@
 use std::rc::Rc;
 
 use super::script::{LaunchPlace, Script};
-use super::{Caller, Grouper, ThreadId};
+use super::{Caller, Grouper, Placed};
 use crate::model::summary::RangeInstance;
-use crate::model::{Mode, Operation, Path, Site, Span};
+use crate::model::{Lines, Mode, Operation, Path, Site, Span};
 use crate::read::builder::Builder;
-use crate::read::sink::{Finished, OpenInstance, Replay};
+use crate::read::sink::{Finished, OpenInstance, Replay, ReplayStep};
 
 /// One launch of a graph.
 pub struct GraphRun {
@@ -31,14 +31,23 @@ impl GraphRun {
 }
 
 impl Grouper<'_> {
-    pub fn replay(&mut self, builder: &mut Builder<'_>, caller: Caller, run: &GraphRun) {
-        self.end_group(builder, caller.thread);
-        let (script, thread) = (&*run.script, &mut self.threads[caller.thread]);
-        let clues = self.stacks.clues(builder.tables, caller.stack, None);
-        let clues = clues.as_deref();
+    pub fn replay(
+        &mut self,
+        builder: &mut Builder<'_>,
+        caller: Caller,
+        stream: u32,
+        run: &GraphRun,
+    ) {
+        if self.is_paused {
+            return pass_over(builder, run);
+        }
+        let found = self.locate(builder, caller, Some(stream), None);
+        let (at, script) = (found.situation(), &*run.script);
+        self.note_submission(at, stream);
+        self.end_group(builder, at.owner());
         let place = LaunchPlace {
-            path: thread.ranges.whole_path(builder.tables),
-            source: clues.and_then(|clues| clues.source),
+            trail: (self.threads[at.thread].ranges).whole_trail(builder.tables, &self.naming),
+            source: at.source(),
         };
         let replay = script.replay(builder.tables, &self.templates, place);
         let Some(last) = script.steps.last() else {
@@ -46,32 +55,29 @@ impl Grouper<'_> {
         };
         let mut last_call = builder.tables.origins.table[replay.origins[last.part as usize]];
 
-        // A call that `--call` chose around the launch takes all but the captured calls that it
-        // chose too.
+        // Such a call takes all but the captured calls that `--call` chose.
         let mut taken: Vec<Option<OpenInstance>> = Vec::new();
-        if !self.request.calls.is_empty()
-            && let Some(mark) = thread.mark(clues)
-            && thread.label(builder.tables, &mark, clues).chosen
-        {
+        if let Some(mark) = self.mark(at).filter(|mark| mark.takes_replays()) {
             let stays =
                 |part: &Option<_>| part.is_some_and(|it| self.templates.table[it].label.chosen);
             let stays: Vec<bool> = script.parts.iter().map(stays).collect();
             if stays.contains(&false) {
-                let call = thread.call(builder, &mut self.templates, &mark, clues);
-                let instance = call.add_replay(builder, run.host, place.path);
+                let call = self.call(builder, at, mark);
+                let instance = call.add_replay(builder, run.host, place.trail.path);
                 taken.extend(stays.iter().map(|stays| (!stays).then_some(instance)));
                 last_call = call.label.direct();
             }
         }
-        thread.loose.note_call(builder, last_call);
+        self.threads[at.owner()].loose.note_call(builder, last_call);
         if self.request.contents {
-            self.count_contents(builder, caller.thread, run, place.path);
+            self.count_contents(builder, found.placed(None), run, place.trail.path);
         }
         let is_counted = taken.is_empty()
             && run.joined.is_empty()
             && (builder.sink).count_replay(builder.tables, &replay, run.site, run.host);
         if is_counted {
-            note_counted(builder, run);
+            builder.log.instances += script.parts.len() as u64;
+            pass_over(builder, run);
         } else {
             hand_on(builder, run, &replay, &taken);
         }
@@ -80,7 +86,7 @@ impl Grouper<'_> {
     fn count_contents(
         &mut self,
         builder: &mut Builder<'_>,
-        thread: ThreadId,
+        placed: Placed,
         run: &GraphRun,
         launched_from: Path,
     ) {
@@ -90,7 +96,7 @@ impl Grouper<'_> {
             .iter()
             .filter(|_| launched_from.is_some())
         {
-            (self.threads[thread].ranges).count(builder.tables, shape, count);
+            self.count_inside(builder, placed, shape, count);
         }
         for (node, contents) in &run.script.captured_ranges {
             let instance = RangeInstance {
@@ -104,13 +110,33 @@ impl Grouper<'_> {
     }
 }
 
-/// Logs what [`Builder::step`] would have, for a launch that the sink took as a whole.
-fn note_counted(builder: &mut Builder<'_>, run: &GraphRun) {
+/// Logs what [`Builder::step`] would have, for a launch whose steps the sink is not given.
+fn pass_over(builder: &mut Builder<'_>, run: &GraphRun) {
     builder.log.totals += run.script.totals;
-    builder.log.instances += run.script.parts.len() as u64;
+    builder.log.totals.confirmed += run
+        .joined
+        .iter()
+        .filter(|op| op.gpu.is_some() && builder.tables.work(op.work).launch().is_some())
+        .count() as u64;
     builder.log.note_thread(run.site.thread);
     for &kernel in &run.script.launchers {
         builder.log.note_launcher(kernel);
+    }
+}
+
+#[inline]
+fn hand_on_step(
+    builder: &mut Builder<'_>,
+    instance: OpenInstance,
+    op: &Operation,
+    step: &ReplayStep,
+) {
+    builder.step(Some(instance), op);
+    if let own @ Some(_) = step.source {
+        let lines = Lines { own, inner: None };
+        builder
+            .sink
+            .lines(builder.tables, Some(instance), op, lines);
     }
 }
 
@@ -130,15 +156,16 @@ fn hand_on(
         let op = run.joined.get(position).copied();
         let (op, part) = (op.unwrap_or(run.untimed(position)), step.part as usize);
         if let Some(&Some(instance)) = taken.get(part) {
-            builder.step(Some(instance), &op);
+            hand_on_step(builder, instance, &op, step);
             continue;
         }
         let instance = *instances[part].get_or_insert_with(|| builder.begin_instance());
-        builder.step(Some(instance), &op);
+        hand_on_step(builder, instance, &op, step);
         steps_left[part] -= 1;
         if steps_left[part] == 0 {
             let finished = Finished {
                 origin: replay.origins[part],
+                raw: replay.raw[part],
                 host: run.host,
                 query_time: 0,
                 scattered: false,

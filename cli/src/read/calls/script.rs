@@ -4,8 +4,9 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use super::naming::Trail;
 use super::open::{CapturedRange, Label, Template, Templates};
-use crate::model::{FoundBy, Id, Kernel, Mode, Name, Path, PathNode, Shape, Source, Totals, Work};
+use crate::model::{FoundBy, Id, Kernel, Mode, Name, PathNode, Shape, Source, Totals, Work};
 use crate::read::sink::{Replay, ReplayStep};
 use crate::read::tables::Tables;
 
@@ -18,7 +19,7 @@ pub type Contents = BTreeMap<Shape, u64>;
 /// Where a graph is launched from.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct LaunchPlace {
-    pub path: Path,
+    pub trail: Trail,
     pub source: Option<Id<Source>>,
 }
 
@@ -56,20 +57,17 @@ impl Script {
             return Rc::clone(&known.replay);
         }
         let own = Label {
-            name: self.graph_name,
-            path: place.path,
-            found_by: FoundBy::Graph,
-            inferred: false,
-            chosen: false,
             source: place.source,
+            ..Label::new(self.graph_name, place.trail, FoundBy::Graph)
         };
-        let origin = |part: &Option<Id<Template>>| {
-            let label = part.map_or(own, |template| templates.table[template].label);
-            tables.origins.id(label.origin(Mode::Replay, place.path))
-        };
+        let label = |part: &Option<Id<Template>>| part.map_or(own, |it| templates.table[it].label);
+        let labels = self.parts.iter().map(label);
+        let origin = |it: Label| tables.origins.id(it.origin(Mode::Replay, place.trail.path));
         let replay = Rc::new(Replay {
             steps: Rc::clone(&self.steps),
-            origins: self.parts.iter().map(origin).collect(),
+            origins: labels.clone().map(origin).collect(),
+            raw: labels.map(Label::raw).collect(),
+            totals: self.totals,
         });
         if known.len() == PLACES_REMEMBERED {
             known.remove(0);

@@ -1,17 +1,17 @@
 //! What a recorded host stack says about the call that an operation belongs to.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::model::{Glob, Id, Interner, Kernel, Name, Source, Text, Work};
+use super::functions::{self, Recognised};
+use crate::model::{Edition, Id, Interner, Kernel, Lines, Name, Request, Source, Text, Work};
 use crate::names;
 use crate::read::definitions::Definitions;
 use crate::read::frames::Function;
 use crate::read::tables::Tables;
 
-/// The CUDA runtime's frames are among this many innermost ones.
-const RUNTIME_DEPTH: usize = 24;
 /// CUB names the ranges of these after the class, not the method.
 const NAMED_BY_CLASS: [&str; 4] = [
     "cub::DeviceRadixSort",
@@ -23,40 +23,72 @@ const NAMED_BY_CLASS: [&str; 4] = [
 /// A function on the stack that may be the call.
 pub struct Found {
     pub name: Id<Name>,
+    /// It is to be named after its first kernel, and this operation is none.
+    pub is_unnamed: bool,
     /// Equal for operations that were called from the same place, through the same callers.
     pub site: u32,
     /// Equal for operations that came from the same place within the call.
     pub step: u32,
-    pub chosen: bool,
-    pub is_launcher: bool,
+    /// It is on the stack of the thread that called `backward()`.
+    pub is_callers: bool,
     pub source: Option<Id<Source>>,
 }
 
+/// What each [rule](super::rules::Rule) finds on a stack.
 pub struct Clues {
-    /// The outermost function that matches `--call`.
     pub chosen: Option<Found>,
-    /// The outermost function of CUB or Thrust.
     pub library: Option<Found>,
-    /// The function that called the CUDA runtime or the driver.
+    pub operator: Option<Found>,
     pub launcher: Option<Found>,
-    /// The innermost line outside CUB, Thrust and CUDA.
-    pub source: Option<Id<Source>>,
+    pub test: Option<Id<Name>>,
+    pub lines: Lines,
+}
+
+/// What the clues of an operation depend on.
+#[derive(PartialEq, Eq, Hash)]
+struct Key {
+    /// The stack of the thread that called `backward()` or 0, and the operation's own.
+    stacks: [u32; 2],
+    kernel: Option<Id<Kernel>>,
 }
 
 pub struct Stacks<'a> {
     definitions: Rc<Definitions>,
-    globs: &'a [Glob],
-    known: FxHashMap<(u32, Option<Id<Kernel>>), Rc<Clues>>,
+    request: &'a Request,
+    known: FxHashMap<Key, Rc<Clues>>,
     sequences: Interner<(Vec<Function>, Text)>,
+    helpers: OnceCell<FxHashSet<Source>>,
+}
+
+/// One stack, outermost first, as far as the runtime's first frame. That one stays, since it tells
+/// apart two operations on one line.
+struct Examined {
+    stack: Vec<Function>,
+    /// How many of its functions are the caller's of `backward()`, Python's, and not the runtime's.
+    callers: usize,
+    python: usize,
+    own: usize,
+    library: Option<usize>,
+}
+
+impl Examined {
+    /// The user's line among the first `end` functions, past CUB, Thrust and installed packages.
+    fn source_before(&self, tables: &mut Tables, end: usize) -> Option<Id<Source>> {
+        let callers = &self.stack[..end.min(self.library.unwrap_or(end))];
+        let native = || callers.iter().rfind(|it| !it.name.starts_with("std::"));
+        let function = functions::python_line(callers).or_else(native)?;
+        Some(tables.sources.id(function.source()))
+    }
 }
 
 impl<'a> Stacks<'a> {
-    pub fn new(definitions: Rc<Definitions>, globs: &'a [Glob]) -> Self {
+    pub fn new(definitions: Rc<Definitions>, request: &'a Request) -> Self {
         Stacks {
             definitions,
-            globs,
+            request,
             known: FxHashMap::default(),
             sequences: Interner::default(),
+            helpers: OnceCell::new(),
         }
     }
 
@@ -64,79 +96,150 @@ impl<'a> Stacks<'a> {
     pub fn clues(
         &mut self,
         tables: &mut Tables,
-        stack: u32,
+        stacks: [u32; 2],
         work: Option<Id<Work>>,
     ) -> Option<Rc<Clues>> {
-        if stack == 0 {
+        if stacks[1] == 0 {
             return None;
         }
         let kernel = work.and_then(|work| Some(tables.work(work).launch()?.kernel));
-        if !self.known.contains_key(&(stack, kernel)) {
-            let stub =
-                kernel.map(|kernel| names::function_name(&tables.kernels[kernel].names.symbol));
-            let clues = self.examine(
-                tables,
-                self.definitions.frames.stack(stack),
-                stub.as_deref(),
-            );
-            self.known.insert((stack, kernel), Rc::new(clues));
+        let key = Key { stacks, kernel };
+        if let Some(known) = self.known.get(&key) {
+            return Some(Rc::clone(known));
         }
-        self.known.get(&(stack, kernel)).cloned()
+        let clues = Rc::new(self.examine(tables, &key, work));
+        self.known.insert(key, Rc::clone(&clues));
+        Some(clues)
     }
 
-    /// `stub` is the name of the host function that nvcc makes for the kernel.
-    fn examine(
+    fn functions(&self, tables: &Tables, key: &Key) -> Examined {
+        let edition = self.request.edition;
+        let [mut stack, own] = key.stacks.map(|leaf| {
+            let mut stack = self.definitions.frames.stack(leaf);
+            stack.retain(|function| !function.is_python || edition == Edition::Current);
+            stack
+        });
+        let callers = stack.len();
+        stack.extend(own);
+        let stub = (key.kernel).map(|it| names::function_name(&tables.kernels[it].names.symbol));
+        let mut own = functions::runtime_start(&stack, stub.as_deref());
+        if edition != Edition::Uncorrected
+            && let [.., kernel, stub] = &stack[..(own + 1).min(stack.len())]
+            && stub.is_stub_of(kernel)
+        {
+            own -= 1;
+        }
+        stack.truncate(own + 1);
+        Examined {
+            callers,
+            python: stack.iter().take_while(|it| it.is_python).count(),
+            own,
+            library: stack[..own].iter().position(Function::is_library),
+            stack,
+        }
+    }
+
+    #[cold]
+    fn examine(&mut self, tables: &mut Tables, key: &Key, work: Option<Id<Work>>) -> Clues {
+        let (seen, request) = (self.functions(tables, key), self.request);
+        let (own, is_current) = (&seen.stack[..seen.own], request.edition == Edition::Current);
+        let as_named = |position: usize| Recognised {
+            position,
+            name: own[position].name.to_string(),
+        };
+        let is_chosen = |name: &str| request.calls.iter().any(|glob| glob.matches(name));
+        let operator = || functions::operator(own, seen.callers).filter(|_| is_current);
+        let chosen = own.iter().position(|function| is_chosen(&function.name));
+        let chosen = [
+            chosen.map(as_named),
+            operator().filter(|it| is_chosen(&it.name)),
+        ];
+        let chosen = chosen.into_iter().flatten().min_by_key(|it| it.position);
+        let by_class = |mut found: Recognised| {
+            let class = found.name.rsplit_once("::").map(|(class, _)| class);
+            if let Some(class) = class.filter(|class| NAMED_BY_CLASS.contains(class)) {
+                found.name = class.to_owned();
+            }
+            found
+        };
+
+        let is_in_helper = own.last().is_some_and(|it| self.is_helper(it));
+        let inner = functions::innermost_python_line(own).map(Function::source);
+        let lines = Lines {
+            own: seen.source_before(tables, seen.own - usize::from(is_in_helper)),
+            inner: inner.map(|source| tables.sources.id(source)),
+        };
+        let launcher = match own.last() {
+            Some(last) if seen.python > 0 && !functions::is_telling(last) => {
+                let mut line = self.found(tables, &seen, seen.python, "");
+                line.is_unnamed = key.kernel.is_none();
+                line.name = work.map_or(line.name, |work| tables.name_of(work, request.edition));
+                Some(line)
+            }
+            Some(_) => {
+                let Recognised { position, name } = by_class(as_named(seen.own - 1));
+                Some(self.found(tables, &seen, position, &name))
+            }
+            None => None,
+        };
+        let base_name = |kernel| &*tables.kernels[kernel].names.base_name;
+        let goes_on = (key.kernel.map(base_name)).is_some_and(names::calls::is_second_half);
+        let mut found = |it: Recognised| self.found(tables, &seen, it.position, &it.name);
+        Clues {
+            chosen: chosen.map(&mut found),
+            library: seen.library.map(as_named).map(by_class).map(&mut found),
+            operator: operator().map(&mut found).map(|found| Found {
+                step: if goes_on { u32::MAX } else { found.step },
+                ..found
+            }),
+            launcher: launcher.map(|found| Found {
+                source: lines.own,
+                ..found
+            }),
+            test: (functions::test(own).filter(|_| is_current)).map(|it| tables.names.id_of(&*it)),
+            lines,
+        }
+    }
+
+    fn found(
         &mut self,
         tables: &mut Tables,
-        mut stack: Vec<Function>,
-        stub: Option<&str>,
-    ) -> Clues {
-        let near = stack.len().saturating_sub(RUNTIME_DEPTH);
-        let inside = stack[near..]
-            .iter()
-            .position(|function| function.is_runtime() || Some(&*function.name) == stub);
-        let own = inside.map_or(stack.len(), |position| near + position);
-        // The runtime's first frame stays: it tells apart two operations on one line.
-        stack.truncate(own + 1);
-
-        let chosen = stack[..own]
-            .iter()
-            .position(|function| self.globs.iter().any(|glob| glob.matches(&function.name)));
-        let library = stack[..own].iter().position(Function::is_library);
-        let mut source_before = |end: usize| {
-            let callers = &stack[..end.min(library.unwrap_or(end))];
-            callers
-                .iter()
-                .rfind(|function| !function.name.starts_with("std::"))
-                .map(|function| tables.sources.id(function.source()))
-        };
-        let source = source_before(own);
-        let mut found = |position: usize, chosen: bool, is_launcher: bool| {
-            let name = &stack[position].name;
-            let class = name
-                .rsplit_once("::")
-                .map(|(class, _)| class)
-                .filter(|class| NAMED_BY_CLASS.contains(class));
-            let mut sequence =
-                |part: &[Function]| self.sequences.id((part.to_vec(), name.clone())).index() as u32;
-            Found {
-                site: sequence(&stack[..position]),
-                step: sequence(&stack[position..]),
-                name: tables
-                    .names
-                    .id_of(class.filter(|_| !chosen).unwrap_or(name)),
-                chosen,
-                is_launcher,
-                source: source_before(position + usize::from(is_launcher)),
-            }
-        };
-        Clues {
-            chosen: chosen.map(|position| found(position, true, false)),
-            library: library.map(|position| found(position, false, false)),
-            launcher: own
-                .checked_sub(1)
-                .map(|position| found(position, false, true)),
-            source,
+        seen: &Examined,
+        position: usize,
+        name: &str,
+    ) -> Found {
+        let (outer, inner) = seen.stack.split_at(position);
+        let function = inner.first().filter(|_| !name.is_empty());
+        let function = function.map_or("".into(), |function| function.name.clone());
+        let mut sequence =
+            |part: &[Function]| self.sequences.id((part.to_vec(), function.clone())).index() as u32;
+        Found {
+            name: tables.names.id_of(name),
+            is_unnamed: false,
+            site: sequence(outer),
+            step: sequence(inner),
+            is_callers: position < seen.callers,
+            source: seen.source_before(tables, position),
         }
+    }
+
+    /// Whether this line launches other instances of a kernel template for other callers. The
+    /// caller's line is then the one that tells those launches apart.
+    fn is_helper(&self, launcher: &Function) -> bool {
+        let helpers = self.helpers.get_or_init(|| {
+            let (mut first, mut helpers) = (FxHashMap::default(), FxHashSet::default());
+            for stack in self.definitions.frames.template_launches() {
+                let [.., caller, launcher, _kernel, stub] = &stack[..] else {
+                    continue;
+                };
+                let this = (caller.source(), stub.clone());
+                let known = first.entry(launcher.source()).or_insert(this.clone());
+                if known.0 != this.0 && known.1 != this.1 && this.0.line.is_some() {
+                    helpers.insert(launcher.source());
+                }
+            }
+            helpers
+        });
+        helpers.contains(&launcher.source())
     }
 }

@@ -1,12 +1,13 @@
-//! The marked calls that are open on one thread, and which of them an operation joins.
+//! What is open on one thread.
 
 use super::loose::LooseWaits;
+use super::naming::Trail;
 use super::open::{Label, OpenCall, Templates};
-use super::ranges::{self, OpenRanges};
-use super::stacks::{Clues, Found};
-use crate::model::{FoundBy, Id};
+use super::patrons::Pass;
+use super::ranges::OpenRanges;
+use super::stacks::Found;
+use crate::model::{Id, Name, Span};
 use crate::read::builder::Builder;
-use crate::read::tables::Tables;
 
 pub type ThreadId = Id<Thread>;
 
@@ -14,24 +15,101 @@ pub type ThreadId = Id<Thread>;
 pub struct Thread {
     pub tid: u32,
     pub ranges: OpenRanges,
-    stack_call: Option<StackCall>,
+    /// A PyTorch operator or autograd node, and any other call that was found on the stack.
+    pub operator: StackSlot,
+    pub function: StackSlot,
     /// Time in queries that no call has been given yet.
     pub queries: u64,
     pub loose: LooseWaits,
+    /// What was pending in each stream as its last turn ended.
+    pub left_behind: Vec<(u32, Span)>,
+    pub test: Option<Test>,
+    /// The trail that ends with the test.
+    pub test_trail: Trail,
+    /// For an autograd thread, the backward pass that it is running.
+    pub pass: Option<Box<Pass>>,
+    /// The number of the backward pass that it is taken to be waiting for.
+    pub awaited_pass: Option<u32>,
+    /// Of its last submission.
+    pub stream: u32,
 }
 
-/// A call that was found on the stack, and so has no mark where it ends.
+/// The test that a thread's calls are listed under.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Test {
+    pub name: Id<Name>,
+    pub kind: TestKind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum TestKind {
+    Pytest,
+    Fixtures,
+    /// Its body is on the stack, and it ends with the first operation that lacks that.
+    Function,
+}
+
+/// Room for a call that was found on the stack, and so has no mark where it ends.
+#[derive(Default)]
+pub struct StackSlot(Option<Box<StackCall>>);
+
 struct StackCall {
     call: OpenCall,
     site: u32,
     first_step: u32,
+    is_unnamed: bool,
 }
 
-/// What marks an operation's call.
-pub enum Mark<'c> {
-    /// By its position among the open ranges.
-    Range(usize),
-    Stack(&'c Found),
+impl StackSlot {
+    pub fn call(&mut self) -> Option<&mut OpenCall> {
+        Some(&mut self.0.as_mut()?.call)
+    }
+
+    /// Whether it holds a call that was made from this place.
+    pub fn is_from(&self, site: u32) -> bool {
+        self.0.as_ref().is_some_and(|open| open.site == site)
+    }
+
+    pub fn end(&mut self, builder: &mut Builder<'_>, templates: &mut Templates) {
+        if let Some(open) = self.0.take() {
+            open.call.close(builder, templates, None);
+        }
+    }
+
+    /// Makes it hold the call of the next operation, which may be the one that it holds already.
+    pub fn follow(
+        &mut self,
+        builder: &mut Builder<'_>,
+        templates: &mut Templates,
+        next: Option<(&Found, Label)>,
+    ) {
+        let Some((found, mut label)) = next else {
+            return self.end(builder, templates);
+        };
+        if let Some(open) = self.0.as_mut().filter(|open| open.site == found.site) {
+            let known = &mut open.call.label;
+            let moved = known.trail.path != label.trail.path;
+            if open.first_step == found.step {
+                // The same line again is a new call, or a loop around all of this one.
+                label.inferred = !moved;
+                known.inferred |= !moved;
+            } else if label.chosen || !moved {
+                // A chosen function may open ranges of its own, which are not around it.
+                known.trail = known.trail.in_common(builder.tables, label.trail);
+                if open.is_unnamed && !found.is_unnamed {
+                    (known.name, open.is_unnamed) = (found.name, false);
+                }
+                return;
+            }
+        }
+        self.end(builder, templates);
+        self.0 = Some(Box::new(StackCall {
+            call: OpenCall::new(label),
+            site: found.site,
+            first_step: found.step,
+            is_unnamed: found.is_unnamed,
+        }));
+    }
 }
 
 impl Thread {
@@ -42,115 +120,24 @@ impl Thread {
         }
     }
 
-    /// Whether the call that is open on the stack was made from this place.
-    pub fn is_in_call_from(&self, site: u32) -> bool {
-        self.stack_call
-            .as_ref()
-            .is_some_and(|open| open.site == site)
+    #[inline]
+    pub fn has_stack_call(&self) -> bool {
+        self.operator.0.is_some() || self.function.0.is_some()
+    }
+
+    pub fn is_in(&self, kind: TestKind) -> bool {
+        self.test.is_some_and(|test| test.kind == kind)
     }
 
     /// The last operation turned out to last until `end`. A range has an end of its own.
     pub fn extend_last(&mut self, end: u64) {
-        if let Some(open) = &mut self.stack_call {
-            open.call.extend(end);
+        for slot in [&mut self.operator, &mut self.function] {
+            slot.call().into_iter().for_each(|call| call.extend(end));
         }
     }
 
-    /// The first rule of `docs/calls.md` that applies.
-    #[inline]
-    pub fn mark<'c>(&self, clues: Option<&'c Clues>) -> Option<Mark<'c>> {
-        let on_stack =
-            |pick: fn(&'c Clues) -> &'c Option<Found>| pick(clues?).as_ref().map(Mark::Stack);
-        (self.ranges.chosen().map(Mark::Range))
-            .or_else(|| on_stack(|clues| &clues.chosen))
-            .or_else(|| self.ranges.library().map(Mark::Range))
-            .or_else(|| on_stack(|clues| &clues.library))
-            .or_else(|| self.ranges.innermost().map(Mark::Range))
-            .or_else(|| on_stack(|clues| &clues.launcher))
-    }
-
-    pub fn label(&mut self, tables: &mut Tables, mark: &Mark<'_>, clues: Option<&Clues>) -> Label {
-        match *mark {
-            Mark::Range(position) => {
-                self.ranges
-                    .label(tables, position, clues.and_then(|clues| clues.source))
-            }
-            Mark::Stack(found) => Label {
-                name: found.name,
-                path: self.ranges.path_outside_library(tables),
-                found_by: FoundBy::Stack,
-                inferred: false,
-                chosen: found.chosen,
-                source: found.source,
-            },
-        }
-    }
-
-    pub fn end_stack_call(&mut self, builder: &mut Builder<'_>, templates: &mut Templates) {
-        if let Some(open) = self.stack_call.take() {
-            open.call.close(builder, templates, None);
-        }
-    }
-
-    /// The call that is open for `mark`, after ending one that it shows to be over.
-    pub fn call(
-        &mut self,
-        builder: &mut Builder<'_>,
-        templates: &mut Templates,
-        mark: &Mark<'_>,
-        clues: Option<&Clues>,
-    ) -> &mut OpenCall {
-        let queries = std::mem::take(&mut self.queries);
-        let call = match *mark {
-            Mark::Range(position) => {
-                self.end_stack_call(builder, templates);
-                if self.ranges.at(position).call.is_none() {
-                    let label = self.label(builder.tables, mark, clues);
-                    self.ranges.at(position).call = Some(OpenCall::new(label));
-                }
-                let call = self.ranges.at(position).call.as_mut();
-                call.expect("it has just been made")
-            }
-            Mark::Stack(found) => {
-                let mut label = self.label(builder.tables, mark, clues);
-                if let Some(open) = self
-                    .stack_call
-                    .as_mut()
-                    .filter(|open| open.site == found.site)
-                {
-                    let moved = open.call.label.path != label.path;
-                    if open.first_step == found.step {
-                        // The same line again is a new call, or a loop around all of this one.
-                        label.inferred = !moved;
-                        open.call.label.inferred |= !moved;
-                    } else if found.chosen || !moved {
-                        // A chosen function may open ranges of its own, which are not around it.
-                        open.call.label.path =
-                            ranges::common_path(builder.tables, open.call.label.path, label.path);
-                        open.call.queries = open.call.queries.saturating_add(queries);
-                        return &mut self.stack_call.as_mut().expect("it was just seen").call;
-                    }
-                }
-                self.end_stack_call(builder, templates);
-                let open = StackCall {
-                    call: OpenCall::new(label),
-                    site: found.site,
-                    first_step: found.step,
-                };
-                &mut self.stack_call.insert(open).call
-            }
-        };
-        call.queries = call.queries.saturating_add(queries);
-        call
-    }
-
-    /// Gives the queries so far to the range that they were made in, before the ranges change.
-    pub fn settle_queries(&mut self) {
-        if let (queries @ 1.., Some(Mark::Range(position))) =
-            (std::mem::take(&mut self.queries), self.mark(None))
-        {
-            let range = self.ranges.at(position);
-            range.queries = range.queries.saturating_add(queries);
-        }
+    pub fn end_stack_calls(&mut self, builder: &mut Builder<'_>, templates: &mut Templates) {
+        self.function.end(builder, templates);
+        self.operator.end(builder, templates);
     }
 }

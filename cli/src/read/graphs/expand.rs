@@ -84,7 +84,12 @@ impl Expander<'_> {
             }
             placed(position);
             let part = part.number;
-            writer.push(builder.tables, self.templates, ReplayStep { work, part });
+            let source = plan.nodes[node].origin.and_then(|origin| origin.source);
+            writer.push(
+                builder.tables,
+                self.templates,
+                ReplayStep { work, part, source },
+            );
         }
         writer.finish(builder.tables)
     }
@@ -94,7 +99,15 @@ impl Expander<'_> {
         let mut writer = ScriptWriter::default();
         let part = writer.begin_part(None);
         for &work in works {
-            writer.push(builder.tables, self.templates, ReplayStep { work, part });
+            writer.push(
+                builder.tables,
+                self.templates,
+                ReplayStep {
+                    work,
+                    part,
+                    source: None,
+                },
+            );
         }
         writer.finish(builder.tables)
     }

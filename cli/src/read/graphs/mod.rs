@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 pub use sharing::Sharing;
 
 use super::builder::Builder;
-use super::calls::{GraphRun, Script, Template, Templates, ThreadId};
+use super::calls::{Captured, GraphRun, Script, Template, Templates, ThreadId};
 use super::definitions::Definitions;
 use super::gpu::{Index, Join, Ran};
 use super::log::Log;
@@ -81,7 +81,7 @@ impl Graphs {
     pub fn add_origin(
         &mut self,
         node: NodeId,
-        template: Option<Id<Template>>,
+        Captured { template, source }: Captured,
         launch: Option<Launch>,
     ) {
         self.origins.insert(
@@ -89,6 +89,7 @@ impl Graphs {
             NodeOrigin {
                 root: node,
                 template,
+                source,
                 launch,
             },
         );

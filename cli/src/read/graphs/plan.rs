@@ -7,7 +7,7 @@ use launchtrace_format::{Launch, NodeId, Work};
 use rustc_hash::FxHashMap;
 
 use super::description::Description;
-use crate::model::Id;
+use crate::model::{Id, Source};
 use crate::read::calls::Template;
 
 /// The deepest nesting of child graphs and conditional bodies.
@@ -21,6 +21,7 @@ pub struct NodeOrigin {
     /// The node that was first made.
     pub root: NodeId,
     pub template: Option<Id<Template>>,
+    pub source: Option<Id<Source>>,
     /// The launch that was captured, which knows more than the driver tells of a node.
     pub launch: Option<Launch>,
 }

@@ -129,6 +129,7 @@ impl<'t> Rows<'t> {
             epoch: provenance.epoch,
             request: &provenance.request,
             by_thread: false,
+            strays: &provenance.processes[id.index()].strays,
             tick: &|| (),
         };
         ProcessReader::open(job, &mut self.tables)

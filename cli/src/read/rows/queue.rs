@@ -182,6 +182,7 @@ impl Sink for Queue<'_> {
             number: self.number(instance),
             call,
             origin: finished.origin,
+            raw: finished.raw,
             steps: outline.length as u64,
             host: finished.host,
             query_time: finished.query_time,

@@ -28,6 +28,8 @@ struct Counted {
     launches: u64,
     /// The host time of each launch that was only counted.
     host: Samples,
+    /// When its first launch began, and its last.
+    during: Span,
 }
 
 impl CountedReplays {
@@ -52,6 +54,7 @@ impl CountedReplays {
                 site,
                 launches: 0,
                 host: Samples::default(),
+                during: host,
             });
         }
         let counted = &mut self.replays[self.positions[&key]];
@@ -59,6 +62,7 @@ impl CountedReplays {
         counted.launches += 1;
         if is_counted {
             counted.host.add(host.duration());
+            counted.during.end = host.start;
         }
         is_counted
     }
@@ -86,11 +90,18 @@ impl CountedReplays {
                 }
                 let finished = Finished {
                     origin: counted.replay.origins[part[0].part as usize],
+                    raw: Default::default(),
                     host,
                     query_time: 0,
                     scattered: false,
                 };
-                folder.fold_alike(tables, &mut recorder, finished, &counted.host);
+                folder.fold_alike(
+                    tables,
+                    &mut recorder,
+                    finished,
+                    &counted.host,
+                    counted.during,
+                );
             }
         }
     }

@@ -1,8 +1,10 @@
 //! The sink that folds one process's instances into a [`Summary`].
 
 mod counted;
+mod lines;
 mod recorder;
 mod tails;
+mod turns;
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -17,12 +19,14 @@ use crate::model::summary::{
     Began, CallData, Launches, LooseWait, LooseWaits, Measured, RangeContents, RangeInstance,
 };
 use crate::model::{
-    Cohort, Id, Mode, Operation, Origin, Reading, Request, Samples, Site, Span, Summary, Timing,
-    Watch, Work,
+    Cohort, FoundBy, Id, Lines, Mode, Operation, Origin, Reading, Request, Samples, Site, Span,
+    Summary, Timing, Totals, Watch, Work,
 };
 use counted::CountedReplays;
+use lines::WaitsByLine;
 use recorder::Recorder;
 use tails::Tails;
+use turns::Turns;
 
 pub struct Summariser<'a> {
     folder: Folder<'a>,
@@ -45,6 +49,8 @@ struct Folder<'a> {
     summary: Summary,
     /// When the driver calls returned that counters held up, in order.
     holds: Vec<u64>,
+    turns: Turns,
+    waits: WaitsByLine,
     cohorts: FxHashMap<(Signature, Id<Origin>), (Id<CallData>, Latest)>,
 }
 
@@ -83,6 +89,8 @@ impl<'a> Summariser<'a> {
                 keys: StepKeys::new(request.fold),
                 summary: Summary::default(),
                 holds: Vec::new(),
+                turns: Turns::default(),
+                waits: WaitsByLine::default(),
                 cohorts: FxHashMap::default(),
             },
             recorders: Slots::default(),
@@ -117,7 +125,10 @@ impl<'a> Summariser<'a> {
 
     pub fn into_summary(mut self, tables: &mut Tables) -> Summary {
         self.counted.settle(tables, &mut self.folder);
+        let process = self.folder.definitions.id;
         Summary {
+            loops: Vec::from_iter(self.folder.turns.main_loop(process)),
+            waits_by_line: self.folder.waits.into_list(),
             last_launches: self.tails.map_or(Vec::new(), Tails::into_streams),
             ..self.folder.summary
         }
@@ -126,7 +137,13 @@ impl<'a> Summariser<'a> {
 
 impl Sink for Summariser<'_> {
     fn step(&mut self, tables: &Tables, instance: Option<OpenInstance>, op: &Operation) {
-        let Some(instance) = instance else { return };
+        let Some(instance) = instance else {
+            let wait = Totals {
+                syncs: 1,
+                ..Totals::default()
+            };
+            return self.folder.turns.count(&wait, 0);
+        };
         self.folder.record(tables, self.recorders.at(instance), op);
         if op.site.watch.disturbs() {
             self.disturbed(tables, instance, op);
@@ -136,8 +153,28 @@ impl Sink for Summariser<'_> {
         }
     }
 
+    fn lines(
+        &mut self,
+        tables: &Tables,
+        instance: Option<OpenInstance>,
+        op: &Operation,
+        lines: Lines,
+    ) {
+        let mut recorder = instance.map(|instance| self.recorders.at(instance));
+        if let Some(recorder) = &mut recorder {
+            recorder.lines.add(recorder.outline.length - 1, lines.own);
+        }
+        if let Work::Sync { cause } = *tables.work(op.work) {
+            match recorder {
+                Some(recorder) => recorder.lines.add_wait(lines, cause, op.host.duration()),
+                None => (self.folder.waits).add_loose(lines, cause, op.host.duration()),
+            }
+        }
+    }
+
     fn finish(&mut self, tables: &mut Tables, instance: OpenInstance, finished: Finished) {
         let recorder = self.recorders.at(instance);
+        (self.folder.waits).take_from(&mut recorder.lines, finished.origin);
         if finished.scattered {
             self.folder
                 .scatter(tables, recorder, instance.number, finished);
@@ -159,6 +196,9 @@ impl Sink for Summariser<'_> {
     ) -> bool {
         let is_counted = !site.watch.disturbs()
             && (self.counted).count(tables, &mut self.folder, replay, site, host);
+        if is_counted {
+            (self.folder.turns).count(&replay.totals, replay.origins.len() as u64);
+        }
         if let Some(tails) = self.tails.as_mut().filter(|_| is_counted) {
             tails.replay(tables, replay, site, host);
         }
@@ -252,6 +292,10 @@ impl Folder<'_> {
             });
             (*id, NO_COHORT)
         });
+        self.turns.count(&measured.totals, 1);
+        if tables.origins.table[origin].found_by != FoundBy::Nvtx {
+            self.turns.mark(*id, origin);
+        }
         let call = &mut summary.calls[*id];
         if !is_first {
             call.add(&mut measured, &tables.works.table);
@@ -279,10 +323,12 @@ impl Folder<'_> {
         recorder: &mut Recorder,
         end: Finished,
         host: &Samples,
+        during: Span,
     ) {
         let mut measured = self.measure(tables, recorder, 0, end);
         let (id, latest) = self.cohorts[&(recorder.outline.signature(), end.origin)];
         let call = &mut self.summary.calls[id];
+        (call.timeline()).add_counted(during, measured.grids, host.count());
         call.add_alike(&mut measured, host, &tables.works.table);
         add_to_cohort(
             &mut call.cohorts[latest.position],
@@ -309,7 +355,7 @@ impl Folder<'_> {
         let Some(site) = outline.site else { return };
         for row in steps.rows() {
             let (work, host, gpu) = (row.work(), end.host, None);
-            let name = tables.name_of(work);
+            let name = tables.name_of(work, self.request.edition);
             let origin = tables.origins.table[end.origin];
             let origin = tables.origins.id(Origin { name, ..origin });
             for _ in 0..row.executions() {

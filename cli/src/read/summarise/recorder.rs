@@ -2,8 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
+use super::lines::StepLines;
 use crate::model::summary::{
-    Began, Busy, Launches, LoopBuilder, Measured, Measures, Row, Sample, Sequence, Time,
+    Began, Busy, Grids, Launches, LoopBuilder, Measured, Measures, Row, Sample, Sequence, Time,
 };
 use crate::model::{Id, Operation, Readings, Span, Totals, Watch, Work};
 use crate::read::outline::{Outline, StepKeys};
@@ -17,6 +18,8 @@ pub struct Recorder {
     pub readings: Option<Box<Readings>>,
     /// Counters held up the host while it was open.
     pub is_disturbed: bool,
+    pub lines: StepLines,
+    grids: Grids,
     totals: Totals,
     /// Until the instance's start on the GPU is known, each offset holds the step's own start.
     rows: Vec<Row>,
@@ -40,6 +43,9 @@ impl Recorder {
         let (work, key) = (tables.work(op.work), keys.of(tables, op.work));
         self.outline.add(work, key, op);
         self.totals.count(work, op.gpu.is_some());
+        if let Some(launch) = work.launch() {
+            self.grids.add(launch.grid);
+        }
         let mut row = Row::One(self.sample(work, op));
         if self.rows.len() == Sequence::LONGEST_FLAT {
             self.outgrow(tables, keys);
@@ -142,6 +148,8 @@ impl Recorder {
             totals: self.totals,
             times,
             steps,
+            grids: std::mem::take(&mut self.grids),
+            sources: std::mem::take(&mut self.lines.sources),
         }
     }
 

@@ -19,6 +19,7 @@ use crate::check::rules::Rules;
 use crate::check::snapshot::{Names, Options, Request, SnapshotFile, Strictness};
 use crate::check::{Expectations, Judgement, Report};
 use crate::files::stored::{self};
+use crate::options::GroupingArgs;
 use crate::record::{self, Extras, TracerArgs};
 use crate::render::{Format, FormatArgs};
 use crate::select::Selection;
@@ -86,6 +87,9 @@ pub struct Args {
     selection: Selection,
 
     #[command(flatten)]
+    grouping: GroupingArgs,
+
+    #[command(flatten)]
     allowances: Allowances,
 
     #[command(flatten)]
@@ -145,7 +149,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     let expected = args.expectations()?;
     let Judgement { report, changes } = match &args.trace {
         Some(path) => {
-            let trace = summarise(path, expected.request()?)?;
+            let trace = summarise(path, expected.request(args.grouping.grouping())?)?;
             expected.judge(&trace)?
         }
         None => run_and_judge(&args, expected)?,
@@ -184,8 +188,9 @@ impl Args {
             names: self.names,
             by_test: self.by_test,
             subset: self.subset,
+            grouping: self.grouping.grouping(),
         };
-        let open = |path| SnapshotFile::open_with(path, request, options);
+        let open = |path| SnapshotFile::open_with(path, request, options.clone());
         Ok(Expectations {
             snapshot: self.snapshot.as_deref().map(open).transpose()?,
             rules: self.rules.as_deref().map(Rules::read).transpose()?,
@@ -196,7 +201,7 @@ impl Args {
 }
 
 fn run_and_judge(args: &Args, expected: Expectations) -> Result<Judgement> {
-    let request = expected.request()?;
+    let request = expected.request(args.grouping.grouping())?;
     let scratch = tempfile::Builder::new()
         .prefix("launchtrace-")
         .tempdir()

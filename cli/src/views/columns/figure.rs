@@ -137,7 +137,7 @@ pub enum Figure<'t> {
     Extent(Bounds<Dim3>),
     /// From 0 to 1.
     Fraction(f64),
-    Real(f64),
+    Real(Bounds<f64>),
     /// In bytes a second.
     Rate(u64),
     /// In nanoseconds.
@@ -188,7 +188,10 @@ impl<'t> Figure<'t> {
             Figure::Bytes(bounds) => words::bounds(Some(bounds), units::bytes_or_zero),
             Figure::Extent(bounds) => words::bounds(Some(bounds), units::dim3),
             Figure::Fraction(fraction) => words::percent(fraction),
-            Figure::Real(value) => format!("{value:.2}"),
+            Figure::Real(Bounds { min, max }) => match [min, max].map(|it| format!("{it:.2}")) {
+                [min, max] if min == max => min,
+                [min, max] => format!("{min}–{max}"),
+            },
             Figure::Rate(rate) => watched::rate(rate),
             Figure::Time(time) | Figure::Median(Stats { median: time, .. }) => {
                 units::duration(time)
@@ -218,7 +221,7 @@ impl<'t> Figure<'t> {
             }
             Figure::Bytes(bounds) => Plain::Integer(bounds.max),
             Figure::Median(stats) => Plain::Integer(stats.median),
-            Figure::Fraction(value) | Figure::Real(value) => Plain::Real(value),
+            Figure::Fraction(value) | Figure::Real(Bounds { max: value, .. }) => Plain::Real(value),
             Figure::Extent(bounds) => Plain::Text(units::dim3(bounds.max).into()),
             Figure::Text(text) => Plain::Text(text),
             Figure::Untimed => return None,

@@ -137,11 +137,18 @@ const WAVES: StepColumn = StepColumn {
     kind: Kind::Real,
     optional: true,
     follows: &[Change::Grid],
-    ..column("waves", |it| it.launch()?.waves(it.trace).map(Figure::Real))
+    ..column("waves", |it| {
+        (it.step.by_grid(|launch| launch.waves(it.trace))).map(Figure::Real)
+    })
 };
 pub const MEDIAN: StepColumn = measured("median", |it| match it.step.time {
     Some(time) => Some(Figure::Median(time)),
     None => (it.step.untimed > 0).then_some(Figure::Untimed),
+});
+/// Takes the place of [`MEDIAN`] in a call that has phases.
+pub const MIN_TO_P95: StepColumn = measured("min–p95", |it| match it.step.time {
+    Some(time) => Figure::text(super::words::between(time.min, time.p95)),
+    None => (MEDIAN.figure)(it),
 });
 const FIRST: StepColumn = column("first", |it| it.step.time?.first.map(Figure::Time));
 const MIN: StepColumn = column("min", |it| Some(Figure::Time(it.step.time?.min)));
@@ -157,7 +164,7 @@ pub const LIMITED_BY: StepColumn = column("limited by", |it| {
     Figure::text(Vec::from_iter(limits.iter().map(ToString::to_string)).join(", "))
 });
 const GRID_PER_SM: StepColumn = column("grid/SM", |it| {
-    it.launch()?.grid_per_sm(it.trace).map(Figure::Real)
+    (it.step.by_grid(|launch| launch.grid_per_sm(it.trace))).map(Figure::Real)
 });
 const MAX_BLOCK: StepColumn = column("max block", |it| Figure::count(it.launch()?.max_threads?));
 const LOCAL: StepColumn = column("local", |it| Some(Figure::bytes(it.launch()?.local?)));

@@ -4,11 +4,12 @@ use std::io;
 
 use anstyle::Style;
 
-use super::{Entry, flag, steps, tally};
+use super::{Entry, flag, judgement_cell, steps, tally};
+use crate::compare::phases::PhasePair;
 use crate::compare::{Diff, PairedBy, Row, Summary, Trend, runs};
 use crate::model::{Call, Stats};
 use crate::render::document::INDENT;
-use crate::render::{Document, units};
+use crate::render::{Cell, Column, Document, Table, units};
 use crate::views::words;
 
 pub fn write(
@@ -19,10 +20,42 @@ pub fn write(
 ) -> io::Result<()> {
     write_heading(document, entry, diff)?;
     document.paragraph(INDENT, &outcome(entry.row, diff, summary), Style::new())?;
-    for line in times(diff).iter().filter(|line| !line.is_empty()) {
-        document.aside(line)?;
-    }
+    match &diff.phases()[..] {
+        [] => (times(diff).iter().filter(|line| !line.is_empty()))
+            .try_for_each(|line| document.aside(line)),
+        pairs => write_phases(document, diff, pairs),
+    }?;
     steps::write(document, diff)
+}
+
+fn write_phases(document: &mut Document, diff: &Diff<'_>, pairs: &[PhasePair]) -> io::Result<()> {
+    const SHOWN: usize = 16;
+    let shown = document.layout.top(pairs, SHOWN);
+    let row = |(at, pair): (usize, &PhasePair)| {
+        let mut cells = vec![Cell::from((at + 1).to_string())];
+        for (side, phase) in [&pair.old, &pair.new].into_iter().enumerate() {
+            // A call that has no phases is all one.
+            let runs = &diff.runs[side];
+            let whole = (at == 0).then(|| (runs[0].count(), runs::times(runs).span));
+            let figures = phase.as_ref().map(|it| (it.count, it.span)).or(whole);
+            let texts = figures.map(|(count, span)| [units::times(count), words::median(span)]);
+            cells.extend(texts.unwrap_or_default().map(Cell::from));
+        }
+        cells.push(judgement_cell(pair.span));
+        cells
+    };
+    let columns = ["phase", "A count", "A span", "B count", "B span"].map(Column::right);
+    let columns = columns
+        .into_iter()
+        .chain([Column::right("change").self_evident()]);
+    document.table(&Table::indented(columns).with_rows(shown.iter().enumerate().map(row)))?;
+    document.rest(pairs.len(), shown.len())?;
+    if pairs.iter().any(|it| it.old.is_none() || it.new.is_none()) {
+        document.aside(
+            "the calls have unequally many phases, so none is judged; --split keeps grids apart",
+        )?;
+    }
+    document.aside("each time below is a median over all phases")
 }
 
 fn write_heading(

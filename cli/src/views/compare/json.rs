@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::compare::phases::PhasePair;
 use crate::compare::{
     Caution, Change, Comparison, Diff, Judgement, KernelMatch, Line, PairedBy, Row, letter, runs,
 };
@@ -48,6 +49,7 @@ pub struct DiffJson<'t> {
     changed: u64,
     retimed: u64,
     span: Option<Judgement>,
+    phases: Option<Vec<PhasePair>>,
     approximate: bool,
     blocks: Blocks<'t>,
 }
@@ -126,6 +128,7 @@ impl<'t> DiffJson<'t> {
             changed: summary.changed,
             retimed: summary.retimed,
             span: diff.span(),
+            phases: Some(diff.phases()).filter(|pairs| !pairs.is_empty()),
             approximate: diff.approximate,
             blocks: Blocks(diff),
         }

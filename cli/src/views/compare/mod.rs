@@ -27,6 +27,8 @@ struct Outcome {
     side: usize,
     summary: Summary,
     span: Option<Judgement>,
+    /// One call has more phases than the other.
+    has_other_phases: bool,
 }
 
 /// A row with the outcome of its diffs.
@@ -45,6 +47,10 @@ impl<'c, 't> Entry<'c, 't> {
                 side,
                 summary,
                 span,
+                has_other_phases: diff
+                    .phases()
+                    .iter()
+                    .any(|it| it.old.is_none() || it.new.is_none()),
             })
         };
         // Exactly sized from the start, as there may be a hundred thousand.
@@ -71,6 +77,10 @@ impl<'c, 't> Entry<'c, 't> {
         self.outcomes.iter().any(|outcome| is(&outcome.summary))
     }
 
+    fn differs(&self) -> bool {
+        self.any(Summary::differs) || self.outcomes.iter().any(|it| it.has_other_phases)
+    }
+
     fn verdict(&self) -> Verdict {
         if self.any(Summary::launches_differ) {
             Verdict::Steps
@@ -82,7 +92,7 @@ impl<'c, 't> Entry<'c, 't> {
             .any(|(_, call)| call.count() != self.row.baseline().1.count())
         {
             Verdict::Count
-        } else if self.any(Summary::differs) {
+        } else if self.differs() {
             Verdict::Time
         } else {
             Verdict::Same
@@ -193,7 +203,9 @@ fn write_diffs<'t>(
         .collect();
     // Whoever compares a single pair wants to see it, even if it agrees.
     if !layout.all && pairs.len() > 1 {
-        pairs.retain(|entry| entry.any(Summary::differs));
+        // Phases are judged one by one, and only a diff has room for that.
+        let has_phases = |entry: &Entry| entry.row.present().any(|it| !it.1.phases().is_empty());
+        pairs.retain(|entry| entry.differs() || has_phases(entry));
         pairs.sort_by_key(|entry| !entry.any(Summary::launches_differ));
     }
     let shown = pairs.len().min(layout.limit(DIFFS_SHOWN));

@@ -6,6 +6,7 @@ use anstyle::Style;
 
 use super::{Entry, NEEDS_RUNS, Verdict, judgement_cell, tally};
 use crate::compare::letter;
+use crate::compare::phases::pooled_phases;
 use crate::model::Call;
 use crate::render::{Cell, Column, Document, Table, style, units};
 use crate::views::words;
@@ -153,8 +154,12 @@ fn add(table: &mut Table, entry: &Entry<'_, '_>) {
                 style::HEADING,
             ),
         ];
+        let phases = pooled_phases(&entry.comparison.pools[side].runs(call));
+        let span =
+            words::span_of_phases(&phases).map(|span| format!("{span} in {} phases", phases.len()));
         let end = [
-            words::median(entry.comparison.times(side, call).span).into(),
+            span.unwrap_or_else(|| words::median(entry.comparison.times(side, call).span))
+                .into(),
             judgement_cell(outcome.and_then(|it| it.span)),
             steps,
         ];

@@ -129,7 +129,7 @@ fn kernel_names<'t>(diff: &Diff<'t>, lines: &[&Line<'t>]) -> FxHashMap<&'t str, 
         Some((names.symbol.as_str(), names))
     });
     let kernels = BTreeMap::from_iter(kernels);
-    let names = names::display_names(&Vec::from_iter(kernels.values().copied()));
+    let names = names::report_names(&Vec::from_iter(kernels.values().copied()));
     kernels.into_keys().zip(names).collect()
 }
 

@@ -217,7 +217,7 @@ fn not_found(document: &mut Document, launched: &[&Launched]) -> io::Result<()> 
         Column::left("calls").optional(),
     ]);
     let shown = document.layout.top(launched, TOP_ROWS);
-    for (kernel, name) in shown.iter().zip(names::display_names(&names)) {
+    for (kernel, name) in shown.iter().zip(names::report_names(&names)) {
         table.row([name, number(kernel.count()), listing::calls(kernel)]);
     }
     document.section("Launched, but in none of these binaries", &table)?;

@@ -2,31 +2,120 @@
 
 use std::io;
 
+use anstyle::Style;
+
+use super::families::{Family, Numbered};
 use super::{Layout, steps};
+use crate::model::summary::Phase;
 use crate::model::{Call, CallTimes, FoundBy, PATH_SEPARATOR, Stats};
-use crate::render::{Document, units};
+use crate::render::{Column, Document, Table, document, units};
 use crate::views::{watched, words};
+
+/// Phases and variants that are shown before the rest is left to `--all`.
+const PHASES_SHOWN: usize = 16;
+const VARIANTS_SHOWN: usize = 5;
 
 /// `program: path › name (replay)`
 pub fn title(call: Call<'_>, with_program: bool) -> String {
+    family_title(&Family::alone(call), with_program)
+}
+
+pub(super) fn family_title(
+    family @ &Family { call, .. }: &Family<'_>,
+    with_program: bool,
+) -> String {
     let inferred = call.is_inferred().then(|| match call.found_by() {
         FoundBy::Sync => "inferred",
         _ => "boundaries inferred",
     });
-    words::qualified(call, &call.title(), with_program, inferred)
+    let title = (family.numbered.as_ref()).map_or(call.title(), |it| it.parts.join(PATH_SEPARATOR));
+    words::qualified(call, &title, with_program, inferred)
 }
 
-pub fn write(
+pub(super) fn write(
     document: &mut Document,
-    call: Call<'_>,
+    family @ &Family { call, .. }: &Family<'_>,
     with_program: bool,
     layout: &Layout<'_>,
 ) -> io::Result<()> {
-    let (title, times) = (title(call, with_program), call.times());
-    document.counted_heading(&title, call.count(), &words::totals(&call.totals()))?;
-    document.aside(&time_line(call, &times, layout.details))?;
+    let (title, times, phases) = (
+        family_title(family, with_program),
+        call.times(),
+        call.phases(),
+    );
+    let mut contents = words::totals(&call.totals());
+    if !family.variants.is_empty() {
+        contents = format!("{contents} in {} of them", units::number(call.count()));
+    }
+    document.counted_heading(&title, family.count(), &contents)?;
+    if let Some(numbered) = &family.numbered {
+        document.aside(&numbered_line(call, numbered))?;
+    }
+    if phases.is_empty() {
+        document.aside(&time_line(call, &times, layout.details))?;
+    }
     remarks(call).try_for_each(|line| document.aside(&line))?;
-    steps::write(document, call, &times, layout)
+    if !phases.is_empty() {
+        write_phases(document, &phases)?;
+    }
+    steps::write(document, call, &times, !phases.is_empty(), layout)?;
+    let shown = document.layout.top(&family.variants, VARIANTS_SHOWN);
+    for variant in shown {
+        let (count, differences) = (variant.call.count(), variant.differences());
+        let span =
+            (variant.call.span()).map(|span| format!("; span {}", units::duration(span.median)));
+        let (count, span) = (units::times(count), span.unwrap_or_default());
+        let line = format!("variant {count}: {}{span}", words::few(&differences));
+        document.paragraph(document::INDENT, &line, Style::new())?;
+    }
+    document.rest(family.variants.len(), shown.len())
+}
+
+/// The options that fold the calls.
+pub(super) fn merge_options(globs: &[String]) -> String {
+    let option = |glob: &String| format!("--merge {}", shlex::try_quote(glob).unwrap_or_default());
+    Vec::from_iter(globs.iter().map(option)).join(" ")
+}
+
+fn numbered_line(shown: Call<'_>, Numbered { calls, globs, .. }: &Numbered<'_>) -> String {
+    let (count, options) = (
+        units::count(calls.len() as u64, "call"),
+        merge_options(globs),
+    );
+    let spans = || calls.iter().filter_map(|call| Some(call.span()?.median));
+    let spans = spans().min().zip(spans().max());
+    let spans =
+        spans.map(|(least, most)| format!(", with spans of {}", words::between(least, most)));
+    format!(
+        "{count} that differ only in a number{}; {options} folds them. This is {}:",
+        spans.unwrap_or_default(),
+        shown.title()
+    )
+}
+
+fn write_phases(document: &mut Document, phases: &[Phase]) -> io::Result<()> {
+    let has_spans = phases.iter().any(|it| it.span.is_some());
+    let has_grids = phases
+        .iter()
+        .any(|it| it.largest_grid != phases[0].largest_grid);
+    let column = |heading, is_wanted| Column::right(if is_wanted { heading } else { "" });
+    let table = Table::indented([
+        Column::right("phase"),
+        Column::right("count"),
+        column("span", has_spans),
+        column("min–p95", has_spans),
+        column("largest grid", has_grids),
+    ]);
+    let shown = document.layout.top(phases, PHASES_SHOWN);
+    let rows = shown.iter().zip(1_usize..).map(|(phase, number)| {
+        let spread = phase.span.map(|it| words::between(it.min, it.p95));
+        let grid = phase.largest_grid.filter(|_| has_grids).map(units::dim3);
+        let [spread, grid] = [spread, grid].map(Option::unwrap_or_default);
+        let (count, span) = (units::times(phase.count), words::median(phase.span));
+        [number.to_string(), count, span, spread, grid]
+    });
+    document.table(&table.with_rows(rows))?;
+    document.rest(phases.len(), shown.len())
 }
 
 /// The lines that `show` and the page give under a call's times.

@@ -2,11 +2,13 @@
 
 use std::io::{self, Write};
 
-use super::{Layout, call, ending};
-use crate::model::{Call, FoundBy, PATH_SEPARATOR, Trace};
+use super::families::{self, Family};
+use super::{Layout, call, ending, overview, waits};
+use crate::model::{Call, FoundBy, PATH_SEPARATOR, Totals, Trace};
+use crate::names::calls::{COMPILING, without_numbers};
 use crate::render::{Column, Document, Table, style, units};
 use crate::views::json::{self, Streamed, TraceJson};
-use crate::views::{rank, words};
+use crate::views::{rank_together, words};
 
 /// Calls that are shown before the rest is left to `--all`.
 const CALLS_SHOWN: usize = 24;
@@ -41,35 +43,52 @@ fn write<'t>(
         let all = units::count(trace.calls().len() as u64, "distinct call");
         document.note(&format!("None of the {all} matches."))?;
     }
+    if calls.len() == trace.calls().len() {
+        overview::main_loop(document, trace)?;
+    }
+    waits::in_short(document, trace, calls, layout)?;
+    let families = match layout.all || layout.details {
+        true => calls.iter().copied().map(Family::alone).collect(),
+        false => families::families(calls),
+    };
     // Calls that launch nothing are mostly set-up, and get a line each.
-    let (mut launching, others): (Vec<Call>, Vec<Call>) =
-        calls.iter().partition(|call| call.totals().kernels > 0);
+    let (mut launching, others): (Vec<Family>, Vec<Family>) =
+        (families.into_iter()).partition(|family| family.call.totals().kernels > 0);
+    let is_compiling = |it: &mut Family| it.call.name().starts_with(COMPILING) && !layout.all;
+    let compiling = Vec::from_iter(launching.extract_if(.., is_compiling));
     let shown = document.layout.limit(CALLS_SHOWN);
     if launching.len() > shown {
-        launching.sort_by_cached_key(|&call| rank(call));
+        launching.sort_by_cached_key(|family| rank_together(family.members()));
         let all = units::number(launching.len() as u64);
         let how = layout.how_to_see_all();
+        document.gap()?;
         document.note(&format!(
             "The {shown} largest of {all} distinct calls; {how}, and --only GLOB selects."
         ))?;
     }
+    if !trace.summary.loops.is_empty() && !layout.all {
+        // What came before the loop must not keep its turns off the first screen.
+        launching.sort_by_key(|family| family.count() == 1);
+    }
     let several_programs = trace.programs().len() > 1;
     let detailed = if layout.details { shown } else { 0 };
     let (in_full, in_short) = others.split_at(detailed.min(others.len()));
-    for &call in launching.iter().take(shown).chain(in_full) {
-        call::write(document, call, several_programs, layout)?;
+    for family in launching.iter().take(shown).chain(in_full) {
+        call::write(document, family, several_programs, layout)?;
     }
 
-    let rows = in_short.iter().map(|&call| {
-        let title = call::title(call, several_programs);
-        [title, units::times(call.count()), contents(call)]
-    });
+    let row = |family: &Family| {
+        let mut title = call::family_title(family, several_programs);
+        if let Some(numbered) = &family.numbered {
+            title = format!("{title} ({})", call::merge_options(&numbered.globs));
+        }
+        [title, units::times(family.count()), contents(family.call)]
+    };
     let headings = ["calls without kernels", "count", "each"];
-    short_list(document, headings, rows, layout)?;
-    let rows = trace.range_totals(calls).map(|range| {
-        let (path, calls) = (range.path.join(PATH_SEPARATOR), units::number(range.calls));
-        [path, calls, words::totals(&range.totals)]
-    });
+    short_list(document, headings, in_short.iter().map(row), layout)?;
+    let headings = ["XLA's trials of kernels", "count", "each"];
+    short_list(document, headings, compiling.iter().map(row), layout)?;
+    let rows = ranges(trace, calls, layout.all).into_iter();
     let headings = ["ranges around calls", "calls", "in all"];
     short_list(document, headings, rows, layout)?;
     if let Some(delays) = words::delays(&trace.loose_delays()) {
@@ -77,12 +96,38 @@ fn write<'t>(
         document.note(&format!("Outside these calls: {delays}"))?;
     }
 
-    let lacks_stacks = |call: &Call| call.found_by() == FoundBy::Sync && !call.process().stacks;
+    let lacks_stacks =
+        |Family { call, .. }: &Family| call.found_by() == FoundBy::Sync && !call.process().stacks;
     if launching.iter().any(lacks_stacks) {
         document.gap()?;
         document.paragraph("hint: ", STACKS_HINT, style::DIM)?;
     }
     ending::write(document, trace)
+}
+
+/// Many ranges that differ only in a number are one row, unless `all` are wanted.
+fn ranges<'t>(trace: &'t Trace, calls: &[Call<'t>], all: bool) -> Vec<[String; 3]> {
+    let ranges = Vec::from_iter(trace.range_totals(calls));
+    let likeness = |at: usize| Vec::from_iter(ranges[at].path.iter().map(|it| without_numbers(it)));
+    let mut rows = Vec::new();
+    for alike in families::classes(Vec::from_iter(0..ranges.len()), likeness) {
+        let paths = Vec::from_iter(alike.iter().map(|&at| ranges[at].path.clone()));
+        let pattern = families::pattern(&paths).filter(|_| !all);
+        for part in alike.chunks(if pattern.is_some() { alike.len() } else { 1 }) {
+            let (first, mut calls, mut totals) = (part[0], 0, Totals::default());
+            for &at in part {
+                calls += ranges[at].calls;
+                totals += ranges[at].totals;
+            }
+            let path = match &pattern {
+                Some(pattern) => pattern.join(PATH_SEPARATOR),
+                None => ranges[first].path.join(PATH_SEPARATOR),
+            };
+            rows.push((first, [path, units::number(calls), words::totals(&totals)]));
+        }
+    }
+    rows.sort_by_key(|(first, _)| *first);
+    rows.into_iter().map(|(_, row)| row).collect()
 }
 
 /// A table in which each row is a name, a count and some contents.

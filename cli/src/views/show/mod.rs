@@ -4,9 +4,12 @@ mod by_kernel;
 mod call;
 mod calls;
 mod ending;
+mod families;
 mod launches;
+mod overview;
 mod steps;
 mod summary;
+mod waits;
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -17,6 +20,7 @@ pub use call::{origin_line, title};
 pub use calls::calls;
 pub use launches::launches;
 pub use summary::summary;
+pub(crate) use waits::waits;
 
 use super::{problems, ranks, words};
 use crate::model::Trace;
@@ -45,14 +49,20 @@ impl Layout<'_> {
         let layout = document::Layout { format, width, all };
         super::report(out, layout, json, |document| {
             heading(document, trace)?;
+            overview::notes(document, trace, self)?;
             body(document)
         })
     }
 
     fn how_to_see_all(&self) -> String {
+        format!("{} shows all", self.command("--all"))
+    }
+
+    /// The command that shows this trace with these options.
+    fn command(&self, options: &str) -> String {
         let file = self.file.to_string_lossy();
         let file = shlex::try_quote(&file).unwrap_or_default();
-        format!("`launchtrace show {file} --all` shows all")
+        format!("`launchtrace show {file} {options}`")
     }
 }
 
@@ -60,6 +70,7 @@ impl Layout<'_> {
 fn heading(document: &mut Document, trace: &Trace) -> io::Result<()> {
     let (programs, processes) = (trace.programs(), trace.processes.len() as u64);
     let command = trace.run.as_ref().and_then(|run| run.command.first());
+    let kernels = units::count(trace.totals.kernels, "kernel");
     let parts = [
         match programs[..] {
             [] => command.cloned(),
@@ -68,7 +79,10 @@ fn heading(document: &mut Document, trace: &Trace) -> io::Result<()> {
         (processes > 1).then(|| units::count(processes, "process")),
         Some(words::gpus(trace)).filter(|gpus| !gpus.is_empty()),
         Some(units::count(trace.instance_count() as u64, "call")),
-        Some(units::count(trace.totals.kernels, "kernel")),
+        Some(match trace.provenance.request.grouping.profiler_window {
+            true => format!("{} of {kernels}", units::number(trace.window.kernels)),
+            false => kernels,
+        }),
         words::run_failure(trace),
         Some(words::completeness(trace.is_complete())),
     ];

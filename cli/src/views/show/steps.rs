@@ -2,8 +2,10 @@
 
 use std::io;
 
+use rustc_hash::FxHashSet;
+
 use super::Layout;
-use crate::model::{Call, CallTimes};
+use crate::model::{Call, CallTimes, Source};
 use crate::render::{Cell, Column, Document, Table, style, units};
 use crate::views::columns::{self, StepColumn, StepFacts};
 use crate::views::words;
@@ -13,6 +15,8 @@ const STEPS_SHOWN: usize = 40;
 /// Cells of the timeline, and the fewest that it shrinks to so that names stay whole.
 const BAR: usize = 8;
 const LEAST_BAR: usize = 4;
+/// Kernels of other calls that a cut name is kept apart from.
+const MAX_RIVALS: usize = 256;
 
 /// A step with its place in the table.
 struct Row<'t> {
@@ -20,12 +24,15 @@ struct Row<'t> {
     number: String,
     /// Its part of the bracket around a repeating block.
     bracket: String,
+    /// Its own line, unless all the call's steps have the same.
+    line: String,
 }
 
 pub fn write<'t>(
     document: &mut Document,
     call: Call<'t>,
     times: &CallTimes,
+    has_phases: bool,
     layout: &Layout<'_>,
 ) -> io::Result<()> {
     let mut all = call.blocks().flat_map(|block| {
@@ -34,11 +41,25 @@ pub fn write<'t>(
         steps.enumerate().map(move |(at, facts)| Row {
             number: (facts.step.position + 1).to_string(),
             bracket: words::bracket(repeats, at, length),
+            line: (call
+                .source_at(facts.step.position)
+                .filter(|it| it.line.is_some()))
+            .map_or(String::new(), Source::to_string),
             facts,
         })
     });
-    let rows = Vec::from_iter(all.by_ref().take(document.layout.limit(STEPS_SHOWN)));
-    document.table(&fitted(&rows, times, layout.width))?;
+    let mut rows = Vec::from_iter(all.by_ref().take(document.layout.limit(STEPS_SHOWN)));
+    let own = call.sources().first().map(ToString::to_string);
+    if rows
+        .iter()
+        .all(|row| row.line.is_empty() || Some(&row.line) == own.as_ref())
+    {
+        rows.iter_mut().for_each(|row| row.line.clear());
+    }
+    document.table(&match has_phases {
+        true => overview(&rows, None),
+        false => fitted(&rows, times, layout.width),
+    })?;
     if let Some(next) = all.next() {
         let rest = (call.length() - next.facts.step.position) as u64;
         let rest = units::count(rest, "more step");
@@ -63,6 +84,8 @@ pub fn write<'t>(
 /// in the heading, to leave room for the names.
 struct Names<'t> {
     shared_arguments: &'t str,
+    /// The trace's other instances of its kernels' templates.
+    rivals: Vec<String>,
 }
 
 impl<'t> Names<'t> {
@@ -74,11 +97,25 @@ impl<'t> Names<'t> {
             && arguments[0].starts_with('<')
             && arguments.iter().all(|one| *one == arguments[0]);
         let shared_arguments = if is_shared { arguments[0] } else { "" };
-        Names { shared_arguments }
+        let own = Vec::from_iter(rows.iter().filter_map(|row| row.facts.kernel()));
+        let templated = own.iter().filter(|it| it.name.contains('<') && !is_shared);
+        let bases = FxHashSet::from_iter(templated.map(|it| &it.names.base_name));
+        let all =
+            (rows.first().filter(|_| !bases.is_empty())).map(|it| it.facts.trace.kernels.values());
+        let rivals = all
+            .into_iter()
+            .flatten()
+            .filter(|it| bases.contains(&it.names.base_name));
+        Names {
+            shared_arguments,
+            rivals: rivals.take(MAX_RIVALS).map(|it| it.name.clone()).collect(),
+        }
     }
 
     fn column(&self) -> Column {
-        Column::left(format!("step {}", self.shared_arguments).trim_end()).flexible()
+        Column::left(format!("step {}", self.shared_arguments).trim_end())
+            .flexible()
+            .among(self.rivals.clone())
     }
 
     fn of(&self, step: &StepFacts<'_>) -> String {
@@ -89,7 +126,7 @@ impl<'t> Names<'t> {
 }
 
 fn fitted(rows: &[Row<'_>], times: &CallTimes, width: usize) -> Table {
-    let with_bar = |cells| overview(rows, times, cells);
+    let with_bar = |cells| overview(rows, Some((times, cells)));
     let full = with_bar(BAR);
     if !(1..=BAR - LEAST_BAR).contains(&full.excess(width)) {
         return full;
@@ -99,13 +136,23 @@ fn fitted(rows: &[Row<'_>], times: &CallTimes, width: usize) -> Table {
     fitting.unwrap_or(full)
 }
 
-fn overview(rows: &[Row<'_>], times: &CallTimes, bar_cells: usize) -> Table {
+/// `timeline` has the call's times and the cells of its bars. A call that has phases has no one
+/// timeline, and no median that would stand for them all.
+fn overview(rows: &[Row<'_>], timeline: Option<(&CallTimes, usize)>) -> Table {
     let names = Names::new(rows);
-    let figures = StepColumn::present(columns::STEPS, rows.iter().map(|row| &row.facts));
+    let mut figures = StepColumn::present(columns::STEPS, rows.iter().map(|row| &row.facts));
+    for figure in figures
+        .iter_mut()
+        .filter(|it| it.name == columns::MEDIAN.name)
+    {
+        *figure = timeline.map_or(columns::MIN_TO_P95, |_| *figure);
+    }
+    let has_lines = rows.iter().any(|row| !row.line.is_empty());
     let has_brackets = rows.iter().any(|row| !row.bracket.is_empty());
     let mut columns = vec![Column::right("#")];
     columns.extend(has_brackets.then(|| Column::right("")));
     columns.push(names.column());
+    columns.extend(has_lines.then(|| Column::left("line")));
     columns.extend(figures.iter().map(StepColumn::column));
     columns.push(Column::left("").optional().text_only());
     let cells = |row @ Row { facts, .. }: &Row| {
@@ -115,8 +162,10 @@ fn overview(rows: &[Row<'_>], times: &CallTimes, bar_cells: usize) -> Table {
             Some(_) => names.of(facts).into(),
             None => Cell::styled(names.of(facts), style::DIM),
         });
+        cells.extend(has_lines.then(|| Cell::from(&row.line)));
         cells.extend(figures.iter().map(|column| column.text(facts).into()));
-        cells.extend(bar(facts, times, bar_cells).map(Cell::from));
+        let bar = timeline.and_then(|(times, cells)| bar(facts, times, cells));
+        cells.extend(bar.map(Cell::from));
         cells
     };
     Table::indented(columns).with_rows(rows.iter().map(cells))
