@@ -24,6 +24,8 @@ pub struct Process {
     pub stacks: bool,
     /// What to measure, if counters were asked for.
     pub counters: Option<Filter>,
+    /// Whether it has either, so that threads have to know their [place](crate::place).
+    pub chooses_launches: bool,
     pub body_kernels: u64,
     /// The key whose destructor retires a thread.
     pub thread_key: Option<libc::pthread_key_t>,
@@ -142,6 +144,7 @@ impl Process {
             sightings: identity.is_sampled.then(Sightings::default),
             stacks: identity.stacks,
             counters: identity.counters.then(Filter::read),
+            chooses_launches: identity.is_sampled || identity.counters,
             body_kernels: identity.body_kernels,
             thread_key: thread::new_key(),
             journal,
@@ -179,12 +182,6 @@ impl Process {
             message: clip(message.as_bytes(), MAX_TEXT),
         });
         complain(message);
-    }
-
-    /// Whether threads have to know their [place](crate::place).
-    #[inline]
-    pub fn chooses_launches(&self) -> bool {
-        self.sightings.is_some() || self.counters.is_some()
     }
 
     pub fn take_lane(&self) -> Option<LaneWriter> {

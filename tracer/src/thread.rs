@@ -38,7 +38,12 @@ thread_local! {
 /// thread is in here already, as when our own query of the driver fires a callback.
 #[inline]
 pub fn with<T>(body: impl FnOnce(&mut Thread) -> T) -> Option<T> {
-    let process = process::current_or_start()?;
+    within(process::current_or_start()?, body)
+}
+
+/// The same, for a caller that has the process at hand.
+#[inline]
+pub fn within<T>(process: &'static Process, body: impl FnOnce(&mut Thread) -> T) -> Option<T> {
     LOCAL.with(|local| {
         if local.busy.replace(true) {
             return None;
@@ -128,8 +133,11 @@ impl Thread {
     }
 
     /// Journals a change of the test or the backward pass that the thread is in.
-    #[inline]
+    #[inline(always)]
     pub fn notice(&mut self) {
+        if self.python.is_idle(self.process) {
+            return;
+        }
         self.python.notice(self.process, self.tid, |record| {
             let (time, correlation) = (crate::now(), 0);
             self.lane.write(Stamp { time, correlation }, record);

@@ -44,7 +44,8 @@ impl Codec {
             },
         );
         codec.put(stamp, record, &mut out);
-        let bytes = out.bytes.get(..out.used)?;
+        // Each length was given one byte.
+        let bytes = out.bytes[..0x80].get(..out.used)?;
         *self = codec;
         Some(bytes)
     }

@@ -45,8 +45,8 @@ impl Out for Vec<u8> {
     }
 }
 
-/// The room for a short record, in which every length takes one byte.
-pub const SHORT: usize = 128;
+/// The room for a short record. It is twice what one may fill, since an index wraps at a byte for free.
+pub const SHORT: usize = 256;
 
 /// Writes a short record without a check for each byte. One that is too long wraps around and
 /// spoils the bytes, which `used` then tells.
@@ -119,10 +119,20 @@ impl Wire<'_> for i64 {
     }
 }
 
+/// Tells the compiler to keep a branch out of the way of the usual one.
+#[cold]
+#[inline(always)]
+fn rarely() {}
+
 impl Wire<'_> for u32 {
     #[inline(always)]
     fn put(&self, out: &mut impl Out) {
-        u64::from(*self).put(out);
+        if *self < 0x80 {
+            out.push(*self as u8);
+        } else {
+            rarely();
+            u64::from(*self).put(out);
+        }
     }
 
     #[inline]
@@ -147,8 +157,14 @@ impl Wire<'_> for [u32; 3] {
     #[inline(always)]
     fn put(&self, out: &mut impl Out) {
         self[0].put(out);
-        self[1].put(out);
-        self[2].put(out);
+        if (self[1] | self[2]) < 0x80 {
+            out.push(self[1] as u8);
+            out.push(self[2] as u8);
+        } else {
+            rarely();
+            self[1].put(out);
+            self[2].put(out);
+        }
     }
 
     #[inline]

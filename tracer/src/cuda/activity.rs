@@ -206,10 +206,10 @@ impl GpuLane {
             shared_dynamic: kernel.shared_dynamic,
             max_active_clusters: tail.map_or(0, |tail| tail.max_active_clusters),
         };
-        if self.shapes.ids.len() >= MAX_SHAPES {
-            self.shapes.ids.clear();
+        if self.shapes.values.len() >= MAX_SHAPES {
+            self.shapes.values.clear();
         }
-        self.shapes.id(
+        self.shapes.get(
             &cuda.kernel_epoch,
             (kernel.name as usize, shape.clone()),
             || {

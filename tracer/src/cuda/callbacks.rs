@@ -20,20 +20,35 @@ pub unsafe extern "C" fn callback(_: *mut c_void, domain: u32, id: u32, data: *c
         let cuda = process.cuda.get()?;
         // SAFETY: the domain says what `data` is.
         unsafe {
-            match domain {
-                cupti::DOMAIN_DRIVER => {
-                    driver_call(cuda, id, data.cast::<CallbackData>().as_ref()?)
-                }
-                cupti::DOMAIN_RESOURCE => {
-                    resource(process, cuda, id, data.cast::<ResourceData>().as_ref())
-                }
-                cupti::DOMAIN_STATE => {
-                    fatal_error(process, cuda, data.cast::<StateData>().as_ref()?)
-                }
-                _ => None,
+            if domain == cupti::DOMAIN_DRIVER {
+                driver_call(process, cuda, id, data.cast::<CallbackData>().as_ref()?)
+            } else {
+                event(process, cuda, domain, id, data)
             }
         }
     });
+}
+
+/// # Safety
+/// `data` must be CUPTI's, for the callback `id` of this domain.
+#[inline(never)]
+unsafe fn event(
+    process: &Process,
+    cuda: &Cuda,
+    domain: u32,
+    id: u32,
+    data: *const c_void,
+) -> Option<()> {
+    // SAFETY: passed on from the caller.
+    unsafe {
+        match domain {
+            cupti::DOMAIN_RESOURCE => {
+                resource(process, cuda, id, data.cast::<ResourceData>().as_ref())
+            }
+            cupti::DOMAIN_STATE => fatal_error(process, cuda, data.cast::<StateData>().as_ref()?),
+            _ => None,
+        }
+    }
 }
 
 /// CUPTI shuts itself down after this.
@@ -55,9 +70,14 @@ unsafe fn fatal_error(process: &Process, cuda: &Cuda, state: &StateData) -> Opti
 /// # Safety
 /// `data` must be CUPTI's, for the driver callback `id`.
 #[inline]
-unsafe fn driver_call(cuda: &'static Cuda, id: u32, data: &CallbackData) -> Option<()> {
+unsafe fn driver_call(
+    process: &'static Process,
+    cuda: &'static Cuda,
+    id: u32,
+    data: &CallbackData,
+) -> Option<()> {
     let entry = cuda.entry_points.get(id as usize)?.as_ref()?;
-    thread::with(|thread| {
+    thread::within(process, |thread| {
         let mut call = Call {
             cuda,
             thread,
@@ -113,16 +133,22 @@ impl Call<'_> {
             },
         );
         state.polling_since = None;
-        if process.chooses_launches() {
-            let sighting = self.sight_launch();
-            if let Some(counters) = &self.cuda.counters {
-                self.enter_counted(counters, sighting);
-            }
-            if let (Some(sampling), Some(sightings)) = (&self.cuda.sampling, &process.sightings) {
-                self.enter_sampled(sampling, sightings, sighting.as_ref());
-            }
+        if process.chooses_launches {
+            self.choose();
         }
         self.start_clock();
+    }
+
+    /// Decides whether the call's work is measured, and whether it is timed.
+    #[inline(never)]
+    fn choose(&mut self) {
+        let (process, sighting) = (self.thread.process, self.sight_launch());
+        if let Some(counters) = &self.cuda.counters {
+            self.enter_counted(counters, sighting);
+        }
+        if let (Some(sampling), Some(sightings)) = (&self.cuda.sampling, &process.sightings) {
+            self.enter_sampled(sampling, sightings, sighting.as_ref());
+        }
     }
 
     #[inline(never)]
@@ -193,7 +219,8 @@ impl Call<'_> {
         let exec = |call: &Self| call.word(Role::Exec) as u64;
         let event = |call: &Self| call.word(Role::Event) as u64;
         match self.entry.action {
-            Action::Launch { .. } | Action::LaunchEx => self.launched(),
+            // These take their own path, to `launched`.
+            Action::Launch { .. } | Action::LaunchEx => {}
             Action::LaunchMultiDevice => self.launch_multi_device(),
             Action::Memset { element, .. } => self.memset(element),
             Action::Copy(how) => self.copy(how),

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::call::Call;
 use super::cubins::CubinId;
-use super::{Cuda, ask, ask_optional};
+use super::{Cuda, ask, ask_optional, cache};
 use crate::process::Process;
 use crate::{c_text, lock, modules};
 
@@ -24,24 +24,43 @@ pub struct Key {
     symbol: *const c_char,
 }
 
+impl cache::Key for Key {
+    fn handle(&self) -> Handle {
+        self.handle
+    }
+}
+
 /// What the program has set for functions, kernels and contexts. The driver has no way to ask.
 pub type CachePreferences = FxHashMap<Handle, u32>;
 
 impl Call<'_> {
     #[inline(always)]
     pub fn kernel(&mut self, handle: Handle, context: Handle, symbol: *const c_char) -> u32 {
-        let (cuda, process, current) = (self.cuda, self.thread.process, self.data.context);
-        let (key, loaded) = (
+        let (kernels, key) = (
+            &self.thread.cuda.kernels,
             Key {
                 handle,
                 context,
                 symbol,
             },
-            self.thread.cuda.during.loaded,
         );
-        self.thread.cuda.kernels.id(&cuda.kernel_epoch, key, || {
-            define(process, cuda, key, current, loaded)
-        })
+        let recent = kernels.recent(&self.cuda.kernel_epoch, key);
+        recent.unwrap_or_else(|| self.look_up_kernel(handle, context, symbol))
+    }
+
+    #[inline(never)]
+    fn look_up_kernel(&mut self, handle: Handle, context: Handle, symbol: *const c_char) -> u32 {
+        let (cuda, process, current) = (self.cuda, self.thread.process, self.data.context);
+        let (key, state) = (
+            Key {
+                handle,
+                context,
+                symbol,
+            },
+            &mut self.thread.cuda,
+        );
+        let define = || define(process, cuda, key, current, state.during.loaded);
+        state.kernels.get(&cuda.kernel_epoch, key, define)
     }
 
     pub fn cache_preference_set(&self) {

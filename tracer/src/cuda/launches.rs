@@ -106,7 +106,7 @@ impl Call<'_> {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub fn launch(&mut self, cooperative: bool) {
         // SAFETY: the parameters of both entry points that lead here start this way.
         let params = unsafe { &*self.data.params.cast::<LaunchParams>() };

@@ -2,6 +2,7 @@
 
 mod activity;
 mod bodies;
+mod cache;
 mod call;
 mod callbacks;
 mod clock;
@@ -23,7 +24,7 @@ mod switch;
 mod waits;
 mod worker;
 
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use cupti_sys::Handle;
 use cupti_sys::cupti::Cupti;
@@ -33,6 +34,7 @@ use launchtrace_format::NodeId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::locks::Mutex;
+use cache::{Cache, Epoch, HandleCache};
 pub use counters::Filter;
 pub use start::start;
 
@@ -74,8 +76,8 @@ pub struct Cuda {
 /// One thread's caches, and what it knows of the driver call that it is in.
 #[derive(Default)]
 pub struct ThreadState {
-    kernels: Cache<kernels::Key, u32>,
-    streams: Cache<streams::Key, streams::Resolved>,
+    kernels: HandleCache<kernels::Key, u32, 64>,
+    streams: HandleCache<streams::Key, streams::Resolved, 8>,
     pub in_call: bool,
     /// When the thread first found work not done, if it has only asked again since.
     pub polling_since: Option<u64>,
@@ -114,51 +116,6 @@ enum Inside {
     /// An update that may be journalled as a patch.
     Patch,
     GraphLaunch,
-}
-
-/// Advances whenever a handle may have come to mean something else.
-#[derive(Default)]
-struct Epoch(AtomicU32);
-
-impl Epoch {
-    fn advance(&self) {
-        self.0.fetch_add(1, Ordering::Release);
-    }
-}
-
-/// Values by handle, which hold for one epoch.
-struct Cache<K, V> {
-    epoch: u32,
-    ids: FxHashMap<K, V>,
-}
-
-impl<K, V> Default for Cache<K, V> {
-    fn default() -> Self {
-        Cache {
-            epoch: 0,
-            ids: FxHashMap::default(),
-        }
-    }
-}
-
-impl<K: std::hash::Hash + Eq, V: Copy> Cache<K, V> {
-    #[inline(always)]
-    fn id(&mut self, epoch: &Epoch, key: K, define: impl FnOnce() -> V) -> V {
-        let epoch = epoch.0.load(Ordering::Acquire);
-        match self.ids.get(&key) {
-            Some(&known) if epoch == self.epoch => known,
-            _ => self.add(epoch, key, define),
-        }
-    }
-
-    #[cold]
-    fn add(&mut self, epoch: u32, key: K, define: impl FnOnce() -> V) -> V {
-        if epoch != self.epoch {
-            self.epoch = epoch;
-            self.ids.clear();
-        }
-        *self.ids.entry(key).or_insert_with(define)
-    }
 }
 
 /// What a driver or CUPTI function writes through its pointer, if it succeeds.

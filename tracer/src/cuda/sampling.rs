@@ -113,7 +113,8 @@ impl Call<'_> {
 
     #[inline(always)]
     pub fn leave_sampled(&mut self) {
-        if std::mem::take(&mut self.thread.cuda.sampling.holds_window) {
+        if self.thread.cuda.sampling.holds_window {
+            self.thread.cuda.sampling.holds_window = false;
             self.cuda
                 .release_window(self.thread.lane.lane.0, self.returned);
         }

@@ -8,7 +8,7 @@ use cupti_sys::{Handle, driver};
 use launchtrace_format::{Device, Record, Stream, StreamKind};
 
 use super::call::Call;
-use super::{Cuda, ask, ask_optional};
+use super::{Cuda, ask, ask_optional, cache};
 use crate::process::Process;
 use crate::{c_text, lock};
 
@@ -18,6 +18,12 @@ pub struct Key {
     handle: Handle,
     /// The current context, which decides what a default stream is.
     current: Handle,
+}
+
+impl cache::Key for Key {
+    fn handle(&self) -> Handle {
+        self.handle
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -49,7 +55,7 @@ impl Call<'_> {
 
     #[inline(always)]
     pub fn stream(&mut self, handle: Handle) -> Resolved {
-        let (cuda, process, data) = (self.cuda, self.thread.process, self.data);
+        let (cuda, data) = (self.cuda, self.data);
         let handle = self.explicit_stream(handle);
         // CUPTI gives a callback the parent of a green context.
         let may_be_green =
@@ -57,14 +63,19 @@ impl Call<'_> {
         // SAFETY: the pointer is to a live handle.
         let current = may_be_green
             .then(|| unsafe { ask_optional!(cuda.queries.current_context, |context| (context)) });
-        let key = Key {
-            handle,
-            current: current.flatten().unwrap_or(data.context),
-        };
+        let current = current.flatten().unwrap_or(data.context);
+        let recent = (self.thread.cuda.streams).recent(&cuda.stream_epoch, Key { handle, current });
+        recent.unwrap_or_else(|| self.look_up_stream(handle, current))
+    }
+
+    #[inline(never)]
+    fn look_up_stream(&mut self, handle: Handle, current: Handle) -> Resolved {
+        let (cuda, process, key) = (self.cuda, self.thread.process, Key { handle, current });
+        let define = || define(process, cuda, self.data, key);
         self.thread
             .cuda
             .streams
-            .id(&cuda.stream_epoch, key, || define(process, cuda, data, key))
+            .get(&cuda.stream_epoch, key, define)
     }
 
     /// The flags are taken here because asking for them later could disturb a capture.

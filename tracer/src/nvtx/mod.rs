@@ -105,7 +105,7 @@ fn open(id: u64, domain: Handle, message: Message) {
             thread.notice();
             message.read(|handle, text| {
                 let (domain, name) = (id_in(thread.process, domain), id_in(thread.process, handle));
-                if thread.process.chooses_launches() {
+                if thread.process.chooses_launches {
                     thread.enter_range(
                         RangeId { id, domain },
                         handle.map_or(text, |name| name.text),
@@ -126,7 +126,7 @@ fn close(id: u64, domain: Handle) {
     guarded(|| {
         thread::with(|thread| {
             let domain = id_in(thread.process, domain);
-            if thread.process.chooses_launches() {
+            if thread.process.chooses_launches {
                 thread.leave_range(RangeId { id, domain });
             }
             thread.note_hot(|| Record::RangeClosed { id, domain })

@@ -193,6 +193,12 @@ pub struct ThreadState {
 }
 
 impl ThreadState {
+    /// Whether [`Self::notice`] has nothing to do, as in any program that is not Python.
+    #[inline(always)]
+    pub fn is_idle(&self, process: &Process) -> bool {
+        matches!(self.role, Role::Ordinary { .. }) && process.runtimes.interpreter.get().is_none()
+    }
+
     /// Gives `write` a record for each thing that has changed since the thread was last here.
     #[inline]
     pub fn notice(&mut self, process: &'static Process, tid: u32, mut write: impl FnMut(&Record)) {

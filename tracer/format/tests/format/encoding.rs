@@ -1,7 +1,7 @@
 //! Records within a chunk: the bytes themselves, and what other releases may write.
 
 use fastrand::Rng;
-use launchtrace_format::chunk::{Builder, CAPACITY, Codec, Stamp};
+use launchtrace_format::chunk::{Builder, CAPACITY, Codec, SHORT, Stamp};
 use launchtrace_format::{Launch, MAX_SYMBOL, NodeId, Record, WaitCause, Work};
 
 use crate::random::{self, KINDS};
@@ -113,6 +113,22 @@ fn records_come_back_as_written_across_chunks() {
             .collect();
         assert!(read == records, "seed {seed}");
     }
+}
+
+#[test]
+fn the_fast_encoder_gives_the_same_bytes_or_changes_nothing() {
+    let (mut plain, mut fast, mut short) = (Codec::default(), Codec::default(), 0);
+    for (stamp, record) in random::records(&mut Rng::with_seed(4), 5000) {
+        let mut expected = Vec::new();
+        plain.encode(stamp, &record, &mut expected);
+        let mut bytes = Vec::new();
+        match fast.encode_short(stamp, &record, &mut [0xff; SHORT]) {
+            Some(encoded) => (bytes, short) = (encoded.to_vec(), short + 1),
+            None => fast.encode(stamp, &record, &mut bytes),
+        }
+        assert_eq!(bytes, expected, "{record:?}");
+    }
+    assert!((1000..4900).contains(&short), "{short}");
 }
 
 #[test]
