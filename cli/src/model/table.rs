@@ -130,11 +130,17 @@ impl<T> Default for Interner<T> {
 }
 
 impl<T: Clone + Hash + Eq> Interner<T> {
+    #[inline]
     pub fn id(&mut self, value: T) -> Id<T> {
-        *self
-            .ids
-            .entry(value)
-            .or_insert_with_key(|value| self.table.push(value.clone()))
+        let known = self.ids.get(&value).copied();
+        known.unwrap_or_else(|| self.add(value))
+    }
+
+    #[cold]
+    fn add(&mut self, value: T) -> Id<T> {
+        let id = self.table.push(value.clone());
+        self.ids.insert(value, id);
+        id
     }
 
     /// The same for a borrowed value, which is copied only if it is new.

@@ -46,9 +46,19 @@ pub struct Definitions {
     pub flushed_at: Option<u64>,
     kernels: FxHashMap<u32, DefinedKernel>,
     devices: FxHashMap<u32, Id<Gpu>>,
+    /// Most operations are in the same stream as the one before.
+    last_stream: Cell<Option<StreamPlace>>,
     /// What to add to a time on each clock for the trace's own.
     host_shift: i64,
     gpu_shift: i64,
+}
+
+#[derive(Clone, Copy)]
+struct StreamPlace {
+    id: u32,
+    number: u32,
+    device: u32,
+    gpu: Option<Id<Gpu>>,
 }
 
 struct DefinedKernel {
@@ -85,13 +95,26 @@ impl Definitions {
     }
 
     pub fn gpu_of(&self, stream: u32) -> Option<Id<Gpu>> {
-        self.devices
-            .get(&self.streams.get(&stream)?.device)
-            .copied()
+        self.place_of(stream)?.gpu
+    }
+
+    #[inline]
+    fn place_of(&self, id: u32) -> Option<StreamPlace> {
+        if let Some(last) = self.last_stream.get().filter(|last| last.id == id) {
+            return Some(last);
+        }
+        let stream = self.streams.get(&id)?;
+        self.last_stream.set(Some(StreamPlace {
+            id,
+            number: stream.number,
+            device: stream.device,
+            gpu: self.devices.get(&stream.device).copied(),
+        }));
+        self.last_stream.get()
     }
 
     pub fn site(&self, thread: u32, stream: u32, mode: Mode) -> Site {
-        let stream = self.streams.get(&stream);
+        let stream = self.place_of(stream);
         Site {
             process: self.id,
             thread,
@@ -285,6 +308,7 @@ pub fn read(
         flushed_at: None,
         kernels: FxHashMap::default(),
         devices: FxHashMap::default(),
+        last_stream: Cell::new(None),
         host_shift: 0,
         gpu_shift: 0,
     };

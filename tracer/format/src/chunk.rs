@@ -72,7 +72,7 @@ impl Codec {
     }
 
     /// The next record, or `None` if the bytes are none.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn decode<'a>(&mut self, input: &mut &'a [u8]) -> Option<(Stamp, Record<'a>)> {
         self.last.time = self.last.time.wrapping_add_signed(i64::get(input)?);
         let mut stamp = Stamp {

@@ -93,18 +93,32 @@ impl Wire<'_> for u64 {
         out.push(rest as u8);
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn get(input: &mut &[u8]) -> Option<Self> {
-        let mut value = 0;
-        for shift in (0..64).step_by(7) {
-            let byte = *input.split_off_first()?;
-            value |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return Some(value);
+        let value;
+        (value, *input) = match **input {
+            [low @ ..0x80, ref rest @ ..] => (low.into(), rest),
+            [low, high @ ..0x80, ref rest @ ..] => {
+                (u64::from(low & 0x7f) | u64::from(high) << 7, rest)
             }
-        }
-        None
+            _ => long_number(input)?,
+        };
+        Some(value)
     }
+}
+
+/// A number of any length, and the bytes after it. Most numbers take two bytes at most.
+#[inline(never)]
+fn long_number(mut input: &[u8]) -> Option<(u64, &[u8])> {
+    let mut value = 0;
+    for shift in (0..64).step_by(7) {
+        let byte = *input.split_off_first()?;
+        value |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return Some((value, input));
+        }
+    }
+    None
 }
 
 impl Wire<'_> for i64 {
@@ -113,7 +127,7 @@ impl Wire<'_> for i64 {
         (((self << 1) ^ (self >> 63)) as u64).put(out);
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn get(input: &mut &[u8]) -> Option<Self> {
         u64::get(input).map(|zigzag| (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
     }
@@ -135,7 +149,7 @@ impl Wire<'_> for u32 {
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn get(input: &mut &[u8]) -> Option<Self> {
         u64::get(input)?.try_into().ok()
     }
@@ -147,7 +161,7 @@ impl Wire<'_> for bool {
         out.push(u8::from(*self));
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn get(input: &mut &[u8]) -> Option<Self> {
         u64::get(input).map(|value| value != 0)
     }
@@ -167,7 +181,7 @@ impl Wire<'_> for [u32; 3] {
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn get(input: &mut &[u8]) -> Option<Self> {
         Some([u32::get(input)?, u32::get(input)?, u32::get(input)?])
     }
@@ -180,7 +194,7 @@ impl<'a> Wire<'a> for &'a [u8] {
         out.extend(self);
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn get(input: &mut &'a [u8]) -> Option<Self> {
         let length = u32::get(input)?;
         input.split_off(..length as usize)
@@ -196,7 +210,7 @@ impl<'a, T: Wire<'a>> Wire<'a> for Option<T> {
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn get(input: &mut &'a [u8]) -> Option<Self> {
         Some(if bool::get(input)? {
             Some(T::get(input)?)
@@ -220,7 +234,7 @@ impl<'a, T: Wire<'a>> Wire<'a> for Vec<T> {
 }
 
 /// Reads a field, which is its default if an older writer stopped before it.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn field<'a, T: Wire<'a> + Default>(input: &mut &'a [u8]) -> Option<T> {
     if input.is_empty() {
         Some(T::default())
@@ -244,7 +258,7 @@ macro_rules! wire_struct {
                 $(self.$field.put(out);)*
             }
 
-            #[inline]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn get(input: &mut &'a [u8]) -> Option<Self> {
                 Some(Self { $($field: $crate::wire::field(input)?,)* })
             }
@@ -271,7 +285,7 @@ macro_rules! wire_codes {
                 (*self as u32).put(out);
             }
 
-            #[inline]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn get(input: &mut &[u8]) -> Option<Self> {
                 Some(match u32::get(input)? { $($code => Self::$variant,)* _ => Self::$first })
             }
@@ -313,7 +327,7 @@ macro_rules! wire_union {
                 }
             }
 
-            #[inline]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn get(input: &mut &'a [u8]) -> Option<Self> {
                 let kind = u32::get(input)?;
                 let body = &mut <&[u8]>::get(input)?;
