@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use launchtrace_format::chunk::{Builder, Stamp};
 use launchtrace_format::{
-    Attributes, CudaStarted, Device, GpuRun, GpuShape, Lane, Launch, Process, Record, Stream,
+    Attributes, CudaStarted, Device, GpuRun, GpuShape, Lane, Launch, Process, Record, Run, Stream,
     Timing, TroubleKind, Work, packed,
 };
 
@@ -32,6 +32,8 @@ struct Recording {
     now: u64,
     kernels: u32,
     launches: u32,
+    /// The signal that ended the run, if one did.
+    signal: Option<u32>,
 }
 
 impl Recording {
@@ -176,8 +178,22 @@ impl Recording {
     }
 
     fn save(mut self, path: &Path) -> io::Result<()> {
-        self.define(Record::Exit { status: 0 });
         let mut out = packed::Writer::new(BufWriter::new(File::create(path)?))?;
+        if self.signal.is_some() {
+            let (mut notes, signal) = (Builder::default(), self.signal);
+            notes.push(
+                Stamp::default(),
+                &Record::Run(Run {
+                    signal,
+                    ..Default::default()
+                }),
+            );
+            for chunk in notes.finish() {
+                out.chunk(packed::RUN, Lane::NOTES, 0, &chunk)?;
+            }
+        } else {
+            self.define(Record::Exit { status: 0 });
+        }
         for (lane, records) in [
             (Lane::DEFINITIONS, self.definitions),
             (Lane::GPU, self.gpu),
@@ -225,6 +241,17 @@ fn crossing() -> Recording {
     recording
 }
 
+/// SIGKILL ends it inside a range, after calls that took far longer.
+fn killed() -> Recording {
+    let mut recording = Recording::new(b"killed", b"Synthetic GPU");
+    let [slow, last] = [b"slow", b"last"].map(|name| recording.kernel(name));
+    recording.call(b"whole", [(slow, 1500); 4]);
+    recording.open(0, b"cut short");
+    recording.launch(last, 100);
+    recording.signal = Some(9);
+    recording
+}
+
 /// Calls of four kernels over and over, and only at the very end a name that CSV must quote.
 fn many(launches: u64) -> Recording {
     let mut recording = Recording::new(b"many", b"Synthetic GPU");
@@ -269,6 +296,7 @@ fn main() -> anyhow::Result<()> {
         .max(4);
     hostile().save(&directory.join("hostile.ltrace"))?;
     crossing().save(&directory.join("crossing.ltrace"))?;
+    killed().save(&directory.join("killed.ltrace"))?;
     many(launches).save(&directory.join("many.ltrace"))?;
     unfolded(launches / 8).save(&directory.join("unfolded.ltrace"))?;
     Ok(())

@@ -1,4 +1,4 @@
-"""Starts the system's Chromium, headless and kept off the network."""
+"""Starts the system's Chromium, headless and kept off the network, and reads pages in it."""
 
 import os
 import shutil
@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
 
+CALLS = ".calls tbody tr"
 FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -26,3 +27,11 @@ def chromium():
         yield playwright.chromium.launch(
             executable_path=path, args=FLAGS, chromium_sandbox=os.geteuid() != 0
         )
+
+
+def texts(page, selector):
+    return page.locator(selector).all_text_contents()
+
+
+def column(page, table, heading):
+    return texts(page, f"{table} td:nth-child({texts(page, f'{table} th').index(heading) + 1})")

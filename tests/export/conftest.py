@@ -3,6 +3,7 @@
 import subprocess
 
 import pytest
+from browser import chromium
 
 from cli import DEBUG, TRACES, launchtrace
 
@@ -34,3 +35,27 @@ def export(tmp_path):
         return output
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(browser, export):
+    """Exports a page and opens it. A script error or a further request fails the test."""
+    page, complaints, requests = browser.new_page(offline=True), [], set()
+    page.on("pageerror", lambda error: complaints.append(error.message))
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("request", lambda request: requests.add(request.url.partition("#")[0]))
+
+    def run(*arguments):
+        page.goto(export("html", *arguments).as_uri())
+        return page
+
+    yield run
+    assert complaints == []
+    assert requests == {page.url.partition("#")[0]}
+    page.close()

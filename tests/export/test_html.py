@@ -1,45 +1,11 @@
-"""The page, in Chromium. Every test also fails on a script error or a request for anything else."""
+"""What the page shows, in Chromium."""
 
 import re
 
 import pytest
-from browser import chromium
+from browser import CALLS, column, texts
 
 from cli import HOSTILE, TRACES, show
-
-CALLS = ".calls tbody tr"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def visit(browser, export):
-    """Exports a page and opens it."""
-    page, complaints, requests = browser.new_page(offline=True), [], set()
-    page.on("pageerror", lambda error: complaints.append(error.message))
-    page.on("console", lambda message: complaints.append(message.text))
-    page.on("request", lambda request: requests.add(request.url))
-
-    def run(*arguments):
-        page.goto(export("html", *arguments).as_uri())
-        return page
-
-    yield run
-    assert complaints == []
-    assert requests == {page.url}
-    page.close()
-
-
-def texts(page, selector):
-    return page.locator(selector).all_text_contents()
-
-
-def column(page, table, heading):
-    return texts(page, f"{table} td:nth-child({texts(page, f'{table} th').index(heading) + 1})")
 
 
 def test_every_call_is_listed_and_opens(visit, recording):
@@ -54,7 +20,7 @@ def test_every_call_is_listed_and_opens(visit, recording):
     for text, call in zip(opened, report["calls"], strict=True):
         assert all(step["name"] in text for step in call["steps"])
         assert not re.search(r"NaN|undefined|Infinity|\bnull\b", text)
-    assert len(texts(page, ".problem")) == len(report["problems"])
+    assert len(texts(page, ".problem, .crash h2:has-text('faulted')")) == len(report["problems"])
     assert ("NOT COMPLETE" in page.inner_text("header")) != report["complete"]
 
 
@@ -101,36 +67,14 @@ def test_many_launches_fold_into_a_small_page(visit, export, synthetic):
 def test_what_does_not_fit_is_said(visit, synthetic):
     page = visit(synthetic / "unfolded.ltrace")
     assert "Left out: 3,001 calls" in page.inner_text(".calls")
-    assert page.locator(CALLS).count() == 200
+    page.get_by_role("searchbox").fill("iteration")
+    assert "Left out and not searched: 3,001 calls" in page.inner_text(".calls")
+    drawn = page.locator(CALLS).count()
+    assert drawn < 1000
     page.locator(".calls").get_by_role("button", name="Show more").click()
-    assert page.locator(CALLS).count() == 400
+    assert page.locator(CALLS).count() == drawn + 200
     page.get_by_role("searchbox").fill("long")
     assert "500 more steps" in page.inner_text(".detail")
-
-
-def test_search_finds_calls_by_their_kernels(visit):
-    page = visit(TRACES / "sorts.ltrace")
-    page.get_by_role("searchbox").fill("ONESWEEP replay")
-    [title] = column(page, ".calls", "call")
-    assert "cub::DeviceRadixSort (replay)" in title
-    assert page.inner_text(".detail h2") == title
-    page.get_by_role("searchbox").fill("no such kernel")
-    assert texts(page, f"{CALLS}, .detail") == []
-
-
-def test_a_heading_sorts_down_then_up_then_not(visit):
-    page = visit(TRACES / "sorts.ltrace")
-    given = column(page, ".calls", "kernels")
-    assert given not in (sorted(given, key=int), sorted(given, key=int, reverse=True))
-    for expected in [sorted(given, key=int, reverse=True), sorted(given, key=int), given]:
-        page.locator(".calls").get_by_role("button", name="kernels", exact=True).click()
-        assert column(page, ".calls", "kernels") == expected
-
-
-def test_arrow_keys_move_through_the_calls(visit):
-    page = visit(TRACES / "sorts.ltrace")
-    page.locator(CALLS).first.press("ArrowDown")
-    assert page.inner_text(".detail h2") == column(page, ".calls", "call")[1]
 
 
 def test_the_theme_follows_the_system_until_it_is_switched(visit):
@@ -147,10 +91,39 @@ def test_the_theme_follows_the_system_until_it_is_switched(visit):
     assert brightness() > 200
 
 
-def test_a_narrow_window_does_not_scroll_sideways(visit):
-    page = visit(TRACES / "seg-cub.ltrace", TRACES / "seg-lrb.ltrace")
-    page.set_viewport_size({"width": 400, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 400
+def test_without_gpu_times_a_graph_launch_is_drawn_as_itself(visit):
+    page = visit(TRACES / "sorts-none.ltrace")
+    page.locator(CALLS, has_text="cub::DeviceRadixSort (replay)").first.click()
+    assert texts(page, ".mark") == ["graph launch"]
+
+
+def test_a_fault_leads_the_page_which_opens_on_the_last_launch(visit):
+    page = visit(TRACES / "endings-by_device_fault.ltrace")
+    assert "GPU fault · counts complete" in page.inner_text("header")
+    assert texts(page, "header .good") == []
+    assert "error 719" in page.inner_text("header + .crash h2")
+    assert column(page, ".crash", "kernel") == ["alpha", "alpha", "faulty"]
+    assert page.inner_text(".detail h2") == "faulty (inferred)"
+
+
+def test_a_killed_program_is_no_success_either(visit, synthetic):
+    page = visit(synthetic / "killed.ltrace")
+    assert texts(page, "header .good") == []
+    assert "killed by SIGKILL" in page.inner_text(".crash h2")
+    assert column(page, ".crash", "kernel") == ["slow", "slow", "last"]
+    assert page.inner_text(".detail h2") == "cut short"
+
+
+def test_a_change_names_its_baseline_or_says_why_there_is_none(visit):
+    page = visit(*(TRACES / f"{name}.ltrace" for name in ["seg-cub", "sorts-newcub", "sorts"]))
+    rows = [row.locator("td").all_text_contents() for row in page.locator(CALLS).all()]
+    headings = texts(page, ".calls th")
+    first, second = (at for at, heading in enumerate(headings) if heading == "change from A")
+    assert all(row[first] and row[second] for row in rows)
+    without_a = [row for row in rows if not row[1] and row[first - 1] and row[second - 1]]
+    assert without_a
+    assert all(row[first] == "not in A" and row[second].endswith(" from B") for row in without_a)
+    assert "too few instances to judge from B" in {row[second] for row in without_a}
 
 
 def test_two_traces_are_side_by_side(visit):

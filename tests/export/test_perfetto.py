@@ -83,7 +83,10 @@ def test_an_incomplete_trace_says_so(export):
 def test_two_traces_of_one_pid_stay_apart(export, synthetic):
     path = export("pftrace", synthetic / "crossing.ltrace", synthetic / "unfolded.ltrace")
     groups = {it.group for it in of(timeline.read(path), "kernel")}
-    assert groups == {"crossing: crossing (pid 100, rank 3)", "unfolded: unfolded (pid 100, rank 3)"}
+    assert groups == {
+        "crossing: crossing (pid 100, rank 3)",
+        "unfolded: unfolded (pid 100, rank 3)",
+    }
 
 
 def test_a_selection_keeps_only_its_own_ranges(export, synthetic):

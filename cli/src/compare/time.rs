@@ -114,6 +114,16 @@ impl Judgement {
         })
     }
 
+    /// Why it shows no change, if it shows none.
+    pub(crate) fn doubt(self) -> Option<&'static str> {
+        match self.change.trend {
+            _ if self.needs_runs => Some("one run cannot tell"),
+            Trend::TooFewSamples => Some("too few instances to judge"),
+            Trend::WithinSpread => Some("within the spread"),
+            Trend::Faster | Trend::Slower => None,
+        }
+    }
+
     /// Of a call's span, given the call as each run of each side made it. For calls that go through
     /// the same phases, it is of the phase that changed most.
     pub(crate) fn of_spans(calls: [&[Call<'_>]; 2]) -> Option<Self> {

@@ -178,6 +178,16 @@ impl Table {
         self.rows.is_empty()
     }
 
+    /// Its headings and its rows, with nothing cut.
+    pub(crate) fn into_texts(self) -> (Vec<String>, Vec<Vec<String>>) {
+        let headings = self.columns.into_iter().map(|column| column.heading);
+        let texts = |row: Vec<Cell>| row.into_iter().map(|cell| cell.text).collect();
+        (
+            headings.collect(),
+            self.rows.into_iter().map(texts).collect(),
+        )
+    }
+
     /// How much wider than `width` its text is with nothing cut or left out.
     pub fn excess(&self, width: usize) -> usize {
         self.excess_of(&self.natural_slots(&self.headings()), width)

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::data::Texts;
 use super::report::{self, Mark, Timeline};
-use crate::model::{Call, Instance, Op, Span, Stats, Trace};
+use crate::model::{Call, Instance, Mode, Op, Span, Stats, Trace};
 use crate::read::{self, Entry, Order};
 
 /// The most operations in one timeline.
@@ -154,13 +154,23 @@ impl<'t> Charts<'t> {
         let window = timed
             .reduce(Span::join)
             .or_else(|| spans().reduce(Span::join))?;
-        let marks = ops.iter().map(|(position, op, (lane, span))| Mark {
-            number: position + 1,
-            lane: texts.add(lane),
-            name: texts.add(op.work().name(call.trace)),
-            kind: op.work().kind(),
-            start: span.start.wrapping_sub(window.start).cast_signed(),
-            time: span.duration(),
+        // On the host, all that one driver call submitted is one mark.
+        let together = ops.chunk_by(|(.., one), (.., other)| !self.on_gpu && one == other);
+        let marks = together.map(|ops| {
+            let (position, op, (lane, span)) = &ops[0];
+            let (name, kind) = match op.mode() {
+                Mode::Replay if !self.on_gpu => ("graph launch".to_owned(), "graph"),
+                _ if ops.len() > 1 => (format!("batch of {}", ops.len()), op.work().kind()),
+                _ => (op.work().name(call.trace), op.work().kind()),
+            };
+            Mark {
+                number: position + 1,
+                lane: texts.add(lane),
+                name: texts.add(name),
+                kind,
+                start: span.start.wrapping_sub(window.start).cast_signed(),
+                time: span.duration(),
+            }
         });
         Some(Timeline {
             instance: typical.number,

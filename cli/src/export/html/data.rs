@@ -2,11 +2,14 @@
 
 use std::io;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::charts::{self, Charts};
+use super::crash;
 use super::report::{self, Report, Text};
-use crate::compare::{Comparison, Diff, DiffBlock, KernelMatch, Line, Row, Side, letter};
+use crate::compare::{
+    Comparison, Diff, DiffBlock, Judgement, KernelMatch, Line, Row, Side, letter,
+};
 use crate::model::{Call, Interner};
 use crate::views::columns::{Figure, LIMITED_BY, PAGE, PAGE_DIFF, StepFacts};
 use crate::views::{problems, rank_row, show, words};
@@ -19,13 +22,16 @@ const MAX_STEPS: usize = 500;
 const MAX_PAGE_STEPS: usize = 100_000;
 
 pub fn report(comparison: &Comparison<'_>) -> io::Result<Report> {
-    let (rows, sides) = (rows_that_fit(&comparison.rows), comparison.sides.iter());
+    let sides = comparison.sides.iter();
+    let last_calls = Vec::from_iter(sides.clone().map(|it| crash::last_call(it.trace)));
+    let rows = rows_that_fit(&comparison.rows, &last_calls);
     let charts = sides
         .clone()
         .enumerate()
         .map(|(at, side)| charts::gather(side.trace, rows.iter().filter_map(|row| row.calls[at])));
     let mut describer = Describer {
         comparison,
+        last_calls,
         texts: Texts::default(),
         several_programs: sides
             .clone()
@@ -54,10 +60,11 @@ pub fn report(comparison: &Comparison<'_>) -> io::Result<Report> {
     })
 }
 
-/// The rows that rank first, in their own order.
-fn rows_that_fit<'c, 't>(rows: &'c [Row<'t>]) -> Vec<&'c Row<'t>> {
+/// The rows that a crash ended on and those that rank first, in their own order.
+fn rows_that_fit<'c, 't>(rows: &'c [Row<'t>], last_calls: &[Option<usize>]) -> Vec<&'c Row<'t>> {
     let mut ranked = Vec::from_iter(0..rows.len());
-    ranked.sort_by_cached_key(|&at| rank_row(&rows[at]));
+    let is_last = |(side, call): (usize, Call<'_>)| last_calls[side] == Some(call.index());
+    ranked.sort_by_cached_key(|&at| (!rows[at].present().any(is_last), rank_row(&rows[at])));
     let mut total = 0;
     let fits = |&at: &usize| {
         let has_room = total < MAX_PAGE_STEPS;
@@ -71,15 +78,22 @@ fn rows_that_fit<'c, 't>(rows: &'c [Row<'t>]) -> Vec<&'c Row<'t>> {
 }
 
 fn side((at, side): (usize, &Side<'_>)) -> report::Side {
-    let problems = side.trace.problems.iter().map(|problem| report::Problem {
-        text: problems::describe(side.trace, problem),
+    let (trace, ending) = (side.trace, words::run_failure(side.trace));
+    let is_told = |problem| crash::faults(trace).any(|fault| fault == problem);
+    let problems = trace.problems.iter().filter(|&it| !is_told(it));
+    let problems = problems.map(|problem| report::Problem {
+        text: problems::describe(trace, problem),
         affects_counts: problem.affects_counts,
     });
+    let mut facts = words::side(side, true);
+    facts.retain(|fact| Some(fact) != ending.as_ref());
     report::Side {
         letter: letter(at),
         label: side.label.clone(),
-        facts: words::side(side, true),
-        complete: side.trace.is_complete(),
+        facts,
+        failure: crash::failure(trace),
+        crash: crash::describe(trace),
+        complete: trace.is_complete(),
         problems: problems.collect(),
     }
 }
@@ -97,6 +111,7 @@ struct Describer<'c, 't> {
     comparison: &'c Comparison<'t>,
     texts: Texts,
     several_programs: Vec<bool>,
+    last_calls: Vec<Option<usize>>,
     /// For each side, by [`Call::index`].
     charts: Vec<FxHashMap<usize, Charts<'t>>>,
 }
@@ -122,6 +137,8 @@ impl<'t> Describer<'_, 't> {
         let shown: usize = blocks.iter().map(|it| it.steps.len() * it.repeats).sum();
         let charts = self.charts[side].remove(&call.index());
         let title = show::title(call, self.several_programs[side]);
+        let terms = self.terms(call);
+        let launched_last = self.last_calls[side] == Some(call.index());
         let blocks = blocks.into_iter().map(|block| {
             let (repeats, steps) = (block.repeats, StepFacts::of_block(call, block, &times));
             let steps = steps.iter().map(|it| self.step(it)).collect();
@@ -130,6 +147,8 @@ impl<'t> Describer<'_, 't> {
         report::Call {
             title,
             remarks: show::remarks(call).collect(),
+            terms,
+            launched_last,
             contents: words::totals(&totals),
             count: call.count(),
             totals,
@@ -142,6 +161,20 @@ impl<'t> Describer<'_, 't> {
             timeline: charts.as_ref().and_then(|it| it.timeline(&mut self.texts)),
             histogram: charts.as_ref().map(Charts::histogram),
         }
+    }
+
+    fn terms(&mut self, call: Call<'t>) -> Vec<Text> {
+        let (mut shapes, mut terms) = (FxHashSet::default(), Vec::new());
+        for work in call.works().filter(|work| shapes.insert(work.shape())) {
+            terms.push(self.texts.add(work.name(call.trace)));
+            let kernel = work.launch().map(|it| &call.trace.kernels[it.kernel]);
+            terms.extend(kernel.map(|it| self.texts.add(&it.names.full_name)));
+        }
+        let sources = call.sources().into_iter();
+        terms.extend(sources.map(|it| self.texts.add(it.to_string())));
+        let mut seen = FxHashSet::default();
+        terms.retain(|term| seen.insert(term.0));
+        terms
     }
 
     fn step(&mut self, facts: &StepFacts<'_>) -> report::Step {
@@ -180,6 +213,7 @@ impl<'t> Describer<'_, 't> {
         });
         report::Diff {
             summary: diff.summary(),
+            unjudged: diff.span().map_or(Some("not timed"), Judgement::doubt),
             blocks: blocks.collect(),
             approximate: diff.approximate,
             only_differences,

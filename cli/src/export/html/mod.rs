@@ -1,6 +1,7 @@
 //! One page that needs nothing else: the folded calls as JSON, and a script that draws them.
 
 mod charts;
+mod crash;
 mod data;
 pub mod document;
 mod embed;
@@ -12,17 +13,27 @@ use super::{Exporter, Subject};
 use crate::compare::{Comparison, Side};
 
 const TEMPLATE: &str = include_str!("page/page.html");
-const STYLES: &str = include_str!("page/page.css");
+const STYLES: &str = concat!(
+    include_str!("page/page.css"),
+    include_str!("page/tables.css"),
+    include_str!("page/diff.css"),
+    include_str!("page/charts.css")
+);
 /// Each after those that it imports. They become one module, so their top-level names must differ.
-const SCRIPTS: [&str; 9] = [
+const SCRIPTS: &[&str] = &[
     include_str!("page/dom.js"),
     include_str!("page/words.js"),
+    include_str!("page/keys.js"),
     include_str!("page/table.js"),
     include_str!("page/charts.js"),
     include_str!("page/steps.js"),
     include_str!("page/diff.js"),
     include_str!("page/detail.js"),
+    include_str!("page/calls.js"),
+    include_str!("page/search.js"),
+    include_str!("page/address.js"),
     include_str!("page/overview.js"),
+    include_str!("page/ending.js"),
     include_str!("page/main.js"),
 ];
 

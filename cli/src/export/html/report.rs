@@ -44,8 +44,18 @@ page_types! {
         pub letter: String,
         pub label: String,
         pub facts: Vec<String>,
+        pub failure: Option<String>,
         pub complete: bool,
         pub problems: Vec<Problem>,
+        pub crash: Option<Crash>,
+    }
+
+    pub struct Crash {
+        pub causes: Vec<String>,
+        /// The rest is the table of last launches.
+        pub heading: String,
+        pub columns: Vec<String>,
+        pub rows: Vec<Vec<String>>,
     }
 
     pub struct Problem {
@@ -71,6 +81,10 @@ page_types! {
     pub struct Call {
         pub title: String,
         pub remarks: Vec<String>,
+        /// What a search looks in, which covers the steps that are left out too.
+        pub terms: Vec<Text>,
+        /// It made the last launch before a crash.
+        pub launched_last: bool,
         pub contents: String,
         pub count: u64,
         pub totals: Totals,
@@ -139,6 +153,8 @@ page_types! {
 
     pub struct Diff {
         pub summary: Summary,
+        /// Why the span has no verdict.
+        pub unjudged: Option<&'static str>,
         pub blocks: Vec<DiffBlock>,
         pub approximate: bool,
         pub only_differences: bool,

@@ -6,7 +6,7 @@ use anstyle::Style;
 
 use super::{Entry, flag, judgement_cell, steps, tally};
 use crate::compare::phases::PhasePair;
-use crate::compare::{Diff, PairedBy, Row, Summary, Trend, runs};
+use crate::compare::{Diff, Judgement, PairedBy, Row, Summary, runs};
 use crate::model::{Call, Stats};
 use crate::render::document::INDENT;
 use crate::render::{Cell, Column, Document, Table, units};
@@ -129,12 +129,9 @@ fn times(diff: &Diff<'_>) -> [String; 2] {
         old.or(new)
             .map(|_| format!("{name} {} → {}", show(old), show(new)))
     };
-    let remark = match span.map(|it| it.change.trend) {
-        _ if span.is_some_and(|it| it.needs_runs) => " (one run cannot tell)".to_owned(),
-        Some(Trend::TooFewSamples) => " (too few instances to judge)".to_owned(),
-        Some(Trend::WithinSpread) => " (within the spread)".to_owned(),
-        _ => flag(span.map(|it| it.change)).map_or(String::new(), |(text, _)| format!(" ({text})")),
-    };
+    let change = flag(span.map(|it| it.change)).map(|(text, _)| text);
+    let remark = change.as_deref().or(span.and_then(Judgement::doubt));
+    let remark = remark.map_or(String::new(), |remark| format!(" ({remark})"));
     let gpu = [
         part("span", old.span, new.span).map(|span| span + &remark),
         part("kernels busy", old.busy, new.busy),

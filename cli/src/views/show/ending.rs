@@ -20,17 +20,25 @@ fn crashed(trace: &Trace, id: Id<Process>) -> bool {
         || faults.any(|fault| fault.process == Some(id))
 }
 
-pub fn write(document: &mut Document, trace: &Trace) -> io::Result<()> {
+/// Those of each stream of the processes that crashed. The stream that was used last comes last.
+pub fn streams(trace: &Trace) -> Vec<&[LastLaunch]> {
     let crashed: Vec<bool> = trace.processes.ids().map(|id| crashed(trace, id)).collect();
-    if !crashed.contains(&true) {
-        return Ok(());
-    }
     let streams = trace.summary.last_launches.iter().map(|last| &last.0[..]);
     let has_crashed =
         |last: &&[LastLaunch]| last.iter().any(|it| crashed[it.op.site.process.index()]);
     let mut streams: Vec<_> = streams.filter(has_crashed).collect();
     streams.sort_by_key(|last| last.last().map(|it| it.op.host.start));
-    let shown = document.layout.limit(STREAMS);
+    streams
+}
+
+pub fn write(document: &mut Document, trace: &Trace) -> io::Result<()> {
+    let (heading, table) = table(trace, document.layout.limit(STREAMS));
+    document.section(&heading, &table)
+}
+
+/// A heading and a table for at most `shown` streams. It has no rows unless a process crashed.
+pub fn table(trace: &Trace, shown: usize) -> (String, Table) {
+    let streams = streams(trace);
     let left_out = streams.len().saturating_sub(shown);
 
     let mut columns = Vec::from(["pid", "stream"].map(Column::right));
@@ -49,13 +57,9 @@ pub fn write(document: &mut Document, trace: &Trace) -> io::Result<()> {
         cells.push(trace.names[trace.origins[last.origin].name].to_string());
         cells
     });
-    let table = Table::indented(columns).with_rows(rows);
-    if table.is_empty() {
-        return Ok(());
-    }
-    document.heading(&match left_out {
+    let heading = match left_out {
         0 => "The last launches of each stream".to_owned(),
-        _ => format!("The last launches of the {STREAMS} streams used last"),
-    })?;
-    document.table(&table)
+        _ => format!("The last launches of the {shown} streams used last"),
+    };
+    (heading, Table::indented(columns).with_rows(rows))
 }

@@ -3,7 +3,7 @@
 mod by_kernel;
 mod call;
 mod calls;
-mod ending;
+pub(crate) mod ending;
 mod families;
 mod launches;
 mod overview;

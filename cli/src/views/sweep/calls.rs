@@ -41,8 +41,8 @@ pub fn write(document: &mut Document, study: &Study<'_>, detail: Detail<'_>) -> 
         document.gap()?;
         let baseline = study.baseline.describe(plan);
         document.note(&format!(
-            "Spans are medians over runs, against {baseline}. In brackets is the 99% interval of the change, \
-             which is given only if the runs show one. ★ is the best, and ☆ cannot be told from it. \
+            "Spans are medians over runs, and changes are from {baseline}. A change has its 99% interval in \
+             brackets, and where the runs show none the interval stands alone. ★ is the best, and ☆ cannot be told from it. \
              Idle is the part of the span with no kernel running."
         ))?;
     }

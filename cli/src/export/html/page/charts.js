@@ -1,5 +1,6 @@
 import { element, portion, withTip } from "./dom.js";
-import { count, duration, number, spread, textOf } from "./words.js";
+import { oneStop } from "./keys.js";
+import { count, duration, number, textOf } from "./words.js";
 
 /** @import { Histogram, Mark, Text, Timeline } from "./report" */
 
@@ -47,11 +48,18 @@ export function timelineChart(timeline, length, palette) {
     !timeline.onGpu && "driver calls on the host, since GPU times are missing",
     timeline.leftOut > 0 && `${count(timeline.leftOut, "later step")} not drawn`,
   ];
+  const chart = element("div", "timeline", ...rows, element("div", ""), axis(length));
+  const reading = element("output", "");
+  oneStop(chart, ".mark")();
+  chart.addEventListener("focusin", ({ target }) => {
+    reading.textContent = target instanceof HTMLElement ? target.title : "";
+  });
   return element(
     "figure",
     "",
     element("figcaption", "dim", caption.filter(Boolean).join(" · ")),
-    element("div", "timeline", ...rows, element("div", ""), axis(length)),
+    chart,
+    reading,
   );
 }
 
@@ -59,9 +67,7 @@ export function timelineChart(timeline, length, palette) {
 function apart(marks) {
   /** @type {{ end: number, marks: Mark[] }[]} */
   const tracks = [];
-  // The steps of a graph share one driver call on the host, which is drawn once.
-  const distinct = new Map(marks.map((mark) => [`${mark.start} ${mark.time}`, mark]));
-  for (const mark of [...distinct.values()].sort((a, b) => a.start - b.start)) {
+  for (const mark of marks.toSorted((a, b) => a.start - b.start)) {
     const track = tracks.find(({ end }) => end <= mark.start) ?? { end: 0, marks: [] };
     if (track.marks.length === 0) tracks.push(track);
     track.marks.push(mark);
@@ -82,7 +88,7 @@ function markOf(mark, length, palette) {
   const node = element("div", `mark ${palette.classOf(mark)}`, label && element("span", "", label));
   node.style.left = portion(start / length);
   node.style.width = portion(width);
-  return withTip(`${mark.number}. ${name}\n${duration(mark.time)}`, node);
+  return withTip(`${mark.number}. ${name}: ${duration(mark.time)}`, node);
 }
 
 /** Ticks at round times. @param {number} length */
@@ -119,7 +125,7 @@ export function histogramChart({ onGpu, stats, limit, bins, beyond }) {
   return element(
     "figure",
     "",
-    withTip(spread(stats), element("figcaption", "dim", caption.filter(Boolean).join(" · "))),
+    element("figcaption", "dim", caption.filter(Boolean).join(" · ")),
     element("div", "histogram", ...bars),
     element(
       "div",

@@ -1,10 +1,10 @@
 import { histogramChart, Palette, timelineChart } from "./charts.js";
 import { diffTable, tally } from "./diff.js";
-import { button, checkbox, element, fill, letter, report, withTip } from "./dom.js";
+import { button, checkbox, element, fill, letter, report } from "./dom.js";
 import { stepTable } from "./steps.js";
-import { duration, number, spread, timeFlag } from "./words.js";
+import { duration, number, spanChange } from "./words.js";
 
-/** @import { Call, Diff, Row, TimeChange } from "./report" */
+/** @import { Call, Diff, Row } from "./report" */
 /** @typedef {{ side: number, call: Call, diff: Diff | null }} Present */
 
 /** The calls of a row, the baseline first. @param {Row} row @returns {Present[]} */
@@ -14,8 +14,13 @@ export function present(row) {
   );
 }
 
-/** One call, or its baseline beside one of the calls that it was paired with. @param {Row} row */
-export function detail(row) {
+/**
+ * One call, or its baseline beside one of the calls that it was paired with.
+ * @param {Row} row
+ * @param {string} against The letter of that call's side, if the row has one there.
+ * @param {(against: string) => void} choose
+ */
+export function detail(row, against, choose) {
   const [baseline, ...others] = present(row);
   const node = element("section", "detail card");
   if (!baseline) return node;
@@ -23,21 +28,18 @@ export function detail(row) {
   for (const { call } of present(row)) {
     for (const step of call.blocks.flatMap((block) => block.steps)) palette.classOf(step);
   }
-  /** @param {Present} other */
-  const compareWith = (other) => {
-    const choices = others.map((choice) => {
-      const tab = button(`against ${report.sides[choice.side]?.label}`, () => compareWith(choice));
-      tab.ariaPressed = String(choice === other);
-      return tab;
-    });
-    fill(
-      node,
-      choices.length > 1 && element("div", "toolbar", ...choices),
-      ...pair(row, baseline, other, palette),
-    );
-  };
-  if (others[0]) compareWith(others[0]);
-  else fill(node, ...single(baseline, palette));
+  const other = others.find(({ side }) => report.sides[side]?.letter === against) ?? others[0];
+  const tabs = others.map((choice) => {
+    const { label = "", letter: mark = "" } = report.sides[choice.side] ?? {};
+    const tab = button(`against ${label}`, () => choose(mark));
+    tab.ariaPressed = String(choice === other);
+    return tab;
+  });
+  fill(
+    node,
+    tabs.length > 1 && element("div", "toolbar", ...tabs),
+    ...(other ? pair(row, baseline, other, palette) : single(baseline, palette)),
+  );
   return node;
 }
 
@@ -63,7 +65,13 @@ function single(only, palette) {
 function pair(row, baseline, other, palette) {
   const both = [baseline, other];
   /** @param {(side: Present) => HTMLElement | null} draw */
-  const columns = (draw) => both.map((side) => element("div", "", draw(side)));
+  const columns = (draw) =>
+    both.map((it) => {
+      const node = element("div", "", draw(it));
+      // On a narrow screen the sides are stacked, and each chart needs its letter.
+      node.querySelector("figcaption")?.prepend(letter(it.side) || "");
+      return node;
+    });
   const timelines = element("div", "columns");
   const longest = Math.max(...both.map(({ call }) => call.timeline?.length ?? 0));
   /** @param {boolean} shared */
@@ -105,7 +113,7 @@ function pair(row, baseline, other, palette) {
     element("div", "columns", ...columns(callHeading)),
     timelines,
     outcome,
-    other.diff && diffTable(other.diff, palette),
+    other.diff && diffTable(other.diff, [baseline.side, other.side], palette),
     histograms.some((side) => side.hasChildNodes()) && element("div", "columns", ...histograms),
     element("div", "", ...tables),
   ];
@@ -121,13 +129,15 @@ function callHeading({ side, call, diff }) {
   };
   const tiles = Object.entries(times).map(([name, stats]) => {
     if (!stats) return null;
-    const value = element(
-      "dd",
+    const change = name === "span" && diff && spanChange(diff);
+    const range = `${duration(stats.min)} to ${duration(stats.p95)} (p95)`;
+    return element(
+      "div",
       "",
-      duration(stats.median),
-      name === "span" && judgement(diff?.summary.span),
+      element("dt", "dim", name),
+      element("dd", "", duration(stats.median), change),
+      stats.samples > 1 && element("dd", "range dim", range),
     );
-    return withTip(spread(stats), element("div", "", element("dt", "dim", name), value));
   });
   const facts = [`×${number(call.count)}`, call.contents, ...call.remarks].filter(Boolean);
   return element(
@@ -137,10 +147,4 @@ function callHeading({ side, call, diff }) {
     element("p", "dim", facts.join(" · ")),
     element("dl", "", ...tiles),
   );
-}
-
-/** @param {TimeChange | null | undefined} change */
-function judgement(change) {
-  const remark = change?.trend === "within_spread" ? "within the spread" : "too few runs to judge";
-  return change && (timeFlag(change) ?? element("span", "dim", remark));
 }

@@ -1,24 +1,27 @@
 import { button, element, fill, letter, report } from "./dom.js";
-import { overview } from "./overview.js";
+import { endings } from "./ending.js";
+import { Overview } from "./overview.js";
 import { count } from "./words.js";
 
 /** Problems that are spelled out before the rest is folded away. */
 const PROBLEMS_SHOWN = 6;
 
 function header() {
-  const sides = report.sides.map(({ label, facts, complete }, side) =>
-    element(
+  const sides = report.sides.map(({ label, facts, failure, complete }, side) => {
+    // The counts of a run that failed can be whole, and that must not read as a success.
+    const counts = !complete
+      ? element("span", "bad", "NOT COMPLETE")
+      : failure
+        ? "counts complete"
+        : element("span", "good", "complete");
+    const failed = failure ? [element("strong", "bad", failure), " · "] : [];
+    return element(
       "div",
       "side",
       element("h1", "", letter(side), label),
-      element(
-        "p",
-        "dim",
-        `${facts.join(" · ")} · `,
-        element("span", complete ? "good" : "bad", complete ? "complete" : "NOT COMPLETE"),
-      ),
-    ),
-  );
+      element("p", "dim", `${facts.join(" · ")} · `, ...failed, counts),
+    );
+  });
   return element("header", "", ...sides, button("Light / dark", switchTheme));
 }
 
@@ -63,14 +66,17 @@ function problemList() {
 }
 
 document.title = `${report.sides.map((side) => side.label).join(" against ")} · launchtrace`;
+const overview = report.rows.length > 0 ? new Overview() : null;
 fill(
   document.body,
   header(),
+  ...endings(),
   problemList(),
-  ...(report.rows.length > 0 ? overview() : [element("p", "card", "There are no calls to show.")]),
+  ...(overview?.nodes ?? [element("p", "card", "There are no calls to show.")]),
   element(
     "footer",
     "dim",
-    `launchtrace ${report.version} · Times are medians over instances. Occupancy is theoretical.`,
+    `launchtrace ${report.version} · Times are medians over instances. “Occupancy” is theoretical.`,
   ),
 );
+overview?.draw();

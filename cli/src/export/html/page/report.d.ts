@@ -2,7 +2,13 @@
 
 export type Report = { version: string, sides: Array<Side>, warnings: Array<string>, columns: Array<StepColumn>, rows: Array<Row>, rowsLeftOut: number, texts: Array<string>, };
 
-export type Side = { letter: string, label: string, facts: Array<string>, complete: boolean, problems: Array<Problem>, };
+export type Side = { letter: string, label: string, facts: Array<string>, failure: string | null, complete: boolean, problems: Array<Problem>, crash: Crash | null, };
+
+export type Crash = { causes: Array<string>,
+/**
+ * The rest is the table of last launches.
+ */
+heading: string, columns: Array<string>, rows: Array<Array<string>>, };
 
 export type Problem = { text: string, affectsCounts: boolean, };
 
@@ -18,7 +24,15 @@ calls: Array<Call | null>,
  */
 diffs: Array<Diff | null>, pairedBy: string | null, };
 
-export type Call = { title: string, remarks: Array<string>, contents: string, count: number, totals: Totals, span: Stats | null, busy: Stats | null, host: Stats | null, waits: Stats | null, blocks: Array<Block>, stepsLeftOut: number, timeline: Timeline | null, histogram: Histogram | null, };
+export type Call = { title: string, remarks: Array<string>,
+/**
+ * What a search looks in, which covers the steps that are left out too.
+ */
+terms: Array<Text>,
+/**
+ * It made the last launch before a crash.
+ */
+launchedLast: boolean, contents: string, count: number, totals: Totals, span: Stats | null, busy: Stats | null, host: Stats | null, waits: Stats | null, blocks: Array<Block>, stepsLeftOut: number, timeline: Timeline | null, histogram: Histogram | null, };
 
 export type Block = { repeats: number, steps: Array<Step>, };
 
@@ -48,7 +62,11 @@ export type Histogram = { onGpu: boolean, stats: Stats, limit: number,
  */
 bins: Array<number>, beyond: number, };
 
-export type Diff = { summary: Summary, blocks: Array<DiffBlock>, approximate: boolean, onlyDifferences: boolean, cut: boolean, };
+export type Diff = { summary: Summary,
+/**
+ * Why the span has no verdict.
+ */
+unjudged: string | null, blocks: Array<DiffBlock>, approximate: boolean, onlyDifferences: boolean, cut: boolean, };
 
 export type DiffBlock = { repeats: number, lines: Array<Line>, };
 

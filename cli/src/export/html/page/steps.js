@@ -1,4 +1,4 @@
-import { element, portion, report, withTip } from "./dom.js";
+import { element, portion, report } from "./dom.js";
 import { SortedTable } from "./table.js";
 import { count, number, spread, textOf } from "./words.js";
 
@@ -30,7 +30,7 @@ export function stepColumns(steps, palette) {
     const key = (step) => step.figures[at]?.value ?? null;
     if (ifMeasured && steps.every((step) => key(step) === null)) return [];
     /** @param {Step} step */
-    const cell = (step) => withTip(tipOf(step, heading), figureOf(step.figures[at]));
+    const cell = (step) => figureOf(step.figures[at]);
     return [{ heading, inDiff, changes: [states], key, cell }];
   });
   return [name, ...figures];
@@ -49,13 +49,13 @@ export function stepTable(call, palette) {
     { heading: "#", className: "dim", key: (it) => it.number, cell: (it) => number(it.number) },
     ...stepColumns(steps, palette),
   ];
-  const table = new SortedTable(columns);
-  table.show(steps);
+  const table = new SortedTable(columns, { items: steps });
   const rest = `${count(call.stepsLeftOut, "more step")}; launchtrace show --all lists them.`;
   return element("div", "steps", table.node, call.stepsLeftOut > 0 && element("p", "dim", rest));
 }
 
 /**
+ * It opens to all that has no column.
  * @param {Repeated} step
  * @param {Palette} palette
  */
@@ -63,15 +63,32 @@ function stepName(step, palette) {
   const name = textOf(step.name);
   const times = `×${number(step.repeats)}${step.alone ? "" : " in turn"}`;
   const notes = step.repeats > 1 ? [times, ...step.notes] : step.notes;
-  return element(
-    "div",
+  const text = element("span", step.kind === "kernel" ? "text" : "text dim", ...breakable(name));
+  const summary = element(
+    "summary",
     "label",
     element("span", `swatch ${palette.classOf(step)}`),
-    withTip(
-      textOf(step.fullName) || name,
-      element("span", step.kind === "kernel" ? "text" : "text dim", ...breakable(name)),
+    element("span", "named", text, ...notes.map((note) => element("span", "tag", note))),
+  );
+  const node = element("details", "", summary);
+  summary.addEventListener("click", () => node.append(stepFacts(step)), { once: true });
+  return node;
+}
+
+/** @param {Step} step */
+function stepFacts({ name, fullName, limitedBy, time }) {
+  const facts = {
+    "occupancy limited by": textOf(limitedBy),
+    time: time && spread(time),
+    "full name": textOf(fullName ?? name),
+  };
+  const known = Object.entries(facts).filter(([, text]) => text);
+  return element(
+    "dl",
+    "facts",
+    ...known.map(([what, text]) =>
+      element("div", "", element("dt", "dim", `${what} `), element("dd", "", text)),
     ),
-    ...notes.map((note) => element("span", "tag", note)),
   );
 }
 
@@ -81,15 +98,6 @@ function breakable(name) {
     .split(/(?=<)/)
     .flatMap((part) => [part, element("wbr", "")])
     .slice(0, -1);
-}
-
-/**
- * @param {Step} step
- * @param {string} heading
- */
-function tipOf({ limitedBy, time }, heading) {
-  if (heading === "occupancy") return `In theory; limited by ${textOf(limitedBy)}`;
-  return heading === "median" && time ? spread(time) : "";
 }
 
 /** @param {Figure | null | undefined} figure */

@@ -1,6 +1,6 @@
 import { element, report } from "./dom.js";
 
-/** @import { Stats, Text, TimeChange } from "./report" */
+/** @import { Diff, Stats, Text, TimeChange } from "./report" */
 
 /** @param {Text | null} name */
 export function textOf(name) {
@@ -47,4 +47,9 @@ export function timeFlag(change) {
   // Rounding must not say that the time has gone.
   const size = percent(faster ? Math.min(0.99, 1 - change.ratio) : change.ratio - 1);
   return element("span", faster ? "good" : "bad", `${faster ? "−" : "+"}${size}`);
+}
+
+/** The change in a call's span, or why none is given. @param {Diff} diff */
+export function spanChange({ summary, unjudged }) {
+  return timeFlag(summary.span) ?? element("span", "dim", unjudged);
 }

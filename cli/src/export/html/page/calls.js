@@ -1,0 +1,97 @@
+import { present } from "./detail.js";
+import { tally } from "./diff.js";
+import { comparing, element, report } from "./dom.js";
+import { duration, number, spanChange } from "./words.js";
+
+/** @import { Call, Row } from "./report" */
+/** @import { Column } from "./table.js" */
+
+/** @returns {Column<Row>[]} */
+export function callColumns() {
+  /** @param {Row} row */
+  const title = (row) => [...new Set(present(row).map(({ call }) => call.title))].join(" → ");
+  /** @type {Column<Row>} */
+  const name = {
+    heading: "call",
+    className: "name",
+    key: title,
+    cell: (row) => element("span", "text", title(row)),
+  };
+  return [name, ...(comparing ? comparisonColumns() : singleColumns())];
+}
+
+/**
+ * @param {number} side
+ * @param {string} heading
+ * @param {(call: Call) => number | undefined} value
+ * @param {(value: number) => string} show
+ * @returns {Column<Row>}
+ */
+function figureColumn(side, heading, value, show = number) {
+  /** @param {Row} row */
+  const key = ({ calls: { [side]: call } }) => (call ? value(call) : undefined);
+  /** @param {Row} row */
+  const cell = (row) => {
+    const figure = key(row);
+    return figure !== undefined && element("span", figure === 0 ? "dim" : "", show(figure));
+  };
+  return { heading, key, cell };
+}
+
+function singleColumns() {
+  const kinds = /** @type {const} */ (["kernels", "memsets", "copies", "syncs"]);
+  return [
+    figureColumn(0, "count", (call) => call.count),
+    ...kinds.map((kind) => figureColumn(0, kind, (call) => call.totals[kind])),
+    figureColumn(0, "span", (call) => call.span?.median, duration),
+    figureColumn(0, "kernels busy", (call) => call.busy?.median, duration),
+    figureColumn(0, "host", (call) => call.host?.median, duration),
+  ];
+}
+
+/** @returns {Column<Row>[]} */
+function comparisonColumns() {
+  const sides = report.sides.flatMap(({ letter: mark }, side) => {
+    /** @type {Column<Row>} */
+    const change = {
+      heading: `change from ${report.sides[0]?.letter}`,
+      className: "change",
+      key: (row) => row.diffs[side]?.summary.span?.ratio,
+      cell: (row) => changeCell(row, side),
+    };
+    return [
+      { ...figureColumn(side, `${mark} count`, (call) => call.count), className: "group" },
+      figureColumn(side, "kernels", (call) => call.totals.kernels),
+      figureColumn(side, "syncs", (call) => call.totals.syncs),
+      figureColumn(side, "span", (call) => call.span?.median, duration),
+      ...(side > 0 ? [change] : []),
+    ];
+  });
+  /** @param {Row} row */
+  const cell = (row) => element("span", verdict(row) === "same" ? "dim" : "warning", verdict(row));
+  return [...sides, { heading: "steps", className: "group", key: verdict, cell }];
+}
+
+/**
+ * A call that the first side lacks is measured against the first side that has it.
+ * @param {Row} row
+ * @param {number} side
+ */
+function changeCell(row, side) {
+  const [diff, baseline] = [row.diffs[side], present(row)[0]?.side ?? 0];
+  if (!diff) {
+    const lacking = report.sides[row.calls[side] ? 0 : side];
+    return element("span", "dim", `not in ${lacking?.letter}`);
+  }
+  const from = baseline > 0 && element("span", "tag", `from ${report.sides[baseline]?.letter}`);
+  return element("span", "", spanChange(diff), from && " ", from);
+}
+
+/** @param {Row} row */
+export function verdict(row) {
+  if (row.diffs.some((diff) => diff && tally(diff))) return "differ";
+  if (row.calls.every(Boolean)) return "same";
+  return `only ${present(row)
+    .map(({ side }) => report.sides[side]?.letter)
+    .join(", ")}`;
+}
