@@ -152,6 +152,35 @@ fn figures_that_the_program_printed_are_medians_over_its_runs() {
 }
 
 #[test]
+fn counters_come_from_a_run_of_their_own_whose_times_are_not_used() {
+    let sandbox = sandbox();
+    let call = "range sort [ launch alpha repeat 4 [ block {block} launch bravo ] block 32 ]";
+    let script = built("script");
+    let program = format!(
+        "{script} 'repeat {{n}} [ {call} ] capture g [ {call} ] repeat {{n}} [ replay g ]'"
+    );
+    let words = format!("-p n=8,1 -p block=256,512 --counters --runs 2 -o out -- {program}");
+    let text = sweep(&sandbox, &words).exits(0).stdout;
+    for part in [
+        "achieved",
+        "SMs active",
+        "no counters were read for n=1 block=256",
+    ] {
+        assert!(text.contains(part), "no {part} in\n{text}");
+    }
+    let report = report(&sandbox, "");
+    for step in [
+        "/direct/stages/1/counters",
+        "/replay/stages/1/direct_counters",
+    ] {
+        let achieved = each(&report, &format!("{step}/achieved_occupancy"));
+        assert_eq!(achieved, json!([0.25, 0.5, null, null]));
+    }
+    assert_eq!(each(&report, "/direct/span_ns/samples")[0], 14);
+    assert_eq!(each(&report, "/replay/graph_counters/samples")[0], 3);
+}
+
+#[test]
 fn without_a_program_it_reports_the_code_that_each_build_wrote() {
     let sandbox = sandbox().env("LD_LIBRARY_PATH", "");
     let build = "mkdir -p deep; cd deep; cp $FIXTURES/{file} code";

@@ -338,6 +338,15 @@ impl<'t> CallJson<'t> {
             phases: Some(call.phases()).filter(|phases| !phases.is_empty()),
         }
     }
+
+    /// With the counters of the same call in another run.
+    pub(crate) fn counted_by(self, other: Option<Call<'_>>) -> Self {
+        let graph_counters = other.and_then(Call::graph_counters);
+        CallJson {
+            graph_counters,
+            ..self
+        }
+    }
 }
 
 pub fn call(call: Call<'_>) -> impl Serialize {

@@ -4,8 +4,9 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::compare::runs::counterparts;
-use crate::compare::{Change, Comparison, Diff, Judgement, Line, Row, Side, Trend};
-use crate::model::{Call, CallTimes, Step};
+use crate::compare::{Change, Comparison, Diff, DiffBlock, Judgement, Line, Row, Side, Trend};
+use crate::model::repeats::Repeat;
+use crate::model::{Call, CallTimes, Step, Watched};
 use crate::sweep::ConfigurationId;
 
 /// The calls that stand for each other.
@@ -49,6 +50,8 @@ pub enum Standing {
 pub struct Stage<'t> {
     pub step: Step<'t>,
     pub repeats: usize,
+    /// From the run that read counters, if there was one.
+    pub watched: Watched,
     pub change: Option<Judgement>,
 }
 
@@ -70,14 +73,29 @@ impl<'t> Measured<'t> {
 
     pub fn stages(&self) -> impl Iterator<Item = Stage<'t>> {
         self.diff.judged_blocks().flat_map(move |judged| {
-            let lines = judged.block.lines.into_iter().zip(judged.times);
-            lines.filter_map(move |(line, change)| {
-                Some(Stage {
-                    step: line.new?,
-                    repeats: judged.block.repeats,
-                    change: change.filter(|_| self.has_baseline),
+            let DiffBlock { lines, repeats } = judged.block;
+            let length = lines.iter().filter(|line| line.new.is_some()).count();
+            lines
+                .into_iter()
+                .zip(judged.times)
+                .filter_map(move |(line, change)| {
+                    let step = line.new?;
+                    let rounds = Repeat {
+                        start: step.position,
+                        length,
+                        times: repeats,
+                    };
+                    let counted = self.counted.map(|call| call.watched(rounds));
+                    Some(Stage {
+                        watched: Watched {
+                            skipped: self.call().watched(rounds).skipped,
+                            ..counted.unwrap_or_default()
+                        },
+                        step,
+                        repeats,
+                        change: change.filter(|_| self.has_baseline),
+                    })
                 })
-            })
         })
     }
 

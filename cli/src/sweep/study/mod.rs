@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 
 use super::{BuildId, BuildRecord, ConfigurationId, Directory, Failure, Plan};
 use crate::compare::{Comparison, Side};
-use crate::model::{Mode, Trace};
+use crate::model::{Call, Mode, Trace};
 use crate::select::Selection;
 pub use builds::{Built, Specialisation};
 pub use calls::{Entry, Measured, Stage, Standing, StudiedCall};
@@ -182,8 +182,10 @@ impl<'t> Study<'t> {
             baseline: baseline.of(plan, id),
             counters: findings.counters.get(&id).map(|run| run.side(selection)),
         }));
+        let calls = calls::study(&comparisons, &sides);
+        warnings.extend(uncounted(plan, findings, &calls));
         Study {
-            calls: calls::study(&comparisons, &sides),
+            calls,
             builds: builds::study(plan, findings, baseline),
             directory,
             findings,
@@ -192,6 +194,22 @@ impl<'t> Study<'t> {
             extract,
         }
     }
+}
+
+/// A warning, if a run that was to read counters gave none for any of the calls.
+fn uncounted(plan: &Plan, findings: &Findings, calls: &[StudiedCall<'_>]) -> Option<String> {
+    let has_counters = |call: Call<'_>| call.has_counted_steps() || call.graph_counters().is_some();
+    let mut is_counted = BTreeMap::new();
+    for entry in calls.iter().flat_map(|call| &call.entries) {
+        let mut counted = entry.modes.iter().flatten().filter_map(|it| it.counted);
+        *is_counted.entry(entry.configuration).or_default() |= counted.any(has_counters);
+    }
+    let mut ids = findings.counters.keys();
+    let id = ids.find(|id| is_counted.get(id) == Some(&false))?;
+    Some(format!(
+        "no counters were read for {}; a call is measured from its second instance on",
+        plan.label(*id)
+    ))
 }
 
 impl Run {

@@ -63,7 +63,7 @@ pub const PAGE_DIFF: &[StepColumn] = &[
     MEDIAN,
 ];
 /// The stages of a call in `sweep`, which sets each mode's time after these.
-pub const STAGES: &[StepColumn] = &[GRID, WAVES, OCCUPANCY];
+pub const STAGES: &[StepColumn] = &[GRID, WAVES, OCCUPANCY, ACHIEVED, SM_ACTIVE];
 /// Single operations: `show --launches`, and the last launches before a crash.
 pub const OPERATIONS: &[StepColumn] = &[GRID, BLOCK, MEDIAN.named("time")];
 

@@ -145,6 +145,7 @@ fn configuration<'s>(study: &'s Study<'s>, id: ConfigurationId) -> Configuration
             .collect(),
         drivers: processes.filter_map(|it| it.driver.as_deref()).collect(),
         problems: traces
+            .chain(study.findings.counters.get(&id).map(|run| &run.trace))
             .flat_map(|it| &it.problems)
             .map(|it| &*it.message)
             .collect(),
@@ -174,13 +175,13 @@ fn measured<'s>(measured: &Measured<'s>, sides: [usize; 2]) -> MeasuredJson<'s> 
     let stages = measured.stages().map(|stage| {
         let facts = stages::facts(measured, &stage);
         StageJson {
-            step: StepJson::new(facts.trace, &facts.step, facts.share),
+            step: StepJson::new(facts.trace, &facts.step, facts.share).with(facts.watched),
             repeats: stage.repeats,
             change: stage.change,
         }
     });
     MeasuredJson {
-        call: CallJson::new(measured.call(), &measured.times),
+        call: CallJson::new(measured.call(), &measured.times).counted_by(measured.counted),
         run_spans_ns: measured.spans(),
         idle_share: measured.idle_share(),
         change: measured.change,

@@ -30,15 +30,12 @@ struct Row<'t> {
     modes: [Option<Stage<'t>>; 2],
 }
 
-/// A stage with the counters of the run that read them.
 pub fn facts<'t>(measured: &Measured<'t>, stage: &Stage<'t>) -> StepFacts<'t> {
-    let _ = measured.counted;
-    StepFacts::within(
-        measured.call().trace,
-        stage.step.clone(),
-        stage.repeats,
-        &measured.times,
-    )
+    let (trace, step) = (measured.call().trace, stage.step.clone());
+    StepFacts {
+        watched: stage.watched.clone(),
+        ..StepFacts::within(trace, step, stage.repeats, &measured.times)
+    }
 }
 
 fn rows<'t>(call: &StudiedCall<'t>, kernels: &[Glob]) -> Vec<Row<'t>> {
@@ -114,6 +111,13 @@ pub fn write(
     let table = Table::indented(columns).with_rows(shown.iter().enumerate().map(cells));
     document.section(&format!("Stages of {}", title(call)), &table)?;
     document.rest(rows.len(), shown.len())?;
+    if shown
+        .iter()
+        .any(|row| row.facts.watched.counters.is_none() && row.facts.counters().is_some())
+    {
+        document
+            .aside("A replay's counters are those of the direct call with the same launches.")?;
+    }
     if super::calls::measured(call).any(|it| it.stages().nth(MAX_STAGES).is_some()) {
         document.aside(&format!(
             "Only a call's first {MAX_STAGES} stages are listed; --json has all."
