@@ -37,7 +37,10 @@ fn three_instances_are_measured_and_kept_out_of_the_times() {
         assert!(times["first"].is_u64() && times["samples"] == 6, "{times}");
     }
     assert_eq!([&step["untimed"], &step["skipped"]], [0, 3]);
-    assert!(trace.show(&[]).contains("achieved"));
+    assert!(trace.show(&[]).contains("7 of 10 instances timed"));
+    let launches = trace.launches();
+    let untimed = |key| launches.iter().filter(|it| it[key].is_null()).count();
+    assert_eq!([untimed("time_ns"), untimed("host_ns")], [6, 6]);
 }
 
 #[test]

@@ -81,6 +81,18 @@ fn totals_are_estimated_and_say_so() {
 }
 
 #[test]
+fn phases_still_show() {
+    let phase = |grid| format!("repeat 3000 [ range sort [ grid {grid} launch alpha ] ]");
+    let trace = sampled(&[8, 64, 8].map(phase).join(" "), 9000);
+    let phases = list(&trace.call("sort")["phases"]);
+    assert_eq!(
+        Vec::from_iter(phases.iter().map(|it| &it["count"])),
+        [3000; 3]
+    );
+    assert!(phases.iter().all(|it| samples(&it["span_ns"]) > 0));
+}
+
+#[test]
 fn no_step_of_a_loop_is_passed_over_for_good() {
     let calls: String = ('a'..='p')
         .map(|name| format!("range {name} [ repeat 8 [ launch alpha ] ] "))

@@ -102,7 +102,7 @@ pub fn write<W: TableWriter>(out: &mut W, subject: &Subject<'_>) -> io::Result<(
                 out.push_integer(number.map(u64::from));
             }
             out.push_integer(Some(op.host().start));
-            out.push_integer(Some(op.host().duration()));
+            out.push_integer(op.host_time());
             out.push_integer(op.gpu().map(|span| span.start));
             out.push_integer(op.time());
             job.iter().for_each(|cell| out.push(cell));

@@ -105,6 +105,11 @@ impl<'t> Op<'t> {
         self.data.host
     }
 
+    /// How long that call took, unless counters held it up.
+    pub(crate) fn host_time(self) -> Option<u64> {
+        (!self.data.site.watch.disturbs()).then(|| self.host().duration())
+    }
+
     /// When the GPU ran it, if that was timed.
     pub fn gpu(self) -> Option<Span> {
         self.data.gpu

@@ -92,6 +92,10 @@ impl<'t> Charts<'t> {
     }
 
     fn measure(&mut self, instance: Instance<'t>, time: u64) {
+        // The statistics have left this one out, as they do an instance that counters held up.
+        if time > self.stats.max && self.instances_seen > 1 {
+            return;
+        }
         // As in the statistics, the first instance counts only if no other was measured.
         if self.typical.as_ref().is_some_and(|it| it.number == 1) {
             (self.typical, self.histogram) = Default::default();

@@ -203,9 +203,10 @@ fn write_diffs<'t>(
         .collect();
     // Whoever compares a single pair wants to see it, even if it agrees.
     if !layout.all && pairs.len() > 1 {
-        // Phases are judged one by one, and only a diff has room for that.
+        // Phases are judged one by one, and only a diff has room for that, or for counters.
         let has_phases = |entry: &Entry| entry.row.present().any(|it| !it.1.phases().is_empty());
-        pairs.retain(|entry| entry.differs() || has_phases(entry));
+        let has_counters = |entry: &Entry| entry.row.present().all(|it| it.1.has_counted_steps());
+        pairs.retain(|entry| entry.differs() || has_phases(entry) || has_counters(entry));
         pairs.sort_by_key(|entry| !entry.any(Summary::launches_differ));
     }
     let shown = pairs.len().min(layout.limit(DIFFS_SHOWN));

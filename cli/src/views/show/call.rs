@@ -51,8 +51,9 @@ pub(super) fn write(
     if let Some(numbered) = &family.numbered {
         document.aside(&numbered_line(call, numbered))?;
     }
-    if phases.is_empty() {
-        document.aside(&time_line(call, &times, layout.details))?;
+    let time_line = time_line(call, &times, layout.details);
+    if phases.is_empty() && !time_line.is_empty() {
+        document.aside(&time_line)?;
     }
     remarks(call).try_for_each(|line| document.aside(&line))?;
     if !phases.is_empty() {

@@ -27,7 +27,7 @@ struct OpJson<'t> {
     device: Option<u32>,
     stream: Option<u32>,
     host_start_ns: u64,
-    host_ns: u64,
+    host_ns: Option<u64>,
     start_ns: Option<u64>,
     time_ns: Option<u64>,
 }
@@ -44,7 +44,7 @@ fn op_json<'t>(trace: &'t Trace, op: Op<'t>) -> OpJson<'t> {
         device: op.device(),
         stream: op.stream(),
         host_start_ns: op.host().start,
-        host_ns: op.host().duration(),
+        host_ns: op.host_time(),
         start_ns: op.gpu().map(|span| span.start),
         time_ns: op.time(),
     }
