@@ -252,6 +252,16 @@ fn killed() -> Recording {
     recording
 }
 
+/// One call whose kernel takes 20 µs at first, and then `later` nanoseconds.
+fn phased(later: u64) -> Recording {
+    let mut recording = Recording::new(b"phased", b"Synthetic GPU");
+    let kernel = recording.kernel(b"sort");
+    for duration in [20_000, later] {
+        (0..30).for_each(|_| recording.call(b"benchmark", [(kernel, duration)]));
+    }
+    recording
+}
+
 /// Calls of four kernels over and over, and only at the very end a name that CSV must quote.
 fn many(launches: u64) -> Recording {
     let mut recording = Recording::new(b"many", b"Synthetic GPU");
@@ -297,6 +307,8 @@ fn main() -> anyhow::Result<()> {
     hostile().save(&directory.join("hostile.ltrace"))?;
     crossing().save(&directory.join("crossing.ltrace"))?;
     killed().save(&directory.join("killed.ltrace"))?;
+    phased(60_000).save(&directory.join("phased.ltrace"))?;
+    phased(90_000).save(&directory.join("phased-slower.ltrace"))?;
     many(launches).save(&directory.join("many.ltrace"))?;
     unfolded(launches / 8).save(&directory.join("unfolded.ltrace"))?;
     Ok(())

@@ -181,6 +181,26 @@ fn counters_come_from_a_run_of_their_own_whose_times_are_not_used() {
 }
 
 #[test]
+fn a_call_with_phases_is_judged_phase_by_phase_and_none_is_the_best() {
+    let sandbox = sandbox();
+    let call = "repeat 12 [ range sort [ launch alpha ] sync ]";
+    let program = format!("{} 'grid 1 {call} grid {{grid}} {call}'", built("script"));
+    let words = format!("-p grid=4000,8000 --runs 2 -o out -- {program}");
+    let text = sweep(&sandbox, &words).exits(0).stdout;
+    assert!(text.contains("Phases of sort"), "{text}");
+    let report = report(&sandbox, "");
+    assert_eq!(each(&report, "/direct/standing"), json!([null, null]));
+    assert_eq!(
+        each(&report, "/direct/phase_pairs/1/new/count"),
+        json!([12, 12])
+    );
+    assert_eq!(
+        each(&report, "/direct/phase_pairs/0/span/trend"),
+        json!([null, "within_spread"])
+    );
+}
+
+#[test]
 fn without_a_program_it_reports_the_code_that_each_build_wrote() {
     let sandbox = sandbox().env("LD_LIBRARY_PATH", "");
     let build = "mkdir -p deep; cd deep; cp $FIXTURES/{file} code";

@@ -126,6 +126,15 @@ def test_a_change_names_its_baseline_or_says_why_there_is_none(visit):
     assert "too few instances to judge from B" in {row[second] for row in without_a}
 
 
+def test_a_call_with_phases_has_no_single_median(visit, synthetic):
+    page = visit(synthetic / "phased.ltrace", synthetic / "phased-slower.ltrace")
+    assert column(page, ".calls", "span") == ["20.0–60.0 µs"]
+    assert column(page, ".calls", "change from A") == ["+50% in a phase"]
+    assert column(page, ".phases", "span") == ["20.0 µs", "60.0 µs", "20.0 µs", "90.0 µs"]
+    assert texts(page, ".phases td:nth-child(5)")[1:] == ["+50%"]
+    assert texts(page, ".heading dl") == []
+
+
 def test_two_traces_are_side_by_side(visit):
     page = visit(TRACES / "seg-cub.ltrace", TRACES / "seg-lrb.ltrace")
     assert "Steps: 6 removed, 8 added" in page.inner_text(".detail")

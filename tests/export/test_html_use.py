@@ -92,13 +92,14 @@ def test_search_reaches_steps_that_are_not_listed(visit, synthetic):
     assert "steps that are not listed: kernel_987" in page.inner_text(".calls")
 
 
-def test_search_finds_source_lines(visit):
-    trace = TRACES / "sorts5-stacks.ltrace"
-    call = next(call for call in show(trace)["calls"] if call["kernels"] and call["source"])
+def test_search_finds_the_line_of_a_step_which_shows_it(visit):
+    trace = TRACES / "seg-lrb-stacks.ltrace"
+    call = next(call for call in show(trace)["calls"] if call["kernels"])
+    step = next(step for step in call["steps"] if step["source"] != call["source"])
+    line = f"{step['source']['file'].rpartition('/')[2]}:{step['source']['line']}"
     page = visit(trace)
-    line = f"{call['source']['file'].rpartition('/')[2]}:{call['source']['line']}"
     page.get_by_role("searchbox").fill(line)
-    assert line in page.inner_text(".detail .heading")
+    assert step["name"] in page.locator(".steps summary", has_text=line).first.inner_text()
 
 
 def test_search_tells_of_matches_among_the_hidden_calls(visit):

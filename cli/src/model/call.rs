@@ -43,6 +43,12 @@ impl<'t> Call<'t> {
         source?.map(|source| &self.trace.sources[source])
     }
 
+    /// Each distinct one that [`Self::source_at`] gives.
+    pub(crate) fn step_sources(self) -> impl Iterator<Item = &'t Source> {
+        let sources = self.data().first.sources.iter().flatten().copied();
+        distinct(sources).map(move |source| &self.trace.sources[source])
+    }
+
     /// Its position in [`Trace::calls`].
     pub fn index(self) -> usize {
         self.id.index()

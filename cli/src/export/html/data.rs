@@ -11,6 +11,7 @@ use crate::compare::{
     Comparison, Diff, DiffBlock, Judgement, KernelMatch, Line, Row, Side, letter,
 };
 use crate::model::{Call, Interner};
+use crate::render::units;
 use crate::views::columns::{Figure, LIMITED_BY, PAGE, PAGE_DIFF, StepFacts};
 use crate::views::{problems, rank_row, show, words};
 
@@ -18,6 +19,8 @@ use crate::views::{problems, rank_row, show, words};
 const MAX_ROWS: usize = 2000;
 /// The most rows in one table of steps, once repeats are folded.
 const MAX_STEPS: usize = 500;
+/// The most phases of one call.
+const MAX_PHASES: usize = 100;
 /// The most steps of all calls together. With the limits for one call, this bounds the page's size.
 const MAX_PAGE_STEPS: usize = 100_000;
 
@@ -87,14 +90,40 @@ fn side((at, side): (usize, &Side<'_>)) -> report::Side {
     });
     let mut facts = words::side(side, true);
     facts.retain(|fact| Some(fact) != ending.as_ref());
+    let remarks = [
+        show::overview::largest_loop(trace).map(|(_, text)| text),
+        words::bystanders(trace),
+    ];
     report::Side {
         letter: letter(at),
         label: side.label.clone(),
         facts,
+        remarks: remarks.into_iter().flatten().collect(),
         failure: crash::failure(trace),
         crash: crash::describe(trace),
         complete: trace.is_complete(),
         problems: problems.collect(),
+    }
+}
+
+fn phases(call: Call<'_>) -> Option<report::Phases> {
+    let phases = call.phases();
+    let first = phases.iter().take(MAX_PHASES).map(|phase| report::Phase {
+        count: phase.count,
+        span: phase.span,
+        largest_grid: phase.largest_grid.map(units::dim3),
+    });
+    (!phases.is_empty()).then(|| report::Phases {
+        spans: words::span_of_phases(&phases),
+        count: phases.len(),
+        first: first.collect(),
+    })
+}
+
+fn verdict(span: Option<Judgement>) -> report::Verdict {
+    report::Verdict {
+        change: span.map(|it| it.change),
+        doubt: span.map_or(Some("not timed"), Judgement::doubt),
     }
 }
 
@@ -141,7 +170,7 @@ impl<'t> Describer<'_, 't> {
         let launched_last = self.last_calls[side] == Some(call.index());
         let blocks = blocks.into_iter().map(|block| {
             let (repeats, steps) = (block.repeats, StepFacts::of_block(call, block, &times));
-            let steps = steps.iter().map(|it| self.step(it)).collect();
+            let steps = steps.iter().map(|it| self.step(call, it)).collect();
             report::Block { repeats, steps }
         });
         report::Call {
@@ -156,6 +185,7 @@ impl<'t> Describer<'_, 't> {
             busy: times.busy,
             host: times.host,
             waits: times.waits,
+            phases: phases(call),
             blocks: blocks.collect(),
             steps_left_out: call.length() - shown,
             timeline: charts.as_ref().and_then(|it| it.timeline(&mut self.texts)),
@@ -170,14 +200,16 @@ impl<'t> Describer<'_, 't> {
             let kernel = work.launch().map(|it| &call.trace.kernels[it.kernel]);
             terms.extend(kernel.map(|it| self.texts.add(&it.names.full_name)));
         }
-        let sources = call.sources().into_iter();
+        let sources = call.sources().into_iter().chain(call.step_sources());
         terms.extend(sources.map(|it| self.texts.add(it.to_string())));
         let mut seen = FxHashSet::default();
         terms.retain(|term| seen.insert(term.0));
         terms
     }
 
-    fn step(&mut self, facts: &StepFacts<'_>) -> report::Step {
+    fn step(&mut self, call: Call<'t>, facts: &StepFacts<'_>) -> report::Step {
+        let source = call.source_at(facts.step.position);
+        let source = source.filter(|it| it.line.is_some() && call.sources() != [*it]);
         let figures = PAGE.iter().map(|column| {
             (column.figure)(facts).map(|figure| report::Figure {
                 text: self.texts.add(figure.to_text()),
@@ -192,6 +224,7 @@ impl<'t> Describer<'_, 't> {
             name: self.texts.add(facts.label()),
             full_name: facts.kernel().map(|it| self.texts.add(&it.names.full_name)),
             notes: facts.notes(),
+            source: source.map(|it| self.texts.add(it.to_string())),
             limited_by: self.texts.add(LIMITED_BY.text(facts)),
             time: facts.step.time,
         }
@@ -208,12 +241,22 @@ impl<'t> Describer<'_, 't> {
         let blocks = blocks.into_iter().map(|block| {
             let (repeats, steps) = (block.repeats, StepFacts::of_lines(diff, &block));
             let lines = block.lines.into_iter().zip(steps);
-            let lines = lines.map(|(line, steps)| self.line(line, steps)).collect();
+            let lines = lines
+                .map(|(line, steps)| self.line(diff, line, steps))
+                .collect();
             report::DiffBlock { repeats, lines }
         });
+        let phases = diff.phases();
+        let is_phased = phases.iter().all(|it| it.old.is_some() && it.new.is_some());
+        let phases = phases.into_iter().take(MAX_PHASES);
         report::Diff {
             summary: diff.summary(),
-            unjudged: diff.span().map_or(Some("not timed"), Judgement::doubt),
+            span: verdict(diff.span()),
+            phases: if is_phased {
+                phases.map(|it| verdict(it.span)).collect()
+            } else {
+                Vec::new()
+            },
             blocks: blocks.collect(),
             approximate: diff.approximate,
             only_differences,
@@ -221,8 +264,14 @@ impl<'t> Describer<'_, 't> {
         }
     }
 
-    fn line(&mut self, line: Line<'t>, steps: [Option<StepFacts<'t>>; 2]) -> report::Line {
-        let [before, after] = steps.map(|step| Some(self.step(&step?)));
+    fn line(
+        &mut self,
+        diff: &Diff<'t>,
+        line: Line<'t>,
+        [old, new]: [Option<StepFacts<'t>>; 2],
+    ) -> report::Line {
+        let [before, after] =
+            [(diff.old, old), (diff.new, new)].map(|(call, step)| Some(self.step(call, &step?)));
         report::Line {
             before,
             after,

@@ -28,6 +28,7 @@ const SCRIPTS: &[&str] = &[
     include_str!("page/charts.js"),
     include_str!("page/steps.js"),
     include_str!("page/diff.js"),
+    include_str!("page/phases.js"),
     include_str!("page/detail.js"),
     include_str!("page/calls.js"),
     include_str!("page/search.js"),

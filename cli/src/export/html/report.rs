@@ -44,6 +44,8 @@ page_types! {
         pub letter: String,
         pub label: String,
         pub facts: Vec<String>,
+        /// Sentences on the program as a whole.
+        pub remarks: Vec<String>,
         pub failure: Option<String>,
         pub complete: bool,
         pub problems: Vec<Problem>,
@@ -92,10 +94,31 @@ page_types! {
         pub busy: Option<Stats>,
         pub host: Option<Stats>,
         pub waits: Option<Stats>,
+        pub phases: Option<Phases>,
         pub blocks: Vec<Block>,
         pub steps_left_out: usize,
         pub timeline: Option<Timeline>,
         pub histogram: Option<Histogram>,
+    }
+
+    pub struct Phases {
+        /// From the least of their median spans to the most.
+        pub spans: Option<String>,
+        pub count: usize,
+        pub first: Vec<Phase>,
+    }
+
+    pub struct Phase {
+        pub count: u64,
+        pub span: Option<Stats>,
+        pub largest_grid: Option<String>,
+    }
+
+    /// How a span has changed.
+    pub struct Verdict {
+        pub change: Option<TimeChange>,
+        /// Why it is neither faster nor slower.
+        pub doubt: Option<&'static str>,
     }
 
     pub struct Block {
@@ -109,6 +132,8 @@ page_types! {
         pub name: Text,
         pub full_name: Option<Text>,
         pub notes: Vec<String>,
+        /// Its line, unless that is its call's.
+        pub source: Option<Text>,
         /// One for each of the report's columns.
         pub figures: Vec<Option<Figure>>,
         pub limited_by: Text,
@@ -153,8 +178,9 @@ page_types! {
 
     pub struct Diff {
         pub summary: Summary,
-        /// Why the span has no verdict.
-        pub unjudged: Option<&'static str>,
+        pub span: Verdict,
+        /// Empty unless the calls have equally many. `span` is then of the one that changed most.
+        pub phases: Vec<Verdict>,
         pub blocks: Vec<DiffBlock>,
         pub approximate: bool,
         pub only_differences: bool,

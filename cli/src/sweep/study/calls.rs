@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use crate::compare::phases::PhasePair;
 use crate::compare::runs::counterparts;
 use crate::compare::{Change, Comparison, Diff, DiffBlock, Judgement, Line, Row, Side, Trend};
 use crate::model::repeats::Repeat;
@@ -31,7 +32,10 @@ pub struct Measured<'t> {
     pub has_baseline: bool,
     pub times: CallTimes,
     pub change: Option<Judgement>,
+    /// Absent if it, or a call that it competes with, has phases.
     pub standing: Option<Standing>,
+    /// Its own phases as `new`, if all its runs have the same ones.
+    pub phases: Vec<PhasePair>,
     /// The same call in the run that read counters.
     pub counted: Option<Call<'t>>,
 }
@@ -187,7 +191,15 @@ fn measure<'t>(
             .ok()
             .filter(|&it| it != at && row.calls[it].is_some());
         let diff = comparison.diff_between(row, [baseline.unwrap_or(at), at])?;
+        let mut phases = diff.phases();
+        phases.retain(|pair| pair.new.is_some());
+        if baseline.is_none() {
+            phases
+                .iter_mut()
+                .for_each(|pair| (pair.old, pair.span) = (None, None));
+        }
         Some(Measured {
+            phases,
             has_baseline: baseline.is_some(),
             times: comparison.times(at, diff.new),
             change: baseline.and_then(|_| diff.span()),
@@ -202,7 +214,9 @@ fn measure<'t>(
         let timed = measured.as_mut().filter(|it| it.times.span.is_some());
         groups.entry(side.baseline).or_default().extend(timed);
     }
-    for mut group in groups.into_values().filter(|group| group.len() > 1) {
+    let has_a_best =
+        |group: &Vec<&mut Measured>| group.len() > 1 && group.iter().all(|it| it.phases.is_empty());
+    for mut group in groups.into_values().filter(has_a_best) {
         group.sort_by_key(|it| it.times.span.map(|span| span.median));
         let best = group[0].diff.runs[1].clone();
         group[0].standing = Some(Standing::Best);

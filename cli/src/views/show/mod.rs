@@ -6,7 +6,7 @@ mod calls;
 pub(crate) mod ending;
 mod families;
 mod launches;
-mod overview;
+pub(crate) mod overview;
 mod steps;
 mod summary;
 mod waits;

@@ -7,11 +7,10 @@ use crate::model::{Loop, Totals, Trace};
 use crate::render::{Document, style, units};
 use crate::views::words;
 
-pub fn main_loop(document: &mut Document, trace: &Trace) -> io::Result<()> {
+/// The loop that launched most, and a sentence on it.
+pub fn largest_loop(trace: &Trace) -> Option<(&Loop, String)> {
     let loops = &trace.summary.loops;
-    let Some(found) = loops.iter().max_by_key(|it| it.turns * it.kernels) else {
-        return Ok(());
-    };
+    let found = loops.iter().max_by_key(|it| it.turns * it.kernels)?;
     let is_alike = |it: &&Loop| (it.turns, it.kernels) == (found.turns, found.kernels);
     let place = match (trace.processes.len(), loops.iter().filter(is_alike).count()) {
         (1, _) => String::new(),
@@ -31,6 +30,13 @@ pub fn main_loop(document: &mut Document, trace: &Trace) -> io::Result<()> {
         let range = words::bounds(Some(found.kernels_range), units::number);
         text = format!("A loop of {turns}{place}, of {range} kernels. The usual turn: {each}");
     }
+    Some((found, text))
+}
+
+pub fn main_loop(document: &mut Document, trace: &Trace) -> io::Result<()> {
+    let Some((found, text)) = largest_loop(trace) else {
+        return Ok(());
+    };
     document.gap()?;
     document.paragraph("", &text, style::HEADING)?;
     if found.syncs > 0 && !trace.processes[found.process].stacks {

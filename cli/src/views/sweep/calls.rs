@@ -17,6 +17,8 @@ use crate::views::{rank, words};
 /// Calls that are shown before the rest is left to `--all`, and the same for the diffs of one.
 const CALLS_SHOWN: usize = 8;
 const DIFFS_SHOWN: usize = 3;
+/// The same for the rows of one call's phases.
+const PHASES_SHOWN: usize = 24;
 pub const MODES: [Mode; 2] = [Mode::Direct, Mode::Replay];
 
 pub fn write(document: &mut Document, study: &Study<'_>, detail: Detail<'_>) -> io::Result<()> {
@@ -35,6 +37,7 @@ pub fn write(document: &mut Document, study: &Study<'_>, detail: Detail<'_>) -> 
     }
     for call in &calls {
         document.section(&title(call), &overview(plan, call))?;
+        phases(document, plan, call)?;
         document.plot(|| stages::plot(plan, call))?;
     }
     if !calls.is_empty() && plan.configurations().len() > 1 {
@@ -122,11 +125,11 @@ fn times(measured: &Measured<'_>) -> [Cell; 4] {
         Some(Standing::Tied) => "☆",
         None => "",
     };
+    let phases = Vec::from_iter(measured.phases.iter().filter_map(|pair| pair.new.clone()));
+    let span = words::span_of_phases(&phases);
+    let span = span.or(measured.times.span.map(|it| units::duration(it.median)));
     [
-        measured
-            .times
-            .span
-            .map_or("untimed".into(), |it| units::duration(it.median).into()),
+        span.as_deref().unwrap_or("untimed").into(),
         Cell::styled(standing, style::GOOD),
         judgement_cell(measured.change),
         measured
@@ -135,6 +138,39 @@ fn times(measured: &Measured<'_>) -> [Cell; 4] {
             .unwrap_or_default()
             .into(),
     ]
+}
+
+/// A call that has phases has no one span, so each phase is set against the baseline's.
+fn phases(document: &mut Document, plan: &Plan, call: &StudiedCall<'_>) -> io::Result<()> {
+    let mut rows = Vec::new();
+    for entry in &call.entries {
+        for measured in entry.modes.iter().flatten() {
+            let pairs = measured.phases.iter().zip(1_usize..);
+            rows.extend(pairs.map(|(pair, number)| (number, entry.configuration, measured, pair)));
+        }
+    }
+    rows.sort_by_key(|(number, ..)| *number);
+    let shown = document.layout.top(&rows, PHASES_SHOWN);
+    let mut columns = vec![Column::right("phase")];
+    columns.extend(parameter_columns(plan).chain([Column::left("mode")]));
+    columns.extend([
+        Column::right("span"),
+        Column::right("change").self_evident(),
+    ]);
+    let mut table = Table::indented(columns);
+    for &(number, id, measured, pair) in shown {
+        let mut cells = vec![Cell::from(number.to_string())];
+        cells.extend(parameter_cells(plan, id).map(Cell::from));
+        let span = words::median(pair.new.as_ref().and_then(|phase| phase.span));
+        cells.extend([
+            measured.call().mode().label().into(),
+            span.into(),
+            judgement_cell(pair.span),
+        ]);
+        table.row(cells);
+    }
+    document.section(&format!("Phases of {}", title(call)), &table)?;
+    document.rest(rows.len(), shown.len())
 }
 
 /// Configurations that differ from their baselines in the same way share a diff.

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::stages;
 use crate::compare::Judgement;
+use crate::compare::phases::PhasePair;
 use crate::sweep::study::{Built, Extract, Measured, Specialisation, Standing, StudiedCall};
 use crate::sweep::{Code, ConfigurationId, Cost, Failure, Plan, Sitting, Study};
 use crate::views::compare::json::DiffJson;
@@ -76,6 +77,7 @@ struct MeasuredJson<'s> {
     idle_share: Option<f64>,
     change: Option<Judgement>,
     standing: Option<Standing>,
+    phase_pairs: &'s [PhasePair],
     stages: Vec<StageJson<'s>>,
     diff: Option<DiffJson<'s>>,
 }
@@ -171,7 +173,7 @@ fn call<'s>(call: &'s StudiedCall<'s>) -> StudiedJson<'s> {
     }
 }
 
-fn measured<'s>(measured: &Measured<'s>, sides: [usize; 2]) -> MeasuredJson<'s> {
+fn measured<'s>(measured: &'s Measured<'s>, sides: [usize; 2]) -> MeasuredJson<'s> {
     let stages = measured.stages().map(|stage| {
         let facts = stages::facts(measured, &stage);
         StageJson {
@@ -186,6 +188,7 @@ fn measured<'s>(measured: &Measured<'s>, sides: [usize; 2]) -> MeasuredJson<'s> 
         idle_share: measured.idle_share(),
         change: measured.change,
         standing: measured.standing,
+        phase_pairs: &measured.phases,
         stages: stages.collect(),
         diff: measured
             .has_other_steps()

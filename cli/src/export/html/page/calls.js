@@ -38,12 +38,18 @@ function figureColumn(side, heading, value, show = number) {
   return { heading, key, cell };
 }
 
+/** No one median stands for a call that has phases. @param {number} side @returns {Column<Row>} */
+function spanColumn(side) {
+  const plain = figureColumn(side, "span", (call) => call.span?.median, duration);
+  return { ...plain, cell: (row) => row.calls[side]?.phases?.spans ?? plain.cell(row) };
+}
+
 function singleColumns() {
   const kinds = /** @type {const} */ (["kernels", "memsets", "copies", "syncs"]);
   return [
     figureColumn(0, "count", (call) => call.count),
     ...kinds.map((kind) => figureColumn(0, kind, (call) => call.totals[kind])),
-    figureColumn(0, "span", (call) => call.span?.median, duration),
+    spanColumn(0),
     figureColumn(0, "kernels busy", (call) => call.busy?.median, duration),
     figureColumn(0, "host", (call) => call.host?.median, duration),
   ];
@@ -63,7 +69,7 @@ function comparisonColumns() {
       { ...figureColumn(side, `${mark} count`, (call) => call.count), className: "group" },
       figureColumn(side, "kernels", (call) => call.totals.kernels),
       figureColumn(side, "syncs", (call) => call.totals.syncs),
-      figureColumn(side, "span", (call) => call.span?.median, duration),
+      spanColumn(side),
       ...(side > 0 ? [change] : []),
     ];
   });
@@ -84,7 +90,8 @@ function changeCell(row, side) {
     return element("span", "dim", `not in ${lacking?.letter}`);
   }
   const from = baseline > 0 && element("span", "tag", `from ${report.sides[baseline]?.letter}`);
-  return element("span", "", spanChange(diff), from && " ", from);
+  const phase = diff.phases.length > 0 && !diff.span.doubt && element("span", "dim", " in a phase");
+  return element("span", "", spanChange(diff.span), phase, from && " ", from);
 }
 
 /** @param {Row} row */

@@ -1,8 +1,9 @@
 import { histogramChart, Palette, timelineChart } from "./charts.js";
 import { diffTable, tally } from "./diff.js";
 import { button, checkbox, element, fill, letter, report } from "./dom.js";
+import { phaseTable } from "./phases.js";
 import { stepTable } from "./steps.js";
-import { duration, number, spanChange } from "./words.js";
+import { duration, number, spanChange, usualRange } from "./words.js";
 
 /** @import { Call, Diff, Row } from "./report" */
 /** @typedef {{ side: number, call: Call, diff: Diff | null }} Present */
@@ -129,14 +130,13 @@ function callHeading({ side, call, diff }) {
   };
   const tiles = Object.entries(times).map(([name, stats]) => {
     if (!stats) return null;
-    const change = name === "span" && diff && spanChange(diff);
-    const range = `${duration(stats.min)} to ${duration(stats.p95)} (p95)`;
+    const change = name === "span" && diff && spanChange(diff.span);
     return element(
       "div",
       "",
       element("dt", "dim", name),
       element("dd", "", duration(stats.median), change),
-      stats.samples > 1 && element("dd", "range dim", range),
+      stats.samples > 1 && element("dd", "range dim", usualRange(stats)),
     );
   });
   const facts = [`×${number(call.count)}`, call.contents, ...call.remarks].filter(Boolean);
@@ -145,6 +145,6 @@ function callHeading({ side, call, diff }) {
     "heading",
     element("h2", "", letter(side), call.title),
     element("p", "dim", facts.join(" · ")),
-    element("dl", "", ...tiles),
+    call.phases ? phaseTable(call.phases, diff?.phases ?? []) : element("dl", "", ...tiles),
   );
 }

@@ -7,7 +7,7 @@ import { count } from "./words.js";
 const PROBLEMS_SHOWN = 6;
 
 function header() {
-  const sides = report.sides.map(({ label, facts, failure, complete }, side) => {
+  const sides = report.sides.map(({ label, facts, remarks, failure, complete }, side) => {
     // The counts of a run that failed can be whole, and that must not read as a success.
     const counts = !complete
       ? element("span", "bad", "NOT COMPLETE")
@@ -20,6 +20,7 @@ function header() {
       "side",
       element("h1", "", letter(side), label),
       element("p", "dim", `${facts.join(" · ")} · `, ...failed, counts),
+      ...remarks.map((remark) => element("p", "", remark)),
     );
   });
   return element("header", "", ...sides, button("Light / dark", switchTheme));

@@ -2,7 +2,11 @@
 
 export type Report = { version: string, sides: Array<Side>, warnings: Array<string>, columns: Array<StepColumn>, rows: Array<Row>, rowsLeftOut: number, texts: Array<string>, };
 
-export type Side = { letter: string, label: string, facts: Array<string>, failure: string | null, complete: boolean, problems: Array<Problem>, crash: Crash | null, };
+export type Side = { letter: string, label: string, facts: Array<string>,
+/**
+ * Sentences on the program as a whole.
+ */
+remarks: Array<string>, failure: string | null, complete: boolean, problems: Array<Problem>, crash: Crash | null, };
 
 export type Crash = { causes: Array<string>,
 /**
@@ -32,11 +36,29 @@ terms: Array<Text>,
 /**
  * It made the last launch before a crash.
  */
-launchedLast: boolean, contents: string, count: number, totals: Totals, span: Stats | null, busy: Stats | null, host: Stats | null, waits: Stats | null, blocks: Array<Block>, stepsLeftOut: number, timeline: Timeline | null, histogram: Histogram | null, };
+launchedLast: boolean, contents: string, count: number, totals: Totals, span: Stats | null, busy: Stats | null, host: Stats | null, waits: Stats | null, phases: Phases | null, blocks: Array<Block>, stepsLeftOut: number, timeline: Timeline | null, histogram: Histogram | null, };
+
+export type Phases = {
+/**
+ * From the least of their median spans to the most.
+ */
+spans: string | null, count: number, first: Array<Phase>, };
+
+export type Phase = { count: number, span: Stats | null, largestGrid: string | null, };
+
+export type Verdict = { change: TimeChange | null,
+/**
+ * Why it is neither faster nor slower.
+ */
+doubt: string | null, };
 
 export type Block = { repeats: number, steps: Array<Step>, };
 
 export type Step = { number: number, kind: string, name: Text, fullName: Text | null, notes: Array<string>,
+/**
+ * Its line, unless that is its call's.
+ */
+source: Text | null,
 /**
  * One for each of the report's columns.
  */
@@ -62,11 +84,11 @@ export type Histogram = { onGpu: boolean, stats: Stats, limit: number,
  */
 bins: Array<number>, beyond: number, };
 
-export type Diff = { summary: Summary,
+export type Diff = { summary: Summary, span: Verdict,
 /**
- * Why the span has no verdict.
+ * Empty unless the calls have equally many. `span` is then of the one that changed most.
  */
-unjudged: string | null, blocks: Array<DiffBlock>, approximate: boolean, onlyDifferences: boolean, cut: boolean, };
+phases: Array<Verdict>, blocks: Array<DiffBlock>, approximate: boolean, onlyDifferences: boolean, cut: boolean, };
 
 export type DiffBlock = { repeats: number, lines: Array<Line>, };
 

@@ -29,11 +29,12 @@ export class Search {
   /** What it finds only among the steps that the page leaves out. @param {Call} call */
   unlisted(call) {
     const steps = call.stepsLeftOut > 0 ? call.blocks.flatMap((block) => block.steps) : [];
-    const listed = steps.flatMap((step) => [step.name, step.fullName ?? step.name]);
+    const listed = steps.flatMap((it) => [it.name, it.fullName ?? it.name, it.source ?? it.name]);
+    const shown = [call.title, ...call.remarks].join(" ").toLowerCase();
     /** @type {Text[]} */
     const found = [];
     for (const { word, hits } of steps.length > 0 ? this.#words : []) {
-      if (call.title.toLowerCase().includes(word) || listed.some((it) => hits[it])) continue;
+      if (shown.includes(word) || listed.some((it) => hits[it])) continue;
       const term = call.terms.find((it) => hits[it]);
       if (term !== undefined && !found.includes(term)) found.push(term);
     }

@@ -64,11 +64,12 @@ function stepName(step, palette) {
   const times = `×${number(step.repeats)}${step.alone ? "" : " in turn"}`;
   const notes = step.repeats > 1 ? [times, ...step.notes] : step.notes;
   const text = element("span", step.kind === "kernel" ? "text" : "text dim", ...breakable(name));
+  const line = step.source !== null && element("span", "source dim", textOf(step.source));
   const summary = element(
     "summary",
     "label",
     element("span", `swatch ${palette.classOf(step)}`),
-    element("span", "named", text, ...notes.map((note) => element("span", "tag", note))),
+    element("span", "named", text, ...notes.map((note) => element("span", "tag", note)), line),
   );
   const node = element("details", "", summary);
   summary.addEventListener("click", () => node.append(stepFacts(step)), { once: true });

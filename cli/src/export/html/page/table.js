@@ -18,6 +18,22 @@ import { oneStop } from "./keys.js";
  * @property {(item: T, how: "step" | "amend" | "held") => void} pick
  */
 
+/**
+ * A table that is only read.
+ * @param {string[]} headings
+ * @param {Child[][]} rows
+ */
+export function textTable(headings, rows) {
+  /**
+   * @param {"th" | "td"} tag
+   * @param {Child[]} cells
+   */
+  const line = (tag, cells) => element("tr", "", ...cells.map((cell) => element(tag, "", cell)));
+  const body = element("tbody", "", ...rows.map((row) => line("td", row)));
+  const table = element("table", "", element("thead", "", line("th", headings)), body);
+  return element("div", "scroll plain", table);
+}
+
 /** Rows that are drawn at a time. */
 const PAGE = 200;
 

@@ -1,6 +1,6 @@
 import { element, report } from "./dom.js";
 
-/** @import { Diff, Stats, Text, TimeChange } from "./report" */
+/** @import { Stats, Text, TimeChange, Verdict } from "./report" */
 
 /** @param {Text | null} name */
 export function textOf(name) {
@@ -40,6 +40,11 @@ export function spread({ min, median, p95, max, first, samples }) {
   return `${parts.map(([name, ns]) => `${name} ${duration(ns)}`).join(", ")}; ${count(samples, "sample")}`;
 }
 
+/** @param {Stats} stats */
+export function usualRange({ min, p95 }) {
+  return `${duration(min)} to ${duration(p95)} (p95)`;
+}
+
 /** `+23%`, if the change is beyond the spread. @param {TimeChange | null | undefined} change */
 export function timeFlag(change) {
   if (change?.trend !== "faster" && change?.trend !== "slower") return null;
@@ -49,7 +54,7 @@ export function timeFlag(change) {
   return element("span", faster ? "good" : "bad", `${faster ? "−" : "+"}${size}`);
 }
 
-/** The change in a call's span, or why none is given. @param {Diff} diff */
-export function spanChange({ summary, unjudged }) {
-  return timeFlag(summary.span) ?? element("span", "dim", unjudged);
+/** The change in a span, or why none is given. @param {Verdict} verdict */
+export function spanChange({ change, doubt }) {
+  return timeFlag(change) ?? element("span", "dim", doubt);
 }
