@@ -4,6 +4,7 @@
 //! calls of a row. Time and memory follow the distinct steps, not the turns of a loop.
 
 mod diff;
+mod interval;
 mod kernels;
 mod key_types;
 mod pairing;

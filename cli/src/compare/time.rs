@@ -1,9 +1,8 @@
 //! Tells a change in time from noise.
 
 use serde::Serialize;
-use statrs::distribution::{ContinuousCDF, StudentsT};
-use statrs::statistics::Statistics;
 
+use super::interval::{self, Interval};
 use super::phases;
 use super::runs::{self, pooled};
 use crate::model::{Call, Mode, Stats};
@@ -16,15 +15,11 @@ const LEAST_PART: f64 = 0.05;
 /// and this many nanoseconds.
 const LEAST_NANOSECONDS: u64 = 500;
 
-/// How often the interval of a ratio between runs holds the true one.
-const CONFIDENCE: f64 = 0.99;
 /// Runs can agree more closely than two builds or two placements in memory do, so a change between
 /// runs must also be this part of the time,
 const LEAST_PART_OF_RUNS: f64 = 0.02;
 /// and this many nanoseconds.
 const LEAST_NANOSECONDS_OF_RUNS: u64 = 100;
-/// The step of the GPU's clock in nanoseconds. Medians that are equal are only known that well.
-const TICK: f64 = 32.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -94,10 +89,14 @@ pub(crate) struct Judgement {
 impl Judgement {
     /// Of a time on the GPU, as each run of each side measured it.
     pub(super) fn of(old: &[Stats], new: &[Stats]) -> Option<Self> {
+        Self::given(interval::of_medians([old, new]), old, new)
+    }
+
+    fn given(interval: Option<Interval>, old: &[Stats], new: &[Stats]) -> Option<Self> {
         let (before, after) = (pooled(old)?, pooled(new)?);
         let mut change = TimeChange::between(Some(before), Some(after))?;
         let ratio = change.ratio;
-        let interval = interval(old, new).map(|[low, high]| [low.min(ratio), high.max(ratio)]);
+        let interval = interval.map(|it| [it.low.min(ratio), it.high.max(ratio)]);
         if let Some([low, high]) = interval {
             let matters = ratio.max(ratio.recip()) >= 1.0 + LEAST_PART_OF_RUNS
                 && before.median.abs_diff(after.median) >= LEAST_NANOSECONDS_OF_RUNS;
@@ -132,7 +131,21 @@ impl Judgement {
             busy: runs::times(runs).busy,
             mode: runs[0].mode(),
         };
-        phases::greatest_change(&phases::pair(calls)).or_else(|| Self::between(calls.map(spans)))
+        if let Some(of_a_phase) = phases::greatest_change(&phases::pair(calls)) {
+            return Some(of_a_phase);
+        }
+        let plain = Self::between(calls.map(spans))?;
+        if plain.change.trend != Trend::WithinSpread {
+            return Some(plain);
+        }
+        // The host's changing speed may have hidden a change.
+        let paced = interval::at_equal_pace(calls).and_then(|interval| {
+            let [old, new] = calls.map(spans);
+            Self::given(Some(interval), &old.runs, &new.runs)
+        });
+        paced
+            .filter(|it| it.change.is_beyond_spread())
+            .or(Some(plain))
     }
 
     pub(super) fn between([old, new]: [Spans; 2]) -> Option<Self> {
@@ -164,39 +177,6 @@ pub(super) struct Spans {
     pub runs: Vec<Stats>,
     pub busy: Option<Stats>,
     pub mode: Mode,
-}
-
-/// Welch's interval for the ratio, from the logarithms of the runs' medians.
-fn interval(old: &[Stats], new: &[Stats]) -> Option<[f64; 2]> {
-    let [old, new] = [old, new].map(Estimate::of);
-    let (old, new) = (old?, new?);
-    let variance = old.variance + new.variance;
-    let weight = |it: &Estimate| it.variance.powi(2) / it.freedom;
-    let freedom = variance.powi(2) / (weight(&old) + weight(&new));
-    let distribution = StudentsT::new(0.0, 1.0, freedom).ok()?;
-    let margin = distribution.inverse_cdf((1.0 + CONFIDENCE) / 2.0) * variance.sqrt();
-    Some([-margin, margin].map(|end| (new.mean - old.mean + end).exp()))
-}
-
-/// The logarithm of a time, as some runs give it.
-struct Estimate {
-    mean: f64,
-    /// Of the mean.
-    variance: f64,
-    freedom: f64,
-}
-
-impl Estimate {
-    fn of(runs: &[Stats]) -> Option<Self> {
-        let logarithms = Vec::from_iter(runs.iter().map(|it| (it.median.max(1) as f64).ln()));
-        let (count, mean) = (runs.len() as f64, logarithms.iter().mean());
-        let least_variance = (TICK / 2.0 / mean.exp()).powi(2);
-        (runs.len() > 1).then(|| Estimate {
-            mean,
-            variance: logarithms.iter().variance().max(least_variance) / count,
-            freedom: count - 1.0,
-        })
-    }
 }
 
 #[cfg(test)]

@@ -117,6 +117,10 @@ impl<'t> Call<'t> {
         self.stats(|measures| &measures.span)
     }
 
+    pub(crate) fn quickest_launch(self) -> Option<Stats> {
+        self.stats(|measures| &measures.quickest_launch)
+    }
+
     fn stats(self, pick: fn(&Measures<Samples>) -> &Samples) -> Option<Stats> {
         let data = self.data();
         let first = data.first.times.map(Samples::from_iter);

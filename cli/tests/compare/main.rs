@@ -1,6 +1,7 @@
 //! `launchtrace compare`, on real recordings and on synthetic traces.
 
 mod recorded;
+mod runs;
 mod synthetic;
 
 use std::path::Path;

@@ -84,6 +84,8 @@ pub struct Measures<T> {
     pub busy: T,
     pub waits: T,
     pub queries: T,
+    /// The shortest driver call that launched a kernel. It tells how fast the host was running.
+    pub quickest_launch: T,
 }
 
 impl<T> Measures<T> {
@@ -94,6 +96,7 @@ impl<T> Measures<T> {
             busy: change(self.busy),
             waits: change(self.waits),
             queries: change(self.queries),
+            quickest_launch: change(self.quickest_launch),
         }
     }
 
@@ -104,6 +107,7 @@ impl<T> Measures<T> {
         combine(&mut self.busy, &other.busy);
         combine(&mut self.waits, &other.waits);
         combine(&mut self.queries, &other.queries);
+        combine(&mut self.quickest_launch, &other.quickest_launch);
     }
 }
 

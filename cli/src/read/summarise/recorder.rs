@@ -26,6 +26,7 @@ pub struct Recorder {
     long: Option<Box<Long>>,
     busy: Busy,
     waits: Option<u64>,
+    quickest_launch: Option<u64>,
     /// When the timed work so far ends, and whether untimed work has come since.
     busy_until: Option<u64>,
     passed_untimed: bool,
@@ -45,6 +46,8 @@ impl Recorder {
         self.totals.count(work, op.gpu.is_some());
         if let Some(launch) = work.launch() {
             self.grids.add(launch.grid);
+            let took = op.host.duration();
+            self.quickest_launch = Some(self.quickest_launch.map_or(took, |it| it.min(took)));
         }
         let mut row = Row::One(self.sample(work, op));
         if self.rows.len() == Sequence::LONGEST_FLAT {
@@ -136,6 +139,7 @@ impl Recorder {
             busy: span.and(self.busy.total()),
             waits: self.waits,
             queries: None,
+            quickest_launch: self.quickest_launch,
         };
         if self.is_disturbed {
             times = Measures::default();
@@ -159,6 +163,7 @@ impl Recorder {
         rows.clear();
         self.launches.clear();
         self.busy.clear();
+        self.quickest_launch = None;
         (self.readings, self.is_disturbed) = (None, false);
         (self.rows, self.outline, self.totals) = (rows, Outline::default(), Totals::default());
         (self.waits, self.busy_until, self.passed_untimed) = (None, None, false);
