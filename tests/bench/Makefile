@@ -4,9 +4,10 @@ ARCH ?= sm_90
 BUILD ?= ../../build/bench
 CUPTI_INCLUDE ?= ../../build/wheels/13.0.85/nvidia/cu13/include
 
-all: $(BUILD)/workloads $(BUILD)/floor.so $(BUILD)/callbacks.so $(BUILD)/both.so
+all: $(addprefix $(BUILD)/,workloads floor.so callbacks.so both.so switched.so)
 
-$(BUILD)/both.so: overhead/floor.c overhead/callbacks.c
+$(BUILD)/both.so $(BUILD)/switched.so: overhead/floor.c overhead/callbacks.c
+$(BUILD)/switched.so: overhead/both.c
 
 $(BUILD)/workloads: overhead/workloads.cu | $(BUILD)
 	$(NVCC) -std=c++17 -arch=$(ARCH) -O3 -o $@ $<

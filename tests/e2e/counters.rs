@@ -33,11 +33,19 @@ fn three_instances_are_measured_and_kept_out_of_the_times() {
     assert_eq!(call["steps"][0]["counters"], expected);
     assert_eq!(figures(call, "achieved_occupancy"), json!([0.25, 0.5]));
     let step = &call["steps"][0];
-    for times in [&call["span_ns"], &call["host_ns"], &step["time_ns"]] {
-        assert!(times["first"].is_u64() && times["samples"] == 6, "{times}");
+    // The instance after a measured one keeps only its kernels' own times.
+    for (times, samples) in [
+        (&call["span_ns"], 3),
+        (&call["host_ns"], 3),
+        (&step["time_ns"], 6),
+    ] {
+        assert!(
+            times["first"].is_u64() && times["samples"] == samples,
+            "{times}"
+        );
     }
     assert_eq!([&step["untimed"], &step["skipped"]], [0, 3]);
-    assert!(trace.show(&[]).contains("7 of 10 instances timed"));
+    assert!(trace.show(&[]).contains("4 of 10 instances timed"));
     let launches = trace.launches();
     let untimed = |key| launches.iter().filter(|it| it[key].is_null()).count();
     assert_eq!([untimed("time_ns"), untimed("host_ns")], [6, 6]);
@@ -344,7 +352,7 @@ fn compare_and_the_exports_set_achieved_beside_theoretical_occupancy() {
         .exits(0)
         .stdout;
     assert!(
-        ["achieved", "25%→13%", "50%"]
+        ["achieved", "25%→13%", "50%", "--counters slows"]
             .iter()
             .all(|it| compared.contains(it)),
         "{compared}"

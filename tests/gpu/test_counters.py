@@ -55,14 +55,13 @@ def beside_ncu(record, program, scratch):
 
 
 def assert_agree(compared):
+    # What a kernel leaves in the L2 cache is written out during later ones, and the two tools do
+    # different work between kernels. That moves up to 2 MB.
     apart = [
         (name, ours, theirs)
         for name, ours, theirs in compared
         if abs(ours["achieved_occupancy"] - theirs["achieved_occupancy"]) > 0.02
-        or (
-            theirs["dram_bytes"] > 10e6
-            and abs(ours["dram_bytes"] / theirs["dram_bytes"] - 1) > 0.05
-        )
+        or ours["dram_bytes"] != pytest.approx(theirs["dram_bytes"], rel=0.05, abs=2e6)
     ]
     assert not apart
 
@@ -101,7 +100,7 @@ def test_a_graph_runs_and_is_measured_as_a_whole(record):
 @pytest.mark.parametrize("scenario", ["blocked_by_the_host", "kernels_in_tandem"])
 def test_kernels_that_wait_are_given_up(record, scenario):
     trace = record(f"counters/{scenario}", "--counters")
-    trace.assert_exact(timed=False)
+    trace.assert_exact(timed=False, unmarked="alpha")
     assert "waits for the host" in trace.message("environment")
     if scenario == "blocked_by_the_host":
         assert figures(trace.call("afterwards"), "samples") == [3]
@@ -150,8 +149,6 @@ def test_doctor_measures_a_kernel():
 
 # Each process pays a second for the counters, so the scenarios of a program run in one.
 PROGRAMS = {
-    "blocking": ["allocations", "modules", "streams_and_graphs", "foreign_memory", "contexts"],
-    "blocking_copies": [],
     "children": [],
     "conditionals": [],
     "delays": [],
@@ -169,6 +166,8 @@ PROGRAMS = {
     "transfers": [],
     "unmarked": [],
     "updates": [],
+    "blocking": ["streams_and_graphs"],
+    "blocking_copies": ["memsets"],
 }
 
 

@@ -21,7 +21,9 @@ def test_a_long_run_is_exact_and_every_call_is_timed(record, name):
     trace.assert_exact(timed=False)
     assert trace.problems == set()
     assert_no_time_is_lost(trace)
-    assert [call["name"] for call in trace.report["calls"] if not call["span_ns"]] == []
+    assert [
+        call["name"] for call in trace.report["calls"] if call["kernels"] and not call["span_ns"]
+    ] == []
     totals = trace.report["totals"]
     assert totals["confirmed"] < 0.3 * totals["kernels"]
 

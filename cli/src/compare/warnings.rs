@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::runs::Pool;
 use super::{Comparison, Row};
-use crate::model::{Call, Process, Timing, Trace};
+use crate::model::{Call, Mode, Process, Timing, Trace};
 use crate::render::units;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -37,6 +37,7 @@ pub(crate) struct Caution {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum CautionKind {
     TimingAll,
+    Counters,
     RunsDiffer,
     FaultyRuns,
     #[serde(untagged)]
@@ -55,6 +56,16 @@ pub(super) fn cautions(comparison: &Comparison<'_>, name: Name<'_>) -> Vec<Cauti
         let message = "--timing all stretches spans, those of replays most; compare spans that \
             were recorded with --timing kernels";
         found.push((CautionKind::TimingAll, message.to_owned()));
+    }
+    let is_slowed = |row: &Row<'_>| {
+        let timed = || row.present().filter(|(_, call)| call.span().is_some());
+        let is_counted = |call: Call| call.mode() == Mode::Direct && call.has_counted_steps();
+        timed().any(|(_, call)| is_counted(call)) && timed().count() > 1
+    };
+    if comparison.rows.iter().any(is_slowed) {
+        let message = "--counters slows the host's launches; compare the spans of direct calls \
+            that were recorded without it";
+        found.push((CautionKind::Counters, message.to_owned()));
     }
     for (side, pool) in comparison.pools.iter().enumerate() {
         let kinds = [

@@ -189,6 +189,9 @@ def targets(workload: str) -> list[tuple[str, str, Target | None]]:
         sampled,
         *([below_floor] if workload == "empty" else []),
         below_nsys,
+        # What CUPTI keeps costing once records have been on, and what is left for the tracer.
+        ("switched", "callbacks", None),
+        ("sampled", "switched", None),
         ("kernels", "floor", at_most(1.06)),
         # What CUPTI's callbacks cost by themselves, and what is left for the tracer.
         ("both", "floor", None),

@@ -19,7 +19,7 @@ from . import counters, medians, whole_runs
 from .loops import CUDA_WORKLOADS, FAILURES, TORCH_WORKLOADS, Loops
 from .results import Results
 from .session import Session
-from .tracers import LABELS, Files, Tracer
+from .tracers import INJECTIONS, LABELS, Files, Tracer
 
 ROOT = Path(__file__).resolve().parents[3]
 SECTIONS = ["loops", "medians", "counters", "startup", "answer", "memory"]
@@ -103,13 +103,7 @@ def run_section(name: str, options: argparse.Namespace, results: Results, files:
 def main() -> int:
     options = parse_arguments()
     build = options.build.resolve()
-    for needed in [
-        "launchtrace",
-        "bench/workloads",
-        "bench/floor.so",
-        "bench/callbacks.so",
-        "bench/both.so",
-    ]:
+    for needed in ["launchtrace", "bench/workloads", *(f"bench/{name}.so" for name in INJECTIONS)]:
         if not (build / needed).exists():
             sys.exit(f"{build / needed} is missing: run tests/gpu/build")
     cupti = (options.cupti or find_cupti(build)).resolve()

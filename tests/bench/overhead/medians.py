@@ -32,15 +32,18 @@ def measure(results: Results, files: Files) -> None:
     ]
     steps = []
     for program in programs:
-        full, sampled = (
+        # The second fully timed run shows how far a median moves by itself.
+        runs = [
             list(step_medians(Tracer(name, files, pin_cupti=True), program))
-            for name in ("kernels", "sampled")
-        )
-        if [name for name, _ in full] != [name for name, _ in sampled]:
-            raise BenchError(f"sampling changed the steps of {program[0]}")
-        steps += [(name, a, b) for (name, a), (_, b) in zip(full, sampled, strict=True)]
-    results.samples["full_and_sampled_median_ns"] = steps
-    off = [abs(sampled - full) / max(SHARE * full, NANOSECONDS) for _, full, sampled in steps]
-    measure = f"Sampled median off the fully timed one, in units of 5 % or 0.3 µs, {len(off)} steps"
-    results.add(f"{measure}: the worst", [max(off)], Target("at most", 1))
-    results.add(f"{measure}: all", off)
+            for name in ("kernels", "sampled", "kernels")
+        ]
+        for (name, full), (same_name, sampled), (_, again) in zip(*runs, strict=True):
+            if name != same_name:
+                raise BenchError(f"sampling changed the steps of {program[0]}")
+            steps.append((name, full, sampled, again))
+    results.samples["full_sampled_and_full_median_ns"] = steps
+    for at, label, target in [(2, "Sampled", Target("at most", 1)), (3, "Fully timed again", None)]:
+        off = [abs(step[at] - step[1]) / max(SHARE * step[1], NANOSECONDS) for step in steps]
+        measure = f"{label}: a median's move, in units of 5 % or 0.3 µs, over {len(off)} steps"
+        results.add(f"{measure}, at worst", [max(off)], target)
+        results.add(measure, off)

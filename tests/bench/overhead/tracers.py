@@ -19,6 +19,7 @@ LABELS = {
     "untraced": "untraced",
     "callbacks": "empty callbacks",
     "none": "`--timing none`",
+    "switched": "empty callbacks, records once on",
     "sampled": "`--timing sampled`",
     "floor": "floor",
     "both": "floor with empty callbacks",
@@ -29,6 +30,7 @@ LABELS = {
     "profiler": "torch.profiler",
     "profiler-stacks": "torch.profiler with stacks",
 }
+INJECTIONS = ["floor", "callbacks", "both", "switched"]
 PROFILERS = ["profiler", "profiler-stacks"]
 
 
@@ -72,7 +74,7 @@ class Tracer:
             flags = ["-o", str(self.output), *LAUNCHTRACE_FLAGS[self.name]]
             flags += ["--cupti", str(self.files.cupti)] if self.pin_cupti else []
             return [self.files.launchtrace, "run", *flags, "--", *program]
-        if self.name in ("floor", "callbacks", "both"):
+        if self.name in INJECTIONS:
             library = self.files.build / "bench" / f"{self.name}.so"
             variables = [f"BENCH_CUPTI={self.files.cupti}", f"CUDA_INJECTION64_PATH={library}"]
             variables += [f"NVTX_INJECTION64_PATH={library}"] if self.name != "floor" else []
@@ -90,6 +92,8 @@ class Tracer:
             self.expect("kernels", nsys.count_kernels(self.output), launched)
         elif self.name == "callbacks":
             self.expect("called", printed.get("called"), 1)
+        elif self.name == "switched":
+            self.expect("kernels with a record", printed.get("seen"), 1)
         elif self.name != "untraced":
             self.expect("kernels", printed.get("seen"), launched)
 

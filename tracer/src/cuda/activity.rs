@@ -18,6 +18,9 @@ use crate::{c_text, guarded, lock};
 
 /// CUPTI 13 asks for a buffer for each launching thread, and touches only what it fills.
 const BUFFER: usize = 1 << 20;
+/// After a flush, each thread's next timed launch waits while CUPTI clears a new buffer, which takes
+/// 0.2 ms for a large one. That would show in a report that rests on few timed calls.
+const SMALL_BUFFER: usize = 1 << 16;
 /// Shapes that are remembered. One that was forgotten is written again under a new id.
 const MAX_SHAPES: usize = 1 << 16;
 
@@ -38,10 +41,19 @@ pub unsafe extern "C" fn buffer_requested(
     size: *mut usize,
     most: *mut usize,
 ) {
+    let cuda = process::current().and_then(|process| process.cuda.get());
+    let times_few = |cuda: &Cuda| {
+        cuda.counters.is_some() || cuda.sampling.as_ref().is_some_and(|it| !it.has_ended())
+    };
+    let bytes = if cuda.is_some_and(times_few) {
+        SMALL_BUFFER
+    } else {
+        BUFFER
+    };
     // SAFETY: CUPTI passes three valid pointers. `malloc` aligns as CUPTI needs.
     unsafe {
-        *buffer = libc::malloc(BUFFER).cast();
-        *size = if (*buffer).is_null() { 0 } else { BUFFER };
+        *buffer = libc::malloc(bytes).cast();
+        *size = if (*buffer).is_null() { 0 } else { bytes };
         *most = 0;
     }
 }

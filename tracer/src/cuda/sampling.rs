@@ -30,6 +30,8 @@ pub struct ThreadSampling {
     /// What the thread's lane last said.
     is_skipping: bool,
     holds_window: bool,
+    /// Whether its last launch held the window.
+    has_just_held: bool,
 }
 
 impl Sampling {
@@ -45,6 +47,11 @@ impl Sampling {
         Some(Sampling::default())
     }
 
+    #[inline]
+    pub fn has_ended(&self) -> bool {
+        self.has_ended.load(Ordering::Acquire)
+    }
+
     pub fn forget_graph(&self, exec: Handle) {
         lock(&self.last_timed).remove(&exec);
     }
@@ -55,7 +62,7 @@ impl Cuda {
     /// its graph was instantiated.
     pub fn time_everything(&self) {
         if let Some(sampling) = &self.sampling
-            && !sampling.has_ended.load(Ordering::Acquire)
+            && !sampling.has_ended()
         {
             self.hold_window();
             sampling.has_ended.store(true, Ordering::Release);
@@ -85,8 +92,8 @@ impl Call<'_> {
         } else {
             schedule::KERNEL
         };
-        let is_timed = self.thread.schedule.times(sightings, sighting, cost)
-            || sampling.has_ended.load(Ordering::Acquire);
+        let is_timed =
+            self.thread.schedule.times(sightings, sighting, cost) || sampling.has_ended();
         let needs_records = is_timed
             | (is_graph && {
                 let (exec, mut graphs) = (self.word(Role::Exec), lock(&sampling.last_timed));
@@ -101,8 +108,11 @@ impl Call<'_> {
 
     #[inline(always)]
     fn set_timed(&mut self, is_timed: bool, needs_records: bool) {
+        let has_just_held =
+            std::mem::replace(&mut self.thread.cuda.sampling.has_just_held, needs_records);
         if !needs_records {
-            self.cuda.close_window(self.thread.lane.lane.0);
+            self.cuda
+                .close_window(self.thread.lane.lane.0, has_just_held);
         } else if !std::mem::replace(&mut self.thread.cuda.sampling.holds_window, true) {
             self.cuda.hold_window();
         }

@@ -3,7 +3,7 @@
 //! A graph that is launched with records off still writes its end times into the records of its
 //! last launch with them on, unless those have been fetched. Whoever switches has to mind that.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use cupti_sys::activity::KIND_CONCURRENT_KERNEL;
 use launchtrace_format::Timing;
@@ -14,8 +14,9 @@ use crate::locks::Mutex;
 
 pub struct Switch {
     state: Mutex<State>,
-    /// Whether the window is open, for threads to read without the lock.
-    is_open: AtomicBool,
+    /// From when any thread may close the window, or [`NOT_CLOSABLE`]. Threads that skip their
+    /// launches read this, so that they do not queue for the lock while another times its own.
+    closable_from: AtomicU64,
     /// Held while records are fetched, and while counters switch them.
     pub fetching: Mutex<()>,
 }
@@ -38,6 +39,8 @@ struct State {
 
 /// How long a window stays open for another thread, whose next launch is likely to need it too.
 const LINGER_NS: u64 = 50_000;
+/// The window is held, or closed already.
+const NOT_CLOSABLE: u64 = u64::MAX;
 
 impl Switch {
     pub fn new(timing: Timing) -> Self {
@@ -48,7 +51,7 @@ impl Switch {
                 is_stopped: !is_on,
                 ..State::default()
             }),
-            is_open: true.into(),
+            closable_from: 0.into(),
             fetching: Mutex::default(),
         }
     }
@@ -58,9 +61,11 @@ impl Cuda {
     fn switch(&self, change: impl FnOnce(&mut State)) {
         let state = &mut *lock(&self.switch.state);
         change(state);
-        self.switch
-            .is_open
-            .store(!state.is_closed, Ordering::Relaxed);
+        let from = match state.is_closed || state.holders > 0 {
+            true => NOT_CLOSABLE,
+            false => state.last_held + LINGER_NS,
+        };
+        self.switch.closable_from.store(from, Ordering::Relaxed);
         let wanted = !(state.is_stopped || state.is_paused || state.is_closed);
         let set = if wanted {
             Some(self.cupti.enable_activity)
@@ -103,8 +108,9 @@ impl Cuda {
 
     /// Closes the window, unless another thread needs it.
     #[inline]
-    pub fn close_window(&self, closer: u32) {
-        if self.switch.is_open.load(Ordering::Relaxed) {
+    pub fn close_window(&self, closer: u32, has_just_held: bool) {
+        let from = self.switch.closable_from.load(Ordering::Relaxed);
+        if from != NOT_CLOSABLE && (has_just_held || crate::now() >= from) {
             self.switch(|state| {
                 let lingers =
                     state.last_holder != closer && crate::now() < state.last_held + LINGER_NS;

@@ -34,6 +34,8 @@ pub struct Summariser<'a> {
     counted: CountedReplays,
     /// Of the launch that was measured last.
     reading: Option<Arc<Reading>>,
+    /// The next launch takes the host ten times as long as usual, though its kernel does not.
+    is_after_hold: bool,
     /// Only for a process that may have crashed.
     tails: Option<Tails>,
     /// Positions in the summary's lists.
@@ -96,6 +98,7 @@ impl<'a> Summariser<'a> {
             recorders: Slots::default(),
             counted: CountedReplays::default(),
             reading: None,
+            is_after_hold: false,
             tails: keep_tails.then(Tails::default),
             loose_waits: FxHashMap::default(),
             ranges: FxHashMap::default(),
@@ -147,6 +150,12 @@ impl Sink for Summariser<'_> {
         self.folder.record(tables, self.recorders.at(instance), op);
         if op.site.watch.disturbs() {
             self.disturbed(tables, instance, op);
+            self.is_after_hold = true;
+        } else if self.is_after_hold && tables.work(op.work).launch().is_some() {
+            self.is_after_hold = false;
+            if op.site.mode == Mode::Direct {
+                self.disturbed(tables, instance, op);
+            }
         }
         if let Some(tails) = &mut self.tails {
             tails.step(tables, instance, op);
