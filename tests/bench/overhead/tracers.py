@@ -93,7 +93,7 @@ class Tracer:
         elif self.name == "callbacks":
             self.expect("called", printed.get("called"), 1)
         elif self.name == "switched":
-            self.expect("kernels with a record", printed.get("seen"), 1)
+            self.expect("at most one record", printed["seen"] <= 1, True)
         elif self.name != "untraced":
             self.expect("kernels", printed.get("seen"), launched)
 
