@@ -64,14 +64,16 @@ fn variants_say_how_they_differ_and_other_calls_stay_apart() {
     let usual = "launch alpha launch bravo launch charlie launch delta";
     let trace = script(&format!(
         "repeat 5 [ range step [ {usual} ] ] range step [ memset 4 {usual} ] \
-         range step [ launch alpha launch charlie launch delta ] range step [ launch echo ]"
+         range step [ launch alpha launch charlie launch delta ] range step [ launch echo ] \
+         range step [ launch alpha launch bravo launch charlie block 64 launch delta ]"
     ));
     let text = trace.show(&[]);
-    assert_has(&text, "step  ×7   4 kernels in 5 of them");
+    assert_has(&text, "step  ×8   4 kernels in 5 of them");
     assert_has(&text, "variant ×1: starts with memset");
     assert_has(&text, "variant ×1: lacks step 2");
+    assert_has(&text, "variant ×1: has block 64 for step 4");
     assert_has(&text, "step  ×1   1 kernel");
-    assert_eq!(trace.outlines().len(), 4);
+    assert_eq!(trace.outlines().len(), 5);
     assert!(!trace.show(&["--all"]).contains("variant"));
 }
 

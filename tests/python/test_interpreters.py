@@ -47,4 +47,4 @@ def test_waits_are_listed_by_the_line_outside_installed_packages(desk):
     found = {(w["source"]["line"], w["via"] and w["via"]["line"], w["count"]) for w in waits}
     assert found == {(3, 4, 5), (4, None, 1)}
     assert all(wait["source"]["file"].endswith("own.py") for wait in waits)
-    assert "own.py:3  library.py:4 step" in desk.launchtrace("show", "t.ltrace").stdout
+    assert "own.py:3  library.py:4" in desk.launchtrace("show", "t.ltrace").stdout

@@ -28,6 +28,8 @@ def test_one_snapshot_holds_under_any_workers_and_order(desk, flags):
     for options in (["-n", "0"], ["-n", "3"], backwards):
         record(desk, flags, *options)
         check(desk)
+    record(desk, flags, "-k", "scaled")
+    check(desk, "--subset")
 
     record(desk, flags, "-n", "2", REGRESS="1")
     failures = json.loads(check(desk, "--json", status=1).stdout)["failures"]

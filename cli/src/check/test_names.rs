@@ -5,6 +5,8 @@ use std::path::Path;
 use crate::model::{Id, Process, Trace};
 use crate::names;
 
+/// What every process that runs pytest is listed as.
+pub const PYTEST: &str = "pytest";
 /// Options of GoogleTest and Catch2 that say how a test runs and reports, and not which test it is.
 const NO_PART_OF_A_NAME: [&str; 14] = [
     "--gtest_also_run_disabled_tests",
@@ -39,7 +41,7 @@ pub fn of_owner(trace: &Trace, id: Id<Process>, by_test: bool) -> String {
     let process = &trace.processes[id];
     if trace.provenance.processes[id.index()].runs_pytest {
         // Its calls name their tests, and its workers are started under other names than it is.
-        "pytest".to_owned()
+        PYTEST.to_owned()
     } else if by_test {
         of_process(&process.program, &process.command)
     } else {

@@ -39,8 +39,9 @@ const PREFIXES: [&str; 6] = [
     "_cuda_",
     "_",
 ];
-const SUFFIXES: [&str; 9] = [
+const SUFFIXES: [&str; 10] = [
     "_impl",
+    "_cudakernel",
     "_cuda",
     "_out",
     "_kernel",

@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 use super::tables::text;
 use crate::model::{Source, Text};
 
-/// More than the tracer records, and an end to a cycle in a damaged trace.
-const MAX_DEPTH: usize = 1024;
+/// More than the tracer records with all that is inlined, and an end to a cycle in a damaged trace.
+const MAX_DEPTH: usize = 8192;
 
 const TEMPLATE_STUB: &str = "__wrapper__device_stub";
 /// The module of a Python frame, whose address is its own id.

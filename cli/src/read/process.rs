@@ -59,6 +59,7 @@ struct Head {
 
 impl<'a> ProcessReader<'a> {
     pub fn open(job: Job<'a>, tables: &mut Tables) -> io::Result<Self> {
+        tables.edition = job.request.edition;
         let (reader, mut log) = (Reader::new(job.part, job.tick)?, Log::default());
         let definitions = Rc::new(definitions::read(
             tables, &mut log, &reader, job.id, job.epoch,

@@ -27,7 +27,8 @@ pub struct Tables {
     /// One for each of `kernels`.
     pub codes: Vec<Code>,
     kernel_ids: FxHashMap<KernelKey, Id<Kernel>>,
-    /// What [`Self::name_of`] has given. One reading has one edition.
+    pub edition: Edition,
+    /// What [`Self::name_of`] has given.
     call_names: FxHashMap<Id<Kernel>, Id<Name>>,
     demangled: Demangled,
 }
@@ -150,7 +151,7 @@ impl Tables {
     }
 
     /// What an unmarked call is named after if it starts with this work: its kernel, or its kind.
-    pub fn name_of(&mut self, work: Id<Work>, edition: Edition) -> Id<Name> {
+    pub fn name_of(&mut self, work: Id<Work>) -> Id<Name> {
         let work = &self.works.table[work];
         let Some(kernel) = work.launch().map(|launch| launch.kernel) else {
             return self.names.id_of(work.kind());
@@ -159,7 +160,7 @@ impl Tables {
         *self
             .call_names
             .entry(kernel)
-            .or_insert_with(|| match edition {
+            .or_insert_with(|| match self.edition {
                 Edition::Current => self.names.id_of(&*names.plain_name()),
                 _ => self.names.id_of(&*names.base_name),
             })

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use rustc_hash::FxHashMap;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-/// The most of a word that is kept on each side of the place where two names part.
-const AROUND: usize = 10;
+/// How much of a word is kept on each side of a place where two names part, the most that fits.
+const AROUND: [usize; 5] = [10, 6, 4, 2, 1];
 /// What is kept of the start of a name, however much tells it apart further on.
 const LEAST_HEAD: usize = 8;
 
@@ -57,7 +57,15 @@ pub fn told_apart<'t>(
         for (at, text) in group.into_iter().enumerate() {
             let form = match partings[..] {
                 [] => usual.to_string(),
-                _ => with_places(text, &places(&partings, at), width),
+                _ => {
+                    let places = places(&partings, at);
+                    let [forms @ .., least] =
+                        AROUND.map(|it| with_places(text, &places, it, width));
+                    forms
+                        .into_iter()
+                        .find(|it| it.width() <= width)
+                        .unwrap_or(least)
+                }
             };
             *uses.entry(form.clone()).or_default() += 1;
             forms.insert(text, form);
@@ -92,10 +100,10 @@ fn places(partings: &[usize], at: usize) -> Vec<usize> {
 }
 
 /// The words of `text` that hold these places, and as much of its start as there is room for.
-fn with_places(text: &str, places: &[usize], width: usize) -> String {
-    let is_word = |letter: &char| letter.is_alphanumeric() || *letter == '_';
+fn with_places(text: &str, places: &[usize], around: usize, width: usize) -> String {
+    let is_word = |letter: &char| letter.is_alphanumeric();
     let word = |letters: &mut dyn Iterator<Item = char>| -> usize {
-        (letters.take_while(is_word).take(AROUND).map(char::len_utf8)).sum()
+        (letters.take_while(is_word).take(around).map(char::len_utf8)).sum()
     };
     let (mut rest, mut first, mut end) = (String::new(), None, 0);
     for &place in places {

@@ -197,13 +197,18 @@ impl Table {
     /// without any heading has no heading line.
     pub fn write_text(&self, out: &mut dyn Write, width: usize) -> io::Result<()> {
         let headings = self.headings();
-        let slots = self.layout(&headings, width);
-        let flexible = slots.iter().find(|slot| self.columns[slot.column].flexible);
+        let mut slots = self.layout(&headings, width);
+        let flexible = slots
+            .iter_mut()
+            .find(|slot| self.columns[slot.column].flexible);
         let forms = flexible.map_or_else(FxHashMap::default, |slot| {
             let column = &self.columns[slot.column];
             let cells = self.rows.iter().map(|row| &*row[slot.column].text);
             let rivals = column.rivals.iter().map(String::as_str);
-            told_apart(cells.chain(rivals), slot.width, column.cut())
+            let forms = told_apart(cells.clone().chain(rivals), slot.width, column.cut());
+            let widths = cells.filter_map(|text| Some(forms.get(text)?.width()));
+            slot.width = widths.fold(slot.width, usize::max);
+            forms
         });
         if headings.iter().any(|cell| !cell.text.is_empty()) {
             self.write_line(out, &slots, &headings, &forms)?;

@@ -279,6 +279,10 @@ impl<'t> StepJson<'t> {
     pub(crate) fn with(self, watched: Watched) -> Self {
         StepJson { watched, ..self }
     }
+
+    pub(crate) fn at(self, source: Option<&'t Source>) -> Self {
+        StepJson { source, ..self }
+    }
 }
 
 /// A call without its steps.
@@ -353,10 +357,9 @@ pub fn call(call: Call<'_>) -> impl Serialize {
     let times = call.times();
     let step = move |step: Step| {
         let watched = call.watched(Repeat::once(step.position));
-        StepJson {
-            source: call.source_at(step.position),
-            ..StepJson::new(call.trace, &step, times.share_of_step(&step)).with(watched)
-        }
+        StepJson::new(call.trace, &step, times.share_of_step(&step))
+            .with(watched)
+            .at(call.source_at(step.position))
     };
     let steps = Streamed::new(call.steps().map(step));
     extended(CallJson::new(call, &times), "steps", steps)

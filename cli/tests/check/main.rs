@@ -3,6 +3,7 @@
 mod bad_input;
 mod gate;
 mod identity;
+mod python;
 mod ranges;
 mod reports;
 mod rules;

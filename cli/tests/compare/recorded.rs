@@ -197,3 +197,20 @@ fn bad_usage_names_its_cause() {
         assert!(stderr.contains(cause), "{stderr}");
     }
 }
+
+#[test]
+fn phases_that_are_not_equally_many_are_shown_and_not_judged() {
+    let traces = [
+        "calls/unmarked-benchmark",
+        "calls/unmarked-steady_benchmark",
+    ];
+    let pairs = report(&traces)["calls"][2]["diffs"][0]["phases"].clone();
+    let spans = Vec::from_iter(pairs.as_array().unwrap().iter().map(|it| &it["span"]));
+    assert_eq!(spans, [&Value::Null; 4]);
+    assert!(text(&traces, &[]).contains("48.6–209.3 µs in 4 phases"));
+    let split = text(&[traces[0]; 2], &["--split"]);
+    assert!(
+        split.contains("in 3 phases") && split.contains("×120"),
+        "{split}"
+    );
+}

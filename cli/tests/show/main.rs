@@ -2,6 +2,8 @@
 
 mod calls;
 mod graphs;
+mod programs;
+mod python;
 mod views;
 
 use std::path::PathBuf;
@@ -44,4 +46,19 @@ fn kernels(call: &Value) -> impl Iterator<Item = &Value> {
     list(call, "steps")
         .iter()
         .filter(|step| step["kind"] == "kernel")
+}
+
+fn first_screen(name: &str) -> String {
+    Vec::from_iter(show(name, &[]).lines().take(40)).join("\n")
+}
+
+/// The first call of this name.
+fn named<'v>(report: &'v Value, name: &str) -> &'v Value {
+    let mut calls = list(report, "calls").iter();
+    calls.find(|call| call["name"] == name).expect(name)
+}
+
+#[track_caller]
+fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "no {part:?} in:\n{text}");
 }

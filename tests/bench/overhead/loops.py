@@ -17,7 +17,11 @@ from .tracers import LABELS, PROFILERS, BenchError, Files, Tracer
 
 GRAPH_WORKLOADS = ["graph", "branches", "update", "large_update"]
 CUDA_WORKLOADS = ["empty", "threads", "small_sorts", *GRAPH_WORKLOADS, "large_sorts"]
-TORCH_WORKLOADS = ["torch", "torch_deep"]
+# Short loops that differ in their Python frames alone, and how often they run for each round.
+FRAME_WORKLOADS = ["torch_shallow", "torch_deep"]
+SHORT_ROUNDS = 4
+FRAME_CONFIGURATIONS = ["untraced", "kernels", "stacks", "profiler-stacks"]
+TORCH_WORKLOADS = ["torch", *FRAME_WORKLOADS]
 TORCH_PROGRAM = [sys.executable, str(Path(__file__).with_name("torch_loop.py"))]
 # One process can be steadily faster than the next, so they are all restarted this often.
 ROUNDS_A_PROCESS = 3
@@ -67,9 +71,14 @@ class Loops:
             files = self.fresh_files()
             tracers = [Tracer(n, files, pin_cupti=True) for n in names if n not in PROFILERS]
             self.take_turns(tracers, [files.workloads], cuda, rounds)
-        if torch := [workload for workload in workloads if workload in TORCH_WORKLOADS]:
+        if "torch" in workloads:
             files = self.fresh_files()
-            self.take_turns([Tracer(name, files) for name in names], TORCH_PROGRAM, torch, rounds)
+            self.take_turns([Tracer(n, files) for n in names], TORCH_PROGRAM, ["torch"], rounds)
+        if short := [workload for workload in workloads if workload in FRAME_WORKLOADS]:
+            files = self.fresh_files()
+            tracers = [Tracer(name, files) for name in names if name in FRAME_CONFIGURATIONS]
+            more = range(SHORT_ROUNDS * rounds.start, SHORT_ROUNDS * rounds.stop)
+            self.take_turns(tracers, TORCH_PROGRAM, short, more)
 
     def fresh_files(self) -> Files:
         scratch = Path(tempfile.mkdtemp(dir=self.files.scratch))
@@ -145,13 +154,12 @@ class Loops:
         return [(ours - theirs) * 1e6 / self.operations[workload] for ours, theirs in pairs]
 
     def judge_python_frames(self) -> None:
-        """The two workloads have the same native stack, and differ in their Python frames alone."""
-        if all(workload in self.times for workload in TORCH_WORKLOADS):
-            shallow, deep = (self.added(name, "stacks", "kernels") for name in TORCH_WORKLOADS)
-            added = [more - less for less, more in zip(shallow, deep, strict=True)]
-            self.results.add(
-                "µs that 50 Python frames add to a launch", added, Target("at most", 2)
-            )
+        """Both loops run in one process, so that its own speed cancels."""
+        if all(workload in self.times for workload in FRAME_WORKLOADS):
+            shallow, deep = (self.times[name].get("stacks", {}) for name in FRAME_WORKLOADS)
+            added = [(deep[n] - shallow[n]) * 1e6 / self.operations["torch_deep"] for n in deep]
+            measure = "µs that 50 Python frames add to a launch"
+            self.results.add(measure, added, Target("at most", 2))
 
 
 def targets(workload: str) -> list[tuple[str, str, Target | None]]:

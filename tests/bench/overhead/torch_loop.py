@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-ITERATIONS = {"one_kernel": 1, "torch": 20_000, "torch_deep": 20_000}
+ITERATIONS = {"one_kernel": 1, "torch": 20_000, "torch_shallow": 1500, "torch_deep": 1500}
 DEEP_FRAMES = 50
 
 

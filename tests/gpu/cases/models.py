@@ -1,6 +1,6 @@
 """Ordinary PyTorch programs.
 
-With --profiler, a scenario runs under torch.profiler and prints each kernel's operators.
+With --profiler, a scenario runs under torch.profiler and prints each kernel's operator.
 """
 
 import json
@@ -14,6 +14,7 @@ from torch.cuda import nvtx
 
 TOKENS = 12
 STEPS = 6
+NODE = "autograd::engine::evaluate_function: "
 
 
 class Block(nn.Module):
@@ -137,25 +138,27 @@ def annotated() -> None:
     torch.cuda.synchronize()
 
 
-def operator_names() -> None:
-    print(json.dumps({"operators": torch._C._dispatch_get_all_op_names()}))
-
-
 def print_operators(profile: Any) -> None:
-    """Each kernel in order of launch, with the operators around it from the outermost."""
-    parents = {event.id: event for event in profile.events() if event.kernels}
+    """Each kernel in order of launch, with the outermost operator or autograd node around it."""
     events = profile.profiler.kineto_results.events()
-    kernels = [event for event in events if event.device_type().name == "CUDA"]
-    rows = []
-    for kernel in sorted(kernels, key=lambda event: event.correlation_id()):
-        if kernel.name().startswith(("Memcpy", "Memset")) or kernel.is_user_annotation():
-            continue
-        around, event = [], parents.get(kernel.linked_correlation_id())
-        while event:
-            around.insert(0, event.name)
-            event = event.cpu_parent
-        rows.append({"kernel": kernel.name(), "operators": around})
-    print(json.dumps({"kernels": rows}))
+    host = [event for event in events if event.device_type().name == "CPU"]
+    nodes = {event.name().removeprefix(NODE) for event in host if event.name().startswith(NODE)}
+    operators = [e for e in host if e.name().startswith("aten::") or e.name() in nodes]
+    latest: dict[int, Any] = {}
+    outermost = {}
+    for event in sorted(operators, key=lambda event: (event.start_ns(), -event.duration_ns())):
+        outer = latest.get(event.start_thread_id())
+        if outer is None or outer.start_ns() + outer.duration_ns() <= event.start_ns():
+            outer = latest[event.start_thread_id()] = event
+        outermost[event.correlation_id()] = outer.name().removeprefix("torch::autograd::")
+    kernels = [
+        {"operator": outermost.get(event.linked_correlation_id())}
+        for event in sorted(events, key=lambda event: event.correlation_id())
+        if event.device_type().name == "CUDA"
+        and not event.name().startswith(("Memcpy", "Memset"))
+        and not event.is_user_annotation()
+    ]
+    print(json.dumps({"kernels": kernels}))
 
 
 if __name__ == "__main__":

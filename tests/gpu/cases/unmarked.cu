@@ -60,6 +60,11 @@ void measure(const std::vector<State>& states) {
 // The first three states differ in time alone, and the last two in little but their grid.
 void benchmark() { measure({{45, 128, 300}, {31, 128, 400}, {192, 128, 100}, {187, 512, 120}}); }
 
+// Its second state is slower, and each has other counts.
+void changed_benchmark() {
+  measure({{45, 128, 100}, {90, 128, 150}, {192, 128, 400}, {187, 512, 50}});
+}
+
 void steady_benchmark() { measure({{31, 128, 3000}}); }
 
 void beside_a_forgotten_stream() {
@@ -125,7 +130,7 @@ void profiler_window() {
 int main(int argc, char** argv) {
   return run_scenario(
       argc, argv,
-      {SCENARIO(benchmark), SCENARIO(steady_benchmark), SCENARIO(beside_a_forgotten_stream),
-       SCENARIO(uneven_turns), SCENARIO(numbered_requests), SCENARIO(on_a_worker),
-       SCENARIO(profiler_window)});
+      {SCENARIO(benchmark), SCENARIO(changed_benchmark), SCENARIO(steady_benchmark),
+       SCENARIO(beside_a_forgotten_stream), SCENARIO(uneven_turns), SCENARIO(numbered_requests),
+       SCENARIO(on_a_worker), SCENARIO(profiler_window)});
 }

@@ -12,7 +12,12 @@ def shared():
     cuda.cuCtxSynchronize()
 
 
-def test_waits(shared):
+@pytest.fixture
+def own():
+    cuda.cuLaunchKernel(*arguments("ramp"))
+
+
+def test_waits(shared, own):
     cuda.cuLaunchKernel(*arguments("total"))
     cuda.cuCtxSynchronize()
 

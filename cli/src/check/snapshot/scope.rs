@@ -7,7 +7,9 @@ use super::observe::Observed;
 use super::waits::{self, Listed};
 use crate::check::place::Place;
 use crate::check::step::Step;
+use crate::check::test_names::PYTEST;
 use crate::model::{Interner, PATH_SEPARATOR, Text};
+use crate::names::calls::FIXTURES;
 use crate::select::Selection;
 
 #[derive(Clone, Copy)]
@@ -34,8 +36,12 @@ impl Scope<'_> {
     pub fn meet(self, listed: &Sections, run: &Observed, steps: &mut Interner<Step>) -> Meeting {
         let reached = Reached::new(run);
         let tests: BTreeSet<&Text> = run.sections.keys().map(|key| &key.program).collect();
-        let has_run =
-            |key: &Key| (self.by_test && tests.contains(&key.program)) || reached.surrounds(key);
+        let is_one_test = |key: &Key| self.by_test && &*key.program != PYTEST;
+        let is_in_fixture = |key: &Key| key.title.starts_with(FIXTURES);
+        let has_run = |key: &Key| {
+            (is_one_test(key) && tests.contains(&key.program))
+                || (!is_in_fixture(key) && reached.surrounds(key))
+        };
         let is_judged = |key: &Key| {
             reached.has(key)
                 || (self
@@ -46,8 +52,10 @@ impl Scope<'_> {
         let listed = self.under_the_run_s_name(listed, &run.sections);
         let (judged, kept): (Sections, Sections) = listed.partition(|(key, _)| is_judged(key));
 
-        // Outside all ranges, nothing says which test made a call.
-        let is_shared = |key: &Key| self.subset && !self.by_test && key.path().is_empty();
+        // In a fixture or outside all ranges, nothing says which test made a call.
+        let is_shared = |key: &Key| {
+            self.subset && !is_one_test(key) && (key.path().is_empty() || is_in_fixture(key))
+        };
         let (mut found, mut doubtful) = (run.sections.clone(), Vec::new());
         for (key, section) in found.iter_mut().filter(|(key, _)| is_shared(key)) {
             if judged

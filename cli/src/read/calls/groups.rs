@@ -8,7 +8,7 @@ use super::naming::Trail;
 use super::open::{Label, OpenCall};
 use super::order::{Covered, Order, Queue, Reach};
 use super::thread::ThreadId;
-use crate::model::{Edition, FoundBy, Id, Span, Work};
+use crate::model::{FoundBy, Id, Span, Work};
 use crate::read::builder::Builder;
 use crate::read::sink::OpenInstance;
 
@@ -163,7 +163,6 @@ pub struct Submission {
     /// The time in queries since the thread's last operation.
     pub queries: u64,
     pub trail: Trail,
-    pub edition: Edition,
 }
 
 fn listings(order: &Order, thread: ThreadId, stream: u32, time: u64) -> [Listing; 2] {
@@ -178,7 +177,7 @@ impl Group {
     /// A group that is yet to take `first`.
     pub fn new(builder: &mut Builder<'_>, first: &Submission) -> Self {
         builder.log.has_unmarked_work = true;
-        let name = builder.tables.name_of(first.work, first.edition);
+        let name = builder.tables.name_of(first.work);
         Group {
             call: OpenCall::new(Label {
                 inferred: true,
@@ -199,7 +198,7 @@ impl Group {
         }
         if !self.has_kernel && builder.tables.work(next.work).launch().is_some() {
             self.has_kernel = true;
-            self.call.label.name = builder.tables.name_of(next.work, next.edition);
+            self.call.label.name = builder.tables.name_of(next.work);
         }
         self.call.add(builder, next.host)
     }

@@ -134,8 +134,11 @@ impl ScriptWriter {
         }
         // The graph's own call is named after its first unmarked kernel.
         let mut unmarked = (self.steps.iter()).filter(|it| self.parts[it.part as usize].is_none());
-        let name = match unmarked.find_map(|step| tables.kernel_of(step.work)) {
-            Some(kernel) => format!("graph: {}", kernel.names.base_name),
+        let name = match unmarked.find(|step| tables.kernel_of(step.work).is_some()) {
+            Some(step) => {
+                let kernel = tables.name_of(step.work);
+                format!("graph: {}", tables.names.table[kernel])
+            }
             None => "graph".to_owned(),
         };
         let open = self.open_ranges.into_iter();

@@ -173,7 +173,7 @@ impl<'a> Stacks<'a> {
             Some(last) if seen.python > 0 && !functions::is_telling(last) => {
                 let mut line = self.found(tables, &seen, seen.python, "");
                 line.is_unnamed = key.kernel.is_none();
-                line.name = work.map_or(line.name, |work| tables.name_of(work, request.edition));
+                line.name = work.map_or(line.name, |work| tables.name_of(work));
                 Some(line)
             }
             Some(_) => {

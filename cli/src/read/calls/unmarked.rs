@@ -67,7 +67,6 @@ impl Grouper<'_> {
             host: op.host,
             queries: std::mem::take(queries),
             trail: self.threads[thread].ranges.root(),
-            edition: self.request.edition,
         };
         let is_stray = |span: &Span| (span.start..=span.end).contains(&op.host.end);
         if self.strays.get(&stream).is_some_and(is_stray) {
@@ -103,7 +102,6 @@ impl Grouper<'_> {
             host: op.host,
             queries: 0,
             trail: thread.ranges.root(),
-            edition: self.request.edition,
         };
         let is_alone = follows_none || thread.is_in(TestKind::Fixtures);
         let mut group = is_alone.then(|| Group::new(builder, &submission))?;

@@ -303,7 +303,8 @@ impl Folder<'_> {
         });
         self.turns.count(&measured.totals, 1);
         if tables.origins.table[origin].found_by != FoundBy::Nvtx {
-            self.turns.mark(*id, origin);
+            let thread = recorder.outline.site.map(|site| site.thread);
+            self.turns.mark(*id, origin, thread);
         }
         let call = &mut summary.calls[*id];
         if !is_first {
@@ -364,7 +365,7 @@ impl Folder<'_> {
         let Some(site) = outline.site else { return };
         for row in steps.rows() {
             let (work, host, gpu) = (row.work(), end.host, None);
-            let name = tables.name_of(work, self.request.edition);
+            let name = tables.name_of(work);
             let origin = tables.origins.table[end.origin];
             let origin = tables.origins.id(Origin { name, ..origin });
             for _ in 0..row.executions() {

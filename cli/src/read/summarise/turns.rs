@@ -3,8 +3,6 @@
 //! A call that is made once a turn has the same work between each two of its instances. So it is
 //! enough to count what happens between them, for each call, and no sequence has to be kept.
 
-use std::cmp::Reverse;
-
 use crate::model::summary::CallData;
 use crate::model::{Bounds, Id, Loop, Origin, Process, Totals};
 
@@ -36,6 +34,11 @@ struct Kind {
 struct Recurrence {
     last: Done,
     stretches: u64,
+    thread: Option<u32>,
+    /// Another thread makes the call too, so its instances are not the turns of one loop.
+    is_shared: bool,
+    /// The work of the latest stretch.
+    latest: Done,
     kinds: Vec<Kind>,
 }
 
@@ -55,6 +58,7 @@ struct Candidate {
     exact: u64,
     alike: u64,
     unlike: u64,
+    turns: u64,
 }
 
 impl Done {
@@ -73,10 +77,10 @@ impl Done {
         self.kernels + self.memsets + self.copies + self.syncs
     }
 
-    /// Within a quarter of its operations, or one operation.
+    /// Within a quarter of its operations and of its kernels, or within one.
     fn is_near(self, other: Done) -> bool {
-        let (ours, theirs) = (self.operations(), other.operations());
-        ours.abs_diff(theirs) <= (ours / 4).max(1)
+        let near = |ours: u64, theirs: u64| ours.abs_diff(theirs) <= (ours / 4).max(1);
+        near(self.operations(), other.operations()) && near(self.kernels, other.kernels)
     }
 }
 
@@ -94,7 +98,7 @@ impl Turns {
 
     /// An instance of an unmarked call has just been counted.
     #[inline]
-    pub fn mark(&mut self, call: Id<CallData>, origin: Id<Origin>) {
+    pub fn mark(&mut self, call: Id<CallData>, origin: Id<Origin>, thread: Option<u32>) {
         let places = [
             (&mut self.by_call, call.index()),
             (&mut self.by_origin, origin.index()),
@@ -104,12 +108,16 @@ impl Turns {
                 recurrences.resize_with(at + 1, || None);
             }
             match &mut recurrences[at] {
-                Some(known) => known.add(self.done),
+                Some(known) if known.thread == thread => known.add(self.done),
+                Some(known) => known.is_shared = true,
                 none => {
                     let (last, stretches, kinds) = (self.done, 0, Vec::new());
                     *none = Some(Box::new(Recurrence {
                         last,
                         stretches,
+                        thread,
+                        is_shared: false,
+                        latest: Done::default(),
                         kinds,
                     }));
                 }
@@ -134,13 +142,18 @@ impl Turns {
         let shortest = candidates.iter().map(|it| it.each);
         let shortest = shortest.min_by_key(|each| each.operations())?;
         candidates.retain(|it| shortest.is_near(it.each));
-        // A call that is also made just before the loop would add a turn.
-        let found = (candidates.iter()).max_by_key(|it| (it.exact, Reverse(it.alike)))?;
+        // A call may be missing from the first turn. One that is also made just before the loop
+        // adds a turn, for which there were not enough kernels.
+        let likelihood = |it: &&Candidate| {
+            let is_possible = it.turns.saturating_mul(it.kernels.min) <= self.done.kernels;
+            (it.exact, is_possible, it.turns)
+        };
+        let found = candidates.iter().max_by_key(likelihood)?;
 
         let each = found.each;
         (each.calls > 1 || found.kernels.varies()).then_some(Loop {
             process,
-            turns: found.alike + 1,
+            turns: found.turns,
             calls: each.calls,
             kernels: each.kernels,
             kernels_range: found.kernels,
@@ -156,6 +169,7 @@ impl Recurrence {
     fn add(&mut self, done: Done) {
         self.stretches += 1;
         let work = done.since(std::mem::replace(&mut self.last, done));
+        self.latest = work;
         if let Some(kind) = self.kinds.iter_mut().find(|kind| kind.work == work) {
             kind.exact += 1;
         } else if self.kinds.len() < KINDS {
@@ -177,12 +191,21 @@ impl Recurrence {
         let near = || self.kinds.iter().filter(|it| usual.work.is_near(it.work));
         let alike: u64 = near().map(|kind| kind.exact + kind.near).sum();
         let unlike = self.stretches - alike;
-        (alike + 1 >= LEAST_TURNS && alike >= 3 * unlike).then(|| Candidate {
+        // An unlike stretch at either end leads from or to an instance outside the loop, unless it
+        // is a first turn that has some setting up to do.
+        let (first, length) = (self.kinds[0].work, usual.work.operations());
+        let sets_up = (length..=2 * length).contains(&first.operations());
+        let outside = [
+            !usual.work.is_near(first) && !sets_up,
+            !usual.work.is_near(self.latest),
+        ];
+        (!self.is_shared && alike + 1 >= LEAST_TURNS && alike >= 3 * unlike).then(|| Candidate {
             each: usual.work,
             kernels: near().map(|it| it.kernels).fold(usual.kernels, including),
             exact: usual.exact,
             alike,
             unlike,
+            turns: self.stretches + 1 - outside.map(u64::from).iter().sum::<u64>(),
         })
     }
 }

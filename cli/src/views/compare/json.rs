@@ -147,7 +147,9 @@ impl<'t> Serialize for Blocks<'t> {
             } = facts?;
             Some(PlacedStep {
                 position: step.position,
-                step: StepJson::new(trace, &step, times[side].share_of_step(&step)).with(watched),
+                step: StepJson::new(trace, &step, times[side].share_of_step(&step))
+                    .with(watched)
+                    .at([self.0.old, self.0.new][side].source_at(step.position)),
             })
         };
         let line = |([old, new], (line, time)): ([Option<StepFacts<'t>>; 2], (Line, _))| LineJson {

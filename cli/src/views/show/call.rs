@@ -62,7 +62,7 @@ pub(super) fn write(
     steps::write(document, call, &times, !phases.is_empty(), layout)?;
     let shown = document.layout.top(&family.variants, VARIANTS_SHOWN);
     for variant in shown {
-        let (count, differences) = (variant.call.count(), variant.differences());
+        let (count, differences) = (variant.call.count(), variant.differences(call));
         let span =
             (variant.call.span()).map(|span| format!("; span {}", units::duration(span.median)));
         let (count, span) = (units::times(count), span.unwrap_or_default());
@@ -150,9 +150,11 @@ fn time_line(call: Call<'_>, times: &CallTimes, details: bool) -> String {
 pub fn origin_line(call: Call<'_>) -> Option<String> {
     let sources: Vec<String> = call.sources().iter().map(ToString::to_string).collect();
     let (path, launched) = (call.path(), call.launched_from());
+    let own = [&path[..], &[call.name()]].concat();
+    let is_inside = |from: &[&str]| from.len() > own.len() && from.starts_with(&own);
     let elsewhere = launched
         .iter()
-        .filter(|from| !from.is_empty() && **from != path);
+        .filter(|from| !from.is_empty() && **from != path && !is_inside(from));
     let elsewhere: Vec<String> = elsewhere.map(|from| from.join(PATH_SEPARATOR)).collect();
     let parts = [("at", sources), ("launched from", elsewhere)];
     let parts: Vec<String> = parts

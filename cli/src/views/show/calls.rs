@@ -66,9 +66,9 @@ fn write<'t>(
             "The {shown} largest of {all} distinct calls; {how}, and --only GLOB selects."
         ))?;
     }
-    if !trace.summary.loops.is_empty() && !layout.all {
+    if let Some(found) = trace.summary.loops.first().filter(|_| !layout.all) {
         // What came before the loop must not keep its turns off the first screen.
-        launching.sort_by_key(|family| family.count() == 1);
+        launching.sort_by_key(|family| family.count() < found.turns / 2);
     }
     let several_programs = trace.programs().len() > 1;
     let detailed = if layout.details { shown } else { 0 };

@@ -170,7 +170,7 @@ impl<'t> Variant<'t> {
     }
 
     /// `adds fill after step 3`, and so on for each place where it is unlike the usual call.
-    pub fn differences(&self) -> Vec<String> {
+    pub fn differences(&self, usual: Call<'t>) -> Vec<String> {
         let name = |call: Call, position| call.trace.works[call.work_at(position)].name(call.trace);
         let (mut old, mut new, mut found) = (0, 0, Vec::new());
         for gap in self.edits.split(|&edit| edit == Edit::Keep) {
@@ -185,6 +185,15 @@ impl<'t> Variant<'t> {
             let steps = match removed {
                 1 => format!("step {}", old + 1),
                 _ => format!("steps {}–{}", old + 1, old + removed),
+            };
+            let launch = |call: Call<'t>, at| call.trace.works[call.work_at(at)].launch();
+            let both = (removed == 1 && gap.len() == 2)
+                .then(|| launch(usual, old).zip(launch(self.call, new)));
+            let added = match both.flatten() {
+                Some((was, is)) if was.kernel == is.kernel => {
+                    Some(format!("block {}", units::dim3(is.block)))
+                }
+                _ => added,
             };
             found.extend(match (removed, added) {
                 (0, None) => None,

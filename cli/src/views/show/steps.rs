@@ -5,7 +5,7 @@ use std::io;
 use rustc_hash::FxHashSet;
 
 use super::Layout;
-use crate::model::{Call, CallTimes, Source};
+use crate::model::{Call, CallTimes, Kernel, Source};
 use crate::render::{Cell, Column, Document, Table, style, units};
 use crate::views::columns::{self, StepColumn, StepFacts};
 use crate::views::words;
@@ -15,8 +15,8 @@ const STEPS_SHOWN: usize = 40;
 /// Cells of the timeline, and the fewest that it shrinks to so that names stay whole.
 const BAR: usize = 8;
 const LEAST_BAR: usize = 4;
-/// Kernels of other calls that a cut name is kept apart from.
-const MAX_RIVALS: usize = 256;
+/// The trace's first kernels that a cut name is kept apart from.
+const MAX_RIVALS: usize = 2000;
 
 /// A step with its place in the table.
 struct Row<'t> {
@@ -84,7 +84,7 @@ pub fn write<'t>(
 /// in the heading, to leave room for the names.
 struct Names<'t> {
     shared_arguments: &'t str,
-    /// The trace's other instances of its kernels' templates.
+    /// The names in other tables that might be cut to one of its own.
     rivals: Vec<String>,
 }
 
@@ -97,18 +97,19 @@ impl<'t> Names<'t> {
             && arguments[0].starts_with('<')
             && arguments.iter().all(|one| *one == arguments[0]);
         let shared_arguments = if is_shared { arguments[0] } else { "" };
-        let own = Vec::from_iter(rows.iter().filter_map(|row| row.facts.kernel()));
-        let templated = own.iter().filter(|it| it.name.contains('<') && !is_shared);
-        let bases = FxHashSet::from_iter(templated.map(|it| &it.names.base_name));
-        let all =
-            (rows.first().filter(|_| !bases.is_empty())).map(|it| it.facts.trace.kernels.values());
-        let rivals = all
-            .into_iter()
-            .flatten()
-            .filter(|it| bases.contains(&it.names.base_name));
+        let own = rows.iter().filter_map(|row| row.facts.kernel());
+        let starts = FxHashSet::from_iter(own.map(start_of));
+        let all = rows
+            .first()
+            .map_or(&[][..], |it| it.facts.trace.kernels.values());
+        let rivals = (all.iter().take(MAX_RIVALS)).filter(|it| starts.contains(start_of(it)));
+        let as_shown = |it: &Kernel| match it.name.strip_prefix(&it.names.base_name) {
+            Some(arguments) if is_shared => format!("step {arguments}"),
+            _ => it.name.clone(),
+        };
         Names {
             shared_arguments,
-            rivals: rivals.take(MAX_RIVALS).map(|it| it.name.clone()).collect(),
+            rivals: rivals.map(as_shown).collect(),
         }
     }
 
@@ -123,6 +124,11 @@ impl<'t> Names<'t> {
         let short = label.strip_suffix(self.shared_arguments);
         short.unwrap_or(&label).to_owned()
     }
+}
+
+/// What is left of a name however it is cut.
+fn start_of(kernel: &Kernel) -> &[u8] {
+    &kernel.name.as_bytes()[..kernel.name.len().min(8)]
 }
 
 fn fitted(rows: &[Row<'_>], times: &CallTimes, width: usize) -> Table {

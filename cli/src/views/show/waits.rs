@@ -28,6 +28,8 @@ struct Line<'t> {
     count: u64,
     total_ns: u64,
     time_ns: Option<Stats>,
+    #[serde(skip)]
+    is_python: bool,
 }
 
 /// The waits of these calls and, with `loose`, those of no call. The longest in all come first.
@@ -51,6 +53,7 @@ fn lines<'t>(trace: &'t Trace, calls: &[Call<'t>], loose: bool) -> Vec<Line<'t>>
         via: inner.filter(|_| inner != own).map(|id| &trace.sources[id]),
         cause,
         calls,
+        is_python: inner.is_some(),
         count: times.count(),
         total_ns: times.sum().unwrap_or(0),
         time_ns: Stats::apart(&Samples::default(), &times),
@@ -102,7 +105,11 @@ pub fn in_short<'t>(
         return Ok(());
     }
     let mut lines = lines(trace, calls, calls.len() == trace.calls().len());
-    lines.sort_by_key(|line| Reverse(line.count));
+    lines.retain(|line| line.is_python);
+    // A line may wait in every turn, or between each two.
+    let turns = trace.summary.loops.first().map_or(1, |it| it.turns);
+    let is_in_loop = |count: u64| count.is_multiple_of(turns) || count.is_multiple_of(turns - 1);
+    lines.sort_by_key(|line| Reverse((is_in_loop(line.count), line.count)));
     let shown = document.layout.top(&lines, LINES_IN_SHORT);
     document.table_apart(&table(shown, false))?;
     if let more @ 1.. = (lines.len() - shown.len()) as u64 {
@@ -114,10 +121,19 @@ pub fn in_short<'t>(
 
 fn table(lines: &[Line<'_>], in_full: bool) -> Table {
     let optional = |heading| Column::left(heading).optional();
-    let has = |part: usize| lines.iter().any(|line| !place(line)[part].is_empty());
+    let place = |line: &Line<'_>| match in_full {
+        true => place(line),
+        false => [line.source, line.via].map(|it| it.map_or(String::new(), Source::to_string)),
+    };
+    let width = |part: usize| lines.iter().map(|line| place(line)[part].len()).max();
+    let column = |part: usize, heading| {
+        let column = Column::left(if width(part) > Some(0) { heading } else { "" });
+        let is_wider = (width(part), part) > (width(1 - part), 1 - part);
+        if is_wider { column.flexible() } else { column }
+    };
     let columns = [
-        Column::left(if has(0) { "waits at" } else { "" }),
-        Column::left(if has(1) { "through" } else { "" }).flexible(),
+        column(0, "waits at"),
+        column(1, "through"),
         Column::right("count"),
         Column::right("total"),
         Column::right("median").optional(),

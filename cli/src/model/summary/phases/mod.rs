@@ -320,13 +320,22 @@ impl Run {
         (self.grids != other.grids, time)
     }
 
-    /// Whether it is a brief disturbance in the steady work that goes on around it.
-    fn interrupts(&self, before: &Run, after: &Run) -> bool {
-        let time = |run: &Run| run.spans.sum().unwrap_or(0);
-        self.grids == before.grids
-            && self.count * 20 < before.count + after.count
-            && time(self) < time(before) / 5 + time(after) / 5
-            && !before.differs_from(after)
+    /// Whether it is a brief disturbance of the steady work around it: a slow stretch between two
+    /// runs that are alike, or one that has no speed of its own, as while a program warms up.
+    fn disturbs(&self, before: Option<&Run>, after: Option<&Run>) -> bool {
+        let around = || before.into_iter().chain(after);
+        let count: u64 = around().map(|run| run.count).sum();
+        if self.count * 20 >= count || around().all(|run| run.grids != self.grids) {
+            return false;
+        }
+        let is_erratic =
+            (self.spans.percentiles([10, 80])).is_some_and(|[low, high]| high > low + low / 2);
+        let fifth = |run: &Run| run.spans.sum().unwrap_or(0) / 5;
+        let is_brief = self.spans.sum().unwrap_or(0) < around().map(fifth).sum();
+        let resumes = before
+            .zip(after)
+            .is_some_and(|(before, after)| !before.differs_from(after));
+        is_erratic || (is_brief && resumes)
     }
 }
 
@@ -337,7 +346,7 @@ fn without_noise(runs: Vec<Run>) -> Vec<Run> {
     let is_short = |run: &Run| run.count < SHORT && run.count * 4 < longest;
     let runs = join_alike(dissolve(runs, |_, run, _| is_short(run)));
     join_alike(dissolve(runs, |before, run, after| {
-        (before.zip(after)).is_some_and(|(before, after)| run.interrupts(before, after))
+        run.disturbs(before, after)
     }))
 }
 

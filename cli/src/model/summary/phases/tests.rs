@@ -72,6 +72,7 @@ fn outliers_bursts_and_warming_up_are_no_phases() {
             steady(3),
         ],
         vec![steady(1500), (25, 60.0, 4), steady(1500)],
+        vec![(4, 900.0, 4), (4, 90.0, 4), (4, 400.0, 4), steady(4000)],
         vec![(100, 1.0, 4), (100, 1.8, 4)],
     ];
     for case in disturbed {
