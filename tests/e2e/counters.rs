@@ -75,6 +75,13 @@ fn a_late_call_that_begins_like_an_earlier_one_is_measured_whole() {
 }
 
 #[test]
+fn a_step_whose_grid_is_never_the_same_is_measured() {
+    let turn = |power| format!("range f [ grid {} launch alpha ] ", 1 << power);
+    let trace = counted(&String::from_iter((0..8).map(turn)));
+    assert_eq!(figures(trace.call("f"), "samples"), json!([3]));
+}
+
+#[test]
 fn loops_are_measured_without_ranges_and_with_numbered_ones() {
     for text in [
         "repeat 50 [ launch alpha ]",

@@ -1,5 +1,8 @@
 //! Graphs: a replay counts under the call that was captured, with or without GPU records.
 
+use launchtrace_format::Record;
+use launchtrace_format::source::{Reader, Source};
+
 use crate::sandbox::{Sandbox, script};
 
 /// Checks a program with timing and without, which must agree.
@@ -65,6 +68,37 @@ fn replays_after_an_update_show_the_new_work() {
             "new replay x2: charlie bravo",
         ],
     );
+}
+
+#[test]
+fn an_update_journals_only_the_nodes_that_changed() {
+    let graph = |name, middle| {
+        format!(
+            "capture {name} [ repeat 50 [ launch alpha ] launch {middle} repeat 50 [ launch alpha ] ]"
+        )
+    };
+    let graphs = [
+        graph("g", "bravo"),
+        graph("same", "bravo"),
+        graph("other", "charlie"),
+    ]
+    .join(" ");
+    let trace = script(&format!(
+        "{graphs} replay g repeat 9 [ update g same ] replay g update g other replay g"
+    ));
+    let source = Source::open(&trace.is_exact(303).sandbox.path("out.ltrace")).unwrap();
+    let (part, mut nodes) = (&source.processes[0], 0);
+    let reader = Reader::new(part, &|| ()).unwrap();
+    for mut records in part.lanes().map(|lane| reader.lane(lane)) {
+        while records.next_time().is_some() {
+            let is_node = matches!(
+                records.take(),
+                Some((_, Record::GraphNode { .. } | Record::NodeChanged { .. }))
+            );
+            nodes += u64::from(is_node);
+        }
+    }
+    assert_eq!(nodes, 101 + 1);
 }
 
 #[test]

@@ -93,6 +93,20 @@ fn phases_still_show() {
 }
 
 #[test]
+fn grids_that_follow_the_data_thin_out_and_a_new_size_is_timed() {
+    let turn = |grid| format!("grid {grid} repeat 4 [ {SORT} ] ");
+    let turns = String::from_iter((1000..2000).map(turn));
+    let trace = sampled(&format!("{turns} grid 5 {SORT}"), 12_003);
+    assert!(timed_share(&trace) < 0.15, "{}", timed_share(&trace));
+    let split = trace.with(&["--split"]);
+    let last = list(&split.report["calls"]).last().unwrap();
+    assert!(
+        last["count"] == 1 && last["span_ns"]["first"].is_u64(),
+        "{last}"
+    );
+}
+
+#[test]
 fn no_step_of_a_loop_is_passed_over_for_good() {
     let calls: String = ('a'..='p')
         .map(|name| format!("range {name} [ repeat 8 [ launch alpha ] ] "))

@@ -19,20 +19,27 @@ pub fn mix(seed: u64, value: impl Hash) -> u64 {
     hasher.finish()
 }
 
+/// One of four classes for each power of two. Sizes that follow the data are ever new, and their
+/// classes are not.
+#[inline]
+pub fn size_class(size: u64) -> u32 {
+    (size as i64 as f32).to_bits() >> 21
+}
+
 /// One thing by two hashes. A number in a range's name may be a size, or only count the turns of a
-/// loop, so it is hashed both ways.
+/// loop, so it is hashed both ways. A launch is hashed with and without the classes of its sizes.
 #[derive(Clone, Copy, Default)]
 pub struct Key {
     pub exact: u64,
-    pub unnumbered: u64,
+    pub coarse: u64,
 }
 
 impl Key {
     #[inline]
-    fn then(self, value: u64) -> Key {
+    fn then(self, next: Key) -> Key {
         Key {
-            exact: mix(self.exact, value),
-            unnumbered: mix(self.unnumbered, value),
+            exact: mix(self.exact, next.exact),
+            coarse: mix(self.coarse, next.coarse),
         }
     }
 }
@@ -72,7 +79,7 @@ pub struct Sighting {
     /// The launch within its ranges, wherever in them it comes.
     pub anywhere: u64,
     /// The same, with the launch before it in its call.
-    pub after_previous: u64,
+    pub after_previous: Key,
     /// The launch together with those before it in its call, unless they are too many.
     pub in_sequence: Option<Key>,
     /// The launches before it in its call.
@@ -93,17 +100,14 @@ impl Place {
             return around.path;
         }
         let exact = mix(u64::from(range.domain), name);
-        let unnumbered = if name.iter().any(u8::is_ascii_digit) {
+        let coarse = if name.iter().any(u8::is_ascii_digit) {
             name.split(u8::is_ascii_digit)
                 .filter(|word| !word.is_empty())
                 .fold(u64::from(range.domain), mix)
         } else {
             exact
         };
-        let path = Key {
-            exact: mix(around.path.exact, exact),
-            unnumbered: mix(around.path.unnumbered, unnumbered),
-        };
+        let path = around.path.then(Key { exact, coarse });
         // Outside all ranges, a range that opens ends a call.
         self.outer.push(if self.outer.is_empty() {
             Level::default()
@@ -149,7 +153,7 @@ impl Place {
     }
 
     #[inline(always)]
-    pub fn launch(&mut self, launch: u64) -> Sighting {
+    pub fn launch(&mut self, launch: Key) -> Sighting {
         let level = &mut self.innermost;
         let position = level.launches;
         level.launches = position.saturating_add(1);
@@ -157,10 +161,14 @@ impl Place {
             level.sequence = level.sequence.then(launch);
             level.sequence
         });
-        let anywhere = mix(level.path.unnumbered, launch);
+        let previous = std::mem::replace(&mut level.last_launch, launch.coarse);
+        let previous = mix(level.path.coarse, previous);
         Sighting {
-            anywhere,
-            after_previous: mix(anywhere, std::mem::replace(&mut level.last_launch, launch)),
+            anywhere: mix(level.path.coarse, launch.exact),
+            after_previous: Key {
+                exact: mix(previous, launch.exact),
+                coarse: !mix(previous, launch.coarse),
+            },
             depth: self.outer.len(),
             in_sequence,
             position,

@@ -109,8 +109,8 @@ impl Schedule {
     }
 
     pub fn range_opened(&mut self, sightings: &Sightings, path: Key, depth: usize) {
-        let numbers = !path.unnumbered;
-        let has_new_number = path.exact != path.unnumbered
+        let numbers = !path.coarse;
+        let has_new_number = path.exact != path.coarse
             && !self.familiar.contains(&numbers)
             && match self.age(sightings, path.exact, YOUNG) {
                 Some(0) => self.age(sightings, numbers, NUMBERED_RANGES).is_some(),
@@ -118,7 +118,7 @@ impl Schedule {
             };
         // Outside all ranges, a range that opens ends a call.
         self.call.take_if(|call| call.depth == 0);
-        let age = self.age(sightings, path.unnumbered, YOUNG);
+        let age = self.age(sightings, path.coarse, YOUNG);
         if age == Some(0) {
             // It may be a range in a capture, whose work runs later.
             self.owed = EAGER;
@@ -139,7 +139,7 @@ impl Schedule {
     /// Whether this launch is timed.
     #[inline(always)]
     pub fn times(&mut self, sightings: &Sightings, sighting: &Sighting, cost: Cost) -> bool {
-        let age = self.age(sightings, sighting.after_previous, YOUNG);
+        let age = self.age(sightings, sighting.after_previous.exact, YOUNG);
         if age.is_none()
             && self.gap > 0
             && self.stretch.is_none()
@@ -149,17 +149,22 @@ impl Schedule {
             self.gap -= 1;
             return false;
         }
-        self.decide(sighting, cost, age)
+        // A known launch at a new size is timed to the end of its call, and no further.
+        let is_new = age == Some(0)
+            && self
+                .age(sightings, sighting.after_previous.coarse, 1)
+                .is_some();
+        self.decide(sighting, cost, age.is_some(), is_new)
     }
 
     #[inline(never)]
-    fn decide(&mut self, sighting: &Sighting, cost: Cost, age: Option<u32>) -> bool {
+    fn decide(&mut self, sighting: &Sighting, cost: Cost, is_young: bool, is_new: bool) -> bool {
         // A replay outside all ranges is whole by itself, and a long call cannot be made whole.
         let stands_alone =
             sighting.in_sequence.is_none() || (cost.launches > 1 && sighting.depth == 0);
         let starts_call = sighting.position == 0 && !stands_alone;
-        if let Some(age) = age {
-            self.owed = self.owed.max(if age == 0 { EAGER } else { 1 });
+        if is_young {
+            self.owed = self.owed.max(if is_new { EAGER } else { 1 });
         }
         if self.owed == 0 && self.call.is_none() {
             if self.stretch.take().is_some() || self.gap > 0 {
@@ -172,7 +177,7 @@ impl Schedule {
             self.owed = cost.window;
             self.stretch = Some(128 + self.next_random() % 256);
         }
-        if (starts_call && self.call.is_none()) || (age.is_some() && !stands_alone) {
+        if (starts_call && self.call.is_none()) || (is_young && !stands_alone) {
             self.time_call(sighting.depth);
         }
         self.owed = self.owed.saturating_sub(cost.launches);
@@ -183,7 +188,7 @@ impl Schedule {
         // What is timed for being new earns no gap, or it would leave a long stretch unsampled.
         if let Some(stretch) = self.stretch {
             self.gap += u64::from(cost.skipped) * stretch / 256;
-            self.stretch = self.stretch.filter(|_| age.is_none());
+            self.stretch = self.stretch.filter(|_| !is_young);
         }
         true
     }

@@ -9,8 +9,9 @@ use launchtrace_format::{NodeId, Record, Work};
 use rustc_hash::FxHashMap;
 
 use super::call::Call;
+use super::launches::size_classes;
 use crate::lock;
-use crate::place::mix;
+use crate::place::{mix, size_class};
 
 /// A node of the graph that the program gave, and the executable graph's node for it.
 #[derive(Clone, Copy)]
@@ -46,16 +47,11 @@ pub type Execs = FxHashMap<Handle, Exec>;
 #[inline]
 pub fn hash_work(hash: u64, work: &Work) -> u64 {
     match *work {
-        Work::Kernel(launch) => mix(
-            hash,
-            (
-                launch.kernel,
-                launch.grid,
-                launch.block,
-                launch.shared_dynamic,
-            ),
-        ),
-        Work::Memset { bytes } | Work::Copy { bytes, .. } => mix(hash, bytes),
+        Work::Kernel(launch) => {
+            let sizes = size_classes(launch.grid, launch.shared_dynamic);
+            mix(hash, (launch.kernel, launch.block, sizes))
+        }
+        Work::Memset { bytes } | Work::Copy { bytes, .. } => mix(hash, size_class(bytes)),
         _ => hash,
     }
 }

@@ -9,7 +9,7 @@ use launchtrace_format::{Launch, Work};
 
 use super::ask_optional;
 use super::call::Call;
-use crate::place::{Sighting, mix};
+use crate::place::{Key, Sighting, mix, size_class};
 use crate::{c_list, lock};
 
 /// Notes a launch attribute, as given to a launch or read from a graph node.
@@ -25,6 +25,13 @@ pub fn apply_attribute(launch: &mut Launch, id: u32, value: &[u32; 16]) {
         }
         _ => {}
     }
+}
+
+/// The classes of a launch's grid and of its dynamic shared memory, in one number.
+#[inline]
+pub fn size_classes(grid: [u32; 3], shared: u32) -> u32 {
+    let blocks = grid.map(u64::from).into_iter().fold(1, u64::wrapping_mul);
+    size_class(blocks) << 16 | size_class(shared.into())
 }
 
 impl Call<'_> {
@@ -52,31 +59,32 @@ impl Call<'_> {
     /// Notes the kernel or graph that this call is about to run, if any, in the thread's place.
     #[inline(always)]
     pub fn sight_launch(&mut self) -> Option<Sighting> {
-        let (hash, stream) = if matches!(self.entry.action, Action::GraphLaunch) {
+        let (mut identity, sizes, stream) = if matches!(self.entry.action, Action::GraphLaunch) {
             let hash = lock(&self.cuda.execs)
                 .get(&self.word(Role::Exec))
                 .map_or(0, |exec| exec.hash);
-            (hash, self.stream_argument())
+            (hash, 0, self.stream_argument())
         } else {
             let launch = self.launch_params()?;
-            let ([gx, gy, gz], [bx, by, bz]) =
-                (launch.grid.map(u64::from), launch.block.map(u64::from));
-            let shape = (
-                gx | gy << 32 | gz << 48,
-                bx | by << 11 | bz << 22 | u64::from(launch.shared) << 32,
-            );
-            (mix(launch.function as u64, shape), launch.stream)
+            let [x, y, z] = launch.block.map(u64::from);
+            let identity = mix(launch.function as u64, x | y << 11 | z << 22);
+            (
+                identity,
+                size_classes(launch.grid, launch.shared),
+                launch.stream,
+            )
         };
         if self.cuda.open_captures.load(Ordering::Relaxed) > 0 && self.is_captured(stream) {
             return None;
         }
         // A further walk of the stack is little beside what counters cost.
-        let hash = if self.cuda.counters.is_some() {
-            mix(hash, self.thread.stack())
-        } else {
-            hash
-        };
-        Some(self.thread.place.launch(hash))
+        if self.cuda.counters.is_some() {
+            identity = mix(identity, self.thread.stack());
+        }
+        Some(self.thread.place.launch(Key {
+            exact: mix(identity, sizes),
+            coarse: identity,
+        }))
     }
 
     /// Asking about the legacy stream, which is never captured, could break another's capture.

@@ -100,7 +100,7 @@ impl Seen {
             }
             earlier.push(key.exact);
             is_due |= self.count(key.exact);
-            is_due |= key.unnumbered != key.exact && self.count(key.unnumbered);
+            is_due |= self.count(key.coarse);
         }
         if sighting.is_loose || sighting.position >= LONG_CALL {
             // The first launch of a call has this hash as its key in the sequence too.
