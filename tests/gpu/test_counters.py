@@ -2,12 +2,23 @@
 
 import csv
 import json
+import sys
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
 import pytest
-from harness import built, case, execute, launchtrace, launchtrace_path, output, shapes, together
+from harness import (
+    ROOT,
+    built,
+    case,
+    execute,
+    launchtrace,
+    launchtrace_path,
+    output,
+    shapes,
+    together,
+)
 from overhead import ncu
 
 # Only one process can have a GPU's counters.
@@ -145,6 +156,13 @@ def test_an_old_cupti_is_named(record):
 
 def test_doctor_measures_a_kernel():
     assert "--counters works" in output([launchtrace_path(), "doctor"])
+
+
+def test_pytorch_programs_compute_the_same(record):
+    # It fails unless the replayed sort gives what the direct one does.
+    trace = record([sys.executable, ROOT / "tests/gpu/cases/pytorch.py", "sort"], "--counters")
+    assert (trace.report["complete"], trace.problems) == (True, set())
+    assert any(call["graph_counters"] for call in trace.report["calls"])
 
 
 # Each process pays a second for the counters, so the scenarios of a program run in one.
