@@ -1,11 +1,12 @@
 """What the page shows, in Chromium."""
 
 import re
+import tarfile
 
 import pytest
 from browser import CALLS, column, texts
 
-from cli import HOSTILE, TRACES, show
+from cli import HOSTILE, ROOT, TRACES, show
 
 
 def test_every_call_is_listed_and_opens(visit, recording):
@@ -32,6 +33,17 @@ def test_steps_have_their_occupancy_and_time(visit):
     assert column(page, ".steps", "block") == ["256", "320", "", "", "256", "256"]
     median = call["steps"][1]["time_ns"]["median"]
     assert column(page, ".steps", "median")[1] == f"{median / 1e3:.1f} µs"
+
+
+def test_counters_are_beside_the_theoretical_occupancy(visit, tmp_path):
+    name = "grids/counters/002-sm_2.ltrace"
+    with tarfile.open(ROOT / "samples/traces/study.tar.gz") as study:
+        (tmp_path / "counted.ltrace").write_bytes(study.extractfile(name).read())
+    page = visit(tmp_path / "counted.ltrace")
+    page.locator(CALLS).first.click()
+    assert column(page, ".steps", "occupancy")[-3:] == ["75%", "75%", "100%"]
+    assert column(page, ".steps", "achieved")[-3:] == ["24%", "23%", "57%"]
+    assert "15 of 21 instances timed" in page.inner_text(".detail .heading")
 
 
 def test_the_timeline_has_a_lane_for_each_stream(visit):

@@ -41,10 +41,10 @@ pub fn write(document: &mut Document, study: &Study<'_>, detail: Detail<'_>) -> 
         })
     })?;
     for built in builds.iter().filter(|_| !detail.summary) {
-        let (label, binaries) = (
-            plan.build_label(built.id),
-            words::few(&built.record.code.binaries),
-        );
+        let mut place = words::few(&built.record.code.binaries);
+        if plan.build_values(built.id).next().is_some() {
+            place = format!("{place} for {}", plan.build_label(built.id));
+        }
         for (what, kernels) in [
             ("Added", &built.added),
             ("Never launched", &built.never_launched),
@@ -60,7 +60,7 @@ pub fn write(document: &mut Document, study: &Study<'_>, detail: Detail<'_>) -> 
                 .map(|it| [it.name.clone(), bytes(it.code_bytes)]);
             let size = bytes(kernels.iter().map(|it| it.code_bytes).sum());
             let heading = format!(
-                "{what} in {binaries} for {label}: {}, {size}",
+                "{what} in {place}: {}, {size}",
                 count(kernels.len() as u64, "kernel")
             );
             document.section(&heading, &Table::indented(columns).with_rows(rows))?;
