@@ -197,6 +197,15 @@ fn eight_threads_lose_no_time_to_each_other() {
 }
 
 #[test]
+fn short_lived_threads_thin_out_too() {
+    let trace = sampled(
+        "init repeat 40 [ threads 8 [ repeat 100 [ launch alpha ] ] sync ]",
+        32_000,
+    );
+    assert!(timed_share(&trace) < 0.15, "{}", timed_share(&trace));
+}
+
+#[test]
 fn conditional_nodes_end_the_sampling() {
     let filler = format!("repeat 3000 [ {SORT} ]");
     let trace = sampled(

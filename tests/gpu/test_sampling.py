@@ -43,7 +43,7 @@ COUNTING = {
     "launches": [],
     "launches-per-thread": [],
     "processes": ["fork_while_launching", "sixty_four_threads", "device_reset", "several_contexts"],
-    "ranges": [],
+    "ranges": ["every_kind", "nested", "unbalanced", "ended_on_another_thread", "unmarked"],
     "updates": [],
 }
 

@@ -61,7 +61,7 @@ pub struct Schedule {
     gap: u64,
     /// While a window is open, the factor on the gap that follows it, in 256ths.
     stretch: Option<u64>,
-    /// The state of a xorshift generator.
+    /// The state of a xorshift generator, which is 0 until the first launch.
     random: u64,
 }
 
@@ -159,6 +159,9 @@ impl Schedule {
 
     #[inline(never)]
     fn decide(&mut self, sighting: &Sighting, cost: Cost, is_young: bool, is_new: bool) -> bool {
+        if self.random == 0 {
+            self.begin(cost);
+        }
         // A replay outside all ranges is whole by itself, and a long call cannot be made whole.
         let stands_alone =
             sighting.in_sequence.is_none() || (cost.launches > 1 && sighting.depth == 0);
@@ -193,10 +196,18 @@ impl Schedule {
         true
     }
 
-    fn next_random(&mut self) -> u64 {
-        if self.random == 0 {
-            self.random = mix(crate::now(), 1) | 1;
+    /// A thread starts somewhere in a gap, or threads that are short-lived would be timed throughout.
+    /// Its first call has the same chance of being timed as any other.
+    #[cold]
+    fn begin(&mut self, cost: Cost) {
+        self.random = mix(crate::now(), 1) | 1;
+        let skipped = u64::from(cost.skipped);
+        if !self.next_random().is_multiple_of(skipped + 1) {
+            self.gap = 1 + self.next_random() % (skipped * u64::from(cost.window / cost.launches));
         }
+    }
+
+    fn next_random(&mut self) -> u64 {
         self.random ^= self.random << 13;
         self.random ^= self.random >> 7;
         self.random ^= self.random << 17;

@@ -14,7 +14,7 @@ static void on_event(void* user, CUpti_CallbackDomain domain, CUpti_CallbackId i
   // Written once, so that threads do not fight over its cache line.
   if (!called && domain == CUPTI_CB_DOMAIN_DRIVER_API) called = 1;
 #ifdef ON_DRIVER_CALL
-  if (domain == CUPTI_CB_DOMAIN_DRIVER_API) ON_DRIVER_CALL(data);
+  if (domain == CUPTI_CB_DOMAIN_DRIVER_API) ON_DRIVER_CALL(id, data);
 #endif
 }
 

@@ -197,7 +197,7 @@ def targets(workload: str) -> list[tuple[str, str, Target | None]]:
         sampled,
         *([below_floor] if workload == "empty" else []),
         below_nsys,
-        # What CUPTI keeps costing once records have been on, and what is left for the tracer.
+        # What switching CUPTI's records costs by itself, and what is left for the tracer.
         ("switched", "callbacks", None),
         ("sampled", "switched", None),
         ("kernels", "floor", at_most(1.06)),

@@ -19,7 +19,7 @@ LABELS = {
     "untraced": "untraced",
     "callbacks": "empty callbacks",
     "none": "`--timing none`",
-    "switched": "empty callbacks, records once on",
+    "switched": "empty callbacks with sampled records",
     "sampled": "`--timing sampled`",
     "floor": "floor",
     "both": "floor with empty callbacks",
@@ -93,7 +93,7 @@ class Tracer:
         elif self.name == "callbacks":
             self.expect("called", printed.get("called"), 1)
         elif self.name == "switched":
-            self.expect("at most one record", printed["seen"] <= 1, True)
+            self.expect("some timed", 0 < printed["seen"] < launched, True)
         elif self.name != "untraced":
             self.expect("kernels", printed.get("seen"), launched)
 
