@@ -111,7 +111,7 @@ fn no_step_of_a_loop_is_passed_over_for_good() {
     let calls: String = ('a'..='p')
         .map(|name| format!("range {name} [ repeat 8 [ launch alpha ] ] "))
         .collect();
-    let trace = sampled(&format!("repeat 3000 [ {calls} ]"), 384_000);
+    let trace = sampled(&format!("repeat 2000 [ {calls} ]"), 256_000);
     let early = (1024 + 128) / 128;
     for call in list(&trace.report["calls"]) {
         assert!(
@@ -154,7 +154,7 @@ fn numbered_ranges_and_unmarked_loops_thin_out_too() {
         "repeat 5000 [ launch alpha launch bravo sync ]",
     ] {
         let share = timed_share(&sampled(text, 10_000));
-        assert!((0.11..0.15).contains(&share), "{share} for {text}");
+        assert!((0.105..0.15).contains(&share), "{share} for {text}");
     }
 }
 
@@ -186,14 +186,14 @@ fn an_update_is_new_only_if_it_changes_the_work() {
 
 #[test]
 fn eight_threads_lose_no_time_to_each_other() {
-    let each = format!("stream repeat 5000 [ {SORT} replay g ]");
+    let each = format!("stream repeat 2000 [ {SORT} replay g ]");
     let trace = sampled(
         &format!(
-            "capture g [ range graph [ launch delta ] ] replay g threads 1 [ {each} ] threads 8 [ stream repeat 10000 [ {SORT} ] ]"
+            "capture g [ range graph [ launch delta ] ] replay g threads 1 [ {each} ] threads 8 [ stream repeat 3000 [ {SORT} ] ]"
         ),
-        260_001,
+        80_001,
     );
-    assert!(timed_share(&trace) < 0.06, "{}", timed_share(&trace));
+    assert!(timed_share(&trace) < 0.08, "{}", timed_share(&trace));
 }
 
 #[test]

@@ -40,6 +40,13 @@ def test_call_and_step_fold_rows_as_show_does(export, recording):
     assert query(export("csv", recording), sql) == expected
 
 
+def test_direct_steps_have_their_counters(export):
+    sql = """select distinct mode, round(achieved_occupancy, 2) from ops
+             where name = 'tier_kernel<LargeTier>' order by all"""
+    path = export("csv", TRACES / "seg-lrb-counters.ltrace")
+    assert query(path, sql) == [("direct", 0.57), ("replay", None)]
+
+
 def test_a_missing_time_is_empty(export):
     frame = pd.read_csv(export("csv", TRACES / "sorts-none.ltrace"))
     kernels = frame[frame.kind == "kernel"]

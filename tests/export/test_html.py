@@ -46,6 +46,18 @@ def test_counters_are_beside_the_theoretical_occupancy(visit, tmp_path):
     assert "15 of 21 instances timed" in page.inner_text(".detail .heading")
 
 
+def test_counters_stand_beside_theoretical_occupancy(visit):
+    page = visit(TRACES / "seg-lrb-counters.ltrace")
+    assert column(page, ".steps", "occupancy")[-3:] == ["75%", "75%", "100%"]
+    assert column(page, ".steps", "achieved")[-3:] == ["65%", "65%", "57%"]
+    assert column(page, ".steps", "SMs active")[-1] == "41%"
+
+
+def test_a_sampled_call_says_how_many_instances_were_timed(visit):
+    page = visit(TRACES / "sampled/pausing_replays.ltrace")
+    assert re.search(r"\d+ of 3,920 instances timed", page.inner_text(".detail"))
+
+
 def test_the_timeline_has_a_lane_for_each_stream(visit):
     trace = TRACES / "graphs-several_streams.ltrace"
     page = visit(trace)

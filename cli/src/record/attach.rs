@@ -34,7 +34,7 @@ fn timing_parser() -> impl TypedValueParser<Value = Timing> {
     let modes = [
         (
             Timing::None.as_str(),
-            "nothing: the same launches, at almost no cost",
+            "nothing: the same launches, at the least cost",
         ),
         (
             settings::SAMPLED,

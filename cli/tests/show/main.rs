@@ -5,6 +5,7 @@ mod graphs;
 mod programs;
 mod python;
 mod views;
+mod watched;
 
 use std::path::PathBuf;
 
