@@ -157,6 +157,12 @@ fn only_a_lone_started_range_covers_other_threads() {
     ] {
         let trace = script(&beside);
         assert_eq!(trace.call("job")["kernels"], 1);
+        let rule = "[[call]]\nname = 'job'\nkernels = 1\n";
+        std::fs::write(trace.sandbox.path("r.toml"), rule).unwrap();
+        let checked = trace
+            .sandbox
+            .launchtrace(&["check", "--rules", "r.toml", &trace.path]);
+        assert_has(&checked.exits(0).stdout, "other threads launched 1 kernel");
         assert_has(
             &trace.show(&[]),
             "Other threads launched 1 kernel in no range during job",

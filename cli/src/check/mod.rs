@@ -19,6 +19,7 @@ use anyhow::Result;
 use crate::files::stored::Changes;
 use crate::model::{Grouping, Request, Trace};
 use crate::read;
+use crate::render::units;
 use crate::select::Selection;
 use crate::select::unmatched;
 use evidence::Allowances;
@@ -103,6 +104,14 @@ impl Expectations {
                 by_test,
             };
             rules.judge(&subject, report);
+            if let kernels @ 1.. = subject.trace.bystanders.kernels {
+                let kernels = units::count(kernels, "kernel");
+                let ranges = subject.trace.bystanders.ranges.join(", ");
+                let note = format!(
+                    "other threads launched {kernels} in no range during {ranges}; rules on ranges do not count those"
+                );
+                report.notes.push(note);
+            }
         }
         Ok(judgement)
     }

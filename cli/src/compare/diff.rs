@@ -153,7 +153,7 @@ impl<'t> Diff<'t> {
             let found = found.map(move |it| (&lines[it.start..][..it.length], it.times));
             found.chain((times > 1).then_some((lines, times)))
         });
-        let mut starts = [0, 0];
+        let (mut starts, is_mixed_unlike) = ([0, 0], phases::are_mixed_unlike(&self.phases()));
         blocks.map(move |(lines, times)| {
             let parts = [0, 1].map(|side| {
                 let length = lines.iter().filter(|line| line[side].is_some()).count();
@@ -170,7 +170,10 @@ impl<'t> Diff<'t> {
                 let [old, new] = [0, 1].map(|side| shapes[side].and_then(|_| steps[side].next()));
                 let both = old.as_ref().zip(new.as_ref());
                 let both = both.filter(|(old, _)| !old.step.work.is_sync());
-                let time = both.and_then(|(old, new)| Judgement::of(&old.times, &new.times));
+                let time = both.and_then(|(old, new)| match is_mixed_unlike {
+                    true => Judgement::of(old.step.time.as_slice(), new.step.time.as_slice()),
+                    false => Judgement::of(&old.times, &new.times),
+                });
                 let mut line = self.line(old.map(|it| it.step), new.map(|it| it.step), parts);
                 line.time = time.map(|it| it.change);
                 (line, time)

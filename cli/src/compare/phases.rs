@@ -72,3 +72,12 @@ pub(super) fn greatest_change(pairs: &[PhasePair]) -> Option<Judgement> {
         }
     })
 }
+
+/// Whether the two calls spend unlike numbers of instances in their phases. A median over all phases
+/// can then move, run after run, though none of them has.
+pub(super) fn are_mixed_unlike(pairs: &[PhasePair]) -> bool {
+    let count = |phase: &Option<Phase>| phase.as_ref().map(|it| it.count);
+    pairs
+        .iter()
+        .any(|pair| count(&pair.old) != count(&pair.new))
+}

@@ -131,8 +131,17 @@ impl Judgement {
             busy: runs::times(runs).busy,
             mode: runs[0].mode(),
         };
-        if let Some(of_a_phase) = phases::greatest_change(&phases::pair(calls)) {
+        let pairs = phases::pair(calls);
+        if let Some(of_a_phase) = phases::greatest_change(&pairs) {
             return Some(of_a_phase);
+        }
+        if phases::are_mixed_unlike(&pairs) {
+            // As for one run a side, all of one call's spans must lie beyond the other's.
+            let as_one_run = |spans: Spans| Spans {
+                runs: Vec::from_iter(pooled(&spans.runs)),
+                ..spans
+            };
+            return Self::between(calls.map(spans).map(as_one_run));
         }
         let plain = Self::between(calls.map(spans))?;
         if plain.change.trend != Trend::WithinSpread {

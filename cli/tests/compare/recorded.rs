@@ -214,3 +214,17 @@ fn phases_that_are_not_equally_many_are_shown_and_not_judged() {
         "{split}"
     );
 }
+
+#[test]
+fn only_the_phase_that_changed_is_marked_whatever_their_counts() {
+    let traces = [
+        "calls/unmarked-benchmark",
+        "calls/unmarked-changed_benchmark",
+    ];
+    let diff = &report(&traces)["calls"][2]["diffs"][0];
+    let is_slower = |pair: &Value| pair["span"]["trend"] == "slower";
+    let slower = Vec::from_iter(diff["phases"].as_array().unwrap().iter().map(is_slower));
+    assert_eq!(slower, [false, true, false, false]);
+    assert_eq!(diff["retimed"], 0);
+    assert_snapshot!("phases", text(&traces, &[]));
+}

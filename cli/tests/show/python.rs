@@ -128,3 +128,24 @@ fn a_first_step_that_sets_up_is_a_turn_and_two_threads_are_no_loop() {
         json!([])
     );
 }
+
+#[test]
+fn the_operator_of_every_kernel_is_the_one_that_torch_profiler_gave() {
+    for (model, expected) in [
+        (
+            "train",
+            include_str!("../../../tests/traces/calls/models-train.operators"),
+        ),
+        (
+            "decode",
+            include_str!("../../../tests/traces/calls/models-decode.operators"),
+        ),
+    ] {
+        let report = report(&format!("calls/models-{model}-stacks"), &["--launches"]);
+        let kernels = list(&report, "launches")
+            .iter()
+            .filter(|it| it["kind"] == "kernel");
+        let outermost = kernels.map(|it| list(it, "path").first().unwrap_or(&it["call"]));
+        assert_eq!(Vec::from_iter(outermost), Vec::from_iter(expected.lines()));
+    }
+}

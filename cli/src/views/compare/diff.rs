@@ -55,7 +55,7 @@ fn write_phases(document: &mut Document, diff: &Diff<'_>, pairs: &[PhasePair]) -
             "the calls have unequally many phases, so none is judged; --split keeps grids apart",
         )?;
     }
-    document.aside("each time below is a median over all phases")
+    document.aside("each step's time is from the minimum to p95 over all phases")
 }
 
 fn write_heading(

@@ -11,7 +11,7 @@ use super::specialisations::Specialisations;
 use crate::compare::{Change, Diff, DiffBlock, Line};
 use crate::names;
 use crate::render::{Cell, Column, Document, Table, style, units};
-use crate::views::columns::{DIFF, MEDIAN, StepColumn, StepFacts};
+use crate::views::columns::{DIFF, MEDIAN, MIN_TO_P95, StepColumn, StepFacts};
 use crate::views::{watched, words};
 
 /// Lines that are shown before the rest is left to `--all`.
@@ -63,6 +63,11 @@ pub fn write(document: &mut Document, diff: &Diff<'_>) -> io::Result<()> {
     });
     let steps = Vec::from_iter(steps.flatten().flatten());
     let context = Context {
+        time: if diff.phases().is_empty() {
+            MEDIAN
+        } else {
+            MIN_TO_P95
+        },
         diff,
         figures: StepColumn::present(DIFF, steps.iter()),
         names: kernel_names(diff, &lines),
@@ -113,6 +118,7 @@ pub fn write(document: &mut Document, diff: &Diff<'_>) -> io::Result<()> {
 struct Context<'d, 't> {
     diff: &'d Diff<'t>,
     figures: Vec<StepColumn>,
+    time: StepColumn,
     /// By symbol.
     names: FxHashMap<&'t str, String>,
     specialisations: Specialisations,
@@ -177,7 +183,9 @@ fn rows<'t>(
             .map(|it| Cell::styled(text(it), style)),
     );
     let timed = [&old, &new].map(|step| step.as_ref().filter(|it| it.step.time.is_some()));
-    cells.extend(timed.map(|step| step.map_or_else(Cell::default, |it| MEDIAN.text(it).into())));
+    cells.extend(
+        timed.map(|step| step.map_or_else(Cell::default, |it| context.time.text(it).into())),
+    );
     cells.push(flag_cell(line.time));
     let changed = old
         .as_ref()

@@ -49,7 +49,7 @@ pub(super) fn write(
     }
     document.counted_heading(&title, family.count(), &contents)?;
     if let Some(numbered) = &family.numbered {
-        document.aside(&numbered_line(call, numbered))?;
+        write_numbered(document, call, numbered)?;
     }
     let time_line = time_line(call, &times, layout.details);
     if phases.is_empty() && !time_line.is_empty() {
@@ -78,20 +78,28 @@ pub(super) fn merge_options(globs: &[String]) -> String {
     Vec::from_iter(globs.iter().map(option)).join(" ")
 }
 
-fn numbered_line(shown: Call<'_>, Numbered { calls, globs, .. }: &Numbered<'_>) -> String {
-    let (count, options) = (
-        units::count(calls.len() as u64, "call"),
-        merge_options(globs),
-    );
-    let spans = || calls.iter().filter_map(|call| Some(call.span()?.median));
+/// The options begin a line, so that wrapping does not part them.
+fn write_numbered(
+    document: &mut Document,
+    shown: Call<'_>,
+    numbered: &Numbered<'_>,
+) -> io::Result<()> {
+    let spans = || {
+        numbered
+            .calls
+            .iter()
+            .filter_map(|call| Some(call.span()?.median))
+    };
     let spans = spans().min().zip(spans().max());
     let spans =
         spans.map(|(least, most)| format!(", with spans of {}", words::between(least, most)));
-    format!(
-        "{count} that differ only in a number{}; {options} folds them. This is {}:",
-        spans.unwrap_or_default(),
-        shown.title()
-    )
+    let count = units::count(numbered.calls.len() as u64, "call");
+    document.aside(&format!(
+        "{count} that differ only in a number{}",
+        spans.unwrap_or_default()
+    ))?;
+    let (options, title) = (merge_options(&numbered.globs), shown.title());
+    document.aside(&format!("{options} folds them; this is {title}"))
 }
 
 fn write_phases(document: &mut Document, phases: &[Phase]) -> io::Result<()> {
