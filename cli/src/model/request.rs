@@ -40,10 +40,10 @@ pub(crate) struct Grouping {
 pub(crate) enum Edition {
     #[default]
     Current,
-    /// Without tests as paths, operators, jitted functions and normalised names. It is coarser or
-    /// finer, but never wrong.
+    /// Without tests as paths, operators, jitted functions and normalised names, and with a kernel
+    /// template's stub taken for its launcher. It is coarser or finer, but never wrong.
     Unrefined,
-    /// Also without work for other threads, turns beside pending work, and the stubs of templates.
+    /// Also without work for other threads, and turns beside pending work.
     Uncorrected,
 }
 

@@ -123,7 +123,7 @@ impl<'a> Stacks<'a> {
         stack.extend(own);
         let stub = (key.kernel).map(|it| names::function_name(&tables.kernels[it].names.symbol));
         let mut own = functions::runtime_start(&stack, stub.as_deref());
-        if edition != Edition::Uncorrected
+        if edition == Edition::Current
             && let [.., kernel, stub] = &stack[..(own + 1).min(stack.len())]
             && stub.is_stub_of(kernel)
         {
