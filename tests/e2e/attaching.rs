@@ -54,7 +54,7 @@ fn preloading_alone_attaches_and_children_write_to_the_same_directory() {
     let sandbox = preloaded();
     fs::create_dir(sandbox.path("other")).unwrap();
     let outcome = sandbox
-        .run(&[&built("script"), "chdir other exec $1", WORK])
+        .run(&[&*built("script"), "chdir other exec $1", WORK])
         .exits(0);
     assert_eq!(outcome.stderr, "");
     Trace::read(sandbox, "launchtrace-journals", outcome)
@@ -81,7 +81,7 @@ fn a_directory_that_cannot_be_written_costs_one_line_and_the_program_runs_on() {
     let sandbox = preloaded().env("LAUNCHTRACE_DIR", "file/journals");
     fs::write(sandbox.path("file"), "").unwrap();
     let outcome = sandbox
-        .run(&[&built("script"), &format!("{WORK} print done")])
+        .run(&[&*built("script"), &format!("{WORK} print done")])
         .exits(0);
     assert_eq!(outcome.stderr.lines().count(), 1, "{}", outcome.stderr);
     assert_eq!(outcome.says("file/journals").stdout, "done\n");
@@ -136,7 +136,7 @@ fn a_cupti_that_is_too_new_or_no_cupti_at_all_is_named_and_the_program_runs_on()
         let sandbox = preloaded()
             .env(name, value)
             .env("LAUNCHTRACE_DIR", "journals");
-        let outcome = sandbox.run(&[&built("script"), &format!("{WORK} print done")]);
+        let outcome = sandbox.run(&[&*built("script"), &format!("{WORK} print done")]);
         assert_eq!(outcome.stdout, "done\n");
         let trace = Trace::read(sandbox, "journals", outcome.exits(0).says(words));
         trace.is_complete(false).has_problem("tracer_failed", words);

@@ -60,7 +60,7 @@ fn exec_begins_another_journal_under_the_same_pid() {
     );
     let trace = Sandbox::new()
         .status(7)
-        .trace(&[&built("script"), &first, second]);
+        .trace(&[&*built("script"), &first, second]);
     assert_honest_times(
         trace
             .counts(501)

@@ -6,7 +6,7 @@ use crate::trace::Trace;
 /// Traces one program of `tests/standin/programs/hazards.cpp`.
 #[track_caller]
 fn survives(sandbox: Sandbox, hazard: &str) -> Trace {
-    sandbox.trace(&[&built("hazards"), hazard])
+    sandbox.trace(&[&*built("hazards"), hazard])
 }
 
 #[test]
@@ -89,7 +89,7 @@ fn an_abort_while_reading_keeps_the_programs_status() {
         .env("LD_PRELOAD", built("poor_disk.so"))
         .env("POOR_DISK", "abort-at-sync");
     sandbox
-        .start_traced(&[&built("script"), "launch alpha exit 7"])
+        .start_traced(&[&*built("script"), "launch alpha exit 7"])
         .finish()
         .exits(7);
     // That was the sync of the packed trace, and the journals were still there.

@@ -247,7 +247,7 @@ impl Sandbox {
     /// Traces a program in the language of `tests/standin/programs/script.cpp`.
     #[track_caller]
     pub fn script(self, text: &str) -> Trace {
-        self.trace(&[&built("script"), text])
+        self.trace(&[&*built("script"), text])
     }
 
     /// Traces a shell command in which `$0` is that interpreter.

@@ -62,7 +62,7 @@ fn an_error_code_is_a_fault_a_refusal_or_unknown() {
 fn a_kernel_that_can_switch_or_resize_a_node() {
     let cubin = format!("{ROOT}/tests/standin/cubins/updates.cubin");
     let running =
-        |kernel| Sandbox::new().trace(&[&built("script"), "load $1 launch $2", &cubin, kernel]);
+        |kernel| Sandbox::new().trace(&[&*built("script"), "load $1 launch $2", &cubin, kernel]);
     for kernel in ["disables", "resizes", "applies"] {
         running(kernel)
             .is_complete(false)
