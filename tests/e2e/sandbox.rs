@@ -190,14 +190,17 @@ impl Sandbox {
     }
 
     pub fn start(&self, command: &[impl AsRef<OsStr>]) -> Running {
+        // The variables are for the command alone, since `env` itself must not be preloaded into.
+        let assignments = (self.variables.iter())
+            .map(|(name, value)| [OsStr::new(name), value].join(OsStr::new("=")));
         // A shell starts its background jobs with SIGINT ignored, and this test may be one.
         let child = Command::new("env")
             .args(["--default-signal", "--"])
+            .args(assignments)
             .args(command)
             .env_clear()
             // Under emulation, this says where the other processor's C library is.
             .envs(std::env::vars_os().filter(|(name, _)| name == "QEMU_LD_PREFIX"))
-            .envs(self.variables.iter().cloned())
             .current_dir(&self.directory)
             .process_group(0)
             .stdin(Stdio::piped())
