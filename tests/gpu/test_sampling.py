@@ -57,5 +57,10 @@ def test_the_counting_cases_are_exact(record, program):
     assert sampled.problems == full.problems
     assert_no_time_is_lost(sampled)
     if program != "processes":
-        assert shapes(sampled.kernels) == shapes(full.kernels)
-        assert [k["call"] for k in sampled.kernels] == [k["call"] for k in full.kernels]
+        ours, theirs = (
+            [repr([kernel["call"], *shapes([kernel])]) for kernel in trace.kernels]
+            for trace in (sampled, full)
+        )
+        # The branches of a conditional body are listed in the order in which the GPU ran them.
+        arrange = sorted if program == "conditionals" else list
+        assert arrange(ours) == arrange(theirs)
