@@ -162,8 +162,14 @@ impl Sandbox {
             flags: Vec::new(),
             status: 0,
         };
+        // Under emulation, this prefix holds the other processor's C library and binutils.
+        let sandbox = match std::env::var("QEMU_LD_PREFIX") {
+            Ok(prefix) => sandbox
+                .env("PATH", format!("{prefix}/bin:/usr/bin:/bin"))
+                .env("QEMU_LD_PREFIX", prefix),
+            Err(_) => sandbox.env("PATH", "/usr/bin:/bin"),
+        };
         sandbox
-            .env("PATH", "/usr/bin:/bin")
             .env("HOME", &home)
             .env("TMPDIR", &home)
             .env("LD_LIBRARY_PATH", built("driver"))
@@ -199,8 +205,6 @@ impl Sandbox {
             .args(assignments)
             .args(command)
             .env_clear()
-            // Under emulation, this says where the other processor's C library is.
-            .envs(std::env::vars_os().filter(|(name, _)| name == "QEMU_LD_PREFIX"))
             .current_dir(&self.directory)
             .process_group(0)
             .stdin(Stdio::piped())
