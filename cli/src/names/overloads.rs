@@ -79,7 +79,8 @@ mod tests {
 
     #[test]
     fn every_entry_point_of_pytorch_gives_its_operator() {
-        let overloads = include_str!("../../tests/fixtures/names/aten-overloads.txt").lines();
+        // These are the names of the overloads of PyTorch 2.13.
+        let overloads = include_str!("aten-overloads.txt").lines();
         let is_wrong = |overload: &&str| {
             Some(operator_of(&overload.replace('.', "_"))) != overload.split('.').next()
         };
