@@ -43,8 +43,17 @@ pub fn try_lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
 
 /// Unwinds to [`guarded`](crate::guarded), which ends tracing, if the lock cannot be had.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    persist(|| try_lock(mutex))
+}
+
+/// As [`lock`], for the launch path. parking_lot allocates when a thread first sleeps in it.
+pub fn lock_by_polling<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    persist(|| poll(EXIT_PATIENCE, || mutex.try_lock()))
+}
+
+fn persist<G>(attempt: impl Fn() -> Option<G>) -> G {
     for _ in 0..ROUNDS {
-        if let Some(guard) = try_lock(mutex) {
+        if let Some(guard) = attempt() {
             return guard;
         }
         if EXITING.load(Ordering::Relaxed) {

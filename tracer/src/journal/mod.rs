@@ -19,7 +19,7 @@ use file::JournalFile;
 pub use lane::LaneWriter;
 use region::Region;
 
-use crate::locks::{Mutex, try_lock};
+use crate::locks::{Mutex, lock_by_polling, try_lock};
 use crate::{complain, lock};
 
 /// The most slots that wait to be used, and to be unmapped.
@@ -138,7 +138,7 @@ impl Journal {
     /// Adds a slot. Its blocks are reserved first, so that a full disk is an error here and not a
     /// SIGBUS at some later store.
     fn grow(&self) -> io::Result<Region> {
-        let (header, state) = &mut *lock(&self.header);
+        let (header, state) = &mut *lock_by_polling(&self.header);
         if state.chunks == MAX_CHUNKS {
             return Err(io::Error::from_raw_os_error(libc::EFBIG));
         }
