@@ -59,6 +59,7 @@ class Project:
         self.way("plain", self.first)
         self.way("update", self.first, ["--update", "-o", traces])
         self.way("checked", self.first, ["--timing", "none"])
+        self.way("counted", self.first, ["--counters"])
         self.way("rebuilt", self.second, [])
         launcher = [launchtrace_path(), "check", "--snapshot", self.snapshots / "{test}.snap"]
         launcher += [*ONLY, "--allow-no-gpu", "--junit", self.root / "junit/{test}.xml", "--"]
@@ -121,6 +122,13 @@ def test_the_sample_passes_twenty_times_running(project):
 
 def test_a_rebuild_elsewhere_with_one_more_target_passes(project):
     assert_passes(project.root / "rebuilt")
+
+
+def test_counters_change_no_result_and_no_snapshot(project):
+    # Only one process can have a GPU's counters, and no other test that shares the GPU takes them.
+    outcome = execute([*ctest(project.root / "counted"), "-j1", "--verbose"], QUICK)
+    assert outcome.status == 0, outcome.describe(6000)
+    assert "no counters:" not in outcome.stdout
 
 
 def test_as_a_cmake_test_launcher(project):

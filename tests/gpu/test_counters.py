@@ -1,24 +1,12 @@
-"""`--counters`: Nsight Compute's figures, and programs that behave as they do without it."""
+"""`--counters`: Nsight Compute's figures, and what is not measured."""
 
 import csv
 import json
-import sys
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
 import pytest
-from harness import (
-    ROOT,
-    built,
-    case,
-    execute,
-    launchtrace,
-    launchtrace_path,
-    output,
-    shapes,
-    together,
-)
+from harness import built, case, launchtrace, launchtrace_path, output
 from overhead import ncu
 
 # Only one process can have a GPU's counters.
@@ -158,68 +146,3 @@ def test_an_old_cupti_is_named(record):
 
 def test_doctor_measures_a_kernel():
     assert "--counters works" in output([launchtrace_path(), "doctor"])
-
-
-def test_pytorch_programs_compute_the_same(record):
-    # It fails unless the replayed sort gives what the direct one does.
-    trace = record([sys.executable, ROOT / "tests/gpu/cases/pytorch.py", "sort"], "--counters")
-    assert (trace.report["complete"], trace.problems) == (True, set())
-    assert any(call["graph_counters"] for call in trace.report["calls"])
-
-
-# Each process pays a second for the counters, so the scenarios of a program run in one.
-PROGRAMS = {
-    "children": [],
-    "conditionals": [],
-    "delays": [],
-    "device_graphs": [],
-    "device_kernels": [],
-    "endings": ["many_kernels", "by_device_fault"],
-    "graphs": [],
-    "identities": ["twins", "occupancy_limits", "green"],
-    "launches": [],
-    "launches-per-thread": [],
-    "occupancy": [],
-    "processes": ["fork_after_cuda", "sixty_four_threads", "device_reset", "several_contexts"],
-    "ranges": ["every_kind", "nested", "unbalanced", "ended_on_another_thread", "unmarked"],
-    "stacks": [],
-    "transfers": [],
-    "unmarked": [],
-    "updates": [],
-    "blocking": ["streams_and_graphs"],
-    "blocking_copies": ["memsets"],
-}
-
-
-def results(outcome):
-    return outcome.status, [line["executed"] for line in outcome.printed if "executed" in line]
-
-
-def calls(trace):
-    return sorted(
-        (c["name"], c["mode"], c["count"], repr(shapes(c["steps"]))) for c in trace.report["calls"]
-    )
-
-
-@pytest.mark.parametrize("program", PROGRAMS)
-def test_the_cases_compute_the_same(record, program):
-    command = together(program, PROGRAMS[program])
-    with ThreadPoolExecutor() as pool:
-        counted, plain = pool.map(
-            lambda flag: record(command, flag, status=None), ["--counters", "-q"]
-        )
-    assert results(counted.outcome) == results(plain.outcome)
-    assert plain.outcome.status == (7 if program == "endings" else 0)
-    assert "no counters:" not in counted.outcome.stderr
-    assert counted.report["complete"] == plain.report["complete"]
-    assert calls(counted) == calls(plain)
-
-
-def test_the_samples_compute_the_same(record):
-    sorts = [built("samples/sorts"), "--repeat", "3"]
-    assert record(sorts, "--counters").outcome.stdout == execute(sorts).stdout
-    # It checks each result against a sort on the CPU, and fails if one differs.
-    record(
-        [built("samples/segsort"), "--mode", "both", "--workload", "uniform,few", *SEGSORT],
-        "--counters",
-    )

@@ -1,5 +1,8 @@
 """Two jitted JAX functions: one reads a predicate back each turn, and one is a command buffer."""
 
+import hashlib
+import json
+
 import jax
 from jax import numpy as jnp
 
@@ -19,4 +22,5 @@ def smooth(x):
 ones = jnp.ones(1 << 16)
 for function in (grow, smooth):
     for _ in range(4):
-        function(ones).block_until_ready()
+        computed = function(ones).block_until_ready()
+    print(json.dumps({"digest": hashlib.sha256(computed.tobytes()).hexdigest()}))

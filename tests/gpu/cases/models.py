@@ -1,8 +1,10 @@
 """Ordinary PyTorch programs.
 
-With --profiler, a scenario runs under torch.profiler and prints each kernel's operator.
+With --profiler, a scenario runs under torch.profiler and prints each kernel's operator. With
+--digest, it prints a hash of what it computed.
 """
 
+import hashlib
 import json
 import sys
 import threading
@@ -45,7 +47,7 @@ def language_model() -> nn.Module:
     return nn.Sequential(nn.Embedding(256, 64), Block(), Block(), nn.Linear(64, 256)).cuda()
 
 
-def train() -> None:
+def train() -> Any:
     model = language_model()
     optimiser = torch.optim.AdamW(model.parameters())
     tokens = torch.randint(256, (8, 512), device="cuda")
@@ -57,10 +59,11 @@ def train() -> None:
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimiser.step()
     torch.cuda.synchronize()
+    return logits
 
 
 @torch.no_grad()
-def decode() -> None:
+def decode() -> Any:
     """Each token waits twice."""
     model = language_model()
     window = torch.arange(16, device="cuda")
@@ -70,6 +73,7 @@ def decode() -> None:
         best = logits.sort().indices[-1:]
         window = torch.cat([window[1:], best])
         best.item()
+    return logits
 
 
 def operators() -> None:
@@ -89,7 +93,7 @@ def loss_of(weights: Any) -> Any:
     return weights.sin().exp().sum()
 
 
-def backward() -> None:
+def backward() -> Any:
     weights = torch.ones(1024, device="cuda", requires_grad=True)
     stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
     torch.cuda.synchronize()
@@ -106,6 +110,7 @@ def backward() -> None:
     for _ in range(3):
         graph.replay()
     torch.cuda.synchronize()
+    return weights.grad
 
 
 def backward_beside_others() -> None:
@@ -161,11 +166,18 @@ def print_operators(profile: Any) -> None:
     print(json.dumps({"kernels": kernels}))
 
 
-if __name__ == "__main__":
-    scenario = globals()[sys.argv[1]]
-    if "--profiler" in sys.argv:
-        with torch.profiler.profile() as profile:
+def main() -> None:
+    for scenario in [globals()[word] for word in sys.argv[1:] if not word.startswith("--")]:
+        if "--profiler" in sys.argv:
+            with torch.profiler.profile() as profile:
+                scenario()
+            print_operators(profile)
+        elif "--digest" in sys.argv:
+            computed = scenario().detach().cpu().numpy().tobytes()
+            print(json.dumps({"digest": hashlib.sha256(computed).hexdigest()}))
+        else:
             scenario()
-        print_operators(profile)
-    else:
-        scenario()
+
+
+if __name__ == "__main__":
+    main()
