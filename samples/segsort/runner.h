@@ -27,7 +27,7 @@ struct Case {
 struct Result {
   Status status = Status::kOk;
   std::string detail;
-  // For each wait, the time a call between two events in the stream, and on the host.
+  // The time of one call, measured at each wait: between two events on the GPU, and on the host.
   std::vector<double> gpu_us;
   std::vector<double> host_us;
   std::optional<lrb::BlockCounts> blocks;
