@@ -2,35 +2,21 @@
 
 use serde::Serialize;
 
+use super::changes::{self, AnyChange, AttributeChange, Change};
 use super::kernels::{self, KernelIds, KernelMatch, Matches};
 use super::phases::{self, PhasePair};
 use super::runs::pooled;
 use super::time::{Judgement, TimeChange};
 use crate::align::{Pair, Runs, align_runs};
 use crate::model::repeats::{self, Repeat};
-use crate::model::{Call, Id, Interner, Shape, Stats, Step, Work};
-
-/// What differs between two steps that stand for each other.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-#[serde(rename_all = "snake_case")]
-pub enum Change {
-    /// The kernel's template arguments, parameters or namespaces.
-    Arguments,
-    Grid,
-    Block,
-    Cluster,
-    Registers,
-    Shared,
-    Bytes,
-}
+use crate::model::{Call, Id, Interner, Shape, Stats, Step};
 
 /// A step that was removed (only `old`), added (only `new`) or kept.
 #[derive(Clone, Debug)]
 pub struct Line<'t> {
     pub old: Option<Step<'t>>,
     pub new: Option<Step<'t>>,
-    /// The rest is for a kept step.
+    /// This and the fields below are empty unless the step was kept.
     pub changes: Vec<Change>,
     /// Absent for a host wait, whose length follows from the work before it.
     pub time: Option<TimeChange>,
@@ -43,7 +29,22 @@ impl Line<'_> {
     }
 
     pub fn differs(&self) -> bool {
-        self.old.is_none() || self.new.is_none() || !self.changes.is_empty() || self.is_retimed()
+        self.old.is_none() || self.new.is_none() || self.is_changed() || self.is_retimed()
+    }
+
+    pub(crate) fn is_changed(&self) -> bool {
+        self.all_changes().next().is_some()
+    }
+
+    pub(crate) fn all_changes(&self) -> impl Iterator<Item = AnyChange> {
+        let listed = self.changes.iter().copied().map(AnyChange::Listed);
+        listed.chain(self.attribute_changes().map(AnyChange::Attribute))
+    }
+
+    pub(crate) fn attribute_changes(&self) -> impl Iterator<Item = AttributeChange> {
+        let [old, new] = [&self.old, &self.new].map(|step| step.as_ref()?.work.launch());
+        let both = old.zip(new).into_iter();
+        both.flat_map(|(old, new)| AttributeChange::between(old, new))
     }
 }
 
@@ -60,7 +61,7 @@ pub struct DiffBlock<'t> {
 pub struct Summary {
     pub removed: u64,
     pub added: u64,
-    /// Kept, with some [`Change`].
+    /// Kept, with some [`Change`] or other attributes of its launch.
     pub changed: u64,
     /// Kept, with a time beyond the spread.
     pub retimed: u64,
@@ -220,7 +221,7 @@ impl<'t> Diff<'t> {
             };
             summary.removed += count(|line| line.new.is_none());
             summary.added += count(|line| line.old.is_none());
-            summary.changed += count(|line| !line.changes.is_empty());
+            summary.changed += count(|line| line.is_changed());
             summary.retimed += count(|line| line.is_retimed());
         }
         summary
@@ -253,56 +254,8 @@ impl<'t> Diff<'t> {
             } else {
                 0
             };
-            line.changes = changes(old, new, line.kernel_match, (0..rounds).map(in_round));
+            line.changes = changes::between(old, new, line.kernel_match, (0..rounds).map(in_round));
         }
         line
     }
-}
-
-fn changes<'t>(
-    old: &Step<'_>,
-    new: &Step<'_>,
-    kernel: Option<KernelMatch>,
-    rounds: impl Iterator<Item = [&'t Work; 2]>,
-) -> Vec<Change> {
-    // What the driver did not say has not changed.
-    fn known_to_differ<T: PartialEq>(old: Option<T>, new: Option<T>) -> bool {
-        old.zip(new).is_some_and(|(old, new)| old != new)
-    }
-    let mut grid = old.grids != new.grids;
-    let mut bytes = old.bytes != new.bytes;
-    let mut shared = known_to_differ(old.shared, new.shared);
-    for [old, new] in rounds {
-        bytes |= old.bytes() != new.bytes();
-        if let (Some(old), Some(new)) = (old.launch(), new.launch()) {
-            grid |= old.grid != new.grid;
-            shared |= known_to_differ(old.shared(), new.shared());
-        }
-    }
-    let launches = old.work.launch().zip(new.work.launch());
-    let found = [
-        (
-            Change::Arguments,
-            kernel.is_some_and(|level| level != KernelMatch::FullName),
-        ),
-        (Change::Grid, grid),
-        (
-            Change::Block,
-            launches.is_some_and(|(old, new)| old.block != new.block),
-        ),
-        (
-            Change::Cluster,
-            launches.is_some_and(|(old, new)| old.cluster != new.cluster),
-        ),
-        (
-            Change::Registers,
-            launches.is_some_and(|(old, new)| known_to_differ(old.registers, new.registers)),
-        ),
-        (Change::Shared, shared),
-        (Change::Bytes, bytes),
-    ];
-    found
-        .into_iter()
-        .filter_map(|(change, is)| is.then_some(change))
-        .collect()
 }

@@ -3,6 +3,7 @@
 //! [`Comparison::new`] pairs calls into [`Row`]s, and [`Comparison::diff`] aligns the steps of two
 //! calls of a row. Time and memory follow the distinct steps, not the turns of a loop.
 
+mod changes;
 mod diff;
 mod interval;
 mod kernels;
@@ -14,7 +15,9 @@ pub(crate) mod runs;
 mod time;
 mod warnings;
 
-pub use diff::{Change, Diff, DiffBlock, Line, Summary};
+pub(crate) use changes::AnyChange;
+pub use changes::Change;
+pub use diff::{Diff, DiffBlock, Line, Summary};
 pub use kernels::KernelMatch;
 pub use pairing::PairedBy;
 pub(crate) use time::Judgement;

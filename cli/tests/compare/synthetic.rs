@@ -16,6 +16,9 @@ struct Launch {
     block: u32,
     registers: u32,
     shared: u32,
+    local: u32,
+    cooperative: bool,
+    programmatic: bool,
 }
 
 fn launch(symbol: &'static str) -> Launch {
@@ -25,6 +28,9 @@ fn launch(symbol: &'static str) -> Launch {
         block: 256,
         registers: 32,
         shared: 0,
+        local: 0,
+        cooperative: false,
+        programmatic: false,
     }
 }
 
@@ -96,11 +102,15 @@ impl Trace {
                 block,
                 registers,
                 shared,
+                local,
+                cooperative,
+                programmatic,
             } in launches
             {
                 let id = definitions.len() as u32;
                 let attributes = Some(Attributes {
                     registers,
+                    local,
                     ..Default::default()
                 });
                 definitions.push(Record::Kernel {
@@ -113,6 +123,8 @@ impl Trace {
                     grid: [grid, 1, 1],
                     block: [block, 1, 1],
                     shared_dynamic: shared,
+                    cooperative,
+                    programmatic,
                     ..Default::default()
                 };
                 host.push(Record::Submit {
@@ -195,6 +207,41 @@ fn a_changed_step_shows_what_it_becomes() {
             ["arguments"]
         ])
     );
+}
+
+#[test]
+fn a_spill_or_another_kind_of_launch_is_a_change() {
+    let plain = launch("k");
+    let cases = [
+        (Launch { local: 8, ..plain }, "local", "local 8 B"),
+        (
+            Launch {
+                cooperative: true,
+                ..plain
+            },
+            "cooperative",
+            "cooperative",
+        ),
+        (
+            Launch {
+                programmatic: true,
+                ..plain
+            },
+            "programmatic",
+            "programmatic",
+        ),
+    ];
+    for (other, change, words) in cases {
+        let (old, new) = (one_call(vec![plain]), one_call(vec![other]));
+        let text = compare(&old, &new, &[]);
+        assert!(text.contains(&format!("becomes {words}")), "{text}");
+        let diff = &parse(&compare(&new, &old, &["--json"]))["calls"][0]["diffs"][0];
+        let step = &diff["blocks"][0]["steps"][0];
+        assert_eq!(
+            json!([diff["changed"], step["status"], step["changes"]]),
+            json!([1, "changed", [change]])
+        );
+    }
 }
 
 #[test]

@@ -275,6 +275,7 @@ impl<'t> Describer<'_, 't> {
         report::Line {
             before,
             after,
+            attributes: line.attribute_changes().map(|it| it.to_string()).collect(),
             changes: line.changes,
             time: line.time,
             other_types: line

@@ -196,6 +196,7 @@ page_types! {
         pub before: Option<Step>,
         pub after: Option<Step>,
         pub changes: Vec<Change>,
+        pub attributes: Vec<String>,
         pub time: Option<TimeChange>,
         pub other_types: bool,
     }

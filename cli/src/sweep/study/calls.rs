@@ -5,7 +5,9 @@ use serde::Serialize;
 
 use crate::compare::phases::PhasePair;
 use crate::compare::runs::counterparts;
-use crate::compare::{Change, Comparison, Diff, DiffBlock, Judgement, Line, Row, Side, Trend};
+use crate::compare::{
+    AnyChange, Change, Comparison, Diff, DiffBlock, Judgement, Line, Row, Side, Trend,
+};
 use crate::model::repeats::Repeat;
 use crate::model::{Call, CallTimes, Step, Watched};
 use crate::sweep::ConfigurationId;
@@ -105,9 +107,9 @@ impl<'t> Measured<'t> {
 
     /// Whether it launches other steps than the baseline, in more than their sizes.
     pub fn has_other_steps(&self) -> bool {
-        let is_size = |it: &Change| matches!(it, Change::Grid | Change::Bytes);
+        let is_size = |it| matches!(it, AnyChange::Listed(Change::Grid | Change::Bytes));
         let differs = |line: &Line| {
-            line.old.is_none() || line.new.is_none() || !line.changes.iter().all(is_size)
+            line.old.is_none() || line.new.is_none() || !line.all_changes().all(is_size)
         };
         self.has_baseline && self.diff.blocks().any(|it| it.lines.iter().any(differs))
     }

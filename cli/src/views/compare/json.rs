@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::compare::phases::PhasePair;
 use crate::compare::{
-    Caution, Change, Comparison, Diff, Judgement, KernelMatch, Line, PairedBy, Row, letter, runs,
+    AnyChange, Caution, Comparison, Diff, Judgement, KernelMatch, Line, PairedBy, Row, letter, runs,
 };
 use crate::views::columns::StepFacts;
 use crate::views::json::{CallJson, SCHEMA, StepJson, Streamed, TraceJson};
@@ -66,7 +66,7 @@ struct BlockJson<'t> {
 #[derive(Serialize)]
 struct LineJson<'t> {
     status: &'static str,
-    changes: Vec<Change>,
+    changes: Vec<AnyChange>,
     time: Option<Judgement>,
     kernel_match: Option<KernelMatch>,
     old: Option<PlacedStep<'t>>,
@@ -154,7 +154,7 @@ impl<'t> Serialize for Blocks<'t> {
         };
         let line = |([old, new], (line, time)): ([Option<StepFacts<'t>>; 2], (Line, _))| LineJson {
             status: status(&line),
-            changes: line.changes,
+            changes: line.all_changes().collect(),
             time,
             kernel_match: line.kernel_match,
             old: step(0, old),
@@ -176,7 +176,7 @@ fn status(line: &Line<'_>) -> &'static str {
     match (&line.old, &line.new) {
         (None, _) => "added",
         (_, None) => "removed",
-        _ if line.changes.is_empty() => "same",
-        _ => "changed",
+        _ if line.is_changed() => "changed",
+        _ => "same",
     }
 }

@@ -152,14 +152,14 @@ fn add_block<'t>(table: &mut Table, block: &DiffBlock<'t>, context: &Context<'_,
     }
 }
 
-/// A line's row, and for a changed step another with what it becomes. They lack the bracket.
+/// A line's row, and for a changed step others with what it becomes. They lack the bracket.
 fn rows<'t>(
     line: &Line<'t>,
     [old, new]: [Option<StepFacts<'t>>; 2],
     context: &Context<'_, 't>,
 ) -> Vec<Vec<Cell>> {
     let (sign, style, step) = match (&old, &new) {
-        (Some(old), Some(_)) if line.changes.is_empty() => (Cell::default(), Style::new(), old),
+        (Some(old), Some(_)) if !line.is_changed() => (Cell::default(), Style::new(), old),
         (Some(old), Some(_)) => (Cell::styled("~", style::WARNING), Style::new(), old),
         (Some(old), None) => (Cell::styled("-", style::BAD), style::BAD, old),
         (None, Some(new)) => (Cell::styled("+", style::GOOD), style::GOOD, new),
@@ -192,7 +192,12 @@ fn rows<'t>(
         .zip(new.as_ref())
         .filter(|_| !line.changes.is_empty());
     let becomes = changed.map(|(old, new)| becomes(line, context, [old, new]));
-    [cells].into_iter().chain(becomes).collect()
+    let attributes = line.attribute_changes().map(|change| {
+        let text = format!("  becomes {change}");
+        vec![Cell::default(), Cell::styled(text, style::WARNING)]
+    });
+    let rows = [cells].into_iter().chain(becomes);
+    rows.chain(attributes).collect()
 }
 
 /// A measured figure can differ between two launches that are alike, so both sides' are given.

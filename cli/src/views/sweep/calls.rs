@@ -229,9 +229,10 @@ fn outline(Measured { diff, .. }: &Measured<'_>) -> Vec<String> {
         .blocks()
         .flat_map(|block| block.lines.into_iter().map(move |it| (it, block.repeats)));
     let lines = lines.map(|(line, repeats)| {
+        let changes = Vec::from_iter(line.all_changes());
         let names = [(diff.old, line.old), (diff.new, line.new)]
             .map(|(call, it)| it.map(|it| it.work.name(call.trace)));
-        format!("{names:?} {:?} {repeats}", line.changes)
+        format!("{names:?} {changes:?} {repeats}")
     });
     lines.collect()
 }

@@ -147,8 +147,10 @@ function cellsOf(line, side, columns) {
     ];
   }
   const state = !line.after ? "removed" : !line.before ? "added" : "kept";
-  const sign = { removed: "−", added: "+", kept: line.changes.length > 0 && "~" }[state];
-  const notes = line.otherTypes && side === "after" ? [...step.notes, "*"] : step.notes;
+  const isChanged = line.changes.length + line.attributes.length > 0;
+  const sign = { removed: "−", added: "+", kept: isChanged && "~" }[state];
+  const news = side === "after" ? [...line.attributes, ...(line.otherTypes ? ["*"] : [])] : [];
+  const notes = [...new Set([...step.notes, ...news])];
   const cells = columns.map(({ className = "", heading, changes, cell }) => {
     const changed = line.changes.some((change) => changes.includes(change));
     const node = element(

@@ -92,7 +92,7 @@ phases: Array<Verdict>, blocks: Array<DiffBlock>, approximate: boolean, onlyDiff
 
 export type DiffBlock = { repeats: number, lines: Array<Line>, };
 
-export type Line = { before: Step | null, after: Step | null, changes: Array<Change>, time: TimeChange | null, otherTypes: boolean, };
+export type Line = { before: Step | null, after: Step | null, changes: Array<Change>, attributes: Array<string>, time: TimeChange | null, otherTypes: boolean, };
 
 export type Text = number;
 
@@ -120,7 +120,7 @@ export type Change = "arguments" | "grid" | "block" | "cluster" | "registers" | 
 
 export type Summary = { removed: number, added: number,
 /**
- * Kept, with some [`Change`].
+ * Kept, with some [`Change`] or other attributes of its launch.
  */
 changed: number,
 /**
