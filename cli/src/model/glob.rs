@@ -3,6 +3,7 @@
 use wildmatch::WildMatch;
 
 use super::{Call, Kernel};
+use crate::names::KernelName;
 
 /// A pattern in which only `*` and `?` are special.
 #[derive(Clone, Debug)]
@@ -13,9 +14,15 @@ impl Glob {
         self.0.matches(text)
     }
 
-    /// By base or full name, so that no other kernel can change the answer.
+    /// By base, qualified or full name, so that no other kernel can change the answer.
     pub fn matches_kernel(&self, kernel: &Kernel) -> bool {
-        self.matches(&kernel.names.base_name) || self.matches(&kernel.names.full_name)
+        self.matches_kernel_name(&kernel.names)
+    }
+
+    pub(crate) fn matches_kernel_name(&self, name: &KernelName) -> bool {
+        self.matches(&name.base_name)
+            || self.matches(&name.full_name)
+            || self.matches(&name.qualified_name())
     }
 
     /// By its name, by any range around it or around its graph's launch, or by `path › name`.

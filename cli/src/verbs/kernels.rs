@@ -221,11 +221,7 @@ impl Args {
     }
 
     fn selects(&self, name: &KernelName) -> bool {
-        let names = |glob: &Glob| {
-            glob.matches(&name.base_name)
-                || glob.matches(&name.full_name)
-                || glob.matches(&name.qualified_name())
-        };
+        let names = |glob: &Glob| glob.matches_kernel_name(name);
         self.kernels.is_empty() || self.kernels.iter().any(names)
     }
 

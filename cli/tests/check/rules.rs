@@ -144,6 +144,26 @@ fn counts_order_and_forbidden_kernels() {
 }
 
 #[test]
+fn nothing_forbidden_hides_behind_its_arguments_or_in_a_batch() {
+    let desk = Desk::new();
+    let trace = desk.trace(Synthetic::new().call("f", "_ZN2ns4fillIiEEvPT_ _ZN2ns4copyEPi batch"));
+    let cases = [
+        ("forbid = ['ns::fill']", "step 1, kernel fill: forbidden"),
+        ("forbid = ['ns::*py']", "step 2, kernel copy: forbidden"),
+        ("forbid = ['other::fill']", ""),
+        (
+            "[[call.kernel]]\nname = 'ns::fill'\nlaunches = 0",
+            "1 launch of ns::fill, expected 0",
+        ),
+        (
+            "forbid = ['copy device->host']",
+            "step 3, copy mixed: forbidden",
+        ),
+    ];
+    assert_cases(&desk, trace, "[[call]]\nname = 'f'", &cases);
+}
+
+#[test]
 fn selection_and_warm_up() {
     let desk = Desk::new();
     let trace = Synthetic::new()

@@ -89,12 +89,17 @@ impl Synthetic {
         self.note(Record::Thread { tid: 100 + number })
     }
 
-    /// Unmarked steps, between spaces: `memset`, `readback`, `sync`, or `SYMBOL[/BLOCK[/GRID]]`.
+    /// Unmarked steps, between spaces: `memset`, `readback`, `batch`, `sync`, or `SYMBOL[/BLOCK[/GRID]]`.
     pub fn steps(self, steps: &str) -> Self {
         steps.split(' ').fold(self, Self::step)
     }
 
     fn step(mut self, step: &str) -> Self {
+        let copy = |direction| Work::Copy {
+            direction,
+            bytes: 4,
+            blocking: Blocking::No,
+        };
         let work = match step {
             "sync" => {
                 return self.note(Record::Wait {
@@ -105,11 +110,8 @@ impl Synthetic {
                 });
             }
             "memset" => Work::Memset { bytes: 4 },
-            "readback" => Work::Copy {
-                direction: Direction::DeviceToHost,
-                bytes: 4,
-                blocking: Blocking::No,
-            },
+            "readback" => copy(Direction::DeviceToHost),
+            "batch" => copy(Direction::Unknown),
             _ => Work::Kernel(self.launch(step)),
         };
         self.note(Record::Submit {

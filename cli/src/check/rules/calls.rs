@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashSet;
 use serde::Deserialize;
 
-use super::contents::{Contents, Limit, describe, names_step};
+use super::contents::{Contents, Limit, describe, forbids};
 use super::kernels::{KernelJudge, KernelRule};
 use super::selector::{Candidates, Chosen, Group, Matches, Selector, WantedMode};
 use super::{Findings, Subject, order, replay};
@@ -296,7 +296,7 @@ fn first_forbidden(glob: &Glob, call: Call<'_>) -> Option<String> {
     for run in Runs::of(call).runs() {
         for (number, &work) in (start + 1..).zip(&run.block) {
             let shape = call.trace.works[work].shape();
-            if allowed.insert(shape) && names_step(glob, shape, call.trace) {
+            if allowed.insert(shape) && forbids(glob, shape, call.trace) {
                 let step = describe(shape, call.trace);
                 return Some(format!("step {number}, {step}: forbidden by {glob}"));
             }
@@ -307,7 +307,7 @@ fn first_forbidden(glob: &Glob, call: Call<'_>) -> Option<String> {
 }
 
 fn forbidden_among(glob: &Glob, contents: &Contents, trace: &Trace) -> Option<String> {
-    let named = contents.keys().filter(|&&it| names_step(glob, it, trace));
+    let named = contents.keys().filter(|&&it| forbids(glob, it, trace));
     let step = named.map(|&shape| describe(shape, trace)).min()?;
     Some(format!("{step}, inside the range: forbidden by {glob}"))
 }

@@ -6,7 +6,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::align::Runs;
 use crate::files::count::Written;
-use crate::model::{Call, Shape, Trace, Work};
+use crate::model::{Call, Direction, Shape, Trace, Work};
 use crate::render::units;
 use crate::select::Glob;
 
@@ -67,6 +67,14 @@ pub fn names_step(glob: &Glob, shape: Shape, trace: &Trace) -> bool {
     let word = pattern.split(' ').next();
     word == name.split(' ').next()
         && (word == Some(&pattern) || Glob::from(&*pattern).matches(&name))
+}
+
+/// Whether an item of `forbid` rules this step out. A batch that goes several ways may go any.
+pub fn forbids(glob: &Glob, shape: Shape, trace: &Trace) -> bool {
+    use Direction::*;
+    let names = |shape| names_step(glob, shape, trace);
+    let ways = [HostToDevice, DeviceToHost, DeviceToDevice, HostToHost, Peer];
+    names(shape) || (shape == Shape::Copy(Mixed) && ways.map(Shape::Copy).into_iter().any(names))
 }
 
 /// `kernel scan`, `memset`, `copy device→host` or `sync stream`.
