@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use assert_cmd::assert::Assert;
 use launchtrace::binary::traced::{Modules, describe};
+use launchtrace::model::Module;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -225,6 +226,45 @@ fn loaded_binaries_are_found_and_watched_for_changes() {
     let doubt = |name| modules.doubt(&copy_of("rdc.so", &directory, name)).unwrap();
     assert!(doubt("lib.so").ends_with("has changed since it was traced"));
     assert!(doubt("other.so").contains("was not loaded"));
+}
+
+#[test]
+fn another_machine_s_system_libraries_raise_no_doubt() {
+    let maps = fs::read_to_string("/proc/self/maps").unwrap();
+    let paths = maps.split_whitespace().map(Path::new);
+    let mut loaded = paths.filter(|path| path.starts_with("/usr/lib") || path.starts_with("/lib"));
+    let here = describe(loaded.next().unwrap()).unwrap();
+    let elsewhere = |path: &Path| Module {
+        path: path.to_owned(),
+        build_id: vec![1],
+        ..here.clone()
+    };
+    let directory = TempDir::new().unwrap();
+    let rebuilt = PathBuf::from(write(&directory, "libm.so", fs::read(&here.path).unwrap()));
+    let mut modules = Modules::default();
+    for path in [
+        &here.path,
+        &here.path.with_file_name("libstdc++.so.6.0.999"),
+        &here.path.with_file_name("libnccl.so.2.999"),
+        &rebuilt.canonicalize().unwrap(),
+    ] {
+        modules.insert(&elsewhere(path));
+    }
+    let mut warnings = Vec::new();
+    assert!(modules.read(&mut warnings).is_empty());
+    let [changed, missing] = &warnings[..] else {
+        panic!("{warnings:?}");
+    };
+    assert!(changed.ends_with("/libm.so has changed since it was traced"));
+    assert!(missing.contains("libnccl") && !missing.contains("libstdc++"));
+}
+
+#[test]
+fn a_program_that_is_not_here_is_named_and_nothing_else() {
+    let error = kernels(&["--trace", INCOMPLETE], 2);
+    let advice = "/device_kernels is not here; name the binary";
+    assert!(error.contains(advice), "{error}");
+    assert_eq!(error.lines().count(), 1, "{error}");
 }
 
 #[test]

@@ -115,10 +115,15 @@ fn report(args: &Args) -> Result<ExitCode> {
         warnings.extend(binaries.iter().filter_map(|b| modules.doubt(&b.path)));
     }
     if binaries.is_empty() {
+        let advice = "name the binary: launchtrace kernels BINARY --trace TRACE";
+        if let Some(program) = modules.missing_program() {
+            bail!(
+                "the traced program {} is not here; {advice}",
+                program.display()
+            );
+        }
         warnings.iter().for_each(super::say);
-        bail!(
-            "found no loaded binary with device code; name one: launchtrace kernels BINARY --trace TRACE"
-        );
+        bail!("found no loaded binary with device code; {advice}");
     }
 
     let failures = budget::evaluate(budgets.as_deref().unwrap_or_default(), &binaries);
