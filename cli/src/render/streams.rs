@@ -5,8 +5,12 @@ use std::io::{self, BufWriter, Write};
 /// Writes a report to stdout, buffered, and with styles only where they are wanted.
 pub fn print(report: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let mut out = BufWriter::new(anstream::stdout().lock());
-    match report(&mut out).and_then(|()| out.flush()) {
-        // A reader that has seen enough, such as `head`, must not change the verb's status.
+    allow_closed_pipe(report(&mut out).and_then(|()| out.flush()))
+}
+
+/// A reader that has seen enough, such as `head`, must not change the verb's status.
+pub(crate) fn allow_closed_pipe(written: io::Result<()>) -> io::Result<()> {
+    match written {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         other => other,
     }

@@ -1,6 +1,7 @@
 //! `launchtrace env DIR`
 
 use std::fs;
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{self, PathBuf};
 use std::process::ExitCode;
@@ -10,6 +11,7 @@ use launchtrace_format::journal;
 
 use crate::read::DIRECTORY_MARKER;
 use crate::record::{Attachment, Extras, TracerArgs};
+use crate::render::streams::allow_closed_pipe;
 
 #[derive(clap::Args)]
 #[command(before_help = "\
@@ -39,7 +41,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let directory = path::absolute(&args.directory)?;
-    let earlier = || -> std::io::Result<bool> {
+    let earlier = || -> io::Result<bool> {
         fs::create_dir_all(&directory)?;
         fs::write(directory.join(DIRECTORY_MARKER), "")?;
         let mut entries = fs::read_dir(&directory)?.flatten();
@@ -78,6 +80,6 @@ pub fn run(args: Args) -> Result<ExitCode> {
         lines.push(b'\n');
     }
     // Not through `print`: these are the paths' own bytes, which nothing may strip.
-    std::io::Write::write_all(&mut std::io::stdout(), &lines)?;
+    allow_closed_pipe(io::stdout().write_all(&lines))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -9,6 +9,7 @@ use crate::export::{Destination, Exporter, Format, Parquet, Subject};
 use crate::model::Request;
 use crate::options::GroupingArgs;
 use crate::render;
+use crate::render::streams::allow_closed_pipe;
 use crate::select::Selection;
 use crate::select::unmatched;
 
@@ -110,9 +111,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         "--only and --skip leave no call to export; `launchtrace show` lists the calls"
     );
 
-    destination
-        .write(|out| format.exporter().write(out, &subjects))
-        .with_context(cannot_write)?;
+    let written = destination.write(|out| format.exporter().write(out, &subjects));
+    allow_closed_pipe(written).with_context(cannot_write)?;
     for (path, _) in args
         .traces
         .iter()

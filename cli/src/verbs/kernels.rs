@@ -190,9 +190,9 @@ fn check_snapshot(args: &Args, path: &Path) -> Result<ExitCode> {
     })
 }
 
-/// Prints a report. A reader that has seen enough, such as `head`, must not hide a failure.
+/// Prints a report. The status of a failure stands even if its report cannot be written.
 fn finish(status: u8, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<ExitCode> {
-    let printed = super::print(|out| write(out));
+    let printed = super::print(write);
     if status == 0 {
         printed?;
     }

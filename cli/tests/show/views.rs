@@ -52,15 +52,37 @@ fn the_flat_list_is_in_order_and_can_be_filtered() {
 }
 
 #[test]
-fn a_closed_pipe_leaves_a_failing_status_as_it_is() {
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
-    let mut doctor = std::process::Command::new(env!("CARGO_BIN_EXE_launchtrace"));
-    let status = doctor
-        .args(["doctor", "--cupti", "/no/such/file"])
-        .stdout(writer)
-        .status();
-    assert_eq!(status.unwrap().code(), Some(1));
+fn a_closed_pipe_changes_no_status() {
+    let directory = tempfile::tempdir().unwrap();
+    let rules = "[[call]]\nname = 'cub::DeviceRadixSort'\nkernels = 6";
+    fs::write(directory.path().join("kept.toml"), rules).unwrap();
+    fs::write(
+        directory.path().join("broken.toml"),
+        rules.replace('6', "5"),
+    )
+    .unwrap();
+    let trace = super::repository().join("tests/traces/sorts.ltrace");
+    fs::copy(trace, directory.path().join("t.ltrace")).unwrap();
+    for (words, status) in [
+        ("check t.ltrace --rules broken.toml", 1),
+        ("check t.ltrace --rules broken.toml --report /dev/stdout", 1),
+        ("check t.ltrace --rules broken.toml --junit /dev/stdout", 1),
+        ("check t.ltrace --rules kept.toml --junit /dev/stdout", 0),
+        ("doctor --cupti /no/such/file", 1),
+        ("show t.ltrace --launches --json", 0),
+        ("compare t.ltrace t.ltrace --json", 0),
+        ("export t.ltrace --format parquet -o -", 0),
+        ("env journals", 0),
+        ("man", 0),
+    ] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_launchtrace"));
+        command.args(words.split(' ')).current_dir(&directory);
+        command.env("LAUNCHTRACE_CACHE", directory.path());
+        let ended = command.stdout(writer).status().unwrap();
+        assert_eq!(ended.code(), Some(status), "{words}");
+    }
 }
 
 #[test]

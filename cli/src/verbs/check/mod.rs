@@ -4,7 +4,7 @@ mod files;
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
@@ -18,9 +18,10 @@ use crate::check::evidence::Allowances;
 use crate::check::rules::Rules;
 use crate::check::snapshot::{Names, Options, Request, SnapshotFile, Strictness};
 use crate::check::{Expectations, Judgement, Report};
-use crate::files::stored::{self};
+use crate::files::stored;
 use crate::options::GroupingArgs;
 use crate::record::{self, Extras, TracerArgs};
+use crate::render::streams::allow_closed_pipe;
 use crate::render::{Format, FormatArgs};
 use crate::select::Selection;
 use crate::views::check::{self as view, View};
@@ -238,7 +239,9 @@ fn run_and_judge(args: &Args, expected: Expectations) -> Result<Judgement> {
     })
 }
 
-fn save(file: File, report: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
-    let mut out = BufWriter::new(anstream::StripStream::new(file));
-    report(&mut out).and_then(|()| out.flush())
+fn save(mut file: File, report: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    // The JUnit writer hides the kind of an error, so it is given a buffer that cannot fail.
+    let mut text = anstream::StripStream::new(Vec::new());
+    report(&mut text)?;
+    allow_closed_pipe(file.write_all(&text.into_inner()))
 }
