@@ -16,6 +16,13 @@ pub(crate) struct PhasePair {
     pub span: Option<Judgement>,
 }
 
+impl PhasePair {
+    /// Whether only one of the calls has this phase.
+    pub fn is_lone(&self) -> bool {
+        self.old.is_none() || self.new.is_none()
+    }
+}
+
 /// A side's phases, each as every run has it. There are none unless the runs agree in their number.
 fn of_side(runs: &[Call<'_>]) -> Vec<Vec<Phase>> {
     let each = Vec::from_iter(runs.iter().map(|call| call.phases()));

@@ -5,7 +5,7 @@ use std::io;
 use std::io::ErrorKind::{InvalidInput, Unsupported};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, CWD, Mode, OFlags};
 use tempfile::{Builder, TempPath};
@@ -24,7 +24,7 @@ pub struct Draft {
 impl Draft {
     /// Leaves what is at `path` as it is. A link is written through, and permissions are kept.
     pub fn begin(path: &Path) -> io::Result<Self> {
-        let target = path.canonicalize().or_else(|_| path::absolute(path))?;
+        let target = super::resolve(path)?;
         let directory = directory_of(&target);
         let (file, name) = match unnamed(directory) {
             Some(file) => (file, None),

@@ -4,3 +4,16 @@ pub(crate) mod atomic;
 pub mod count;
 pub(crate) mod precious;
 pub(crate) mod stored;
+
+use std::path::{self, Path, PathBuf};
+use std::{fs, io};
+
+/// Makes the directories that are to hold this file.
+pub(crate) fn make_parent(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)
+}
+
+/// The absolute path of a file that need not exist yet. If it does, links are followed.
+pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
+    path.canonicalize().or_else(|_| path::absolute(path))
+}

@@ -2,7 +2,7 @@
 //! their version header, and how `--update` writes them and says what it did.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
@@ -48,25 +48,6 @@ pub(crate) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
 pub(crate) fn is_header(line: &str) -> bool {
     let words: Vec<&str> = line.split_whitespace().collect();
     matches!(words[..], ["launchtrace", _, .., version] if version.parse::<u32>().is_ok())
-}
-
-/// The most similar of `known`.
-pub(crate) fn nearest<'k>(word: &str, known: impl IntoIterator<Item = &'k str>) -> Option<&'k str> {
-    let word: String = word.to_lowercase().chars().take(200).collect();
-    let scored = known
-        .into_iter()
-        .map(|it| (strsim::jaro_winkler(&word, &it.to_lowercase()), it));
-    scored.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, it)| it)
-}
-
-/// Says that `word` is no known `what`, and offers the nearest that is.
-pub(crate) fn unknown<'k>(
-    what: &str,
-    word: &str,
-    known: impl IntoIterator<Item = &'k str>,
-) -> String {
-    let hint = nearest(word, known).map_or(String::new(), |it| format!("; did you mean `{it}`?"));
-    format!("unknown {what} `{}`{hint}", truncate_middle(word, 60))
 }
 
 /// A kind of snapshot. Its first line is `MAGIC VERSION`.
@@ -134,7 +115,7 @@ impl Format {
     /// Writes the header and then `body`, whole or not at all.
     pub fn write(self, path: &Path, body: &str) -> Result<()> {
         let write = || {
-            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            super::make_parent(path)?;
             let mut draft = Draft::begin(path)?;
             write!(draft.file(), "{} {}\n{body}", self.magic, self.version)?;
             draft.finish()

@@ -35,7 +35,18 @@ impl Ending {
 
     /// Whether the program is known to have failed.
     pub fn is_failure(self) -> bool {
-        self.status().is_some_and(|status| status != 0)
+        self.failing_status().is_some()
+    }
+
+    pub(crate) fn failing_status(self) -> Option<u8> {
+        self.status().filter(|&status| status != 0)
+    }
+
+    pub(crate) fn signal(self) -> Option<u8> {
+        match self {
+            Ending::Signalled(signal) => Some(signal),
+            _ => None,
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use clap::ValueEnum;
 
-use crate::files::stored::unknown;
+use crate::spelling::unknown;
 
 /// How much a snapshot says about a launch. Each level adds to the one before.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]

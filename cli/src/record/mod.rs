@@ -103,11 +103,7 @@ pub(crate) fn record_with(
             } else {
                 None
             },
-            signal: if let Ending::Signalled(signal) = ending {
-                Some(signal.into())
-            } else {
-                None
-            },
+            signal: ending.signal().map(u32::from),
         };
         source.run.note([Record::Run(run)]);
         attachment
@@ -116,11 +112,11 @@ pub(crate) fn record_with(
             .for_each(|note| source.run.note_trouble(TroubleKind::Environment, note));
         Ok(source)
     };
-    output.finish(open).map_err(
-        |error| match ending.status().filter(|_| ending.is_failure()) {
+    output
+        .finish(open)
+        .map_err(|error| match ending.failing_status() {
             Some(status) => anyhow!("{error:#} (the program ended with status {status})"),
             None => error,
-        },
-    )?;
+        })?;
     Ok(ending)
 }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::files::stored;
 use crate::model::{Call, Trace};
 use crate::select::{Glob, Selection};
+use crate::spelling;
 
 pub(crate) const NO_WINDOW: &str =
     "--profiler-window leaves nothing of a program that never calls cudaProfilerStart";
@@ -57,7 +57,7 @@ fn of_grouping(traces: &[&Trace]) -> Vec<String> {
 /// `the nearest name is NAME`, or that there is none.
 pub(crate) fn nearest_name<'n>(glob: &Glob, names: impl Iterator<Item = &'n str>) -> String {
     let names: BTreeSet<&str> = names.take(CANDIDATES).collect();
-    match stored::nearest(glob.to_string().trim_matches('*'), names) {
+    match spelling::nearest(glob.to_string().trim_matches('*'), names) {
         Some(name) => format!("the nearest name is {name}"),
         None => "there is none at all".to_owned(),
     }

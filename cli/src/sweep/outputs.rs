@@ -15,6 +15,7 @@ use walkdir::WalkDir;
 
 use super::{BuildId, BuildRecord, Directory};
 use crate::files::atomic::Draft;
+use crate::files::make_parent;
 
 /// A file as one build left it.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -147,7 +148,7 @@ pub fn restore(directory: &Directory, records: &Records, build: BuildId) -> Resu
                 path.display()
             );
         }
-        let parent = path.parent().map_or(Ok(()), fs::create_dir_all);
+        let parent = make_parent(path);
         (parent.and_then(|()| copy(&kept, path)))
             .with_context(|| format!("cannot put {} back", path.display()))?;
     }

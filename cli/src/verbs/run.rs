@@ -72,12 +72,7 @@ fn trace_and_report(args: &Args, on_trouble: &Cell<u8>) -> Option<u8> {
         &output,
         |ending| {
             has_run = true;
-            on_trouble.set(
-                ending
-                    .status()
-                    .filter(|&status| status != 0)
-                    .unwrap_or(record::CANNOT_TRACE),
-            );
+            on_trouble.set(ending.failing_status().unwrap_or(record::CANNOT_TRACE));
             // Running out of memory or stack aborts, and a mapped file that is cut raises SIGBUS.
             for signal in [SIGABRT, SIGBUS] {
                 let _ = signal_hook::flag::register_conditional_shutdown(

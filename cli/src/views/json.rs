@@ -14,8 +14,8 @@ use crate::model::occupancy::Limit;
 use crate::model::repeats::Repeat;
 use crate::model::summary::Phase;
 use crate::model::{
-    Bounds, Call, CallTimes, Cause, Counters, Delay, Dim3, Direction, Ending, FoundBy, Id, Launch,
-    Loop, Mode, ProblemKind, Process, Source, Stats, Step, Totals, Trace, Watched, Window, Work,
+    Bounds, Call, CallTimes, Cause, Counters, Delay, Dim3, Direction, FoundBy, Id, Launch, Loop,
+    Mode, ProblemKind, Process, Source, Stats, Step, Totals, Trace, Watched, Window, Work,
 };
 
 pub const SCHEMA: u32 = 1;
@@ -113,10 +113,7 @@ impl<'t> TraceJson<'t> {
             problems: problems.collect(),
             command: run.map(|run| &run.command[..]),
             exit_status: run.and_then(|run| run.ending.status()),
-            signal: match run.map(|run| run.ending) {
-                Some(Ending::Signalled(signal)) => Some(signal),
-                _ => None,
-            },
+            signal: run.and_then(|run| run.ending.signal()),
             tags: trace.tags.iter().cloned().collect(),
             processes: trace.processes.ids().map(|id| process(trace, id)).collect(),
             totals: trace.totals,

@@ -25,6 +25,7 @@ use crate::files::stored;
 use crate::model::{Grouping, Request, Trace};
 use crate::render::truncate_middle;
 use crate::select::{Glob, Selection};
+use crate::spelling;
 use calls::CallRule;
 use waits::WaitRule;
 
@@ -206,7 +207,7 @@ fn explain(error: &toml::de::Error, text: &str) -> String {
         .rsplit_once("`, expected")
         .filter(|_| message.starts_with("unknown"))
         && let Some((_, word)) = unknown.split_once('`')
-        && let Some(nearest) = stored::nearest(word, known.split('`').skip(1).step_by(2))
+        && let Some(nearest) = spelling::nearest(word, known.split('`').skip(1).step_by(2))
     {
         message = format!("{unknown}`; did you mean `{nearest}`?");
     }

@@ -5,10 +5,11 @@ use super::glossary::{self, Glossary};
 use super::settings::WINDOW;
 use super::waits::Quota;
 use crate::check::step::{Kind, Step, Steps};
-use crate::files::stored::{Stored, unknown};
+use crate::files::stored::Stored;
 use crate::model::{Id, Interner, Text};
 use crate::options::levels::level;
 use crate::render::{truncate_middle, units};
+use crate::spelling::unknown;
 
 const MAX_ARCHITECTURES: usize = 64;
 /// In one sequence, with its repeats.

@@ -1,8 +1,8 @@
 //! `--update`: replaces what a snapshot says of the sections that a run answers for.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::path::{self, Path};
+use std::fs::File;
+use std::path::Path;
 
 use anyhow::{Result, bail};
 
@@ -11,6 +11,7 @@ use super::observe::{Dialect, Observed};
 use super::scope::{Meeting, Scope};
 use super::{FORMAT, SnapshotFile, Subject, count_calls, write};
 use crate::check::{Judgement, Update};
+use crate::files;
 use crate::model::Edition;
 use crate::render::units;
 
@@ -140,8 +141,8 @@ fn namer(meeting: &Meeting, architecture: Option<&String>) -> impl Fn(&Key) -> S
 
 /// The file itself is replaced, so it cannot hold the lock. Without a lock the write is still whole.
 fn lock_directory_of(path: &Path) -> Option<File> {
-    let path = path.canonicalize().or_else(|_| path::absolute(path)).ok()?;
-    fs::create_dir_all(path.parent()?).ok()?;
+    let path = files::resolve(path).ok()?;
+    files::make_parent(&path).ok()?;
     let directory = File::open(path.parent()?).ok()?;
     directory.lock().ok().map(|()| directory)
 }

@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::charts::{self, Charts};
 use super::crash;
 use super::report::{self, Report, Text};
+use crate::compare::phases::PhasePair;
 use crate::compare::{
     Comparison, Diff, DiffBlock, Judgement, KernelMatch, Line, Row, Side, letter,
 };
@@ -247,7 +248,7 @@ impl<'t> Describer<'_, 't> {
             report::DiffBlock { repeats, lines }
         });
         let phases = diff.phases();
-        let is_phased = phases.iter().all(|it| it.old.is_some() && it.new.is_some());
+        let is_phased = !phases.iter().any(PhasePair::is_lone);
         let phases = phases.into_iter().take(MAX_PHASES);
         report::Diff {
             summary: diff.summary(),

@@ -1,15 +1,15 @@
 //! The files that the command line of `check` names.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io;
-use std::path::{self, Path, PathBuf};
+use std::fs::File;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Args;
 use crate::check::test_names;
 use crate::files::precious::{self, Kind};
+use crate::files::{make_parent, resolve};
 
 /// Stands for the test's name in a path.
 const TEST: &str = "{test}";
@@ -108,9 +108,7 @@ fn with_test(path: &Path, test: &str) -> PathBuf {
 }
 
 fn identity(path: &Path) -> PathBuf {
-    path.canonicalize()
-        .or_else(|_| path::absolute(path))
-        .unwrap_or_else(|_| path.to_owned())
+    resolve(path).unwrap_or_else(|_| path.to_owned())
 }
 
 /// `sort_test.small`. A hash stands in for whatever a file name cannot keep, so that different
@@ -143,10 +141,6 @@ pub(super) fn create(path: &Path) -> Result<File> {
     make_parent(path)
         .and_then(|()| File::create(path))
         .with_context(|| format!("cannot write {}", path.display()))
-}
-
-pub(super) fn make_parent(path: &Path) -> io::Result<()> {
-    path.parent().map_or(Ok(()), fs::create_dir_all)
 }
 
 #[cfg(test)]

@@ -18,7 +18,7 @@ use crate::check::evidence::Allowances;
 use crate::check::rules::Rules;
 use crate::check::snapshot::{Names, Options, Request, SnapshotFile, Strictness};
 use crate::check::{Expectations, Judgement, Report};
-use crate::files::stored;
+use crate::files::{make_parent, stored};
 use crate::options::GroupingArgs;
 use crate::record::{self, Extras, TracerArgs};
 use crate::render::streams::allow_closed_pipe;
@@ -211,11 +211,11 @@ fn run_and_judge(args: &Args, expected: Expectations) -> Result<Judgement> {
         .output
         .clone()
         .unwrap_or_else(|| scratch.path().join("check.ltrace"));
-    files::make_parent(&output).with_context(|| format!("cannot write {}", output.display()))?;
+    make_parent(&output).with_context(|| format!("cannot write {}", output.display()))?;
     let recorded = record::record_with(&args.extras, &args.tracer, &args.command, &output, |_| ());
     let (program_status, obstacle) = match recorded {
         Ok(ending) => {
-            let program_status = ending.status().filter(|_| ending.is_failure());
+            let program_status = ending.failing_status();
             match summarise(&output, request) {
                 Ok(trace) => {
                     let mut judgement = expected.judge(&trace)?;

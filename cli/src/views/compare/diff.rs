@@ -50,7 +50,7 @@ fn write_phases(document: &mut Document, diff: &Diff<'_>, pairs: &[PhasePair]) -
         .chain([Column::right("change").self_evident()]);
     document.table(&Table::indented(columns).with_rows(shown.iter().enumerate().map(row)))?;
     document.rest(pairs.len(), shown.len())?;
-    if pairs.iter().any(|it| it.old.is_none() || it.new.is_none()) {
+    if pairs.iter().any(PhasePair::is_lone) {
         document.aside(
             "the calls have unequally many phases, so none is judged; --split keeps grids apart",
         )?;

@@ -12,6 +12,7 @@ use anstyle::Style;
 use rustc_hash::FxHashSet;
 
 use super::{problems, rank_row, words};
+use crate::compare::phases::PhasePair;
 use crate::compare::{Comparison, Judgement, Row, Side, Summary, TimeChange, Trend, letter};
 use crate::model::Call;
 pub use crate::render::document::Layout;
@@ -47,10 +48,7 @@ impl<'c, 't> Entry<'c, 't> {
                 side,
                 summary,
                 span,
-                has_other_phases: diff
-                    .phases()
-                    .iter()
-                    .any(|it| it.old.is_none() || it.new.is_none()),
+                has_other_phases: diff.phases().iter().any(PhasePair::is_lone),
             })
         };
         // Exactly sized from the start, as there may be a hundred thousand.
