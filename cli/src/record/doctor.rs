@@ -1,7 +1,7 @@
 //! Looks for what tracing needs, and then tries it on one real kernel.
 
 use std::path::PathBuf;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
 use cupti_sys::probe;
@@ -45,178 +45,136 @@ pub fn be_probe() -> ExitCode {
     )
 }
 
-pub fn examine(cupti: Option<PathBuf>) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    let mut add = |subject, status, detail: String| {
-        findings.push(Finding {
+#[derive(Default)]
+struct Findings(Vec<Finding>);
+
+impl Findings {
+    fn add(&mut self, subject: &'static str, status: Status, detail: impl ToString) {
+        let detail = detail.to_string();
+        self.0.push(Finding {
             subject,
             status,
             detail,
-        })
-    };
+        });
+    }
+}
+
+pub fn examine(cupti: Option<PathBuf>) -> Vec<Finding> {
+    let mut findings = Findings::default();
     let driver = locate::driver_library();
     match &driver {
-        Some(path) => add("driver", Status::Ok, path.display().to_string()),
-        None => add("driver", Status::Failed, record::NO_DRIVER.to_owned()),
+        Some(path) => findings.add("driver", Status::Ok, path.display()),
+        None => findings.add("driver", Status::Failed, record::NO_DRIVER),
     }
     let libraries = locate::cupti_libraries(None);
-    for found in &libraries {
-        add(
-            "CUPTI found",
-            Status::Note,
-            format!(
-                "{} (CUDA {}, {})",
-                found.path.display(),
-                found.major,
-                found.origin
-            ),
-        );
+    for locate::Found {
+        path,
+        major,
+        origin,
+    } in &libraries
+    {
+        let detail = format!("{} (CUDA {major}, {origin})", path.display());
+        findings.add("CUPTI found", Status::Note, detail);
     }
     let has_cupti = !libraries.is_empty() || cupti.is_some();
     if !has_cupti {
-        add(
-            "CUPTI",
-            Status::Failed,
-            format!("none found: {}", locate::HOW_TO_GET_CUPTI),
-        );
+        let detail = format!("none found: {}", locate::HOW_TO_GET_CUPTI);
+        findings.add("CUPTI", Status::Failed, detail);
     }
     if driver.is_some() && has_cupti {
-        match trace_probe(cupti.clone(), &Extras::default(), &mut add) {
-            Ok(trace) => judge(&trace, &mut add),
-            Err(error) => add("test kernel", Status::Failed, format!("{error:#}")),
+        match trace_probe(cupti.clone(), &Extras::default(), &mut findings) {
+            Ok(trace) => judge(&trace, &mut findings),
+            Err(error) => findings.add("test kernel", Status::Failed, format!("{error:#}")),
         }
     }
-    if is_healthy(&findings) {
-        findings.push(try_counters(cupti));
+    if is_healthy(&findings.0) {
+        // Tracing does not need counters, so their lack is only a note.
+        let (status, detail) = match counters_obstacle(cupti) {
+            Some(obstacle) => (Status::Note, obstacle),
+            None => (
+                Status::Ok,
+                "--counters works: the test kernel was measured".to_owned(),
+            ),
+        };
+        findings.add("counters", status, detail);
     }
-    findings
+    findings.0
 }
 
-/// Tracing does not need counters, so their lack is only a note.
-fn try_counters(cupti: Option<PathBuf>) -> Finding {
-    let mut crash = None;
-    let mut add = |_, status, detail| {
-        crash = crash
-            .take()
-            .or((status == Status::Failed).then_some(detail))
+/// Why the test kernel could not be measured, if it could not.
+fn counters_obstacle(cupti: Option<PathBuf>) -> Option<String> {
+    let mut findings = Findings::default();
+    let trace = match trace_probe(cupti, &Extras::with_counters(), &mut findings) {
+        Ok(trace) if trace.calls().any(|call| call.has_counted_steps()) => return None,
+        Ok(trace) => trace,
+        Err(error) => return Some(format!("no counters: {error:#}")),
     };
-    let (status, detail) = match trace_probe(cupti, &Extras::with_counters(), &mut add) {
-        Ok(trace) if trace.calls().any(|call| call.has_counted_steps()) => (
-            Status::Ok,
-            "--counters works: the test kernel was measured".to_owned(),
-        ),
-        Ok(trace) => {
-            let problem = trace
-                .problems
-                .iter()
-                .find(|it| it.message.contains("no counters"));
-            let why = problem.map(|it| it.message.clone()).or(crash);
-            (
-                Status::Note,
-                why.unwrap_or("no counters: the test kernel was not measured".to_owned()),
-            )
-        }
-        Err(error) => (Status::Note, format!("no counters: {error:#}")),
-    };
-    Finding {
-        subject: "counters",
-        status,
-        detail,
-    }
+    let mut messages = trace.problems.iter().map(|it| it.message.as_str());
+    let refusal = messages.find(|message| message.contains("no counters"));
+    let crash = findings.0.iter().find(|it| it.status == Status::Failed);
+    let why = refusal.or(crash.map(|it| it.detail.as_str()));
+    Some(
+        why.unwrap_or("no counters: the test kernel was not measured")
+            .to_owned(),
+    )
 }
 
-type Add<'a> = &'a mut dyn FnMut(&'static str, Status, String);
-
-fn trace_probe(cupti: Option<PathBuf>, extras: &Extras, add: Add<'_>) -> Result<Trace> {
+fn trace_probe(cupti: Option<PathBuf>, extras: &Extras, findings: &mut Findings) -> Result<Trace> {
     let directory = tempfile::tempdir().context("cannot make a temporary directory")?;
     std::fs::write(directory.path().join(read::DIRECTORY_MARKER), "")?;
-    let attachment = Attachment::new(
-        &TracerArgs {
-            cupti,
-            ..TracerArgs::default()
-        },
-        directory.path(),
-    )?
-    .with(extras);
-    add(
-        "tracer",
-        Status::Ok,
-        attachment.library.display().to_string(),
-    );
-    attachment
-        .replaced
-        .into_iter()
-        .for_each(|note| add("environment", Status::Note, note));
+    let args = TracerArgs {
+        cupti,
+        ..TracerArgs::default()
+    };
+    let attachment = Attachment::new(&args, directory.path())?.with(extras);
+    findings.add("tracer", Status::Ok, attachment.library.display());
+    for note in &attachment.replaced {
+        findings.add("environment", Status::Note, note);
+    }
 
-    let mut probe = std::process::Command::new(std::env::current_exe()?);
-    let ran = probe
+    let ran = Command::new(std::env::current_exe()?)
         .args(["doctor", "--probe"])
         .envs(attachment.variables)
         .output()?;
     if !ran.status.success() {
-        let said = String::from_utf8_lossy(&ran.stdout);
-        let why = if said.is_empty() {
-            ran.status.to_string()
-        } else {
-            said.trim().to_owned()
+        let why = match &*String::from_utf8_lossy(&ran.stdout) {
+            "" => ran.status.to_string(),
+            said => said.trim().to_owned(),
         };
-        add(
-            "GPU",
-            Status::Failed,
-            format!("a kernel could not be launched ({why}); see whether nvidia-smi lists a GPU"),
-        );
+        let detail =
+            format!("a kernel could not be launched ({why}); see whether nvidia-smi lists a GPU");
+        findings.add("GPU", Status::Failed, detail);
     }
     read::open(directory.path(), &read::Options::default())
 }
 
-fn judge(trace: &Trace, add: Add<'_>) {
+fn judge(trace: &Trace, findings: &mut Findings) {
     for process in trace.processes.values() {
         if let (Some(driver), Some(release), Some(path)) =
             (&process.driver, &process.cupti, &process.cupti_path)
         {
-            add("driver version", Status::Ok, driver.clone());
-            add("CUPTI chosen", Status::Ok, format!("{path} ({release})"));
+            findings.add("driver version", Status::Ok, driver);
+            findings.add("CUPTI chosen", Status::Ok, format!("{path} ({release})"));
         }
     }
     for gpu in trace.gpus.values() {
-        add(
-            "GPU",
-            Status::Ok,
-            format!(
-                "{} ({}, {} SMs)",
-                gpu.name,
-                gpu.architecture(),
-                gpu.limits.sms
-            ),
-        );
+        let (architecture, sms) = (gpu.architecture(), gpu.limits.sms);
+        let detail = format!("{} ({architecture}, {sms} SMs)", gpu.name);
+        findings.add("GPU", Status::Ok, detail);
     }
-    for problem in trace
-        .problems
-        .iter()
-        .filter(|problem| problem.kind != ProblemKind::Untimed)
-    {
-        add("tracing", Status::Failed, problem.message.clone());
+    for problem in &trace.problems {
+        if problem.kind != ProblemKind::Untimed {
+            findings.add("tracing", Status::Failed, &problem.message);
+        }
     }
+    let launch = trace.ops().find(|op| op.kernel().is_some());
+    let time = launch.and_then(|op| op.time());
+    let outcome = match (launch, time) {
+        (_, Some(time)) => &format!("was traced and took {}", units::duration(time)),
+        (Some(_), None) => "was counted but not timed: this CUPTI may be too old for the GPU",
+        (None, None) => "was not traced",
+    };
+    let status = time.map_or(Status::Failed, |_| Status::Ok);
     let name = probe::KERNEL.to_string_lossy();
-    match trace
-        .ops()
-        .find(|op| op.kernel().is_some())
-        .map(|op| op.time())
-    {
-        Some(Some(time)) => add(
-            "test kernel",
-            Status::Ok,
-            format!("{name} was traced and took {}", units::duration(time)),
-        ),
-        Some(None) => add(
-            "test kernel",
-            Status::Failed,
-            format!("{name} was counted but not timed: this CUPTI may be too old for the GPU"),
-        ),
-        None => add(
-            "test kernel",
-            Status::Failed,
-            format!("{name} was not traced"),
-        ),
-    }
+    findings.add("test kernel", status, format!("{name} {outcome}"));
 }

@@ -16,7 +16,7 @@ pub(crate) struct Sampling {
     pub timing_is_sampled: bool,
 }
 
-// This has no doc comment either.
+// A doc comment here would replace the verb's own help.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub(crate) struct Extras {
     #[command(flatten)]
@@ -51,7 +51,7 @@ fn one_line(text: &str) -> Result<String, &'static str> {
 }
 
 impl Extras {
-    /// Their names to clap.
+    /// The ids by which clap knows these options.
     pub const NAMES: [&str; 5] = [
         "counters",
         "counters_kernel",

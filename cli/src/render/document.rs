@@ -231,24 +231,21 @@ impl<'a> Document<'a> {
         self.code("sh", INDENT, &[(command.to_owned(), Style::new())])
     }
 
-    /// In Markdown it is a block that nothing inside it can close.
+    /// Lines that are never wrapped. In Markdown they are a block that nothing inside can close.
     pub fn code(
         &mut self,
         language: &str,
         indent: &str,
         lines: &[(String, Style)],
     ) -> io::Result<()> {
-        let texts = lines
-            .iter()
-            .map(|(text, style)| (escape::terminal(text), style));
         if !self.is_markdown() || lines.is_empty() {
-            return { texts }.try_for_each(|(text, style)| {
+            return lines.iter().try_for_each(|(text, style)| {
+                let text = escape::terminal(text);
                 writeln!(self.out, "{indent}{style}{text}{style:#}")
             });
         }
-        let text = Vec::from_iter(texts.map(|(text, _)| text)).join("\n");
-        let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-        let fence = "`".repeat(longest_run.max(2) + 1);
+        let text = Vec::from_iter(lines.iter().map(|(text, _)| escape::terminal(text))).join("\n");
+        let fence = "`".repeat(escape::most_backticks(&text).max(2) + 1);
         writeln!(self.out, "\n{fence}{language}\n{text}\n{fence}")
     }
 

@@ -41,10 +41,15 @@ pub fn markdown_code(text: &str) -> String {
         return String::new();
     }
     let text = terminal(text);
-    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let longest_run = most_backticks(&text);
     let fence = "`".repeat(longest_run + 1);
     let pad = if longest_run > 0 { " " } else { "" };
     format!("{fence}{pad}{text}{pad}{fence}")
+}
+
+/// The length of the longest run of backticks, which a fence around `text` has to exceed.
+pub(super) fn most_backticks(text: &str) -> usize {
+    text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
 }
 
 /// Text for an element or a quoted attribute.

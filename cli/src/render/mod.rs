@@ -19,8 +19,9 @@ pub(crate) use document::Document;
 pub use labels::labels;
 pub use table::{Cell, Column, Table};
 
-/// The width of a pipe or a file, in which nothing is cut, and that at which prose wraps there.
-const ENDLESS: usize = usize::MAX;
+/// The width of a pipe or a file, in which nothing is cut.
+pub(crate) const ENDLESS: usize = usize::MAX;
+/// The width at which prose wraps there.
 const PROSE_WIDTH: usize = 100;
 
 /// The form of a report.

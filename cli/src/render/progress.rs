@@ -9,19 +9,21 @@ use super::{escape, streams};
 /// Chunks that take about half a second. Less than that is over before a bar could be read.
 const WORTH_SHOWING: u64 = 1000;
 
+fn bar(length: u64, template: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(template).expect("our templates are valid");
+    let bar = ProgressBar::new(length).with_style(style);
+    bar.with_finish(ProgressFinish::AndClear)
+}
+
 /// Draws only on a terminal, and clears itself when dropped.
 pub struct Progress(Option<ProgressBar>);
 
 impl Progress {
     pub fn new(doing: &'static str, chunks: u64) -> Self {
-        Progress((chunks >= WORTH_SHOWING).then(|| {
-            let style = ProgressStyle::with_template("{msg} {wide_bar} {percent:>3} %")
-                .unwrap_or(ProgressStyle::default_bar());
-            ProgressBar::new(chunks)
-                .with_style(style)
-                .with_message(doing)
-                .with_finish(ProgressFinish::AndClear)
-        }))
+        Progress(
+            (chunks >= WORTH_SHOWING)
+                .then(|| bar(chunks, "{msg} {wide_bar} {percent:>3} %").with_message(doing)),
+        )
     }
 
     pub fn tick(&self) {
@@ -39,10 +41,10 @@ pub(crate) struct Steps {
 
 impl Default for Steps {
     fn default() -> Self {
-        let style = ProgressStyle::with_template("{bar:20} {wide_msg}");
-        let bar = ProgressBar::new(0).with_style(style.unwrap_or(ProgressStyle::default_bar()));
-        let (bar, began) = (bar.with_finish(ProgressFinish::AndClear), Instant::now());
-        Steps { bar, began }
+        Steps {
+            bar: bar(0, "{bar:20} {wide_msg}"),
+            began: Instant::now(),
+        }
     }
 }
 

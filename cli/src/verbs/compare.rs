@@ -10,7 +10,6 @@ use crate::compare::{Comparison, Side};
 use crate::model::{Mode, Options, Trace};
 use crate::options::GroupingArgs;
 use crate::render::{self, FormatArgs};
-use crate::select::unmatched;
 use crate::select::{Glob, Selection};
 use crate::views::compare::{self, Layout};
 
@@ -72,13 +71,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         split: args.split,
         ..args.selection.options()
     });
-    let traces: Vec<Trace> = args
-        .traces
-        .iter()
-        .map(|path| super::summarise(path, request.clone()))
-        .collect::<Result<_>>()?;
-    let notes = unmatched::notes(&args.selection, &Vec::from_iter(&traces));
-    notes.iter().for_each(super::say);
+    let traces = super::summarise_all(&args.traces, &request)?;
+    super::say_unmatched(&args.selection, &traces);
     let comparison = comparison(&args, &traces)?;
     let layout = Layout {
         format: args.format.format(),

@@ -11,7 +11,6 @@ use crate::options::GroupingArgs;
 use crate::render;
 use crate::render::streams::allow_closed_pipe;
 use crate::select::Selection;
-use crate::select::unmatched;
 
 #[derive(clap::Args)]
 #[command(before_help = "\
@@ -91,13 +90,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         raw_names: !matches!(format, Output::Html),
         ..args.grouping.request(&args.selection.options())
     };
-    let traces = args
-        .traces
-        .iter()
-        .map(|path| super::summarise(path, request.clone()))
-        .collect::<Result<Vec<_>>>()?;
-    let notes = unmatched::notes(&args.selection, &Vec::from_iter(&traces));
-    notes.iter().for_each(super::say);
+    let traces = super::summarise_all(&args.traces, &request)?;
+    super::say_unmatched(&args.selection, &traces);
     let labelled = render::labels(&args.traces, Path::file_stem)
         .into_iter()
         .zip(&traces);

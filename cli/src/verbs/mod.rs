@@ -14,7 +14,7 @@ pub mod show;
 mod sweep;
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -25,6 +25,7 @@ use crate::model::{Request, Trace};
 use crate::read;
 use crate::render::progress::Progress;
 pub use crate::render::streams::{print, print_aside, say};
+use crate::select::{Selection, unmatched};
 
 /// The exit status for bad usage and for input that cannot be read.
 pub const BAD_INPUT: u8 = 2;
@@ -58,7 +59,7 @@ pub enum Verb {
     Check(Box<check::Args>),
     /// List the kernels compiled into binaries, and those never launched
     Kernels(kernels::Args),
-    /// Write traces as a web page, a Perfetto timeline or CSV
+    /// Write traces as a web page, a Perfetto timeline, CSV or Parquet
     Export(export::Args),
     /// Print the variables that attach the tracer without the wrapper
     Env(env::Args),
@@ -134,4 +135,15 @@ fn summarise(path: &Path, request: Request) -> Result<Trace> {
     let progress = Progress::new("reading", source.chunks());
     read::summary(Arc::new(source), request, &|| progress.tick())
         .with_context(|| read::cannot_read(path))
+}
+
+fn summarise_all(paths: &[PathBuf], request: &Request) -> Result<Vec<Trace>> {
+    let summarise = |path: &PathBuf| summarise(path, request.clone());
+    paths.iter().map(summarise).collect()
+}
+
+/// Says which of the selection's globs match nothing in any of the traces.
+fn say_unmatched<'t>(selection: &Selection, traces: impl IntoIterator<Item = &'t Trace>) {
+    let notes = unmatched::notes(selection, &Vec::from_iter(traces));
+    notes.iter().for_each(say);
 }

@@ -16,7 +16,6 @@ use crate::options::GroupingArgs;
 use crate::record::{self, Extras, TracerArgs};
 use crate::render::{self, Format};
 use crate::select::Selection;
-use crate::select::unmatched;
 use crate::views::show::{self, Layout};
 
 #[derive(clap::Args)]
@@ -95,9 +94,7 @@ fn trace_and_report(args: &Args, on_trouble: &Cell<u8>) -> Option<u8> {
         .inspect_err(|error| say(format_args!("{error:#}")))
         .ok()?;
     report(args, &trace, &output);
-    unmatched::notes(&args.selection, &[&trace])
-        .iter()
-        .for_each(say);
+    super::say_unmatched(&args.selection, [&trace]);
     if status != 0 {
         record::suspects(&trace).iter().for_each(say);
     }

@@ -10,7 +10,6 @@ use crate::model::{Call, Request, Work};
 use crate::options::GroupingArgs;
 use crate::read::{Entry, Options, Order};
 use crate::render::{self, FormatArgs};
-use crate::select::unmatched;
 use crate::select::{Glob, Selection};
 use crate::views::show::{self, Layout};
 
@@ -79,9 +78,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         ..args.grouping.request(&options)
     };
     let trace = super::summarise(&args.trace, request)?;
-    unmatched::notes(&args.selection, &[&trace])
-        .iter()
-        .for_each(super::say);
+    super::say_unmatched(&args.selection, [&trace]);
     let wanted: Vec<bool> = trace
         .kernels
         .values()

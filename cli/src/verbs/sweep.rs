@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
@@ -13,7 +13,7 @@ use crate::record::{Sampling, TracerArgs};
 use crate::render::document::Layout;
 use crate::render::progress::Steps;
 use crate::render::{self, Format};
-use crate::select::{Glob, Selection, unmatched};
+use crate::select::{Glob, Selection};
 use crate::sweep::study::{Baseline, Findings, Pattern};
 use crate::sweep::{self, Directory, Event, Parameter, Plan, Study};
 use crate::views::sweep::{self as view, Detail};
@@ -124,8 +124,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let request = args.grouping.request(&args.selection.options());
     let findings = Findings::read(&directory, |path| super::summarise(path, request.clone()))?;
     if !findings.runs.is_empty() {
-        let notes = unmatched::notes(&args.selection, &Vec::from_iter(findings.traces()));
-        notes.iter().for_each(super::say);
+        super::say_unmatched(&args.selection, findings.traces());
     }
     let extract = args.extract.as_ref().map(|it| it.extract(&findings));
     let (extract, selection) = (extract.transpose()?, &args.selection);
@@ -162,7 +161,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(u8::from(!findings.failures.is_empty()).into())
 }
 
-fn record(args: &Args, output: &std::path::Path) -> Result<Directory> {
+fn record(args: &Args, output: &Path) -> Result<Directory> {
     let plan = Plan {
         parameters: args.parameters.clone(),
         build: args.build.clone(),
@@ -200,15 +199,13 @@ fn record(args: &Args, output: &std::path::Path) -> Result<Directory> {
 }
 
 /// The same options, for `launchtrace run`.
-fn flags(
-    TracerArgs {
+fn flags(tracer: &TracerArgs, sampling: &Sampling) -> Vec<String> {
+    let TracerArgs {
         timing,
         stacks,
         cupti,
         tag,
-    }: &TracerArgs,
-    sampling: &Sampling,
-) -> Vec<String> {
+    } = tracer;
     let timing = match sampling.timing_is_sampled {
         true => Some(launchtrace_format::settings::SAMPLED),
         false => timing.map(|timing| timing.as_str()),

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::json::SCHEMA;
 use crate::record::doctor::{self, Finding, Status};
 use crate::render::document::Layout;
-use crate::render::{Cell, Column, Format, Table, style};
+use crate::render::{Cell, Column, ENDLESS, Format, Table, style};
 
 #[derive(serde::Serialize)]
 struct DoctorJson<'a> {
@@ -29,6 +29,6 @@ pub fn write(out: &mut dyn Write, findings: &[Finding], format: Format) -> io::R
         [status, finding.subject.into(), (&finding.detail).into()]
     });
     let table = Table::new(["status", "subject", "detail"].map(Column::left)).with_rows(rows);
-    let layout = Layout::whole(format, usize::MAX);
+    let layout = Layout::whole(format, ENDLESS);
     super::report(out, layout, json, |document| document.table(&table))
 }

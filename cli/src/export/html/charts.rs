@@ -80,8 +80,9 @@ impl<'t> Charts<'t> {
             } else {
                 Some(instance.host())
             };
-            span.into_iter()
-                .for_each(|span| self.measure(instance, span.duration()));
+            if let Some(span) = span {
+                self.measure(instance, span.duration());
+            }
         }
         if let Some(typical) = &mut self.typical
             && typical.index == instance.index()

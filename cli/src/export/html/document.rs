@@ -6,7 +6,7 @@ use pulldown_cmark::{Options, Parser, html};
 
 use super::STYLES;
 use crate::render::document::Layout;
-use crate::render::{Document, Format, escape};
+use crate::render::{Document, ENDLESS, Format, escape};
 
 const MORE_STYLES: &str = include_str!("page/document.css");
 
@@ -16,7 +16,7 @@ pub fn write(
     fill: impl FnOnce(&mut Document) -> io::Result<()>,
 ) -> io::Result<()> {
     let mut markdown = Vec::new();
-    let layout = Layout::whole(Format::Markdown, usize::MAX);
+    let layout = Layout::whole(Format::Markdown, ENDLESS);
     fill(&mut Document::new(&mut markdown, layout).with_plots())?;
     let title = escape::html(title);
     write!(

@@ -25,16 +25,9 @@ fn membership(op: Op<'_>) -> [(&'static str, Option<Value<'_>>); 2] {
 }
 
 pub fn problem(writer: &mut Writer<'_>, trace: &Trace, problem: &Problem) -> Event {
-    let lead = if problem.affects_counts {
-        "not complete"
-    } else {
-        "note"
-    };
-    writer.event(
-        "problem",
-        &format!("{lead}: {}", problems::describe(trace, problem)),
-        [],
-    )
+    let (lead, _) = problems::lead(problem.affects_counts);
+    let name = format!("{lead}{}", problems::describe(trace, problem));
+    writer.event("problem", &name, [])
 }
 
 pub fn range(writer: &mut Writer<'_>, range: &Range) -> Event {

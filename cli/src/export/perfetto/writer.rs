@@ -140,40 +140,19 @@ impl<'o> Writer<'o> {
     }
 
     pub fn begin(&mut self, track: TrackId, time: u64, event: Event) -> io::Result<()> {
-        self.place(
-            track,
-            time,
-            Event {
-                kind: Event::BEGIN,
-                ..event
-            },
-        )
+        self.place(Event::BEGIN, track, time, event)
     }
 
     /// Ends the track's innermost open slice.
     pub fn end(&mut self, track: TrackId, time: u64) -> io::Result<()> {
-        self.place(
-            track,
-            time,
-            Event {
-                kind: Event::END,
-                ..Event::default()
-            },
-        )
+        self.place(Event::END, track, time, Event::default())
     }
 
     pub fn instant(&mut self, track: TrackId, time: u64, event: Event) -> io::Result<()> {
-        self.place(
-            track,
-            time,
-            Event {
-                kind: Event::INSTANT,
-                ..event
-            },
-        )
+        self.place(Event::INSTANT, track, time, event)
     }
 
-    fn place(&mut self, track: TrackId, time: u64, event: Event) -> io::Result<()> {
+    fn place(&mut self, kind: i32, track: TrackId, time: u64, event: Event) -> io::Result<()> {
         let interned = Interned {
             categories: mem::take(&mut self.categories.unwritten),
             event_names: mem::take(&mut self.event_names.unwritten),
@@ -183,6 +162,7 @@ impl<'o> Writer<'o> {
         self.packet(Packet {
             timestamp: Some(time),
             event: Some(Event {
+                kind,
                 track: track.0,
                 ..event
             }),

@@ -11,7 +11,7 @@ use anstyle::Style;
 use crate::check::{Report, Verdict};
 use crate::files::stored::{self, Changes};
 use crate::render::document::{INDENT, Layout};
-use crate::render::{Document, Format, style, units};
+use crate::render::{Document, ENDLESS, Format, style, units};
 
 /// Failures, obstacles and notes that are spelled out unless all are asked for.
 const SHOWN: usize = 10;
@@ -106,15 +106,17 @@ pub(crate) fn write(
     format: Format,
 ) -> io::Result<()> {
     let json = || json::report(view, changes);
-    super::report(out, Layout::whole(format, usize::MAX), json, |document| {
+    super::report(out, Layout::whole(format, ENDLESS), json, |document| {
         // A page is read from its top, and a log from its end.
         let is_page = document.is_markdown();
         if is_page {
             view.verdict(document)?;
         }
         document.list("", &changes.lines(view.limit()))?;
-        let mut parts = [View::failures, View::remarks];
-        parts.rotate_left(is_page.into());
+        let parts = match is_page {
+            true => [View::remarks, View::failures],
+            false => [View::failures, View::remarks],
+        };
         parts.iter().try_for_each(|part| part(&view, document))?;
         if let Some((lead, command)) = view.remedy() {
             document.command(lead, command)?;

@@ -21,20 +21,6 @@ pub struct StepFacts<'t> {
 }
 
 impl<'t> StepFacts<'t> {
-    /// A step of a block that has `length` steps, and comes `times` over.
-    fn new(call: Call<'t>, step: Step<'t>, length: usize, times: usize) -> Self {
-        StepFacts {
-            trace: call.trace,
-            watched: call.watched(Repeat {
-                start: step.position,
-                length,
-                times,
-            }),
-            step,
-            share: None,
-        }
-    }
-
     /// A step that `repeats` in a call with these times, without its counters.
     pub fn within(trace: &'t Trace, step: Step<'t>, repeats: usize, times: &CallTimes) -> Self {
         let share = times.share_of_step(&step);
@@ -66,8 +52,15 @@ impl<'t> StepFacts<'t> {
         let (calls, lines) = ([diff.old, diff.new], block.lines.iter());
         let lines = lines.map(|line| [line.old.as_ref(), line.new.as_ref()]);
         let lengths = [0, 1].map(|side| lines.clone().filter_map(|line| line[side]).count());
-        let facts = |side: usize, step: &Step<'t>| {
-            Self::new(calls[side], step.clone(), lengths[side], block.repeats)
+        let facts = |side: usize, step: &Step<'t>| StepFacts {
+            trace: calls[side].trace,
+            step: step.clone(),
+            share: None,
+            watched: calls[side].watched(Repeat {
+                start: step.position,
+                length: lengths[side],
+                times: block.repeats,
+            }),
         };
         lines
             .map(|line| [0, 1].map(|side| Some(facts(side, line[side]?))))

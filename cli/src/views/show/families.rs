@@ -156,9 +156,11 @@ impl<'t> Variant<'t> {
     fn of(usual: Call<'t>, call: Call<'t>) -> Option<Self> {
         let longer = usual.length().max(call.length());
         let allowed = (longer / PART).max(1);
-        // Each phase of a call has to be seen, which takes more than a line.
         let is_apart = longer > MAX_LENGTH || usual.length().abs_diff(call.length()) > allowed;
-        (!is_apart && call.phases().is_empty()).then_some(())?;
+        // Each phase of a call has to be seen, which takes more than a line.
+        if is_apart || !call.phases().is_empty() {
+            return None;
+        }
         let [old, new] = [usual, call].map(|it| Vec::from_iter(it.works().map(Work::shape)));
         let edits = align(&old, &new).edits;
         let kept = edits.iter().filter(|&&edit| edit == Edit::Keep).count();

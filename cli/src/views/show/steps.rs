@@ -147,11 +147,9 @@ fn fitted(rows: &[Row<'_>], times: &CallTimes, width: usize) -> Table {
 fn overview(rows: &[Row<'_>], timeline: Option<(&CallTimes, usize)>) -> Table {
     let names = Names::new(rows);
     let mut figures = StepColumn::present(columns::STEPS, rows.iter().map(|row| &row.facts));
-    for figure in figures
-        .iter_mut()
-        .filter(|it| it.name == columns::MEDIAN.name)
-    {
-        *figure = timeline.map_or(columns::MIN_TO_P95, |_| *figure);
+    let median = (figures.iter_mut()).find(|it| it.name == columns::MEDIAN.name);
+    if let Some(median) = median.filter(|_| timeline.is_none()) {
+        *median = columns::MIN_TO_P95;
     }
     let has_lines = rows.iter().any(|row| !row.line.is_empty());
     let has_brackets = rows.iter().any(|row| !row.bracket.is_empty());

@@ -21,7 +21,7 @@ use crate::sweep::{ConfigurationId, Failure, Plan, Study};
 const SHOWN: usize = 6;
 
 /// How much is said of each call.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Detail<'a> {
     /// Leave out the stages, the diffs and the lists of kernels.
     pub summary: bool,

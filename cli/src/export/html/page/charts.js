@@ -4,7 +4,7 @@ import { count, duration, number, textOf } from "./words.js";
 
 /** @import { Histogram, Mark, Text, Timeline } from "./report" */
 
-/** The colours that page.css has for kernels. */
+/** The colours that charts.css has for kernels. */
 const COLOURS = 12;
 
 /** Gives each kernel of one view a colour, in order of appearance. */
