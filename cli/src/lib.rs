@@ -35,6 +35,7 @@ pub mod read;
 pub mod record;
 pub mod render;
 pub mod select;
+mod signals;
 mod spelling;
 mod sweep;
 pub mod verbs;

@@ -40,6 +40,11 @@ impl Draft {
         &mut self.file
     }
 
+    /// The hidden name that it has until it is finished, where it needs one.
+    pub(crate) fn name(&self) -> Option<&Path> {
+        self.name.as_deref()
+    }
+
     /// Puts it in the place of whatever was there. It then survives a loss of power.
     pub fn finish(self) -> io::Result<()> {
         self.file.sync_all()?;

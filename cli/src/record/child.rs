@@ -14,27 +14,15 @@ use signal_hook::low_level::siginfo::Cause;
 
 use super::Failure;
 use crate::model::Ending;
+use crate::signals::unless_ignored;
 
 const FORWARDED: [i32; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
 
-/// The signals that we were started with ignored, as by `nohup`. Catching one would undo that for
-/// the program too.
-fn ignored_signals() -> u64 {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
-    mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok())
-        .unwrap_or(0)
-}
-
 pub fn run(command: &[OsString], variables: &[(&str, OsString)]) -> Result<Ending, Failure> {
-    let ignored = ignored_signals();
     // SIGXFSZ is caught so that packing past the file size limit is an error and not our death.
-    let caught = FORWARDED
-        .into_iter()
-        .chain([SIGXFSZ])
-        .filter(|signal| ignored >> (signal - 1) & 1 == 0);
-    let mut signals =
-        SignalsInfo::<WithOrigin>::new(caught.chain([SIGCHLD])).context("cannot catch signals")?;
+    let mut caught = unless_ignored(FORWARDED.into_iter().chain([SIGXFSZ]));
+    caught.push(SIGCHLD);
+    let mut signals = SignalsInfo::<WithOrigin>::new(caught).context("cannot catch signals")?;
 
     let name = || command[0].display().to_string();
     let started = Command::new(&command[0])
@@ -62,10 +50,7 @@ pub fn run(command: &[OsString], variables: &[(&str, OsString)]) -> Result<Endin
         }
     };
     // From here a signal is meant for us. The journals stay behind, and can be read as they are.
-    for signal in [SIGINT, SIGTERM]
-        .into_iter()
-        .filter(|signal| ignored >> (signal - 1) & 1 == 0)
-    {
+    for signal in unless_ignored([SIGINT, SIGTERM]) {
         if status.signal() != Some(signal) {
             let _ = signal_hook::flag::register_conditional_default(
                 signal,

@@ -11,6 +11,7 @@ use crate::options::GroupingArgs;
 use crate::render;
 use crate::render::streams::allow_closed_pipe;
 use crate::select::Selection;
+use crate::signals;
 
 #[derive(clap::Args)]
 #[command(before_help = "\
@@ -81,6 +82,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
     })?;
     let cannot_write = || format!("cannot write {output}");
     let destination = Destination::open(&args.output, &args.traces).with_context(cannot_write)?;
+    if let Destination::File(draft) = &destination
+        && let Some(name) = draft.name()
+    {
+        signals::remove_when_interrupted(name.to_owned()).context("cannot catch signals")?;
+    }
     ensure!(
         matches!(format, Output::Html | Output::Csv) || !destination.is_terminal(),
         "that format is binary; send it to a file or a pipe"
