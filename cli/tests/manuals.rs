@@ -37,6 +37,8 @@ fn the_manual_has_every_verb_with_its_options() {
             );
         }
     }
+    // `Cli` lacks this verb.
+    assert!(page.contains(".SH \"LAUNCHTRACE SWEEP\"") && page.contains("--baseline"));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::sandbox::{LAUNCHTRACE, Sandbox, built, cupti};
+use crate::sandbox::{LAUNCHTRACE, Sandbox, assert_has, built, cupti};
 use crate::trace::Trace;
 
 const WORK: &str = "range sort [ launch alpha launch bravo ]";
@@ -200,7 +200,7 @@ fn doctor_names_the_gpu_and_every_cupti_and_traces_a_kernel() {
         .map(String::as_str)
         .chain(["Stand-in GPU A", "13.0", "kernel"])
     {
-        assert!(report.contains(expected), "no {expected:?} in:\n{report}");
+        assert_has(&report, expected);
     }
 }
 
@@ -210,7 +210,9 @@ fn doctor_fails_where_nothing_can_be_traced() {
         let sandbox = Sandbox::new().env(name, value);
         install_cupti(&sandbox, "cuda/lib64/libcupti.so.13");
         let home = sandbox.path("cuda");
-        let outcome = sandbox.env("CUDA_HOME", home).launchtrace(&["doctor"]);
-        assert!(outcome.status > 0, "{outcome:?}");
+        sandbox
+            .env("CUDA_HOME", home)
+            .launchtrace(&["doctor"])
+            .exits(1);
     }
 }

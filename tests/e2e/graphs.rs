@@ -89,14 +89,14 @@ fn an_update_journals_only_the_nodes_that_changed() {
     let source = Source::open(&trace.is_exact(303).sandbox.path("out.ltrace")).unwrap();
     let (part, mut nodes) = (&source.processes[0], 0);
     let reader = Reader::new(part, &|| ()).unwrap();
-    for mut records in part.lanes().map(|lane| reader.lane(lane)) {
-        while records.next_time().is_some() {
+    for lane in part.lanes() {
+        reader.lane(lane).for_each(|_, record| {
             let is_node = matches!(
-                records.take(),
-                Some((_, Record::GraphNode { .. } | Record::NodeChanged { .. }))
+                record,
+                Record::GraphNode { .. } | Record::NodeChanged { .. }
             );
             nodes += u64::from(is_node);
-        }
+        });
     }
     assert_eq!(nodes, 101 + 1);
 }

@@ -2,13 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::sandbox::{Outcome, Sandbox, script};
+use crate::sandbox::{Outcome, Sandbox, assert_has, script};
 use crate::trace::{Trace, list};
-
-#[track_caller]
-fn assert_has(text: &str, part: &str) {
-    assert!(text.contains(part), "no {part:?} in:\n{text}");
-}
 
 fn check(trace: &Trace, options: &[&str]) -> Outcome {
     let arguments = [&["check", "--snapshot", "s.snap", &trace.path], options].concat();

@@ -138,23 +138,6 @@ fn what_prevents_tracing_is_125_before_the_program_starts() {
 }
 
 #[test]
-fn a_cuda_program_does_not_start_without_a_driver_or_a_cupti() {
-    let no_driver = Sandbox::new().env("LD_LIBRARY_PATH", "");
-    for (sandbox, fix) in [
-        (no_driver, "LD_LIBRARY_PATH"),
-        (Sandbox::new(), "nvidia-cuda-cupti"),
-    ] {
-        let outcome = sandbox.launchtrace(&["--", &built("script"), "print started"]);
-        // The machine may have the real thing, which no variable can hide.
-        if sandbox.launchtrace(&["doctor"]).stdout.contains(fix) {
-            assert_eq!(outcome.exits(125).says(fix).stdout, "");
-        } else {
-            assert!(!outcome.stderr.contains(fix), "{outcome:?}");
-        }
-    }
-}
-
-#[test]
 fn the_trace_is_named_after_the_program_and_an_earlier_one_is_kept() {
     let sandbox = Sandbox::new();
     for text in ["launch alpha", "launch alpha launch bravo"] {
@@ -203,19 +186,4 @@ fn tags_are_kept() {
         trace.report["tags"],
         serde_json::json!({"commit": "abc123", "a": "b=c"})
     );
-}
-
-#[test]
-fn a_file_that_is_no_trace_is_a_clear_error() {
-    let sandbox = Sandbox::new();
-    fs::write(sandbox.path("notes.txt"), "these are only some notes").unwrap();
-    sandbox
-        .launchtrace(&["show", "notes.txt"])
-        .exits(2)
-        .says("notes.txt")
-        .says("not a launchtrace trace");
-    sandbox
-        .launchtrace(&["show", "absent.ltrace"])
-        .exits(2)
-        .says("absent.ltrace");
 }

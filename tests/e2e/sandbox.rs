@@ -54,6 +54,11 @@ pub fn cupti() -> String {
     built("cupti/libcupti.so.13")
 }
 
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "no {part:?} in:\n{text}");
+}
+
 #[derive(Debug, Default)]
 pub struct Outcome {
     /// The exit status, or the negated signal.
@@ -71,11 +76,7 @@ impl Outcome {
 
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(
-            self.stderr.contains(text),
-            "no {text:?} in:\n{}",
-            self.stderr
-        );
+        assert_has(&self.stderr, text);
         self
     }
 }

@@ -5,7 +5,7 @@ use std::fs;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::sandbox::{LAUNCHTRACE, Outcome, ROOT, Sandbox, built, cupti};
+use crate::sandbox::{LAUNCHTRACE, Outcome, ROOT, Sandbox, assert_has, built, cupti};
 use crate::trace::list;
 
 /// `$SCRIPT` is the interpreter of the stand-ins' programs, and `$FIXTURES` holds some binaries.
@@ -102,7 +102,7 @@ fn the_directory_reports_anywhere_and_its_traces_pool_by_their_tags() {
         "from A, n=1, to B, n=20",
         "★",
     ] {
-        assert!(text.contains(part), "no {part} in\n{text}");
+        assert_has(&text, part);
     }
     assert!(
         lines(&sandbox, "out/report.html")
@@ -166,7 +166,7 @@ fn counters_come_from_a_run_of_their_own_whose_times_are_not_used() {
         "SMs active",
         "no counters were read for n=1 block=256",
     ] {
-        assert!(text.contains(part), "no {part} in\n{text}");
+        assert_has(&text, part);
     }
     let report = report(&sandbox, "");
     for step in [
@@ -260,7 +260,7 @@ fn a_failed_build_or_run_is_shown_with_its_output_and_tried_again_later() {
         "FAIL run 1 of v=broken",
         "\n  wrong result",
     ] {
-        assert!(text.contains(part), "no {part} in\n{text}");
+        assert_has(&text, part);
     }
     assert_eq!(each(&report(&sandbox, ""), "/configuration"), json!([2]));
     fs::write(sandbox.path("mended"), "").unwrap();

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::sandbox::script;
+use crate::sandbox::{assert_has, script};
 use crate::trace::{list, text};
 
 fn causes(rows: &Value) -> Vec<&str> {
@@ -31,7 +31,7 @@ fn delays_are_reported_and_change_no_sequence() {
     assert_eq!(delays[0]["count"], 2);
     let shown = trace.show(&[]);
     for words in ["polled", "host function", "for a value"] {
-        assert!(shown.contains(words), "{shown}");
+        assert_has(&shown, words);
     }
 }
 

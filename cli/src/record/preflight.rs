@@ -102,20 +102,52 @@ fn needs(program: &Path) -> Option<Needs> {
 /// An error if this is a CUDA program that cannot be traced here. Any other program may never
 /// start CUDA, or may bring its own CUPTI, so it runs: with a warning if there is no driver.
 pub fn check_cuda(program: &Path, args: &TracerArgs) -> Result<Option<String>> {
-    let chosen = args.chosen_cupti()?;
+    let is_chosen = args.chosen_cupti()?.is_some();
+    let has_cupti = || is_chosen || !locate::cupti_libraries(Some(program)).is_empty();
+    check_needs(program, locate::driver_library().is_some(), has_cupti)
+}
+
+fn check_needs(
+    program: &Path,
+    has_driver: bool,
+    has_cupti: impl FnOnce() -> bool,
+) -> Result<Option<String>> {
     let needs = needs(program).unwrap_or_default();
-    if locate::driver_library().is_none() {
-        if needs.cuda {
-            bail!("{NO_DRIVER}");
-        }
-        return Ok(Some(NO_DRIVER.to_owned()));
+    if needs.cuda && !has_driver {
+        bail!("{NO_DRIVER}");
     }
-    if needs.cuda
-        && !needs.may_bring_cupti
-        && chosen.is_none()
-        && locate::cupti_libraries(Some(program)).is_empty()
-    {
+    if needs.cuda && !needs.may_bring_cupti && !has_cupti() {
         bail!("found no CUPTI: {}", locate::HOW_TO_GET_CUPTI);
     }
-    Ok(None)
+    Ok((!has_driver).then(|| NO_DRIVER.to_owned()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_cuda_program_is_refused_for_want_of_a_driver_or_a_cupti() {
+        let plain = Path::new("/bin/sh");
+        assert_eq!(check_needs(plain, true, || false).unwrap(), None);
+        assert_eq!(
+            check_needs(plain, false, || false).unwrap().unwrap(),
+            NO_DRIVER
+        );
+
+        // The shell, with the driver's name written over one of its dynamic strings.
+        let (mut bytes, driver) = (std::fs::read(plain).unwrap(), b"libcuda.so.1\0");
+        let at = memchr::memmem::find(&bytes, b"__libc_start_main").unwrap();
+        bytes[at..][..driver.len()].copy_from_slice(driver);
+        let linked = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&linked, bytes).unwrap();
+        let with_kernels = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/binary/zstd.so");
+
+        for program in [linked.path(), with_kernels.as_ref()] {
+            let refusal = |has_driver| check_needs(program, has_driver, || false).unwrap_err();
+            assert!(refusal(false).to_string().contains("LD_LIBRARY_PATH"));
+            assert!(refusal(true).to_string().contains("nvidia-cuda-cupti"));
+            assert_eq!(check_needs(program, true, || true).unwrap(), None);
+        }
+    }
 }
