@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use launchtrace::binary::budget::{self, Budget};
-use launchtrace::binary::diff::Diff;
+use launchtrace::binary::diff::{Diff, TargetChange};
 use launchtrace::binary::usage::{Launches, Share, Usage};
 use launchtrace::binary::{self, Binary, ComputeCapability, Inventory, Kernel};
+use launchtrace::count::Count;
 use launchtrace::names::KernelName;
 
 fn read(name: &str) -> [Binary; 1] {
@@ -154,6 +155,33 @@ fn budgets_hold_or_say_what_broke() {
     for (rules, expected) in cases {
         assert_eq!(failures("zstd.so", rules), expected, "{rules}");
     }
+}
+
+#[test]
+fn a_program_can_construct_budgets_and_differences() {
+    let binaries = read("zstd.so");
+    let budget = Budget {
+        path: "zstd.so".to_owned(),
+        target: None,
+        kernels: Some(Count::exactly(4)),
+        code_bytes: None,
+        duplicates: None,
+        duplicate_bytes: None,
+        families: Vec::new(),
+    };
+    assert_eq!(budget::evaluate(&[budget], &binaries).len(), 1);
+
+    let (old, new) = (read("plain.fatbin"), read("rdc.so"));
+    let (old, new) = (Inventory::new(&old), Inventory::new(&new));
+    let mut diff = Diff {
+        added: Vec::new(),
+        ..Diff::new(&old, &new)
+    };
+    let change = TargetChange {
+        old: None,
+        ..diff.changed[0].targets.remove(0)
+    };
+    assert!(change.new.is_some());
 }
 
 #[test]

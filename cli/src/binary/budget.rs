@@ -22,11 +22,51 @@ pub struct Budget {
     /// Entries that repeat another.
     pub duplicates: Option<Count>,
     pub duplicate_bytes: Option<Count>,
-    /// Entries that repeat the machine code of a kernel with another name.
-    pub(crate) identical: Option<Count>,
-    pub(crate) identical_bytes: Option<Count>,
     #[serde(default, rename = "family")]
     pub families: Vec<FamilyBudget>,
+}
+
+/// Limits on the entries that repeat the machine code of a kernel with another name. They are no
+/// part of [`Budget`], since a further field would break the programs that construct one.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct IdenticalLimits {
+    entries: Option<Count>,
+    bytes: Option<Count>,
+}
+
+/// All the keys of a `[[binary]]` table. `serde(flatten)` would not refuse a misspelt one.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [[binary]] table")]
+pub(crate) struct Table {
+    path: String,
+    target: Option<String>,
+    kernels: Option<Count>,
+    code_bytes: Option<Count>,
+    duplicates: Option<Count>,
+    duplicate_bytes: Option<Count>,
+    identical: Option<Count>,
+    identical_bytes: Option<Count>,
+    #[serde(default)]
+    family: Vec<FamilyBudget>,
+}
+
+impl Table {
+    pub fn split(self) -> (Budget, IdenticalLimits) {
+        let budget = Budget {
+            path: self.path,
+            target: self.target,
+            kernels: self.kernels,
+            code_bytes: self.code_bytes,
+            duplicates: self.duplicates,
+            duplicate_bytes: self.duplicate_bytes,
+            families: self.family,
+        };
+        let limits = IdenticalLimits {
+            entries: self.identical,
+            bytes: self.identical_bytes,
+        };
+        (budget, limits)
+    }
 }
 
 /// Holds for each family that `name` matches, on its own.
@@ -71,6 +111,15 @@ pub enum Cause {
 
 /// Every way in which `binaries` break `budgets`. A budget that matches nothing is broken.
 pub fn evaluate(budgets: &[Budget], binaries: &[Binary]) -> Vec<Failure> {
+    evaluate_with(budgets, &[], binaries)
+}
+
+/// As [`evaluate`], with each budget's limits on identical code at the same index of `identical`.
+pub(crate) fn evaluate_with(
+    budgets: &[Budget],
+    identical: &[IdenticalLimits],
+    binaries: &[Binary],
+) -> Vec<Failure> {
     let mut failures = Vec::new();
     for (index, budget) in budgets.iter().enumerate() {
         let mut fail = |binary: &str, family, cause| {
@@ -85,8 +134,9 @@ pub fn evaluate(budgets: &[Budget], binaries: &[Binary]) -> Vec<Failure> {
         if matching.is_empty() {
             fail(&budget.path, None, Cause::NoSuchBinary);
         }
+        let limits = identical.get(index).copied().unwrap_or_default();
         for binary in matching {
-            for (family, cause) in budget.breaches(binary) {
+            for (family, cause) in budget.breaches(binary, limits) {
                 fail(&binary.path.to_string_lossy(), family, cause);
             }
         }
@@ -107,7 +157,7 @@ impl Budget {
         matches(path) || matches(&absolute)
     }
 
-    fn breaches(&self, binary: &Binary) -> Vec<Breach> {
+    fn breaches(&self, binary: &Binary, limits: IdenticalLimits) -> Vec<Breach> {
         let mut inventory = Inventory::new(std::slice::from_ref(binary));
         if let Some(target) = &self.target {
             inventory.select_target(&WildMatch::new(target));
@@ -117,7 +167,7 @@ impl Budget {
             return vec![(None, Cause::UnreadImages { images })];
         }
         // PTX alone cannot show whether machine code will be identical.
-        let needs_machine_code = self.identical.or(self.identical_bytes).is_some();
+        let needs_machine_code = limits.entries.or(limits.bytes).is_some();
         if inventory.kernels.is_empty() || needs_machine_code && inventory.sizes().sass_bytes == 0 {
             return vec![(None, Cause::NoKernels)];
         }
@@ -132,12 +182,8 @@ impl Budget {
                 self.duplicate_bytes,
                 duplicates.wasted_bytes,
             ),
-            ("identical", self.identical, identical.entries),
-            (
-                "identical_bytes",
-                self.identical_bytes,
-                identical.wasted_bytes,
-            ),
+            ("identical", limits.entries, identical.entries),
+            ("identical_bytes", limits.bytes, identical.wasted_bytes),
         ];
         let mut breaches: Vec<Breach> = out_of_range(totals).map(|cause| (None, cause)).collect();
         for family in &self.families {

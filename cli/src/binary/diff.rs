@@ -7,11 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::fingerprint::Difference;
 use super::inventory::bodies;
-use super::{
-    Binary, CodeKind, Definition, Inventory, Kernel, Placed, Resources, Target, code_bytes,
-};
-use crate::names::{self, KernelName};
-use crate::render::units::count;
+use super::{CodeKind, Inventory, Kernel, Placed, Resources, Target, code_bytes};
+use crate::names;
 
 /// A kernel's entries for one target, taken together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -28,8 +25,6 @@ pub struct TargetChange {
     pub target: Target,
     pub old: Option<Build>,
     pub new: Option<Build>,
-    /// Empty if only the number of copies differs.
-    pub(crate) differences: BTreeSet<Difference>,
 }
 
 #[derive(Debug)]
@@ -49,43 +44,6 @@ pub struct Diff<'a> {
     /// Those with other instructions first, and among them the largest change in size.
     pub changed: Vec<Change<'a>>,
     pub unchanged: u64,
-    /// The device functions and variables that differ, and that no kernel is seen to reach.
-    pub(crate) definitions: Vec<Subject>,
-}
-
-/// A kernel, device function or variable as compiled for one target.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Subject {
-    /// Free of build accidents.
-    pub name: String,
-    pub target: Target,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Verdict {
-    Pass,
-    Differs,
-    CannotJudge,
-}
-
-impl Verdict {
-    /// A difference is certain even where more might be hidden.
-    pub fn new(differs: bool, obstacles: &[String]) -> Self {
-        match (differs, obstacles) {
-            (true, _) => Self::Differs,
-            (false, []) => Self::Pass,
-            (false, _) => Self::CannotJudge,
-        }
-    }
-
-    pub fn status(self) -> u8 {
-        match self {
-            Self::Pass => 0,
-            Self::Differs => 1,
-            Self::CannotJudge => 2,
-        }
-    }
 }
 
 impl<'a> Diff<'a> {
@@ -109,11 +67,6 @@ impl<'a> Diff<'a> {
             let growth = change.old.code_bytes().abs_diff(change.new.code_bytes());
             Reverse((change.code_differs(), change.matters(), growth))
         });
-        let [before, after] = [old, new].map(|side| definitions(side.binaries, |_| true));
-        let differs = |(subject, digests)| {
-            let earlier = before.get(&subject)?;
-            (*earlier != digests).then_some(subject)
-        };
         Self {
             old,
             new,
@@ -121,7 +74,6 @@ impl<'a> Diff<'a> {
             removed,
             unchanged: (paired - changed.len()) as u64,
             changed,
-            definitions: after.into_iter().filter_map(differs).collect(),
         }
     }
 
@@ -132,56 +84,6 @@ impl<'a> Diff<'a> {
         let signatures = names.iter().map(|name| name.signature());
         signatures.zip(names::report_names(&names)).collect()
     }
-
-    /// Why the builds might differ in more than was found.
-    pub(crate) fn obstacles(&self) -> Vec<String> {
-        let mut obstacles = unread([self.old, self.new].iter().flat_map(|side| side.binaries));
-        if self.old.kernels.is_empty() && self.new.kernels.is_empty() {
-            obstacles.push("there are no kernels to compare".to_owned());
-        }
-        obstacles
-    }
-
-    /// A kernel that was only renamed, or is in more or fewer units, makes no difference.
-    pub(crate) fn verdict(&self) -> Verdict {
-        let is_same = self.added.is_empty()
-            && self.removed.is_empty()
-            && self.definitions.is_empty()
-            && !self.changed.iter().any(Change::matters);
-        Verdict::new(!is_same, &self.obstacles())
-    }
-}
-
-/// A sentence for each binary that has images whose code is unknown.
-pub(crate) fn unread<'b>(binaries: impl IntoIterator<Item = &'b Binary>) -> Vec<String> {
-    let sentence = |binary: &Binary| {
-        let reasons: BTreeSet<_> = binary.unread().map(|i| i.reason.to_string()).collect();
-        let images = count(binary.unread().count() as u64, "image");
-        let (path, reasons) = (binary.path.display(), Vec::from_iter(reasons).join(", "));
-        (!reasons.is_empty()).then(|| format!("{images} of {path} cannot be read: {reasons}"))
-    };
-    binaries.into_iter().filter_map(sentence).collect()
-}
-
-/// The digests of the device functions and variables that no kernel reaches.
-pub(crate) fn definitions(
-    binaries: &[Binary],
-    keep: fn(&Definition) -> bool,
-) -> BTreeMap<Subject, BTreeSet<u64>> {
-    let mut names = FxHashMap::default();
-    let mut all: BTreeMap<Subject, BTreeSet<u64>> = BTreeMap::new();
-    for image in binaries.iter().flat_map(|binary| &binary.images) {
-        for definition in image.definitions.iter().filter(|each| keep(each)) {
-            let name = names.entry(&definition.symbol);
-            let name = name.or_insert_with(|| KernelName::new(&definition.symbol).identity());
-            let subject = Subject {
-                name: name.clone(),
-                target: image.target,
-            };
-            (all.entry(subject).or_default()).insert(definition.fingerprint.digest());
-        }
-    }
-    all
 }
 
 /// The kernels of the old and the new build that have no partner yet.
@@ -236,22 +138,17 @@ fn code_of(kernel: &Kernel) -> Vec<(Target, u64)> {
 
 impl<'a> Change<'a> {
     fn between([old, new]: [&'a Kernel<'a>; 2]) -> Option<Self> {
-        let mut entries: BTreeMap<Target, [&[Placed]; 2]> = BTreeMap::new();
-        for (side, kernel) in [old, new].into_iter().enumerate() {
-            for (target, own) in kernel.by_target() {
-                entries.entry(target).or_default()[side] = own;
-            }
-        }
-        let target_change = |(target, [old, new]): (Target, [&[Placed]; 2])| {
-            let differences = differences(old, new);
-            (!differences.is_empty() || old.len() != new.len()).then(|| TargetChange {
+        let all = old.by_target().chain(new.by_target());
+        let targets = BTreeSet::from_iter(all.map(|(target, _)| target));
+        let target_change = |target| {
+            let [old, new] = [old, new].map(|kernel| kernel.entries_for(target));
+            (old.len() != new.len() || !differences(old, new).is_empty()).then(|| TargetChange {
                 target,
                 old: Build::of(old),
                 new: Build::of(new),
-                differences,
             })
         };
-        let targets = entries.into_iter().filter_map(target_change).collect();
+        let targets = targets.into_iter().filter_map(target_change).collect();
         let change = Self { old, new, targets };
         (change.is_renamed() || !change.targets.is_empty()).then_some(change)
     }
@@ -260,22 +157,28 @@ impl<'a> Change<'a> {
         self.old.name.signature() != self.new.name.signature()
     }
 
+    /// How the kernel differs for `target`. It is empty if only the number of copies does.
+    pub(crate) fn differences(&self, target: Target) -> BTreeSet<Difference> {
+        differences(self.old.entries_for(target), self.new.entries_for(target))
+    }
+
+    fn all_differences(&self) -> impl Iterator<Item = Difference> {
+        (self.targets.iter()).flat_map(|each| self.differences(each.target))
+    }
+
     pub(crate) fn code_differs(&self) -> bool {
-        self.targets.iter().any(TargetChange::code_differs)
+        self.all_differences().any(Difference::is_in_instructions)
     }
 
     /// Whether the kernel might now do something else.
     pub(crate) fn matters(&self) -> bool {
-        (self.targets.iter()).any(|target| !target.differences.is_empty())
+        self.all_differences().next().is_some()
     }
 
     /// An old and a new entry with other instructions: of the latest machine code, else of PTX.
     pub(crate) fn example(&self) -> Option<[Placed<'a>; 2]> {
         let pair = |target: Target| {
-            let [old, new] = [self.old, self.new].map(|kernel| {
-                let own = kernel.by_target().find(|&(each, _)| each == target);
-                own.map(|(_, entries)| bodies(entries)).unwrap_or_default()
-            });
+            let [old, new] = [self.old, self.new].map(|kernel| bodies(kernel.entries_for(target)));
             let mut pairs = old.into_iter().zip(new).map(<[Placed; 2]>::from);
             pairs.find(|[old, new]| {
                 let mut all = old.entry.fingerprint.differences(&new.entry.fingerprint);
@@ -284,12 +187,6 @@ impl<'a> Change<'a> {
         };
         let pairs = self.targets.iter().filter_map(|each| pair(each.target));
         pairs.max_by_key(|[old, _]| (old.image.target.kind == CodeKind::Sass, old.image.target))
-    }
-}
-
-impl TargetChange {
-    pub(crate) fn code_differs(&self) -> bool {
-        (self.differences.iter()).any(|difference| difference.is_in_instructions())
     }
 }
 

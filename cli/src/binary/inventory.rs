@@ -252,6 +252,11 @@ impl<'a> Kernel<'a> {
             .map(|entries| (entries[0].image.target, entries))
     }
 
+    pub(super) fn entries_for(&self, target: Target) -> &[Placed<'a>] {
+        let own = self.by_target().find(|&(each, _)| each == target);
+        own.map_or(&[], |(_, entries)| entries)
+    }
+
     pub fn duplicates(&self) -> Duplicates {
         Duplicates::sum(self.extra_entries().map(|placed| Duplicates {
             entries: 1,

@@ -5,6 +5,7 @@
 //! against another inventory and against limits.
 
 pub mod budget;
+mod definitions;
 pub mod diff;
 pub(crate) mod disassembly;
 pub(crate) mod fingerprint;
@@ -15,6 +16,7 @@ pub(crate) mod snapshot;
 mod target;
 pub mod traced;
 pub mod usage;
+pub(crate) mod verdict;
 
 use std::path::PathBuf;
 use std::sync::Arc;

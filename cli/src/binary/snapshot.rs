@@ -7,10 +7,10 @@ use std::path::Path;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::diff::{self, Verdict};
 use super::fingerprint::combine;
 use super::inventory::bodies;
-use super::{CodeKind, Inventory, Placed};
+use super::verdict::{self, Verdict};
+use super::{CodeKind, Inventory, Placed, definitions};
 use crate::files::stored::{self, Changes, Format, Stored};
 use crate::render::escape;
 
@@ -76,7 +76,7 @@ pub(crate) fn judge(inventory: &Inventory, path: &Path, update: bool) -> Result<
     };
     let must_write = old.is_none();
     let (old, new) = (old.unwrap_or_default(), lines(inventory));
-    let mut obstacles = diff::unread(inventory.binaries);
+    let mut obstacles = verdict::unread(inventory.binaries);
     if inventory.kernels.is_empty() {
         obstacles.push("there are no kernels to record".to_owned());
     }
@@ -117,7 +117,7 @@ fn lines(inventory: &Inventory) -> Lines {
         }
     }
     let kernels = entries.into_iter().map(|(key, own)| (key, Code::of(&own)));
-    let others = diff::definitions(inventory.binaries, |each| !each.is_blank).into_iter();
+    let others = definitions::digests(inventory.binaries, |each| !each.is_blank).into_iter();
     let others = others.map(|(subject, digests)| {
         let key = Key {
             name: name(&format!("{NO_KERNEL}{}", subject.name)),

@@ -7,12 +7,12 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 
-use crate::binary::budget::{self, Budget};
 use crate::binary::diff::Diff;
+use crate::binary::snapshot;
 use crate::binary::traced::{self, Modules};
 use crate::binary::usage::{Launches, Usage};
+use crate::binary::verdict::Review;
 use crate::binary::{self, Binary, Inventory};
-use crate::binary::{disassembly, snapshot};
 use crate::check::rules::Rules;
 use crate::names::KernelName;
 use crate::render::{self, FormatArgs};
@@ -105,7 +105,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 fn report(args: &Args) -> Result<ExitCode> {
-    let budgets = args.rules.as_deref().map(read_budgets).transpose()?;
+    let rules = args.rules.as_deref().map(read_rules).transpose()?;
     let mut warnings = Vec::new();
     let (mut launches, modules) = read_traces(args, &mut warnings)?;
     let mut binaries = read_binaries(&args.binaries)?;
@@ -126,9 +126,9 @@ fn report(args: &Args) -> Result<ExitCode> {
         bail!("found no loaded binary with device code; {advice}");
     }
 
-    let failures = budget::evaluate(budgets.as_deref().unwrap_or_default(), &binaries);
-    let budgets = budgets.map(|budgets| Budgets {
-        checked: budgets.len(),
+    let failures = Vec::from_iter(rules.iter().flat_map(|it| it.broken_budgets(&binaries)));
+    let budgets = rules.map(|rules| Budgets {
+        checked: rules.budgets.len(),
         failures: &failures,
     });
     let status = u8::from(!failures.is_empty());
@@ -170,14 +170,14 @@ fn compare(args: &Args) -> Result<ExitCode> {
     } else {
         EXPLAINED
     };
-    let explained = disassembly::explain(&diff, limit);
+    let review = Review::new(&diff, limit);
     let status = if args.exit_code {
-        diff.verdict().status()
+        review.verdict().status()
     } else {
         0
     };
     finish(status, |out| {
-        view::write_explained_diff(out, &diff, &explained, args.layout())
+        view::write_review(out, &review, args.layout())
     })
 }
 
@@ -261,10 +261,10 @@ fn read_binaries(paths: &[PathBuf]) -> Result<Vec<Binary>> {
     Ok(binaries.collect::<Result<_, _>>()?)
 }
 
-fn read_budgets(path: &Path) -> Result<Vec<Budget>> {
+fn read_rules(path: &Path) -> Result<Rules> {
     let rules = Rules::read(path)?;
     if rules.budgets.is_empty() {
         bail!("{} has no [[binary]] budget", path.display());
     }
-    Ok(rules.budgets)
+    Ok(rules)
 }

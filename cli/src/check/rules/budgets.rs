@@ -1,12 +1,13 @@
 //! Applies `[[binary]]` budgets to the binaries that the traced processes had loaded.
 
-use crate::binary::budget::{self, Budget};
+use super::Rules;
 use crate::binary::traced::Modules;
 use crate::check::Failure;
 use crate::model::Trace;
 
 /// The failures of each budget. Nothing is judged unless every binary is as it was traced.
-pub fn judge(budgets: &[Budget], trace: &Trace, obstacles: &mut Vec<String>) -> Vec<Vec<Failure>> {
+pub fn judge(rules: &Rules, trace: &Trace, obstacles: &mut Vec<String>) -> Vec<Vec<Failure>> {
+    let budgets = &rules.budgets;
     if budgets.is_empty() {
         return Vec::new();
     }
@@ -19,7 +20,7 @@ pub fn judge(budgets: &[Budget], trace: &Trace, obstacles: &mut Vec<String>) -> 
         return Vec::new();
     }
     let mut failures: Vec<Vec<Failure>> = budgets.iter().map(|_| Vec::new()).collect();
-    for broken in budget::evaluate(budgets, &loaded.binaries) {
+    for broken in rules.broken_budgets(&loaded.binaries) {
         failures[broken.budget].push(Failure {
             reasons: vec![broken.to_string()],
             ..Failure::default()

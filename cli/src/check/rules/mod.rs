@@ -20,7 +20,8 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::{Case, Failure, Report, Suite};
-use crate::binary::budget::Budget;
+use crate::binary::Binary;
+use crate::binary::budget::{self, Budget, IdenticalLimits};
 use crate::files::stored;
 use crate::model::{Grouping, Request, Trace};
 use crate::render::truncate_middle;
@@ -37,7 +38,10 @@ pub struct Rules {
     /// Each with its line.
     calls: Vec<(usize, CallRule)>,
     waits: Vec<(usize, WaitRule)>,
+    /// These lack the limits `identical` and `identical_bytes`, which [`super::judge`] applies too.
     pub budgets: Vec<Budget>,
+    /// Both have an item for each budget.
+    identical_limits: Vec<IdenticalLimits>,
     budget_lines: Vec<usize>,
 }
 
@@ -78,7 +82,7 @@ struct Document {
     #[serde(default)]
     wait: Vec<Spanned<WaitRule>>,
     #[serde(default)]
-    binary: Vec<Spanned<Budget>>,
+    binary: Vec<Spanned<budget::Table>>,
 }
 
 /// Read first, since a later version may have keys that this one lacks.
@@ -113,21 +117,21 @@ impl Rules {
         if document.call.is_empty() && document.wait.is_empty() && document.binary.is_empty() {
             bail!("{file} has no [[call]] rule, [[wait]] rule or [[binary]] budget");
         }
+        let tables = numbered(document.binary, &text).into_iter();
+        let (budget_lines, (budgets, identical_limits)) =
+            tables.map(|(line, table)| (line, table.split())).unzip();
         Ok(Rules {
             calls: numbered(document.call, &text),
             waits: numbered(document.wait, &text),
-            budget_lines: document
-                .binary
-                .iter()
-                .map(|budget| line_at(&text, budget.span().start))
-                .collect(),
-            budgets: document
-                .binary
-                .into_iter()
-                .map(Spanned::into_inner)
-                .collect(),
+            budgets,
+            identical_limits,
+            budget_lines,
             file,
         })
+    }
+
+    pub(crate) fn broken_budgets(&self, binaries: &[Binary]) -> Vec<budget::Failure> {
+        budget::evaluate_with(&self.budgets, &self.identical_limits, binaries)
     }
 
     /// How a trace has to be read, given the globs of `--call`.
@@ -164,7 +168,7 @@ impl Rules {
         for (line, rule) in &self.waits {
             record(*line, rule.label(), rule.judge(subject, &candidates.calls));
         }
-        let broken = budgets::judge(&self.budgets, subject.trace, &mut report.obstacles);
+        let broken = budgets::judge(self, subject.trace, &mut report.obstacles);
         for ((budget, &line), failures) in self.budgets.iter().zip(&self.budget_lines).zip(broken) {
             report
                 .cases

@@ -8,18 +8,19 @@ use rustc_hash::FxHashMap;
 use super::listing::{self, Row, TOP_ROWS};
 use super::{contents, instructions};
 use crate::binary::diff::{Build, Change, Diff, TargetChange};
-use crate::binary::disassembly::Explained;
 use crate::binary::fingerprint::Difference;
+use crate::binary::verdict::Review;
 use crate::binary::{CodeKind, Inventory, Kernel, TargetSummary};
 use crate::render::document::INDENT;
 use crate::render::units::{bytes, count, number};
 use crate::render::{Column, Document, Table, style};
 
-pub fn write(document: &mut Document, diff: &Diff, explained: &[Explained]) -> io::Result<()> {
+pub fn write(document: &mut Document, review: &Review) -> io::Result<()> {
+    let diff = review.diff;
     let (renamed, changed): (Vec<_>, Vec<_>) =
         (diff.changed.iter()).partition(|change| change.targets.is_empty());
-    title(document, diff, renamed.len())?;
-    for obstacle in diff.obstacles() {
+    title(document, review, renamed.len())?;
+    for obstacle in &review.obstacles {
         document.paragraph(INDENT, &format!("warning: {obstacle}"), style::WARNING)?;
     }
     totals(document, diff)?;
@@ -41,12 +42,13 @@ pub fn write(document: &mut Document, diff: &Diff, explained: &[Explained]) -> i
         listing::write(document, heading, &rows.collect::<Vec<_>>())?;
     }
     changes(document, &changed, &names)?;
-    definitions(document, diff)?;
+    definitions(document, review)?;
     renames(document, &renamed, &names)?;
-    instructions::write(document, diff, explained, &names)
+    instructions::write(document, diff, &review.explained, &names)
 }
 
-fn title(document: &mut Document, diff: &Diff, renamed: usize) -> io::Result<()> {
+fn title(document: &mut Document, review: &Review, renamed: usize) -> io::Result<()> {
+    let diff = review.diff;
     let tally = |how_many: usize, what: &str| format!("{} {what}", number(how_many as u64));
     let if_any = |how_many, what| (how_many > 0).then(|| tally(how_many, what));
     let mut parts = vec![
@@ -57,7 +59,7 @@ fn title(document: &mut Document, diff: &Diff, renamed: usize) -> io::Result<()>
     ];
     parts.extend(if_any(renamed, "renamed"));
     parts.push(tally(diff.unchanged as usize, "unchanged"));
-    let others: BTreeSet<_> = diff.definitions.iter().map(|each| &each.name).collect();
+    let others: BTreeSet<_> = review.definitions.iter().map(|each| &each.name).collect();
     parts.extend(if_any(others.len(), "changed outside kernels"));
     let binaries = diff.old.binaries.iter().chain(diff.new.binaries);
     match binaries.flat_map(|binary| binary.unread()).count() as u64 {
@@ -156,7 +158,7 @@ fn changes(
                     both(|build| build.resources.registers.map(u64::from)),
                     number,
                 ),
-                other_changes(target),
+                other_changes(target, &change.differences(target.target)),
             ]);
         }
     }
@@ -164,8 +166,8 @@ fn changes(
     document.rest(changes.len(), shown.len())
 }
 
-fn definitions(document: &mut Document, diff: &Diff) -> io::Result<()> {
-    let by_name = Vec::from_iter(diff.definitions.chunk_by(|a, b| a.name == b.name));
+fn definitions(document: &mut Document, review: &Review) -> io::Result<()> {
+    let by_name = Vec::from_iter(review.definitions.chunk_by(|a, b| a.name == b.name));
     let name = Column::left("device function or variable");
     let mut table = Table::indented([name.flexible().templates().code(), Column::left("targets")]);
     let shown = document.layout.top(&by_name, TOP_ROWS);
@@ -203,7 +205,7 @@ fn figures(change: &TargetChange, figure: Figure) -> [Option<u64>; 2] {
     [change.old, change.new].map(|build| build.and_then(figure))
 }
 
-fn other_changes(change: &TargetChange) -> String {
+fn other_changes(change: &TargetChange, differences: &BTreeSet<Difference>) -> String {
     if change.old.is_none() {
         return "target added".to_owned();
     }
@@ -224,8 +226,7 @@ fn other_changes(change: &TargetChange) -> String {
         describe("entries", |build| Some(build.entries), number),
     ];
     let same_figures = change.old.map(|b| b.resources) == change.new.map(|b| b.resources);
-    let words = change
-        .differences
+    let words = differences
         .iter()
         .filter_map(|difference| match difference {
             Difference::Instructions => Some("instructions"),

@@ -16,9 +16,9 @@ use std::path::Path;
 use crate::binary::Inventory;
 use crate::binary::budget::Failure;
 use crate::binary::diff::Diff;
-use crate::binary::disassembly::Explained;
 use crate::binary::snapshot::Outcome;
 use crate::binary::usage::Usage;
+use crate::binary::verdict::Review;
 pub use crate::render::document::Layout;
 use crate::render::{Document, Format};
 
@@ -44,19 +44,14 @@ pub fn write_report(out: &mut dyn Write, report: &Report, layout: Layout) -> io:
 }
 
 pub fn write_diff(out: &mut dyn Write, diff: &Diff, layout: Layout) -> io::Result<()> {
-    write_explained_diff(out, diff, &[], layout)
+    write_review(out, &Review::new(diff, 0), layout)
 }
 
-pub(crate) fn write_explained_diff(
-    out: &mut dyn Write,
-    diff: &Diff,
-    explained: &[Explained],
-    layout: Layout,
-) -> io::Result<()> {
+pub(crate) fn write_review(out: &mut dyn Write, review: &Review, layout: Layout) -> io::Result<()> {
     if layout.format == Format::Json {
-        return json::write_diff(out, diff, explained);
+        return json::write_diff(out, review);
     }
-    difference::write(&mut Document::new(out, layout), diff, explained)
+    difference::write(&mut Document::new(out, layout), review)
 }
 
 /// Each of `inventories` is of one binary.

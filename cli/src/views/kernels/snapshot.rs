@@ -5,8 +5,8 @@ use std::path::Path;
 
 use super::difference::step;
 use super::listing::TOP_ROWS;
-use crate::binary::diff::Verdict;
 use crate::binary::snapshot::{Code, Mismatch, Outcome};
+use crate::binary::verdict::Verdict;
 use crate::files::stored;
 use crate::render::document::INDENT;
 use crate::render::units::{count, number};

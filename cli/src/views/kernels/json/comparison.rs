@@ -8,10 +8,11 @@ use serde::Serialize;
 use super::contents::{SummaryJson, kernel, summary};
 use super::{SCHEMA, TargetJson, write};
 use crate::binary::Kernel;
-use crate::binary::diff::{Build, Change, Diff, Verdict};
+use crate::binary::diff::{Build, Change};
 use crate::binary::disassembly::{Explained, Explanation};
 use crate::binary::fingerprint::Difference;
 use crate::binary::snapshot::{Code, Outcome};
+use crate::binary::verdict::{Review, Verdict};
 use crate::files::stored::Changes;
 use crate::views::json::Streamed;
 
@@ -19,7 +20,7 @@ use crate::views::json::Streamed;
 struct DiffJson<'a, Added, Removed, Changed> {
     schema: u32,
     verdict: Verdict,
-    errors: Vec<String>,
+    errors: &'a [String],
     old: SummaryJson<'a>,
     new: SummaryJson<'a>,
     unchanged: u64,
@@ -45,7 +46,7 @@ struct TargetChangeJson<'a> {
     old: Option<Build>,
     new: Option<Build>,
     code_differs: bool,
-    differences: &'a BTreeSet<Difference>,
+    differences: BTreeSet<Difference>,
     instructions: Option<&'a Explanation>,
 }
 
@@ -75,21 +76,22 @@ struct MismatchJson<'a> {
     new: Option<Code>,
 }
 
-pub fn write_diff(out: &mut dyn Write, diff: &Diff, explained: &[Explained]) -> io::Result<()> {
+pub fn write_diff(out: &mut dyn Write, review: &Review) -> io::Result<()> {
+    let (diff, explained) = (review.diff, &review.explained);
     let names = diff.display_names();
     let name = |kernel: &Kernel| names[&kernel.name.signature()].as_str();
     let changed = diff.changed.iter().enumerate().map(|(at, each)| {
         let explained = explained.iter().find(|explained| explained.change == at);
         change(each, name(each.new), explained)
     });
-    let definitions = diff.definitions.iter().map(|subject| DefinitionJson {
+    let definitions = review.definitions.iter().map(|subject| DefinitionJson {
         name: &subject.name,
         target: subject.target.into(),
     });
     let json = DiffJson {
         schema: SCHEMA,
-        verdict: diff.verdict(),
-        errors: diff.obstacles(),
+        verdict: review.verdict(),
+        errors: &review.obstacles,
         old: summary(diff.old),
         new: summary(diff.new),
         unchanged: diff.unchanged,
@@ -106,15 +108,18 @@ fn change<'a>(
     name: &'a str,
     explained: Option<&'a Explained>,
 ) -> ChangeJson<'a> {
-    let targets = change.targets.iter().map(|each| TargetChangeJson {
-        target: each.target.into(),
-        old: each.old,
-        new: each.new,
-        code_differs: each.code_differs(),
-        differences: &each.differences,
-        instructions: explained
-            .filter(|explained| explained.target == each.target)
-            .and_then(|explained| explained.outcome.as_ref()?.as_ref().ok()),
+    let targets = change.targets.iter().map(|each| {
+        let differences = change.differences(each.target);
+        TargetChangeJson {
+            target: each.target.into(),
+            old: each.old,
+            new: each.new,
+            code_differs: differences.iter().any(|it| it.is_in_instructions()),
+            differences,
+            instructions: explained
+                .filter(|explained| explained.target == each.target)
+                .and_then(|explained| explained.outcome.as_ref()?.as_ref().ok()),
+        }
     });
     ChangeJson {
         name,
