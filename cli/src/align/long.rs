@@ -2,14 +2,11 @@
 
 use std::hash::Hash;
 
-use super::{Runs, align};
+use super::{Pair, Runs, align};
 use crate::model::repeats;
 
 /// Items of each sequence that are aligned at once.
 const WINDOW: u64 = 1 << 17;
-
-/// An item that was removed, added or kept: what it is on each side that has it.
-pub(crate) type Pair<T> = [Option<T>; 2];
 
 pub(crate) struct Paired<T> {
     pub pairs: Runs<Pair<T>>,
@@ -28,10 +25,8 @@ pub(crate) fn align_runs<T: Copy + Ord, K: Copy + Eq + Hash>(
         let items = [0, 1].map(|side| sides[side].slice(at[side]..ends[side]));
         let keys = [0, 1].map(|side| Vec::from_iter(items[side].iter().map(|&it| key(side, it))));
         let alignment = align(&keys[0], &keys[1]);
-        let mut rests = items.map(Vec::into_iter);
-        let mut window: Vec<Pair<T>> = (alignment.edits.iter())
-            .map(|edit| [0, 1].map(|it| edit.takes()[it].then(|| rests[it].next()).flatten()))
-            .collect();
+        let items_at = |pair: Pair<usize>| [0, 1].map(|side| Some(items[side][pair[side]?]));
+        let mut window = Vec::from_iter(alignment.positions().map(items_at));
         approximate |= alignment.approximate;
         if ends == sides.map(Runs::len) {
             pairs.push(window, 1);

@@ -12,13 +12,16 @@ use std::iter::repeat_n;
 
 use rustc_hash::FxHashSet;
 
-pub(crate) use long::{Pair, align_runs};
+pub(crate) use long::align_runs;
 pub(crate) use runs::Runs;
 
 /// The most removals and additions that one search looks ahead.
 const DEPTH: usize = 256;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// An item that was removed, added or kept: what it is on each side that has it.
+pub(crate) type Pair<T> = [Option<T>; 2];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Edit {
     Keep,
     Remove,
@@ -37,6 +40,16 @@ pub(crate) struct Alignment {
     pub edits: Vec<Edit>,
     /// One search was not enough, so a shorter diff may exist.
     pub approximate: bool,
+}
+
+impl Alignment {
+    /// For each edit, the positions of the items that it takes.
+    pub fn positions(&self) -> impl Iterator<Item = Pair<usize>> {
+        let mut next = [0.., 0..];
+        self.edits
+            .iter()
+            .map(move |&edit| [0, 1].map(|side| edit.takes()[side].then(|| next[side].next())?))
+    }
 }
 
 pub(crate) fn align<T: Copy + Eq + Hash>(old: &[T], new: &[T]) -> Alignment {

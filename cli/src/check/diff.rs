@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 use super::step::{Kind, Step, Steps};
-use crate::align::{Edit, align};
+use crate::align::align;
 use crate::model::{Id, Table, Text};
 use crate::names::{self, Difference, KernelName, Place};
 use crate::render::{truncate_middle, units};
@@ -136,7 +136,8 @@ impl Sides<'_> {
         Explanation { reasons, diff }
     }
 
-    /// Also says whether differences lie beyond the window.
+    /// Aligns a window that starts just before the first difference, and says whether more
+    /// differences lie beyond it.
     fn align(self) -> (Vec<Aligned>, bool) {
         let (prefix, suffix) = self.expected.common_ends(self.found);
         let start = prefix.saturating_sub(CONTEXT as u64);
@@ -144,28 +145,25 @@ impl Sides<'_> {
         let sides = [self.expected, self.found];
         let windowed = sides.iter().any(|side| wanted(side) > prefix + WINDOW);
         let windows = sides.map(|side| side.slice(start..wanted(side).min(prefix + WINDOW)));
-        let mut edits = align(&windows[0], &windows[1]).edits;
-        // What is left over at the window's edge may have its match just beyond.
-        let last_kept = edits.iter().rposition(|&edit| edit == Edit::Keep);
-        if let Some(last) = last_kept.filter(|&last| windowed && last >= CONTEXT) {
-            edits.truncate(last + 1);
-        }
-        let mut taken = [0, 0];
-        let place = |edit: &Edit| {
-            let side = usize::from(*edit == Edit::Add);
-            let step = windows[side][taken[side]];
-            let [expected, found] = [0, 1].map(|side| {
-                let position = edit.takes()[side].then_some(start as usize + taken[side])?;
-                taken[side] += 1;
-                Some(position)
-            });
-            Aligned {
-                step,
+        let place = |[old, new]: [Option<usize>; 2]| {
+            let step = old
+                .map(|at| windows[0][at])
+                .or(new.map(|at| windows[1][at]));
+            let [expected, found] = [old, new].map(|at| Some(start as usize + at?));
+            Some(Aligned {
+                step: step?,
                 expected,
                 found,
-            }
+            })
         };
-        (edits.iter().map(place).collect(), windowed)
+        let alignment = align(&windows[0], &windows[1]);
+        let mut aligned = Vec::from_iter(alignment.positions().filter_map(place));
+        // What is left over at the window's edge may have its match just beyond.
+        let last_kept = aligned.iter().rposition(Aligned::is_same);
+        if let Some(last) = last_kept.filter(|&last| windowed && last >= CONTEXT) {
+            aligned.truncate(last + 1);
+        }
+        (aligned, windowed)
     }
 
     fn names(self, aligned: &[Aligned]) -> Names {
@@ -197,7 +195,9 @@ impl Sides<'_> {
     fn changed_totals(self) -> Vec<String> {
         let changed = |kind: Kind| {
             let [expected, found] = [self.expected, self.found].map(|side| {
-                let of_kind = side.weighted().filter(|it| self.steps[it.0].kind == kind);
+                let of_kind = side
+                    .weighted()
+                    .filter(|&(id, _)| self.steps[id].kind == kind);
                 of_kind.map(|(_, times)| times).sum()
             });
             (expected != found).then(|| {
@@ -220,14 +220,11 @@ impl Sides<'_> {
                 lines.filter_map(named).unzip::<_, _, Vec<_>, Vec<_>>()
             });
             let [(removed, old_bases), (added, new_bases)] = sides;
-            let (mut removed, mut added) = (removed.iter(), added.iter().zip(&new_bases));
-            for edit in align(&old_bases, &new_bases).edits {
-                let [takes_old, takes_new] = edit.takes();
-                let old = takes_old.then(|| removed.next()).flatten();
-                let new = takes_new.then(|| added.next()).flatten();
-                let Some((old, (new, base))) = old.zip(new) else {
+            for pair in align(&old_bases, &new_bases).positions() {
+                let [Some(old), Some(new)] = pair else {
                     continue;
                 };
+                let (base, old, new) = (new_bases[new], removed[old], added[new]);
                 if reasons.len() < MAX_CHANGED_LAUNCHES && told.insert([old.step, new.step]) {
                     let number = new.found.unwrap_or_default() + 1;
                     let what = what_changed(&self.steps[old.step], &self.steps[new.step]);

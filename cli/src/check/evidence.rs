@@ -40,6 +40,11 @@ pub(super) fn weigh(trace: &Trace, allowances: Allowances, report: &mut Report) 
     }
 }
 
+/// How the traced command ended, if launchtrace ran it and saw that.
+fn command_ending(trace: &Trace) -> Option<Ending> {
+    Some(trace.run.as_ref()?.ending).filter(|&ending| ending != Ending::Unknown)
+}
+
 /// The command's own status speaks for all that it started, which may be meant to fail. Without a
 /// command, each process speaks for itself.
 fn failed_programs(trace: &Trace) -> Vec<String> {
@@ -51,12 +56,8 @@ fn failed_programs(trace: &Trace) -> Vec<String> {
         };
         Some(format!("{who} failed {how}"))
     };
-    match trace
-        .run
-        .as_ref()
-        .filter(|run| run.ending != Ending::Unknown)
-    {
-        Some(run) => failed("the program", run.ending).into_iter().collect(),
+    match command_ending(trace) {
+        Some(ending) => failed("the program", ending).into_iter().collect(),
         None => (trace.processes.values().iter())
             .filter_map(|process| failed(&process.label(), process.ending))
             .collect(),
@@ -65,10 +66,7 @@ fn failed_programs(trace: &Trace) -> Vec<String> {
 
 /// With no wrapper to see it, a kill leaves the same journal as a worker's `_exit`.
 fn unknown_endings(trace: &Trace) -> Option<String> {
-    let has_status = trace
-        .run
-        .as_ref()
-        .is_some_and(|run| run.ending != Ending::Unknown);
+    let has_status = command_ending(trace).is_some();
     let mut unknown = trace
         .processes
         .values()

@@ -48,7 +48,7 @@ pub fn judge(trace: &Trace, expected: Expectations) -> Result<Report> {
 }
 
 impl Expectations {
-    /// With what the snapshot remembers.
+    /// The command line's selection, together with the one that the snapshot remembers.
     fn whole_selection(&self) -> Result<Selection> {
         match &self.snapshot {
             Some(file) => file.selection(&self.selection),

@@ -1,4 +1,4 @@
-//! A call or a range by its names alone, for what is selected like a call and is not one.
+//! The place of a range, a wait or a failure. Globs select it as they would a call in that place.
 
 use crate::model::{Origin, PATH_SEPARATOR, Trace};
 use crate::select::{Glob, Selection};
@@ -34,7 +34,6 @@ impl<'t> Place<'t> {
     }
 
     pub fn is_in(&self, selection: &Selection) -> bool {
-        let any = |globs: &[Glob]| globs.iter().any(|glob| self.matches(glob));
-        (selection.only.is_empty() || any(&selection.only)) && !any(&selection.skip)
+        selection.keeps(|glob| self.matches(glob))
     }
 }

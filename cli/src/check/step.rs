@@ -5,7 +5,7 @@ use std::fmt;
 use super::snapshot::Strictness;
 use crate::align::Runs;
 use crate::files::stored;
-use crate::model::{Id, Launch, Text, Trace, Work};
+use crate::model::{Id, Kernel, Launch, Text, Trace, Work};
 use crate::render::{escape, units};
 
 pub type Steps = Runs<Id<Step>>;
@@ -106,11 +106,17 @@ impl Step {
         }
     }
 
-    /// `kernel` is the name to use if the work is a launch.
-    pub fn of(trace: &Trace, work: &Work, kernel: &str, detail: Detail) -> Self {
+    /// If the work is a launch, `name` gives what to call its kernel.
+    pub fn of(
+        trace: &Trace,
+        work: &Work,
+        name: impl Fn(Id<Kernel>) -> String,
+        detail: Detail,
+    ) -> Self {
         let kind = match work {
             Work::Kernel(launch) => {
-                let text = [vec![spell(kernel).to_string()], details(launch, detail)].concat();
+                let name = spell(&name(launch.kernel)).to_string();
+                let text = [vec![name], details(launch, detail)].concat();
                 return Step::new(Kind::Kernel, &text.join(", "));
             }
             Work::Memset { .. } => Kind::Memset,

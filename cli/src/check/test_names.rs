@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::model::{Id, Process, Trace};
-use crate::names;
+use crate::names::calls::without_lines;
 
 /// What every process that runs pytest is listed as.
 pub const PYTEST: &str = "pytest";
@@ -24,17 +24,6 @@ const NO_PART_OF_A_NAME: [&str; 14] = [
     "--rng-seed",
     "--use-colour",
 ];
-
-/// A range's or function's name without the source line that a test framework put in it:
-/// CCCL's `"sorts keys"(0) - types_915 - 1` becomes `"sorts keys"(0) - 1`.
-pub fn without_lines(name: &str) -> String {
-    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|it| it.is_ascii_digit());
-    let stripped = name.rsplit_once(" - types_").and_then(|(test, rest)| {
-        let (line, index) = rest.split_once(" - ")?;
-        (is_number(line) && is_number(index)).then(|| format!("{test} - {index}"))
-    });
-    stripped.unwrap_or_else(|| names::without_test_numbers(name))
-}
 
 /// What a process's calls are listed under: its program, or else the test that it ran.
 pub fn of_owner(trace: &Trace, id: Id<Process>, by_test: bool) -> String {
@@ -116,14 +105,6 @@ mod tests {
 
     fn words(command: &str) -> Vec<String> {
         shlex::split(command).unwrap()
-    }
-
-    #[test]
-    fn only_a_source_line_is_dropped() {
-        assert_eq!(without_lines("\"a\"(0) - types_915 - 1"), "\"a\"(0) - 1");
-        for name in ["types_915", "a - types_big - 1", "pass 3"] {
-            assert_eq!(without_lines(name), name);
-        }
     }
 
     #[test]

@@ -12,8 +12,8 @@ use super::kernels::{KernelIds, KernelMatch};
 use super::key_types::KeyTypes;
 use super::{Row, Side, has_kernels};
 use crate::align::Runs;
-use crate::check::test_names::without_lines;
 use crate::model::{Call, Id, Interner, Mode};
+use crate::names::calls::without_lines;
 
 /// The evidence that calls stand for each other, from the strongest to the weakest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

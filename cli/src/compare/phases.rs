@@ -56,7 +56,9 @@ pub(super) fn pair(calls: [&[Call<'_>]; 2]) -> Vec<PhasePair> {
     let [old, new] = calls.map(of_side);
     let [mut pooled_old, mut pooled_new] = calls.map(|runs| pooled_phases(runs).into_iter());
     let judge = |at: usize| {
-        (old.len() == new.len()).then_some(())?;
+        if old.len() != new.len() {
+            return None;
+        }
         Judgement::between([spans(&old[at], calls[0][0]), spans(&new[at], calls[1][0])])
     };
     let pair = |at| PhasePair {

@@ -19,9 +19,14 @@ pub(crate) struct Pool<'t> {
     calls: FxHashMap<usize, Vec<Call<'t>>>,
 }
 
-/// A call as every run knows it: a hash of its names and steps, and how many before it had that.
+/// A call as every run knows it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Key(u64, usize);
+struct Key {
+    /// Of its names and steps.
+    hash: u64,
+    /// How many calls before it have that hash.
+    earlier: usize,
+}
 
 impl<'t> Pool<'t> {
     pub(super) fn single(side: &Side<'t>) -> Self {
@@ -102,7 +107,10 @@ fn keys(run: &Side<'_>, ids: &kernels::KernelIds) -> Vec<Key> {
         let hash = FxBuildHasher.hash_one((call.program(), call.title(), call.mode(), steps));
         let earlier = seen.entry(hash).or_default();
         *earlier += 1;
-        Key(hash, *earlier - 1)
+        Key {
+            hash,
+            earlier: *earlier - 1,
+        }
     };
     run.calls.iter().map(key).collect()
 }

@@ -9,16 +9,15 @@ use crate::model::{Call, Mode, Stats};
 
 /// Fewer measurements than this have no spread to speak of.
 const LEAST_SAMPLES: u64 = 4;
-/// Two runs of one program differ by more than the instances within a run do, so a change must
-/// also be this part of the faster median,
+
+// With one run a side, a change must be both this part of the faster median and this long. Two runs
+// of one program differ by more than the instances within a run do.
 const LEAST_PART: f64 = 0.05;
-/// and this many nanoseconds.
 const LEAST_NANOSECONDS: u64 = 500;
 
-/// Runs can agree more closely than two builds or two placements in memory do, so a change between
-/// runs must also be this part of the time,
+// With several runs a side, these take their place. Runs can agree more closely than two builds or
+// two placements in memory do.
 const LEAST_PART_OF_RUNS: f64 = 0.02;
-/// and this many nanoseconds.
 const LEAST_NANOSECONDS_OF_RUNS: u64 = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -46,26 +46,26 @@ pub(crate) enum CautionKind {
 
 pub(super) fn cautions(comparison: &Comparison<'_>, name: Name<'_>) -> Vec<Caution> {
     let listed = find(&comparison.pools, &comparison.rows, name).into_iter();
-    let mut found = Vec::from_iter(listed.map(|it| (CautionKind::Listed(it.kind), it.message)));
-    let stretches = |row: &Row<'_>| {
-        let timed = || row.present().filter(|(_, call)| call.span().is_some());
-        let is_all = |(_, call): (usize, Call)| call.process().timing == Timing::All;
-        timed().any(is_all) && timed().count() > 1
+    let mut found = Vec::from_iter(listed.map(|it| Caution {
+        kind: CautionKind::Listed(it.kind),
+        message: it.message,
+    }));
+    let mut add = |kind, message| found.push(Caution { kind, message });
+    let compares_a_span = |is_affected: fn(Call<'_>) -> bool| {
+        comparison.rows.iter().any(|row| {
+            let timed = || row.present().filter(|(_, call)| call.span().is_some());
+            timed().any(|(_, call)| is_affected(call)) && timed().count() > 1
+        })
     };
-    if comparison.rows.iter().any(stretches) {
+    if compares_a_span(|call| call.process().timing == Timing::All) {
         let message = "--timing all stretches spans, those of replays most; compare spans that \
             were recorded with --timing kernels";
-        found.push((CautionKind::TimingAll, message.to_owned()));
+        add(CautionKind::TimingAll, message.to_owned());
     }
-    let is_slowed = |row: &Row<'_>| {
-        let timed = || row.present().filter(|(_, call)| call.span().is_some());
-        let is_counted = |call: Call| call.mode() == Mode::Direct && call.has_counted_steps();
-        timed().any(|(_, call)| is_counted(call)) && timed().count() > 1
-    };
-    if comparison.rows.iter().any(is_slowed) {
+    if compares_a_span(|call| call.mode() == Mode::Direct && call.has_counted_steps()) {
         let message = "--counters slows the host's launches; compare the spans of direct calls \
             that were recorded without it";
-        found.push((CautionKind::Counters, message.to_owned()));
+        add(CautionKind::Counters, message.to_owned());
     }
     for (side, pool) in comparison.pools.iter().enumerate() {
         let kinds = [
@@ -86,13 +86,10 @@ pub(super) fn cautions(comparison: &Comparison<'_>, name: Name<'_>) -> Vec<Cauti
                 "{} of the {all} runs of {name} {what}, such as {first}",
                 runs.len()
             );
-            found.push((kind, message));
+            add(kind, message);
         }
     }
-    let found = found.into_iter();
     found
-        .map(|(kind, message)| Caution { kind, message })
-        .collect()
 }
 
 /// What a report calls each side.

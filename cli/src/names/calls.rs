@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 
-use super::identity::is_numbered_test;
+use super::identity::{is_numbered_test, without_test_numbers};
 
 /// The path of work that pytest's fixtures launch. One of wide scope runs in whichever test is first.
 pub(crate) const FIXTURES: &str = "(fixtures)";
@@ -52,6 +52,17 @@ pub(crate) fn without_counters(name: &str) -> Cow<'_, str> {
     }
 }
 
+/// A range's or function's name without the source line that a test framework put in it:
+/// CCCL's `"sorts keys"(0) - types_915 - 1` becomes `"sorts keys"(0) - 1`.
+pub(crate) fn without_lines(name: &str) -> String {
+    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|it| it.is_ascii_digit());
+    let stripped = name.rsplit_once(" - types_").and_then(|(test, rest)| {
+        let (line, index) = rest.split_once(" - ")?;
+        (is_number(line) && is_number(index)).then(|| format!("{test} - {index}"))
+    });
+    stripped.unwrap_or_else(|| without_test_numbers(name))
+}
+
 /// A name's runs of digits and of other characters, in turn.
 fn runs(name: &str) -> impl Iterator<Item = &str> {
     let mut rest = name;
@@ -64,7 +75,7 @@ fn runs(name: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// It is equal for names that differ only in their numbers.
+/// A key that is equal for names that differ only in their numbers.
 pub(crate) fn without_numbers(name: &str) -> String {
     let is_number = |run: &str| run.starts_with(|it: char| it.is_ascii_digit());
     (runs(name).map(|run| if is_number(run) { "0" } else { run })).collect()
@@ -178,6 +189,14 @@ mod tests {
             ("Optimizer.step#SGD.step", "Optimizer.step#SGD.step"),
         ] {
             assert_eq!(without_counters(raw), name);
+        }
+    }
+
+    #[test]
+    fn only_a_source_line_is_dropped() {
+        assert_eq!(without_lines("\"a\"(0) - types_915 - 1"), "\"a\"(0) - 1");
+        for name in ["types_915", "a - types_big - 1", "pass 3"] {
+            assert_eq!(without_lines(name), name);
         }
     }
 

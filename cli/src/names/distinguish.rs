@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::KernelName;
 use super::signature::Signature;
-use super::tree::Node;
+use super::tree::{Node, pointee};
 
 /// Between arguments that split equally well, one that fits in this many bytes is preferred.
 const READABLE_LABEL: usize = 24;
@@ -206,8 +206,7 @@ fn choose(mut columns: Vec<Column>, show: Show) -> Vec<Column> {
             columns.sort_by_key(|column| column.path.len());
             let mut seen = FxHashSet::default();
             columns.retain(|column| {
-                let pointees = (column.labels.iter())
-                    .map(|&text| text.trim_end_matches('*').trim_end_matches(" const"));
+                let pointees = column.labels.iter().copied().map(pointee);
                 seen.insert(pointees.collect::<Vec<_>>())
             });
             columns

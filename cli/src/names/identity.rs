@@ -37,7 +37,7 @@ pub(super) fn is_numbered_test(word: &str) -> bool {
 }
 
 /// `CATCH2_INTERNAL_TEST_12` becomes `CATCH2_INTERNAL_TEST_`.
-pub(crate) fn without_test_numbers(name: &str) -> String {
+pub(super) fn without_test_numbers(name: &str) -> String {
     let bare = |word| {
         if is_numbered_test(word) {
             str::trim_end_matches(word, |c: char| c.is_ascii_digit())

@@ -15,7 +15,6 @@ mod tree;
 pub(crate) use difference::{Difference, Place, differences};
 pub(crate) use distinguish::report_names;
 pub use distinguish::{display_names, varying_arguments};
-pub(crate) use identity::without_test_numbers;
 
 use std::cmp::Ordering;
 
@@ -105,7 +104,7 @@ impl KernelName {
     /// kernels can share a stable name, and one can lose it, so pair by `full_name` first, then by
     /// this, then by `base_name`.
     pub fn stable_name(&self) -> String {
-        let root = tree::Node::parse(Signature::split(&self.full_name).name);
+        let root = self.tree();
         let mut types = Vec::new();
         for built_in in root.arguments.iter().filter_map(tree::Node::built_in_type) {
             if !types.contains(&built_in) {
@@ -121,8 +120,12 @@ impl KernelName {
     /// The first built-in type among its template arguments, at any depth. In CUB, Thrust and
     /// PyTorch that is the type of the keys or elements.
     pub(crate) fn key_type(&self) -> Option<String> {
-        let root = tree::Node::parse(Signature::split(&self.full_name).name);
-        root.first_built_in_type().map(str::to_owned)
+        self.tree().first_built_in_type().map(str::to_owned)
+    }
+
+    /// Its template arguments, and theirs.
+    fn tree(&self) -> tree::Node {
+        tree::Node::parse(Signature::split(&self.full_name).name)
     }
 }
 

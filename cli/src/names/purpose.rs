@@ -1,7 +1,7 @@
 //! What one of PyTorch's generic kernels does, as the functor among its template arguments says.
 
 use super::KernelName;
-use super::signature::{Signature, scopes};
+use super::signature::scopes;
 use super::tokens::ANONYMOUS;
 use super::tree::Node;
 
@@ -63,16 +63,23 @@ impl KernelName {
 
     fn purpose(&self) -> Option<String> {
         let is_generic = GENERIC.iter().any(|part| self.base_name.contains(part));
-        (is_generic && self.full_name.contains(NAMESPACE)).then_some(())?;
-        let root = Node::parse(Signature::split(&self.full_name).name);
-        root.arguments.iter().find_map(functor).map(|it| plain(&it))
+        if !is_generic || !self.full_name.contains(NAMESPACE) {
+            return None;
+        }
+        self.tree()
+            .arguments
+            .iter()
+            .find_map(functor)
+            .map(|it| plain(&it))
     }
 }
 
 /// The first functor in this argument, or the function that holds it if it is a lambda.
 fn functor(node: &Node) -> Option<String> {
     let is_standard = node.text.starts_with("std::") && node.text != "std::array";
-    (node.text.starts_with(NAMESPACE) || is_standard).then_some(())?;
+    if !node.text.starts_with(NAMESPACE) && !is_standard {
+        return None;
+    }
     let scopes = scopes(&node.text).into_iter();
     let outer = scopes.take_while(|scope| !scope.starts_with("{lambda"));
     let name = outer

@@ -76,7 +76,7 @@ impl Node {
 
     /// The arithmetic type that this argument is or points to.
     pub fn built_in_type(&self) -> Option<&str> {
-        let text = self.text.trim_end_matches('*').trim_end_matches(" const");
+        let text = pointee(&self.text);
         is_built_in(text).then_some(text)
     }
 
@@ -104,6 +104,11 @@ impl Node {
     pub fn short_text(&self) -> &str {
         self.short_text.get_or_init(|| shorten(&self.text))
     }
+}
+
+/// `int` for `int const*`, and for `int`.
+pub fn pointee(text: &str) -> &str {
+    text.trim_end_matches('*').trim_end_matches(" const")
 }
 
 fn shorten(text: &str) -> String {

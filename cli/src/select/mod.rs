@@ -35,12 +35,12 @@ impl Selection {
     }
 
     pub fn calls<'t>(&self, trace: &'t Trace) -> Vec<Call<'t>> {
-        let any = |globs: &[Glob], call| globs.iter().any(|glob| glob.matches_call(call));
-        trace
-            .calls()
-            .filter(|&call| {
-                (self.only.is_empty() || any(&self.only, call)) && !any(&self.skip, call)
-            })
-            .collect()
+        let is_kept = |&call: &Call<'_>| self.keeps(|glob| glob.matches_call(call));
+        trace.calls().filter(is_kept).collect()
+    }
+
+    /// Whether `--only` and `--skip` leave something, given which globs match it.
+    pub(crate) fn keeps(&self, matches: impl Fn(&Glob) -> bool) -> bool {
+        (self.only.is_empty() || self.only.iter().any(&matches)) && !self.skip.iter().any(matches)
     }
 }

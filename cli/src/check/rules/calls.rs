@@ -124,31 +124,16 @@ impl CallRule {
 
     fn limits(&self) -> Vec<Limit<'static>> {
         let mut limits = Vec::new();
-        let mut add = |expected: Option<Written>, noun: &str, counts| {
-            limits.extend(expected.map(|expected| Limit {
-                expected,
-                counts,
-                noun: noun.to_owned(),
-                of: String::new(),
-            }));
-        };
-        let of_kind = |holds: fn(Shape) -> bool| -> Box<dyn Fn(Shape) -> bool> { Box::new(holds) };
-        add(
-            self.kernels,
-            "kernel",
-            of_kind(|it| matches!(it, Shape::Kernel { .. })),
-        );
-        add(self.memsets, "memset", of_kind(|it| it == Shape::Memset));
-        add(
-            self.copies,
-            "copy",
-            of_kind(|it| matches!(it, Shape::Copy(_))),
-        );
-        add(
-            self.syncs,
-            "host wait",
-            of_kind(|it| matches!(it, Shape::Sync(_))),
-        );
+        limits.extend(Limit::on(self.kernels, "kernel", |it| {
+            matches!(it, Shape::Kernel { .. })
+        }));
+        limits.extend(Limit::on(self.memsets, "memset", |it| it == Shape::Memset));
+        limits.extend(Limit::on(self.copies, "copy", |it| {
+            matches!(it, Shape::Copy(_))
+        }));
+        limits.extend(Limit::on(self.syncs, "host wait", |it| {
+            matches!(it, Shape::Sync(_))
+        }));
         let directions = [
             (self.copies_host_to_device, Direction::HostToDevice),
             (self.copies_device_to_host, Direction::DeviceToHost),
@@ -159,7 +144,7 @@ impl CallRule {
         for (expected, way) in directions {
             // A batch that goes several ways may go this one.
             let goes = move |it| it == Shape::Copy(way) || it == Shape::Copy(Direction::Mixed);
-            add(expected, &format!("{} copy", way.label()), Box::new(goes));
+            limits.extend(Limit::on(expected, &format!("{} copy", way.label()), goes));
         }
         limits
     }

@@ -32,12 +32,27 @@ pub fn sorted(contents: &Contents) -> Vec<(Shape, u64)> {
 pub struct Limit<'a> {
     pub expected: Written,
     pub counts: Box<dyn Fn(Shape) -> bool + 'a>,
-    /// What is counted, and any words that follow the noun.
+    /// What is counted, such as `launch`.
     pub noun: String,
+    /// Any words that follow the noun, such as ` of scan*`.
     pub of: String,
 }
 
-impl Limit<'_> {
+impl<'a> Limit<'a> {
+    /// Absent if the rule does not have the key.
+    pub fn on(
+        expected: Option<Written>,
+        noun: &str,
+        counts: impl Fn(Shape) -> bool + 'a,
+    ) -> Option<Self> {
+        Some(Limit {
+            expected: expected?,
+            counts: Box::new(counts),
+            noun: noun.to_owned(),
+            of: String::new(),
+        })
+    }
+
     pub fn found(&self, contents: &Contents) -> u64 {
         let counted = contents.iter().filter(|(shape, _)| (self.counts)(**shape));
         counted.map(|(_, count)| count).sum()

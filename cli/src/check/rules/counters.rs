@@ -4,12 +4,10 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashSet;
 
+use super::kernels::{SHOWN, out_of_range};
 use crate::files::count::Count;
 use crate::model::{Call, Counters, Work};
 use crate::render::units;
-
-/// Offending steps that are spelled out for one call.
-const SHOWN: usize = 3;
 
 pub struct CounterBounds {
     pub achieved_occupancy: Option<Count>,
@@ -71,13 +69,9 @@ impl CounterBounds {
             ("sm_active", self.sm_active, percent(counters.sm_active)),
             ("dram_bytes", self.dram_bytes, counters.dram_bytes),
         ];
-        let faults = Vec::from_iter(figures.into_iter().filter_map(|(key, expected, found)| {
-            let expected = expected.filter(|expected| !expected.contains(found))?;
-            Some(format!(
-                "{key} {}, expected {expected}",
-                units::number(found)
-            ))
-        }));
+        let fault =
+            |(key, expected, found): (_, Option<Count>, _)| out_of_range(key, expected?, found);
+        let faults = Vec::from_iter(figures.into_iter().filter_map(fault));
         (!faults.is_empty()).then(|| faults.join("; "))
     }
 }

@@ -15,7 +15,7 @@ use crate::select::Glob;
 use crate::select::unmatched;
 
 /// Offending launches that are spelled out for one call.
-const SHOWN: usize = 3;
+pub(super) const SHOWN: usize = 3;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [[call.kernel]] table")]
@@ -32,7 +32,7 @@ pub struct KernelRule {
     local: Option<Count>,
     /// Theoretical, in whole per cent.
     occupancy: Option<Count>,
-    /// Measured, in whole per cent, as is the next.
+    /// This and `sm_active` are measured, in whole per cent.
     achieved_occupancy: Option<Count>,
     sm_active: Option<Count>,
     dram_bytes: Option<Count>,
@@ -42,7 +42,7 @@ pub struct KernelRule {
 pub struct KernelJudge<'a> {
     rule: &'a KernelRule,
     trace: &'a Trace,
-    /// By kernel.
+    /// For each kernel of the trace, whether the rule names it.
     named: Vec<bool>,
     /// What is wrong with each distinct launch that has been looked at.
     verdicts: FxHashMap<Id<Work>, Option<String>>,
@@ -185,21 +185,22 @@ impl KernelRule {
         ];
         for (key, expected, found) in figures {
             match (expected, found.map(u64::from)) {
-                (Some(expected), Some(found)) if !expected.contains(found) => {
-                    faults.push(format!(
-                        "{key} {}, expected {expected}",
-                        units::number(found)
-                    ));
-                }
+                (Some(expected), Some(found)) => faults.extend(out_of_range(key, expected, found)),
                 (Some(_), None) => {
                     unknown.insert(format!(
                         "`{key}` is not known for {}",
                         trace.kernels[launch.kernel].name
                     ));
                 }
-                _ => {}
+                (None, _) => {}
             }
         }
         (!faults.is_empty()).then(|| faults.join("; "))
     }
+}
+
+/// `registers 168, expected at most 128`, unless the figure is as expected.
+pub(super) fn out_of_range(key: &str, expected: Count, found: u64) -> Option<String> {
+    (!expected.contains(found))
+        .then(|| format!("{key} {}, expected {expected}", units::number(found)))
 }

@@ -19,24 +19,32 @@ const DETAIL: Detail = Detail {
     attributes: false,
 };
 
-/// Program, GPU and name; and the path, unless direct calls from anywhere are meant.
-type Peers<'t> = (&'t str, Option<&'t Gpu>, &'t str, Option<Path>);
+/// The direct calls that a replay may be set against.
+#[derive(PartialEq, Eq, Hash)]
+struct Peers<'t> {
+    program: &'t str,
+    gpu: Option<&'t Gpu>,
+    name: &'t str,
+    /// Absent for those under any path.
+    path: Option<Path>,
+}
 
 /// Direct calls under the replay's own path are its measure, if there are any.
 fn peers_of(call: Call<'_>) -> [Peers<'_>; 2] {
-    [Some(call.origin().path), None].map(|path| (call.program(), call.gpu(), call.name(), path))
+    [Some(call.origin().path), None].map(|path| Peers {
+        program: call.program(),
+        gpu: call.gpu(),
+        name: call.name(),
+        path,
+    })
 }
 
 pub fn failures(subject: &Subject<'_>, calls: &[&Chosen<'_>], optional: bool) -> Vec<Failure> {
     let (trace, mut steps, mut known) = (subject.trace, Interner::default(), FxHashMap::default());
+    let name = |kernel| trace.kernels[kernel].names.identity();
     let mut step = |id| {
-        *known.entry(id).or_insert_with(|| {
-            let work = &trace.works[id];
-            let name = work
-                .launch()
-                .map(|it| trace.kernels[it.kernel].names.identity());
-            steps.id(Step::of(trace, work, &name.unwrap_or_default(), DETAIL))
-        })
+        *(known.entry(id))
+            .or_insert_with(|| steps.id(Step::of(trace, &trace.works[id], name, DETAIL)))
     };
     let sequences = calls
         .iter()

@@ -103,7 +103,7 @@ impl Key {
 pub struct Seen {
     /// Only if the snapshot has counts.
     pub instances: Option<u64>,
-    /// For failures. They are never written, and never compared.
+    /// The lines that made the call, which a failure names. They are never written or compared.
     pub sources: Vec<Source>,
 }
 

@@ -51,7 +51,7 @@ pub(super) struct Subject<'a> {
     pub trace: &'a Trace,
     /// As the command line gives it.
     pub selection: &'a Selection,
-    /// It made no call at all, and that is allowed.
+    /// The trace has no call at all, and `--allow-no-gpu` allows that.
     pub uses_no_gpu: bool,
 }
 

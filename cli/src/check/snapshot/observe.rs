@@ -189,7 +189,7 @@ impl Observer<'_> {
         );
         let stable = |part: &str| match self.dialect {
             Dialect::Format1 => part.to_owned(),
-            Dialect::Current => test_names::without_lines(part),
+            Dialect::Current => names::calls::without_lines(part),
         };
         spell(&Vec::from_iter(parts.into_iter().map(stable)).join(PATH_SEPARATOR))
     }
@@ -211,11 +211,10 @@ impl Observer<'_> {
             attributes: self.dialect == Dialect::Current,
         };
         Runs::of(call).map(|id| {
-            *self.known.entry(id).or_insert_with(|| {
-                let work = &trace.works[id];
-                let name = work.launch().map(|launch| name(launch.kernel));
-                (self.steps).id(Step::of(trace, work, &name.unwrap_or_default(), detail))
-            })
+            *self
+                .known
+                .entry(id)
+                .or_insert_with(|| (self.steps).id(Step::of(trace, &trace.works[id], name, detail)))
         })
     }
 }

@@ -207,7 +207,7 @@ pub fn sections(tallies: &Tallies, listed: &Listed<'_>, steps: &mut Interner<Ste
             } else {
                 found.quota(tally.instances)
             };
-            if quota != Quota::default() {
+            if quota != Quota::None {
                 let step = Step::new(Kind::Sync, &format!("{cause}, {quota}"));
                 sequence.push([steps.id(step)], 1);
             }
