@@ -136,7 +136,7 @@ pub(crate) fn evaluate_with(
         }
         let limits = identical.get(index).copied().unwrap_or_default();
         for binary in matching {
-            for (family, cause) in budget.breaches(binary, limits) {
+            for Breach { family, cause } in budget.breaches(binary, limits) {
                 fail(&binary.path.to_string_lossy(), family, cause);
             }
         }
@@ -144,8 +144,18 @@ pub(crate) fn evaluate_with(
     failures
 }
 
-/// A cause of failure, and the family that it concerns.
-type Breach = (Option<String>, Cause);
+/// A [`Failure`] of one budget and one binary.
+struct Breach {
+    family: Option<String>,
+    cause: Cause,
+}
+
+impl Breach {
+    fn new(family: Option<&str>, cause: Cause) -> Self {
+        let family = family.map(str::to_owned);
+        Self { family, cause }
+    }
+}
 
 impl Budget {
     /// Whether this budget is for the binary at `path`.
@@ -164,12 +174,12 @@ impl Budget {
         }
         let images = binary.uncounted();
         if images > 0 {
-            return vec![(None, Cause::UnreadImages { images })];
+            return vec![Breach::new(None, Cause::UnreadImages { images })];
         }
         // PTX alone cannot show whether machine code will be identical.
         let needs_machine_code = limits.entries.or(limits.bytes).is_some();
         if inventory.kernels.is_empty() || needs_machine_code && inventory.sizes().sass_bytes == 0 {
-            return vec![(None, Cause::NoKernels)];
+            return vec![Breach::new(None, Cause::NoKernels)];
         }
         let duplicates = inventory.duplicates();
         let identical = identical::total(&identical::groups(&inventory));
@@ -185,7 +195,9 @@ impl Budget {
             ("identical", limits.entries, identical.entries),
             ("identical_bytes", limits.bytes, identical.wasted_bytes),
         ];
-        let mut breaches: Vec<Breach> = out_of_range(totals).map(|cause| (None, cause)).collect();
+        let mut breaches: Vec<Breach> = out_of_range(totals)
+            .map(|cause| Breach::new(None, cause))
+            .collect();
         for family in &self.families {
             breaches.extend(family.breaches(&inventory));
         }
@@ -201,7 +213,7 @@ impl FamilyBudget {
             glob.matches(family.name) || glob.matches(&family.kernels[0].name.base_name)
         });
         if families.is_empty() {
-            return vec![(Some(self.name.clone()), Cause::NoSuchFamily)];
+            return vec![Breach::new(Some(&self.name), Cause::NoSuchFamily)];
         }
         let mut breaches = Vec::new();
         for family in families {
@@ -214,7 +226,7 @@ impl FamilyBudget {
                 ("code_bytes", self.code_bytes, family.code_bytes()),
             ];
             breaches
-                .extend(out_of_range(figures).map(|cause| (Some(family.name.to_owned()), cause)));
+                .extend(out_of_range(figures).map(|cause| Breach::new(Some(family.name), cause)));
         }
         breaches
     }

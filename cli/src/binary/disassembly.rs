@@ -13,7 +13,7 @@ use serde::Serialize;
 use similar::{Algorithm, ChangeTag};
 
 use super::diff::Diff;
-use super::read::{self, Source, SourceFunction};
+use super::read::{self, EntryCode, Function};
 use super::{CodeKind, Placed, Target};
 
 /// The lines before the first difference that are shown, and the most lines in all.
@@ -99,12 +99,12 @@ impl Disassembler {
         (find("nvdisasm").map(Self::Nvdisasm)).or_else(|| find("cuobjdump").map(Self::Cuobjdump))
     }
 
-    fn list(&self, source: &Source) -> Result<Vec<Line>> {
+    fn list(&self, entry: &EntryCode) -> Result<Vec<Line>> {
         let mut cubin = tempfile::Builder::new().suffix(".cubin").tempfile()?;
-        cubin.write_all(&source.image)?;
+        cubin.write_all(&entry.image)?;
         let (Self::Nvdisasm(tool) | Self::Cuobjdump(tool)) = self;
-        let join = |each: fn(&SourceFunction) -> String| {
-            Vec::from_iter(source.functions.iter().map(each)).join(",")
+        let join = |each: fn(&Function) -> String| {
+            Vec::from_iter(entry.functions.iter().map(each)).join(",")
         };
         let (mode, functions) = match self {
             Self::Nvdisasm(_) => ("--print-code", join(|f| f.symbol_index.to_string())),
@@ -118,7 +118,7 @@ impl Disassembler {
             .with_context(|| format!("cannot run {}", tool.display()))?;
         let text = String::from_utf8_lossy(&output.stdout);
         let mut listed = by_function(&text);
-        let each = source.functions.iter();
+        let each = entry.functions.iter();
         let lines: Vec<_> = each
             .filter_map(|f| listed.remove(&*f.symbol))
             .flatten()
@@ -162,8 +162,8 @@ fn by_function(output: &str) -> BTreeMap<&str, Vec<Line>> {
 }
 
 /// The statements of each function's body, without source lines or the declarations of registers.
-fn ptx_lines(source: &Source) -> Vec<Line> {
-    let bodies = (source.functions.iter()).filter_map(|each| Some(each.text.split_once('{')?.1));
+fn ptx_lines(entry: &EntryCode) -> Vec<Line> {
+    let bodies = (entry.functions.iter()).filter_map(|each| Some(each.text.split_once('{')?.1));
     let code = bodies
         .flat_map(str::lines)
         .filter_map(|line| line.split("//").next());
@@ -205,8 +205,8 @@ fn explain_entries(
         CodeKind::Ptx => None,
     };
     let list = |placed: &Placed| {
-        let source = read::source(placed)?;
-        disassembler.map_or_else(|| Ok(ptx_lines(&source)), |tool| tool.list(&source))
+        let entry = read::entry_code(placed)?;
+        disassembler.map_or_else(|| Ok(ptx_lines(&entry)), |tool| tool.list(&entry))
     };
     let listings: Result<Vec<_>> = entries.par_iter().map(list).collect();
     Some(listings.map(|listings| Explanation::new(&listings[0], &listings[1], kind)))

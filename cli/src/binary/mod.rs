@@ -56,7 +56,7 @@ pub struct Image {
     pub(crate) compilers: Vec<Compiler>,
     /// Found in a data section, from where the program loads it by itself.
     pub(crate) in_data: bool,
-    origin: read::Origin,
+    location: read::Location,
 }
 
 /// A device function or variable.

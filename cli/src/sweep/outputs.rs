@@ -25,7 +25,15 @@ pub struct Output {
 }
 
 /// The state of some files, from which to tell those that a command has written.
-pub struct Listing(BTreeMap<PathBuf, [i64; 4]>);
+pub struct Listing(BTreeMap<PathBuf, State>);
+
+/// Writing or replacing a file changes this, even if its time of modification is then put back.
+#[derive(PartialEq)]
+struct State {
+    inode: u64,
+    bytes: u64,
+    changed: [i64; 2],
+}
 
 impl Listing {
     /// Of the `named` files and, if it is to `search`, of all under the working directory.
@@ -47,12 +55,11 @@ impl Listing {
         let named = named.iter().filter_map(|path| path.canonicalize().ok());
         let states = named.chain(found).filter_map(|path| {
             let it = fs::metadata(&path).ok().filter(Metadata::is_file)?;
-            let state = [
-                it.ino() as i64,
-                it.size() as i64,
-                it.ctime(),
-                it.ctime_nsec(),
-            ];
+            let state = State {
+                inode: it.ino(),
+                bytes: it.size(),
+                changed: [it.ctime(), it.ctime_nsec()],
+            };
             // A path that is not UTF-8 could not be recorded.
             path.to_str().is_some().then_some((path, state))
         });

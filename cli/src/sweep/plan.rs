@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::str::FromStr;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::template;
@@ -77,12 +77,12 @@ impl Plan {
             ensure!(!values.is_empty(), "the parameter {name} has no value");
         }
         if let Some(name) = used.difference(&known).next() {
-            anyhow::bail!(
+            bail!(
                 "{{{name}}} is not a parameter: add -p {name}=A,B, or write {{{{{name}}}}} for the text itself"
             );
         }
         if let Some(name) = known.difference(&used).next() {
-            anyhow::bail!(
+            bail!(
                 "the parameter {name} is unused: put {{{name}}} in the build command or the program"
             );
         }

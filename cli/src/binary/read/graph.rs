@@ -44,7 +44,7 @@ pub struct Node<'a> {
     pub symbol_index: usize,
     /// Its definition, if the image is PTX.
     pub text: &'a [u8],
-    /// These four are as in a [`Fingerprint`], but of this node alone.
+    /// This and the next three are as in a [`Fingerprint`], but of this node alone.
     pub instructions: u64,
     pub parameter_offsets: u64,
     pub data: u64,
@@ -124,7 +124,7 @@ impl<'a> Graph<'a> {
     /// The kernels, and the other definitions that either no kernel here reaches or another unit
     /// might. The entries' digests are left for `link` to fill in.
     pub fn list(&self, symbols: &Symbols) -> (Vec<Entry>, Vec<Definition>) {
-        let printer = Printer {
+        let fingerprinter = Fingerprinter {
             graph: self,
             symbols,
             names: vec![OnceCell::new(); self.nodes.len()],
@@ -148,10 +148,10 @@ impl<'a> Graph<'a> {
                 code_bytes,
                 digest: 0,
                 resources,
-                fingerprint: printer.fingerprint(&reach),
+                fingerprint: fingerprinter.fingerprint(&reach),
             });
         }
-        if printer.bank.get().is_some() {
+        if fingerprinter.bank.get().is_some() {
             (self.constants.iter()).for_each(|(_, id)| reached[id.0] = true);
         }
         let definitions = ids().filter_map(|id| {
@@ -171,7 +171,7 @@ impl<'a> Graph<'a> {
                 fingerprint: if is_blank && !node.exported {
                     Fingerprint::default()
                 } else {
-                    printer.fingerprint(&self.reach(id))
+                    fingerprinter.fingerprint(&self.reach(id))
                 },
             })
         });
@@ -180,7 +180,7 @@ impl<'a> Graph<'a> {
 }
 
 /// Works out fingerprints, and remembers what they share.
-struct Printer<'g> {
+struct Fingerprinter<'g> {
     graph: &'g Graph<'g>,
     symbols: &'g Symbols,
     /// The digest of each variable's name.
@@ -188,7 +188,7 @@ struct Printer<'g> {
     bank: OnceCell<Arc<ConstantBank>>,
 }
 
-impl Printer<'_> {
+impl Fingerprinter<'_> {
     fn fingerprint(&self, reach: &Reach) -> Fingerprint {
         let nodes = || reach.nodes.iter().map(|&id| self.graph.node(id));
         let any_constant = || AnyConstant {

@@ -3,6 +3,7 @@
 //! `locate` finds every image. Then each is fetched by `unpack`, and `cubin` or `ptx` turns it into
 //! a `graph`, which lists the kernels with their fingerprints. `link` completes those.
 
+mod again;
 mod cubin;
 mod embedded;
 mod fatbin;
@@ -11,20 +12,22 @@ mod link;
 mod locate;
 mod ptx;
 mod sections;
+mod span;
 mod symbols;
 mod unpack;
 
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-use super::{Binary, CodeKind, Compiler, Image, Placed, Target, Unit};
+use super::{Binary, CodeKind, Compiler, Image, Target, Unit};
 use crate::render::{escape, units};
-use graph::{Graph, NodeId, Role};
+pub(crate) use again::{EntryCode, Function, entry_code};
+use graph::Graph;
+use span::Span;
 use symbols::Symbols;
 use unpack::{Packing, Unpacker};
 
@@ -65,48 +68,6 @@ impl From<object::Error> for Fault {
     }
 }
 
-/// A range of the file, or of what was unpacked from it.
-#[derive(Clone, Copy, Debug)]
-struct Span {
-    offset: u64,
-    length: u64,
-}
-
-impl Span {
-    fn of(length: u64) -> Span {
-        Span { offset: 0, length }
-    }
-
-    fn within(self, bytes: &[u8]) -> &[u8] {
-        &bytes[self.offset as usize..][..self.length as usize]
-    }
-
-    /// The part `length` bytes long that starts `skip` bytes in, if it lies inside.
-    fn part(self, skip: u64, length: u64) -> Option<Span> {
-        (skip.checked_add(length)? <= self.length).then(|| Span {
-            offset: self.offset + skip,
-            length,
-        })
-    }
-
-    /// What follows the first `skip` bytes.
-    fn after(self, skip: u64) -> Span {
-        let skip = skip.min(self.length);
-        Span {
-            offset: self.offset + skip,
-            length: self.length - skip,
-        }
-    }
-
-    /// Its first `N` bytes, padded with zeros if it is shorter.
-    fn head<const N: usize>(self, file: &File) -> io::Result<[u8; N]> {
-        let mut bytes = [0; N];
-        let length = self.length.min(N as u64) as usize;
-        file.read_exact_at(&mut bytes[..length], self.offset)?;
-        Ok(bytes)
-    }
-}
-
 /// Bytes of the file that unpack as one.
 #[derive(Clone, Copy, Debug)]
 struct Stored {
@@ -136,7 +97,7 @@ struct Part {
 
 /// Where to find an image again.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Origin {
+pub(crate) struct Location {
     stored: Stored,
     part: Span,
 }
@@ -176,21 +137,6 @@ struct Contents<'a> {
     relocatable: bool,
     graph: Graph<'a>,
     compilers: Vec<Compiler>,
-}
-
-/// One entry's image, read again to be shown.
-pub(crate) struct Source {
-    pub image: Vec<u8>,
-    /// The kernel, and then the functions of its image that it reaches.
-    pub functions: Vec<SourceFunction>,
-}
-
-pub(crate) struct SourceFunction {
-    pub symbol: String,
-    /// Its index in a cubin's symbol table.
-    pub symbol_index: usize,
-    /// Its definition, if the image is PTX.
-    pub text: String,
 }
 
 /// Reads an executable, shared library, object, archive, fatbin, cubin or PTX file.
@@ -293,7 +239,7 @@ fn unpack_images(
             definitions,
             compilers: contents.compilers,
             in_data: located.in_data,
-            origin: Origin {
+            location: Location {
                 stored,
                 part: part.span,
             },
@@ -309,36 +255,6 @@ fn parse<'a>(kind: CodeKind, image: &'a [u8], options: &str) -> Result<Contents<
     };
     contents.graph.connect_pointer_calls();
     Ok(contents)
-}
-
-/// Reads the image of `placed` again.
-pub(crate) fn source(placed: &Placed) -> Result<Source, Error> {
-    read_source(placed).map_err(|fault| Error {
-        path: placed.binary.path.clone(),
-        fault,
-    })
-}
-
-fn read_source(placed: &Placed) -> Result<Source, Fault> {
-    let Origin { stored, part } = placed.image.origin;
-    let mut unpacker = Unpacker::default();
-    let image = part.within(unpacker.unpack(&File::open(&placed.binary.path)?, &stored)?);
-    let graph = parse(placed.image.target.kind, image, "")?.graph;
-    let is_code = |role| matches!(role, Role::Kernel { .. } | Role::Function);
-    let kernel = (graph.nodes.iter())
-        .position(|node| is_code(node.role) && node.symbol == placed.entry.symbol.as_bytes())
-        .ok_or_else(|| corrupt("a kernel is no longer in it"))?;
-    let reached = graph.reach(NodeId(kernel)).nodes.into_iter();
-    let functions = reached.map(|id| graph.node(id)).filter(|n| is_code(n.role));
-    let functions = functions.map(|node| SourceFunction {
-        symbol: String::from_utf8_lossy(node.symbol).into_owned(),
-        symbol_index: node.symbol_index,
-        text: String::from_utf8_lossy(node.text).into_owned(),
-    });
-    Ok(Source {
-        functions: functions.collect(),
-        image: image.to_vec(),
-    })
 }
 
 fn corrupt(why: impl Into<String>) -> Fault {

@@ -17,8 +17,8 @@ const LITERAL_BYTES: usize = 4;
 
 type Encoded = [u8; INSTRUCTION_BYTES];
 
-/// A function's code while its addresses are being taken out.
-struct Draft<'n, 'd, 'l> {
+/// What has been found so far in a function whose addresses are being taken out.
+struct Scan<'n, 'd, 'l> {
     node: &'n mut Node<'d>,
     /// What stands for the addresses that were taken out.
     places: Vec<u64>,
@@ -57,7 +57,7 @@ impl Builder<'_, '_> {
     ) -> Result<(), Fault> {
         let mut code = self.layout.contents(section)?.to_vec();
         self.claim(code.len())?;
-        let mut draft = Draft {
+        let mut scan = Scan {
             node,
             places: Vec::new(),
             whole_banks: Vec::new(),
@@ -65,30 +65,29 @@ impl Builder<'_, '_> {
             bases: Vec::new(),
         };
         for relocation in &section.relocations {
-            draft.places.push(relocation.offset);
+            scan.places.push(relocation.offset);
             let at = relocation.offset as usize / INSTRUCTION_BYTES;
             let is_call =
                 (code.as_chunks().0.get(at)).is_some_and(|&bytes| decode(bytes).is_call());
-            draft
-                .places
-                .extend(self.follow(draft.node, relocation, !is_call)?);
+            scan.places
+                .extend(self.follow(scan.node, relocation, !is_call)?);
         }
         if self.notes.target.sm >= FIRST_SM {
-            self.take_out_addresses(&mut draft, code.as_chunks_mut().0)?;
+            self.take_out_addresses(&mut scan, code.as_chunks_mut().0)?;
         } else {
             // Older instructions are not decoded, so any of them might read any bank or call any function.
-            draft.node.calls_by_pointer = true;
+            scan.node.calls_by_pointer = true;
             let mut banks: Vec<_> = self.layout.shared_banks.iter().collect();
             banks.sort_unstable();
-            draft.whole_banks = banks.into_iter().map(|(_, &section)| section).collect();
+            scan.whole_banks = banks.into_iter().map(|(_, &section)| section).collect();
         }
-        let Draft {
+        let Scan {
             node,
             mut places,
             whole_banks,
             bases,
             ..
-        } = draft;
+        } = scan;
         for holder in bases {
             match holder {
                 Holder::Move(at) => {
@@ -116,23 +115,23 @@ impl Builder<'_, '_> {
         Ok(())
     }
 
-    fn take_out_addresses(&mut self, draft: &mut Draft, code: &mut [Encoded]) -> Result<(), Fault> {
+    fn take_out_addresses(&mut self, scan: &mut Scan, code: &mut [Encoded]) -> Result<(), Fault> {
         let driver = DriverBank::of(self.notes.target.sm);
         let mut parameter_offsets = Vec::new();
         for at in 0..code.len() {
             let mut instruction = decode(code[at]);
-            draft.node.calls_by_pointer |= instruction.is_call_by_pointer();
+            scan.node.calls_by_pointer |= instruction.is_call_by_pointer();
             let Some(operand) = instruction.constant_operand() else {
                 continue;
             };
             let is_taken_out = if operand.bank != 0 {
-                self.place(draft, &operand, &code[..at])?
+                self.place(scan, &operand, &code[..at])?
             } else if operand.offset >= driver.parameters {
                 parameter_offsets.extend([at as u64, operand.offset as u64]);
                 true
             } else {
                 if operand.offset == driver.constant_memory && !self.relocatable {
-                    draft.node.read_constants_from(0);
+                    scan.node.read_constants_from(0);
                 }
                 false
             };
@@ -141,7 +140,7 @@ impl Builder<'_, '_> {
                 code[at] = instruction.0.to_le_bytes();
             }
         }
-        draft.node.parameter_offsets = combine(parameter_offsets);
+        scan.node.parameter_offsets = combine(parameter_offsets);
         Ok(())
     }
 
@@ -149,7 +148,7 @@ impl Builder<'_, '_> {
     /// the code that precedes it.
     fn place(
         &mut self,
-        draft: &mut Draft,
+        scan: &mut Scan,
         operand: &Operand,
         before: &[Encoded],
     ) -> Result<bool, Fault> {
@@ -160,28 +159,28 @@ impl Builder<'_, '_> {
             return Ok(false);
         };
         let mut start = operand.offset;
-        let base = base_of(operand.index, before, draft.literals);
+        let base = base_of(operand.index, before, scan.literals);
         if operand.bank == USER_BANK && operand.index != Index::None {
             let table = base.and_then(|base| self.constants.get(&(section, base.number)));
             if let Some((base, table)) = base.zip(table) {
-                draft.node.reads_any_constant = true;
-                draft.node.references.push(table.node);
-                draft.bases.push(base.holder);
+                scan.node.reads_any_constant = true;
+                scan.node.references.push(table.node);
+                scan.bases.push(base.holder);
                 return Ok(false);
             }
-            draft.node.read_constants_from(start);
+            scan.node.read_constants_from(start);
         } else if operand.index != Index::None {
             let Some(base) = base.filter(|base| base.is_whole_index) else {
-                if !draft.whole_banks.contains(&section) {
-                    draft.whole_banks.push(section);
+                if !scan.whole_banks.contains(&section) {
+                    scan.whole_banks.push(section);
                 }
                 return Ok(false);
             };
-            draft.bases.push(base.holder);
+            scan.bases.push(base.holder);
             start += base.number;
         }
         let end = start + operand.bytes;
-        draft.places.push(before.len() as u64);
+        scan.places.push(before.len() as u64);
 
         // A wide load can take in several neighbours.
         let overlapping = (self
@@ -191,8 +190,8 @@ impl Builder<'_, '_> {
         .take_while(|&(&(_, offset), each)| offset.saturating_add(each.bytes) > start);
         let mut is_known = false;
         for (&(_, offset), variable) in overlapping {
-            draft.places.push(start.wrapping_sub(offset) as u64);
-            draft.node.references.push(variable.node);
+            scan.places.push(start.wrapping_sub(offset) as u64);
+            scan.node.references.push(variable.node);
             is_known = true;
         }
         if is_known {
@@ -202,11 +201,10 @@ impl Builder<'_, '_> {
         let bank = self.layout.section(section)?;
         let slot = start as u64 & !7;
         let is_slot = !bank.relocations_in(slot, end as u64).is_empty();
-        draft
-            .places
+        scan.places
             .push(start as u64 - if is_slot { slot } else { 0 });
         self.add_data(
-            draft.node,
+            scan.node,
             bank,
             slot,
             end.abs_diff(slot as i64).next_multiple_of(8),

@@ -7,7 +7,7 @@ use super::tokens::{Tokens, is_name};
 use super::{Node, NodeId, Role, digest};
 
 /// These say who may link to a definition, which does not change what it does.
-const LINKAGES: [&[u8]; 3] = [b".visible", b".weak", b".common"];
+pub const LINKAGES: [&[u8]; 3] = [b".visible", b".weak", b".common"];
 
 /// Fills in the digests and references of `node`. `module` has every name that it could refer to.
 pub fn fill_in(node: &mut Node, module: &FxHashMap<&[u8], NodeId>) {

@@ -130,7 +130,7 @@ fn declared(statement: &[u8], has_block: bool) -> Option<Node<'_>> {
     Some(Node {
         symbol,
         role,
-        exported: has(b".visible") || has(b".weak") || has(b".common"),
+        exported: digests::LINKAGES.into_iter().any(has),
         text: statement,
         ..Node::default()
     })
