@@ -4,9 +4,7 @@ use std::fs;
 
 use assert_cmd::Command;
 
-use crate::{Desk, Synthetic, assert_has, recording};
-
-const ANY_CALL: &str = "[[call]]\nname = '*'";
+use crate::{ANY_CALL, Desk, Synthetic, assert_has, recording};
 
 #[test]
 fn no_output_replaces_a_program_a_trace_a_snapshot_or_rules() {

@@ -2,9 +2,7 @@
 
 use std::fs;
 
-use crate::{Desk, Synthetic, assert_has, recording};
-
-const ANY_CALL: &str = "[[call]]\nname = '*'";
+use crate::{ANY_CALL, Desk, Synthetic, assert_has, recording};
 
 fn desk() -> Desk {
     let desk = Desk::new();

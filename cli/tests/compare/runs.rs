@@ -1,13 +1,12 @@
 //! `--by`, on made-up runs of a call whose kernels are shorter than their launches.
 
-use std::fs::File;
 use std::path::Path;
 
 use launchtrace_format::chunk::{Builder, Stamp};
-use launchtrace_format::{self as format, Lane, Record, Timing, Work, packed};
+use launchtrace_format::{self as format, Lane, Record, Timing, Work};
 use serde_json::Value;
 
-use crate::{parse, run, stdout};
+use crate::{pack, parse, run, stdout};
 
 /// What a launch took in each run of each side, in nanoseconds. The host has two speeds, as one
 /// with an H200 was seen to have.
@@ -119,17 +118,12 @@ fn record(path: &Path, side: &str, program: Program, pace: u64) {
             &Record::RangeClosed { id: 0, domain: 0 },
         );
     }
-    let mut writer = packed::Writer::new(File::create(path).unwrap()).unwrap();
-    for (lane, records) in [
+    let lanes = [
         (Lane::DEFINITIONS, definitions),
         (Lane::GPU, gpu),
         (Lane::FIRST_HOST, host),
-    ] {
-        for (sequence, chunk) in (0..).zip(records.finish()) {
-            writer.chunk(0, lane, sequence, &chunk).unwrap();
-        }
-    }
-    writer.finish().unwrap();
+    ];
+    pack(path, lanes);
 }
 
 /// Records `old0` to `old4` and `new0` to `new4`, and gives their names.

@@ -1,13 +1,12 @@
 //! On made-up, untimed traces, for differences that no recording has.
 
-use std::fs::File;
 use std::path::Path;
 
 use insta::assert_snapshot;
-use launchtrace_format::{self as format, Attributes, Lane, Record, Work, chunk, packed};
+use launchtrace_format::{self as format, Attributes, Lane, Record, Work, chunk};
 use serde_json::json;
 
-use crate::{parse, run, stdout, warning_kinds};
+use crate::{pack, parse, run, stdout, warning_kinds};
 
 #[derive(Clone, Copy)]
 struct Launch {
@@ -137,8 +136,8 @@ impl Trace {
             }
             host.push(Record::RangeClosed { id: 0, domain: 0 });
         }
-        let mut writer = packed::Writer::new(File::create(path).unwrap()).unwrap();
-        for (lane, records) in [(Lane::DEFINITIONS, definitions), (Lane::FIRST_HOST, host)] {
+        let lanes = [(Lane::DEFINITIONS, definitions), (Lane::FIRST_HOST, host)];
+        let lanes = lanes.map(|(lane, records)| {
             let mut chunks = chunk::Builder::default();
             for (time, record) in (1000..).step_by(1000).zip(&records) {
                 chunks.push(
@@ -149,11 +148,9 @@ impl Trace {
                     record,
                 );
             }
-            for (sequence, chunk) in (0..).zip(chunks.finish()) {
-                writer.chunk(0, lane, sequence, &chunk).unwrap();
-            }
-        }
-        writer.finish().unwrap();
+            (lane, chunks)
+        });
+        pack(path, lanes);
     }
 }
 
