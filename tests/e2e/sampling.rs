@@ -197,6 +197,13 @@ fn eight_threads_lose_no_time_to_each_other() {
 }
 
 #[test]
+fn records_stay_on_while_another_thread_is_held_up_in_a_launch() {
+    let each = format!("stream repeat 40 [ launch blocks repeat 200 [ {SORT} ] ]");
+    let trace = sampled(&format!("init threads 4 [ {each} ]"), 96_160);
+    assert!(timed_share(&trace) < 0.1, "{}", timed_share(&trace));
+}
+
+#[test]
 fn short_lived_threads_thin_out_too() {
     let trace = sampled(
         "init repeat 40 [ threads 8 [ repeat 100 [ launch alpha ] ] sync ]",

@@ -16,6 +16,7 @@
 #include <map>
 #include <mutex>
 #include <string_view>
+#include <utility>
 
 namespace {
 
@@ -29,12 +30,15 @@ constexpr int kLeastRegisters = 16;
 // Kernels whose names make CUPTI misbehave when they run.
 constexpr std::string_view kInterrupts = "interrupts", kBreaksCupti = "breaks_cupti",
                            kInvalid = "invalid_record", kUnknown = "unknown_record",
-                           kSetsClock = "sets_clock", kStale = "stale";
+                           kSetsClock = "sets_clock", kStale = "stale", kBlocks = "blocks";
 constexpr int64_t kHour = 3600'000'000'000;
 
 std::atomic<int64_t> clock_step;
 // A launch keeps the timing that it began with.
 thread_local bool launch_is_timed;
+// If records go off during a driver call that launches a kernel, the thread's direct launches are
+// never recorded again.
+thread_local bool has_recorded_kernel, is_forgotten;
 
 constexpr auto kCallNames = [] {
   std::array<const char*, kFutureCallback + 1> names{};
@@ -115,6 +119,8 @@ struct Cupti : Tool {
 
   void on_call(CUpti_CallbackId id, CUpti_CallbackData& data) override {
     data.functionName = kCallNames[id];
+    if (std::exchange(has_recorded_kernel, false))
+      is_forgotten |= !activities[CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL];
     if (calls[id]) callback(user_data, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
   }
 
@@ -171,7 +177,12 @@ struct Cupti : Tool {
       void* stored = append(&record, sizeof record);
       if (node && !is_body && !name.empty()) last_records[node] = static_cast<Kernel*>(stored);
     };
-    if (work.type == CU_GRAPH_NODE_TYPE_KERNEL) add(kernel_record(work.kernel));
+    if (work.type == CU_GRAPH_NODE_TYPE_KERNEL && (node || !is_forgotten)) {
+      has_recorded_kernel = !node && activities[CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL];
+      add(kernel_record(work.kernel));
+    }
+    // As a launch does when the GPU's queue is full.
+    if (name == kBlocks) usleep(2000);
     if (work.type == CU_GRAPH_NODE_TYPE_MEMSET) add(Memset{CUPTI_ACTIVITY_KIND_MEMSET});
     if (work.type == CU_GRAPH_NODE_TYPE_MEMCPY) add(Memcpy{CUPTI_ACTIVITY_KIND_MEMCPY});
   }

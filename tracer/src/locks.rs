@@ -13,6 +13,8 @@ use parking_lot::MutexGuard;
 pub const EXIT_PATIENCE: Duration = Duration::from_secs(1);
 /// And how many times as long before then, when a slow disk may be what holds it.
 const ROUNDS: usize = 30;
+/// A sleep takes longer than most waits do, so a thread only yields for this long.
+const SHORT_WAIT: Duration = Duration::from_micros(200);
 
 pub static EXITING: AtomicBool = AtomicBool::new(false);
 /// Set in a forked child. parking_lot keeps its sleeping threads in one table for the process, and
@@ -24,11 +26,15 @@ pub struct Stuck;
 
 /// Polls until `attempt` gives a value. It neither allocates nor takes a lock.
 pub fn poll<T>(patience: Duration, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
-    let deadline = crate::now() + patience.as_nanos() as u64;
+    let start = crate::now();
     loop {
-        match attempt() {
-            None if crate::now() < deadline => std::thread::sleep(Duration::from_micros(50)),
-            outcome => return outcome,
+        if let Some(value) = attempt() {
+            return Some(value);
+        }
+        match Duration::from_nanos(crate::now().saturating_sub(start)) {
+            waited if waited >= patience => return None,
+            waited if waited < SHORT_WAIT => std::thread::yield_now(),
+            _ => std::thread::sleep(Duration::from_micros(50)),
         }
     }
 }

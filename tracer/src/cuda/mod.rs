@@ -11,6 +11,7 @@ mod counters;
 mod cubins;
 mod device_launch;
 mod execs;
+mod gate;
 mod graphs;
 mod kernels;
 mod launches;

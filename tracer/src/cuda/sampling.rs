@@ -1,6 +1,7 @@
 //! `--timing sampled`: has kernel records on for the launches that the thread's
 //! [schedule](crate::schedule) times, and journals which those are.
 
+use std::mem::{replace, take};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use cupti_sys::entry_points::{Action, Role};
@@ -32,6 +33,7 @@ pub struct ThreadSampling {
     holds_window: bool,
     /// Whether its last launch held the window.
     has_just_held: bool,
+    is_inside_gate: bool,
 }
 
 impl Sampling {
@@ -71,7 +73,7 @@ impl Cuda {
 }
 
 impl Call<'_> {
-    /// At the entry to a call that launches a kernel or a graph.
+    /// At the entry to any driver call but a query. A launch of a kernel or a graph has a sighting.
     #[inline(always)]
     pub fn enter_sampled(
         &mut self,
@@ -79,13 +81,19 @@ impl Call<'_> {
         sightings: &Sightings,
         sighting: Option<&Sighting>,
     ) {
-        let Some(sighting) = sighting else {
+        if let Some(sighting) = sighting {
+            self.sample(sampling, sightings, sighting);
+        } else if matches!(self.entry.action, Action::LaunchMultiDevice) {
             // Launches on several devices at once are always timed.
-            if matches!(self.entry.action, Action::LaunchMultiDevice) {
-                self.set_timed(true, true);
-            }
-            return;
-        };
+            self.set_timed(true, true);
+        }
+        if self.needs_gate() && !replace(&mut self.thread.cuda.sampling.is_inside_gate, true) {
+            self.cuda.switch.gate.enter();
+        }
+    }
+
+    #[inline(always)]
+    fn sample(&mut self, sampling: &Sampling, sightings: &Sightings, sighting: &Sighting) {
         let is_graph = matches!(self.entry.action, Action::GraphLaunch);
         let cost = if is_graph {
             schedule::GRAPH
@@ -108,23 +116,25 @@ impl Call<'_> {
 
     #[inline(always)]
     fn set_timed(&mut self, is_timed: bool, needs_records: bool) {
-        let has_just_held =
-            std::mem::replace(&mut self.thread.cuda.sampling.has_just_held, needs_records);
+        let has_just_held = replace(&mut self.thread.cuda.sampling.has_just_held, needs_records);
         if !needs_records {
             self.cuda
                 .close_window(self.thread.lane.lane.0, has_just_held);
-        } else if !std::mem::replace(&mut self.thread.cuda.sampling.holds_window, true) {
+        } else if !replace(&mut self.thread.cuda.sampling.holds_window, true) {
             self.cuda.hold_window();
         }
-        if std::mem::replace(&mut self.thread.cuda.sampling.is_skipping, !is_timed) == is_timed {
+        if replace(&mut self.thread.cuda.sampling.is_skipping, !is_timed) == is_timed {
             self.thread.note(&Record::Window { is_open: is_timed });
         }
     }
 
     #[inline(always)]
     pub fn leave_sampled(&mut self) {
-        if self.thread.cuda.sampling.holds_window {
-            self.thread.cuda.sampling.holds_window = false;
+        if !take(&mut self.thread.cuda.sampling.is_inside_gate) {
+            return;
+        }
+        self.cuda.switch.gate.leave();
+        if take(&mut self.thread.cuda.sampling.holds_window) {
             self.cuda
                 .release_window(self.thread.lane.lane.0, self.returned);
         }

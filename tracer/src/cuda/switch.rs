@@ -2,15 +2,20 @@
 //!
 //! A graph that is launched with records off still writes its end times into the records of its
 //! last launch with them on, unless those have been fetched. Whoever switches has to mind that.
+//!
+//! If records go off while a thread is inside a launch, CUPTI may never record that thread's direct
+//! launches again. So they go off only behind a [gate](super::gate), unless that is for good.
 
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use cupti_sys::activity::KIND_CONCURRENT_KERNEL;
 use launchtrace_format::Timing;
 
 use super::Cuda;
+use super::gate::Gate;
 use crate::lock;
-use crate::locks::Mutex;
+use crate::locks::{Mutex, poll};
 
 pub struct Switch {
     state: Mutex<State>,
@@ -19,6 +24,8 @@ pub struct Switch {
     closable_from: AtomicU64,
     /// Held while records are fetched, and while counters switch them.
     pub fetching: Mutex<()>,
+    /// With sampled timing, driver calls go through this.
+    pub gate: Gate,
 }
 
 #[derive(Default)]
@@ -35,10 +42,16 @@ struct State {
     /// The lane of the thread that needed the window last, and until when.
     last_holder: u32,
     last_held: u64,
+    /// The earliest time for another try, after the other threads did not leave the gate in time.
+    next_try: u64,
 }
 
 /// How long a window stays open for another thread, whose next launch is likely to need it too.
 const LINGER_NS: u64 = 50_000;
+/// How long the other threads' driver calls get to end. One may last until the GPU has caught up.
+const PATIENCE: Duration = Duration::from_micros(500);
+/// How long the window then stays open. This bounds the time that is lost waiting to 2 %.
+const RETRY_NS: u64 = 25_000_000;
 /// The window is held, or closed already.
 const NOT_CLOSABLE: u64 = u64::MAX;
 
@@ -53,6 +66,7 @@ impl Switch {
             }),
             closable_from: 0.into(),
             fetching: Mutex::default(),
+            gate: Gate::default(),
         }
     }
 }
@@ -63,7 +77,7 @@ impl Cuda {
         change(state);
         let from = match state.is_closed || state.holders > 0 {
             true => NOT_CLOSABLE,
-            false => state.last_held + LINGER_NS,
+            false => state.next_try.max(state.last_held + LINGER_NS),
         };
         self.switch.closable_from.store(from, Ordering::Relaxed);
         let wanted = !(state.is_stopped || state.is_paused || state.is_closed);
@@ -106,16 +120,34 @@ impl Cuda {
         });
     }
 
-    /// Closes the window, unless another thread needs it.
+    /// Closes the window, unless another thread needs it. The caller must be outside the gate.
     #[inline]
     pub fn close_window(&self, closer: u32, has_just_held: bool) {
         let from = self.switch.closable_from.load(Ordering::Relaxed);
         if from != NOT_CLOSABLE && (has_just_held || crate::now() >= from) {
-            self.switch(|state| {
-                let lingers =
-                    state.last_holder != closer && crate::now() < state.last_held + LINGER_NS;
-                state.is_closed |= state.holders == 0 && !lingers;
-            });
+            self.close_behind_gate(closer);
         }
+    }
+
+    #[cold]
+    fn close_behind_gate(&self, closer: u32) {
+        let gate = &self.switch.gate;
+        if !lock(&self.switch.state).may_close(closer) || !gate.try_close() {
+            return;
+        }
+        let is_alone = poll(PATIENCE, || gate.is_empty().then_some(())).is_some();
+        self.switch(|state| match is_alone {
+            true => state.is_closed |= state.may_close(closer),
+            false => state.next_try = crate::now() + RETRY_NS,
+        });
+        gate.open();
+    }
+}
+
+impl State {
+    fn may_close(&self, closer: u32) -> bool {
+        let now = crate::now();
+        let lingers = self.last_holder != closer && now < self.last_held + LINGER_NS;
+        self.holders == 0 && !lingers && now >= self.next_try
     }
 }

@@ -1,10 +1,9 @@
 //! `--counters`: reads the GPU's hardware counters around a few instances of each launch.
 //!
-//! A measurement closes the [gate](gate) to other threads, waits for the GPU to be idle, lets the
+//! A measurement closes the [gate](super::gate) to other threads, waits for the GPU to be idle, lets the
 //! one launch through and waits for it. This is the only part of the tracer that waits for the GPU.
 
 mod choice;
-mod gate;
 mod meter;
 mod metrics;
 mod profiler;
@@ -21,13 +20,13 @@ use rustc_hash::FxHashSet;
 
 use super::Inside;
 use super::call::Call;
+use super::gate::Gate;
 use crate::locks::{EXITING, Mutex, poll};
 use crate::place::Sighting;
 use crate::process::Process;
 use crate::{c_text, lock};
 pub use choice::Filter;
 use choice::Seen;
-use gate::Gate;
 use meter::{Failure, Meter, Site};
 
 /// The most launches that one process tries to measure.
@@ -127,17 +126,8 @@ impl Call<'_> {
     /// At the entry to any driver call but a query.
     #[cold]
     pub fn enter_counted(&mut self, counters: &Counters, launch: Option<Sighting>) {
-        use Action::*;
         self.thread.cuda.counters.depth += 1;
-        // A thread that waits submits nothing, and may be waiting for a long time.
-        let only_waits = matches!(
-            self.entry.action,
-            Poll | StreamSynchronize
-                | EventSynchronize
-                | ContextSynchronize
-                | GivenContextSynchronize
-        );
-        if only_waits || self.thread.cuda.counters.depth > 1 {
+        if !self.needs_gate() || self.thread.cuda.counters.depth > 1 {
             return;
         }
         if self.data.context != 0 {

@@ -1,4 +1,5 @@
-//! Keeps the program's other threads from submitting work while a launch is measured.
+//! Keeps the program's other threads from submitting work while a launch is measured, or while
+//! kernel records are switched off.
 //!
 //! This is no `RwLock`: it is held from one callback to another, and a thread that has waited too
 //! long has to go through all the same.
@@ -7,6 +8,9 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::Duration;
 
+use cupti_sys::entry_points::Action;
+
+use super::call::Call;
 use crate::locks::{EXITING, poll};
 
 /// Far longer than setting up the profiler and measuring one launch can take together.
@@ -56,8 +60,11 @@ impl Gate {
 
     /// Closes the gate, after the thread that has it closed now. The caller must be outside.
     pub fn close(&self) -> bool {
-        let attempt = || (!self.closed.swap(true, SeqCst)).then_some(());
-        !self.was_forced() && poll(HOLD, attempt).is_some()
+        !self.was_forced() && poll(HOLD, || self.try_close().then_some(())).is_some()
+    }
+
+    pub fn try_close(&self) -> bool {
+        !self.closed.swap(true, SeqCst)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -71,5 +78,20 @@ impl Gate {
     /// Whether a thread has ever gone through the closed gate. Nothing is measured after that.
     pub fn was_forced(&self) -> bool {
         self.forced.load(SeqCst)
+    }
+}
+
+impl Call<'_> {
+    /// A thread that waits submits nothing, and may be waiting for a long time. Any other call may
+    /// launch a kernel of the driver's own.
+    pub fn needs_gate(&self) -> bool {
+        use Action::*;
+        !matches!(
+            self.entry.action,
+            Poll | StreamSynchronize
+                | EventSynchronize
+                | ContextSynchronize
+                | GivenContextSynchronize
+        )
     }
 }
