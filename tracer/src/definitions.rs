@@ -6,7 +6,6 @@
 use std::collections::hash_map::Entry;
 use std::hash::{BuildHasher, Hash};
 
-use launchtrace_format::chunk::Stamp;
 use launchtrace_format::{
     Attributes, KernelDetails, MAX_SYMBOL, MAX_TEXT, Module, Record, SourceFrame, Stream,
     TroubleKind, clip,
@@ -48,13 +47,7 @@ fn intern<K: Hash + Eq>(ids: &mut FxHashMap<K, u32>, key: K, define: impl FnOnce
 }
 
 fn write(lane: &mut LaneWriter, record: &Record<'_>) {
-    lane.write(
-        Stamp {
-            time: crate::now(),
-            correlation: 0,
-        },
-        record,
-    );
+    lane.write(crate::stamp_at(crate::now()), record);
 }
 
 impl Definitions {

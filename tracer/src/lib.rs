@@ -23,6 +23,7 @@ mod thread;
 
 use std::panic::{self, AssertUnwindSafe};
 
+use launchtrace_format::chunk::Stamp;
 use locks::lock;
 use stderr::complain;
 
@@ -129,5 +130,14 @@ unsafe fn c_list<'a, T>(start: *const T, count: usize) -> &'a [T] {
     } else {
         // SAFETY: passed on from the caller.
         unsafe { std::slice::from_raw_parts(start, count) }
+    }
+}
+
+/// For a record that no GPU record will refer to.
+#[inline(always)]
+fn stamp_at(time: u64) -> Stamp {
+    Stamp {
+        time,
+        correlation: 0,
     }
 }

@@ -123,13 +123,7 @@ impl Thread {
     /// Writes a record with the present time.
     #[inline]
     pub fn note(&mut self, record: &Record<'_>) {
-        self.write(
-            Stamp {
-                time: crate::now(),
-                correlation: 0,
-            },
-            record,
-        );
+        self.write(crate::stamp_at(crate::now()), record);
     }
 
     /// Journals a change of the test or the backward pass that the thread is in.
@@ -139,21 +133,14 @@ impl Thread {
             return;
         }
         self.python.notice(self.process, self.tid, |record| {
-            let (time, correlation) = (crate::now(), 0);
-            self.lane.write(Stamp { time, correlation }, record);
+            self.lane.write(crate::stamp_at(crate::now()), record);
         });
     }
 
-    /// The same, for a kind that comes by the million.
+    /// As [`Self::note`], for a kind that comes by the million.
     #[inline(always)]
     pub fn note_hot<'a>(&mut self, record: impl Fn() -> Record<'a>) {
-        self.lane.write_hot(
-            Stamp {
-                time: crate::now(),
-                correlation: 0,
-            },
-            record,
-        );
+        self.lane.write_hot(crate::stamp_at(crate::now()), record);
     }
 
     pub fn enter_range(&mut self, range: RangeId, name: &[u8]) {

@@ -35,11 +35,7 @@ pub fn find(count: usize, same: impl Fn(usize, usize) -> bool) -> impl Iterator<
 
 /// The repetition from `start` that saves the most lines.
 fn longest_at(start: usize, count: usize, same: &impl Fn(usize, usize) -> bool) -> Repeat {
-    let mut best = Repeat {
-        start,
-        length: 1,
-        times: 1,
-    };
+    let mut best = Repeat::once(start);
     let saved = |repeat: Repeat| repeat.length * (repeat.times - 1);
     for length in 1..=MAX_LENGTH.min((count - start) / 2) {
         // Two periods of one long run are multiples of a third, which has been found already.
@@ -62,11 +58,7 @@ fn longest_at(start: usize, count: usize, same: &impl Fn(usize, usize) -> bool) 
     if saved(best) > 1 {
         best
     } else {
-        Repeat {
-            start,
-            length: 1,
-            times: 1,
-        }
+        Repeat::once(start)
     }
 }
 

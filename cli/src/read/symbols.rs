@@ -22,8 +22,20 @@ use crate::names;
 const MAX_INLINED: usize = 48;
 const MAX_NAME: usize = 512;
 
-/// A function, a file, a line and a column.
-type Frame = (String, String, u32, u32);
+#[derive(Default)]
+struct Frame {
+    function: String,
+    file: String,
+    line: u32,
+    column: u32,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Function {
+    start: u64,
+    end: u64,
+    symbol: String,
+}
 
 /// Adds the locations to each process that has stacks and lacks them.
 pub fn resolve(source: &mut Source) -> io::Result<()> {
@@ -46,14 +58,12 @@ pub fn resolve(source: &mut Source) -> io::Result<()> {
                 .map(|address| (address, binary.frames(address)))
                 .collect();
             part.note(found.iter().map(|(address, frames)| {
-                let frames = frames
-                    .iter()
-                    .map(|(function, file, line, column)| SourceFrame {
-                        function: clip(function.as_bytes(), MAX_NAME),
-                        file: &file.as_bytes()[file.len().saturating_sub(MAX_NAME)..],
-                        line: *line,
-                        column: *column,
-                    });
+                let frames = frames.iter().map(|frame| SourceFrame {
+                    function: clip(frame.function.as_bytes(), MAX_NAME),
+                    file: &frame.file.as_bytes()[frame.file.len().saturating_sub(MAX_NAME)..],
+                    line: frame.line,
+                    column: frame.column,
+                });
                 Record::Location {
                     module,
                     address: *address,
@@ -101,8 +111,8 @@ impl From<&launchtrace_format::Module<'_>> for Module {
 
 struct Binary {
     debug: Option<Loader>,
-    /// Start, end and symbol, in order.
-    functions: Vec<(u64, u64, String)>,
+    /// In order of address.
+    functions: Vec<Function>,
 }
 
 impl Binary {
@@ -116,11 +126,11 @@ impl Binary {
             .chain(file.dynamic_symbols())
             .filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.size() > 0);
         let function = |symbol: object::Symbol<'_, '_, _>| {
-            Some((
-                symbol.address(),
-                symbol.address().checked_add(symbol.size())?,
-                symbol.name().ok()?.to_owned(),
-            ))
+            Some(Function {
+                start: symbol.address(),
+                end: symbol.address().checked_add(symbol.size())?,
+                symbol: symbol.name().ok()?.to_owned(),
+            })
         };
         let mut functions: Vec<_> = symbols.filter_map(function).collect();
         functions.sort_unstable();
@@ -153,31 +163,33 @@ impl Binary {
                 let (file, line, column) = frame
                     .location
                     .map_or((None, None, None), |at| (at.file, at.line, at.column));
-                frames.push((
-                    name.into_owned(),
-                    file.unwrap_or_default().to_owned(),
-                    line.unwrap_or(0),
-                    column.unwrap_or(0),
-                ));
+                frames.push(Frame {
+                    function: name.into_owned(),
+                    file: file.unwrap_or_default().to_owned(),
+                    line: line.unwrap_or(0),
+                    column: column.unwrap_or(0),
+                });
             }
         }
         // Debug information leaves a static function's name unqualified, and the symbol does not.
         let before = &self.functions[..self
             .functions
-            .partition_point(|function| function.0 <= address)];
-        let holder = before.last().filter(|function| address < function.1);
-        if let Some((.., symbol)) = holder {
+            .partition_point(|function| function.start <= address)];
+        let holder = before.last().filter(|function| address < function.end);
+        if let Some(holder) = holder {
             let outermost = frames.pop().unwrap_or_default();
-            frames.push((symbol.clone(), outermost.1, outermost.2, outermost.3));
+            frames.push(Frame {
+                function: holder.symbol.clone(),
+                ..outermost
+            });
         }
         if frames.len() > MAX_INLINED {
             frames.drain(MAX_INLINED / 2..frames.len() - MAX_INLINED / 2);
         }
-        frames
-            .iter_mut()
-            .filter(|frame| !frame.0.is_empty())
-            .for_each(|frame| frame.0 = names::function_name(&frame.0));
-        frames.extend(holder.and_then(|&(start, ..)| self.test_case(&frames.last()?.0, start)));
+        for frame in frames.iter_mut().filter(|it| !it.function.is_empty()) {
+            frame.function = names::function_name(&frame.function);
+        }
+        frames.extend(holder.and_then(|it| self.test_case(&frames.last()?.function, it.start)));
         frames
     }
 
@@ -194,7 +206,12 @@ impl Binary {
             names::calls::TEST_CASE,
             test_cases::name(file, line)
         );
-        Some((name, file.to_owned(), line, 0))
+        Some(Frame {
+            function: name,
+            file: file.to_owned(),
+            line,
+            column: 0,
+        })
     }
 }
 

@@ -5,15 +5,13 @@ use std::ptr;
 use cupti_sys::activity::{self, Kernel, KernelTail, Memcpy, Memset, PeerMemcpy};
 use cupti_sys::{Handle, cupti};
 use launchtrace_format::chunk::Stamp;
-use launchtrace_format::{
-    GpuKind, GpuRun, GpuShape, Lane, MAX_SYMBOL, Record, Timing, TroubleKind, clip,
-};
+use launchtrace_format::{GpuKind, GpuRun, GpuShape, Lane, MAX_SYMBOL, Record, TroubleKind, clip};
 
 use super::bodies::Tally;
 use super::clock::{Clock, Reading};
 use super::{Cache, Cuda, ask};
 use crate::journal::{Journal, LaneWriter};
-use crate::process::{self, Process};
+use crate::process;
 use crate::{c_text, guarded, lock};
 
 /// CUPTI 13 asks for a buffer for each launching thread, and touches only what it fills.
@@ -126,17 +124,6 @@ pub fn read_clock(cupti: &cupti::Cupti) -> Option<Reading> {
     })
 }
 
-/// A kernel that launches kernels faults the GPU if it runs in a graph while CUPTI times kernels.
-/// Timing is given up for the rest of the process, before the graph can be launched.
-pub fn spare_parent_kernel(process: &Process, cuda: &Cuda, kernel: u32) {
-    if process.timing != Timing::None && lock(&process.definitions).launches_kernels(kernel) {
-        cuda.stop_timing_kernels();
-        let message =
-            "kernel timing stopped: CUPTI cannot time a graph that uses dynamic parallelism";
-        process.trouble(TroubleKind::RecordsDropped, message);
-    }
-}
-
 impl GpuLane {
     pub fn new(journal: &'static Journal, clock: Clock) -> Self {
         GpuLane {
@@ -233,13 +220,7 @@ impl GpuLane {
                     symbol,
                     ..shape
                 });
-                self.lane.write(
-                    Stamp {
-                        time: self.last_time,
-                        correlation: 0,
-                    },
-                    &record,
-                );
+                self.lane.write(crate::stamp_at(self.last_time), &record);
                 self.last_shape
             },
         )

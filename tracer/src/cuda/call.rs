@@ -87,25 +87,21 @@ impl<'a> Call<'a> {
 
     #[inline]
     pub fn write(&mut self, record: &Record<'_>) {
-        self.thread.write(
-            Stamp {
-                time: self.returned,
-                correlation: 0,
-            },
-            record,
-        );
+        self.thread.write(crate::stamp_at(self.returned), record);
     }
 
     /// Writes a record that GPU records will refer to.
     #[inline]
     pub fn write_correlated(&mut self, record: &Record<'_>) {
-        self.thread.write(
-            Stamp {
-                time: self.returned,
-                correlation: self.data.correlation,
-            },
-            record,
-        );
+        self.thread.write(self.correlated(), record);
+    }
+
+    #[inline(always)]
+    fn correlated(&self) -> Stamp {
+        Stamp {
+            time: self.returned,
+            correlation: self.data.correlation,
+        }
     }
 
     #[inline(never)]
@@ -119,10 +115,7 @@ impl<'a> Call<'a> {
         if self.cuda.has_recaptured.load(Ordering::Relaxed) {
             self.notice_recapture(handle);
         }
-        let stamp = Stamp {
-            time: self.returned,
-            correlation: self.data.correlation,
-        };
+        let stamp = self.correlated();
         let (stack, node, duration) = (
             self.thread.stack(),
             self.thread.cuda.during.captured,

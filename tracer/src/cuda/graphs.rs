@@ -110,13 +110,11 @@ impl Call<'_> {
         let mut exec = lock(&self.cuda.execs).remove(&handle).unwrap_or_default();
         let is_patched = self.thread.cuda.during.inside == Inside::Patch && {
             let sources = self.nodes(graph).unwrap_or_default();
-            let patched = self.patch(&mut exec, &sources);
-            patched
-                .or_else(|| {
-                    self.write_pairs(&sources);
-                    None
-                })
-                .is_some()
+            let is_patched = self.patch(&mut exec, &sources).is_some();
+            if !is_patched {
+                self.write_pairs(&sources);
+            }
+            is_patched
         };
         if !is_patched {
             // An update cannot change the edges.

@@ -97,17 +97,16 @@ impl Cuda {
 
     /// The SMs of a context that has only some of its GPU's.
     fn partition(&self, context: Handle) -> Option<u32> {
-        let device = self.device_of(context) as i32;
-        // SAFETY: the context is live, and the pointers are to values of the right size.
-        unsafe {
-            let own = ask_optional!(self.queries.context_resource, |resource| (
+        // SAFETY: the context is live, and the pointer is to a value of the right size.
+        let own = unsafe {
+            ask_optional!(self.queries.context_resource, |resource| (
                 context,
                 resource,
                 driver::RESOURCE_SMS
-            ))?;
-            let all = ask(|sms| (self.driver.device_attribute)(sms, driver::DEVICE_SMS, device))?;
-            (own.sms < all as u32).then_some(own.sms)
-        }
+            ))
+        }?;
+        let all = self.device_attribute(self.device_of(context), driver::DEVICE_SMS)?;
+        (own.sms < all).then_some(own.sms)
     }
 
     /// The first of `owners` that has a preference decides.

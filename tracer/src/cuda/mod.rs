@@ -146,6 +146,12 @@ impl Cuda {
         ask(|id| unsafe { (self.cupti.context_id)(context, id) })
     }
 
+    fn device_attribute(&self, device: u32, which: u32) -> Option<u32> {
+        // SAFETY: the driver checks the ordinal.
+        ask(|value| unsafe { (self.driver.device_attribute)(value, which, device as i32) })
+            .map(|value| value as u32)
+    }
+
     fn device_of(&self, context: Handle) -> u32 {
         // SAFETY: CUPTI checks the context.
         ask(|id| unsafe { (self.cupti.device_id)(context, id) }).unwrap_or(0)

@@ -8,11 +8,11 @@ use cupti_sys::driver::{
     self, KernelNode, KernelNodeV2, Memcpy3d, MemcpyNode, MemsetNode, NodeParams,
 };
 use cupti_sys::entry_points::{NodeUpdate, Role};
-use launchtrace_format::{DelayCause, Launch, Record, Work};
+use launchtrace_format::{DelayCause, Launch, Record, Timing, TroubleKind, Work};
 
 use super::call::Call;
 use super::graphs::Conditional;
-use super::{activity, ask, ask_optional, launches, waits};
+use super::{ask, ask_optional, launches, waits};
 use crate::{c_list, lock};
 
 pub struct Contents {
@@ -200,9 +200,18 @@ impl Call<'_> {
         Some(self.kernel_work(node, &params, cooperative))
     }
 
+    /// A kernel that launches kernels faults the GPU if it runs in a graph while CUPTI times kernels.
+    /// Timing is given up for the rest of the process, before the graph can be launched.
     pub fn spare_parent_kernel(&self, work: Work) {
-        if let Work::Kernel(launch) = work {
-            activity::spare_parent_kernel(self.thread.process, self.cuda, launch.kernel);
+        let process = self.thread.process;
+        if let Work::Kernel(launch) = work
+            && process.timing != Timing::None
+            && lock(&process.definitions).launches_kernels(launch.kernel)
+        {
+            self.cuda.stop_timing_kernels();
+            let message =
+                "kernel timing stopped: CUPTI cannot time a graph that uses dynamic parallelism";
+            process.trouble(TroubleKind::RecordsDropped, message);
         }
     }
 

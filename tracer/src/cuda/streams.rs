@@ -134,14 +134,11 @@ fn define(process: &Process, cuda: &Cuda, data: &CallbackData, key: Key) -> Reso
 fn define_device(process: &Process, cuda: &Cuda, ordinal: u32) {
     let mut name = [0; 256];
     // SAFETY: the driver checks the ordinal, and the name's last byte is left zero.
-    let (name, get) = unsafe {
+    let name = unsafe {
         (cuda.driver.device_name)(name.as_mut_ptr(), name.len() as i32 - 1, ordinal as i32);
-        let get = |which| {
-            ask(|value| (cuda.driver.device_attribute)(value, which, ordinal as i32)).unwrap_or(0)
-                as u32
-        };
-        (c_text(name.as_ptr()), get)
+        c_text(name.as_ptr())
     };
+    let get = |which| cuda.device_attribute(ordinal, which).unwrap_or(0);
     process.define(&Record::Device(Device {
         ordinal,
         name,

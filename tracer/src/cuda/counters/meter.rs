@@ -143,11 +143,7 @@ pub fn explain(site: &Site<'_>, refused: Refused) -> Failure {
 }
 
 fn check_device(cuda: &Cuda, device: u32) -> Result<(), String> {
-    let get = |which| {
-        // SAFETY: the driver checks the ordinal.
-        ask(|value| unsafe { (cuda.driver.device_attribute)(value, which, device as i32) })
-            .unwrap_or(0) as u32
-    };
+    let get = |which| cuda.device_attribute(device, which).unwrap_or(0);
     let architecture = 10 * get(driver::DEVICE_MAJOR) + get(driver::DEVICE_MINOR);
     if architecture < profiler::OLDEST_ARCHITECTURE {
         Err(format!(
