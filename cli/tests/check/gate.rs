@@ -1,4 +1,4 @@
-//! The planted regressions and harmless changes of `tests/gpu/gate`, as an H200 recorded them.
+//! The planted regressions and harmless changes of `tests/gpu/gate`, as GPUs recorded them.
 
 use crate::{Desk, assert_has, recording};
 
