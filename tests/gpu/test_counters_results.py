@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness import NVCC, ROOT, built, execute, output, shapes, together
+from harness import NVCC, ROOT, built, case, execute, output, scenarios, shapes, together
 
 # Only one process can have a GPU's counters.
 pytestmark = pytest.mark.alone
@@ -24,7 +24,9 @@ ARGUMENTS = {
     "ranges": ["every_kind", "nested", "unbalanced", "ended_on_another_thread", "unmarked"],
 }
 PROGRAMS = [
-    *sorted(path.stem for path in CASES.glob("*.cu")),
+    *sorted(path.stem for path in CASES.glob("*.cu") if path.stem != "device_kernels"),
+    # Run in one process, these can hang the driver, with no tracer too.
+    *scenarios("device_kernels"),
     "launches-per-thread",
     "transfers-per-thread",
 ]
@@ -59,7 +61,7 @@ def is_measured(trace):
 
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_a_case(record, program):
-    command = together(program, ARGUMENTS.get(program, []))
+    command = case(program) if "/" in program else together(program, ARGUMENTS.get(program, []))
     counted, plain = with_and_without(record, command, status=7 if program == "endings" else 0)
     assert calls(counted) == calls(plain)
 
