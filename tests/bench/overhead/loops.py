@@ -88,14 +88,17 @@ class Loops:
         self, tracers: list[Tracer], program: list[str], workloads: list[str], rounds: range
     ) -> None:
         started = [self.sessions.enter_context(Session(tracer, program)) for tracer in tracers]
-        sessions = [session for session in self.pool.map(self.start, started) if session]
+        ready = self.pool.map(lambda session: self.run(session, "one_kernel"), started)
+        sessions = [session for session, reply in zip(started, ready, strict=True) if reply]
         replies = defaultdict(list)
         for number in rounds:
             for workload in workloads:
-                for session in random.Random(f"{number} {workload}").sample(
-                    sessions, len(sessions)
-                ):
-                    replies[session].append((workload, number, session.run(workload)))
+                order = random.Random(f"{number} {workload}").sample(sessions, len(sessions))
+                for session in order:
+                    if reply := self.run(session, workload):
+                        replies[session].append((workload, number, reply))
+                    else:
+                        sessions.remove(session)
         ended = [
             Turns(s.tracer.name, replies[s], self.pool.submit(self.finish, s)) for s in sessions
         ]
@@ -105,13 +108,13 @@ class Loops:
             if turns.name != "nsys":
                 turns.verified.result()
 
-    def start(self, session: Session) -> Session | None:
+    def run(self, session: Session, workload: str) -> dict[str, Any] | None:
+        """A configuration that fails is reported, and the others go on without it."""
         try:
-            session.run("one_kernel")
+            return session.run(workload)
         except FAILURES as error:
             self.results.errors.append(str(error))
             return None
-        return session
 
     def finish(self, session: Session) -> Session | None:
         """A configuration that missed a kernel did less work, so its times are dropped."""

@@ -10,7 +10,9 @@ import os
 import signal
 import subprocess
 import threading
+import uuid
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, Self
 
 from .tracers import BenchError, Tracer
@@ -23,6 +25,7 @@ class Session:
         tracer.remove_output()
         self.tracer = tracer
         self.printed: dict[str, Any] = {}
+        self.mark = uuid.uuid4().hex
         self.log = tracer.output.with_suffix(".log")
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
@@ -31,7 +34,7 @@ class Session:
                 stdout=subprocess.PIPE,
                 stderr=log,
                 text=True,
-                process_group=0,
+                env=os.environ | {"BENCH_MARK": self.mark},
             )
         assert self.process.stdin is not None
         assert self.process.stdout is not None
@@ -51,6 +54,7 @@ class Session:
         with self.deadline():
             if self.read():
                 return dict(self.printed)
+        self.kill()
         raise self.failure(f"ended during {workload}")
 
     def finish(self) -> None:
@@ -82,9 +86,16 @@ class Session:
             timer.cancel()
 
     def kill(self) -> None:
-        if self.process.returncode is None:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(self.process.pid, signal.SIGKILL)
+        """Ends every process that has inherited the mark.
+
+        nsys starts the workload outside its own process group. Left running, a workload that
+        hangs would slow every later one.
+        """
+        self.process.kill()
+        for environment in Path("/proc").glob("[0-9]*/environ"):
+            with contextlib.suppress(OSError):
+                if self.mark.encode() in environment.read_bytes():
+                    os.kill(int(environment.parent.name), signal.SIGKILL)
 
     def failure(self, what: str) -> BenchError:
         return BenchError(f"{self.tracer.name} {what}: {self.log.read_text()[-600:].strip()}")
