@@ -23,7 +23,9 @@ pub struct Loaded {
     pub bias: u64,
     pub addresses: Range<u64>,
     /// The index of the unwind tables, in memory.
+    #[allow(dead_code, reason = "libgcc's unwinder finds the tables by itself")]
     pub unwind_index: Option<Range<u64>>,
+    #[allow(dead_code, reason = "they are only needed to read those tables")]
     pub segments: Vec<Range<u64>>,
     build_id: Vec<u8>,
 }

@@ -88,6 +88,7 @@ impl Message {
             Message::Wide(text) => {
                 // SAFETY: as above.
                 let units = unsafe { crate::c_list(text, libc::wcslen(text)) };
+                #[allow(clippy::unnecessary_cast, reason = "`wchar_t` is signed on x86-64")]
                 let letters = units.iter().map(|&unit| char::from_u32(unit as u32));
                 let text: String = letters
                     .map(|letter| letter.unwrap_or(char::REPLACEMENT_CHARACTER))
