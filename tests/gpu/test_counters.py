@@ -53,7 +53,7 @@ def beside_ncu(record, program, scratch):
             yield name, ours, theirs
 
 
-def assert_agree(compared, cached_bytes=0):
+def assert_agree(compared):
     # What a kernel leaves in the L2 cache is written out later, which swamps small figures.
     apart = [
         (name, ours, theirs)
@@ -61,8 +61,7 @@ def assert_agree(compared, cached_bytes=0):
         if abs(ours["achieved_occupancy"] - theirs["achieved_occupancy"]) > 0.02
         or (
             theirs["dram_bytes"] > 10e6
-            and ours["dram_bytes"]
-            != pytest.approx(theirs["dram_bytes"], rel=0.05, abs=cached_bytes)
+            and ours["dram_bytes"] != pytest.approx(theirs["dram_bytes"], rel=0.05)
         )
     ]
     assert not apart
@@ -82,8 +81,7 @@ def test_full_lopsided_and_idle_kernels_agree_with_ncu(record, tmp_path):
 def test_the_segmented_sorts_agree_with_ncu(record, tmp_path):
     compared = list(beside_ncu(record, [built("samples/segsort"), *SEGSORT], tmp_path))
     assert len(compared) >= 20
-    # These kernels find much data in the L2 cache, which the two tools disturb unequally.
-    assert_agree(compared, cached_bytes=3e6)
+    assert_agree(compared)
 
 
 def test_a_graph_runs_and_is_measured_as_a_whole(record):
