@@ -1,4 +1,4 @@
-//! Builds the tracer, so that the binary can carry it.
+//! Builds the tracer and the preloaded library, so that the binary can carry them.
 //!
 //! Stable cargo cannot depend on another package's cdylib, so this runs cargo itself, in a target
 //! directory of its own.
@@ -22,7 +22,9 @@ fn main() {
         "tracer/Cargo.toml",
         "tracer/format/src",
         "tracer/format/Cargo.toml",
+        "tracer/follow",
         "tracer/locate",
+        "tracer/preload",
         "Cargo.toml",
         "Cargo.lock",
     ];
@@ -38,30 +40,28 @@ fn main() {
         ["x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"].contains(&target.as_str()),
         "launchtrace runs on x86-64 and aarch64 Linux with glibc, not on {target}"
     );
-    let status = Command::new(variable("CARGO"))
-        .current_dir(&root)
-        .args([
-            "build",
-            "--locked",
-            "--profile",
-            "tracer",
-            "--package",
-            "launchtrace-tracer",
-            "--target",
-            &target,
-        ])
-        .env("CARGO_TARGET_DIR", &directory)
-        .env("CARGO_BUILD_BUILD_DIR", &directory)
-        .env_remove("RUSTC_WORKSPACE_WRAPPER")
-        .status()
-        .expect("cargo can be run");
-    assert!(status.success(), "the tracer did not build");
-
-    let library = directory
-        .join(target)
-        .join("tracer/liblaunchtrace_tracer.so");
     let mut digest = DefaultHasher::new();
-    digest.write(&fs::read(&library).expect("the tracer was just built"));
-    println!("cargo::rustc-env=TRACER_LIBRARY={}", library.display());
+    // Each library has a package and a profile of its own name.
+    for name in ["tracer", "preload"] {
+        let package = format!("launchtrace-{name}");
+        let status = Command::new(variable("CARGO"))
+            .current_dir(&root)
+            .args(["build", "--locked", "--profile", name])
+            .args(["--package", &package, "--target", &target])
+            .env("CARGO_TARGET_DIR", &directory)
+            .env("CARGO_BUILD_BUILD_DIR", &directory)
+            .env_remove("RUSTC_WORKSPACE_WRAPPER")
+            .status()
+            .expect("cargo can be run");
+        assert!(status.success(), "{package} did not build");
+
+        let library = directory.join(format!("{target}/{name}/liblaunchtrace_{name}.so"));
+        digest.write(&fs::read(&library).expect("the library was just built"));
+        println!(
+            "cargo::rustc-env={}_LIBRARY={}",
+            name.to_uppercase(),
+            library.display()
+        );
+    }
     println!("cargo::rustc-env=TRACER_DIGEST={:016x}", digest.finish());
 }

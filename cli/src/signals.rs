@@ -1,9 +1,10 @@
 //! What the verbs that catch signals share.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::{fs, io, thread};
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
 /// Leaves out the signals that we were started with ignored, as by `nohup`. Catching one would undo
@@ -14,6 +15,12 @@ pub fn unless_ignored(signals: impl IntoIterator<Item = i32>) -> Vec<i32> {
     let mask = mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
     let is_heeded = |signal: &i32| mask.unwrap_or(0) >> (signal - 1) & 1 == 0;
     signals.into_iter().filter(is_heeded).collect()
+}
+
+/// Makes a write past the file size limit an error, where it would end the process without a word.
+pub fn survive_file_size_limit() -> io::Result<()> {
+    let catch = |signal| signal_hook::flag::register(signal, Arc::default()).map(drop);
+    unless_ignored([SIGXFSZ]).into_iter().try_for_each(catch)
 }
 
 /// From now on, a signal that asks the process to end removes this file before it does so.

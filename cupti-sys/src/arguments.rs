@@ -1,7 +1,7 @@
 //! Where each entry point keeps its arguments. The tracer reads them through this table alone, and
 //! the tests hold the same table against the headers.
 
-use crate::entry_points::{Action, Arg, Copy, End, EntryPoint};
+use crate::entry_points::{Action, Allocation, Arg, Copy, End, EntryPoint};
 
 macro_rules! roles {
     ($($(#[$meta:meta])* $role:ident,)*) => {
@@ -58,6 +58,9 @@ impl EntryPoint {
             (Memset { width, .. }, Size) => width.0,
             (Memset { height, .. }, Height) => return height,
             (EventRecord { event } | StreamWaitEvent { event }, Event) => event.0,
+            (Allocate(Allocation::Pitched), Size) => 2,
+            (Allocate(Allocation::Pitched), Height) => 3,
+            (Allocate(_), Size) => 1,
             (AddNode { params }, Description) => params.0,
 
             (LaunchEx | LaunchMultiDevice, Description)

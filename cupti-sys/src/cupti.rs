@@ -7,6 +7,7 @@ use crate::layout::{constants, layouts};
 use crate::loader::functions;
 
 constants! {
+    ERROR_OUT_OF_MEMORY = 8 as "CUPTI_ERROR_OUT_OF_MEMORY";
     ERROR_NO_MORE_RECORDS = 12 as "CUPTI_ERROR_MAX_LIMIT_REACHED";
     ERROR_NOT_INITIALIZED = 15 as "CUPTI_ERROR_NOT_INITIALIZED";
     ERROR_INVALID_RECORD = 21 as "CUPTI_ERROR_INVALID_KIND";
@@ -117,6 +118,7 @@ functions! {
         }
         optional {
             subscribe_named = "cuptiSubscribe_v2"(*mut Handle, Callback, *mut c_void, *mut SubscriberParams);
+            last_error = "cuptiGetLastError"();
             disable_activity = "cuptiActivityDisable"(u32);
             callback_state = "cuptiGetCallbackState"(*mut u32, Handle, u32, u32);
             graph_exec_id = "cuptiGetGraphExecId"(Handle, *mut u32);

@@ -52,6 +52,16 @@ pub enum NodeUpdate {
     Any,
 }
 
+/// The ways to get GPU memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Allocation {
+    Plain,
+    /// Its size is a width and a height.
+    Pitched,
+    /// From a pool or of pages to be mapped, as allocators do, which try again when refused.
+    Pooled,
+}
+
 /// What an entry point does. [`EntryPoint::argument`] says where it keeps each argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -99,6 +109,9 @@ pub enum Action {
     Query,
     /// It matters only when it fails: it can break a capture or report a device fault.
     Fallible,
+    Allocate(Allocation),
+    /// It is no step, but it may keep the GPU busy, as a prefetch does.
+    Background,
     /// It asks whether a stream or an event is done.
     Poll,
     HostFunction,
@@ -231,8 +244,10 @@ fn action(name: &str) -> Option<(Action, Option<usize>)> {
         "CtxWaitEvent" => ContextWaitEvent { green: false },
         "GreenCtxWaitEvent" => ContextWaitEvent { green: true },
         "StreamBeginRecaptureToGraph" => BeginRecapture,
-        "MemAlloc_v2" | "MemAllocPitch_v2" | "MemAllocManaged" | "MemHostAlloc"
-        | "MemAllocHost_v2" => Fallible,
+        "MemAlloc_v2" => Allocate(Allocation::Plain),
+        "MemAllocPitch_v2" => Allocate(Allocation::Pitched),
+        "MemAllocAsync" | "MemAllocFromPoolAsync" | "MemCreate" => Allocate(Allocation::Pooled),
+        "MemAllocManaged" | "MemHostAlloc" | "MemAllocHost_v2" => Fallible,
         "GraphLaunchWithArguments" | "SubgridScheduleLaunch" | "MemBatchDecompressAsync" => {
             Undescribed
         }
@@ -242,6 +257,9 @@ fn action(name: &str) -> Option<(Action, Option<usize>)> {
         _ if name.starts_with("StreamBeginCapture") => BeginCapture,
         _ if name.starts_with("StreamEndCapture") => EndCapture,
         _ if name.starts_with("Launch") => Undescribed,
+        "GraphUpload" | "MemMap" | "MemUnmap" | "MemSetAccess" | "MemPoolTrimTo" => Background,
+        _ if name.contains("Async") && name.starts_with("Mem") => Background,
+        _ if name.starts_with("StreamWriteValue") || name.starts_with("StreamAttach") => Background,
         _ => return None,
     };
     Some((action, None))

@@ -216,3 +216,32 @@ fn doctor_fails_where_nothing_can_be_traced() {
             .exits(1);
     }
 }
+
+#[test]
+fn a_cupti_that_survives_long_loops_is_preferred_to_the_first_and_to_the_loaded_one() {
+    let sandbox = Sandbox::new()
+        .env("CUDA_HOME", "older")
+        .env("CUDA_PATH", "later");
+    for (toolkit, release) in [("older", "2025.3.1"), ("later", "2025.4.1")] {
+        let directory = sandbox.path(toolkit).join("lib64");
+        std::fs::create_dir_all(&directory).unwrap();
+        let library = directory.join(format!("libcupti.so.{release}"));
+        std::fs::copy(cupti(), &library).unwrap();
+        std::os::unix::fs::symlink(library, directory.join("libcupti.so.13")).unwrap();
+    }
+    for text in [
+        "launch alpha",
+        "dlopen older/lib64/libcupti.so.13 launch alpha",
+    ] {
+        sandbox
+            .launchtrace(&["-o", "t.ltrace", "--", &built("script"), text])
+            .exits(0);
+        let shown = sandbox
+            .launchtrace(&["show", "--summary", "--json", "t.ltrace"])
+            .stdout;
+        assert!(
+            shown.contains("later/lib64/libcupti.so.2025.4.1"),
+            "{shown}"
+        );
+    }
+}

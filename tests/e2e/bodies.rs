@@ -45,14 +45,56 @@ fn later_launches_cannot_overrun_the_buffer() {
     );
 }
 
+fn with_free_mebibytes(free: u64) -> Sandbox {
+    Sandbox::new().env("STANDIN_FREE_MEMORY", (free << 20).to_string())
+}
+
 #[test]
 fn a_gpu_with_little_free_memory_gets_a_smaller_limit() {
-    let trace = Sandbox::new()
-        .env("STANDIN_FREE_MEMORY", "1000000")
-        .script(&looping(300_000));
+    let trace = with_free_mebibytes(100).script(&looping(300_000));
     trace
         .is_complete(false)
-        .has_problem("conditional_unknown", "too little free memory");
+        .has_problem("conditional_unknown", "1 % of the GPU's free memory");
+    with_free_mebibytes(100)
+        .flags("--body-kernels 300000")
+        .script(&looping(300_000))
+        .is_exact(300_000);
+}
+
+#[test]
+fn a_loop_that_cupti_had_no_memory_for_is_not_read_as_never_run() {
+    let trace = with_free_mebibytes(12).script(&looping(1000));
+    trace
+        .is_complete(false)
+        .has_problem("conditional_unknown", "no memory");
+    with_free_mebibytes(20).script(&looping(0)).is_exact(0);
+}
+
+#[test]
+fn the_buffer_takes_a_hundredth_of_the_free_memory() {
+    with_free_mebibytes(2048)
+        .script(&format!("{} allocate 2020", looping(3)))
+        .is_exact(3);
+}
+
+#[test]
+fn an_allocation_that_fails_by_less_than_the_buffer_is_explained() {
+    let allocate = |size| {
+        with_free_mebibytes(2048)
+            .status(3)
+            .script(&format!("{} allocate {size}", looping(3)))
+    };
+    allocate(2040).has_problem("environment", "tracing may have made an allocation fail");
+    assert_eq!(allocate(2100).problems(), ["refused"]);
+}
+
+#[test]
+fn an_older_recording_with_no_record_of_any_body_is_not_complete() {
+    let path = format!("{ROOT}/tests/traces/limits/full-memory.ltrace");
+    let trace = Trace::read(Sandbox::new(), &path, Default::default());
+    trace
+        .is_complete(false)
+        .has_problem("conditional_unknown", "no memory");
 }
 
 #[test]

@@ -383,3 +383,13 @@ fn compare_and_the_exports_set_achieved_beside_theoretical_occupancy() {
     );
     assert!(exported("t.pftrace").contains("achieved_occupancy"));
 }
+
+#[test]
+fn a_launch_in_a_green_context_is_counted_and_not_measured() {
+    let trace = counted(
+        "repeat 6 [ aside [ green_stream 8 range green [ launch alpha ] ] range whole [ launch bravo ] ]",
+    );
+    trace.counts(12).has_problem("environment", "green context");
+    assert_eq!(figures(trace.call("green"), "samples"), json!([null]));
+    assert_eq!(figures(trace.call("whole"), "samples"), json!([3]));
+}

@@ -59,3 +59,19 @@ fn a_kernel_runs_in_the_context_of_its_stream() {
     assert_eq!(trace.is_exact(1).launches()[0]["device"], 1);
     assert_eq!(of_first_steps(&trace, "waves"), [2.0]);
 }
+
+#[test]
+fn a_kernel_with_a_compiled_block_has_the_shape_that_ran() {
+    let cubin = format!("{ROOT}/tests/standin/cubins/compiled_block.cubin");
+    let work = "range sort [ launch fixed ]";
+    let text = format!("load {cubin} grid 4 block 1 {work} capture g [ {work} ] replay g");
+    let sandbox = Sandbox::new().env("STANDIN_CLUSTER", "2");
+    let launches = sandbox
+        .flags("--timing none")
+        .script(&text)
+        .counts(2)
+        .launches();
+    for launch in launches {
+        assert_eq!([&launch["grid"][0], &launch["block"][0]], [8, 256]);
+    }
+}

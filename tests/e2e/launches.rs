@@ -139,3 +139,11 @@ fn the_steady_launch_path_allocates_nothing() {
         );
     }
 }
+
+#[test]
+fn a_preferred_cluster_and_the_mode_of_shared_memory_are_recorded() {
+    let launches = script("launch_cluster alpha launch_preferring alpha").launches();
+    let of = |key: &str| serde_json::json!([launches[0][key], launches[1][key]]).to_string();
+    assert_eq!(of("preferred_cluster"), "[null,[4,1,1]]");
+    assert_eq!(of("shared_mode"), r#"[null,"allow_oversized"]"#);
+}

@@ -65,6 +65,9 @@ fn ranks_are_labelled_by_the_innermost_launcher() {
         "SLURM_PROCID=2",
         "SLURM_PROCID=0 RANK=3",
         "RANK=first",
+        "SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=2",
+        // A batch script and all that it starts have this.
+        "SLURM_PROCID=0 SLURM_NTASKS=2",
     ];
     let commands = ranks.map(|variables| format!(r#"{variables} "$0" 'launch alpha'"#));
     let trace = Sandbox::new().shell(&commands.join("; "));
@@ -73,7 +76,10 @@ fn ranks_are_labelled_by_the_innermost_launcher() {
         .iter()
         .map(|process| process["rank"].as_u64())
         .collect();
-    assert_eq!(found, [Some(0), Some(1), Some(2), Some(3), None]);
+    assert_eq!(
+        found,
+        [Some(0), Some(1), Some(2), Some(3), None, Some(0), None]
+    );
 }
 
 #[test]

@@ -417,3 +417,23 @@ fn bad_input_is_refused_before_anything_runs() {
         .exits(2)
         .says("is not a sweep's directory");
 }
+
+#[test]
+fn a_configuration_whose_kernel_was_refused_gets_no_star_and_no_change() {
+    let sandbox = sandbox();
+    let work = "capture g [ range solve [ launch alpha block {b} repeat 30 [ launch bravo ] ] ] repeat 8 [ replay g ] sync";
+    let words = format!(
+        "-p b=256,512,2048 --runs 5 -o out -- {} '{work}'",
+        built("script")
+    );
+    sweep(&sandbox, &words).exits(0);
+    let report = report(&sandbox, "");
+    let [standings, changes] =
+        ["standing", "change"].map(|key| each(&report, &format!("/replay/{key}")));
+    assert!(
+        list(&standings)[..2].contains(&json!("best")),
+        "{standings}"
+    );
+    assert_eq!([&standings[2], &changes[2]], [&Value::Null; 2]);
+    assert!(changes[1].is_object());
+}

@@ -10,7 +10,8 @@ HELPERS = $(BUILD)/cupti/libnvperf_host.so $(BUILD)/cupti/libnvperf_target.so
 GENERATED = $(BUILD)/callbacks.inc $(BUILD)/builtin_types.h
 
 all: $(DRIVER) $(BUILD)/cupti/libcupti.so.13 $(BUILD)/old-cupti/libcupti.so.13 $(HELPERS) $(BUILD)/poor_disk.so \
-     $(BUILD)/script $(BUILD)/allocations $(BUILD)/unmarked $(BUILD)/hazards
+     $(BUILD)/script $(BUILD)/allocations $(BUILD)/unmarked $(BUILD)/hazards \
+     $(BUILD)/starter $(BUILD)/starter-static $(BUILD)/starter-sanitized
 
 $(BUILD)/callbacks.inc: $(HEADERS)/cupti_driver_cbid.h
 	mkdir -p $(BUILD)/driver $(BUILD)/cupti
@@ -37,6 +38,12 @@ $(HELPERS): $(GENERATED)
 
 $(BUILD)/poor_disk.so: poor_disk.cpp $(GENERATED)
 	$(CXX) $(FLAGS) -shared -fPIC $< -o $@ -ldl
+
+STARTERS = $(BUILD)/starter $(BUILD)/starter-static $(BUILD)/starter-sanitized
+$(BUILD)/starter-static: FLAGS += -static
+$(BUILD)/starter-sanitized: FLAGS += -fsanitize=address
+$(STARTERS): programs/starter.cpp $(GENERATED)
+	$(CXX) $(FLAGS) $< -o $@
 
 $(BUILD)/unmarked: FLAGS += -O2
 $(BUILD)/hazards: FLAGS += -rdynamic

@@ -39,6 +39,7 @@ thread_local bool launch_is_timed;
 // If records go off during a driver call that launches a kernel, the thread's direct launches are
 // never recorded again.
 thread_local bool has_recorded_kernel, is_forgotten;
+thread_local CUptiResult last_error;
 
 constexpr auto kCallNames = [] {
   std::array<const char*, kFutureCallback + 1> names{};
@@ -111,6 +112,7 @@ struct Cupti : Tool {
   bool faulted = false;
   bool is_named = false, tells_state = false;
   size_t body_buffer_bytes = 16 << 20, body_records = 0;
+  bool has_body_buffer = false;
 
   Cupti() {
     buffers.reserve(1024);  // So that a launch allocates nothing here.
@@ -128,12 +130,19 @@ struct Cupti : Tool {
     if (resources[id]) callback(user_data, CUPTI_CB_DOMAIN_RESOURCE, id, &data);
   }
 
+  // Without the buffer, bodies leave no record, and only the thread's last error tells.
+  void on_loop_instantiated() override {
+    has_body_buffer = has_body_buffer || take_memory(body_buffer_bytes);
+    if (!has_body_buffer) last_error = CUPTI_ERROR_OUT_OF_MEMORY;
+  }
+
   void on_graph_launch() override {
     launch_is_timed = activities[CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL];
   }
 
   // Bodies are recorded until their buffer is full, and the GPU faults when it is full again.
   bool has_room_for_body(CUcontext context) {
+    if (!has_body_buffer) return false;
     const size_t room = (body_buffer_bytes - 64) / 48;
     if (++body_records > 2 * room) context->faulted = true;
     return body_records <= room;
@@ -230,6 +239,8 @@ CUptiResult cuptiGetVersion(uint32_t* version) {
   *version = setting("STANDIN_CUPTI_VERSION", CUPTI_API_VERSION);
   return CUPTI_SUCCESS;
 }
+
+CUptiResult cuptiGetLastError() { return std::exchange(last_error, CUPTI_SUCCESS); }
 
 CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
   *text = result == CUPTI_ERROR_NOT_INITIALIZED ? "CUPTI_ERROR_NOT_INITIALIZED" : "another result";
@@ -345,6 +356,8 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
 extern "C" bool standin_times_kernels() {
   return cupti.activities[CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL];
 }
+
+extern "C" bool standin_times_memsets() { return cupti.activities[CUPTI_ACTIVITY_KIND_MEMSET]; }
 
 CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute, size_t*, void* value) {
   if (attribute != CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_SIZE_DEVICE_GRAPHS)

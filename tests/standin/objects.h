@@ -95,12 +95,15 @@ class Tool {
  public:
   virtual void on_call(CUpti_CallbackId id, CUpti_CallbackData& data) = 0;
   virtual void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) = 0;
+  virtual void on_loop_instantiated() = 0;
   virtual void on_graph_launch() = 0;
   virtual void on_run(const Work& work, CUstream stream, uint32_t correlation, uint64_t node) = 0;
   virtual void on_fault() = 0;
 };
 
 void attach_tool(Tool* tool);
+// Takes some of the GPU's memory for good, if so much is free.
+bool take_memory(size_t bytes);
 // Runs a piece of work, and tells the tool and whoever watches the kernels.
 void run(const Work& work, CUstream stream, uint32_t correlation, uint64_t node);
 void watch_kernels(void (*watcher)(const CUDA_KERNEL_NODE_PARAMS&));

@@ -1,10 +1,12 @@
 //! What the environment says about this process and how to trace it.
 
+use std::ffi::OsStr;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::{self, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::time::SystemTime;
 use std::{env, fs};
 
+use launchtrace_follow::report::{Report, WATCHERS};
 use launchtrace_format::{MAX_TEXT, Process, Record, Timing, clip, journal, settings};
 
 /// Where MPI launchers, Slurm and torchrun put a process's rank. The innermost launcher is first.
@@ -17,13 +19,22 @@ const RANK_VARIABLES: [&str; 6] = [
     "SLURM_PROCID",
 ];
 
+fn rank() -> Option<u32> {
+    let number = |name: &str| env::var(name).ok()?.parse::<u32>().ok();
+    // Slurm also sets its variable to 0 for a job's script or shell, and so for all that those start.
+    let is_alone = number("SLURM_STEP_NUM_TASKS").is_none_or(|tasks| tasks == 1);
+    RANK_VARIABLES.iter().find_map(|&name| {
+        number(name).filter(|&rank| !(name == "SLURM_PROCID" && rank == 0 && is_alone))
+    })
+}
+
 pub fn journal_directory() -> PathBuf {
     let given = env::var_os(settings::DIR).filter(|directory| !directory.is_empty());
     let directory = PathBuf::from(given.unwrap_or("launchtrace-journals".into()));
     path::absolute(&directory).unwrap_or(directory)
 }
 
-fn body_kernels() -> u64 {
+fn body_kernels() -> Option<u64> {
     let (name, default) = (settings::BODY_KERNELS, settings::DEFAULT_BODY_KERNELS);
     let (word, most) = (
         env::var(name).unwrap_or_default(),
@@ -35,7 +46,7 @@ fn body_kernels() -> u64 {
             "{name} is {word:?}, not a number from 1 to {most}; using {default}"
         ));
     }
-    given.unwrap_or(default)
+    given
 }
 
 /// An empty journal tells a reader that a process is missing.
@@ -45,12 +56,25 @@ pub fn leave_empty_journal() {
     let _ = fs::create_dir_all(&directory).and_then(|()| fs::File::create(directory.join(name)));
 }
 
+/// Tells each launchtrace above this process that it has started CUDA, and where its journal is.
+pub fn report_start(journal: Option<&Path>) {
+    let watchers = env::var_os(OsStr::from_bytes(WATCHERS.to_bytes())).unwrap_or_default();
+    let program = PathBuf::from(env::args_os().next().unwrap_or_default());
+    let report = Report::Started {
+        pid: std::process::id(),
+        parent: std::os::unix::process::parent_id(),
+        program: clip(program.file_name().unwrap_or_default().as_bytes(), 255),
+        journal: journal.map_or(&[], |journal| journal.as_os_str().as_bytes()),
+    };
+    report.send(watchers.as_bytes());
+}
+
 pub struct Identity {
     pub timing: Timing,
     pub is_sampled: bool,
     pub stacks: bool,
     pub counters: bool,
-    pub body_kernels: u64,
+    pub body_kernels: Option<u64>,
     wall_clock: u64,
     host: Vec<u8>,
     executable: Vec<u8>,
@@ -116,9 +140,7 @@ impl Identity {
             command: command.split(|&byte| byte == 0).collect(),
             host: self.host.trim_ascii(),
             wall_clock: self.wall_clock,
-            rank: RANK_VARIABLES
-                .iter()
-                .find_map(|name| env::var(name).ok()?.parse().ok()),
+            rank: rank(),
             timing: self.timing,
             stacks: self.stacks,
             tags: tags.filter(|tag| !tag.is_empty()).collect(),

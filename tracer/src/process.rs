@@ -26,7 +26,8 @@ pub struct Process {
     pub counters: Option<Filter>,
     /// Whether it has either, so that threads have to know their [place](crate::place).
     pub chooses_launches: bool,
-    pub body_kernels: u64,
+    /// The limit on the kernels of conditional bodies, if the user gave one.
+    pub body_kernels: Option<u64>,
     /// The key whose destructor retires a thread.
     pub thread_key: Option<libc::pthread_key_t>,
     pub journal: &'static Journal,

@@ -1,7 +1,7 @@
 //! Whether a trace can be judged at all.
 
 use super::Report;
-use crate::model::{Ending, Problem, ProblemKind, Trace};
+use crate::model::{Ending, ProblemKind, Trace};
 pub use crate::options::Allowances;
 use crate::select::unmatched::NO_WINDOW;
 
@@ -13,7 +13,7 @@ pub(super) fn weigh(trace: &Trace, allowances: Allowances, report: &mut Report) 
     }
     report.notes.extend(unknown_endings(trace));
     for problem in &trace.problems {
-        let text = describe(trace, problem);
+        let text = problem.located(trace);
         match problem.kind {
             ProblemKind::CudaNeverStarted if allowances.allow_no_gpu => {}
             ProblemKind::CudaNeverStarted => report.obstacles.push(
@@ -80,11 +80,4 @@ fn unknown_endings(trace: &Trace) -> Option<String> {
     Some(format!(
         "no exit status was seen for {first}{others}: the counts are exact, but only the test runner knows of a kill"
     ))
-}
-
-fn describe(trace: &Trace, problem: &Problem) -> String {
-    match problem.process.filter(|_| trace.processes.len() > 1) {
-        Some(process) => format!("{}: {}", trace.processes[process].label(), problem.message),
-        None => problem.message.clone(),
-    }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::KernelMatch;
-use crate::model::{Launch, Step, Work};
+use crate::model::{Dim3, Launch, SharedMode, Step, Work};
 use crate::render::units;
 
 /// What differs between two steps that stand for each other.
@@ -39,6 +39,8 @@ pub(crate) enum AttributeChange {
     Local(u32),
     Cooperative(bool),
     Programmatic(bool),
+    PreferredCluster(Option<Dim3>),
+    SharedMode(Option<SharedMode>),
 }
 
 impl AttributeChange {
@@ -48,6 +50,9 @@ impl AttributeChange {
             local.map(Self::Local),
             (old.cooperative != new.cooperative).then_some(Self::Cooperative(new.cooperative)),
             (old.programmatic != new.programmatic).then_some(Self::Programmatic(new.programmatic)),
+            (old.preferred_cluster != new.preferred_cluster)
+                .then_some(Self::PreferredCluster(new.preferred_cluster)),
+            (old.shared_mode != new.shared_mode).then_some(Self::SharedMode(new.shared_mode)),
         ];
         found.into_iter().flatten()
     }
@@ -59,6 +64,8 @@ impl From<AttributeChange> for &str {
             AttributeChange::Local(_) => "local",
             AttributeChange::Cooperative(_) => "cooperative",
             AttributeChange::Programmatic(_) => "programmatic",
+            AttributeChange::PreferredCluster(_) => "preferred_cluster",
+            AttributeChange::SharedMode(_) => "shared_mode",
         }
     }
 }
@@ -71,6 +78,16 @@ impl fmt::Display for AttributeChange {
             Self::Local(bytes) => write!(f, "{name} {} B", units::number(bytes.into())),
             Self::Cooperative(true) | Self::Programmatic(true) => f.write_str(name),
             Self::Cooperative(false) | Self::Programmatic(false) => write!(f, "not {name}"),
+            Self::PreferredCluster(cluster) => write!(
+                f,
+                "preferred cluster {}",
+                cluster.map_or("none".into(), units::dim3)
+            ),
+            Self::SharedMode(mode) => write!(
+                f,
+                "shared memory {}",
+                mode.map_or("as compiled", SharedMode::label)
+            ),
         }
     }
 }

@@ -155,6 +155,7 @@ impl<'t> Diff<'t> {
             found.chain((times > 1).then_some((lines, times)))
         });
         let (mut starts, is_mixed_unlike) = ([0, 0], phases::are_mixed_unlike(&self.phases()));
+        let is_sound = self.runs.iter().all(|runs| super::support::is_sound(runs));
         blocks.map(move |(lines, times)| {
             let parts = [0, 1].map(|side| {
                 let length = lines.iter().filter(|line| line[side].is_some()).count();
@@ -170,7 +171,7 @@ impl<'t> Diff<'t> {
             let line = |shapes: &Pair<Id<Shape>>| {
                 let [old, new] = [0, 1].map(|side| shapes[side].and_then(|_| steps[side].next()));
                 let both = old.as_ref().zip(new.as_ref());
-                let both = both.filter(|(old, _)| !old.step.work.is_sync());
+                let both = both.filter(|(old, _)| is_sound && !old.step.work.is_sync());
                 let time = both.and_then(|(old, new)| match is_mixed_unlike {
                     true => Judgement::of(old.step.time.as_slice(), new.step.time.as_slice()),
                     false => Judgement::of(&old.times, &new.times),

@@ -12,6 +12,7 @@ mod pairing;
 pub(crate) mod phases;
 pub(crate) mod ranks;
 pub(crate) mod runs;
+pub(crate) mod support;
 mod time;
 mod warnings;
 

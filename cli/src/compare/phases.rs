@@ -59,7 +59,8 @@ pub(super) fn pair(calls: [&[Call<'_>]; 2]) -> Vec<PhasePair> {
         if old.len() != new.len() {
             return None;
         }
-        Judgement::between([spans(&old[at], calls[0][0]), spans(&new[at], calls[1][0])])
+        let spans = [spans(&old[at], calls[0][0]), spans(&new[at], calls[1][0])];
+        super::support::of_spans(calls, Judgement::between(spans)?)
     };
     let pair = |at| PhasePair {
         old: pooled_old.next(),

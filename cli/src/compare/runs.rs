@@ -50,7 +50,7 @@ impl<'t> Pool<'t> {
         let outlines = Vec::from_iter(outlines);
         let mut votes: FxHashMap<u64, usize> = FxHashMap::default();
         (outlines.iter()).for_each(|&outline| *votes.entry(outline).or_default() += 1);
-        let preference = |&at: &usize| (is_faulty(runs[at].trace), Reverse(votes[&outlines[at]]));
+        let preference = |&at: &usize| (runs[at].trace.is_faulty(), Reverse(votes[&outlines[at]]));
         let shown = (0..runs.len()).min_by_key(preference);
         let shown = shown.expect("a side has a run");
 
@@ -69,7 +69,7 @@ impl<'t> Pool<'t> {
         let pool = Pool {
             traces: runs.iter().map(|run| run.trace).collect(),
             odd: labels(&|at| outlines[at] != outlines[shown]),
-            faulty: labels(&|at| is_faulty(runs[at].trace)),
+            faulty: labels(&|at| runs[at].trace.is_faulty()),
             calls: calls.collect(),
         };
         (runs.swap_remove(shown), pool)
@@ -94,10 +94,6 @@ pub(crate) fn counterparts<'t>(side: &Side<'t>, other: &Side<'t>) -> FxHashMap<u
     calls
         .filter_map(|(call, key)| Some((call.index(), **others.get(&key)?)))
         .collect()
-}
-
-fn is_faulty(trace: &Trace) -> bool {
-    !trace.is_complete() || trace.run.as_ref().is_some_and(|it| it.ending.is_failure())
 }
 
 fn keys(run: &Side<'_>, ids: &kernels::KernelIds) -> Vec<Key> {
@@ -154,6 +150,7 @@ pub(crate) fn times(runs: &[Call<'_>]) -> CallTimes {
     CallTimes {
         host: over_runs(|it| it.host),
         span: over_runs(|it| it.span),
+        uncovered: each.iter().map(|times| times.uncovered).max().unwrap_or(0),
         busy: over_runs(|it| it.busy),
         waits: over_runs(|it| it.waits),
         queries: over_runs(|it| it.queries),

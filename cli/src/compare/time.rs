@@ -125,6 +125,10 @@ impl Judgement {
     /// Of a call's span, given the call as each run of each side made it. For calls that go through
     /// the same phases, it is of the phase that changed most.
     pub(crate) fn of_spans(calls: [&[Call<'_>]; 2]) -> Option<Self> {
+        super::support::of_spans(calls, Self::of_timed_work(calls)?)
+    }
+
+    fn of_timed_work(calls: [&[Call<'_>]; 2]) -> Option<Self> {
         let spans = |runs: &[Call<'_>]| Spans {
             runs: runs.iter().filter_map(|it| it.span()).collect(),
             busy: runs::times(runs).busy,

@@ -40,6 +40,8 @@ pub(crate) enum CautionKind {
     Counters,
     RunsDiffer,
     FaultyRuns,
+    RefusedWork,
+    UntimedTransfers,
     #[serde(untagged)]
     Listed(WarningKind),
 }
@@ -67,6 +69,15 @@ pub(super) fn cautions(comparison: &Comparison<'_>, name: Name<'_>) -> Vec<Cauti
             that were recorded without it";
         add(CautionKind::Counters, message.to_owned());
     }
+    if compares_a_span(|call| call.lost_work()) {
+        let message =
+            "the driver refused some work of a call, whose times are therefore not judged";
+        add(CautionKind::RefusedWork, message.to_owned());
+    }
+    if compares_a_span(|call| call.times().span_is_lower_bound()) {
+        let message = "a span marked ≥ leaves out memsets or copies that have no time; record with --timing all";
+        add(CautionKind::UntimedTransfers, message.to_owned());
+    }
     for (side, pool) in comparison.pools.iter().enumerate() {
         let kinds = [
             (
@@ -77,7 +88,7 @@ pub(super) fn cautions(comparison: &Comparison<'_>, name: Name<'_>) -> Vec<Cauti
             (
                 CautionKind::FaultyRuns,
                 &pool.faulty,
-                "failed or could not be traced whole",
+                "failed or could not be traced whole, so times are not judged",
             ),
         ];
         for (kind, runs, what) in kinds.into_iter().filter(|it| !it.1.is_empty()) {

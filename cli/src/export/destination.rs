@@ -1,13 +1,13 @@
-//! Where an export goes. A file appears whole or not at all, and never in place of a precious one.
+//! Where an export goes. A file appears whole or not at all, and only in place of an earlier export.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Result, ensure};
 
 use crate::files::atomic::Draft;
-use crate::files::precious;
+use crate::files::kinds::{self, Kind};
 
 const BUFFER: usize = 1 << 18;
 
@@ -20,7 +20,7 @@ pub enum Destination {
 
 impl Destination {
     /// Opens `path`, or stdout for `-`, without yet changing what is there.
-    pub fn open(path: &Path, inputs: &[PathBuf]) -> Result<Self> {
+    pub fn open(path: &Path, kind: Kind) -> Result<Self> {
         if path == Path::new("-") {
             return Ok(Destination::Stdout);
         }
@@ -31,7 +31,7 @@ impl Destination {
         if !existing.is_file() {
             return Ok(Destination::Stream(File::options().write(true).open(path)?));
         }
-        precious::guard(path, inputs)?;
+        kinds::guard(path, kind)?;
         Ok(Destination::File(Draft::begin(path)?))
     }
 
@@ -64,13 +64,16 @@ mod tests {
     fn a_failed_write_leaves_the_old_file_and_nothing_else() {
         let directory = tempfile::tempdir().unwrap();
         let path = directory.path().join("out.csv");
-        fs::write(&path, "old").unwrap();
-        let written = Destination::open(&path, &[]).unwrap().write(|out| {
+        fs::write(&path, "trace,call,path,call_id,").unwrap();
+        let written = Destination::open(&path, Kind::Csv).unwrap().write(|out| {
             out.write_all(&vec![b'x'; 2 * BUFFER])?;
             Err(io::ErrorKind::StorageFull.into())
         });
         assert_eq!(written.unwrap_err().kind(), io::ErrorKind::StorageFull);
-        assert_eq!(fs::read_to_string(&path).unwrap(), "old");
+        assert_eq!(
+            fs::read_to_string(&path).unwrap(),
+            "trace,call,path,call_id,"
+        );
         assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 1);
     }
 }

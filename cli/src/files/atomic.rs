@@ -51,13 +51,14 @@ impl Draft {
         self.take_place()
     }
 
-    /// Finishes it, and keeps an earlier file that is not empty under this added extension.
+    /// Finishes it, and keeps the earlier file under this added extension.
     pub fn finish_keeping(self, extension: &str) -> io::Result<()> {
         self.file.sync_all()?;
-        if self.target.metadata().is_ok_and(|it| it.len() > 0) {
-            fs::rename(&self.target, self.target.with_added_extension(extension))?;
+        match fs::rename(&self.target, self.target.with_added_extension(extension)) {
+            // Another run has just done the same.
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+            _ => self.take_place(),
         }
-        self.take_place()
     }
 
     fn take_place(self) -> io::Result<()> {
@@ -100,7 +101,7 @@ fn builder() -> Builder<'static, 'static> {
 
 fn unnamed(directory: &Path) -> Option<File> {
     fs::metadata(OPEN_FILES).ok()?;
-    let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
+    let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
     let file = rustix::fs::open(directory, flags, Mode::from_raw_mode(MODE));
     file.ok().map(File::from)
 }

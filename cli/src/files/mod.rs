@@ -2,7 +2,7 @@
 
 pub(crate) mod atomic;
 pub mod count;
-pub(crate) mod precious;
+pub(crate) mod kinds;
 pub(crate) mod stored;
 
 use std::path::{self, Path, PathBuf};

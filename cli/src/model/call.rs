@@ -104,6 +104,28 @@ impl<'t> Call<'t> {
         self.origins().any(|origin| origin.inferred)
     }
 
+    /// Whether the driver refused some of its work, so that its times are of less than was meant.
+    pub fn lost_work(self) -> bool {
+        let (trace, own) = (self.trace, self.origin());
+        let mut refusals = trace
+            .failed_calls
+            .iter()
+            .filter(|failed| failed.failure.lost_work());
+        refusals.any(
+            |failed| match failed.failure.call.map(|origin| &trace.origins[origin]) {
+                Some(origin) => (origin.name, origin.path) == (own.name, own.path),
+                // Work that never ran has no place among unmarked calls, so it may be missing from any.
+                None => {
+                    matches!(own.found_by, FoundBy::Sync | FoundBy::Graph)
+                        && self
+                            .cohorts()
+                            .iter()
+                            .any(|cohort| cohort.began.process == failed.process)
+                }
+            },
+        )
+    }
+
     /// The distinct places that it was called from, the first instance's first.
     pub fn sources(self) -> Vec<&'t Source> {
         let sources = distinct(self.origins().filter_map(|origin| origin.source));

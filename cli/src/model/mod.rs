@@ -56,7 +56,7 @@ pub use table::{Id, Table};
 pub use totals::{KernelSummary, RangeTotals, Totals};
 pub(crate) use whole::Whole;
 pub(crate) use work::Code;
-pub use work::{Cause, Dim3, Direction, Fit, Kernel, Launch, Shape, Work};
+pub use work::{Cause, Dim3, Direction, Fit, Kernel, Launch, Shape, SharedMode, Work};
 
 /// A name from the traced program. It may hold anything, so views escape it.
 pub type Text = Rc<str>;
@@ -135,6 +135,25 @@ impl Trace {
     /// Whether the counts are known to be exact.
     pub fn is_complete(&self) -> bool {
         self.problems.iter().all(|problem| !problem.affects_counts)
+    }
+
+    /// Whether the program failed, or its counts are not exact.
+    pub fn is_faulty(&self) -> bool {
+        let has_failed = |problem: &Problem| {
+            matches!(
+                problem.kind,
+                ProblemKind::DeviceFault | ProblemKind::Crashed
+            )
+        };
+        let ending = match &self.run {
+            Some(run) => run.ending.is_failure(),
+            None => self
+                .processes
+                .values()
+                .iter()
+                .any(|process| process.ending.is_failure()),
+        };
+        ending || !self.is_complete() || self.problems.iter().any(has_failed)
     }
 
     pub fn is_process_complete(&self, process: Id<Process>) -> bool {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Id, Origin, Process};
+use super::{Id, Origin, Process, Trace};
 use crate::names::KernelName;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -27,6 +27,10 @@ pub enum ProblemKind {
     JournalStopped,
     Damaged,
     StillRunning,
+    /// A process of the run used the GPU, and is not in the trace.
+    UntracedProcess,
+    /// A process below the program died of a signal.
+    Crashed,
     TracerFailed,
     CuptiConflict,
     /// Another tool's variable was replaced.
@@ -46,6 +50,17 @@ pub struct Problem {
     pub call: Option<String>,
     /// How often it happened.
     pub count: u64,
+}
+
+impl Problem {
+    /// The message, led by its process where the trace has several.
+    pub fn located(&self, trace: &Trace) -> String {
+        let needs_process = trace.processes.len() > 1 || self.kind == ProblemKind::Crashed;
+        match self.process.filter(|_| needs_process) {
+            Some(process) => format!("{}: {}", trace.processes[process].label(), self.message),
+            None => self.message.clone(),
+        }
+    }
 }
 
 /// A driver call that failed in one way, however often.
@@ -68,4 +83,13 @@ pub(crate) struct Failure {
     pub result: u32,
     /// The kernel that was to be launched.
     pub kernel: Option<KernelName>,
+}
+
+impl Failure {
+    /// Whether the driver refused work for the GPU, which then never ran.
+    pub fn lost_work(&self) -> bool {
+        let submits = ["cuLaunch", "cuGraphLaunch", "cuMemset", "cuMemcpy"];
+        self.kind == ProblemKind::Refused
+            && submits.iter().any(|start| self.function.starts_with(start))
+    }
 }

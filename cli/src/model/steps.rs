@@ -81,6 +81,8 @@ pub struct Block<'t> {
 pub struct CallTimes {
     pub host: Option<Stats>,
     pub span: Option<Stats>,
+    /// The most that the untimed memsets and copies outside the span may add to it.
+    pub uncovered: u64,
     pub busy: Option<Stats>,
     /// Absent if the call has no host wait.
     pub waits: Option<Stats>,
@@ -89,6 +91,11 @@ pub struct CallTimes {
 }
 
 impl CallTimes {
+    /// Whether untimed work may add more than 10 µs and 5 % to the span.
+    pub fn span_is_lower_bound(&self) -> bool {
+        (self.span).is_some_and(|span| self.uncovered > (span.median / 20).max(10_000))
+    }
+
     /// Absent for a host wait, whose time is not the GPU's.
     pub fn share_of_step(&self, step: &Step<'_>) -> Option<f64> {
         self.share_of_span(step.time.filter(|_| !step.work.is_sync()))
@@ -106,6 +113,9 @@ impl<'t> Call<'t> {
         CallTimes {
             host: self.stats(|measures| &measures.host),
             span: self.span(),
+            uncovered: self
+                .stats(|measures| &measures.uncovered)
+                .map_or(0, |stats| stats.median),
             busy: self.stats(|measures| &measures.busy),
             waits: self.stats(|measures| &measures.waits),
             queries: self.stats(|measures| &measures.queries),

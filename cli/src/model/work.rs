@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 pub use launchtrace_format::Dim3;
+use launchtrace_format::is_large_transfer;
 
 use super::{Gpu, Id, Trace};
 use crate::model::occupancy::{self, Demand, Limit};
@@ -47,6 +48,30 @@ pub struct Launch {
     pub max_active_clusters: Option<u32>,
     pub cooperative: bool,
     pub programmatic: bool,
+    /// The larger cluster that the GPU may use where it has room.
+    pub preferred_cluster: Option<Dim3>,
+    pub shared_mode: Option<SharedMode>,
+}
+
+/// How much shared memory a launch may ask for, where it overrides its kernel's own limit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SharedMode {
+    Portable,
+    NonPortable,
+    AllowOversized,
+    PreferOversized,
+}
+
+impl SharedMode {
+    pub fn label(self) -> &'static str {
+        match self {
+            SharedMode::Portable => "portable",
+            SharedMode::NonPortable => "non-portable",
+            SharedMode::AllowOversized => "may be oversized",
+            SharedMode::PreferOversized => "preferably oversized",
+        }
+    }
 }
 
 /// How a launch fits its GPU, in theory.
@@ -85,8 +110,11 @@ impl Launch {
         (sms > 0).then(|| self.blocks() as f64 / f64::from(sms))
     }
 
-    /// Absent on an unknown architecture, and for clusters.
+    /// Absent on an unknown architecture, for clusters, and where shared memory may be oversized.
     pub fn fit(&self, trace: &Trace) -> Option<Fit> {
+        if let Some(SharedMode::AllowOversized | SharedMode::PreferOversized) = self.shared_mode {
+            return None;
+        }
         let gpu = &trace.gpus[self.gpu?].limits;
         let demand = Demand {
             threads: self.threads().try_into().ok()?,
@@ -216,6 +244,21 @@ impl Work {
         } else {
             None
         }
+    }
+
+    fn is_within_gpu(&self) -> bool {
+        !matches!(self, Work::Copy { direction, .. } if *direction != Direction::DeviceToDevice)
+    }
+
+    /// Whether this is a memset or a copy that is timed by default.
+    pub fn is_large_transfer(&self) -> bool {
+        (self.bytes()).is_some_and(|bytes| is_large_transfer(bytes, self.is_within_gpu()))
+    }
+
+    /// The nanoseconds that a memset or a copy may take on a slow GPU or bus.
+    pub fn longest_transfer_time(&self) -> Option<u64> {
+        let bytes_per_nanosecond = if self.is_within_gpu() { 200 } else { 4 };
+        Some(2000 + self.bytes()? / bytes_per_nanosecond)
     }
 
     pub fn is_sync(&self) -> bool {

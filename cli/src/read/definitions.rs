@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use launchtrace_format::source::Reader;
 use launchtrace_format::{
-    self as format, Attributes, KernelDetails, Lane, Record, Stream, TroubleKind,
+    self as format, Attributes, CUPTI_BODY_KERNELS, KernelDetails, Lane, Record, Stream,
+    TroubleKind,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -18,8 +19,8 @@ use super::log::Log;
 use super::tables::{Tables, text};
 use crate::model::occupancy;
 use crate::model::{
-    Code, Direction, Ending, Gpu, Id, Kernel, Launch, Mode, Module, Name, ProblemKind, Process,
-    Run, Site, Span, Text, Watch, Work,
+    Code, Dim3, Direction, Ending, Gpu, Id, Kernel, Launch, Mode, Module, Name, ProblemKind,
+    Process, Run, SharedMode, Site, Span, Text, Watch, Work,
 };
 
 pub struct Definitions {
@@ -39,6 +40,8 @@ pub struct Definitions {
     pub cuda_version: u32,
     /// Whether the tracer itself kept watch on the kernels of conditional bodies.
     pub has_body_limit: bool,
+    /// Whether CUPTI is known to have got the memory for their records.
+    pub has_body_buffer: bool,
     pub is_sampled: bool,
     /// By device, the metrics that the user named and counters read.
     pub metrics: FxHashMap<u32, Vec<Name>>,
@@ -67,6 +70,27 @@ struct DefinedKernel {
     details: KernelDetails,
     /// Most launches of a kernel are like the one before, so that one's work is kept at hand.
     last: Cell<Option<KnownLaunch>>,
+}
+
+impl DefinedKernel {
+    /// A kernel that was compiled for one block runs with it, whatever its launch says.
+    fn as_run(&self, mut launch: format::Launch) -> format::Launch {
+        launch.block = self.details.block.unwrap_or(launch.block);
+        let compiled = self.attributes.map(|attributes| attributes.cluster);
+        if let Some(cluster) = launch
+            .cluster
+            .or(compiled)
+            .filter(|_| self.details.counts_clusters)
+        {
+            launch.grid = in_blocks(launch.grid, cluster);
+        }
+        launch
+    }
+}
+
+/// A grid that is given in clusters, in blocks.
+pub fn in_blocks(grid: Dim3, cluster: Dim3) -> Dim3 {
+    [0, 1, 2].map(|side| grid[side].saturating_mul(cluster[side].max(1)))
 }
 
 #[derive(Clone, Copy)]
@@ -185,7 +209,12 @@ impl Definitions {
             ..it
         };
         let share = gpu.map(|gpu| builder.tables.share_of(gpu, kernel.details.sms));
-        let work = model_launch(launch, kernel.id, kernel.attributes.map(preferring), share);
+        let work = model_launch(
+            kernel.as_run(launch),
+            kernel.id,
+            kernel.attributes.map(preferring),
+            share,
+        );
         let work = builder.tables.works.id(work);
         kernel.last.set(Some(KnownLaunch { launch, gpu, work }));
         work
@@ -218,6 +247,14 @@ fn model_launch(
         max_active_clusters: None,
         cooperative: launch.cooperative,
         programmatic: launch.programmatic,
+        preferred_cluster: launch.preferred_cluster,
+        shared_mode: match launch.shared_mode {
+            format::SharedMode::Default => None,
+            format::SharedMode::Portable => Some(SharedMode::Portable),
+            format::SharedMode::NonPortable => Some(SharedMode::NonPortable),
+            format::SharedMode::AllowOversized => Some(SharedMode::AllowOversized),
+            format::SharedMode::PreferOversized => Some(SharedMode::PreferOversized),
+        },
     })
 }
 
@@ -303,6 +340,7 @@ pub fn read(
         cupti_version: 0,
         cuda_version: 0,
         has_body_limit: false,
+        has_body_buffer: false,
         is_sampled: false,
         metrics: FxHashMap::default(),
         flushed_at: None,
@@ -368,6 +406,13 @@ pub fn read(
         let message = "a journal ends before it names its process";
         log.problem(ProblemKind::Damaged, true, message.to_owned());
     }
+    if let Some(signal) = found.process.ending.signal() {
+        log.problem(
+            ProblemKind::Crashed,
+            false,
+            format!("crashed, killed by {}", signal_name(signal)),
+        );
+    }
     for (kind, message) in troubles {
         log.trouble(kind, message);
     }
@@ -375,6 +420,11 @@ pub fn read(
         log.unknown_record(kind);
     }
     found
+}
+
+fn signal_name(signal: u8) -> String {
+    let name = signal_hook::low_level::signal_name(signal.into());
+    name.map_or_else(|| format!("signal {signal}"), str::to_owned)
 }
 
 fn path(bytes: &[u8]) -> PathBuf {
@@ -466,7 +516,14 @@ impl Definitions {
                 self.metrics
                     .insert(device, names.iter().map(|name| text(name).into()).collect());
             }
-            Record::BodyLimit { .. } => self.has_body_limit = true,
+            Record::BodyLimit { kernels, buffer } => {
+                self.has_body_limit = true;
+                // Release 0.1 gave a limit above CUPTI's own only where memory was plentiful.
+                self.has_body_buffer |= buffer > 0 || kernels > CUPTI_BODY_KERNELS;
+            }
+            Record::Crashed { signal } if self.process.ending == Ending::Unknown => {
+                self.process.ending = Ending::Signalled(signal as u8);
+            }
             Record::Name { id, text: name } => drop(self.names.insert(id, text(name).into())),
             Record::Module(module) => {
                 self.frames

@@ -127,9 +127,11 @@ impl<'a> Host<'a> {
                     gpu: None,
                 };
                 self.join.direct(builder.tables, &mut op, stamp.correlation);
-                if watch != Watch::Timed {
+                // Sampling passes over kernels alone.
+                let is_kernel = matches!(recorded, format::Work::Kernel(_));
+                if watch.disturbs() || (is_kernel && watch == Watch::Skipped) {
                     op.gpu = None;
-                    builder.log.skipped += u64::from(matches!(recorded, format::Work::Kernel(_)));
+                    builder.log.skipped += u64::from(is_kernel);
                 }
                 let placed = self.grouper.submit(builder, caller(stack), stream, &op);
                 if let format::Work::Copy { blocking, .. } = recorded {

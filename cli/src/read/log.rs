@@ -169,6 +169,7 @@ impl Log {
             TroubleKind::JournalStopped => (ProblemKind::JournalStopped, true),
             TroubleKind::Damaged => (ProblemKind::Damaged, true),
             TroubleKind::StillRunning => (ProblemKind::StillRunning, true),
+            TroubleKind::Untraced => (ProblemKind::UntracedProcess, true),
             TroubleKind::BodyLimit => (ProblemKind::ConditionalUnknown, true),
             TroubleKind::Environment => (ProblemKind::Environment, false),
             TroubleKind::RecordsDropped => (ProblemKind::Untimed, false),

@@ -40,7 +40,11 @@ struct Function {
 /// Adds the locations to each process that has stacks and lacks them.
 pub fn resolve(source: &mut Source) -> io::Result<()> {
     let mut binaries = BTreeMap::new();
-    for part in source.processes.iter_mut().filter(|part| part.is_journal()) {
+    for part in source
+        .processes
+        .iter_mut()
+        .filter(|part| part.journal().is_some())
+    {
         for (module, (described, addresses)) in wanted(part)? {
             let key = (
                 described.path.clone(),

@@ -66,6 +66,9 @@ impl Watcher {
                 "it did not finish in time: it runs for long, or waits for the host or another kernel"
             }
             Unmeasured::OtherThread => "another thread stayed in a driver call",
+            Unmeasured::GreenContext => {
+                "it may run in a green context, which the profiler cannot measure"
+            }
             Unmeasured::Capture => "a stream was being captured",
         };
         let message = format!("a launch has no counters, because {why}");

@@ -1,11 +1,13 @@
 //! The variables that attach the tracer to a program and all that it starts.
 
 use std::env;
-use std::ffi::OsString;
+use std::ffi::{CString, OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use launchtrace_follow::Loader;
 use launchtrace_format::{MAX_TEXT, Timing, settings};
 
 use super::{Extras, library};
@@ -102,6 +104,22 @@ impl Attachment {
             .retain(|(name, _)| more.iter().all(|(other, _)| other != name));
         self.variables.extend(more);
         self
+    }
+
+    /// The value of `LD_PRELOAD` that follows `program` and its children, if it can take one.
+    pub fn preload_for(&self, program: &Path) -> Option<OsString> {
+        let library = self
+            .library
+            .with_file_name(launchtrace_follow::LIBRARY)
+            .into_os_string();
+        let [c_library, c_program] =
+            [&library, program.as_os_str()].map(|path| CString::new(path.as_bytes()).ok());
+        // The loader splits the variable at these, and has no way to quote them.
+        let can_be_listed = !library.as_bytes().iter().any(|byte| b": ".contains(byte));
+        (can_be_listed && Loader::standard()?.can_preload(&c_library?, &c_program?)).then(|| {
+            Vec::from_iter(env::var_os("LD_PRELOAD").into_iter().chain([library]))
+                .join(OsStr::new(":"))
+        })
     }
 
     /// `journals` must be absolute, since programs change their directory.

@@ -38,7 +38,7 @@ pub(crate) struct Extras {
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = one_line)]
     counters_metric: Vec<String>,
 
-    /// The most kernels to count in conditional graph nodes. A program that has such nodes pays 48 bytes of GPU memory for each [default: 5500000]
+    /// The most kernels to count in conditional graph nodes. A program that has such nodes pays 48 bytes of GPU memory for each [default: 5500000, or what fits in 1 % of the free memory]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=settings::MAX_BODY_KERNELS))]
     body_kernels: Option<u64>,
 }

@@ -2,18 +2,22 @@
 
 mod attach;
 mod child;
+mod descendants;
 pub mod doctor;
 mod extras;
 mod library;
 mod output;
 mod preflight;
 mod suspects;
+mod watcher;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use anyhow::anyhow;
+use anyhow::{Context, anyhow};
+use launchtrace_format::source::Source;
 use launchtrace_format::{MAX_TEXT, Record, Run, TroubleKind, clip, packed};
 
 pub use attach::{Attachment, TracerArgs};
@@ -22,9 +26,10 @@ pub use output::pack;
 pub use preflight::NO_DRIVER;
 pub(crate) use suspects::suspects;
 
-use crate::model::{Ending, Trace};
+use crate::model::{Ending, ProblemKind, Trace};
 use crate::render::streams::say;
 use output::Output;
+use watcher::Watcher;
 
 /// The exit status when a program could not be traced.
 pub const CANNOT_TRACE: u8 = 125;
@@ -60,37 +65,54 @@ pub fn default_output(program: &OsStr) -> PathBuf {
 
 /// Whether processes started CUDA, and the tracer got to work in none of them.
 pub fn could_not_trace(trace: &Trace) -> bool {
-    !trace.is_complete()
-        && !trace
-            .processes
-            .values()
-            .iter()
-            .any(|process| process.traced)
+    let mut losses = trace
+        .problems
+        .iter()
+        .filter(|problem| problem.affects_counts);
+    let mut processes = trace.processes.values().iter();
+    losses.any(|problem| problem.kind != ProblemKind::StillRunning)
+        && !processes.any(|process| process.traced)
 }
 
-/// Runs `command` to its end, and leaves its packed trace at `output`.
-pub fn record(args: &TracerArgs, command: &[OsString], output: &Path) -> Result<Ending, Failure> {
-    record_with(&Extras::default(), args, command, output, |_| ())
+/// What one run recorded, whatever has become of its file since.
+pub struct Recording {
+    pub ending: Ending,
+    pub source: Source,
+    /// Whether it was stored. One without any GPU work does not replace a trace that has some.
+    pub is_stored: bool,
 }
 
-/// As [`record`], and tells `ended` how the program ended before anything else can fail.
-pub(crate) fn record_with(
+/// Runs `command` to its end, and leaves its packed trace at `output`. `ended` is told how the
+/// program ended before anything else can fail.
+pub(crate) fn record(
     extras: &Extras,
     args: &TracerArgs,
     command: &[OsString],
     output: &Path,
     ended: impl FnOnce(Ending),
-) -> Result<Ending, Failure> {
+) -> Result<Recording, Failure> {
     let program = preflight::find_program(&command[0])?;
     let warning = preflight::check_cuda(&program, args)?;
-    let output = Output::prepare(output)?;
+    let (shown, output) = (output.display(), Output::prepare(output)?);
     let attachment = Attachment::new(args, output.journals())?.with(extras);
     warning.iter().chain(&attachment.replaced).for_each(say);
 
-    let ending = child::run(command, &attachment.variables)?;
+    let mut watcher = Watcher::new().context("cannot watch the program's processes")?;
+    let mut child = Command::new(&command[0]);
+    child
+        .args(&command[1..])
+        .envs(attachment.variables.iter().cloned())
+        .envs([watcher.variable()])
+        .envs(
+            attachment
+                .preload_for(&program)
+                .map(|value| ("LD_PRELOAD", value)),
+        );
+    let ending = child::run(child, &mut watcher)?;
     ended(ending);
     let open = |journals: &Path| {
         let mut source = crate::read::source(journals)?;
+        watcher.finish(&mut source, journals)?;
         let run = Run {
             command: command
                 .iter()
@@ -112,11 +134,21 @@ pub(crate) fn record_with(
             .for_each(|note| source.run.note_trouble(TroubleKind::Environment, note));
         Ok(source)
     };
-    output
-        .finish(open)
-        .map_err(|error| match ending.failing_status() {
-            Some(status) => anyhow!("{error:#} (the program ended with status {status})"),
-            None => error,
-        })?;
-    Ok(ending)
+    let (source, is_stored) =
+        output
+            .finish(open)
+            .map_err(|error| match ending.failing_status() {
+                Some(status) => anyhow!("{error:#} (the program ended with status {status})"),
+                None => error,
+            })?;
+    if !is_stored {
+        say(format_args!(
+            "the run gave the GPU no work, so {shown} still holds an earlier run"
+        ));
+    }
+    Ok(Recording {
+        ending,
+        source,
+        is_stored,
+    })
 }

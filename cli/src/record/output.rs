@@ -1,15 +1,16 @@
 //! The trace file and, beside it while the program runs, the directory of journals.
 
 use std::fs::{self, File};
-use std::io::{BufWriter, Read};
+use std::io::{self, BufWriter};
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use launchtrace_format::packed;
-use launchtrace_format::source::Source;
+use launchtrace_format::source::{Part, Reader, Source};
+use launchtrace_format::{Lane, Record};
 use tempfile::TempDir;
 
 use crate::files::atomic::Draft;
+use crate::files::kinds::{self, Kind};
 use crate::read::DIRECTORY_MARKER;
 use crate::render::progress::Progress;
 
@@ -18,13 +19,36 @@ pub struct Output {
     journals: TempDir,
 }
 
-/// An empty file is what `mktemp` leaves.
-fn is_replaceable(path: &Path) -> std::io::Result<bool> {
-    let mut start = Vec::new();
-    File::open(path)?
-        .take(packed::MAGIC.len() as u64)
-        .read_to_end(&mut start)?;
-    Ok(packed::MAGIC.starts_with(&start))
+/// The extension that is added to the name of an earlier trace.
+const EARLIER: &str = "old";
+
+/// Whether any process gave the GPU work. A part that cannot be read may hold some.
+fn has_work(source: &Source) -> bool {
+    let has_work = |part: &Part| {
+        let Ok(reader) = Reader::new(part, &|| ()) else {
+            return true;
+        };
+        part.lanes()
+            .filter(|&lane| lane >= Lane::FIRST_HOST)
+            .any(|lane| {
+                let mut cursor = reader.lane(lane);
+                while cursor.has_next() {
+                    if let Some((_, Record::Submit { .. } | Record::GraphLaunched { .. })) =
+                        cursor.take()
+                    {
+                        return true;
+                    }
+                }
+                false
+            })
+    };
+    source.processes.iter().any(has_work)
+}
+
+/// Makes a directory a trace, even while it has no journals.
+fn mark(journals: &Path) -> io::Result<()> {
+    fs::create_dir_all(journals)?;
+    File::create(journals.join(DIRECTORY_MARKER)).map(drop)
 }
 
 impl Output {
@@ -32,10 +56,13 @@ impl Output {
     pub fn prepare(file: &Path) -> Result<Self> {
         let prepare = || {
             let file = path::absolute(file)?;
-            if file.exists() {
-                ensure!(file.is_file(), "it is not a regular file");
-                ensure!(is_replaceable(&file)?, "it exists and is not a trace");
-            }
+            ensure!(
+                file.metadata().map_or(true, |found| found.is_file()),
+                "it is not a regular file"
+            );
+            kinds::guard(&file, Kind::Trace)?;
+            let earlier = file.with_added_extension(EARLIER);
+            kinds::guard(&earlier, Kind::Trace).with_context(|| earlier.display().to_string())?;
             let (directory, name) = file
                 .parent()
                 .zip(file.file_name())
@@ -49,8 +76,8 @@ impl Output {
             let journals = tempfile::Builder::new()
                 .prefix(&prefix)
                 .tempdir_in(directory)
-                .map_err(|error| std::io::Error::from(error.kind()))?;
-            File::create(journals.path().join(DIRECTORY_MARKER))?;
+                .map_err(|error| io::Error::from(error.kind()))?;
+            mark(journals.path())?;
             Ok(Output { file, journals })
         };
         prepare().with_context(|| {
@@ -65,14 +92,16 @@ impl Output {
         self.journals.path()
     }
 
-    /// Packs what `open` makes of the journals. They are removed only if that succeeds.
-    pub fn finish(self, open: impl FnOnce(&Path) -> Result<Source>) -> Result<()> {
+    /// Packs what `open` makes of the journals, which are removed only if that succeeds. Gives the
+    /// packed trace, and whether it was stored.
+    pub fn finish(self, open: impl FnOnce(&Path) -> Result<Source>) -> Result<(Source, bool)> {
         let Output { file, journals } = self;
         // From here not even a panic removes them.
         let kept = journals.keep();
-        open(&kept)
-            .and_then(|source| write(&source, &file))
-            .map(|()| drop(fs::remove_dir_all(&kept)))
+        // The program may have cleaned the directory away.
+        (mark(&kept).map_err(anyhow::Error::from))
+            .and_then(|()| write(&open(&kept)?, &file))
+            .inspect(|_| drop(fs::remove_dir_all(&kept)))
             .with_context(|| {
                 format!(
                     "cannot write {}; the journals are kept, and `launchtrace show {}` reads them",
@@ -86,12 +115,28 @@ impl Output {
 /// Writes a trace as one packed file.
 pub fn pack(source: &Source, file: &Path) -> Result<()> {
     let output = Output::prepare(file)?;
-    write(source, &output.file).with_context(|| format!("cannot write {}", file.display()))
+    let cannot_write = || format!("cannot write {}", file.display());
+    let (_, is_stored) = write(source, &output.file).with_context(cannot_write)?;
+    ensure!(
+        is_stored,
+        "the journals hold no GPU work, so {} is left as it is",
+        file.display()
+    );
+    Ok(())
 }
 
-fn write(source: &Source, file: &Path) -> Result<()> {
+fn write(source: &Source, file: &Path) -> Result<(Source, bool)> {
     let progress = Progress::new("packing", source.chunks());
     let mut draft = Draft::begin(file)?;
     source.pack(BufWriter::new(draft.file()), &|| progress.tick())?;
-    Ok(draft.finish_keeping("old")?)
+    let packed = Source::of_packed(draft.file().try_clone()?)?;
+    // An earlier trace that cannot be opened may be of a newer release.
+    let is_worth_keeping = file.metadata().is_ok_and(|earlier| earlier.len() > 0)
+        && Source::open(file).map_or(true, |earlier| has_work(&earlier));
+    match (is_worth_keeping, has_work(source)) {
+        (true, false) => return Ok((packed, false)),
+        (true, true) => draft.finish_keeping(EARLIER)?,
+        (false, _) => draft.finish()?,
+    }
+    Ok((packed, true))
 }

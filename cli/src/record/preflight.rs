@@ -13,7 +13,7 @@ use object::{Object, ObjectSection, ReadCache};
 use rustix::fs::Access;
 
 use super::{Failure, TracerArgs};
-use crate::files::precious::Kind;
+use crate::files::kinds::Kind;
 
 pub const NO_DRIVER: &str =
     "found no NVIDIA driver (libcuda.so.1): install it, or add its directory to LD_LIBRARY_PATH";
@@ -38,7 +38,7 @@ pub fn find_program(name: &OsStr) -> Result<PathBuf, Failure> {
     });
     let shown = name.display().to_string();
     let given = Kind::of(Path::new(name)).filter(|_| is_path || candidates.is_empty());
-    if given == Some(Kind::Trace) {
+    if matches!(given, Some(Kind::Trace | Kind::Journal)) {
         let why = "it is a trace, not a program; give it to `show` or `check` with no -- before it";
         return Err(Failure::NotExecutable(shown, why.into()));
     }

@@ -41,7 +41,7 @@ pub(crate) fn suspects(trace: &Trace) -> Vec<String> {
     {
         suspects.push(
             "the likely cause of the GPU's fault is CUPTI's buffer for conditional bodies, which \
-             launches that were already queued overran. Raise --body-kernels, or use CUPTI 13.5 or \
+             launches that were already queued overran. Raise --body-kernels, or use CUPTI 13.1 or later, or \
              --timing none"
                 .to_owned(),
         );

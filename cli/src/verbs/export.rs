@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 
 use crate::export::{Destination, Exporter, Format, Parquet, Subject};
+use crate::files::kinds::Kind;
 use crate::model::Request;
 use crate::options::GroupingArgs;
 use crate::render;
@@ -64,6 +65,15 @@ impl Output {
         })
     }
 
+    fn kind(self) -> Kind {
+        match self {
+            Output::Html => Kind::Page,
+            Output::Perfetto => Kind::Timeline,
+            Output::Csv => Kind::Csv,
+            Output::Parquet => Kind::Parquet,
+        }
+    }
+
     fn exporter(self) -> &'static dyn Exporter {
         match self {
             Output::Html => Format::Html.exporter(),
@@ -81,7 +91,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         format!("cannot tell the format from the name {output}; add --format html, perfetto, csv or parquet")
     })?;
     let cannot_write = || format!("cannot write {output}");
-    let destination = Destination::open(&args.output, &args.traces).with_context(cannot_write)?;
+    let destination = Destination::open(&args.output, format.kind()).with_context(cannot_write)?;
     if let Destination::File(draft) = &destination
         && let Some(name) = draft.name()
     {

@@ -21,6 +21,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use clap::{Args, Command, CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use launchtrace_format::source::Source;
+
 use crate::model::{Request, Trace};
 use crate::read;
 use crate::render::progress::Progress;
@@ -89,6 +91,7 @@ fn command() -> Command {
 
 /// Does what a command line says. Bad usage ends the process.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> Result<ExitCode> {
+    crate::signals::survive_file_size_limit()?;
     let matches = command().get_matches_from(with_verb(arguments));
     match matches.subcommand_matches("sweep") {
         Some(matches) => sweep::run(sweep::Args::from_arg_matches(matches)?),
@@ -131,10 +134,12 @@ impl Verb {
 
 /// Reads a trace's summary, with a progress bar if that takes long.
 fn summarise(path: &Path, request: Request) -> Result<Trace> {
-    let source = read::source(path)?;
+    summarise_source(read::source(path)?, request).with_context(|| read::cannot_read(path))
+}
+
+fn summarise_source(source: Source, request: Request) -> Result<Trace> {
     let progress = Progress::new("reading", source.chunks());
     read::summary(Arc::new(source), request, &|| progress.tick())
-        .with_context(|| read::cannot_read(path))
 }
 
 fn summarise_all(paths: &[PathBuf], request: &Request) -> Result<Vec<Trace>> {

@@ -64,7 +64,7 @@ fn trace_and_report(args: &Args, on_trouble: &Cell<u8>) -> Option<u8> {
         .clone()
         .unwrap_or_else(|| record::default_output(&args.command[0]));
     let mut has_run = false;
-    let recorded = record::record_with(
+    let recorded = record::record(
         &args.extras,
         &args.tracer,
         &args.command,
@@ -82,18 +82,22 @@ fn trace_and_report(args: &Args, on_trouble: &Cell<u8>) -> Option<u8> {
             }
         },
     );
-    let status = match recorded {
-        Ok(ending) => ending.status()?,
+    let recording = match recorded {
+        Ok(recording) => recording,
         Err(failure) => {
             say(&failure);
             return (!has_run).then(|| failure.status());
         }
     };
-    let trace = super::summarise(&output, args.grouping.request(&args.selection.options()));
+    let (status, is_stored) = (recording.ending.status()?, recording.is_stored);
+    let trace = super::summarise_source(
+        recording.source,
+        args.grouping.request(&args.selection.options()),
+    );
     let trace = trace
         .inspect_err(|error| say(format_args!("{error:#}")))
         .ok()?;
-    report(args, &trace, &output);
+    report(args, &trace, &output, is_stored);
     super::say_unmatched(&args.selection, [&trace]);
     if status != 0 {
         record::suspects(&trace).iter().for_each(say);
@@ -101,7 +105,7 @@ fn trace_and_report(args: &Args, on_trouble: &Cell<u8>) -> Option<u8> {
     (!record::could_not_trace(&trace)).then_some(status)
 }
 
-fn report(args: &Args, trace: &Trace, output: &Path) {
+fn report(args: &Args, trace: &Trace, output: &Path, is_stored: bool) {
     let layout = Layout {
         format: Format::Text,
         width: render::width_of(std::io::stderr()),
@@ -110,7 +114,7 @@ fn report(args: &Args, trace: &Trace, output: &Path) {
         file: output,
     };
     print_aside(|out| {
-        if args.quiet {
+        if args.quiet || !is_stored {
             return crate::views::problems::write(out, trace, layout.format, layout.width);
         }
         writeln!(out)?;

@@ -152,7 +152,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let file = directory.path.join(PAGE);
-    let written = Destination::open(&file, &[]).and_then(|it| Ok(it.write(page)?));
+    let written = Destination::open(&file, crate::files::kinds::Kind::Page)
+        .and_then(|it| Ok(it.write(page)?));
     written.with_context(|| format!("cannot write {}", file.display()))?;
     super::say(format_args!(
         "the report with its plots is {}",

@@ -11,16 +11,12 @@ const SHOWN: usize = 12;
 
 /// The message, with how often it happened and, where there are several, in which process.
 pub fn describe(trace: &Trace, problem: &Problem) -> String {
-    let process = problem.process.filter(|_| trace.processes.len() > 1);
-    let process = process.map_or(String::new(), |process| {
-        format!("{}: ", trace.processes[process].label())
-    });
     let times = if problem.count > 1 {
         format!(" ({})", units::times(problem.count))
     } else {
         String::new()
     };
-    format!("{process}{}{times}", problem.message)
+    format!("{}{times}", problem.located(trace))
 }
 
 /// What a problem's line starts with, and its style.

@@ -35,6 +35,16 @@ pub fn median(stats: Option<Stats>) -> String {
     stats.map_or(String::new(), |stats| units::duration(stats.median))
 }
 
+/// The median span, as `≥ 12.0 µs` if it leaves out much.
+pub fn span(times: &crate::model::CallTimes) -> Option<String> {
+    let bound = if times.span_is_lower_bound() {
+        "≥ "
+    } else {
+        ""
+    };
+    Some(format!("{bound}{}", units::duration(times.span?.median)))
+}
+
 /// `412`, or `63–412` where instances differ.
 pub fn bounds<T: Copy + PartialEq>(
     bounds: Option<Bounds<T>>,

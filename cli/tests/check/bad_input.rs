@@ -14,18 +14,22 @@ fn no_output_replaces_a_program_a_trace_a_snapshot_or_rules() {
         ("program", fs::read("/bin/true").unwrap(), "a program"),
         ("script", b"#!/bin/sh\n".into(), "a program"),
         ("other.ltrace", fs::read(&trace).unwrap(), "a trace"),
-        ("other.snap", desk.update(&trace, &[]).into(), "a snapshot"),
+        ("other.snap", desk.update(&trace, &[]).into(), "not a"),
+        ("sort.cu", b"int main() {}\n".into(), "not a"),
         (
-            "other.toml",
-            format!("# ours\n{ANY_CALL}").into(),
-            "a rules file",
+            "ctest.xml",
+            b"<?xml version=\"1.0\"?>\n<testsuites name=\"All\">".into(),
+            "not a",
         ),
+        ("data.csv", b"n,time\n1,2\n".into(), "not a"),
+        ("other.toml", format!("# ours\n{ANY_CALL}").into(), "not a"),
     ];
     for (name, content, kind) in files {
         desk.write(name, &content);
         for option in ["--report", "--junit"] {
             let said = desk.check(&["--rules", "r.toml", option, name, &trace], 2);
-            assert_has(&said, &format!("it is {kind}, and would be lost"));
+            assert_has(&said, &format!("is {kind}"));
+            desk.check(&["--rules", "r.toml", option, name, "absent.ltrace"], 2);
         }
         let mut export = Command::new(env!("CARGO_BIN_EXE_launchtrace"));
         export.current_dir(&desk.0);
@@ -54,11 +58,88 @@ fn no_output_replaces_a_program_a_trace_a_snapshot_or_rules() {
 #[test]
 fn a_report_replaces_an_earlier_one() {
     let (desk, trace) = (Desk::new(), recording("sorts"));
-    desk.write("r.toml", ANY_CALL);
-    for format in ["text", "markdown", "json", "text"] {
-        let files = ["--report", "report", "--junit", "junit", "--format", format];
-        desk.check(&[&files[..], &["--rules", "r.toml", &trace]].concat(), 0);
+    let formats = ["text", "markdown", "json", "text"];
+    for (format, (name, status)) in formats
+        .into_iter()
+        .zip([("*", 0), ("absent", 1)].into_iter().cycle())
+    {
+        desk.write("r.toml", format!("[[call]]\nname = '{name}'"));
+        let common = ["--format", format, "--rules", "r.toml", &trace];
+        let printed = desk.streams(&common, status).0;
+        desk.check(
+            &[&["--report", "report", "--junit", "junit"], &common[..]].concat(),
+            status,
+        );
+        let verdicts = |text: &str| ["pass", "differs"].map(|word| text.matches(word).count());
+        assert_eq!(
+            verdicts(&desk.read("report")),
+            verdicts(&printed),
+            "{format}"
+        );
+        assert_eq!(desk.read("report").lines().count(), printed.lines().count());
+        assert_eq!(
+            desk.read("junit").matches("<failure").count(),
+            status as usize
+        );
     }
+}
+
+#[test]
+fn an_output_that_is_refused_leaves_the_other_outputs_alone() {
+    let (desk, trace) = (Desk::new(), recording("sorts"));
+    desk.write("r.toml", ANY_CALL);
+    desk.write("sort.cu", "int main() {}");
+    let files = ["--rules", "r.toml", "--report", "report"];
+    desk.check(&[&files[..], &[&trace]].concat(), 0);
+    let report = desk.read("report");
+    desk.check(&[&files[..], &["--junit", "sort.cu", &trace]].concat(), 2);
+    desk.check(&[&files[..], &["-o", "sort.cu", "--", "true"]].concat(), 2);
+    assert_eq!(
+        (desk.read("report"), desk.read("sort.cu")),
+        (report, "int main() {}".into())
+    );
+}
+
+#[test]
+fn an_export_replaces_only_one_of_its_own_format() {
+    let (desk, trace) = (Desk::new(), recording("sorts"));
+    let formats = ["html", "perfetto", "csv", "parquet"];
+    for earlier in formats {
+        for format in formats {
+            let export = |format| {
+                let mut command = Command::new(env!("CARGO_BIN_EXE_launchtrace"));
+                command.current_dir(&desk.0);
+                command
+                    .args(["export", &trace, "--format", format, "-o", earlier])
+                    .assert()
+            };
+            export(earlier).success();
+            export(format).code(if format == earlier { 0 } else { 2 });
+        }
+    }
+}
+
+#[test]
+fn a_file_size_limit_is_an_error_that_loses_nothing() {
+    let (desk, trace) = (Desk::new(), recording("sorts"));
+    let snapshot = desk.update(&recording("seg-cub"), &[]);
+    for words in ["export -o page.html", "check --update --snapshot s.snap"] {
+        let line = format!("ulimit -f 1; exec \"$0\" {words} \"$1\"");
+        let mut command = Command::new("sh");
+        command.current_dir(&desk.0);
+        let ran = command
+            .args(["-c", &line, env!("CARGO_BIN_EXE_launchtrace"), &trace])
+            .assert()
+            .code(2);
+        assert_has(
+            &String::from_utf8_lossy(&ran.get_output().stderr),
+            "File too large",
+        );
+    }
+    assert_eq!(
+        (desk.read("s.snap"), desk.has("page.html")),
+        (snapshot, false)
+    );
 }
 
 #[test]

@@ -142,7 +142,10 @@ fn each_test_gets_its_own_files() {
 fn bad_rules_stop_the_run_before_the_program_and_leave_no_old_report() {
     let desk = Desk::new();
     desk.write("r.toml", "[[cal]]");
-    desk.write("old.xml", "<testsuites failures='0'/>");
+    desk.write(
+        "old.xml",
+        "<?xml?><testsuites name=\"launchtrace\" failures=\"0\"/>",
+    );
     desk.check(
         &[
             "--rules", "r.toml", "--junit", "old.xml", "--", "touch", "ran",

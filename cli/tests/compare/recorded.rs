@@ -228,3 +228,15 @@ fn only_the_phase_that_changed_is_marked_whatever_their_counts() {
     assert_eq!(diff["retimed"], 0);
     assert_snapshot!("phases", text(&traces, &[]));
 }
+
+#[test]
+fn a_span_that_leaves_out_an_upload_is_a_lower_bound_and_is_not_judged() {
+    let traces = ["spans/kernel", "spans/upload-0.1"];
+    let report = parse(&text(&traces, &["--json"]));
+    assert_eq!(report["calls"][0]["diffs"][0]["span"], Value::Null);
+    assert!(warning_kinds(&report).contains(&"untimed_transfers"));
+    assert!(text(&traces, &[]).contains("≥ "));
+
+    let timed = parse(&text(&["spans/kernel", "spans/upload"], &["--json"]));
+    assert_eq!(timed["calls"][1]["diffs"][0]["span"]["trend"], "slower");
+}

@@ -50,7 +50,12 @@ fn every_execution_is_counted_timed_and_under_the_call_that_was_captured() {
         }
         expected.retain(|_, count| *count > 0);
         assert_eq!(listed, expected, "{name}");
-        assert_eq!(report["complete"], true, "{name}");
+        // No body has a record in this one, and nothing in it says that CUPTI had room for any.
+        assert_eq!(
+            report["complete"],
+            name != "conditionals-if_untaken",
+            "{name}"
+        );
         assert_eq!(
             report["totals"]["confirmed"], report["totals"]["kernels"],
             "{name}"
@@ -72,4 +77,12 @@ fn an_iteration_is_never_split_between_two_launches() {
 fn a_memset_in_a_loop_runs_once_an_iteration() {
     let report = json("graphs/conditionals-memset_in_body", &[]);
     assert_eq!(report["totals"]["memsets"], 12);
+}
+
+#[test]
+fn a_recording_that_does_not_know_a_compiled_block_takes_it_from_the_gpu() {
+    let report = json("limits/compiled-block-0.1", &[]);
+    let step = &report["calls"][0]["steps"][0];
+    assert_eq!([&step["grid"][0], &step["block"][0]], [8, 256]);
+    assert_eq!(report["complete"], true);
 }

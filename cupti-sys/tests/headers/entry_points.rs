@@ -44,7 +44,12 @@ fn expected(action: Action, role: Role) -> (Words, Words) {
         Role::Size if action == batch => return (&["size_t*"], &["sizes"]),
         Role::Target => return (&["CUdeviceptr", "void*"], &["dst", "dptr", "p"]),
         Role::Source => return (&["CUdeviceptr", "void*"], &["src"]),
-        Role::Size => return (&["size_t"], &["ByteCount", "size", "N", "Width"]),
+        Role::Size => {
+            return (
+                &["size_t"],
+                &["ByteCount", "size", "bytesize", "N", "Width"],
+            );
+        }
         Role::Height => return (&["size_t"], &["Height"]),
         Role::Count if matches!(action, Action::Copy(_)) => {
             return (&["size_t"], &["count", "numOps"]);

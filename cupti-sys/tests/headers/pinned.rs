@@ -101,6 +101,7 @@ const ADDED: &[((u32, u32), &[&str])] = &[
         &[
             "CUDA_MEMCPY3D_BATCH_OP",
             "CU_GRAPH_COND_TYPE_SWITCH",
+            "CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION",
             "CU_MEMCPY_OPERAND_TYPE_POINTER",
             "CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL",
             "CU_MEMCPY_SRC_ACCESS_ORDER_STREAM",
@@ -126,6 +127,21 @@ const ADDED: &[((u32, u32), &[&str])] = &[
             "cuptiSubscribe_v2",
             "nvtxExtModuleInfo_t",
             "nvtxExtModuleSegment_t",
+        ],
+    ),
+    (
+        (13, 2),
+        &[
+            "CU_LAUNCH_ATTRIBUTE_SHARED_MEMORY_MODE",
+            "CU_SHARED_MEMORY_MODE_ALLOW_NON_PORTABLE",
+            "CU_SHARED_MEMORY_MODE_REQUIRE_PORTABLE",
+        ],
+    ),
+    (
+        (13, 4),
+        &[
+            "CU_SHARED_MEMORY_MODE_ALLOW_OVERSIZED_SHARED_MEMORY",
+            "CU_SHARED_MEMORY_MODE_PREFER_OVERSIZED_SHARED_MEMORY",
         ],
     ),
 ];

@@ -7,3 +7,4 @@ cd "$(dirname "$0")"
 "${NVCC:-nvcc}" -arch=sm_90 -cubin updates.cu -o updates.cubin
 "${NVCC:-nvcc}" -arch=sm_90 -cubin -DVALUE=1 twins.cu -o twin_one.cubin
 "${NVCC:-nvcc}" -arch=sm_90 -cubin -DVALUE=2 twins.cu -o twin_two.cubin
+"${NVCC:-nvcc}" -arch=sm_90 -cubin compiled_block.cu -o compiled_block.cubin

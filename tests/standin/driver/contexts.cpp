@@ -3,8 +3,10 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <thread>
 #include <utility>
 
 #include "driver.h"
@@ -26,6 +28,17 @@ void inject() {
   if (void* start = library ? dlsym(library, "InitializeInjection") : nullptr) {
     reinterpret_cast<int (*)()>(start)();
   }
+}
+
+// The real driver keeps a thread of this name from when it starts.
+void start_thread() {
+  sigset_t all, before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  std::thread idle(pause);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  pthread_setname_np(idle.native_handle(), "cuda00001400006");
+  idle.detach();
 }
 
 int attribute_of(CUdevice device, CUdevice_attribute attribute) {
@@ -68,6 +81,10 @@ void announce(CUpti_CallbackId id, void* descriptor, CUstream stream) {
   if (tool) tool.load()->on_resource(id, {current, {stream}, descriptor});
 }
 
+void announce_loop() {
+  if (tool) tool.load()->on_loop_instantiated();
+}
+
 void announce_graph_launch() {
   if (tool) tool.load()->on_graph_launch();
 }
@@ -101,7 +118,7 @@ Call::~Call() {
 }
 
 CUresult cuInit(unsigned) {
-  static const pid_t owner = (inject(), getpid());
+  static const pid_t owner = (inject(), start_thread(), getpid());
   if (owner != getpid()) return CUDA_ERROR_NOT_INITIALIZED;
   return devices ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }

@@ -52,6 +52,7 @@ class Pool {
 
 CUcontext current_context();
 CUstream resolve(CUstream stream);
+void announce_loop();
 void announce_graph_launch();
 void announce(CUpti_CallbackId id, void* descriptor, CUstream stream = nullptr);
 bool is_any_stream_captured();

@@ -1,4 +1,5 @@
 // Graphs. The events, their order and the ids follow recordings from CUDA 13.0 on a real GPU.
+#include <algorithm>
 #include <atomic>
 
 #include "driver.h"
@@ -138,11 +139,19 @@ CUresult cuGraphAddKernelNode_v2(CUgraphNode* node, CUgraph graph, const CUgraph
   return CUDA_SUCCESS;
 }
 
+static bool has_loop(CUgraph graph) {
+  return std::ranges::any_of(graph->nodes, [](CUgraphNode node) {
+    return node->work.type == CU_GRAPH_NODE_TYPE_CONDITIONAL ||
+           (node->inner && has_loop(node->inner));
+  });
+}
+
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* exec, CUgraph graph, unsigned long long flags) {
   ENTER(cuGraphInstantiateWithFlags, exec, graph, flags);
   *exec = Pool<CUgraphExec_st>::make({clone(graph)});
   uint64_t next_id = node_id((*exec)->graph, 0);
   flatten((*exec)->graph, next_id);
+  if (has_loop(graph)) announce_loop();
   return call.returns();
 }
 
@@ -187,7 +196,7 @@ CUresult cuGraphExecDestroy(CUgraphExec exec) {
 
 CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
   for (size_t i = 0; nodes && i < *count; ++i) nodes[i] = graph->nodes.at(i);
-  if (!nodes) *count = graph->nodes.size();
+  if (!nodes) *count = setting("STANDIN_NODE_COUNT", graph->nodes.size());
   return CUDA_SUCCESS;
 }
 

@@ -13,6 +13,8 @@ namespace {
 constexpr CUdeviceptr kDeviceMemory = CUdeviceptr{1} << 60;
 constexpr int kMaxThreads = 1024;
 
+std::atomic<size_t> free_memory = setting("STANDIN_FREE_MEMORY", size_t{80} << 30);
+
 size_t size_of_image(const void* image) {
   if (strncmp(static_cast<const char*>(image), ELFMAG, SELFMAG) != 0) return 0;
   const auto& elf = *static_cast<const Elf64_Ehdr*>(image);
@@ -54,6 +56,12 @@ void load(CUmodule* module, const void* image) {
 }
 
 }  // namespace
+
+bool take_memory(size_t bytes) {
+  if (bytes > free_memory) return false;
+  free_memory -= bytes;
+  return true;
+}
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   ENTER(cuModuleLoadData, module, image);
@@ -108,6 +116,7 @@ CUresult cuFuncSetCacheConfig(CUfunction function, CUfunc_cache preference) {
 CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction function) {
   ENTER(cuFuncGetAttribute, value, attribute, function);
   *value = 0;
+  if (attribute == CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH) *value = setting("STANDIN_CLUSTER");
   if (attribute == CU_FUNC_ATTRIBUTE_NUM_REGS) *value = function->registers;
   if (attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK) *value = kMaxThreads;
   if (attribute == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT) *value = -1;
@@ -117,7 +126,7 @@ CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfuncti
 CUresult cuMemAlloc_v2(CUdeviceptr* pointer, size_t bytes) {
   ENTER(cuMemAlloc_v2, pointer, bytes);
   *pointer = kDeviceMemory;
-  return call.returns();
+  return call.returns(bytes <= free_memory ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY);
 }
 
 CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** answers,
@@ -168,13 +177,6 @@ CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void* from, size_t bytes, CU
   return submit(call, {.type = CU_GRAPH_NODE_TYPE_MEMCPY}, stream);
 }
 
-CUresult cuMemcpyBatchAsync_v2(CUdeviceptr* to, CUdeviceptr* from, size_t* sizes, size_t count,
-                               CUmemcpyAttributes* attributes, size_t* starts,
-                               size_t attribute_count, CUstream stream) {
-  ENTER(cuMemcpyBatchAsync_v2, to, from, sizes, count, attributes, starts, attribute_count, stream);
-  return submit(call, {.type = CU_GRAPH_NODE_TYPE_MEMCPY}, stream);
-}
-
 CUresult cuMemcpy3DBatchAsync_v2(size_t count, CUDA_MEMCPY3D_BATCH_OP* copies,
                                  unsigned long long flags, CUstream stream) {
   ENTER(cuMemcpy3DBatchAsync_v2, count, copies, flags, stream);
@@ -209,6 +211,6 @@ CUresult cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr at, cuuint32_t valu
 }
 
 CUresult cuMemGetInfo_v2(size_t* free, size_t* total) {
-  *free = *total = setting("STANDIN_FREE_MEMORY", size_t{80} << 30);
+  *free = *total = free_memory;
   return CUDA_SUCCESS;
 }

@@ -167,12 +167,15 @@ void panic_while_starting() {
   launch(5, only_kernel("alpha"));
 }
 
-// The tracer panics over a batch that has sizes and no pointers, which only the stand-in accepts.
+// The tracer panics over a graph with more nodes than memory could hold.
 void panic_while_running() {
-  size_t size = 1;
+  CUgraph graph;
+  CUgraphExec exec;
   kernel = only_kernel("alpha");
   launch(5);
-  CHECK(cuMemcpyBatchAsync(nullptr, nullptr, &size, 1, nullptr, nullptr, 0, nullptr));
+  setenv("STANDIN_NODE_COUNT", "0x7fffffffffffffff", true);
+  CHECK(cuGraphCreate(&graph, 0));
+  CHECK(cuGraphInstantiate(&exec, graph, 0));
   launch(5);
 }
 

@@ -76,11 +76,16 @@ void launch(const char* name) {
   cuLaunchKernel(function, state.grid, 1, 1, state.block, 1, 1, 0, state.stream, nullptr, nullptr);
 }
 
-void launch_cluster(const char* name) {
+void launch_cluster(const char* name, unsigned preferred = 0, char shared_mode = 0) {
   CUfunction function = kernel(name).func;
-  CUlaunchAttribute cluster{.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
-  cluster.value.clusterDim = {2, 1, 1};
-  CUlaunchConfig config{8, 4, 2, 16, 8, 1, 512, state.stream, &cluster, 1};
+  // These headers do not have the last one, which is the mode of shared memory.
+  CUlaunchAttribute attributes[]{{CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION},
+                                 {CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION},
+                                 {CUlaunchAttributeID(18)}};
+  attributes[0].value.clusterDim = {2, 1, 1};
+  attributes[1].value.clusterDim = {preferred, 1, 1};
+  attributes[2].value.pad[0] = shared_mode;
+  CUlaunchConfig config{8, 4, 2, 16, 8, 1, 512, state.stream, attributes, 3};
   CHECK(cuLaunchKernelEx(&config, function, nullptr, nullptr));
 }
 
@@ -122,10 +127,9 @@ void copy_to_array(size_t elements) {
   CHECK(cuMemcpy3DBatchAsync(1, &copy, 0, state.stream));
 }
 
-void await_end_of_timing() {
+bool ask_cupti(const char* question) {
   void* cupti = dlopen("libcupti.so.13", RTLD_NOW | RTLD_NOLOAD);
-  auto is_timing = reinterpret_cast<bool (*)()>(dlsym(cupti, "standin_times_kernels"));
-  while (is_timing()) std::this_thread::yield();
+  return reinterpret_cast<bool (*)()>(dlsym(cupti, question))();
 }
 
 // As NVTX 3.2 does, which takes a domain to be disabled if the tool has no handler for the
@@ -234,6 +238,8 @@ const Commands& commands = *new Commands{
   COMMAND("block", state.block = in.number()),
   COMMAND("launch", launch(in.text())),
   COMMAND("launch_cluster", launch_cluster(in.text())),
+  COMMAND("launch_preferring", launch_cluster(in.text(), 4, 3)),
+  COMMAND("allocate", CUdeviceptr at; cuda(); if (cuMemAlloc(&at, size_t(in.number()) << 20)) exit(3)),
   COMMAND("memset", CUdeviceptr to = memory(); CHECK(cuMemsetD8Async(to, 0, in.number(), state.stream))),
   COMMAND("copy_back", CUdeviceptr from = memory(); char to[8]; CHECK(cuMemcpyDtoHAsync(to, from, 8, state.stream))),
   COMMAND("upload", CUdeviceptr to = memory(); CHECK(cuMemcpyHtoDAsync(to, &to, in.number(), state.stream))),
@@ -313,11 +319,13 @@ const Commands& commands = *new Commands{
   COMMAND("forever", start_thread([body = in.block()] { for (;;) run(body); }).detach()),
   COMMAND("fork", in_child(in.block())),
   COMMAND("exec", execl("/proc/self/exe", "script", in.text(), nullptr); _exit(97)),
+  COMMAND("clearenv", clearenv()),
   COMMAND("chdir", if (chdir(in.text())) _exit(97)),
   COMMAND("close_files", for (int file = 3; file < 1024; ++file) close(file)),
   COMMAND("subscribe", subscribe(in.text())),
   COMMAND("dlopen", if (!dlopen(in.text(), RTLD_NOW)) _exit(97)),
-  COMMAND("await_end_of_timing", await_end_of_timing()),
+  COMMAND("await_end_of_timing", while (ask_cupti("standin_times_kernels")) std::this_thread::yield()),
+  COMMAND("require_memsets_untimed", if (ask_cupti("standin_times_memsets")) _exit(97)),
   COMMAND("print", puts(in.text())),
   COMMAND("await_input", while (getchar() != EOF) {}),
 

@@ -104,8 +104,10 @@ wire_codes! {
         RecordsDropped = 6,
         /// A graph or a launch could not be read from the driver.
         Unreadable = 7,
-        /// Conditional bodies ran more kernels than [`Record::BodyLimit`] allows.
+        /// Conditional bodies ran more kernels than CUPTI had room to record.
         BodyLimit = 8,
+        /// A process of the run used the GPU, and the trace has no journal of it.
+        Untraced = 9,
     }
 
     /// Why counters held up a driver call, and measured nothing.
@@ -122,6 +124,18 @@ wire_codes! {
         OtherThread = 4,
         /// A stream was being captured.
         Capture = 5,
+        /// The launch may run in a green context.
+        GreenContext = 6,
+    }
+
+    /// How much shared memory a launch may ask for.
+    pub enum SharedMode {
+        /// As much as the kernel's own attribute allows.
+        Default = 0,
+        Portable = 1,
+        NonPortable = 2,
+        AllowOversized = 3,
+        PreferOversized = 4,
     }
 
     pub enum GpuKind {
@@ -218,6 +232,10 @@ wire_struct! {
         cache_carveout: Option<u32>,
         /// The SMs of its context, or 0 if that has the whole GPU.
         sms: u32,
+        /// The block that the kernel was compiled for. A launch may then give a block of one thread.
+        block: Option<Dim3>,
+        /// Whether a launch gives its grid in clusters.
+        counts_clusters: bool,
     }
 
     #[derive(Copy)]
@@ -230,6 +248,8 @@ wire_struct! {
         programmatic: bool,
         cluster: Option<Dim3>,
         carveout: Option<u32>,
+        preferred_cluster: Option<Dim3>,
+        shared_mode: SharedMode,
     }
 
     /// An executable or shared object in the process.
@@ -386,7 +406,10 @@ wire_union! {
         /// Follows the [`Record::Kernel`] of this id.
         100 => KernelDetails { id: u32, details: KernelDetails },
         /// The tracer watches the kernels of conditional bodies, and reports trouble past this many.
-        101 => BodyLimit { kernels: u64 },
+        /// `buffer` is the GPU memory that CUPTI is known to have got for their records, or 0.
+        101 => BodyLimit { kernels: u64, buffer: u64 },
+        /// The process's parent saw it die of this signal.
+        102 => Crashed { signal: u32 },
         /// Only the kernels in the windows of [`Record::Window`] are timed.
         105 => Sampled,
         /// The user's metrics that are read on this device, in the order of [`Counters::further`].
@@ -420,6 +443,12 @@ wire_union! {
         /// `cudaProfilerStart` or `cudaProfilerStop`.
         134 => Profiler { on: bool },
     }
+}
+
+/// Whether a memset or a copy is large enough to be timed by default: 4 MiB within a GPU, which takes
+/// 2 µs on an H100, or else 128 KiB, which takes about 4 µs over PCIe 5.
+pub fn is_large_transfer(bytes: u64, is_within_gpu: bool) -> bool {
+    bytes >= if is_within_gpu { 4 << 20 } else { 128 << 10 }
 }
 
 impl Counters {

@@ -134,14 +134,14 @@ fn cupti_major(path: &Path) -> Option<u32> {
 }
 
 /// The first library of the newest CUDA major version that the driver supports.
-pub fn best_cupti(found: &[Found], driver_major: u32) -> Option<&Found> {
+fn best_cupti(found: &[Found], driver_major: u32) -> Option<&Found> {
     found
         .iter()
         .filter(|one| one.major <= driver_major)
         .min_by_key(|one| driver_major - one.major)
 }
 
-/// As [`best_cupti`], but passes over CUPTI 13 for a GPU before sm_75, which it does not know.
+/// As `best_cupti`, but passes over CUPTI 13 for a GPU before sm_75, which it does not know.
 /// `oldest_gpu` gives that architecture as a number, and is asked only if there is a choice.
 pub fn best_cupti_for_gpu(
     found: &[Found],
@@ -153,6 +153,31 @@ pub fn best_cupti_for_gpu(
     older
         .filter(|_| oldest_gpu().is_some_and(|architecture| architecture < 75))
         .or(Some(newest))
+}
+
+/// Whether this is the CUPTI of CUDA 13.1 or later. An earlier one faults the GPU when a graph's
+/// loop overruns its buffer.
+///
+/// A toolkit's library has its release in its name, and a wheel's has its header beside it.
+pub fn survives_long_loops(library: &Path) -> bool {
+    let library = library.canonicalize().unwrap_or_default();
+    let name = library.file_name().unwrap_or_default().to_string_lossy();
+    let numbers: Vec<u32> = name
+        .split('.')
+        .filter_map(|part| part.parse().ok())
+        .collect();
+    if let [year @ (2000..), release, ..] = numbers[..] {
+        return (year, release) >= (2025, 4);
+    }
+    let header = library.with_file_name("../include/cupti_version.h");
+    let header = std::fs::read_to_string(header).unwrap_or_default();
+    let version = |line: &str| {
+        line.strip_prefix("#define CUPTI_API_VERSION")?
+            .trim()
+            .parse()
+            .ok()
+    };
+    header.lines().find_map(version) >= Some(130_100_u32)
 }
 
 /// The driver library that the dynamic loader is likely to choose.
@@ -191,5 +216,31 @@ mod tests {
         assert_eq!(chosen(&[11, 13, 12], Some(75)), Some(13));
         assert_eq!(chosen(&[11, 13, 12], None), Some(13));
         assert_eq!(chosen(&[13], Some(70)), Some(13));
+    }
+
+    #[test]
+    fn the_release_is_read_from_a_toolkits_file_name_or_a_wheels_header() {
+        let survives = |name: &str, header: &str| {
+            let root = tempfile::tempdir().unwrap();
+            for (path, text) in [
+                (format!("lib/{name}"), ""),
+                ("include/cupti_version.h".into(), header),
+            ] {
+                let path = root.path().join(path);
+                std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+                std::fs::write(path, text).unwrap();
+            }
+            survives_long_loops(&root.path().join("lib").join(name))
+        };
+        assert!(survives("libcupti.so.2025.4.1", "") && survives("libcupti.so.2026.1.0", ""));
+        assert!(survives(
+            "libcupti.so.13",
+            "#define CUPTI_API_VERSION 130101\n"
+        ));
+        assert!(!survives("libcupti.so.2025.3.1", "") && !survives("libcupti.so.13", ""));
+        assert!(!survives(
+            "libcupti.so.13",
+            "#define CUPTI_API_VERSION 130001\n"
+        ));
     }
 }

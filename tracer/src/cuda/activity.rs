@@ -144,6 +144,8 @@ impl GpuLane {
             ($layout:ty, $kind:expr, $shape:expr) => {{
                 let shape = $shape;
                 let record = record.cast::<$layout>().read_unaligned();
+                let node = record.graph_node.into();
+                (self.bodies).count(cuda.cupti_version, record.device, record.correlation, node);
                 let timed = record.start != 0 && record.end >= record.start;
                 if timed {
                     self.last_time = self.clock.steady(record.start);
@@ -152,7 +154,7 @@ impl GpuLane {
                     kind: $kind,
                     shape,
                     stream_number: record.stream,
-                    node: record.graph_node.into(),
+                    node,
                     duration: timed.then(|| record.end - record.start),
                 };
                 self.lane.write_hot(
@@ -194,7 +196,6 @@ impl GpuLane {
                 has_tail.then(|| record.cast::<KernelTail>().read_unaligned()),
             )
         };
-        self.bodies.count(cuda.cupti_version, &kernel);
         let shape = GpuShape {
             id: 0,
             symbol: &[],

@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering;
 
 use cupti_sys::cupti::{self, CallbackData, ResourceData, StateData};
 use cupti_sys::driver;
-use cupti_sys::entry_points::{Action, Role};
-use launchtrace_format::{DelayCause, MAX_SYMBOL, Record, TroubleKind, WaitCause, clip};
+use cupti_sys::entry_points::{Action, Allocation, Role};
+use launchtrace_format::{DelayCause, MAX_SYMBOL, Record, TroubleKind, WaitCause, Work, clip};
 
 use super::call::Call;
 use super::resources::resource;
@@ -89,7 +89,10 @@ unsafe fn driver_call(
         // Launches come by the million, and take a path with nothing that other calls need.
         let is_launch = matches!(entry.action, Action::Launch { .. } | Action::LaunchEx);
         match (data.site == cupti::SITE_ENTER, is_launch) {
-            (true, true) => call.enter(Inside::Submission),
+            (true, true) => {
+                call.enter(Inside::Submission);
+                call.start_clock()
+            }
             (true, false) => call.enter_other(),
             (false, true) => call.exit(Call::launched),
             (false, false) => call.exit_other(),
@@ -136,7 +139,6 @@ impl Call<'_> {
         if process.chooses_launches {
             self.choose();
         }
-        self.start_clock();
     }
 
     /// Decides whether the call's work is measured, and whether it is timed.
@@ -169,9 +171,19 @@ impl Call<'_> {
             .polling_since
             .filter(|_| self.entry.action == Action::Poll);
         let will_wait = self.will_wait();
+        let transfer = match self.entry.action {
+            Action::Memset { element, .. } => Some(self.given_memset(element)),
+            Action::Copy(how) => self.given_copy(how),
+            _ => None,
+        };
         self.enter(inside);
         let state = &mut self.thread.cuda;
         (state.polling_since, state.during.will_wait) = (polling_since, will_wait);
+        state.during.transfer = transfer;
+        if matches!(inside, Inside::Submission | Inside::GraphLaunch) {
+            self.enter_transfers();
+        }
+        self.start_clock();
     }
 
     #[inline(always)]
@@ -200,6 +212,7 @@ impl Call<'_> {
         if self.entry.action != Action::Query {
             self.count_captures(self.result());
             self.exit(Call::succeeded);
+            self.leave_transfers();
         } else if self.result() == 0 {
             self.stop_clock();
             self.succeeded();
@@ -222,8 +235,13 @@ impl Call<'_> {
             // These take their own path, to `launched`.
             Action::Launch { .. } | Action::LaunchEx => {}
             Action::LaunchMultiDevice => self.launch_multi_device(),
-            Action::Memset { element, .. } => self.memset(element),
-            Action::Copy(how) => self.copy(how),
+            Action::Memset { .. } | Action::Copy(_) => match self.thread.cuda.during.transfer {
+                // The driver submits nothing for an empty memset or copy.
+                Some(Work::Nothing) => {}
+                Some(work @ Work::Memset { .. }) => self.memset(work),
+                Some(work) => self.submit(work, self.stream_argument()),
+                None => self.unreadable(),
+            },
             Action::Undescribed => self.unreadable(),
             Action::Unknown => {
                 self.unknown(format_args!("{}", self.function_name().escape_ascii()))
@@ -319,6 +337,7 @@ impl Call<'_> {
                 duration: self.duration,
             }),
             Action::Free | Action::SetLimit | Action::MayLoad | Action::Fallible => {}
+            Action::Allocate(_) | Action::Background => {}
         }
     }
 
@@ -337,6 +356,10 @@ impl Call<'_> {
 
     #[cold]
     fn failed(&mut self, result: u32) {
+        if matches!(self.entry.action, Action::Allocate(_)) && result == driver::ERROR_OUT_OF_MEMORY
+        {
+            self.explain_lack_of_memory();
+        }
         let symbol = match self.entry.action {
             Action::Poll if result == driver::ERROR_NOT_READY => return self.poll_continues(),
             // Libraries try these and fall back, and no work is lost if one is refused.
@@ -354,7 +377,9 @@ impl Call<'_> {
                 return;
             }
             _ if [driver::ERROR_NOT_READY, driver::ERROR_DEINITIALIZED].contains(&result) => return,
-            Action::Profiler { .. } => return,
+            Action::Profiler { .. } | Action::Allocate(Allocation::Pooled) | Action::Background => {
+                return;
+            }
             Action::EndCapture => return self.write(&Record::CaptureEnded { result }),
             Action::Launch { .. } | Action::LaunchEx => {
                 // SAFETY: for a launch, CUPTI gives the kernel's name or null.

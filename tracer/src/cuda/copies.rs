@@ -38,7 +38,7 @@ impl Cuda {
         let ends = [copy.source, copy.destination];
         let element = match ends.iter().find(|end| end.kind != driver::OPERAND_POINTER) {
             Some(array) => {
-                // SAFETY: the driver has accepted the array, whose handle is where a pointer would be.
+                // SAFETY: the driver checks the array, whose handle is where a pointer would be.
                 unsafe { ask_optional!(self.queries.array_shape, |shape| (shape, array.pointer)) }?
                     .element_bytes()?
             }
@@ -53,7 +53,8 @@ impl Cuda {
 }
 
 impl Call<'_> {
-    pub fn copy(&mut self, how: Copy) {
+    /// The copy that the call is about to make, or `None` if it cannot be read.
+    pub fn given_copy(&self, how: Copy) -> Option<Work> {
         let cuda = self.cuda;
         let form = self
             .entry
@@ -64,7 +65,7 @@ impl Call<'_> {
             to: cuda.memory_at(to),
             bytes,
         };
-        // SAFETY: `how` says what this entry point's arguments point to, and the driver has accepted them.
+        // SAFETY: `how` says what this entry point's arguments point to, and the driver is about to read them.
         unsafe {
             match how {
                 Copy::Linear { to, from, .. } => {
@@ -81,7 +82,7 @@ impl Call<'_> {
                             bytes: self.word(Role::Size),
                         },
                         form,
-                    )]);
+                    )])
                 }
                 Copy::Struct2d => {
                     let copy = self.pointee::<Memcpy2d>(Role::Description);
@@ -90,7 +91,7 @@ impl Call<'_> {
                             cuda.transfer(&copy.source, &copy.destination, &copy.extent),
                             form,
                         )
-                    }));
+                    }))
                 }
                 Copy::Struct3d => {
                     let copy = self.pointee(Role::Description);
@@ -101,7 +102,7 @@ impl Call<'_> {
                         [Role::Source, Role::Target, Role::Size].map(|role| self.word(role));
                     let attributes = self.pointee::<CopyAttributes>(Role::Attributes);
                     let form = attributes.map_or(form, |given| Form::Batch { order: given.order });
-                    self.transfers([(linear(from, to, bytes), form)]);
+                    self.transfers([(linear(from, to, bytes), form)])
                 }
                 Copy::Batch => {
                     let [sources, targets, sizes] =
@@ -112,7 +113,8 @@ impl Call<'_> {
                     let attributes =
                         c_list(self.word(Role::Attributes) as *const CopyAttributes, count);
                     let starts = c_list(self.word(Role::AttributeStarts) as *const usize, count);
-                    self.transfers((0..sizes.len()).map(|at| {
+                    let copies = sizes.len().min(sources.len()).min(targets.len());
+                    self.transfers((0..copies).map(|at| {
                         let applies = starts
                             .partition_point(|&start| start <= at)
                             .saturating_sub(1);
@@ -123,7 +125,7 @@ impl Call<'_> {
                             linear(sources[at], targets[at], sizes[at]),
                             Form::Batch { order },
                         )
-                    }));
+                    }))
                 }
                 Copy::Batch3d { .. } => {
                     let count = self.optional_word(Role::Count).unwrap_or(1);
@@ -134,17 +136,14 @@ impl Call<'_> {
                             Form::Batch3d { order: copy.order },
                         ))
                     };
-                    match copies.iter().map(read).collect::<Option<Vec<_>>>() {
-                        Some(transfers) => self.transfers(transfers),
-                        None => self.unreadable(),
-                    }
+                    self.transfers(copies.iter().map(read).collect::<Option<Vec<_>>>()?)
                 }
             }
         }
     }
 
     /// A batch is one copy of all its bytes, as it is one operation in its stream.
-    fn transfers(&mut self, transfers: impl IntoIterator<Item = (Transfer, Form)>) {
+    fn transfers(&self, transfers: impl IntoIterator<Item = (Transfer, Form)>) -> Option<Work> {
         let (mut direction, mut bytes, mut blocking) = (None, 0, Blocking::No);
         for (transfer, form) in transfers
             .into_iter()
@@ -161,15 +160,10 @@ impl Call<'_> {
                 blocking = transfer.blocking(self.cuda, form);
             }
         }
-        if let Some(direction) = direction {
-            self.submit(
-                Work::Copy {
-                    direction,
-                    bytes,
-                    blocking,
-                },
-                self.stream_argument(),
-            );
-        }
+        Some(direction.map_or(Work::Nothing, |direction| Work::Copy {
+            direction,
+            bytes,
+            blocking,
+        }))
     }
 }

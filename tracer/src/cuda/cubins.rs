@@ -6,6 +6,7 @@
 use std::hash::BuildHasher;
 
 use cupti_sys::Handle;
+use launchtrace_format::Dim3;
 use object::LittleEndian as LE;
 use object::elf::{FileHeader64, SHT_SYMTAB, STT_FUNC};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
@@ -13,9 +14,11 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::device_launch::ENTRY;
 
-/// In a kernel's list of attributes: the form that has a length, and the count of barriers.
+/// The form of a kernel's attribute that has a length, and so many bytes after it.
 const SIZED_FORM: u8 = 4;
+const REQUIRED_BLOCK: u8 = 0x10;
 const BARRIERS: u8 = 0x4c;
+const BLOCKS_ARE_CLUSTERS: u8 = 0x5b;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct CubinId {
@@ -28,6 +31,8 @@ pub struct CubinId {
 pub struct Code {
     pub digest: u64,
     pub barriers: u32,
+    pub block: Option<Dim3>,
+    pub counts_clusters: bool,
 }
 
 /// A digest of a kernel's symbol, which can be thousands of bytes long.
@@ -51,14 +56,24 @@ pub struct Cubins {
     by_module: FxHashMap<Handle, CubinId>,
 }
 
-fn barriers(mut attributes: &[u8]) -> Option<u32> {
-    loop {
-        let (&[form, attribute, low, high], rest) = attributes.split_first_chunk()?;
-        let value = u16::from_le_bytes([low, high]);
-        if attribute == BARRIERS {
-            return Some(value.into());
+impl Code {
+    fn read_attributes(&mut self, mut list: &[u8]) {
+        while let Some((&[form, attribute, low, high], rest)) = list.split_first_chunk() {
+            let value = u16::from_le_bytes([low, high]);
+            let length = if form == SIZED_FORM { value.into() } else { 0 };
+            let Some((data, rest)) = rest.split_at_checked(length) else {
+                return;
+            };
+            match (attribute, data.as_chunks().0) {
+                (BARRIERS, _) => self.barriers = self.barriers.max(value.into()),
+                (REQUIRED_BLOCK, &[x, y, z]) => {
+                    self.block = Some([x, y, z].map(u32::from_le_bytes))
+                }
+                (BLOCKS_ARE_CLUSTERS, _) => self.counts_clusters = true,
+                _ => {}
+            }
+            list = rest;
         }
-        attributes = rest.get(if form == SIZED_FORM { value.into() } else { 0 }..)?;
     }
 }
 
@@ -93,7 +108,7 @@ pub fn kernels(image: &[u8]) -> Option<FxHashMap<Name, Code>> {
         };
         let data = section.data(LE, image).ok()?;
         if prefix == ".nv.info." {
-            code.barriers = code.barriers.max(barriers(data).unwrap_or(0));
+            code.read_attributes(data);
         } else {
             code.digest ^= FxBuildHasher.hash_one(data);
             // Before CUDA 13 the count of barriers is among the flags of the code's section.

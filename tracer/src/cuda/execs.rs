@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::call::Call;
 use super::launches::size_classes;
+use super::transfers::Sizes;
 use crate::lock;
 use crate::place::{mix, size_class};
 
@@ -35,6 +36,7 @@ pub struct Exec {
     /// A node was updated by itself, so any `work` in `nodes` may be out of date.
     is_stale: bool,
     pub has_conditionals: bool,
+    pub transfers: Sizes,
     /// A hash of all its work, by which launches of it are told from those of others.
     pub hash: u64,
     /// The parts of `hash` that stand for changes to single nodes.
@@ -58,7 +60,7 @@ pub fn hash_work(hash: u64, work: &Work) -> u64 {
 
 impl Exec {
     /// `nodes` are those of the source graph, and `pairs` is what CUPTI said as it was instantiated.
-    pub fn new(mut nodes: Vec<Node>, pairs: &[Pair], hash: u64) -> Self {
+    pub fn new(mut nodes: Vec<Node>, pairs: &[Pair], hash: u64, transfers: Sizes) -> Self {
         let instances: FxHashMap<_, _> = pairs
             .iter()
             .map(|pair| (pair.source, pair.instance))
@@ -75,6 +77,7 @@ impl Exec {
         Exec {
             nodes,
             hash,
+            transfers,
             ..Exec::default()
         }
     }
@@ -104,10 +107,12 @@ impl Exec {
 
 impl Call<'_> {
     /// Notes a change to one node of the executable graph. `what` names the node and the property.
-    pub fn exec_edited(&self, what: u64, value: u64) {
+    pub fn exec_edited(&self, what: u64, value: u64, transfers: Sizes) {
+        self.cuda.transfers.note_graph(transfers);
         if let Some(exec) = lock(&self.cuda.execs).get_mut(&self.word(Role::Exec)) {
             let part = mix(what, value);
             exec.hash ^= part ^ exec.edits.insert(what, part).unwrap_or(0);
+            exec.transfers = exec.transfers.join(transfers);
             exec.is_stale = true;
         }
     }
@@ -118,7 +123,7 @@ impl Call<'_> {
             && exec.pairs_in_order(sources, &self.thread.cuda.pairs))
         .then_some(())?;
         let first = self.first_of_consecutive_ids(sources)?;
-        let mut hash = 0;
+        let (mut hash, mut transfers) = (0, Sizes::default());
         for ((position, node), &source) in (0..).zip(&mut exec.nodes).zip(sources) {
             // An update can change neither a node's kind, nor whether its launch is cooperative.
             let work = match node.work {
@@ -130,13 +135,14 @@ impl Call<'_> {
                 continue;
             };
             hash = hash_work(hash, &work);
+            transfers.add(&work);
             if work != node.work || exec.is_stale {
                 node.work = work;
                 self.spare_parent_kernel(work);
                 self.write(&Record::NodeChanged { position, work });
             }
         }
-        (exec.hash, exec.is_stale) = (hash, false);
+        (exec.hash, exec.transfers, exec.is_stale) = (hash, transfers, false);
         exec.edits.clear();
         self.write(&Record::GraphPatched {
             exec: self.word(Role::Exec) as u64,

@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 use super::call::Call;
 use super::execs::{Exec, Node, hash_work};
 use super::nodes::Contents;
+use super::transfers::Sizes;
 use super::{Inside, ask};
 use crate::place::mix;
 use crate::{c_list, lock};
@@ -43,6 +44,7 @@ struct Described {
     /// Those of the top graph.
     nodes: Vec<Node>,
     hash: u64,
+    transfers: Sizes,
 }
 
 impl Call<'_> {
@@ -74,7 +76,7 @@ impl Call<'_> {
     pub fn enter_graph_change(&mut self) -> Inside {
         self.thread.cuda.pairs.clear();
         match self.entry.action {
-            Action::Instantiate => self.cuda.settle_body_limit(self.thread.process),
+            Action::Instantiate => self.size_body_buffer(),
             Action::ExecUpdate
                 if lock(&self.cuda.execs)
                     .get(&self.word(Role::Exec))
@@ -88,10 +90,12 @@ impl Call<'_> {
     }
 
     pub fn instantiated(&mut self) {
+        let ran_out_of_memory = self.cuda.ran_out_of_memory();
         let (handle, mut top) = (self.made(), Described::default());
         let described = self.describe(self.word(Role::Graph), true, &mut top);
         let id = self.finish(handle, GraphChange::Instantiated, described);
         if self.thread.cuda.during.met_conditional {
+            self.confirm_body_buffer(ran_out_of_memory);
             lock(&self.cuda.gpu_lane)
                 .bodies
                 .add_graph(id, top.nodes.len() as u32);
@@ -101,6 +105,7 @@ impl Call<'_> {
             top.nodes,
             &self.thread.cuda.pairs,
             mix(top.hash, self.returned),
+            top.transfers,
         );
         self.remember(handle, exec);
     }
@@ -121,13 +126,14 @@ impl Call<'_> {
             let mut top = Described::default();
             let described = self.describe(graph, false, &mut top);
             self.finish(handle, GraphChange::Updated, described);
-            exec = Exec::new(Vec::new(), &[], top.hash);
+            exec = Exec::new(Vec::new(), &[], top.hash, top.transfers);
         }
         self.remember(handle, exec);
     }
 
     fn remember(&self, handle: Handle, mut exec: Exec) {
         exec.has_conditionals = self.thread.cuda.during.met_conditional;
+        self.cuda.transfers.note_graph(exec.transfers);
         lock(&self.cuda.execs).insert(handle, exec);
     }
 
@@ -138,7 +144,7 @@ impl Call<'_> {
             self.describe_pending(false, &mut changed)
         });
         self.finish(self.word(Role::Exec), GraphChange::NodeUpdated, described);
-        self.exec_edited(mix(0, node), changed.hash);
+        self.exec_edited(mix(0, node), changed.hash, changed.transfers);
     }
 
     pub fn node_enabled(&mut self) {
@@ -148,7 +154,7 @@ impl Call<'_> {
             node: self.cuda.node_id(node),
             enabled,
         });
-        self.exec_edited(mix(1, node), enabled.into());
+        self.exec_edited(mix(1, node), enabled.into(), Sizes::default());
     }
 
     pub fn exec_destroyed(&mut self) {
@@ -230,6 +236,7 @@ impl Call<'_> {
         });
         described.written += 1;
         described.hash = hash_work(described.hash, &work);
+        described.transfers.add(&work);
         described
             .nodes
             .extend((parent == 0).then_some(Node { handle, work }));

@@ -96,7 +96,7 @@ impl Cuda {
     }
 
     /// The SMs of a context that has only some of its GPU's.
-    fn partition(&self, context: Handle) -> Option<u32> {
+    pub fn partition(&self, context: Handle) -> Option<u32> {
         // SAFETY: the context is live, and the pointer is to a value of the right size.
         let own = unsafe {
             ask_optional!(self.queries.context_resource, |resource| (
@@ -197,6 +197,8 @@ fn define(
         barriers: code.barriers,
         cache_carveout: cuda.cache_carveout([function.unwrap_or(handle), handle, home]),
         sms: sms.unwrap_or(0),
+        block: code.block,
+        counts_clusters: code.counts_clusters,
     };
     lock(&process.definitions).kernel(symbol, attributes, details)
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use cupti_sys::Handle;
 use cupti_sys::driver::{self, LaunchConfig, LaunchParams, MultiLaunch};
 use cupti_sys::entry_points::{Action, Role};
-use launchtrace_format::{Launch, Work};
+use launchtrace_format::{Launch, SharedMode, Work};
 
 use super::ask_optional;
 use super::call::Call;
@@ -14,11 +14,20 @@ use crate::{c_list, lock};
 
 /// Notes a launch attribute, as given to a launch or read from a graph node.
 pub fn apply_attribute(launch: &mut Launch, id: u32, value: &[u32; 16]) {
+    let extent = || (value[0] != 0).then_some([value[0], value[1], value[2]]);
     match id {
         driver::LAUNCH_COOPERATIVE => launch.cooperative = value[0] != 0,
         driver::LAUNCH_PROGRAMMATIC => launch.programmatic = value[0] != 0,
-        driver::LAUNCH_CLUSTER => {
-            launch.cluster = (value[0] != 0).then_some([value[0], value[1], value[2]])
+        driver::LAUNCH_CLUSTER => launch.cluster = extent(),
+        driver::LAUNCH_PREFERRED_CLUSTER => launch.preferred_cluster = extent(),
+        driver::LAUNCH_SHARED_MODE => {
+            launch.shared_mode = match value[0] {
+                driver::SHARED_PORTABLE => SharedMode::Portable,
+                driver::SHARED_NON_PORTABLE => SharedMode::NonPortable,
+                driver::SHARED_ALLOW_OVERSIZED => SharedMode::AllowOversized,
+                driver::SHARED_PREFER_OVERSIZED => SharedMode::PreferOversized,
+                _ => SharedMode::Default,
+            }
         }
         driver::LAUNCH_CARVEOUT => {
             launch.carveout = Some(value[0]).filter(|&percent| percent <= 100)
@@ -37,7 +46,7 @@ pub fn size_classes(grid: [u32; 3], shared: u32) -> u32 {
 impl Call<'_> {
     /// What a call that launches one kernel was given. It can be read before the driver has.
     #[inline(always)]
-    fn launch_params(&self) -> Option<LaunchParams> {
+    pub fn launch_params(&self) -> Option<LaunchParams> {
         // SAFETY: the action says what the parameters are.
         unsafe {
             match self.entry.action {
@@ -74,7 +83,7 @@ impl Call<'_> {
                 launch.stream,
             )
         };
-        if self.cuda.open_captures.load(Ordering::Relaxed) > 0 && self.is_captured(stream) {
+        if self.is_captured(stream) {
             return None;
         }
         // A further walk of the stack is little beside what counters cost.
@@ -88,7 +97,11 @@ impl Call<'_> {
     }
 
     /// Asking about the legacy stream, which is never captured, could break another's capture.
-    fn is_captured(&self, stream: Handle) -> bool {
+    #[inline]
+    pub fn is_captured(&self, stream: Handle) -> bool {
+        if self.cuda.open_captures.load(Ordering::Relaxed) == 0 {
+            return false;
+        }
         let stream = self.explicit_stream(stream);
         stream != driver::STREAM_LEGACY
             // SAFETY: the program is about to give the driver the same stream.

@@ -22,6 +22,7 @@ mod sampling;
 mod start;
 mod streams;
 mod switch;
+mod transfers;
 mod waits;
 mod worker;
 
@@ -31,7 +32,7 @@ use cupti_sys::Handle;
 use cupti_sys::cupti::Cupti;
 use cupti_sys::driver::{Driver, Queries};
 use cupti_sys::entry_points::EntryPoint;
-use launchtrace_format::NodeId;
+use launchtrace_format::{NodeId, Work};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::locks::Mutex;
@@ -68,6 +69,7 @@ pub struct Cuda {
     conditionals: Mutex<FxHashMap<NodeId, graphs::Conditional>>,
     gpu_lane: Mutex<activity::GpuLane>,
     switch: switch::Switch,
+    transfers: transfers::Transfers,
     open_captures: AtomicU32,
     execs: Mutex<execs::Execs>,
     counters: Option<counters::Counters>,
@@ -105,6 +107,10 @@ struct During {
     destroyed: Option<u32>,
     /// The state before the call says that it will wait for the GPU.
     will_wait: bool,
+    /// The memset or copy that the call was given. An empty one is [`Work::Nothing`].
+    transfer: Option<Work>,
+    /// Whether the call keeps the records of memsets on, and those of copies.
+    holds_transfers: [bool; 2],
 }
 
 /// What a graph node that appears now is part of.

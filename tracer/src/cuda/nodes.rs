@@ -235,16 +235,23 @@ impl Call<'_> {
             cooperative: cooperative.unwrap_or_default(),
             ..Launch::default()
         };
-        let unknown = cooperative.is_none().then_some(driver::LAUNCH_COOPERATIVE);
-        for id in unknown.into_iter().chain([driver::LAUNCH_CLUSTER]) {
-            if let Some(value) =
-                // SAFETY: the node is a live kernel node, and the value has an attribute's size.
-                ask(|value| unsafe {
-                    (self.cuda.driver.kernel_node_attribute)(node, id, value)
-                })
-            {
-                launches::apply_attribute(&mut launch, id, &value);
+        let read = |launch: &mut Launch, id| {
+            let get = self.cuda.driver.kernel_node_attribute;
+            // SAFETY: the node is a live kernel node, and the value has an attribute's size.
+            if let Some(value) = ask(|value| unsafe { get(node, id, value) }) {
+                launches::apply_attribute(launch, id, &value);
             }
+        };
+        if cooperative.is_none() {
+            read(&mut launch, driver::LAUNCH_COOPERATIVE);
+        }
+        read(&mut launch, driver::LAUNCH_CLUSTER);
+        // Each query slows an update, so these are made only where the answer can matter.
+        if launch.cluster.is_some() {
+            read(&mut launch, driver::LAUNCH_PREFERRED_CLUSTER);
+        }
+        if launch.shared_dynamic > 0 {
+            read(&mut launch, driver::LAUNCH_SHARED_MODE);
         }
         Work::Kernel(launch)
     }

@@ -29,7 +29,7 @@ pub struct Sampling {
 #[derive(Default)]
 pub struct ThreadSampling {
     /// What the thread's lane last said.
-    is_skipping: bool,
+    pub is_skipping: bool,
     holds_window: bool,
     /// Whether its last launch held the window.
     has_just_held: bool,

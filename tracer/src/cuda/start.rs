@@ -21,7 +21,7 @@ use super::sampling::Sampling;
 use super::switch::Switch;
 use super::{Cuda, activity, ask, callbacks, worker};
 use crate::process::{self, Process};
-use crate::{c_text, modules};
+use crate::{c_text, identity, modules};
 
 /// Why tracing cannot start, and what to do about it.
 struct Refusal(TroubleKind, String);
@@ -33,8 +33,12 @@ fn failed(message: String) -> Refusal {
 pub fn start() {
     // Not a `Once`, for which a child that was forked meanwhile would wait for ever.
     static STARTED: AtomicBool = AtomicBool::new(false);
-    if !STARTED.swap(true, Ordering::AcqRel)
-        && let Some(process) = process::current_or_start()
+    if STARTED.swap(true, Ordering::AcqRel) {
+        return;
+    }
+    let process = process::current_or_start();
+    identity::report_start(process.map(|process| process.journal.path()));
+    if let Some(process) = process
         && let Err(Refusal(kind, message)) = attach(process)
     {
         process.trouble(kind, &format!("not tracing: {message}"));
@@ -60,16 +64,17 @@ fn attach(process: &'static Process) -> Result<(), Refusal> {
             .find(|module| module.is_named(name))
             .map(modules::Loaded::path)
     };
-    let path = choose_cupti(loaded_path("libcupti.so"), cuda_version)?;
-    // SAFETY: the file is CUPTI by its name or by the user's word, and its symbols are checked.
-    let cupti = unsafe { Cupti::load(&path) }.map_err(|error| {
-        failed(format!(
-            "cannot load CUPTI from {path:?}: {error}; choose another with --cupti"
-        ))
-    })?;
-    // SAFETY: the pointer is to a live integer.
-    let cupti_version = ask(|version| unsafe { (cupti.version)(version) }).unwrap_or(0);
-    let subscriber = subscribe(&cupti, cupti_version, &path)?;
+    let (path, usual) = choose_cupti(loaded_path("libcupti.so"), cuda_version)?;
+    let Subscription {
+        path,
+        cupti,
+        version: cupti_version,
+        subscriber,
+    } = match (Subscription::open(path), usual) {
+        // The driver may be too old for the CUPTI that was preferred.
+        (Err(Refusal(TroubleKind::TracerFailed, _)), Some(usual)) => Subscription::open(usual)?,
+        (opened, _) => opened?,
+    };
     let reading = activity::read_clock(&cupti)
         .ok_or_else(|| failed(format!("{path:?} could not read its clock")))?;
 
@@ -93,6 +98,7 @@ fn attach(process: &'static Process) -> Result<(), Refusal> {
         bodies: Bodies::new(process, &path, cupti_version),
         conditionals: Default::default(),
         switch: Switch::new(process.timing),
+        transfers: Default::default(),
         open_captures: Default::default(),
         execs: Default::default(),
         sampling: Sampling::new(process, cupti_version),
@@ -121,24 +127,62 @@ fn attach(process: &'static Process) -> Result<(), Refusal> {
     Ok(())
 }
 
-fn choose_cupti(loaded: Option<PathBuf>, cuda_version: u32) -> Result<PathBuf, Refusal> {
+/// The CUPTI to use, and the usual choice if a later one was preferred to it.
+fn choose_cupti(
+    loaded: Option<PathBuf>,
+    cuda_version: u32,
+) -> Result<(PathBuf, Option<PathBuf>), Refusal> {
+    if let Some(given) = env::var_os(settings::CUPTI).filter(|path| !path.is_empty()) {
+        return Ok((given.into(), None));
+    }
     let major = cuda_version / 1000;
-    let given = env::var_os(settings::CUPTI)
-        .filter(|path| !path.is_empty())
-        .map(PathBuf::from);
-    let installed = || {
-        let program = env::args_os().next().map(PathBuf::from);
-        let found = locate::cupti_libraries(program.as_deref());
-        // The drivers of CUDA 13.0 are the last that serve a GPU before sm_75.
-        let oldest_gpu = || (cuda_version < 13_010).then(nvml::oldest_architecture)?;
-        locate::best_cupti_for_gpu(&found, major, oldest_gpu).map(|best| best.path.clone())
-    };
-    given.or(loaded).or_else(installed).ok_or_else(|| {
+    let program = env::args_os().next().map(PathBuf::from);
+    let found = locate::cupti_libraries(program.as_deref());
+    // The drivers of CUDA 13.0 are the last that serve a GPU before sm_75.
+    let oldest_gpu = || (cuda_version < 13_010).then(nvml::oldest_architecture)?;
+    let best = locate::best_cupti_for_gpu(&found, major, oldest_gpu);
+    let usual = loaded.or_else(|| Some(best?.path.clone())).ok_or_else(|| {
         failed(format!(
             "found no CUPTI for CUDA {major}; {}",
             locate::HOW_TO_GET_CUPTI
         ))
-    })
+    })?;
+    let suits = |other: &&locate::Found| best.is_some_and(|best| best.major == other.major);
+    let mut others = found.iter().filter(suits).map(|other| &other.path);
+    let safer = others.find(|other| locate::survives_long_loops(other));
+    Ok(
+        match safer.filter(|_| !locate::survives_long_loops(&usual)) {
+            Some(safer) => (safer.clone(), Some(usual)),
+            None => (usual, None),
+        },
+    )
+}
+
+struct Subscription {
+    path: PathBuf,
+    cupti: Cupti,
+    version: u32,
+    subscriber: Handle,
+}
+
+impl Subscription {
+    fn open(path: PathBuf) -> Result<Self, Refusal> {
+        // SAFETY: the file is CUPTI by its name or by the user's word, and its symbols are checked.
+        let cupti = unsafe { Cupti::load(&path) }.map_err(|error| {
+            failed(format!(
+                "cannot load CUPTI from {path:?}: {error}; choose another with --cupti"
+            ))
+        })?;
+        // SAFETY: the pointer is to a live integer.
+        let version = ask(|version| unsafe { (cupti.version)(version) }).unwrap_or(0);
+        let subscriber = subscribe(&cupti, version, &path)?;
+        Ok(Subscription {
+            path,
+            cupti,
+            version,
+            subscriber,
+        })
+    }
 }
 
 /// CUPTI's name for an error, and its number.
@@ -230,7 +274,11 @@ fn driver_has(cupti: &Cupti, id: u32) -> bool {
 
 fn enable(cuda: &Cuda, timing: Timing, path: &Path) -> Result<(), Refusal> {
     let cupti = &cuda.cupti;
-    let wanted = |entry: &EntryPoint| timing == Timing::All || entry.action != Action::Query;
+    let wanted = |entry: &EntryPoint| match entry.action {
+        Action::Query => timing == Timing::All,
+        Action::Background => cuda.counters.is_some(),
+        _ => true,
+    };
     let calls = (0..)
         .zip(&cuda.entry_points)
         .filter(|(_, entry)| entry.as_ref().is_some_and(wanted));

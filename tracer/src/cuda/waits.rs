@@ -47,18 +47,19 @@ impl Call<'_> {
         self.wait(cause, self.data.context_id.into());
     }
 
-    pub fn memset(&mut self, element: usize) {
-        let bytes = element * self.word(Role::Size) * self.optional_word(Role::Height).unwrap_or(1);
-        // The driver submits nothing for an empty memset.
-        if bytes == 0 {
-            return;
+    pub fn given_memset(&self, element: usize) -> Work {
+        let sides = [
+            self.word(Role::Size),
+            self.optional_word(Role::Height).unwrap_or(1),
+        ];
+        match sides.into_iter().fold(element, usize::saturating_mul) as u64 {
+            0 => Work::Nothing,
+            bytes => Work::Memset { bytes },
         }
-        self.submit(
-            Work::Memset {
-                bytes: bytes as u64,
-            },
-            self.stream_argument(),
-        );
+    }
+
+    pub fn memset(&mut self, work: Work) {
+        self.submit(work, self.stream_argument());
         if self.entry.stream.is_none()
             && !self.thread.cuda.during.captured.is_some()
             && self

@@ -91,6 +91,10 @@ impl Journal {
         })
     }
 
+    pub fn path(&self) -> &Path {
+        &self.file.path
+    }
+
     #[inline]
     fn is_stopped(&self) -> bool {
         self.stopped.load(Ordering::Relaxed)

@@ -183,6 +183,7 @@ impl<'t> Describer<'_, 't> {
             count: call.count(),
             totals,
             span: times.span,
+            span_is_lower_bound: times.span_is_lower_bound(),
             busy: times.busy,
             host: times.host,
             waits: times.waits,

@@ -93,6 +93,7 @@ page_types! {
         pub span: Option<Stats>,
         pub busy: Option<Stats>,
         pub host: Option<Stats>,
+        pub span_is_lower_bound: bool,
         pub waits: Option<Stats>,
         pub phases: Option<Phases>,
         pub blocks: Vec<Block>,

@@ -81,6 +81,8 @@ pub struct Launches {
 pub struct Measures<T> {
     pub host: T,
     pub span: T,
+    /// The most that the untimed memsets and copies outside the span may add to it.
+    pub uncovered: T,
     pub busy: T,
     pub waits: T,
     pub queries: T,
@@ -93,6 +95,7 @@ impl<T> Measures<T> {
         Measures {
             host: change(self.host),
             span: change(self.span),
+            uncovered: change(self.uncovered),
             busy: change(self.busy),
             waits: change(self.waits),
             queries: change(self.queries),
@@ -104,6 +107,7 @@ impl<T> Measures<T> {
     fn combine<U>(&mut self, other: &Measures<U>, mut combine: impl FnMut(&mut T, &U)) {
         combine(&mut self.host, &other.host);
         combine(&mut self.span, &other.span);
+        combine(&mut self.uncovered, &other.uncovered);
         combine(&mut self.busy, &other.busy);
         combine(&mut self.waits, &other.waits);
         combine(&mut self.queries, &other.queries);

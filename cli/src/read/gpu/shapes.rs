@@ -6,14 +6,17 @@ use launchtrace_format::{Dim3, GpuKind, GpuShape};
 use rustc_hash::FxHashMap;
 
 use super::ran::Ran;
-use crate::model::{Id, Interner, Launch, Mode, Name, Operation, Work};
-use crate::read::definitions::Definitions;
+use crate::model::{Id, Interner, Launch, Mode, Name, Operation, Timing, Work};
+use crate::read::definitions::{Definitions, in_blocks};
 use crate::read::tables::{Tables, UNNAMED};
 
 /// The first `cuptiGetVersion` whose records follow an update of a graph's node.
 const UPDATES_FOLLOWED_SINCE: u32 = 130_000;
 /// And the first that never names a kernel after the one of an unloaded module.
 const RELOADS_FOLLOWED_SINCE: u32 = 130_401;
+
+/// The first CUDA that has kernels with a compiled block.
+const COMPILED_BLOCKS_SINCE: u32 = 130_000;
 
 /// What a kernel's records say, apart from where and when it ran.
 struct RecordedShape {
@@ -49,17 +52,30 @@ impl ShapeTable {
     }
 
     /// The launch with what the record adds to it, if the two agree.
-    fn complete(&self, tables: &mut Tables, launch: Launch, shape: u32) -> Option<Id<Work>> {
+    fn complete(
+        &self,
+        tables: &mut Tables,
+        launch: Launch,
+        shape: u32,
+        cupti_version: u32,
+    ) -> Option<Id<Work>> {
         let (recorded, shape) = (self.symbol(shape)?, self.shapes.get(&shape)?);
         let symbol = &tables.kernels[launch.kernel].names.symbol;
+        // A trace of release 0.1 does not say which kernels have a compiled block. A launch of one
+        // may give a block of one thread, and gives its grid in clusters.
+        let is_compiled_shape = cupti_version >= COMPILED_BLOCKS_SINCE
+            && [[1; 3], shape.block].contains(&launch.block)
+            && in_blocks(launch.grid, launch.cluster.unwrap_or_default()) == shape.grid;
         let agrees = (symbol == recorded || symbol == UNNAMED)
-            && (launch.grid, launch.block) == (shape.grid, shape.block);
+            && ((launch.grid, launch.block) == (shape.grid, shape.block) || is_compiled_shape);
         let is_unnamed = symbol == UNNAMED;
         let launch = agrees.then(|| Launch {
             kernel: match is_unnamed {
                 true => tables.kernel_named(recorded),
                 false => launch.kernel,
             },
+            grid: shape.grid,
+            block: shape.block,
             registers_allocated: Some(shape.registers),
             shared_static: launch.shared_static.or(Some(shape.shared_static)),
             max_active_clusters: launch.cluster.map(|_| shape.max_active_clusters),
@@ -97,7 +113,9 @@ impl Checker {
                     return known;
                 }
                 let launch = *launch;
-                let confirmed = self.table.complete(tables, launch, ran.shape);
+                let confirmed =
+                    self.table
+                        .complete(tables, launch, ran.shape, self.definitions.cupti_version);
                 *self.confirmed.entry((work, ran.shape)).or_insert(confirmed)
             }
             // The driver may run a memset or a copy as a kernel of its own.
@@ -156,7 +174,11 @@ impl Checker {
         if op.site.mode == Mode::Replay {
             op.site.stream = Some(ran.stream);
         }
-        if let Some(span) = ran.span {
+        // By default a small transfer has a record only if it comes soon after a large one.
+        let is_by_chance = ran.kind != GpuKind::Kernel
+            && self.definitions.process.timing == Timing::Kernels
+            && !tables.work(work).is_large_transfer();
+        if let Some(span) = ran.span.filter(|_| !is_by_chance) {
             op.gpu = Some(op.gpu.map_or(span, |earlier| span.join(earlier)));
         }
         true

@@ -52,6 +52,8 @@ pub fn review(
         "CUPTI's buffer for them was full; record again, with --body-kernels if need be"
     } else if log.has_body_overflow {
         return;
+    } else if !definitions.has_body_buffer && most_records == 0 {
+        "they left no GPU record, and CUPTI may have had no memory for any; record again"
     } else if lacks_times || definitions.flushed_at.is_none_or(|at| at < last_launch) {
         "some GPU records never arrived"
     } else {

@@ -5,6 +5,7 @@ mod lines;
 mod recorder;
 mod tails;
 mod turns;
+mod uncovered;
 
 use std::rc::Rc;
 use std::sync::Arc;

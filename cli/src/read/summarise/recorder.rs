@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::lines::StepLines;
+use super::uncovered::Uncovered;
 use crate::model::summary::{
     Began, Busy, Grids, Launches, LoopBuilder, Measured, Measures, Row, Sample, Sequence, Time,
 };
@@ -25,6 +26,7 @@ pub struct Recorder {
     rows: Vec<Row>,
     long: Option<Box<Long>>,
     busy: Busy,
+    uncovered: Uncovered,
     waits: Option<u64>,
     quickest_launch: Option<u64>,
     /// When the timed work so far ends, and whether untimed work has come since.
@@ -43,6 +45,7 @@ impl Recorder {
     pub fn add(&mut self, tables: &Tables, keys: &mut StepKeys, op: &Operation) {
         let (work, key) = (tables.work(op.work), keys.of(tables, op.work));
         self.outline.add(work, key, op);
+        self.uncovered.add(work, op);
         self.totals.count(work, op.gpu.is_some());
         if let Some(launch) = work.launch() {
             self.grids.add(launch.grid);
@@ -136,6 +139,7 @@ impl Recorder {
         let mut times = Measures {
             host: Some(host.duration()),
             span: span.map(Span::duration),
+            uncovered: span.and(self.uncovered.total()),
             busy: span.and(self.busy.total()),
             waits: self.waits,
             queries: None,
@@ -163,7 +167,7 @@ impl Recorder {
         rows.clear();
         self.launches.clear();
         self.busy.clear();
-        self.quickest_launch = None;
+        (self.uncovered, self.quickest_launch) = Default::default();
         (self.readings, self.is_disturbed) = (None, false);
         (self.rows, self.outline, self.totals) = (rows, Outline::default(), Totals::default());
         (self.waits, self.busy_until, self.passed_untimed) = (None, None, false);

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use crate::compare::phases::PhasePair;
 use crate::compare::runs::counterparts;
+use crate::compare::support::is_sound;
 use crate::compare::{
     AnyChange, Change, Comparison, Diff, DiffBlock, Judgement, Line, Row, Side, Trend,
 };
@@ -213,13 +214,19 @@ fn measure<'t>(
     let mut all = Vec::from_iter(sides.iter().enumerate().map(measure));
     let mut groups: FxHashMap<ConfigurationId, Vec<&mut Measured>> = FxHashMap::default();
     for (side, measured) in sides.iter().zip(&mut all) {
-        let timed = measured.as_mut().filter(|it| it.times.span.is_some());
+        let timed = measured
+            .as_mut()
+            .filter(|measured| measured.times.span.is_some() && is_sound(&measured.diff.runs[1]));
         groups.entry(side.baseline).or_default().extend(timed);
     }
     let has_a_best =
         |group: &Vec<&mut Measured>| group.len() > 1 && group.iter().all(|it| it.phases.is_empty());
     for mut group in groups.into_values().filter(has_a_best) {
         group.sort_by_key(|it| it.times.span.map(|span| span.median));
+        // A lower bound may hide any length, so no other span is known to be the shortest either.
+        if group[0].times.span_is_lower_bound() {
+            continue;
+        }
         let best = group[0].diff.runs[1].clone();
         group[0].standing = Some(Standing::Best);
         for other in &mut group[1..] {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::Args;
 use crate::check::test_names;
-use crate::files::precious::{self, Kind};
+use crate::files::kinds::{self, Kind};
 use crate::files::{make_parent, resolve};
 
 /// Stands for the test's name in a path.
@@ -19,7 +19,7 @@ impl Args {
     pub(super) fn check_input(&self) -> Result<()> {
         if let Some(program) = self.command.first().map(Path::new) {
             ensure!(
-                Kind::of(program) != Some(Kind::Trace),
+                !matches!(Kind::of(program), Some(Kind::Trace | Kind::Journal)),
                 "{} is a trace, not a program: leave out the -- before it",
                 program.display()
             );
@@ -54,9 +54,16 @@ impl Args {
             );
             seen.push(file);
         }
-        for output in [&self.report, &self.junit].into_iter().flatten() {
-            precious::guard(output, &self.command)
-                .with_context(|| format!("cannot write {}", output.display()))?;
+        let outputs = [
+            (&self.report, Kind::Report),
+            (&self.junit, Kind::Junit),
+            (&self.output, Kind::Trace),
+        ];
+        for (output, kind) in outputs {
+            if let Some(output) = output {
+                kinds::guard(output, kind)
+                    .with_context(|| format!("cannot write {}", output.display()))?;
+            }
         }
         Ok(())
     }

@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use clap::ArgGroup;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 
-use super::{print, print_aside, summarise};
+use super::{print, print_aside, summarise, summarise_source};
 use crate::check::evidence::Allowances;
 use crate::check::rules::Rules;
 use crate::check::snapshot::{Names, Options, Request, SnapshotFile, Strictness};
@@ -212,11 +212,11 @@ fn run_and_judge(args: &Args, expected: Expectations) -> Result<Judgement> {
         .clone()
         .unwrap_or_else(|| scratch.path().join("check.ltrace"));
     make_parent(&output).with_context(|| format!("cannot write {}", output.display()))?;
-    let recorded = record::record_with(&args.extras, &args.tracer, &args.command, &output, |_| ());
+    let recorded = record::record(&args.extras, &args.tracer, &args.command, &output, |_| ());
     let (program_status, obstacle) = match recorded {
-        Ok(ending) => {
-            let program_status = ending.failing_status();
-            match summarise(&output, request) {
+        Ok(recording) => {
+            let program_status = recording.ending.failing_status();
+            match summarise_source(recording.source, request) {
                 Ok(trace) => {
                     let mut judgement = expected.judge(&trace)?;
                     judgement.report.program_status = program_status;

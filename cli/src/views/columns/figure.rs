@@ -114,6 +114,9 @@ impl<'t> StepFacts<'t> {
         let notes = [
             kernel.may_launch_from_device.then(|| from_device.into()),
             (launch.cluster).map(|cluster| format!("clusters of {}", units::dim3(cluster))),
+            (launch.preferred_cluster)
+                .map(|cluster| format!("preferably of {}", units::dim3(cluster))),
+            (launch.shared_mode).map(|mode| format!("shared memory {}", mode.label())),
             launch.cooperative.then(|| "cooperative".into()),
             (launch.programmatic).then(|| "programmatic dependent launch".into()),
             (untimed > 0 && time.is_some()).then(|| units::count(untimed, "launch") + " untimed"),

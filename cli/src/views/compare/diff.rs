@@ -133,7 +133,10 @@ fn times(diff: &Diff<'_>) -> [String; 2] {
     let remark = change.as_deref().or(span.and_then(Judgement::doubt));
     let remark = remark.map_or(String::new(), |remark| format!(" ({remark})"));
     let gpu = [
-        part("span", old.span, new.span).map(|span| span + &remark),
+        old.span.or(new.span).map(|_| {
+            let [old, new] = [old, new].map(|times| words::span(&times).unwrap_or("–".to_owned()));
+            format!("span {old} → {new}{remark}")
+        }),
         part("kernels busy", old.busy, new.busy),
     ];
     let host = [

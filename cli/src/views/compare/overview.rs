@@ -158,7 +158,8 @@ fn add(table: &mut Table, entry: &Entry<'_, '_>) {
         let span =
             words::span_of_phases(&phases).map(|span| format!("{span} in {} phases", phases.len()));
         let end = [
-            span.unwrap_or_else(|| words::median(entry.comparison.times(side, call).span))
+            span.or_else(|| words::span(&entry.comparison.times(side, call)))
+                .unwrap_or_default()
                 .into(),
             judgement_cell(outcome.and_then(|it| it.span)),
             steps,

@@ -63,8 +63,7 @@ pub(super) fn write(
     let shown = document.layout.top(&family.variants, VARIANTS_SHOWN);
     for variant in shown {
         let (count, differences) = (variant.call.count(), variant.differences(call));
-        let span =
-            (variant.call.span()).map(|span| format!("; span {}", units::duration(span.median)));
+        let span = words::span(&variant.call.times()).map(|span| format!("; span {span}"));
         let (count, span) = (units::times(count), span.unwrap_or_default());
         let line = format!("variant {count}: {}{span}", words::few(&differences));
         document.paragraph(document::INDENT, &line, Style::new())?;
@@ -140,10 +139,10 @@ fn time_line(call: Call<'_>, times: &CallTimes, details: bool) -> String {
     let first = |name, stats: Option<Stats>| {
         Some(time(name, stats?.first?)).filter(|_| details && call.count() > 1)
     };
-    let busy = times.share_of_span(times.busy);
+    let busy = (times.share_of_span(times.busy)).filter(|_| !times.span_is_lower_bound());
     let queries = times.queries.filter(|it| details || it.median > 0);
     let parts = [
-        median("span", times.span),
+        words::span(times).map(|span| format!("span {span}")),
         busy.map(|share| format!("kernels busy {}", words::percent(share))),
         median("host", times.host),
         median("waiting", times.waits),

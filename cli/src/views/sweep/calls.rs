@@ -127,7 +127,7 @@ fn times(measured: &Measured<'_>) -> [Cell; 4] {
     };
     let phases = Vec::from_iter(measured.phases.iter().filter_map(|pair| pair.new.clone()));
     let span = words::span_of_phases(&phases);
-    let span = span.or(measured.times.span.map(|it| units::duration(it.median)));
+    let span = span.or(words::span(&measured.times));
     [
         span.as_deref().unwrap_or("untimed").into(),
         Cell::styled(standing, style::GOOD),

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 
-use super::{Chunk, Error, MAX_PROCESSES, Part, Place, Source, read_at};
+use super::{Chunk, Error, MAX_PROCESSES, Part, Place, Source, Store, read_at};
 use crate::chunk::CAPACITY;
 use crate::journal::{self, CHUNK_HEADER, SLOT, State};
 use crate::packed::{self, BLOCK_HEADER, BlockHeader};
@@ -56,7 +57,7 @@ pub(super) fn file(path: &Path) -> Result<Source, Error> {
     match versions as u32 {
         version if version != !(versions >> 32) as u32 => Err(Error::DamagedHeader),
         version if version > VERSION => Err(Error::Newer(version)),
-        _ if magic == packed::MAGIC => packed_file(path, &file),
+        _ if magic == packed::MAGIC => packed_file(file),
         _ => Ok(Source {
             run: Part::default(),
             processes: vec![journal_file(path, &file)?],
@@ -70,9 +71,9 @@ fn word(file: &File, offset: u64) -> io::Result<Option<u64>> {
 }
 
 impl Part {
-    fn at(path: &Path) -> Self {
+    fn of(store: Store) -> Self {
         Part {
-            path: path.to_owned(),
+            store,
             lanes: BTreeMap::new(),
         }
     }
@@ -95,7 +96,7 @@ fn journal_file(path: &Path, file: &File) -> Result<Part, Error> {
     let stated = state.map_or(present, |state| state.chunks.into());
     let mut damaged = state.is_none() || (stated > 0 && length < (stated + 1) * SLOT as u64);
 
-    let mut part = Part::at(path);
+    let mut part = Part::of(Store::Journal(path.to_owned()));
     for slot in 1..=stated.min(present) {
         let offset = slot * SLOT as u64;
         let (Some(commit @ 1..), Some(identity)) = (word(file, offset)?, word(file, offset + 8)?)
@@ -147,7 +148,8 @@ fn why_stopped(errno: u8) -> String {
     format!("tracing stopped early, because the journal could not grow: {cause}")
 }
 
-fn packed_file(path: &Path, file: &File) -> Result<Source, Error> {
+pub(super) fn packed_file(file: File) -> Result<Source, Error> {
+    let file = &Arc::new(file);
     let mut parts = BTreeMap::new();
     let (mut offset, mut blocks) = (16, 0_u64);
     let whole = loop {
@@ -173,7 +175,9 @@ fn packed_file(path: &Path, file: &File) -> Result<Source, Error> {
         if parts.len() > MAX_PROCESSES {
             return Err(Error::TooManyProcesses);
         }
-        let part = parts.entry(process).or_insert_with(|| Part::at(path));
+        let part = parts
+            .entry(process)
+            .or_insert_with(|| Part::of(Store::Packed(Arc::clone(file))));
         part.add(
             lane,
             sequence,

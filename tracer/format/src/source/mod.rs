@@ -11,6 +11,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::Arc;
 
 pub use cursor::{Bookmark, Cursor};
 
@@ -58,10 +59,21 @@ struct Chunk {
     place: Place,
 }
 
+/// Where the chunks of a part are stored.
+#[derive(Debug, Default)]
+enum Store {
+    #[default]
+    Memory,
+    /// A journal is opened for each reading, since a trace may have more of them than can be open.
+    Journal(PathBuf),
+    /// A packed file stays open, since another run may put its own in the same place.
+    Packed(Arc<File>),
+}
+
 /// The lanes of one process, or of the run as a whole.
 #[derive(Debug, Default)]
 pub struct Part {
-    path: PathBuf,
+    store: Store,
     lanes: BTreeMap<Lane, Vec<Chunk>>,
 }
 
@@ -70,12 +82,12 @@ impl Part {
         self.lanes.keys().copied()
     }
 
-    /// Whether it is still as the tracer wrote it, not packed.
-    pub fn is_journal(&self) -> bool {
-        self.lanes
-            .values()
-            .flatten()
-            .any(|chunk| matches!(chunk.place, Place::Journal { .. }))
+    /// The file that the tracer wrote, if this part is not packed yet.
+    pub fn journal(&self) -> Option<&Path> {
+        match &self.store {
+            Store::Journal(path) => Some(path),
+            _ => None,
+        }
     }
 
     /// Appends records to the notes lane, in memory.
@@ -139,6 +151,11 @@ impl Source {
         }
     }
 
+    /// Opens a packed file that is open already.
+    pub fn of_packed(file: File) -> Result<Self, Error> {
+        index::packed_file(file)
+    }
+
     pub fn chunks(&self) -> u64 {
         let lanes = self.processes.iter().flat_map(|part| part.lanes.values());
         lanes.map(|chunks| chunks.len() as u64).sum()
@@ -186,10 +203,13 @@ pub struct Reader<'a> {
 impl<'a> Reader<'a> {
     /// `tick` is called for each chunk that is loaded.
     pub fn new(part: &'a Part, tick: &'a dyn Fn()) -> io::Result<Self> {
-        let on_disk = !part.path.as_os_str().is_empty();
         let loader = Loader {
             part,
-            file: on_disk.then(|| File::open(&part.path)).transpose()?,
+            file: match &part.store {
+                Store::Memory => None,
+                Store::Journal(path) => Some(File::open(path)?.into()),
+                Store::Packed(file) => Some(Arc::clone(file)),
+            },
             unpacker: RefCell::new((zstd::bulk::Decompressor::new()?, Vec::new())),
             lost: Cell::new(0),
             tick,
@@ -217,7 +237,7 @@ impl<'a> Reader<'a> {
 /// What the cursors of one [`Reader`] share.
 struct Loader<'a> {
     part: &'a Part,
-    file: Option<File>,
+    file: Option<Arc<File>>,
     unpacker: RefCell<(zstd::bulk::Decompressor<'static>, Vec<u8>)>,
     lost: Cell<u64>,
     tick: &'a dyn Fn(),

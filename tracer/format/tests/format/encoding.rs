@@ -91,7 +91,7 @@ fn the_documented_example_has_these_bytes() {
     let hex: Vec<String> = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
     assert_eq!(
         hex.join(" "),
-        "d0 0f 10 15 14 01 0d 01 ac 02 01 01 40 01 01 00 00 00 00 00 02 00 00 00 64"
+        "d0 0f 10 15 16 01 0f 01 ac 02 01 01 40 01 01 00 00 00 00 00 00 00 02 00 00 00 64"
     );
 }
 

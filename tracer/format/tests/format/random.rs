@@ -76,11 +76,12 @@ random! {
     Condition = |rng| pick(rng, [Condition::If, Condition::While, Condition::Switch]);
     GraphChange = |rng| pick(rng, [GraphChange::Instantiated, GraphChange::NodeUpdated]);
     TroubleKind = |rng| pick(rng, [TroubleKind::TracerFailed, TroubleKind::Unreadable]);
+    SharedMode = |rng| pick(rng, [SharedMode::Default, SharedMode::PreferOversized]);
     GpuKind = |rng| pick(rng, [GpuKind::Kernel, GpuKind::Memset, GpuKind::Copy]);
     DelayCause = |rng| pick(rng, [DelayCause::Poll, DelayCause::LazyLoad]);
     Unmeasured = |rng| pick(rng, [Unmeasured::Failed, Unmeasured::Held, Unmeasured::Capture]);
     BackwardCaller = |rng| filled!(rng, BackwardCaller { tid, stack });
-    KernelDetails = |rng| filled!(rng, KernelDetails { code, barriers, cache_carveout, sms });
+    KernelDetails = |rng| filled!(rng, KernelDetails { code, barriers, cache_carveout, sms, block, counts_clusters });
     SourceFrame<'static> = |rng| filled!(rng, SourceFrame { function, file, line, column });
     Attributes = |rng| filled!(rng, Attributes {
         registers, shared_static, local, max_threads, carveout, cluster
@@ -88,7 +89,8 @@ random! {
     Work = |rng| match rng.u32(..7) {
         0 => Work::Nothing,
         1 => Work::Kernel(filled!(rng, Launch {
-            kernel, grid, block, shared_dynamic, cooperative, programmatic, cluster, carveout
+            kernel, grid, block, shared_dynamic, cooperative, programmatic, cluster, carveout,
+            preferred_cluster, shared_mode
         })),
         2 => filled!(rng, Work::Memset { bytes }),
         3 => filled!(rng, Work::Copy { direction, bytes, blocking }),
@@ -158,7 +160,8 @@ pub const KINDS: &[fn(&mut Rng) -> Record<'static>] = {
         }
         GpuRun(GpuRun) { kind, shape, stream_number, node, duration }
         KernelDetails { id, details }
-        BodyLimit { kernels }
+        BodyLimit { kernels, buffer }
+        Crashed { signal }
         Sampled {}
         Metrics { device, names }
         Delay { cause, stack, node, duration }

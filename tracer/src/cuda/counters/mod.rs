@@ -180,8 +180,21 @@ impl Call<'_> {
                 .is_none_or(|exec| exec.has_conditionals)
     }
 
+    /// The profiler counts the whole GPU's SMs, of which such a launch has only some. Any node of a
+    /// graph may have a context of its own.
+    fn may_run_in_green_context(&mut self) -> bool {
+        self.cuda.has_green_contexts.load(SeqCst)
+            && self.launch_params().is_none_or(|launch| {
+                let context = self.stream(launch.stream).context;
+                self.cuda.partition(context).is_some()
+            })
+    }
+
     /// The gate is closed.
     fn begin_measuring(&mut self, counters: &Counters) -> Result<(), Unmeasured> {
+        if self.may_run_in_green_context() {
+            return Err(Unmeasured::GreenContext);
+        }
         let mut meter = lock(&counters.meter);
         let patience = if !counters.is_stuck.load(SeqCst) {
             meter.patience()

@@ -1,7 +1,7 @@
 import { present } from "./detail.js";
 import { tally } from "./diff.js";
 import { comparing, element, report } from "./dom.js";
-import { duration, number, spanChange } from "./words.js";
+import { duration, number, span, spanChange } from "./words.js";
 
 /** @import { Call, Row } from "./report" */
 /** @import { Column } from "./table.js" */
@@ -41,7 +41,13 @@ function figureColumn(side, heading, value, show = number) {
 /** No one median stands for a call that has phases. @param {number} side @returns {Column<Row>} */
 function spanColumn(side) {
   const plain = figureColumn(side, "span", (call) => call.span?.median, duration);
-  return { ...plain, cell: (row) => row.calls[side]?.phases?.spans ?? plain.cell(row) };
+  return {
+    ...plain,
+    cell: (row) => {
+      const call = row.calls[side];
+      return call?.phases?.spans ?? (call?.spanIsLowerBound ? span(call) : plain.cell(row));
+    },
+  };
 }
 
 function singleColumns() {

@@ -3,7 +3,7 @@ import { diffTable, tally } from "./diff.js";
 import { button, checkbox, element, fill, letter, report } from "./dom.js";
 import { phaseTable } from "./phases.js";
 import { stepTable } from "./steps.js";
-import { duration, number, spanChange, usualRange } from "./words.js";
+import { duration, number, span, spanChange, usualRange } from "./words.js";
 
 /** @import { Call, Diff, Row } from "./report" */
 /** @typedef {{ side: number, call: Call, diff: Diff | null }} Present */
@@ -135,7 +135,7 @@ function callHeading({ side, call, diff }) {
       "div",
       "",
       element("dt", "dim", name),
-      element("dd", "", duration(stats.median), change),
+      element("dd", "", name === "span" ? span(call) : duration(stats.median), change),
       stats.samples > 1 && element("dd", "range dim", usualRange(stats)),
     );
   });

@@ -36,7 +36,7 @@ terms: Array<Text>,
 /**
  * It made the last launch before a crash.
  */
-launchedLast: boolean, contents: string, count: number, totals: Totals, span: Stats | null, busy: Stats | null, host: Stats | null, waits: Stats | null, phases: Phases | null, blocks: Array<Block>, stepsLeftOut: number, timeline: Timeline | null, histogram: Histogram | null, };
+launchedLast: boolean, contents: string, count: number, totals: Totals, span: Stats | null, busy: Stats | null, host: Stats | null, spanIsLowerBound: boolean, waits: Stats | null, phases: Phases | null, blocks: Array<Block>, stepsLeftOut: number, timeline: Timeline | null, histogram: Histogram | null, };
 
 export type Phases = {
 /**

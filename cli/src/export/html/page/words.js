@@ -58,3 +58,11 @@ export function timeFlag(change) {
 export function spanChange({ change, doubt }) {
   return timeFlag(change) ?? element("span", "dim", doubt);
 }
+
+/**
+ * A call's median span, marked if it leaves out much.
+ * @param {import("./report.js").Call} call
+ */
+export function span(call) {
+  return call.span ? `${call.spanIsLowerBound ? "≥ " : ""}${duration(call.span.median)}` : "";
+}
