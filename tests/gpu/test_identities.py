@@ -24,3 +24,10 @@ def test_barriers_and_cache_preferences_limit_occupancy(record):
     expected = {row["call"]: row["blocks"] for row in trace.outcome.printed if "call" in row}
     assert {name: trace.call(name)["steps"][0]["blocks_per_sm"] for name in expected} == expected
     assert expected["barriers"] < expected["no preference"]
+
+
+@pytest.mark.parametrize("timing", ["kernels", "none"])
+def test_a_kernel_with_a_compiled_block_has_the_shape_that_ran(record, timing):
+    trace = record("launches/compiled_block", "--timing", timing)
+    trace.assert_exact(timed=timing == "kernels")
+    assert [kernel["block"] for kernel in trace.kernels] == [[256, 1, 1]] * 8

@@ -9,8 +9,8 @@ LIMIT = 5_500_000
 pytestmark = pytest.mark.alone
 
 
-def loops(kind, launches, iterations):
-    return [built("gpu/long_loops"), kind, str(launches), str(iterations)]
+def loops(kind, *numbers):
+    return [built("gpu/long_loops"), kind, *map(str, numbers)]
 
 
 def assert_exact(trace, kernels):
@@ -58,9 +58,24 @@ def test_a_long_launch_without_timing_is_not_faulted(record):
     assert trace.outcome.printed[0]["ran"] == 1_000_000
 
 
-def test_a_long_launch_past_the_limit_is_not_faulted_with_cupti_13_5(record):
-    flags = ["-q", "--body-kernels", "1000", "--cupti", built("cupti/13.5.76")]
-    assert_marked(record(loops("while", 1, 20_000), *flags), 1_000_000)
+def test_a_later_cupti_is_chosen_so_that_a_long_launch_is_not_faulted(record):
+    later = {"CUDA_PATH": str(built("cupti/13.5.76/toolkit"))}
+    trace = record(loops("while", 1, 20_000), "-q", "--body-kernels", "1000", env=later)
+    assert_marked(trace, 1_000_000)
+
+
+@pytest.mark.parametrize("cupti", ["12.9.79", "13.0.85", "13.5.76"])
+def test_a_loop_that_cupti_has_no_memory_for_is_not_complete(record, cupti):
+    trace = record(loops("while", 1, 20, 12), "--cupti", built(f"cupti/{cupti}"))
+    assert trace.outcome.printed[0]["ran"] == 1000
+    assert not trace.report["complete"]
+    assert "no memory" in trace.message("conditional_unknown")
+
+
+def test_the_buffer_takes_a_hundredth_of_the_free_memory(record):
+    assert_exact(record(loops("while", 1, 20, 2048, 2000)), 1000)
+    trace = record(loops("while", 1, 20, 2048, 2040), status=99)
+    assert "tracing may have made an allocation fail" in trace.message("environment")
 
 
 def test_a_launch_that_overruns_an_older_cupti_is_explained(record):

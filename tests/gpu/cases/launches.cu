@@ -149,8 +149,30 @@ void failed_capture() {
   call("afterwards", stream, {kCharlie});
 }
 
+__block_size__((256, 1, 1), (2, 1, 1)) __global__ void in_clusters(unsigned* executions) {
+  if (gridDim.x == 8 && blockDim.x == 256) count(executions);
+}
+
+__block_size__((256, 1, 1)) __global__ void in_blocks(unsigned* executions) {
+  if (gridDim.x == 4 && blockDim.x == 256) count(executions);
+}
+
+// The kernels count only if they run with the shape that their counter is for.
+void compiled_block() {
+  const Work work = [](cudaStream_t stream) {
+    Range range("compiled");
+    for (unsigned block : {1, 256}) {
+      in_clusters<<<4, block, 0, stream>>>(counter("in_clusters", 8));
+      in_blocks<<<4, block, 0, stream>>>(counter("in_blocks", 4));
+    }
+  };
+  cudaStream_t stream = new_stream();
+  work(stream);
+  CHECK(cudaGraphLaunch(instantiate(capture(work)), stream));
+}
+
 int main(int argc, char** argv) {
   return run_scenario(argc, argv,
                       {SCENARIO(direct), SCENARIO(captured), SCENARIO(default_streams),
-                       SCENARIO(refused), SCENARIO(failed_capture)});
+                       SCENARIO(refused), SCENARIO(failed_capture), SCENARIO(compiled_block)});
 }

@@ -1,9 +1,10 @@
 // Conditional bodies that run very many kernels.
 //
-//   long_loops while|if|switch LAUNCHES ITERATIONS
+//   long_loops while|if|switch LAUNCHES ITERATIONS [FREE_MIB [LATER_MIB]]
 //
 // A body has 50 kernels. Only a while node iterates. The program prints how many kernels ran, and
-// the GPU memory that instantiating took.
+// the GPU memory that instantiating took. It can first leave only so much memory free, and allocate
+// so much at the end.
 #include "graph.cuh"
 
 constexpr int kBodyKernels = 50;
@@ -23,7 +24,7 @@ size_t free_memory() {
 }
 
 int main(int argc, char** argv) {
-  REQUIRE(argc == 4);
+  REQUIRE(argc >= 4);
   const std::string kind = argv[1];
   const unsigned launches = std::stoul(argv[2]), iterations = std::stoul(argv[3]);
   auto executions = reinterpret_cast<unsigned long long*>(device_bytes(8));
@@ -46,6 +47,7 @@ int main(int argc, char** argv) {
     decide<<<1, 1, 0, stream>>>(executions, params.conditional.handle, iterations);
   });
 
+  if (argc > 4) device_bytes((free_memory() - (std::stoul(argv[4]) << 20)) >> 21 << 21);
   const size_t before = free_memory();
   cudaGraphExec_t executable = instantiate(graph);
   const size_t taken = before - free_memory();
@@ -53,6 +55,7 @@ int main(int argc, char** argv) {
     CHECK(cudaGraphLaunch(executable, nullptr));
     CHECK(cudaStreamSynchronize(nullptr));
   }
+  if (argc > 5) device_bytes(std::stoul(argv[5]) << 20);
   unsigned long long ran;
   CHECK(cudaMemcpy(&ran, executions, sizeof ran, cudaMemcpyDeviceToHost));
   std::printf("{\"ran\": %llu, \"mebibytes\": %zu}\n", ran, taken >> 20);
