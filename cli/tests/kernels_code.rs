@@ -125,6 +125,41 @@ fn moved_variables_new_names_and_another_directory_change_nothing() {
 }
 
 #[test]
+fn a_managed_or_realigned_variable_changes_the_kernels_that_use_it() {
+    let directory = TempDir::new().unwrap();
+    let changed = [
+        "aligned_constant",
+        "less_aligned",
+        "managed",
+        "more_aligned",
+    ];
+    for name in ["declared", "declared-rdc"] {
+        let diff = compare_pair(name, &["--target=sm_90"], 1);
+        assert_eq!(names(&diff["changed"]), changed, "{name}");
+        for change in items(&diff["changed"]) {
+            assert_eq!(change["targets"][0]["differences"], json!(["data"]));
+        }
+        assert_eq!(names(&diff["changed_outside_kernels"]), ["flag", "scratch"]);
+
+        let [old, new] = ["old", "new"].map(|side| format!("{name}-{side}.fatbin"));
+        let snapshot = write(&directory, "code.snap", "");
+        let rest = ["--snapshot", &snapshot, "--target=sm_90", "--json"];
+        run(&[&[&old, "--update"], &rest[..]].concat(), 0);
+        run(&[&[&*old], &rest[..]].concat(), 0);
+        let broken: Value = serde_json::from_str(&run(&[&[&*new], &rest[..]].concat(), 1)).unwrap();
+        assert_eq!(names(&broken["differences"]), changed, "{name}");
+    }
+}
+
+#[test]
+fn the_labels_of_lineinfo_change_nothing() {
+    let directory = TempDir::new().unwrap();
+    let labelled = fs::read_to_string(format!("{EDITS}/labelled.ptx")).unwrap();
+    let plain = write(&directory, "a.ptx", labelled.replace("$L__func_end0:", ""));
+    assert_eq!(compare(&plain, "labelled.ptx", &[], 0)["unchanged"], 1);
+}
+
+#[test]
 fn a_call_is_followed_into_another_object() {
     let diff = compare("calls-old.a", "calls-new.a", &[], 1);
     assert_eq!(names(&diff["changed"]), ["calls"]);
@@ -304,6 +339,30 @@ fn snapshots_of_format_1_still_pass() {
         &[&arguments[..], &["--snapshot", "code-v1.snapshot"]].concat(),
         0,
     );
+}
+
+#[test]
+fn format_1_passes_with_labels_and_managed_variables_until_an_update_replaces_it() {
+    let directory = TempDir::new().unwrap();
+    let stored = fs::read_to_string(format!("{EDITS}/declared-v1.snapshot")).unwrap();
+    let path = write(&directory, "code.snap", &stored);
+    let check = |ptx, more: &[&str], status| {
+        let arguments = [ptx, "declared-new.fatbin", "--snapshot", &path, "--json"];
+        serde_json::from_str::<Value>(&run(&[&arguments, more].concat(), status)).unwrap()
+    };
+    check("labelled.ptx", &[], 0);
+    let labelled = fs::read_to_string(format!("{EDITS}/labelled.ptx")).unwrap();
+    let edited = write(&directory, "a.ptx", labelled.replacen("ret;", "trap;", 1));
+    assert_eq!(
+        names(&check(&edited, &[], 1)["differences"]),
+        ["calls_helper"]
+    );
+
+    let updated = check("labelled.ptx", &["--update"], 0);
+    assert_eq!(updated["updated"]["changed"], json!([]));
+    let written = fs::read_to_string(&path).unwrap();
+    assert!(written.starts_with("launchtrace kernels 2\n"), "{written}");
+    check("labelled.ptx", &[], 0);
 }
 
 #[test]

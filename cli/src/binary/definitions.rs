@@ -1,9 +1,10 @@
 //! The device functions and variables that no kernel reaches, which other code may still link to.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use super::fingerprint::Alignment;
 use super::{Binary, Definition, Target};
 use crate::names::KernelName;
 
@@ -15,13 +16,16 @@ pub(crate) struct Subject {
     pub target: Target,
 }
 
-/// The digests of those that `keep` chooses.
-pub(super) fn digests(
+/// The digest of each different body of a subject, with the alignments of that body's variables.
+pub(super) type Bodies<'a> = BTreeMap<u64, &'a [Alignment]>;
+
+/// The bodies of the definitions that `keep` chooses.
+pub(super) fn bodies(
     binaries: &[Binary],
     keep: fn(&Definition) -> bool,
-) -> BTreeMap<Subject, BTreeSet<u64>> {
+) -> BTreeMap<Subject, Bodies<'_>> {
     let mut names = FxHashMap::default();
-    let mut all: BTreeMap<Subject, BTreeSet<u64>> = BTreeMap::new();
+    let mut all: BTreeMap<Subject, Bodies> = BTreeMap::new();
     for image in binaries.iter().flat_map(|binary| &binary.images) {
         for definition in image.definitions.iter().filter(|each| keep(each)) {
             let name = names.entry(&definition.symbol);
@@ -30,7 +34,8 @@ pub(super) fn digests(
                 name: name.clone(),
                 target: image.target,
             };
-            (all.entry(subject).or_default()).insert(definition.fingerprint.digest());
+            let body = &definition.fingerprint;
+            (all.entry(subject).or_default()).insert(body.digest(), &body.alignments);
         }
     }
     all
@@ -38,7 +43,11 @@ pub(super) fn digests(
 
 /// Those that both builds have, with other contents.
 pub(super) fn changed(old: &[Binary], new: &[Binary]) -> Vec<Subject> {
-    let [before, after] = [old, new].map(|binaries| digests(binaries, |_| true));
-    let differs = |(subject, digests)| (*before.get(&subject)? != digests).then_some(subject);
+    let [before, after] = [old, new].map(|binaries| bodies(binaries, |_| true));
+    let agree = |old: &Bodies, new: &Bodies| {
+        let mut alignments = old.values().zip(new.values());
+        old.keys().eq(new.keys()) && alignments.all(|(old, new)| Alignment::all_agree(old, new))
+    };
+    let differs = |(subject, bodies)| (!agree(before.get(&subject)?, &bodies)).then_some(subject);
     after.into_iter().filter_map(differs).collect()
 }

@@ -21,8 +21,26 @@ pub(crate) struct Fingerprint {
     pub attributes: u64,
     /// Present if it works out addresses in constant memory as it runs.
     pub any_constant: Option<AnyConstant>,
+    /// The alignments of the variables in machine code that it refers to, in order. They are no
+    /// part of its digest, since their bounds change when a variable only moves.
+    pub alignments: Vec<Alignment>,
     /// The symbols that it needs from other units, until the reader has looked for them.
     pub imports: Vec<Arc<str>>,
+}
+
+/// The bounds that a cubin sets on a variable's declared alignment, which it does not record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Alignment {
+    pub least: u64,
+    pub most: u64,
+}
+
+/// A way to work out digests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Scheme {
+    Current,
+    /// The scheme of snapshots of format 1, in which unused labels count and `__managed__` does not.
+    Format1,
 }
 
 /// The `__constant__` variables of an image, any of which a kernel may read.
@@ -94,6 +112,9 @@ impl Fingerprint {
             (Some(own), Some(other)) => own.reads_the_same_as(other),
             (own, other) => own.is_none() && other.is_none(),
         };
+        let same_data = self.data == other.data
+            && same_constants
+            && Alignment::all_agree(&self.alignments, &other.alignments);
         let checks = [
             (Difference::Instructions, !same_instructions),
             // Other instructions nearly always read the parameters in another order.
@@ -101,10 +122,17 @@ impl Fingerprint {
                 Difference::ParameterOffsets,
                 same_instructions && self.parameter_offsets != other.parameter_offsets,
             ),
-            (Difference::Data, self.data != other.data || !same_constants),
+            (Difference::Data, !same_data),
             (Difference::Attributes, self.attributes != other.attributes),
         ];
         (checks.into_iter()).filter_map(|(difference, holds)| holds.then_some(difference))
+    }
+}
+
+impl Alignment {
+    /// Whether each variable could have been declared with one alignment in both builds.
+    pub fn all_agree(old: &[Self], new: &[Self]) -> bool {
+        (old.iter().zip(new)).all(|(old, new)| old.least <= new.most && new.least <= old.most)
     }
 }
 

@@ -28,6 +28,7 @@ pub(crate) use inventory::Sizes;
 pub use inventory::{
     Duplicates, Family, Inventory, Kernel, Placed, Resources, TargetSummary, code_bytes,
 };
+pub(crate) use read::read_with;
 pub use read::{Error, read};
 pub use target::{CodeKind, ComputeCapability, Target};
 

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::fingerprint::combine;
+use super::fingerprint::{Alignment, combine};
 use super::inventory::bodies;
 use super::verdict::{self, Verdict};
 use super::{CodeKind, Inventory, Placed, definitions};
@@ -16,9 +16,9 @@ use crate::render::escape;
 
 const FORMAT: Format = Format {
     magic: "launchtrace kernels",
-    version: 1,
+    version: 2,
 };
-const COLUMNS: &str = "# target, digest, bytes, registers, kernel";
+const COLUMNS: &str = "# target, digest, bytes, registers, alignments, kernel";
 /// Stands for a figure that the code does not have.
 const ABSENT: &str = "-";
 /// Starts the name of a device function or variable that no kernel reaches.
@@ -31,19 +31,22 @@ pub(crate) struct Key {
     pub target: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub(crate) struct Code {
     pub digest: Digest,
     /// Of machine code only, since the length of PTX follows that of the names in it.
     pub code_bytes: Option<u64>,
     pub registers: Option<u64>,
+    /// The alignments of the variables that the code uses. Format 1 has none.
+    #[serde(skip)]
+    alignments: Vec<Alignment>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(into = "String")]
 pub(crate) struct Digest(u64);
 
-type Lines = BTreeMap<Key, Code>;
+pub(crate) type Lines = BTreeMap<Key, Code>;
 
 pub(crate) struct Mismatch {
     pub key: Key,
@@ -66,7 +69,13 @@ pub(crate) struct Outcome {
 }
 
 /// Sets `inventory` against the snapshot at `path`, or makes the snapshot agree with it.
-pub(crate) fn judge(inventory: &Inventory, path: &Path, update: bool) -> Result<Outcome> {
+/// `lines_of_format_1` reads the same binaries with that format's digests.
+pub(crate) fn judge(
+    inventory: &Inventory,
+    path: &Path,
+    update: bool,
+    lines_of_format_1: impl FnOnce() -> Result<Lines>,
+) -> Result<Outcome> {
     let stored = FORMAT.open(path)?;
     let is_new = stored.is_none();
     let old = match stored.as_ref().map(parse).transpose() {
@@ -74,8 +83,13 @@ pub(crate) fn judge(inventory: &Inventory, path: &Path, update: bool) -> Result<
         Err(_) if update => None,
         parsed => parsed?,
     };
-    let must_write = old.is_none();
-    let (old, new) = (old.unwrap_or_default(), lines(inventory));
+    let is_format_1 = stored.is_some_and(|stored| stored.version == 1);
+    let must_write = old.is_none() || is_format_1;
+    let (mut old, new) = (old.unwrap_or_default(), lines(inventory));
+    settle(&mut old, &new, &new);
+    if is_format_1 && old != new {
+        settle(&mut old, &lines_of_format_1()?, &new);
+    }
     let mut obstacles = verdict::unread(inventory.binaries);
     if inventory.kernels.is_empty() {
         obstacles.push("there are no kernels to record".to_owned());
@@ -105,7 +119,19 @@ pub(crate) fn judge(inventory: &Inventory, path: &Path, update: bool) -> Result<
     })
 }
 
-fn lines(inventory: &Inventory) -> Lines {
+/// Replaces each stored line that agrees with its line in `found` by its line in `new`, so that
+/// only the lines of changed code differ from `new`.
+fn settle(stored: &mut Lines, found: &Lines, new: &Lines) {
+    for (key, code) in stored {
+        if let Some((found, new)) = found.get(key).zip(new.get(key))
+            && code.agrees_with(found)
+        {
+            code.clone_from(new);
+        }
+    }
+}
+
+pub(crate) fn lines(inventory: &Inventory) -> Lines {
     let name = |text: &str| stored::tidy(&escape::terminal(text)).trim().to_owned();
     // Kernels of numbered test cases can share an identity.
     let mut entries: BTreeMap<Key, Vec<Placed>> = BTreeMap::new();
@@ -117,16 +143,17 @@ fn lines(inventory: &Inventory) -> Lines {
         }
     }
     let kernels = entries.into_iter().map(|(key, own)| (key, Code::of(&own)));
-    let others = definitions::digests(inventory.binaries, |each| !each.is_blank).into_iter();
-    let others = others.map(|(subject, digests)| {
+    let others = definitions::bodies(inventory.binaries, |each| !each.is_blank).into_iter();
+    let others = others.map(|(subject, bodies)| {
         let key = Key {
             name: name(&format!("{NO_KERNEL}{}", subject.name)),
             target: subject.target.to_string(),
         };
         let code = Code {
-            digest: Digest(combine(digests)),
+            digest: Digest(combine(bodies.keys().copied())),
             code_bytes: None,
             registers: None,
+            alignments: bodies.into_values().flatten().copied().collect(),
         };
         (key, code)
     });
@@ -137,26 +164,34 @@ impl Code {
     fn of(entries: &[Placed]) -> Self {
         let machine_code = || (entries.iter()).filter(|p| p.image.target.kind == CodeKind::Sass);
         let registers = machine_code().filter_map(|placed| placed.entry.resources.registers);
+        let bodies = bodies(entries);
+        let alignments = (bodies.iter()).flat_map(|placed| &placed.entry.fingerprint.alignments);
         Self {
-            digest: Digest(combine(bodies(entries).iter().map(|p| p.entry.digest))),
+            digest: Digest(combine(bodies.iter().map(|p| p.entry.digest))),
             code_bytes: machine_code().map(|placed| placed.entry.code_bytes).max(),
             registers: registers.max().map(u64::from),
+            alignments: alignments.copied().collect(),
         }
+    }
+
+    fn agrees_with(&self, other: &Self) -> bool {
+        let figures = |code: &Self| (code.digest, code.code_bytes, code.registers);
+        figures(self) == figures(other) && Alignment::all_agree(&self.alignments, &other.alignments)
     }
 }
 
 fn mismatches(old: &Lines, new: &Lines) -> Vec<Mismatch> {
-    let mut both: BTreeMap<&Key, [Option<Code>; 2]> = BTreeMap::new();
+    let mut both: BTreeMap<&Key, [Option<&Code>; 2]> = BTreeMap::new();
     for (side, lines) in [old, new].into_iter().enumerate() {
-        for (key, &code) in lines {
+        for (key, code) in lines {
             both.entry(key).or_default()[side] = Some(code);
         }
     }
     let differing = both.into_iter().filter(|(_, [old, new])| old != new);
-    let mismatch = |(key, [old, new]): (&Key, [_; 2])| Mismatch {
+    let mismatch = |(key, [old, new]): (&Key, [Option<&Code>; 2])| Mismatch {
         key: key.clone(),
-        old,
-        new,
+        old: old.cloned(),
+        new: new.cloned(),
     };
     differing.map(mismatch).collect()
 }
@@ -167,9 +202,14 @@ fn text(lines: &Lines) -> String {
     for (Key { name, target }, code) in lines {
         let (bytes, registers) = (figure(code.code_bytes), figure(code.registers));
         let digest = code.digest;
+        let bounds = |Alignment { least, most }: &Alignment| format!("{least}-{most}");
+        let alignments = match &code.alignments[..] {
+            [] => ABSENT.to_owned(),
+            all => Vec::from_iter(all.iter().map(bounds)).join(","),
+        };
         writeln!(
             text,
-            "{target:12} {digest} {bytes:>7} {registers:>3}  {name}"
+            "{target:12} {digest} {bytes:>7} {registers:>3} {alignments:>5}  {name}"
         )
         .expect("a string takes any text");
     }
@@ -179,8 +219,9 @@ fn text(lines: &Lines) -> String {
 fn parse(stored: &Stored) -> Result<Lines> {
     let mut lines = Lines::new();
     for (number, line) in stored.lines() {
-        let expected = "expected a target, a digest, bytes, registers and a name";
-        let (key, code) = parse_line(line).ok_or_else(|| stored.error(number, expected))?;
+        let expected = "expected a target, a digest, bytes, registers, alignments and a name";
+        let (key, code) =
+            parse_line(line, stored.version).ok_or_else(|| stored.error(number, expected))?;
         if lines.insert(key, code).is_some() {
             return Err(stored.error(number, "this kernel and target already have a line"));
         }
@@ -188,7 +229,7 @@ fn parse(stored: &Stored) -> Result<Lines> {
     Ok(lines)
 }
 
-fn parse_line(mut line: &str) -> Option<(Key, Code)> {
+fn parse_line(mut line: &str, version: u32) -> Option<(Key, Code)> {
     let mut word = || {
         let (word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         line = rest.trim_start();
@@ -198,11 +239,20 @@ fn parse_line(mut line: &str) -> Option<(Key, Code)> {
         ABSENT => Some(None),
         _ => word.parse().ok().map(Some),
     };
+    let bounds = |text: &str| {
+        let (least, most) = text.split_once('-')?;
+        let (least, most) = (least.parse().ok()?, most.parse().ok()?);
+        Some(Alignment { least, most })
+    };
     let target = word().to_owned();
     let code = Code {
         digest: Digest(u64::from_str_radix(word(), 16).ok()?),
         code_bytes: figure(word())?,
         registers: figure(word())?,
+        alignments: match (version > 1).then(word) {
+            None | Some(ABSENT) => Vec::new(),
+            Some(list) => list.split(',').map(bounds).collect::<Option<_>>()?,
+        },
     };
     let name = line.to_owned();
     Some((Key { name, target }, code))

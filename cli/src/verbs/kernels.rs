@@ -8,6 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 
 use crate::binary::diff::Diff;
+use crate::binary::fingerprint::Scheme;
 use crate::binary::snapshot;
 use crate::binary::traced::{self, Modules};
 use crate::binary::usage::{Launches, Usage};
@@ -108,7 +109,7 @@ fn report(args: &Args) -> Result<ExitCode> {
     let rules = args.rules.as_deref().map(read_rules).transpose()?;
     let mut warnings = Vec::new();
     let (mut launches, modules) = read_traces(args, &mut warnings)?;
-    let mut binaries = read_binaries(&args.binaries)?;
+    let mut binaries = read_binaries(&args.binaries, Scheme::Current)?;
     if args.binaries.is_empty() {
         binaries = modules.read(&mut warnings);
     } else if !args.traces.is_empty() {
@@ -182,9 +183,15 @@ fn compare(args: &Args) -> Result<ExitCode> {
 }
 
 fn check_snapshot(args: &Args, path: &Path) -> Result<ExitCode> {
-    let mut binaries = read_binaries(&args.binaries)?;
-    args.narrow(&mut binaries);
-    let outcome = snapshot::judge(&args.inventory(&binaries), path, args.update)?;
+    let read = |scheme| -> Result<_> {
+        let mut binaries = read_binaries(&args.binaries, scheme)?;
+        args.narrow(&mut binaries);
+        Ok(binaries)
+    };
+    let binaries = read(Scheme::Current)?;
+    let outcome = snapshot::judge(&args.inventory(&binaries), path, args.update, || {
+        Ok(snapshot::lines(&args.inventory(&read(Scheme::Format1)?)))
+    })?;
     finish(outcome.verdict.status(), |out| {
         view::write_snapshot(out, path, &outcome, args.layout())
     })
@@ -254,10 +261,13 @@ fn read_traces(args: &Args, warnings: &mut Vec<String>) -> Result<(Launches, Mod
 }
 
 /// Reads each file once, though `lib*.so*` names a library by all its links.
-fn read_binaries(paths: &[PathBuf]) -> Result<Vec<Binary>> {
+fn read_binaries(paths: &[PathBuf], scheme: Scheme) -> Result<Vec<Binary>> {
     let mut seen = std::collections::HashSet::new();
     let is_new = |path: &&PathBuf| path.canonicalize().map_or(true, |real| seen.insert(real));
-    let binaries = paths.iter().filter(is_new).map(|path| binary::read(path));
+    let binaries = paths
+        .iter()
+        .filter(is_new)
+        .map(|path| binary::read_with(path, scheme));
     Ok(binaries.collect::<Result<_, _>>()?)
 }
 

@@ -6,6 +6,7 @@ use super::graph::{NodeId, Role};
 use super::unpack::Unpacker;
 use super::{Error, Fault, Location, corrupt, parse};
 use crate::binary::Placed;
+use crate::binary::fingerprint::Scheme;
 
 pub(crate) struct EntryCode {
     pub image: Vec<u8>,
@@ -32,7 +33,7 @@ fn read_entry(placed: &Placed) -> Result<EntryCode, Fault> {
     let Location { stored, part } = placed.image.location;
     let mut unpacker = Unpacker::default();
     let image = part.within(unpacker.unpack(&File::open(&placed.binary.path)?, &stored)?);
-    let graph = parse(placed.image.target.kind, image, "")?.graph;
+    let graph = parse(placed.image.target.kind, image, "", Scheme::Current)?.graph;
     let is_code = |role| matches!(role, Role::Kernel { .. } | Role::Function);
     let kernel = (graph.nodes.iter())
         .position(|node| is_code(node.role) && node.symbol == placed.entry.symbol.as_bytes())

@@ -9,7 +9,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::symbols::Symbols;
-use crate::binary::fingerprint::{AnyConstant, ConstantBank, Fingerprint, combine, digest};
+use crate::binary::fingerprint::{
+    Alignment, AnyConstant, ConstantBank, Fingerprint, combine, digest,
+};
 use crate::binary::{Definition, Entry, Resources};
 use crate::names::KernelName;
 
@@ -49,6 +51,8 @@ pub struct Node<'a> {
     pub parameter_offsets: u64,
     pub data: u64,
     pub attributes: u64,
+    /// Present if it is a variable in a cubin.
+    pub alignment: Option<Alignment>,
     pub references: Vec<NodeId>,
     /// Those of the references that are not calls.
     pub addresses: Vec<NodeId>,
@@ -169,7 +173,11 @@ impl<'a> Graph<'a> {
                 stands_alone,
                 // Thrust leaves dozens of empty objects in every image, which are not worth naming.
                 fingerprint: if is_blank && !node.exported {
-                    Fingerprint::default()
+                    Fingerprint {
+                        data: node.data,
+                        alignments: Vec::from_iter(node.alignment),
+                        ..Fingerprint::default()
+                    }
                 } else {
                     fingerprinter.fingerprint(&self.reach(id))
                 },
@@ -211,11 +219,12 @@ impl Fingerprinter<'_> {
 
     fn direct_fingerprint(&self, reach: &Reach) -> Fingerprint {
         let [mut instructions, mut offsets, mut data] = [const { Vec::new() }; 3];
-        let mut imports = Vec::new();
+        let (mut alignments, mut imports) = (Vec::new(), Vec::new());
         for &id in &reach.nodes {
             let node = self.graph.node(id);
             let references = node.references.iter().map(|id| reach.ordinals[id]);
             data.push(node.data);
+            alignments.extend(node.alignment);
             match node.role {
                 Role::Kernel { .. } | Role::Function => {
                     instructions.push(node.instructions);
@@ -239,6 +248,7 @@ impl Fingerprinter<'_> {
             data: combine(data),
             attributes: self.graph.node(reach.nodes[0]).attributes,
             any_constant: None,
+            alignments,
             imports,
         }
     }

@@ -80,6 +80,7 @@ fn resolve(
             }
             fingerprint.instructions = combine(words);
             fingerprint.data = combine([fingerprint.data, body.data, body.parameter_offsets]);
+            fingerprint.alignments.extend(&body.alignments);
         }
     }
     symbols

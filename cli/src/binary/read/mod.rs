@@ -23,6 +23,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
+use super::fingerprint::Scheme;
 use super::{Binary, CodeKind, Compiler, Image, Target, Unit};
 use crate::render::{escape, units};
 pub(crate) use again::{EntryCode, Function, entry_code};
@@ -141,13 +142,18 @@ struct Contents<'a> {
 
 /// Reads an executable, shared library, object, archive, fatbin, cubin or PTX file.
 pub fn read(path: &Path) -> Result<Binary, Error> {
-    read_file(path).map_err(|fault| Error {
+    read_with(path, Scheme::Current)
+}
+
+/// Like [`read`], with the digests of `scheme`.
+pub(crate) fn read_with(path: &Path, scheme: Scheme) -> Result<Binary, Error> {
+    read_file(path, scheme).map_err(|fault| Error {
         path: path.to_owned(),
         fault,
     })
 }
 
-fn read_file(path: &Path) -> Result<Binary, Fault> {
+fn read_file(path: &Path, scheme: Scheme) -> Result<Binary, Fault> {
     // Asked before opening, which would block on a named pipe.
     if !path.metadata()?.is_file() {
         return Err(Fault::NotAFile);
@@ -156,7 +162,7 @@ fn read_file(path: &Path) -> Result<Binary, Fault> {
     let file_bytes = file.metadata()?.len();
     let found = locate::locate(&file, file_bytes)?;
     check_limits(&found.images, file_bytes)?;
-    let mut images = read_images(&file, &found.images)?;
+    let mut images = read_images(&file, &found.images, scheme)?;
     link::link(&mut images);
     Ok(Binary {
         path: path.to_owned(),
@@ -166,9 +172,10 @@ fn read_file(path: &Path) -> Result<Binary, Fault> {
     })
 }
 
-fn read_images(file: &File, located: &[Located]) -> Result<Vec<Image>, Fault> {
+fn read_images(file: &File, located: &[Located], scheme: Scheme) -> Result<Vec<Image>, Fault> {
     let symbols = Symbols::default();
-    let read = |unpacker: &mut Unpacker, each| unpack_images(file, each, unpacker, &symbols);
+    let read =
+        |unpacker: &mut Unpacker, each| unpack_images(file, each, unpacker, &symbols, scheme);
     let results: Vec<_> = (located.par_iter().with_max_len(MAX_BATCH))
         .map_init(Unpacker::default, read)
         .collect();
@@ -223,11 +230,12 @@ fn unpack_images(
     located: &Located,
     unpacker: &mut Unpacker,
     symbols: &Symbols,
+    scheme: Scheme,
 ) -> Result<Vec<Image>, Fault> {
     let stored = located.stored;
     let plain = unpacker.unpack(file, &stored)?;
     let image = |part: &Part| {
-        let contents = parse(part.kind, part.span.within(plain), &part.options)?;
+        let contents = parse(part.kind, part.span.within(plain), &part.options, scheme)?;
         let (entries, definitions) = contents.graph.list(symbols);
         Ok(Image {
             unit: located.unit.clone(),
@@ -248,10 +256,15 @@ fn unpack_images(
     located.parts.iter().map(image).collect()
 }
 
-fn parse<'a>(kind: CodeKind, image: &'a [u8], options: &str) -> Result<Contents<'a>, Fault> {
+fn parse<'a>(
+    kind: CodeKind,
+    image: &'a [u8],
+    options: &str,
+    scheme: Scheme,
+) -> Result<Contents<'a>, Fault> {
     let mut contents = match kind {
-        CodeKind::Sass => cubin::parse(image)?,
-        CodeKind::Ptx => ptx::parse(image, options)?,
+        CodeKind::Sass => cubin::parse(image, scheme)?,
+        CodeKind::Ptx => ptx::parse(image, options, scheme)?,
     };
     contents.graph.connect_pointer_calls();
     Ok(contents)

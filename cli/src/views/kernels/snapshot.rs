@@ -54,8 +54,11 @@ fn mismatches(document: &mut Document, all: &[Mismatch]) -> io::Result<()> {
             (_, None) => "removed",
             _ => "changed",
         };
-        let both = |figure: fn(Code) -> Option<u64>| {
-            step([old, new].map(|code| code.and_then(figure)), number)
+        let both = |figure: fn(&Code) -> Option<u64>| {
+            step(
+                [old, new].map(|code| code.as_ref().and_then(figure)),
+                number,
+            )
         };
         table.row([
             key.name.clone(),

@@ -1,5 +1,6 @@
 //! The functions and variables of a cubin, which is an ELF file with sections of NVIDIA's own.
 
+mod alignment;
 mod code;
 mod layout;
 mod notes;
@@ -15,7 +16,8 @@ use rustc_hash::FxHashMap;
 use super::graph::{Graph, Node, NodeId, Role};
 use super::{Contents, Fault, corrupt};
 use crate::binary::Resources;
-use crate::binary::fingerprint::{combine, digest};
+use crate::binary::fingerprint::{Alignment, Scheme, combine, digest};
+use alignment::Extent;
 use layout::{Layout, Purpose, Relocation, Section};
 use notes::Notes;
 
@@ -24,6 +26,8 @@ pub const MACHINE: u16 = 190;
 const SYMBOL_IS_KERNEL: u8 = 0x10;
 /// Set in `st_other` of a `__shared__` variable.
 const SYMBOL_IS_SHARED: u8 = 0x40;
+/// Set in `st_other` of a `__managed__` variable.
+const SYMBOL_IS_MANAGED: u8 = 0x04;
 /// The stack size of a recursive kernel.
 const UNBOUNDED: u32 = u32::MAX;
 /// The bank of the `__constant__` variables.
@@ -45,12 +49,15 @@ struct Builder<'d, 'l> {
     notes: &'l Notes,
     symbols: SymbolTable<'d, FileHeader64<Le>>,
     relocatable: bool,
+    scheme: Scheme,
     graph: Graph<'d>,
     by_symbol: FxHashMap<usize, NodeId>,
     /// The function that starts each code section. Its private helpers lie in the same section.
     by_code_section: FxHashMap<usize, NodeId>,
     /// The variables of the banks that all functions share, by section and offset.
     constants: BTreeMap<(usize, i64), Variable>,
+    /// The alignments of the variables, by symbol index.
+    alignments: FxHashMap<usize, Alignment>,
     unclaimed: usize,
 }
 
@@ -60,7 +67,7 @@ struct Variable {
     bytes: i64,
 }
 
-pub fn parse(data: &[u8]) -> Result<Contents<'_>, Fault> {
+pub fn parse(data: &[u8], scheme: Scheme) -> Result<Contents<'_>, Fault> {
     let header = FileHeader64::<Le>::parse(data)?;
     if header.e_machine(Le) != MACHINE {
         return Err(corrupt("it is not a cubin"));
@@ -73,10 +80,12 @@ pub fn parse(data: &[u8]) -> Result<Contents<'_>, Fault> {
         notes: &notes,
         symbols: header.sections(Le, data)?.symbols(Le, data, SHT_SYMTAB)?,
         relocatable,
+        scheme,
         graph: Graph::default(),
         by_symbol: FxHashMap::default(),
         by_code_section: FxHashMap::default(),
         constants: BTreeMap::new(),
+        alignments: FxHashMap::default(),
         unclaimed: data.len() * MAX_REREADING,
     };
     Ok(Contents {
@@ -101,6 +110,7 @@ impl<'d> Builder<'d, '_> {
 
     /// Gives a node to each kernel, function and variable, whether or not anything refers to it.
     fn add_definitions(&mut self) -> Result<(), Fault> {
+        let mut by_section: BTreeMap<usize, Vec<Extent>> = BTreeMap::new();
         for (SymbolIndex(index), symbol) in self.symbols.enumerate().skip(1) {
             // A kernel that this unit only launches is defined in another.
             let Some(section) = self.section_of(index)? else {
@@ -126,8 +136,19 @@ impl<'d> Builder<'d, '_> {
                     }
                 }
                 Purpose::InitialisedGlobals | Purpose::ZeroedGlobals => drop(self.add(index)),
-                _ => {}
+                _ => continue,
             }
+            by_section.entry(section).or_default().push(Extent {
+                offset: offset as u64,
+                bytes: bytes as u64,
+                symbol_index: index,
+            });
+        }
+        for (section, mut variables) in by_section {
+            variables.sort_unstable();
+            let bounds = alignment::bounds(self.layout.section(section)?, &variables);
+            let symbols = variables.iter().map(|variable| variable.symbol_index);
+            self.alignments.extend(symbols.zip(bounds));
         }
         Ok(())
     }
@@ -187,6 +208,14 @@ impl<'d> Builder<'d, '_> {
             let initialised = self.add_data(&mut node, section, start, bytes)?;
             if !is_shared {
                 node.role = Role::Variable { initialised };
+                node.alignment = self.alignments.get(&index).copied();
+            } else if self.relocatable {
+                // Until the link places a shared variable, its symbol's value is its alignment.
+                let (least, most) = (start, start);
+                node.alignment = Some(Alignment { least, most });
+            }
+            if symbol.st_other() & SYMBOL_IS_MANAGED != 0 && self.scheme == Scheme::Current {
+                node.data = combine([node.data, SYMBOL_IS_MANAGED.into()]);
             }
         }
         Ok(node)

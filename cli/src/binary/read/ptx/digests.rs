@@ -4,16 +4,32 @@ use memchr::memmem;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::tokens::{Tokens, is_name};
-use super::{Node, NodeId, Role, digest};
+use super::{Node, NodeId, Role, Scheme, digest};
 
 /// These say who may link to a definition, which does not change what it does.
 pub const LINKAGES: [&[u8]; 3] = [b".visible", b".weak", b".common"];
 
 /// Fills in the digests and references of `node`. `module` has every name that it could refer to.
-pub fn fill_in(node: &mut Node, module: &FxHashMap<&[u8], NodeId>) {
+pub fn fill_in(node: &mut Node, module: &FxHashMap<&[u8], NodeId>, scheme: Scheme) {
     if node.role == Role::Import {
         return;
     }
+    let unused_labels = digest_without(&FxHashSet::default(), node, module);
+    // `-lineinfo` adds labels that only debug sections name. Few functions need this second pass.
+    if !unused_labels.is_empty() && scheme == Scheme::Current {
+        node.references.clear();
+        node.addresses.clear();
+        digest_without(&unused_labels, node, module);
+    }
+}
+
+/// Digests `node` as if it lacked `labels`, and returns its other labels that nothing in it names.
+fn digest_without<'a>(
+    labels: &FxHashSet<&[u8]>,
+    node: &mut Node<'a>,
+    module: &FxHashMap<&[u8], NodeId>,
+) -> FxHashSet<&'a [u8]> {
+    let mut unused_labels = FxHashSet::default();
     let mut text = Vec::with_capacity(node.text.len());
     let mut locals: FxHashMap<&[u8], u32> = FxHashMap::default();
     // `%r<9>` declares `%r0` to `%r8`. Any other register, such as `%clock64`, is the hardware's.
@@ -46,6 +62,15 @@ pub fn fill_in(node: &mut Node, module: &FxHashMap<&[u8], NodeId>) {
                 }
                 text.push(b'@');
             } else if is_made_up(token) {
+                if labels.contains(token) {
+                    tokens.find(|&token| token == b":");
+                    continue;
+                }
+                if locals.contains_key(token) {
+                    unused_labels.remove(token);
+                } else if tokens.onwards().is_some_and(|next| next[0] == b':') {
+                    unused_labels.insert(token);
+                }
                 is_local = true;
             } else {
                 text.extend(token);
@@ -73,6 +98,7 @@ pub fn fill_in(node: &mut Node, module: &FxHashMap<&[u8], NodeId>) {
         Role::Function => node.instructions = digest(&text),
         _ => node.data = digest(&text),
     }
+    unused_labels
 }
 
 /// Labels, parameters and local storage are named after their function or its position.

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::graph::{Graph, Node, NodeId, Role};
 use super::{Contents, Fault, corrupt};
-use crate::binary::fingerprint::{combine, digest};
+use crate::binary::fingerprint::{Scheme, combine, digest};
 use crate::binary::target::Features;
 use crate::binary::{CodeKind, Compiler, Resources, Target};
 use tokens::{Tokens, is_name};
@@ -54,7 +54,7 @@ fn find_in_code(text: &[u8], find: impl Fn(&[u8]) -> Option<usize>) -> Option<us
 }
 
 /// `options` are those that the fatbin keeps for the driver's compiler.
-pub fn parse<'a>(text: &'a [u8], options: &str) -> Result<Contents<'a>, Fault> {
+pub fn parse<'a>(text: &'a [u8], options: &str, scheme: Scheme) -> Result<Contents<'a>, Fault> {
     let target = target(text).ok_or_else(|| corrupt("it has no .target directive"))?;
     let options_that_count = options.split_whitespace().filter(|&each| each != LINE_INFO);
     let mut settings: Vec<_> = options_that_count.map(|o| digest(o.as_bytes())).collect();
@@ -82,7 +82,7 @@ pub fn parse<'a>(text: &'a [u8], options: &str) -> Result<Contents<'a>, Fault> {
     }
     let settings = combine(settings);
     for node in &mut graph.nodes {
-        digests::fill_in(node, &by_name);
+        digests::fill_in(node, &by_name, scheme);
         node.attributes = combine([node.attributes, settings]);
     }
     Ok(Contents {
@@ -198,7 +198,7 @@ mod tests {
 
     fn kernels(body: &str) -> Vec<(String, u64)> {
         let text = format!("// .entry comment() {{\n.version 8.0\n.target sm_90a, debug\n{body}");
-        let contents = parse(text.as_bytes(), "").unwrap();
+        let contents = parse(text.as_bytes(), "", Scheme::Current).unwrap();
         assert_eq!(contents.target.to_string(), "compute_90a");
         let (entries, _) = contents.graph.list(&Symbols::default());
         let named = |entry: &Entry| (entry.symbol.to_string(), entry.fingerprint.digest());
@@ -241,6 +241,19 @@ mod tests {
         }
         let read = |register| digest(&format!(".reg .b32 %r<3>; mov.u32 %r1, {register};"));
         assert_ne!(read("%envreg1"), read("%envreg2"));
+    }
+
+    #[test]
+    fn a_label_counts_only_if_something_names_it() {
+        let digest = |body: &str| kernels(&format!(".entry a() {{ {body} }}"))[0].1;
+        let plain = digest("bra $L__BB0_1; trap; $L__BB0_1: ret;");
+        let marked = "$L__func_begin0: bra $L__BB0_1; $L__tmp1: trap; $L__BB0_1: ret; $L__end0:";
+        assert_eq!(plain, digest(marked));
+        assert_ne!(plain, digest("bra $L__BB0_1; $L__BB0_1: trap; ret;"));
+        assert_ne!(
+            digest("$L__BB0_1: trap; ret; bra $L__BB0_1;"),
+            digest("trap; $L__BB0_1: ret; bra $L__BB0_1;")
+        );
     }
 
     #[test]

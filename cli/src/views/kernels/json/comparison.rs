@@ -72,8 +72,8 @@ struct SnapshotJson<'a> {
 struct MismatchJson<'a> {
     name: &'a str,
     target: &'a str,
-    old: Option<Code>,
-    new: Option<Code>,
+    old: Option<&'a Code>,
+    new: Option<&'a Code>,
 }
 
 pub fn write_diff(out: &mut dyn Write, review: &Review) -> io::Result<()> {
@@ -134,8 +134,8 @@ pub fn write_snapshot(out: &mut dyn Write, outcome: &Outcome) -> io::Result<()> 
     let differences = outcome.mismatches.iter().map(|each| MismatchJson {
         name: &each.key.name,
         target: &each.key.target,
-        old: each.old,
-        new: each.new,
+        old: each.old.as_ref(),
+        new: each.new.as_ref(),
     });
     let json = SnapshotJson {
         schema: SCHEMA,
