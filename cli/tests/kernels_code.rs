@@ -207,21 +207,61 @@ fn each_copy_of_a_kernel_counts() {
     }
 }
 
+/// Synthetic: `plain.fatbin` followed by the fatbin `unread`, with the bits `flip` of a byte flipped.
+fn with_unread(directory: &TempDir, unread: &str, flip: u8) -> String {
+    let [plain, mut unread] =
+        ["plain.fatbin", unread].map(|name| fs::read(format!("{EDITS}/../{name}")).unwrap());
+    let near_the_end = unread.len() - 32;
+    unread[near_the_end] ^= flip;
+    write(
+        directory,
+        &format!("{flip}.fatbin"),
+        [plain, unread].concat(),
+    )
+}
+
 #[test]
-fn what_cannot_be_compared_does_not_pass() {
-    let cases = [
-        (
-            "../tile.fatbin",
-            "*",
-            "1 image of ../tile.fatbin cannot be read: Tile IR",
-        ),
-        ("../lto.fatbin", "*", "cannot be read: LTO IR"),
-        ("/bin/sh", "*", "there are no kernels"),
-        ("../zstd.so", "misspelt", "there are no kernels"),
-    ];
+fn an_unread_image_is_unchanged_only_if_its_bytes_are() {
     let directory = TempDir::new().unwrap();
     let snapshot = write(&directory, "code.snap", "");
-    for (path, glob, message) in cases {
+    for (name, kind) in [("lto.fatbin", "LTO IR"), ("tile.fatbin", "Tile IR")] {
+        let alone = format!("../{name}");
+        assert_eq!(compare(&alone, &alone, &[], 0)["verdict"], "pass");
+        let [old, new] = [0, 1].map(|flip| with_unread(&directory, name, flip));
+        assert_eq!(compare(&old, &old, &[], 0)["verdict"], "pass");
+        assert!(!run(&["--compare", &old, &old], 0).contains("not compared"));
+        compare(&old, &old, &["--kernel=misspelt"], 2);
+
+        let message = |path| format!("1 image of {path} cannot be read: {kind}");
+        let errors = |old, new| compare(old, new, &["--kernel=mark"], 2)["errors"].clone();
+        assert_eq!(errors(&old, &new), json!([message(&old), message(&new)]));
+        assert_eq!(errors("../plain.fatbin", &new), json!([message(&new)]));
+        let update = run(&[&old, "--snapshot", &snapshot, "--update"], 2);
+        assert!(update.contains(kind), "{update}");
+        assert_eq!(fs::read(&snapshot).unwrap(), b"");
+    }
+}
+
+#[test]
+fn an_unread_image_has_a_target() {
+    let directory = TempDir::new().unwrap();
+    let snapshot = write(&directory, "code.snap", "");
+    for (name, target) in [("lto.fatbin", "lto_90"), ("tile.fatbin", "tile_100")] {
+        let [old, new] = [0, 1].map(|flip| with_unread(&directory, name, flip));
+        compare(&old, &new, &["--target=sm_*"], 0);
+        compare(&old, &new, &["--target=sm_*", "--target", target], 2);
+        run(
+            &[&old, "--target=sm_*", "--snapshot", &snapshot, "--update"],
+            0,
+        );
+    }
+}
+
+#[test]
+fn no_kernels_do_not_pass() {
+    let directory = TempDir::new().unwrap();
+    let snapshot = write(&directory, "code.snap", "");
+    for (path, glob) in [("/bin/sh", "*"), ("../zstd.so", "misspelt")] {
         assert_eq!(
             compare(path, path, &["--kernel", glob], 2)["verdict"],
             "cannot_judge"
@@ -231,6 +271,7 @@ fn what_cannot_be_compared_does_not_pass() {
             &[path, "--kernel", glob, "--snapshot", &snapshot, "--update"],
             2,
         );
+        let message = "there are no kernels";
         assert!(
             plain.contains(message) && update.contains(message),
             "{plain}{update}"

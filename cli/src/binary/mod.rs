@@ -109,6 +109,10 @@ pub struct Skipped {
     pub reason: SkipReason,
     pub sm: u32,
     pub stored_bytes: u64,
+    /// Its target, such as `lto_90`, unless its kind is unknown.
+    pub(crate) target: Option<String>,
+    /// A hash of its header, which holds its options, and of its payload.
+    pub(crate) digest: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
@@ -127,8 +131,10 @@ pub enum SkipReason {
     Obfuscated,
 }
 
+/// The number of Tile IR among a fatbin's kinds of image.
+const TILE_IR: u16 = 128;
+
 fn kind_name(kind: u16) -> String {
-    const TILE_IR: u16 = 128;
     match kind {
         TILE_IR => "Tile IR".to_owned(),
         _ => format!("unknown kind of image ({kind})"),
@@ -147,7 +153,7 @@ impl Binary {
         !self.images.is_empty() || !self.skipped.is_empty()
     }
 
-    /// The images whose code is unknown, so that nothing can be called unchanged.
+    /// The images whose code is unknown.
     pub(crate) fn unread(&self) -> impl Iterator<Item = &Skipped> {
         (self.skipped.iter()).filter(|image| image.reason != SkipReason::AlreadyLinked)
     }

@@ -90,7 +90,7 @@ pub(crate) fn judge(
     if is_format_1 && old != new {
         settle(&mut old, &lines_of_format_1()?, &new);
     }
-    let mut obstacles = verdict::unread(inventory.binaries);
+    let mut obstacles = verdict::unread(inventory.binaries, |_| true);
     if inventory.kernels.is_empty() {
         obstacles.push("there are no kernels to record".to_owned());
     }

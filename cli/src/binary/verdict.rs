@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::Binary;
 use super::definitions::{self, Subject};
 use super::diff::{Change, Diff};
 use super::disassembly::{self, Explained};
+use super::{Binary, Skipped};
 use crate::render::units::count;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -42,6 +42,8 @@ pub(crate) struct Review<'a> {
     pub definitions: Vec<Subject>,
     /// Why the builds might differ in more than was found.
     pub obstacles: Vec<String>,
+    /// How many images cannot be read and have no equal in the other build.
+    pub not_compared: usize,
     pub explained: Vec<Explained>,
 }
 
@@ -49,14 +51,26 @@ impl<'a> Review<'a> {
     /// Disassembles at most `explained` of the changed kernels.
     pub fn new(diff: &'a Diff<'a>, explained: usize) -> Self {
         let (old, new) = (diff.old, diff.new);
-        let mut obstacles = unread(old.binaries.iter().chain(new.binaries));
-        if old.kernels.is_empty() && new.kernels.is_empty() {
+        let binaries = || old.binaries.iter().chain(new.binaries);
+        let [old_unread, new_unread] = [old, new].map(|side| {
+            let images = side.binaries.iter().flat_map(Binary::unread);
+            BTreeSet::from_iter(images.map(|image| image.digest))
+        });
+        let equal = &old_unread & &new_unread;
+        let is_unknown = |image: &Skipped| !equal.contains(&image.digest);
+        let mut obstacles = unread(binaries(), is_unknown);
+        let all_unread = binaries().flat_map(Binary::unread);
+        // If only unread images hold kernels, equal bytes answer for whichever were asked for.
+        let mut images = binaries().flat_map(|binary| &binary.images);
+        let is_all_unread = !equal.is_empty() && images.all(|image| image.entries.is_empty());
+        if old.kernels.is_empty() && new.kernels.is_empty() && !is_all_unread {
             obstacles.push("there are no kernels to compare".to_owned());
         }
         Self {
             diff,
             definitions: definitions::changed(old.binaries, new.binaries),
             obstacles,
+            not_compared: all_unread.filter(|image| is_unknown(image)).count(),
             explained: disassembly::explain(diff, explained),
         }
     }
@@ -71,11 +85,15 @@ impl<'a> Review<'a> {
     }
 }
 
-/// A sentence for each binary that has images whose code is unknown.
-pub(super) fn unread<'b>(binaries: impl IntoIterator<Item = &'b Binary>) -> Vec<String> {
+/// A sentence for each binary that has unread images for which `is_unknown` holds.
+pub(super) fn unread<'b>(
+    binaries: impl IntoIterator<Item = &'b Binary>,
+    is_unknown: impl Fn(&Skipped) -> bool,
+) -> Vec<String> {
     let sentence = |binary: &Binary| {
-        let reasons: BTreeSet<_> = binary.unread().map(|i| i.reason.to_string()).collect();
-        let images = count(binary.unread().count() as u64, "image");
+        let images = Vec::from_iter(binary.unread().filter(|image| is_unknown(image)));
+        let reasons = BTreeSet::from_iter(images.iter().map(|image| image.reason.to_string()));
+        let images = count(images.len() as u64, "image");
         let (path, reasons) = (binary.path.display(), Vec::from_iter(reasons).join(", "));
         (!reasons.is_empty()).then(|| format!("{images} of {path} cannot be read: {reasons}"))
     };

@@ -209,11 +209,12 @@ fn finish(status: u8, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> R
 impl Args {
     /// Drops the targets that were not asked for, and likewise the code that is outside kernels.
     fn narrow(&self, binaries: &mut [Binary]) {
+        let is_wanted = |target: &str| {
+            self.targets.is_empty() || self.targets.iter().any(|glob| glob.matches(target))
+        };
         for binary in binaries {
-            binary.images.retain(|image| {
-                let target = image.target.to_string();
-                self.targets.is_empty() || self.targets.iter().any(|glob| glob.matches(&target))
-            });
+            (binary.images).retain(|image| is_wanted(&image.target.to_string()));
+            (binary.skipped).retain(|image| image.target.as_deref().is_none_or(is_wanted));
             for image in binary
                 .images
                 .iter_mut()

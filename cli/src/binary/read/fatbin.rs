@@ -3,12 +3,14 @@
 //! NVIDIA does not document it. The layout here is what nvcc 12 and 13 write.
 
 use std::fs::File;
+use std::os::unix::fs::FileExt;
 
 use object::elf::ELFMAG;
 
 use super::{Fault, Located, Packing, Part, Span, Stored, corrupt, little_endian};
+use crate::binary::fingerprint::{combine, digest};
 use crate::binary::target::Features;
-use crate::binary::{CodeKind, SkipReason, Skipped, Target, Unit};
+use crate::binary::{CodeKind, SkipReason, Skipped, TILE_IR, Target, Unit};
 
 pub const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
 const CONTAINER_HEADER_BYTES: usize = 16;
@@ -24,6 +26,7 @@ const IMAGE_VERSION: u64 = 0x101;
 const ZSTD_MAGIC: [u8; 4] = 0xFD2F_B528_u32.to_le_bytes();
 const MAX_LZ4_RATIO: u64 = 255;
 const MAX_OPTION_BYTES: usize = 4096;
+const DIGEST_BLOCK_BYTES: u64 = 1 << 20;
 
 const FLAG_LZ4: u64 = 0x2000;
 const FLAG_ZSTD: u64 = 0x8000;
@@ -124,26 +127,31 @@ impl Fields {
         little_endian(&self.0[56..64])
     }
 
-    /// The image that these fields describe, as `span` of what is unpacked.
-    fn part(&self, span: Span) -> Result<Part, SkipReason> {
+    fn target(&self) -> Result<Target, SkipReason> {
         let kind = match self.kind() {
             KIND_PTX => CodeKind::Ptx,
             KIND_CUBIN => CodeKind::Sass,
             KIND_LTO_IR => return Err(SkipReason::LtoIr),
             other => return Err(SkipReason::UnknownKind(other)),
         };
-        if self.flags() & FLAG_OBFUSCATED != 0 {
-            return Err(SkipReason::Obfuscated);
-        }
         let features = match self.flags() & (FLAG_ARCHITECTURE | FLAG_FAMILY) {
             0 => Features::Baseline,
             FLAG_FAMILY => Features::Family,
             _ => Features::Architecture,
         };
         let sm = self.sm();
+        Ok(Target { kind, sm, features })
+    }
+
+    /// The image that these fields describe, as `span` of what is unpacked.
+    fn part(&self, span: Span) -> Result<Part, SkipReason> {
+        let target = self.target()?;
+        if self.flags() & FLAG_OBFUSCATED != 0 {
+            return Err(SkipReason::Obfuscated);
+        }
         Ok(Part {
-            kind,
-            target: Some(Target { kind, sm, features }),
+            kind: target.kind,
+            target: Some(target),
             span,
             options: String::new(),
         })
@@ -293,12 +301,31 @@ impl ImageHeader {
         Ok(parts.into_iter().collect())
     }
 
-    pub fn skipped(&self, unit: &Unit, reason: SkipReason) -> Skipped {
-        Skipped {
+    pub fn skipped(&self, file: &File, unit: &Unit, reason: SkipReason) -> Result<Skipped, Fault> {
+        let sm = self.fields.sm();
+        let target = match self.fields.kind() {
+            KIND_LTO_IR => Some(format!("lto_{sm}")),
+            TILE_IR => Some(format!("tile_{sm}")),
+            _ => self.fields.target().ok().map(|target| target.to_string()),
+        };
+        let mut rest = Span {
+            length: self.span.length + self.payload.length,
+            ..self.span
+        };
+        let mut blocks = Vec::new();
+        while rest.length > 0 && reason != SkipReason::AlreadyLinked {
+            let mut block = vec![0; rest.length.min(DIGEST_BLOCK_BYTES) as usize];
+            file.read_exact_at(&mut block, rest.offset)?;
+            blocks.push(digest(&block));
+            rest = rest.after(DIGEST_BLOCK_BYTES);
+        }
+        Ok(Skipped {
             unit: unit.clone(),
             reason,
-            sm: self.fields.sm(),
+            sm,
             stored_bytes: self.payload.length,
-        }
+            target,
+            digest: combine(blocks),
+        })
     }
 }

@@ -163,7 +163,10 @@ impl Locator<'_> {
             };
             match image {
                 Ok(image) => self.found.images.push(image),
-                Err(reason) => self.found.skipped.push(header.skipped(&unit, reason)),
+                Err(reason) => self
+                    .found
+                    .skipped
+                    .push(header.skipped(self.file, &unit, reason)?),
             }
         }
         Ok(())

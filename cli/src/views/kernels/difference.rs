@@ -61,8 +61,7 @@ fn title(document: &mut Document, review: &Review, renamed: usize) -> io::Result
     parts.push(tally(diff.unchanged as usize, "unchanged"));
     let others: BTreeSet<_> = review.definitions.iter().map(|each| &each.name).collect();
     parts.extend(if_any(others.len(), "changed outside kernels"));
-    let binaries = diff.old.binaries.iter().chain(diff.new.binaries);
-    match binaries.flat_map(|binary| binary.unread()).count() as u64 {
+    match review.not_compared as u64 {
         0 => {}
         unread => parts.push(format!("{} not compared", count(unread, "image"))),
     }
