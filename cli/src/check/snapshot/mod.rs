@@ -14,7 +14,7 @@ mod update;
 mod waits;
 mod write;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -25,7 +25,7 @@ pub use settings::{Request, Strictness};
 use super::step::Step;
 use super::{Judgement, Report};
 use crate::files::stored;
-use crate::model::{self, Edition, Fold, Interner, Trace};
+use crate::model::{self, Edition, Fold, Interner, Text, Trace};
 use crate::read;
 use crate::render::units;
 use crate::select::{Glob, Selection};
@@ -63,6 +63,8 @@ pub struct SnapshotFile {
     settings: Settings,
     /// `None` if there is no file yet.
     stored: Option<Contents>,
+    /// The programs that the file lists. An update from all tests names them afresh, and has none.
+    programs: BTreeSet<Text>,
     steps: Interner<Step>,
 }
 
@@ -76,7 +78,11 @@ impl SnapshotFile {
         let parsed = FORMAT.open(path)?.map(|it| parse::parse(&it, &mut steps));
         let stored = parsed.transpose()?;
         let remembered = stored.as_ref().map(|contents| contents.settings);
+        let kept = stored.iter().filter(|_| options.subset || !request.update);
+        let sections = kept.flat_map(|contents| contents.architectures.values());
+        let keys = sections.flat_map(Sections::keys);
         let file = SnapshotFile {
+            programs: keys.map(|key| key.program.clone()).collect(),
             path: path.to_owned(),
             request,
             settings: remembered.unwrap_or_default().with(request, &options),
@@ -159,7 +165,8 @@ impl SnapshotFile {
         selection: &Selection,
         dialect: Dialect,
     ) -> BTreeMap<String, Observed> {
-        observe::observe(trace, selection, self.settings, dialect, &mut self.steps)
+        let (listed, steps) = (&self.programs, &mut self.steps);
+        observe::observe(trace, selection, self.settings, dialect, listed, steps)
     }
 
     /// The launchtrace that wrote format 1 had fewer rules for finding calls.

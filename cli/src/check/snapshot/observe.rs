@@ -49,23 +49,28 @@ struct Observer<'a> {
     found: BTreeMap<String, Observed>,
 }
 
-/// By architecture.
+/// By architecture. `listed` has the names of programs that the snapshot is to keep.
 pub fn observe(
     trace: &Trace,
     selection: &Selection,
     settings: Settings,
     dialect: Dialect,
+    listed: &BTreeSet<Text>,
     steps: &mut Interner<Step>,
 ) -> BTreeMap<String, Observed> {
-    let by_test = settings.by_test && dialect == Dialect::Current;
-    let program = |process| spell(&test_names::of_owner(trace, process, by_test));
+    let programs = if settings.by_test && dialect == Dialect::Current {
+        test_names::listed_names(trace, listed)
+    } else {
+        let program = |process| spell(&test_names::of_owner(trace, process, false));
+        trace.processes.ids().map(program).collect()
+    };
     let mut observer = Observer {
         trace,
         selection,
         settings,
         dialect,
         steps,
-        programs: trace.processes.ids().map(program).collect(),
+        programs,
         known: FxHashMap::default(),
         homes: FxHashMap::default(),
         found: BTreeMap::new(),

@@ -65,25 +65,28 @@ impl Args {
         if let Some(trace) = &self.trace {
             return file_name(&[trace.file_stem().unwrap_or_default().to_owned()]);
         }
-        // A snapshot or rules file that is named after the whole command keeps its name.
         let mut whole = self.command.clone();
         whole[0] = Path::new(&whole[0]).file_name().unwrap_or_default().into();
         let whole = file_name(&whole);
-        let is_kept = |path: &PathBuf| {
-            let named = with_test(path, &whole);
-            named != *path && named.exists()
+        let words = (self.command.iter()).map(|word| word.to_str().map(str::to_owned));
+        let Some(words) = words.collect::<Option<Vec<String>>>() else {
+            return whole;
         };
-        let words = self
-            .command
-            .iter()
-            .map(|word| word.to_str().map(str::to_owned));
-        match words.collect::<Option<Vec<String>>>() {
-            Some(words) if !self.snapshot.iter().chain(&self.rules).any(is_kept) => {
-                let words = test_names::of_command(&words).into_iter();
-                file_name(&Vec::from_iter(words.map(OsString::from)))
-            }
-            _ => whole,
-        }
+        let [earlier, current] =
+            [test_names::earlier_of_command, test_names::of_command].map(|name| {
+                file_name(&Vec::from_iter(
+                    name(&words).into_iter().map(OsString::from),
+                ))
+            });
+        // A snapshot or rules file keeps the name that it was given.
+        let is_in_use = |name: &&String| {
+            self.snapshot.iter().chain(&self.rules).any(|path| {
+                let named = with_test(path, name);
+                named != *path && named.exists()
+            })
+        };
+        let in_use = [&whole, &current, &earlier].into_iter().find(is_in_use);
+        in_use.unwrap_or(&current).clone()
     }
 }
 
