@@ -109,11 +109,18 @@ fn a_test_without_a_gpu_needs_its_allowance() {
 #[test]
 fn a_file_keeps_the_name_of_its_test() {
     let desk = desk();
-    desk.write("true.small.toml", desk.read("r.toml"));
-    let files = ["--rules", "{test}.toml", "--allow-no-gpu", "--", "true"];
-    desk.check(&[&files[..], &["/gpu/sort/small"]].concat(), 0);
-    let said = desk.check(&[&files[..], &["/gpu/sort/large"]].concat(), 2);
-    assert_has(&said, "true._gpu_sort_large.");
+    desk.write("true.keys.-r.xml.toml", desk.read("r.toml"));
+    let files = [
+        "--rules",
+        "{test}.toml",
+        "--allow-no-gpu",
+        "--",
+        "env",
+        "true",
+    ];
+    desk.check(&[&files[..], &["keys", "-r", "xml"]].concat(), 0);
+    let said = desk.check(&[&files[..], &["pairs", "-r", "xml"]].concat(), 2);
+    assert_has(&said, "true.pairs.toml");
 }
 
 #[test]

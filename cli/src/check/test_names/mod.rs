@@ -4,6 +4,8 @@ mod earlier;
 
 use std::path::{Path, PathBuf};
 
+use memchr::memmem;
+
 use crate::model::{Id, Process, Trace};
 use crate::names::calls::without_lines;
 pub use earlier::{command_name as earlier_of_command, listed_names};
@@ -65,7 +67,8 @@ pub fn of_owner(trace: &Trace, id: Id<Process>, by_test: bool) -> String {
 /// The test that a process ran: its program, and the arguments that choose a test case.
 fn of_process(process: &Process) -> String {
     let arguments = process.command.iter().skip(1).map(String::as_str);
-    let arguments = choosing(&Vec::from_iter(arguments), &process.executable);
+    let is_path = |word: &str| is_path(Path::new(word), &process.executable);
+    let arguments = choosing(&Vec::from_iter(arguments), is_path);
     test_name(&process.program, arguments)
 }
 
@@ -81,8 +84,8 @@ fn test_name(program: &str, arguments: Vec<String>) -> String {
     Vec::from_iter([program.to_owned()].into_iter().chain(cases)).join(" ")
 }
 
-/// The arguments of `executable` that choose a test, without the directories of absolute paths.
-fn choosing(mut arguments: &[&str], executable: &Path) -> Vec<String> {
+/// The arguments that choose a test, without the directories of absolute paths.
+fn choosing(mut arguments: &[&str], is_path: impl Fn(&str) -> bool) -> Vec<String> {
     let mut kept = Vec::new();
     while let [argument, rest @ ..] = arguments {
         arguments = rest;
@@ -94,8 +97,7 @@ fn choosing(mut arguments: &[&str], executable: &Path) -> Vec<String> {
         if value.is_some_and(|value| is_for_the_runner(option, value)) {
             arguments = &rest[usize::from(own_value.is_none())..];
         } else if !is_runner_flag(option) {
-            let is_path = |path: &str| is_path(Path::new(path), executable);
-            kept.push(without_directories(argument, is_path));
+            kept.push(without_directories(argument, &is_path));
         }
     }
     kept
@@ -135,7 +137,17 @@ fn has_extension(path: &Path) -> bool {
 /// The words that name a command in a file's name. CMake and `env` only start the test, so they
 /// are left out, as are the arguments that do not choose a test.
 pub fn of_command(command: &[String]) -> Vec<String> {
-    unwrapped(command, choosing)
+    unwrapped(command, |arguments, program| {
+        choosing(arguments, |word| {
+            is_path(Path::new(word), program) || !is_catch2(program)
+        })
+    })
+}
+
+/// Whether a program has Catch2's command line, which takes any word as a test's name.
+fn is_catch2(program: &Path) -> bool {
+    let has_options = |bytes: Vec<u8>| memmem::find(&bytes, b"--filenames-as-tags").is_some();
+    program.is_file() && std::fs::read(program).is_ok_and(has_options)
 }
 
 /// `command` without its wrappers, and with what `filter` makes of each program's arguments.
@@ -249,7 +261,6 @@ mod tests {
             "t /gpu/sort/small -p /gpu/scan/small --case=/gpu/scan/large",
         ] {
             assert_eq!(process_name(command), command);
-            assert_eq!(of_command(&words(command)).join(" "), command);
         }
     }
 
