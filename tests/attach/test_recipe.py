@@ -22,9 +22,11 @@ TESTS = {
     "old_style": "plain old_style",
     "by_output": "plain by_output",
     "Sort.Keys": "google Sort.Keys",
-    "Sort.Pairs": "google Sort.Pairs",
+    "Radix_Sort.many_pairs": "google Radix_Sort.many_pairs",
     "sorts keys": "catch sorts keys",
     "sorts pairs, stably": "catch sorts pairs, stably",
+    "/gpu/sort/small": "catch /gpu/sort/small",
+    "/gpu/scan/small": "catch /gpu/scan/small",
 }
 
 
@@ -75,12 +77,12 @@ def test_every_test_has_its_section_and_no_path_is_in_the_file(snapshot):
     lines = snapshot.read_text().splitlines()
     listed = [line.removeprefix("program ") for line in lines if line.startswith("program ")]
     assert listed == sorted(TESTS.values())
-    assert "/" not in snapshot.read_text()
+    assert all("/" not in line for line in lines if not line.startswith("program catch /gpu/"))
 
 
 def test_any_order_and_parallelism_pass(snapshot, directory):
     for options in (["-j1"], ["-j8", "--schedule-random"]):
-        assert "10 calls checked" in check(snapshot, directory, ctest=options)
+        assert "12 calls checked" in check(snapshot, directory, ctest=options)
 
 
 @pytest.mark.parametrize("test", TESTS)
@@ -112,7 +114,17 @@ def test_another_checkout_passes(snapshot, tmp_path):
 def test_a_test_launcher_does_not_break_a_build_with_no_driver(directory, tmp_path):
     launcher = f"-DCMAKE_TEST_LAUNCHER={LAUNCHTRACE};check;--snapshot;{tmp_path}/{{test}}.snap;--"
     listed = run(["ctest", "-N", "--test-dir", build(tmp_path, launcher, target="google")])
-    assert "Sort.Pairs" in listed
+    assert "Radix_Sort.many_pairs" in listed
+
+
+def test_tests_named_like_paths_get_a_file_each(directory, tmp_path):
+    cupti = STAND_IN / "cupti/libcupti.so.13"
+    options = ["--cupti", cupti, "--snapshot", tmp_path / "{test}.snap", "--update"]
+    for case in ("/gpu/sort/small", "/gpu/scan/small"):
+        command = [LAUNCHTRACE, "check", *options, "--", directory / "catch", case]
+        run(command, LD_LIBRARY_PATH=str(STAND_IN / "driver"))
+    names = sorted(path.name.split(".")[1] for path in tmp_path.glob("*.snap"))
+    assert names == ["_gpu_scan_small", "_gpu_sort_small"]
 
 
 @pytest.mark.parametrize("program", ["google", "catch"])

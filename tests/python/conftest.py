@@ -16,6 +16,7 @@ class Desk:
     """A working directory for the commands of one test."""
 
     programs = ROOT / "tests/python/programs"
+    script = STAND_IN / "script"
 
     def __init__(self, directory):
         self.directory = directory

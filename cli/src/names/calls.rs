@@ -7,7 +7,7 @@ use super::identity::{is_numbered_test, without_test_numbers};
 
 /// The path of work that pytest's fixtures launch. One of wide scope runs in whichever test is first.
 pub(crate) const FIXTURES: &str = "(fixtures)";
-/// Starts the name of a frame that stands for a Catch2 case, outside the case's own function.
+/// Starts the name of a frame that stands for a test case, outside the case's own function.
 pub(crate) const TEST_CASE: &str = "test case ";
 
 /// Starts the name of the call in which XLA compiles a function, and tries kernels for it.
@@ -122,20 +122,44 @@ pub(crate) fn is_annotated(range: &str) -> bool {
 
 /// The test in a value of `PYTEST_CURRENT_TEST`, which is empty between tests.
 pub(crate) fn of_pytest(current: &str) -> Option<&str> {
-    let test = current.strip_suffix(" (call)").unwrap_or(FIXTURES);
+    let test = (current.strip_suffix(" (call)")).map_or(FIXTURES, without_xdist_group);
     (!current.is_empty()).then_some(test)
+}
+
+/// `--dist loadgroup` appends `@group` to an id. A path or a parameter may have an `@` of its own.
+fn without_xdist_group(id: &str) -> &str {
+    let Some((_, name)) = id.split_once(".py::") else {
+        return id;
+    };
+    let parameters_end = name.rfind(']').unwrap_or(0);
+    let group = name[parameters_end..].find('@');
+    group.map_or(id, |at| &id[..id.len() - name.len() + parameters_end + at])
 }
 
 /// The GoogleTest case whose body this function is: `Sort.Keys` for `Sort_Keys_Test::TestBody`.
 pub(crate) fn of_google_test(function: &str) -> Option<String> {
-    let mut scopes = function.strip_suffix("::TestBody")?.rsplit("::");
-    let class = scopes.next()?;
-    let typed_suite = scopes.next().and_then(|it| it.strip_prefix("gtest_suite_"));
-    let (suite, case) = match typed_suite {
-        Some(suite) => (suite.strip_suffix('_')?, class),
-        None => class.strip_suffix("_Test")?.split_once('_')?,
-    };
+    let (suite, case) = *google_test_readings(function).first()?;
     Some(format!("{suite}.{case}"))
+}
+
+/// Each suite and case whose body this function may be, since either can hold an underscore.
+pub(crate) fn google_test_readings(function: &str) -> Vec<(&str, &str)> {
+    let readings = || {
+        let mut scopes = function.strip_suffix("::TestBody")?.rsplit("::");
+        let class = scopes.next()?;
+        if let Some(suite) = scopes
+            .next()
+            .and_then(|scope| scope.strip_prefix("gtest_suite_"))
+        {
+            return Some(vec![(suite.strip_suffix('_')?, class)]);
+        }
+        let joined = class.strip_suffix("_Test")?;
+        let joints = joined.match_indices('_');
+        Some(Vec::from_iter(
+            joints.map(|(at, _)| (&joined[..at], &joined[at + 1..])),
+        ))
+    };
+    readings().unwrap_or_default()
 }
 
 /// Whether Catch2 or doctest made this function of a test case's body.
@@ -197,6 +221,19 @@ mod tests {
         assert_eq!(without_lines("\"a\"(0) - types_915 - 1"), "\"a\"(0) - 1");
         for name in ["types_915", "a - types_big - 1", "pass 3"] {
             assert_eq!(without_lines(name), name);
+        }
+    }
+
+    #[test]
+    fn a_pytest_id_loses_its_group_and_nothing_else() {
+        for id in [
+            "a.py::test_sort",
+            "job@2/a.py::TestSort::test_keys[me@host]",
+            "a.py::test_sort[x[0]@y]",
+        ] {
+            for group in ["", "@gpu", "@gpu0_slow"] {
+                assert_eq!(of_pytest(&format!("{id}{group} (call)")), Some(id));
+            }
         }
     }
 

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use addr2line::Loader;
 use launchtrace_format::source::{Part, Reader, Source};
 use launchtrace_format::{Lane, Record, SourceFrame, clip};
-use object::{Object, ObjectSymbol, ReadCache, SymbolKind};
+use object::{Object, ObjectSection, ObjectSymbol, ReadCache, SymbolKind};
 
 use super::test_cases;
 use crate::binary::traced::same_file::{describe, is_same};
@@ -113,6 +113,7 @@ struct Binary {
     debug: Option<Loader>,
     /// In order of address.
     functions: Vec<Function>,
+    data: ReadCache<File>,
 }
 
 impl Binary {
@@ -142,6 +143,8 @@ impl Binary {
         Some(Binary {
             debug: debug.and_then(|path| Loader::new(path).ok()),
             functions,
+            // A new cache holds only the strings that a test's name may need.
+            data: ReadCache::new(data.into_inner()),
         })
     }
 
@@ -195,6 +198,15 @@ impl Binary {
 
     /// A frame that names the test case, if the function that begins at `start` is the body of one.
     fn test_case(&self, function: &str, start: u64) -> Option<Frame> {
+        if test_cases::is_ambiguous(function) {
+            let file = object::File::parse(&self.data).ok()?;
+            let strings = file.section_by_name(".rodata")?.data().ok()?;
+            let name = test_cases::in_strings(function, strings)?;
+            return Some(Frame {
+                function: format!("{}{name}", names::calls::TEST_CASE),
+                ..Frame::default()
+            });
+        }
         let debug = (self.debug.as_ref()).filter(|_| names::calls::is_test_body(function))?;
         let (mut frames, mut place) = (debug.find_frames(start).ok()?, None);
         while let Ok(Some(outer)) = frames.next() {

@@ -1,14 +1,35 @@
-//! Names the Catch2 or doctest case that a function is the body of. Its symbol has only a number.
+//! Names the test case that a function is the body of, where its symbol does not. That of a Catch2
+//! or doctest case has only a number, and GoogleTest's does not show where the suite's name ends.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
+
+use memchr::memmem;
+
+use crate::names::calls::google_test_readings;
 
 /// The lines above a body's first in which its macro is looked for.
 const LINES_ABOVE: usize = 8;
 /// The most that is read of a source file.
 const MAX_SOURCE_BYTES: u64 = 16 << 20;
 const MACROS: [&str; 3] = ["TEST_CASE", "SCENARIO", "C2H_TEST"];
+
+/// Whether a function is the body of a GoogleTest case that its symbol leaves in doubt.
+pub fn is_ambiguous(function: &str) -> bool {
+    google_test_readings(function).len() > 1
+}
+
+/// `Radix_Sort.Keys` for such a function. A test registers both its names, so they are among the
+/// `strings` of its binary, unless the compiler made instructions of the suite's.
+pub fn in_strings(function: &str, strings: &[u8]) -> Option<String> {
+    let has = |name: &str| memmem::find(strings, format!("{name}\0").as_bytes()).is_some();
+    let mut readings = google_test_readings(function);
+    readings.retain(|(_, case)| has(case));
+    let with_suite = readings.iter().find(|(suite, _)| has(suite));
+    let (suite, case) = with_suite.or(readings.first())?;
+    Some(format!("{suite}.{case}"))
+}
 
 /// The name in the source, or else the place of the body: `sorts.cu:42`.
 pub fn name(file: &str, line: u32) -> String {
@@ -50,6 +71,19 @@ fn first_string(arguments: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_google_test_is_split_as_its_binary_spells_it() {
+        for (strings, name) in [
+            ("Radix_Sort\0Keys\0", "Radix_Sort.Keys"),
+            ("Radix\0Sort_Keys\0", "Radix.Sort_Keys"),
+            ("Radix_Sort\0Merge\0Sort_Keys\0", "Radix_Sort.Keys"),
+            ("Keys\0", "Radix_Sort.Keys"),
+        ] {
+            let found = in_strings("Radix_Sort_Keys_Test::TestBody", strings.as_bytes());
+            assert_eq!(found.as_deref(), Some(name));
+        }
+    }
 
     #[test]
     fn the_name_is_that_of_the_nearest_macro_above() {

@@ -138,6 +138,8 @@ impl Attachment {
             ),
             (settings::TAGS, tags.into()),
         ]);
+        variables
+            .extend(env::var_os(settings::PYTEST_TEST).map(|test| (settings::OUTER_TEST, test)));
         Ok(Attachment {
             replaced: replaced.collect(),
             library,

@@ -33,4 +33,4 @@ add_executable(catch catch.cpp)
 target_link_libraries(catch work Catch2::Catch2WithMain)
 # Debug information leads to the names of the cases.
 target_compile_options(catch PRIVATE -g)
-catch_discover_tests(catch)
+catch_discover_tests(catch REPORTER junit OUTPUT_DIR ${PROJECT_BINARY_DIR})

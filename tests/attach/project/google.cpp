@@ -4,4 +4,4 @@
 
 TEST(Sort, Keys) { EXPECT_TRUE(work("Sort.Keys")); }
 
-TEST(Sort, Pairs) { EXPECT_TRUE(work("Sort.Pairs")); }
+TEST(Radix_Sort, many_pairs) { EXPECT_TRUE(work("Radix_Sort.many_pairs")); }

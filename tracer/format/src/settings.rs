@@ -20,6 +20,10 @@ pub const COUNTER_CALLS: &str = "LAUNCHTRACE_COUNTERS_CALLS";
 pub const CUPTI: &str = "LAUNCHTRACE_CUPTI";
 /// `KEY=VALUE` tags, one a line.
 pub const TAGS: &str = "LAUNCHTRACE_TAGS";
+/// The value of [`PYTEST_TEST`] in the test that runs launchtrace, which is not being traced.
+pub const OUTER_TEST: &str = "LAUNCHTRACE_OUTER_TEST";
+/// The variable in which pytest names the test that is running.
+pub const PYTEST_TEST: &str = "PYTEST_CURRENT_TEST";
 /// The most kernels of conditional bodies that are counted on one GPU, in one process.
 pub const BODY_KERNELS: &str = "LAUNCHTRACE_BODY_KERNELS";
 pub const DEFAULT_BODY_KERNELS: u64 = 5_500_000;

@@ -15,7 +15,7 @@ use crate::memory::Memory;
 use crate::process::Process;
 
 /// Frames kept of one stack, from the innermost.
-const MAX_DEPTH: usize = 400;
+pub const MAX_DEPTH: usize = 400;
 /// Stacks whose ids a thread remembers.
 const MAX_REMEMBERED: usize = 1 << 16;
 const MAX_LINE_TABLE: usize = 16 << 20;
@@ -31,6 +31,7 @@ pub struct Reader {
 
 #[derive(Clone, Copy)]
 pub struct Frame {
+    address: u64,
     code: u64,
     /// Of the running instruction, in bytes.
     offset: u32,
@@ -78,12 +79,16 @@ impl Reader {
             Some(start) => instruction.wrapping_sub(code + start) as u32,
             None => (instruction as u32).wrapping_mul(2),
         };
-        Some(Frame { code, offset })
+        Some(Frame {
+            address: at,
+            code,
+            offset,
+        })
     }
 
     /// The address of a code object does not identify it, since the next one may get the same.
     #[inline]
-    fn identify(self, Frame { code, offset }: Frame, hasher: &mut FxHasher) -> Option<()> {
+    fn identify(self, Frame { code, offset, .. }: Frame, hasher: &mut FxHasher) -> Option<()> {
         let (layout, memory) = (self.layout, self.memory);
         hasher.write_u64(code);
         hasher.write_u32(offset);
@@ -112,9 +117,13 @@ impl Reader {
     }
 
     fn string(self, code: u64, field: u64) -> Option<String> {
+        self.text(self.word(code, field)?, MAX_TEXT / 4)
+    }
+
+    /// The last `limit` characters of a string object.
+    pub fn text(self, object: u64, limit: usize) -> Option<String> {
         const COMPACT: u32 = 0x20;
         const ASCII: u32 = 0x40;
-        let object = self.word(code, field)?;
         let length = self.word(object, layout::OBJECT_LENGTH)? as usize;
         let state: u32 = self.memory.read(object + layout::STRING_STATE)?;
         let width = (state >> 2 & 7) as usize;
@@ -125,8 +134,7 @@ impl Reader {
             0 => self.layout.wide_data,
             _ => self.layout.ascii_data,
         };
-        // Of a path that is too long, the end is kept.
-        let kept = length.min(MAX_TEXT / 4);
+        let kept = length.min(limit);
         let start = (object + data).wrapping_add(((length - kept).wrapping_mul(width)) as u64);
         let letter = |unit: &[u8]| {
             let number = (unit.iter().rev()).fold(0, |sum, &byte| sum << 8 | u32::from(byte));
@@ -140,7 +148,29 @@ impl Reader {
         self.string(frame.code, self.layout.file)
     }
 
-    fn line(self, Frame { code, offset }: Frame) -> Option<u32> {
+    pub fn function(self, frame: Frame) -> Option<String> {
+        self.string(frame.code, self.layout.name)
+    }
+
+    pub fn first_argument(self, frame: Frame) -> Option<u64> {
+        Some(self.word(frame.address, self.layout.locals)? & !7)
+    }
+
+    /// An attribute that the object's class, or a base of it, lists in `__slots__`.
+    pub fn slot(self, object: u64, name: &str) -> Option<u64> {
+        let base = |&class: &u64| self.word(class, layout::TYPE_BASE);
+        let classes = std::iter::successors(self.word(object, layout::OBJECT_TYPE), base);
+        let members = |class| {
+            let first = self.word(class, layout::TYPE_MEMBERS).unwrap_or(0);
+            let all = (0..).map(move |index| first.wrapping_add(index * layout::MEMBER_BYTES));
+            all.map_while(|at| Some((self.memory.c_text(self.word(at, 0)?, MAX_TEXT)?, at)))
+        };
+        let mut all = classes.take(MAX_DEPTH).flat_map(members);
+        let (_, member) = all.find(|(own_name, _)| own_name == name.as_bytes())?;
+        self.word(object, self.word(member, layout::MEMBER_OFFSET)?)
+    }
+
+    fn line(self, Frame { code, offset, .. }: Frame) -> Option<u32> {
         let table = self.word(code, self.layout.line_table)?;
         let length = (self.word(table, layout::OBJECT_LENGTH)? as usize).min(MAX_LINE_TABLE);
         let table = self.memory.bytes(table + layout::BYTES_DATA, length)?;
@@ -179,7 +209,7 @@ impl Stacks {
     fn define(&mut self, process: &Process, reader: Reader, key: u64) -> u32 {
         let mut id = 0;
         for &frame in self.frames.iter().rev() {
-            let name = reader.string(frame.code, reader.layout.name);
+            let name = reader.function(frame);
             // A frame without a line has not begun, or is a shim of the interpreter's.
             if let (Some(name), Some(file), Some(line)) =
                 (name, reader.file(frame), reader.line(frame))

@@ -4,6 +4,10 @@
 /// Offsets that all these versions share.
 pub const OBJECT_TYPE: u64 = 8;
 pub const OBJECT_LENGTH: u64 = 16;
+pub const TYPE_MEMBERS: u64 = 240;
+pub const TYPE_BASE: u64 = 256;
+pub const MEMBER_BYTES: u64 = 40;
+pub const MEMBER_OFFSET: u64 = 16;
 pub const BYTES_DATA: u64 = 32;
 pub const STRING_STATE: u64 = 32;
 /// Frames with this owner or a higher one are the interpreter's own, and run no Python code.
@@ -20,6 +24,7 @@ pub struct Layout {
     pub code: u64,
     pub instruction: u64,
     pub owner: Option<u64>,
+    pub locals: u64,
     // In a code object.
     pub name: u64,
     pub file: u64,
@@ -41,6 +46,7 @@ const PYTHON_3_10: Layout = Layout {
     code: 32,
     instruction: 96,
     owner: None,
+    locals: 352,
     name: 112,
     file: 104,
     first_line: 40,
@@ -56,6 +62,7 @@ const PYTHON_3_11: Layout = Layout {
     through: Some(8),
     previous: 48,
     instruction: 56,
+    locals: 72,
     name: 128,
     file: 112,
     first_line: 72,
@@ -86,6 +93,7 @@ const PYTHON_3_13: Layout = Layout {
 
 const PYTHON_3_14: Layout = Layout {
     owner: Some(74),
+    locals: 80,
     bytecode: Some(208),
     ..PYTHON_3_13
 };

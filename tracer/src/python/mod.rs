@@ -53,7 +53,6 @@ struct Interpreter {
     /// A whole stack has been read with checks, and was what the layout says.
     is_proven: AtomicBool,
     is_refuted: AtomicBool,
-    inherited_test: Option<Vec<u8>>,
 }
 
 /// A symbol of the library with this handle, or of the whole process.
@@ -96,7 +95,6 @@ impl Interpreter {
             code_type,
             is_proven: AtomicBool::new(false),
             is_refuted: AtomicBool::new(false),
-            inherited_test: pytest::inherited(),
         })
     }
 
@@ -220,16 +218,16 @@ impl ThreadState {
         if let Role::Unseen = self.role {
             self.role = Role::Ordinary { state: 0 };
         }
-        let Some(interpreter) = runtimes.interpreter.get() else {
-            return;
-        };
+        let interpreter = runtimes.interpreter.get();
+        let state = || interpreter?.state();
         if let Role::Ordinary { state: known } = &mut self.role
-            && let Some(state) = interpreter.state().filter(|state| state != known)
+            && let Some(state) = state().filter(|state| state != known)
         {
             *known = state;
             runtimes.add_caller(Caller { tid, state });
         }
-        if let Some(name) = self.test.change(interpreter.inherited_test.as_deref()) {
+        let in_frames = || pytest::in_frames(interpreter?.reader(Memory::CHECKED)?, state()?);
+        if let Some(name) = self.test.change(in_frames) {
             write(&Record::Test { name });
         }
     }
