@@ -131,6 +131,15 @@ pub enum Direction {
 }
 
 impl Direction {
+    pub const ALL: [Self; 6] = [
+        Self::HostToDevice,
+        Self::DeviceToHost,
+        Self::DeviceToDevice,
+        Self::HostToHost,
+        Self::Peer,
+        Self::Mixed,
+    ];
+
     pub fn label(self) -> &'static str {
         match self {
             Direction::HostToDevice => "host→device",
@@ -159,6 +168,18 @@ pub enum Cause {
 }
 
 impl Cause {
+    pub const ALL: [Self; 9] = [
+        Self::Stream,
+        Self::Event,
+        Self::Context,
+        Self::Copy,
+        Self::Free,
+        Self::Memset,
+        Self::Unmap,
+        Self::Module,
+        Self::Reconfigure,
+    ];
+
     pub fn label(self) -> &'static str {
         match self {
             Cause::Stream => "stream",

@@ -144,6 +144,98 @@ fn counts_order_and_forbidden_kernels() {
 }
 
 #[test]
+fn another_spelling_of_a_step_is_refused_with_the_right_one() {
+    let desk = Desk::new();
+    let trace = desk.trace(Synthetic::new().call("f", "scan readback sync"));
+    let cases: [(&str, &[&str]); 10] = [
+        (
+            "sync",
+            &[
+                "syncs",
+                "Sync",
+                "wait",
+                "host waits",
+                "synchronize",
+                "*Synchronize",
+            ],
+        ),
+        (
+            "sync stream",
+            &[
+                "cudaStreamSynchronize",
+                "sync strem",
+                "stream_sync",
+                "sync Stream",
+            ],
+        ),
+        (
+            "sync context",
+            &["cudaDeviceSynchronize()", "cuCtxSynchronize", "sync device"],
+        ),
+        ("sync free", &["cudaFree", "cuMemFree_v2"]),
+        (
+            "copy",
+            &["memcpy", "copies", "cudaMemcpyAsync", "cudaMemcpy*"],
+        ),
+        (
+            "copy device→host",
+            &[
+                "d2h",
+                "copy DtoH",
+                "copies_device_to_host",
+                "copy devce->host",
+            ],
+        ),
+        (
+            "copy host→device",
+            &["cudaMemcpyHostToDevice", "copy host -> device", "HtoD"],
+        ),
+        ("memset", &["Memsets", "cuMemsetD8Async", "memset 4 B"]),
+        ("kernel *", &["kernel", "launches", "cudaLaunchKernel"]),
+        ("kernel scan", &["kernel scan, block 256"]),
+    ];
+    for (step, spellings) in cases {
+        for (spelling, key) in spellings
+            .iter()
+            .flat_map(|each| [(each, "forbid"), (each, "order")])
+        {
+            let said = desk.rules(
+                &format!("[[call]]\nname = 'f'\n{key} = ['{spelling}']"),
+                trace,
+                2,
+            );
+            assert_has(
+                &said,
+                &format!("r.toml:1: unknown step `{spelling}`; did you mean `{step}`?"),
+            );
+        }
+    }
+}
+
+#[test]
+fn a_kernel_may_be_named_like_a_step() {
+    let desk = Desk::new();
+    let trace = desk.trace(Synthetic::new().call("f", "wait memcpy_kernel readback sync"));
+    let cases = [
+        (
+            "forbid = ['sync_ranks', 'copy_kernel', 'memcpy2*', 'cudaAddKernel']",
+            "",
+        ),
+        (
+            "forbid = ['kernel memcpy', 'kernel sync', 'void copy<int>(int*, int)']",
+            "",
+        ),
+        ("order = ['wait', 'kernel memcpy*', 'sync']", ""),
+        (
+            "forbid = ['memcpy_kernel']",
+            "step 2, kernel memcpy_kernel: forbidden",
+        ),
+        ("forbid = ['kernel *']", "step 1, kernel wait: forbidden"),
+    ];
+    assert_cases(&desk, trace, "[[call]]\nname = 'f'", &cases);
+}
+
+#[test]
 fn nothing_forbidden_hides_behind_its_arguments_or_in_a_batch() {
     let desk = Desk::new();
     let trace = desk.trace(Synthetic::new().call("f", "_ZN2ns4fillIiEEvPT_ _ZN2ns4copyEPi batch"));

@@ -9,8 +9,9 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashSet;
 use serde::Deserialize;
 
-use super::contents::{Contents, Limit, describe, forbids};
+use super::contents::{Contents, Limit, describe};
 use super::kernels::{KernelJudge, KernelRule};
+use super::pattern::Pattern;
 use super::selector::{Candidates, Chosen, Group, Matches, Selector, WantedMode};
 use super::{Findings, Subject, order, replay};
 use crate::align::Runs;
@@ -51,7 +52,7 @@ pub struct CallRule {
     #[serde(default)]
     order: Vec<order::Item>,
     #[serde(default)]
-    forbid: Vec<Glob>,
+    forbid: Vec<Pattern>,
     #[serde(default)]
     replay_equals_direct: bool,
     #[serde(default)]
@@ -71,6 +72,18 @@ struct Judge<'a> {
 
 impl CallRule {
     pub(super) fn judge<'t>(&self, subject: &Subject<'t>, all: &Candidates<'t>) -> Findings {
+        let items = self
+            .order
+            .iter()
+            .map(order::Item::pattern)
+            .chain(&self.forbid);
+        let unknown = BTreeSet::from_iter(items.filter_map(|item| item.mistake(subject.trace)));
+        if !unknown.is_empty() {
+            return Findings {
+                unknown,
+                ..Findings::default()
+            };
+        }
         let selector = Selector {
             name: &self.name,
             path: self.path.as_ref(),
@@ -163,7 +176,7 @@ impl Judge<'_> {
         let mut reasons = Vec::from_iter(self.limits.iter().filter(applies).filter_map(breach));
         if !holds_more {
             let forbidden = self.rule.forbid.iter();
-            reasons.extend(forbidden.filter_map(|glob| first_forbidden(glob, chosen.call)));
+            reasons.extend(forbidden.filter_map(|item| first_forbidden(item, chosen.call)));
         }
         reasons.extend(order::breach(&self.rule.order, chosen.call));
         // Sequences are the same in all of a call's instances, but sizes are not.
@@ -203,7 +216,7 @@ impl Judge<'_> {
                     ));
                 }
             }
-            let forbidden = |glob| forbidden_among(glob, &held.contents, self.subject.trace);
+            let forbidden = |item| forbidden_among(item, &held.contents, self.subject.trace);
             reasons.extend(self.rule.forbid.iter().filter_map(forbidden));
             if !self.rule.order.is_empty() && self.has_calls {
                 self.findings.notes.insert(format!(
@@ -276,14 +289,14 @@ impl Judge<'_> {
     }
 }
 
-fn first_forbidden(glob: &Glob, call: Call<'_>) -> Option<String> {
+fn first_forbidden(item: &Pattern, call: Call<'_>) -> Option<String> {
     let (mut start, mut allowed) = (0, FxHashSet::default());
     for run in Runs::of(call).runs() {
         for (number, &work) in (start + 1..).zip(&run.block) {
             let shape = call.trace.works[work].shape();
-            if allowed.insert(shape) && forbids(glob, shape, call.trace) {
+            if allowed.insert(shape) && item.forbids(shape, call.trace) {
                 let step = describe(shape, call.trace);
-                return Some(format!("step {number}, {step}: forbidden by {glob}"));
+                return Some(format!("step {number}, {step}: forbidden by {item}"));
             }
         }
         start += run.block.len() as u64 * run.times;
@@ -291,8 +304,8 @@ fn first_forbidden(glob: &Glob, call: Call<'_>) -> Option<String> {
     None
 }
 
-fn forbidden_among(glob: &Glob, contents: &Contents, trace: &Trace) -> Option<String> {
-    let named = contents.keys().filter(|&&it| forbids(glob, it, trace));
+fn forbidden_among(item: &Pattern, contents: &Contents, trace: &Trace) -> Option<String> {
+    let named = contents.keys().filter(|&&shape| item.forbids(shape, trace));
     let step = named.map(|&shape| describe(shape, trace)).min()?;
-    Some(format!("{step}, inside the range: forbidden by {glob}"))
+    Some(format!("{step}, inside the range: forbidden by {item}"))
 }

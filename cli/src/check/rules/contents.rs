@@ -6,9 +6,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::align::Runs;
 use crate::files::count::Written;
-use crate::model::{Call, Direction, Shape, Trace, Work};
+use crate::model::{Call, Shape, Trace, Work};
 use crate::render::units;
-use crate::select::Glob;
 
 /// How often each shape occurs.
 pub type Contents = FxHashMap<Shape, u64>;
@@ -69,27 +68,6 @@ impl<'a> Limit<'a> {
         (!expected.contains(found))
             .then(|| format!("{}{place}, expected {expected}", self.amount(found)))
     }
-}
-
-/// Whether an item of `order` or `forbid` names this step. Only a glob that begins with the whole
-/// word names a memset, a copy or a wait, so that `*` and `copy*` stay kernels.
-pub fn names_step(glob: &Glob, shape: Shape, trace: &Trace) -> bool {
-    if let Shape::Kernel { kernel, .. } = shape {
-        return glob.matches_kernel(&trace.kernels[kernel]);
-    }
-    // The arrow is hard to type.
-    let (pattern, name) = (glob.to_string().replace("->", "→"), describe(shape, trace));
-    let word = pattern.split(' ').next();
-    word == name.split(' ').next()
-        && (word == Some(&pattern) || Glob::from(&*pattern).matches(&name))
-}
-
-/// Whether an item of `forbid` rules this step out. A batch that goes several ways may go any.
-pub fn forbids(glob: &Glob, shape: Shape, trace: &Trace) -> bool {
-    use Direction::*;
-    let names = |shape| names_step(glob, shape, trace);
-    let ways = [HostToDevice, DeviceToHost, DeviceToDevice, HostToHost, Peer];
-    names(shape) || (shape == Shape::Copy(Mixed) && ways.map(Shape::Copy).into_iter().any(names))
 }
 
 /// `kernel scan`, `memset`, `copy device→host` or `sync stream`.

@@ -8,6 +8,7 @@ mod counters;
 mod extent;
 mod kernels;
 mod order;
+mod pattern;
 mod replay;
 mod selector;
 mod waits;

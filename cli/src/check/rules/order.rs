@@ -5,10 +5,9 @@ use std::fmt;
 use rustc_hash::FxHashMap;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
 
-use super::contents::names_step;
+use super::pattern::Pattern;
 use crate::align::Runs;
 use crate::model::Call;
-use crate::select::Glob;
 
 #[derive(Debug)]
 pub struct Item(Table);
@@ -16,12 +15,18 @@ pub struct Item(Table);
 #[derive(Debug, serde::Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Table {
-    name: Glob,
+    name: Pattern,
     #[serde(default)]
     optional: bool,
     /// It may occur several times running.
     #[serde(default)]
     repeated: bool,
+}
+
+impl Item {
+    pub fn pattern(&self) -> &Pattern {
+        &self.0.name
+    }
 }
 
 /// Where the call leaves the order. All readings of the optional items are followed at once.
@@ -43,7 +48,7 @@ pub fn breach(items: &[Item], call: Call<'_>) -> Option<String> {
             for work in run.block.iter().map(|&id| &call.trace.works[id]) {
                 position += 1;
                 let naming = |&shape: &_| {
-                    let names = |&item: &usize| names_step(&items[item].0.name, shape, call.trace);
+                    let names = |&item: &usize| items[item].0.name.names(shape, call.trace);
                     (0..items.len()).filter(names).collect()
                 };
                 let named_by = known.entry(work.shape()).or_insert_with_key(naming);
@@ -114,7 +119,7 @@ impl<'de> Visitor<'de> for ItemVisitor {
 
     fn visit_str<E: de::Error>(self, name: &str) -> Result<Item, E> {
         Ok(Item(Table {
-            name: name.into(),
+            name: name.to_owned().into(),
             optional: false,
             repeated: false,
         }))
