@@ -6,7 +6,7 @@ use csv::{ByteRecord, QuoteStyle, WriterBuilder};
 
 use super::table::{self, TableWriter};
 use super::{Exporter, Subject};
-use crate::render::escape;
+use crate::render::{ci_log, escape};
 use crate::views::columns::Plain;
 
 pub struct Csv;
@@ -24,7 +24,9 @@ impl Exporter for Csv {
         drop(quoted);
 
         let mut writer = Writer {
-            out: csv::Writer::from_writer(out),
+            // The writer quotes a field that holds the comment character, which it never writes
+            // itself. Some spreadsheets would split such a field.
+            out: WriterBuilder::new().comment(Some(b';')).from_writer(out),
             record: ByteRecord::new(),
         };
         for subject in subjects {
@@ -77,15 +79,16 @@ fn io_error(error: csv::Error) -> io::Error {
     }
 }
 
-/// A name on one line, in a form that no spreadsheet takes for a formula.
+/// A name on one line, in a form that no spreadsheet takes for a formula. One that splits lines at
+/// semicolons starts a cell after each, whatever quotes are around the name.
 fn text(name: &str) -> String {
-    let name = escape::terminal(name);
-    let guard = if name.trim_start().starts_with(['=', '+', '-', '@']) {
-        "'"
-    } else {
-        ""
+    let guarded = |cell: &str| {
+        let start = cell.trim_start_matches(|c: char| c.is_whitespace() || c == '"');
+        let is_formula = start.starts_with(['=', '+', '-', '@']);
+        format!("{}{cell}", if is_formula { "'" } else { "" })
     };
-    format!("{guard}{name}")
+    let cells = Vec::from_iter(escape::terminal(name).split(';').map(guarded));
+    ci_log::inert(&cells.join(";")).into_owned()
 }
 
 #[cfg(test)]
@@ -98,6 +101,11 @@ mod tests {
         assert_eq!(
             names.map(text),
             ["'=1+1", "' +1", "'-1", "'@a", r"\t=1", r"\r=1", "a=1"]
+        );
+        let names = ["a;=1+1", "a; -1;\"@b", "a\t=1", "a;b", "##[error]"];
+        assert_eq!(
+            names.map(text),
+            ["a;'=1+1", "a;' -1;'\"@b", r"a\t=1", "a;b", r"##\[error]"]
         );
     }
 }

@@ -7,7 +7,7 @@ use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
 use super::plot::Plot;
-use super::{Format, Table, escape, style, units};
+use super::{Format, Table, ci_log, escape, style, units};
 
 /// What sets the contents of a section off from its heading in a terminal.
 pub const INDENT: &str = "  ";
@@ -63,7 +63,7 @@ impl Mark {
 
 /// Every method takes any text, and escapes it.
 pub struct Document<'a> {
-    out: &'a mut dyn Write,
+    out: ci_log::Lines<'a>,
     pub layout: Layout,
     has_plots: bool,
 }
@@ -71,7 +71,7 @@ pub struct Document<'a> {
 impl<'a> Document<'a> {
     pub fn new(out: &'a mut dyn Write, layout: Layout) -> Self {
         Self {
-            out,
+            out: ci_log::Lines::new(out),
             layout,
             has_plots: false,
         }
@@ -270,9 +270,9 @@ impl<'a> Document<'a> {
     pub fn table(&mut self, table: &Table) -> io::Result<()> {
         if self.is_markdown() {
             writeln!(self.out)?;
-            return table.write_markdown(self.out);
+            return table.write_markdown(&mut self.out);
         }
-        table.write_text(self.out, self.layout.width)
+        table.write_text(&mut self.out, self.layout.width)
     }
 
     /// A table that stands apart from what is before it, or nothing if it has no rows.

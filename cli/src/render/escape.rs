@@ -1,6 +1,9 @@
 //! Keeps text from a traced program or a binary as text, whatever it contains.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 /// Spells out whatever could move the cursor, restyle the terminal or reorder a line.
 pub fn terminal(text: &str) -> Cow<'_, str> {
@@ -19,20 +22,30 @@ pub fn terminal(text: &str) -> Cow<'_, str> {
 }
 
 /// Text that Markdown shows literally, in a paragraph, heading, list item or table cell.
-pub fn markdown(text: &str) -> Cow<'_, str> {
+pub fn markdown(text: &str) -> String {
+    // GitHub finds mentions and issues after it has dropped any backslash, but never in code.
+    static REFERENCES: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i-u)(?:@[\w-]+|#\d+|\bGH-\d+)+").expect("the pattern is valid")
+    });
     let text = terminal(text);
-    let chars: Vec<char> = text.chars().collect();
-    if !(0..chars.len()).any(|at| is_markup(&chars, at)) {
-        return text;
+    let (mut escaped, mut done) = (String::with_capacity(text.len()), 0);
+    for reference in REFERENCES.find_iter(&text) {
+        push_without_markup(&mut escaped, &text[done..reference.start()]);
+        escaped += &markdown_code(reference.as_str());
+        done = reference.end();
     }
-    let mut escaped = String::with_capacity(text.len() + 8);
+    push_without_markup(&mut escaped, &text[done..]);
+    escaped
+}
+
+fn push_without_markup(escaped: &mut String, text: &str) {
+    let chars: Vec<char> = text.chars().collect();
     for (at, &c) in chars.iter().enumerate() {
         if is_markup(&chars, at) {
             escaped.push('\\');
         }
         escaped.push(c);
     }
-    Cow::Owned(escaped)
 }
 
 /// `text` as a Markdown code span. In a table, use [`Column::code`](super::Column::code).
@@ -84,9 +97,10 @@ fn is_markup(chars: &[char], at: usize) -> bool {
     }
 }
 
-/// Like [`terminal`], for a message of several lines.
+/// Like [`terminal`], for a whole message of one line or several, which a CI log may show.
 pub fn lines(text: &str) -> String {
-    text.lines().map(terminal).collect::<Vec<_>>().join("\n")
+    let line = |line| super::ci_log::inert(&terminal(line)).into_owned();
+    Vec::from_iter(text.lines().map(line)).join("\n")
 }
 
 #[cfg(test)]
@@ -108,6 +122,20 @@ mod tests {
         assert_eq!(markdown("1. item"), r"1\. item");
         for plain in ["cub::radix_sort", "4.5 µs", "-3", "+12 %"] {
             assert_eq!(markdown(plain), plain);
+        }
+    }
+
+    #[test]
+    fn mentions_and_issues_become_code() {
+        for (text, escaped) in [
+            ("ask @octocat", "ask `@octocat`"),
+            ("@org/team", "`@org`/team"),
+            ("a/b#12, gh-3", "a/b`#12`, `gh-3`"),
+            ("@a@b#1_c_", r"`@a@b#1`\_c\_"),
+            ("`#1`", r"\``#1`\`"),
+            ("# high-3 @", r"\# high-3 \@"),
+        ] {
+            assert_eq!(markdown(text), escaped);
         }
     }
 

@@ -3,6 +3,7 @@
 //! Views write styled text to a `&mut dyn Write`. [`streams`] drops the styles where they are not
 //! wanted.
 
+pub(crate) mod ci_log;
 mod cut;
 pub(crate) mod document;
 pub mod escape;

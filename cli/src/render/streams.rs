@@ -2,6 +2,8 @@
 
 use std::io::{self, BufWriter, Write};
 
+use super::{ci_log, escape};
+
 /// Writes a report to stdout, buffered, and with styles only where they are wanted.
 pub fn print(report: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let mut out = BufWriter::new(anstream::stdout().lock());
@@ -24,11 +26,6 @@ pub fn print_aside(report: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
 
 /// One line on stderr.
 pub fn say(message: impl std::fmt::Display) {
-    print_aside(|out| {
-        writeln!(
-            out,
-            "launchtrace: {}",
-            super::escape::terminal(&message.to_string())
-        )
-    });
+    let line = format!("launchtrace: {}", escape::terminal(&message.to_string()));
+    print_aside(|out| writeln!(out, "{}", ci_log::inert(&line)));
 }

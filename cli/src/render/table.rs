@@ -227,7 +227,7 @@ impl Table {
             }
             writeln!(out, "|")
         };
-        line(&|_, column| escape::markdown(&column.heading).into_owned())?;
+        line(&|_, column| escape::markdown(&column.heading))?;
         line(&|_, column| if column.right { "--:" } else { "---" }.to_owned())?;
         self.rows
             .iter()
@@ -316,7 +316,7 @@ fn markdown_cell(text: &str, column: &Column) -> String {
     if column.code && !text.contains("\\|") {
         escape::markdown_code(text).replace('|', "\\|")
     } else {
-        escape::markdown(text.trim_start()).into_owned()
+        escape::markdown(text.trim_start())
     }
 }
 

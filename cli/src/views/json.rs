@@ -17,11 +17,12 @@ use crate::model::{
     Bounds, Call, CallTimes, Cause, Counters, Delay, Dim3, Direction, FoundBy, Id, Launch, Loop,
     Mode, ProblemKind, Process, Source, Stats, Step, Totals, Trace, Watched, Window, Work,
 };
+use crate::render::ci_log;
 
 pub const SCHEMA: u32 = 1;
 
 pub fn write(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
-    serde_json::to_writer(&mut *out, value)?;
+    serde_json::to_writer(ci_log::Json(&mut *out), value)?;
     writeln!(out)
 }
 

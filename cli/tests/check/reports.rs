@@ -175,3 +175,42 @@ fn a_long_call_has_a_short_snapshot_and_a_short_diff() {
     assert_has(&text, "… and more differences");
     assert!(!text.contains("    - "), "{text}");
 }
+
+#[test]
+fn a_name_is_no_command_mention_or_formula_in_any_report() {
+    let desk = Desk::new();
+    let wrapped = format!("{} ::error::b", "x".repeat(99));
+    let names = [
+        "::warning::a",
+        &wrapped,
+        "c ##[error]d",
+        "@octocat #12",
+        "e;=1+1",
+    ];
+    let calls = names
+        .iter()
+        .fold(Synthetic::new(), |trace, name| trace.call(name, "a"));
+    let trace = desk.trace(calls);
+    desk.write("r.toml", "[[call]]\nname = '*'\nkernels = 2");
+    let run = |arguments: &str| {
+        let mut command = assert_cmd::Command::new(env!("CARGO_BIN_EXE_launchtrace"));
+        let command = command.current_dir(&desk.0).args(arguments.split(' '));
+        let said = String::from_utf8(command.output().unwrap().stdout).unwrap();
+        assert_has(&said, "warning");
+        let is_command = |line: &&str| line.trim_start().starts_with("::") || line.contains("##[");
+        assert_eq!(said.lines().find(is_command), None, "{arguments}");
+        said
+    };
+    for verb in ["show", "compare t.ltrace", "check --rules r.toml"] {
+        for format in ["text", "markdown", "json"] {
+            run(&format!("{verb} {trace} --format {format}"));
+        }
+    }
+    let json: serde_json::Value = serde_json::from_str(&run("show t.ltrace --json")).unwrap();
+    assert_eq!(json["calls"][2]["name"], names[2]);
+    assert_has(
+        &run("show t.ltrace --format markdown"),
+        "### `@octocat` `#12`",
+    );
+    assert_has(&run("export t.ltrace --format csv -o -"), ",\"e;'=1+1\",");
+}

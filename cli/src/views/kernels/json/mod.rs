@@ -8,6 +8,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use crate::binary::{CodeKind, Target};
+use crate::render::ci_log;
 use crate::views::json::SCHEMA;
 pub use comparison::{write_diff, write_snapshot};
 pub use contents::{write_each, write_report};
@@ -30,7 +31,7 @@ impl From<Target> for TargetJson {
 fn write(out: &mut dyn Write, json: &impl Serialize) -> io::Result<()> {
     // The serialiser writes a few bytes at a time, too often for a call through `dyn`.
     let mut out = io::BufWriter::with_capacity(1 << 16, out);
-    serde_json::to_writer_pretty(&mut out, json)?;
+    serde_json::to_writer_pretty(ci_log::Json(&mut out), json)?;
     writeln!(out)?;
     out.flush()
 }
