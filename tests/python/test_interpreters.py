@@ -48,3 +48,23 @@ def test_waits_are_listed_by_the_line_outside_installed_packages(desk):
     assert found == {(3, 4, 5), (4, None, 1)}
     assert all(wait["source"]["file"].endswith("own.py") for wait in waits)
     assert "own.py:3  library.py:4" in desk.launchtrace("show", "t.ltrace").stdout
+
+
+@pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13", "3.14"])
+def test_a_test_without_its_variable_is_found_in_the_frames(desk, version):
+    # These interpreters have no pytest, so this has the shape of its runner and its items.
+    runner = desk.directory / "_pytest/runner.py"
+    runner.parent.mkdir()
+    runner.write_text(
+        "from driver import arguments, cuda\n"
+        "class Node:\n"
+        "    __slots__ = ('name', '_nodeid')\n"
+        "class Item(Node):\n"
+        "    def __init__(self): self._nodeid = 'a.py::test_é'\n"
+        "def pytest_runtest_call(item):\n"
+        "    cuda.cuLaunchKernel(*arguments())\n"
+        "import os; os.environ.clear()\n"
+        "pytest_runtest_call(Item())\n"
+    )
+    desk.record(desk.python(version), runner, flags=[], PYTHONPATH=str(desk.programs))
+    assert [call["path"] for call in desk.show()["calls"]] == [["a.py::test_é"]]
