@@ -74,7 +74,7 @@ def test_many_processes_attach_to_one_directory(record, tmp_path):
 
 def test_preloading_alone_attaches(record, tmp_path):
     library = attaching_variables(tmp_path)["CUDA_INJECTION64_PATH"]
-    variables = {"LD_PRELOAD": library, "LAUNCHTRACE_DIR": str(tmp_path)}
+    variables = {"LD_PRELOAD": library, "LAUNCHTRACE_DIR": str(tmp_path), "PYTEST_CURRENT_TEST": ""}
     trace = record.adopt(tmp_path, execute(case("graphs/captured"), variables))
     trace.outcome.expect(0)
     trace.assert_exact()
