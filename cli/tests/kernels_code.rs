@@ -125,6 +125,41 @@ fn moved_variables_new_names_and_another_directory_change_nothing() {
 }
 
 #[test]
+fn a_managed_or_realigned_variable_changes_the_kernels_that_use_it() {
+    let directory = TempDir::new().unwrap();
+    let changed = [
+        "aligned_constant",
+        "less_aligned",
+        "managed",
+        "more_aligned",
+    ];
+    for name in ["declared", "declared-rdc"] {
+        let diff = compare_pair(name, &["--target=sm_90"], 1);
+        assert_eq!(names(&diff["changed"]), changed, "{name}");
+        for change in items(&diff["changed"]) {
+            assert_eq!(change["targets"][0]["differences"], json!(["data"]));
+        }
+        assert_eq!(names(&diff["changed_outside_kernels"]), ["flag", "scratch"]);
+
+        let [old, new] = ["old", "new"].map(|side| format!("{name}-{side}.fatbin"));
+        let snapshot = write(&directory, "code.snap", "");
+        let rest = ["--snapshot", &snapshot, "--target=sm_90", "--json"];
+        run(&[&[&old, "--update"], &rest[..]].concat(), 0);
+        run(&[&[&*old], &rest[..]].concat(), 0);
+        let broken: Value = serde_json::from_str(&run(&[&[&*new], &rest[..]].concat(), 1)).unwrap();
+        assert_eq!(names(&broken["differences"]), changed, "{name}");
+    }
+}
+
+#[test]
+fn the_labels_of_lineinfo_change_nothing() {
+    let directory = TempDir::new().unwrap();
+    let labelled = fs::read_to_string(format!("{EDITS}/labelled.ptx")).unwrap();
+    let plain = write(&directory, "a.ptx", labelled.replace("$L__func_end0:", ""));
+    assert_eq!(compare(&plain, "labelled.ptx", &[], 0)["unchanged"], 1);
+}
+
+#[test]
 fn a_call_is_followed_into_another_object() {
     let diff = compare("calls-old.a", "calls-new.a", &[], 1);
     assert_eq!(names(&diff["changed"]), ["calls"]);
@@ -172,21 +207,61 @@ fn each_copy_of_a_kernel_counts() {
     }
 }
 
+/// Synthetic: `plain.fatbin` followed by the fatbin `unread`, with the bits `flip` of a byte flipped.
+fn with_unread(directory: &TempDir, unread: &str, flip: u8) -> String {
+    let [plain, mut unread] =
+        ["plain.fatbin", unread].map(|name| fs::read(format!("{EDITS}/../{name}")).unwrap());
+    let near_the_end = unread.len() - 32;
+    unread[near_the_end] ^= flip;
+    write(
+        directory,
+        &format!("{flip}.fatbin"),
+        [plain, unread].concat(),
+    )
+}
+
 #[test]
-fn what_cannot_be_compared_does_not_pass() {
-    let cases = [
-        (
-            "../tile.fatbin",
-            "*",
-            "1 image of ../tile.fatbin cannot be read: Tile IR",
-        ),
-        ("../lto.fatbin", "*", "cannot be read: LTO IR"),
-        ("/bin/sh", "*", "there are no kernels"),
-        ("../zstd.so", "misspelt", "there are no kernels"),
-    ];
+fn an_unread_image_is_unchanged_only_if_its_bytes_are() {
     let directory = TempDir::new().unwrap();
     let snapshot = write(&directory, "code.snap", "");
-    for (path, glob, message) in cases {
+    for (name, kind) in [("lto.fatbin", "LTO IR"), ("tile.fatbin", "Tile IR")] {
+        let alone = format!("../{name}");
+        assert_eq!(compare(&alone, &alone, &[], 0)["verdict"], "pass");
+        let [old, new] = [0, 1].map(|flip| with_unread(&directory, name, flip));
+        assert_eq!(compare(&old, &old, &[], 0)["verdict"], "pass");
+        assert!(!run(&["--compare", &old, &old], 0).contains("not compared"));
+        compare(&old, &old, &["--kernel=misspelt"], 2);
+
+        let message = |path| format!("1 image of {path} cannot be read: {kind}");
+        let errors = |old, new| compare(old, new, &["--kernel=mark"], 2)["errors"].clone();
+        assert_eq!(errors(&old, &new), json!([message(&old), message(&new)]));
+        assert_eq!(errors("../plain.fatbin", &new), json!([message(&new)]));
+        let update = run(&[&old, "--snapshot", &snapshot, "--update"], 2);
+        assert!(update.contains(kind), "{update}");
+        assert_eq!(fs::read(&snapshot).unwrap(), b"");
+    }
+}
+
+#[test]
+fn an_unread_image_has_a_target() {
+    let directory = TempDir::new().unwrap();
+    let snapshot = write(&directory, "code.snap", "");
+    for (name, target) in [("lto.fatbin", "lto_90"), ("tile.fatbin", "tile_100")] {
+        let [old, new] = [0, 1].map(|flip| with_unread(&directory, name, flip));
+        compare(&old, &new, &["--target=sm_*"], 0);
+        compare(&old, &new, &["--target=sm_*", "--target", target], 2);
+        run(
+            &[&old, "--target=sm_*", "--snapshot", &snapshot, "--update"],
+            0,
+        );
+    }
+}
+
+#[test]
+fn no_kernels_do_not_pass() {
+    let directory = TempDir::new().unwrap();
+    let snapshot = write(&directory, "code.snap", "");
+    for (path, glob) in [("/bin/sh", "*"), ("../zstd.so", "misspelt")] {
         assert_eq!(
             compare(path, path, &["--kernel", glob], 2)["verdict"],
             "cannot_judge"
@@ -196,6 +271,7 @@ fn what_cannot_be_compared_does_not_pass() {
             &[path, "--kernel", glob, "--snapshot", &snapshot, "--update"],
             2,
         );
+        let message = "there are no kernels";
         assert!(
             plain.contains(message) && update.contains(message),
             "{plain}{update}"
@@ -304,6 +380,30 @@ fn snapshots_of_format_1_still_pass() {
         &[&arguments[..], &["--snapshot", "code-v1.snapshot"]].concat(),
         0,
     );
+}
+
+#[test]
+fn format_1_passes_with_labels_and_managed_variables_until_an_update_replaces_it() {
+    let directory = TempDir::new().unwrap();
+    let stored = fs::read_to_string(format!("{EDITS}/declared-v1.snapshot")).unwrap();
+    let path = write(&directory, "code.snap", &stored);
+    let check = |ptx, more: &[&str], status| {
+        let arguments = [ptx, "declared-new.fatbin", "--snapshot", &path, "--json"];
+        serde_json::from_str::<Value>(&run(&[&arguments, more].concat(), status)).unwrap()
+    };
+    check("labelled.ptx", &[], 0);
+    let labelled = fs::read_to_string(format!("{EDITS}/labelled.ptx")).unwrap();
+    let edited = write(&directory, "a.ptx", labelled.replacen("ret;", "trap;", 1));
+    assert_eq!(
+        names(&check(&edited, &[], 1)["differences"]),
+        ["calls_helper"]
+    );
+
+    let updated = check("labelled.ptx", &["--update"], 0);
+    assert_eq!(updated["updated"]["changed"], json!([]));
+    let written = fs::read_to_string(&path).unwrap();
+    assert!(written.starts_with("launchtrace kernels 2\n"), "{written}");
+    check("labelled.ptx", &[], 0);
 }
 
 #[test]

@@ -107,6 +107,23 @@ fn a_test_without_a_gpu_needs_its_allowance() {
 }
 
 #[test]
+fn a_file_keeps_the_name_of_its_test() {
+    let desk = desk();
+    desk.write("true.keys.-r.xml.toml", desk.read("r.toml"));
+    let files = [
+        "--rules",
+        "{test}.toml",
+        "--allow-no-gpu",
+        "--",
+        "env",
+        "true",
+    ];
+    desk.check(&[&files[..], &["keys", "-r", "xml"]].concat(), 0);
+    let said = desk.check(&[&files[..], &["pairs", "-r", "xml"]].concat(), 2);
+    assert_has(&said, "true.pairs.toml");
+}
+
+#[test]
 fn each_test_gets_its_own_files() {
     let desk = desk();
     for case in ["one", "two"] {
