@@ -1,5 +1,8 @@
 //! Tells a change in time from noise.
 
+#[cfg(test)]
+mod simulation;
+
 use serde::Serialize;
 
 use super::interval::{self, Interval};
@@ -78,7 +81,7 @@ fn beats(fast: Stats, slow: Stats) -> bool {
 pub(crate) struct Judgement {
     #[serde(flatten)]
     pub change: TimeChange,
-    /// The least and the greatest that the ratio may be. It takes two runs a side.
+    /// The least and the greatest that the ratio may be. One run a side gives none.
     pub interval: Option<[f64; 2]>,
     /// More instances would not help, since the time depends on the host.
     #[serde(skip)]
@@ -95,6 +98,7 @@ impl Judgement {
         let (before, after) = (pooled(old)?, pooled(new)?);
         let mut change = TimeChange::between(Some(before), Some(after))?;
         let ratio = change.ratio;
+        let has_few_runs = interval.is_some_and(|interval| interval.needs_runs);
         let interval = interval.map(|it| [it.low.min(ratio), it.high.max(ratio)]);
         if let Some([low, high]) = interval {
             let matters = ratio.max(ratio.recip()) >= 1.0 + LEAST_PART_OF_RUNS
@@ -108,13 +112,14 @@ impl Judgement {
         Some(Judgement {
             change,
             interval,
-            needs_runs: false,
+            needs_runs: has_few_runs && !change.is_beyond_spread(),
         })
     }
 
     /// Why it shows no change, if it shows none.
     pub(crate) fn doubt(self) -> Option<&'static str> {
         match self.change.trend {
+            _ if self.needs_runs && self.interval.is_some() => Some("too few runs to tell"),
             _ if self.needs_runs => Some("one run cannot tell"),
             Trend::TooFewSamples => Some("too few instances to judge"),
             Trend::WithinSpread => Some("within the spread"),
@@ -229,12 +234,32 @@ mod tests {
 
     #[test]
     fn the_spread_between_runs_decides() {
-        let steady = over_runs(&[75_000, 75_100, 74_900], &[78_700, 78_800, 78_600]);
+        let steady = over_runs(
+            &[75_000, 75_100, 74_900, 75_050, 74_950],
+            &[78_700, 78_800, 78_600, 78_750, 78_650],
+        );
         assert_eq!(steady.change.trend, Trend::Slower);
         let [low, high] = steady.interval.unwrap();
         assert!(1.04 < low && low < steady.change.ratio && high < 1.06);
-        let wild = over_runs(&[96_000, 115_000, 101_000], &[113_000, 98_000, 114_000]);
+        let wild = over_runs(
+            &[96_000, 115_000, 101_000, 99_000, 108_000],
+            &[113_000, 98_000, 114_000, 109_000, 117_000],
+        );
         assert_eq!(wild.change.trend, Trend::WithinSpread);
+    }
+
+    #[test]
+    fn fewer_than_five_runs_show_only_a_change_beyond_twofold() {
+        let slow_host = over_runs(&[100_000; 20], &[140_000; 4]);
+        assert_eq!(slow_host.change.trend, Trend::WithinSpread);
+        assert_eq!(slow_host.doubt(), Some("too few runs to tell"));
+        let [low, high] = slow_host.interval.unwrap();
+        assert!((0.69..0.7).contains(&low) && (2.8..2.81).contains(&high));
+        let tripled = over_runs(&[100_000; 2], &[300_000; 2]);
+        assert_eq!(
+            (tripled.change.trend, tripled.doubt()),
+            (Trend::Slower, None)
+        );
     }
 
     #[test]

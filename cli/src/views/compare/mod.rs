@@ -265,9 +265,15 @@ pub(super) fn judgement_cell(judgement: Option<Judgement>) -> Cell {
     }
 }
 
-/// What a report says when it has left a direct call's span unjudged.
-pub(super) const NEEDS_RUNS: &str = "a direct call's span varies from run to run, so one run \
-    shows only a large change";
+/// What a report says when more runs might have given a verdict.
+pub(super) fn lack_of_runs(mut spans: impl Iterator<Item = Judgement>) -> Option<&'static str> {
+    Some(match spans.find(|span| span.needs_runs)?.interval {
+        Some(_) => {
+            "a few runs can agree by chance, so fewer than 5 show only a change beyond twofold"
+        }
+        None => "a direct call's span varies from run to run, so one run shows only a large change",
+    })
+}
 
 pub(super) fn flag_cell(time: Option<TimeChange>) -> Cell {
     flag(time).map_or_else(Cell::default, |(text, style)| Cell::styled(text, style))

@@ -4,7 +4,7 @@ use std::io;
 
 use anstyle::Style;
 
-use super::{Entry, NEEDS_RUNS, Verdict, judgement_cell, tally};
+use super::{Entry, Verdict, judgement_cell, lack_of_runs, tally};
 use crate::compare::letter;
 use crate::compare::phases::pooled_phases;
 use crate::model::Call;
@@ -47,8 +47,8 @@ pub fn write(
         notes.push("* where this call begins and ends is inferred".to_owned());
     }
     let outcomes = entries[..shown].iter().flat_map(|entry| &entry.outcomes);
-    if outcomes.filter_map(|it| it.span).any(|it| it.needs_runs) {
-        notes.push(format!("{NEEDS_RUNS}; for a verdict, use `launchtrace sweep`, or record each side 5 times with --tag and give --by"));
+    if let Some(lack) = lack_of_runs(outcomes.filter_map(|outcome| outcome.span)) {
+        notes.push(format!("{lack}; for a verdict, use `launchtrace sweep`, or record each side 5 times with --tag and give --by"));
     }
     if shown < entries.len() {
         let all = units::count(entries.len() as u64, "call");

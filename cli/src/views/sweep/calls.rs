@@ -11,7 +11,7 @@ use crate::render::document::INDENT;
 use crate::render::{Cell, Column, Document, Table, style, units};
 use crate::sweep::study::{Entry, Measured, Standing, StudiedCall};
 use crate::sweep::{ConfigurationId, Plan, Study};
-use crate::views::compare::{NEEDS_RUNS, judgement_cell, steps};
+use crate::views::compare::{judgement_cell, lack_of_runs, steps};
 use crate::views::{rank, words};
 
 /// Calls that are shown before the rest is left to `--all`, and the same for the diffs of one.
@@ -49,13 +49,13 @@ pub fn write(document: &mut Document, study: &Study<'_>, detail: Detail<'_>) -> 
              Idle is the part of the span with no kernel running."
         ))?;
     }
-    let mut changes = calls
+    let changes = calls
         .iter()
         .flat_map(|call| measured(call))
         .filter_map(|it| it.change);
-    if changes.any(|it| it.needs_runs) {
+    if let Some(lack) = lack_of_runs(changes) {
         document.note(&format!(
-            "{NEEDS_RUNS}; for a verdict, repeat the sweep with --runs 5"
+            "{lack}; for a verdict, repeat the sweep with --runs 5"
         ))?;
     }
     for call in calls.iter().filter(|_| !detail.summary) {
