@@ -417,3 +417,27 @@ fn bad_input_is_refused_before_anything_runs() {
         .exits(2)
         .says("is not a sweep's directory");
 }
+
+#[test]
+fn a_kernel_has_one_name_in_all_tables_and_its_ptx_is_given_apart() {
+    let sandbox = sandbox();
+    let (fatbin, script) = (
+        format!("{ROOT}/cli/tests/fixtures/binary/plain.fatbin"),
+        built("script"),
+    );
+    let program = format!("{script} 'range sort [ launch _Z5scaleIiLi{{n}}EEvPT_ ]'");
+    let words = format!("-p n=32,64 --binary {fatbin} --runs 1 -o out -- {program}");
+    sweep(&sandbox, &words).exits(0);
+    assert_eq!(
+        each(&report(&sandbox, ""), "/direct/stages/0/name"),
+        json!(["scale<32>", "scale<64>"])
+    );
+    let text = sweep(&sandbox, "out --format markdown").stdout;
+    for part in [
+        ": 3 kernels, 1.6 KiB of machine code, 2.1 KiB of PTX",
+        "| kernel | machine code | PTX |",
+        "| `scale<128>` | 512 B | 642 B |",
+    ] {
+        assert_has(&text, part);
+    }
+}

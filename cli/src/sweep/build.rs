@@ -14,7 +14,7 @@ use wait4::Wait4;
 
 use super::outputs::{self, Listing, Output};
 use super::{BuildId, Directory, template};
-use crate::binary::{self, Binary, Inventory};
+use crate::binary::{self, Binary, Inventory, Sizes};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct BuildRecord {
@@ -58,8 +58,10 @@ pub struct TargetCode {
 #[derive(Serialize, Deserialize)]
 pub struct KernelCode {
     pub symbol: String,
-    /// For all targets together.
+    /// The machine code and the PTX of all targets together.
     pub code_bytes: u64,
+    /// The part that is PTX. Release 0.1 did not record it.
+    pub ptx_bytes: Option<u64>,
 }
 
 pub fn build(directory: &Directory, build: BuildId) -> Result<BuildRecord> {
@@ -216,6 +218,7 @@ impl Code {
         let kernels = inventory.kernels.iter().map(|kernel| KernelCode {
             symbol: kernel.name.symbol.clone(),
             code_bytes: kernel.code_bytes(),
+            ptx_bytes: Some(Sizes::of(&kernel.entries).ptx_bytes),
         });
         Code {
             binaries: paths.map(|path| path.display().to_string()).collect(),

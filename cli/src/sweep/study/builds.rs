@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::{Baseline, Findings};
-use crate::names::{self, KernelName};
 use crate::render::units;
 use crate::sweep::{BuildId, BuildRecord, Directory, Plan};
 
@@ -25,6 +24,7 @@ pub struct Specialisation {
     pub name: String,
     pub full_name: String,
     pub code_bytes: u64,
+    pub ptx_bytes: Option<u64>,
 }
 
 /// By signature.
@@ -76,22 +76,16 @@ fn except(kernels: &Kernels, is_left_out: impl Fn(&str) -> bool) -> Vec<Speciali
 }
 
 fn kernels(findings: &Findings) -> BTreeMap<BuildId, Kernels> {
-    let all = findings.builds.values().flat_map(|it| &it.code.kernels);
-    let symbols = BTreeSet::from_iter(all.map(|kernel| &*kernel.symbol));
-    let parsed = BTreeMap::from_iter(symbols.into_iter().map(|it| (it, KernelName::new(it))));
-    let distinct = BTreeMap::from_iter(parsed.values().map(|name| (name.signature(), name)));
-    let shown = names::display_names(&Vec::from_iter(distinct.values().copied()));
-    let shown = BTreeMap::from_iter(distinct.keys().zip(shown));
     let of_build = |record: &BuildRecord| {
         let kernels = record.code.kernels.iter().map(|kernel| {
-            let name = &parsed[&*kernel.symbol];
-            let signature = name.signature();
+            let (name, shown) = &findings.names[&kernel.symbol];
             let specialisation = Specialisation {
-                name: shown[&signature].clone(),
+                name: shown.clone(),
                 full_name: name.full_name.clone(),
                 code_bytes: kernel.code_bytes,
+                ptx_bytes: kernel.ptx_bytes,
             };
-            (signature, specialisation)
+            (name.signature(), specialisation)
         });
         kernels.collect()
     };

@@ -1,12 +1,13 @@
 //! Reads the records and traces of a sweep's directory.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use crate::compare::Side;
 use crate::model::Trace;
+use crate::names::{self, KernelName};
 use crate::select::Selection;
 use crate::sweep::{BuildId, BuildRecord, ConfigurationId, Directory, Failure};
 
@@ -20,6 +21,8 @@ pub struct Findings {
     pub failures: Vec<Failure>,
     /// The builds and runs that have not been tried, other than the runs of a failed build.
     pub pending: usize,
+    /// By symbol, each kernel that was built or launched, with the name that all tables give it.
+    pub names: BTreeMap<String, (KernelName, String)>,
 }
 
 pub struct Run {
@@ -71,7 +74,35 @@ impl Findings {
             }
             found.failures.extend(directory.run_failure(id, record));
         }
+        found.name_kernels();
         Ok(found)
+    }
+
+    /// A trace's own names tell its kernels apart only from each other, so this replaces them.
+    fn name_kernels(&mut self) {
+        let runs = self.runs.values_mut().flatten();
+        let runs = Vec::from_iter(runs.chain(self.counters.values_mut()));
+        let launched = runs.iter().flat_map(|run| run.trace.kernels.values());
+        let built = self.builds.values().flat_map(|build| &build.code.kernels);
+        let mut symbols = BTreeSet::from_iter(built.map(|kernel| &*kernel.symbol));
+        symbols.extend(launched.map(|kernel| &*kernel.names.symbol));
+        let parsed = Vec::from_iter(symbols.into_iter().map(KernelName::new));
+        let shown = names::report_names(&Vec::from_iter(&parsed));
+        for (name, shown) in parsed.into_iter().zip(shown) {
+            self.names.insert(name.symbol.clone(), (name, shown));
+        }
+        for run in runs {
+            let mut uses = BTreeMap::new();
+            for kernel in run.trace.kernels.values_mut() {
+                let (name, shown) = &self.names[&kernel.names.symbol];
+                let number = uses.entry(&name.symbol).or_insert(0);
+                *number += 1;
+                kernel.name = match number {
+                    1 => shown.clone(),
+                    _ => format!("{shown} #{number}"),
+                };
+            }
+        }
     }
 
     pub fn traces(&self) -> impl Iterator<Item = &Trace> + Clone {

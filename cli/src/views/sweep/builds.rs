@@ -30,15 +30,21 @@ pub fn write(document: &mut Document, study: &Study<'_>, detail: Detail<'_>) -> 
         })
     })?;
     document.plot(|| {
-        plot(plan, builds, "Code, by target", bytes, |it| {
-            let targets = it.record.code.targets.iter();
-            targets
-                .map(|it| Part {
-                    name: it.target.clone(),
-                    size: it.code_bytes,
-                })
-                .collect()
-        })
+        plot(
+            plan,
+            builds,
+            "Machine code and PTX, by target",
+            bytes,
+            |it| {
+                let targets = it.record.code.targets.iter();
+                targets
+                    .map(|it| Part {
+                        name: it.target.clone(),
+                        size: it.code_bytes,
+                    })
+                    .collect()
+            },
+        )
     })?;
     for built in builds.iter().filter(|_| !detail.summary) {
         let mut place = words::few(&built.record.code.binaries);
@@ -50,24 +56,40 @@ pub fn write(document: &mut Document, study: &Study<'_>, detail: Detail<'_>) -> 
             ("Never launched", &built.never_launched),
         ] {
             let kernels = kernels.as_deref().unwrap_or_default();
-            let shown = document.layout.top(kernels, KERNELS_SHOWN);
-            let columns = [
-                Column::left("kernel").flexible().templates().code(),
-                Column::right("code"),
-            ];
-            let rows = shown
-                .iter()
-                .map(|it| [it.name.clone(), bytes(it.code_bytes)]);
-            let size = bytes(kernels.iter().map(|it| it.code_bytes).sum());
-            let heading = format!(
-                "{what} in {place}: {}, {size}",
-                count(kernels.len() as u64, "kernel")
-            );
-            document.section(&heading, &Table::indented(columns).with_rows(rows))?;
-            document.rest(kernels.len(), shown.len())?;
+            list(document, &format!("{what} in {place}"), kernels)?;
         }
     }
     Ok(())
+}
+
+fn list(document: &mut Document, heading: &str, kernels: &[Specialisation]) -> io::Result<()> {
+    let kinds: &[&str] = match kernels.iter().all(|kernel| kernel.ptx_bytes.is_some()) {
+        true => &["machine code", "PTX"],
+        false => &["machine code and PTX"],
+    };
+    let size = |kernel: &Specialisation, kind: usize| {
+        let ptx = kernel.ptx_bytes.unwrap_or(0);
+        [kernel.code_bytes.saturating_sub(ptx), ptx][kind]
+    };
+    let mut totals = vec![count(kernels.len() as u64, "kernel")];
+    let mut columns = vec![Column::left("kernel").flexible().templates().code()];
+    let mut present = Vec::new();
+    for (kind, &label) in kinds.iter().enumerate() {
+        let total = kernels.iter().map(|kernel| size(kernel, kind)).sum();
+        if total > 0 {
+            totals.push(format!("{} of {label}", bytes(total)));
+            columns.push(Column::right(label));
+            present.push(kind);
+        }
+    }
+    let shown = document.layout.top(kernels, KERNELS_SHOWN);
+    let rows = shown.iter().map(|kernel| {
+        let sizes = present.iter().map(|&kind| bytes(size(kernel, kind)));
+        [kernel.name.clone()].into_iter().chain(sizes)
+    });
+    let heading = format!("{heading}: {}", totals.join(", "));
+    document.section(&heading, &Table::indented(columns).with_rows(rows))?;
+    document.rest(kernels.len(), shown.len())
 }
 
 fn table(plan: &Plan, builds: &[Built<'_>]) -> Table {
