@@ -1,11 +1,13 @@
 //! `launchtrace sweep`, from its command line to its directory and its report.
 
+mod changes;
+
 use std::fs;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::sandbox::{LAUNCHTRACE, Outcome, ROOT, Sandbox, assert_has, built, cupti};
+use crate::sandbox::{LAUNCHTRACE, Outcome, ROOT, Running, Sandbox, assert_has, built, cupti};
 use crate::trace::list;
 
 /// `$SCRIPT` is the interpreter of the stand-ins' programs, and `$FIXTURES` holds some binaries.
@@ -15,12 +17,18 @@ fn sandbox() -> Sandbox {
     sandbox
         .env("SCRIPT", built("script"))
         .env("FIXTURES", fixtures)
+        // The sandbox lies in launchtrace's own repository, whose sources are not the sweep's.
+        .env("GIT_CEILING_DIRECTORIES", env!("CARGO_TARGET_TMPDIR"))
 }
 
 /// `words` are as a shell would split them.
 fn sweep(sandbox: &Sandbox, words: &str) -> Outcome {
+    start(sandbox, words).finish()
+}
+
+fn start(sandbox: &Sandbox, words: &str) -> Running {
     let words = shlex::split(&format!("sweep {words}")).unwrap();
-    sandbox.launchtrace(&Vec::from_iter(words.iter().map(String::as_str)))
+    sandbox.start(&[&[LAUNCHTRACE.to_owned()], &words[..]].concat())
 }
 
 fn report(sandbox: &Sandbox, flags: &str) -> Value {
@@ -276,7 +284,7 @@ fn an_interrupted_sweep_resumes_and_repeats_nothing_that_was_done() {
     let program = r#"echo $0 >>runs; test $(wc -l <runs) != 3 || { echo >third; sleep 100; }; exec $SCRIPT "launch alpha""#;
     let words =
         format!("-p v=a,b --build 'echo >>builds' --runs 2 -o out -- sh -c '{program}' {{v}}");
-    let running = sandbox.start(&shlex::split(&format!("{LAUNCHTRACE} sweep {words}")).unwrap());
+    let running = start(&sandbox, &words);
     sandbox.run(&["cat", "third"]).exits(0);
     sweep(&sandbox, &words)
         .exits(2)
@@ -317,27 +325,87 @@ fn a_program_that_changed_since_the_sweep_began_is_neither_run_nor_replaced() {
 }
 
 #[test]
-fn a_library_that_a_later_build_overwrote_unseen_is_warned_of() {
+fn a_run_that_loaded_a_library_of_a_later_build_is_a_failure() {
     let (sandbox, elsewhere) = (sandbox(), Sandbox::new());
-    let driver = built("driver/libcuda.so.1");
-    let sandbox = sandbox.env(
-        "LD_LIBRARY_PATH",
-        format!("{}:{}", elsewhere.path("").display(), built("driver")),
+    let (driver, elsewhere) = (built("driver/libcuda.so.1"), elsewhere.path(""));
+    let build = format!("cp $SCRIPT app; echo {{v}} >>app; cp {driver} $LD_LIBRARY_PATH");
+    let sandbox = sandbox.env("LD_LIBRARY_PATH", elsewhere);
+    let words = format!("-p v=a,b --build '{build}' -o out --runs 1 -- ./app 'launch alpha'");
+    sweep(&sandbox, &words).exits(1);
+    let report = report(&sandbox, "");
+    assert_eq!(report["failures"][0]["step"], "run 1 of v=a");
+    let ending = report["failures"][0]["ending"].as_str().unwrap();
+    assert_has(ending, "libcuda.so.1, which the build for v=b wrote later");
+    assert_eq!(each(&report, "/configuration"), json!([1]));
+}
+
+#[test]
+fn launchtraces_own_libraries_are_no_part_of_a_build() {
+    let (sandbox, cache) = (sandbox(), Sandbox::new());
+    let (library, preload) = (
+        built("cupti/libnvperf_host.so"),
+        cache.path("liblaunchtrace-preload.so"),
     );
-    let build = format!(
-        "sleep 0.1; cp {driver} {}; echo {{v}}",
-        elsewhere.path("").display()
+    let sandbox = sandbox.env("LAUNCHTRACE_CACHE", cache.path(""));
+    // The second build is the first to unpack the libraries.
+    let unpack = format!(
+        "{LAUNCHTRACE} -o {} -- true; cp {library} {}",
+        cache.path("trace").display(),
+        preload.display()
     );
-    let words = format!(
-        "-p v=a,b --build '{build}' -o out --runs 1 -- {} 'launch alpha'",
-        built("script")
-    );
-    sweep(&sandbox, &words).exits(0);
-    let warnings = report(&sandbox, "")["warnings"].to_string();
-    assert!(
-        warnings.contains("v=a loaded") && !warnings.contains("v=b loaded"),
-        "{warnings}"
-    );
+    let build = format!("cp $SCRIPT app; echo {{v}} >>app; test {{v}} = a || {{ {unpack}; }}");
+    let program = format!("./app 'dlopen {} launch alpha'", preload.display());
+    sweep(
+        &sandbox,
+        &format!("-p v=a,b --build '{build}' -o out --runs 1 -- {program}"),
+    )
+    .exits(0);
+    let report = report(&sandbox, "");
+    assert_eq!([&report["warnings"], &report["failures"]], [&json!([]); 2]);
+}
+
+#[test]
+fn a_signal_that_ends_the_sweep_ends_all_processes_of_its_step() {
+    // The inner shell is no child of launchtrace's, and waits until it is ended.
+    let step = r#"test -e resumed || sh -c "echo \$\$ >started; read line <never"; exec $SCRIPT "launch alpha""#;
+    for (words, signal) in [
+        (format!("-- sh -c '{step}'"), Signal::TERM),
+        (format!("--build '{step}'"), Signal::TERM),
+        (format!("--build '{step}'"), Signal::HUP),
+    ] {
+        let (sandbox, words) = (sandbox(), format!("--runs 1 -o out {words}"));
+        sandbox.run(&["mkfifo", "started", "never"]).exits(0);
+        let running = start(&sandbox, &words);
+        let pid = sandbox.run(&["cat", "started"]).stdout;
+        let running = running.signal(signal).ended();
+        let stat = fs::read_to_string(format!("/proc/{}/stat", pid.trim()));
+        assert!(
+            stat.as_ref().map_or(true, |stat| stat.contains(") Z ")),
+            "{stat:?}"
+        );
+        running.finish().exits(-signal.as_raw());
+        assert_eq!(report(&sandbox, "")["pending"], 1);
+        fs::write(sandbox.path("resumed"), "").unwrap();
+        sweep(&sandbox, &words).exits(0);
+    }
+}
+
+#[test]
+fn a_refusal_leaves_the_directory_as_it_was() {
+    let sandbox = sandbox();
+    sweep(&sandbox, "--build true -o out").exits(0);
+    fs::write(sandbox.path("out/.lock"), "mine").unwrap();
+    sweep(&sandbox, "--build false -o out")
+        .exits(2)
+        .says("holds another sweep");
+    assert_eq!(lines(&sandbox, "out/.lock"), ["mine"]);
+
+    fs::create_dir(sandbox.path("other")).unwrap();
+    fs::write(sandbox.path("other/sweep.json"), "mine").unwrap();
+    sweep(&sandbox, "--build true -o other")
+        .exits(2)
+        .says("cannot read other/sweep.json");
+    assert_eq!(fs::read_dir(sandbox.path("other")).unwrap().count(), 1);
 }
 
 #[test]

@@ -10,11 +10,14 @@ use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use wait4::Wait4;
 
 use super::outputs::{self, Listing, Output};
-use super::{BuildId, Directory, template};
+use super::supervisor::Supervisor;
+use super::{BuildId, Directory, Plan, inputs, search, template};
 use crate::binary::{self, Binary, Inventory, Sizes};
+
+/// The times of files lag behind the clock by up to this much.
+const FILE_TICK_NS: u64 = 10_000_000;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct BuildRecord {
@@ -26,6 +29,22 @@ pub struct BuildRecord {
     pub finished: u64,
     pub outputs: Vec<Output>,
     pub code: Code,
+}
+
+impl BuildRecord {
+    /// The record of a build that ends now, and has done nothing.
+    pub(super) fn empty() -> Self {
+        BuildRecord {
+            finished: now(),
+            ..Self::default()
+        }
+    }
+
+    /// Whether a file with this time of modification may have been written by the build.
+    pub fn ran_at(&self, time: u64) -> bool {
+        let before_end = self.finished.checked_sub(time).zip(self.cost);
+        before_end.is_some_and(|(before, cost)| before <= cost.wall_ns.saturating_add(FILE_TICK_NS))
+    }
 }
 
 /// Of the command and all that it waited for.
@@ -64,8 +83,12 @@ pub struct KernelCode {
     pub ptx_bytes: Option<u64>,
 }
 
-pub fn build(directory: &Directory, build: BuildId) -> Result<BuildRecord> {
-    let (plan, mut record) = (&directory.plan, BuildRecord::default());
+pub fn build(
+    directory: &Directory,
+    build: BuildId,
+    supervisor: &mut Supervisor,
+) -> Result<BuildRecord> {
+    let (plan, mut record) = (&directory.plan, BuildRecord::empty());
     let paths = |templates: &[String]| {
         let words = plan.users(build).flat_map(|id| plan.fill(id, templates));
         Vec::from_iter(BTreeSet::from_iter(words.map(PathBuf::from)))
@@ -83,15 +106,15 @@ pub fn build(directory: &Directory, build: BuildId) -> Result<BuildRecord> {
                 .flatten()
                 .map(PathBuf::from),
         );
-        let watched = [&mentioned[..], &arguments].concat();
+        let watched = [&mentioned[..], &arguments, &named].concat();
         let list = || Listing::new(directory, &watched, named.is_empty());
         let before = list();
         let (status, cost) =
-            run(directory, build, command).context("cannot run the build command")?;
+            run(directory, build, command, supervisor).context("cannot run the build command")?;
+        record.finished = now();
         written = list().written_since(&before);
         (record.command, record.failure, record.cost) = (Some(typed), failure(status), Some(cost));
     }
-    record.finished = SystemTime::UNIX_EPOCH.elapsed()?.as_nanos() as u64;
 
     let mut needed = files(programs.iter().chain(&named));
     if record.failure.is_none() {
@@ -101,20 +124,77 @@ pub fn build(directory: &Directory, build: BuildId) -> Result<BuildRecord> {
             Err(error) => record.failure = Some(error.to_string()),
         }
     }
+    let (arguments, binaries) = (files(&arguments), record.code.binaries.iter());
+    let binaries = files(&Vec::from_iter(binaries.map(PathBuf::from)));
+    let (used, others): (Vec<_>, Vec<_>) = written.into_iter().partition(|path| {
+        plan.program.is_empty() && binaries.is_empty()
+            || binaries.contains(path)
+            || is_loadable(path)
+            || arguments.contains(path)
+    });
+    let has_written = !used.is_empty() || others.iter().any(|path| is_own_data(plan, build, path));
+    if plan.build.is_some() && record.failure.is_none() && !has_written {
+        if let Some(other) = twin(plan, build) {
+            record.failure = Some(format!(
+                "it wrote no program, library or binary, so it has the very same files as {}; make it rebuild, as with make -B, or name what it writes with --binary",
+                directory.build_name(other)
+            ));
+        } else if let Some(mut earlier) = directory.build_record(build)?
+            && earlier.failure.is_none()
+        {
+            // The build was repeated and had nothing to do, so its first record still holds.
+            earlier.finished = record.finished;
+            return Ok(earlier);
+        }
+    }
     if !plan.program.is_empty() {
-        let arguments = files(&arguments);
-        let is_loaded = |path: &Path| {
-            path.extension()
-                .is_some_and(|it| it == "cubin" || it == "fatbin" || it == "ptx")
-        };
-        written.retain(|path| is_linked(path) || is_loaded(path) || arguments.contains(path));
-        needed.extend(written);
+        needed.extend(used);
         record.outputs = outputs::keep(directory, build, Vec::from_iter(needed))?;
     }
     Ok(record)
 }
 
-fn run(directory: &Directory, build: BuildId, command: &str) -> io::Result<(ExitStatus, Cost)> {
+/// In nanoseconds since 1970.
+pub(super) fn now() -> u64 {
+    let elapsed = SystemTime::UNIX_EPOCH.elapsed();
+    elapsed.unwrap_or_default().as_nanos() as u64
+}
+
+/// Whether the file has one of the build's values in its name, and the program is given that value.
+fn is_own_data(plan: &Plan, build: BuildId, path: &Path) -> bool {
+    let given = BTreeSet::from_iter(plan.program.iter().flat_map(|word| template::names(word)));
+    let (path, mut values) = (inputs::shown(path), plan.build_values(build));
+    !path.ends_with(".log")
+        && values.any(|(name, value)| given.contains(name) && path.contains(value))
+}
+
+/// Another build whose commands name the same code as this one's. If they name no code, it is one
+/// with the same commands.
+fn twin(plan: &Plan, build: BuildId) -> Option<BuildId> {
+    let mut templates = [&plan.binaries[..], &plan.program].concat();
+    if templates.is_empty() {
+        templates.extend(plan.build.clone());
+    }
+    let words = |build| Vec::from_iter(plan.users(build).flat_map(|id| plan.fill(id, &templates)));
+    let (own, binaries) = (words(build), plan.fill(build.0, &plan.binaries));
+    let mut code = search::paths_among(own.clone());
+    code.retain(|path| {
+        let is_binary = plan.program.is_empty() || binaries.iter().any(|named| path == named);
+        path.is_file() && (is_binary || is_loadable(path)) || search::is_source_or_script(path)
+    });
+    let mut others = plan.builds().into_iter().filter(|&other| other != build);
+    others.find(|&other| match code.is_empty() {
+        true => plan.program.is_empty() || words(other) == own,
+        false => code.is_subset(&search::paths_among(words(other))),
+    })
+}
+
+fn run(
+    directory: &Directory,
+    build: BuildId,
+    command: &str,
+    supervisor: &mut Supervisor,
+) -> Result<(ExitStatus, Cost)> {
     let plan = &directory.plan;
     let variable = |name: &str| {
         let position = plan.parameters.iter().position(|it| it.name == name);
@@ -130,7 +210,7 @@ fn run(directory: &Directory, build: BuildId, command: &str) -> io::Result<(Exit
     // A child starts with its parent's peak memory as its own, so this resets ours.
     let _ = fs::write("/proc/self/clear_refs", "5");
     let started = Instant::now();
-    let ended = shell.spawn()?.wait4()?;
+    let ended = supervisor.run(&mut shell)?;
     let cost = Cost {
         wall_ns: started.elapsed().as_nanos() as u64,
         cpu_ns: (ended.rusage.utime + ended.rusage.stime).as_nanos() as u64,
@@ -164,6 +244,11 @@ fn files<'p>(paths: impl IntoIterator<Item = &'p PathBuf>) -> BTreeSet<PathBuf> 
 fn is_linked(path: &Path) -> bool {
     path.extension().is_some_and(|it| it == "so")
         || fs::metadata(path).is_ok_and(|it| it.permissions().mode() & 0o111 != 0)
+}
+
+fn is_loadable(path: &Path) -> bool {
+    let is_image = |extension| extension == "cubin" || extension == "fatbin" || extension == "ptx";
+    is_linked(path) || path.extension().is_some_and(is_image)
 }
 
 /// The `named` binaries, or else the first candidates that have device code. Programs and libraries

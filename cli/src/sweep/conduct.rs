@@ -2,13 +2,19 @@
 
 use std::fs;
 use std::process::Command;
+use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::build::{self, failure, log_to};
 use super::directory::{RunRecord, typed, write};
+use super::inputs::{self, Inputs};
 use super::outputs::{self, Records};
-use super::{Directory, Failure, RunId};
+use super::supervisor::Supervisor;
+use super::{BuildId, BuildRecord, Directory, Failure, RunId};
+use crate::model::Options;
+use crate::read;
+use crate::views::words::few;
 
 pub enum Event<'a> {
     /// A step starts, after `done` of the `all` that are of its kind.
@@ -21,68 +27,221 @@ pub enum Event<'a> {
 }
 
 /// Makes every build and then every run, going on past those that fail. Steps that failed before
-/// are tried again.
+/// are tried again. It refuses to add to results of other code, or to present them as current.
 pub fn conduct(directory: &Directory, tell: &mut dyn FnMut(Event<'_>)) -> Result<()> {
-    let records = builds(directory, tell)?;
-    outputs::prune(directory, &records);
-    let (plan, mut runs) = (&directory.plan, directory.runs());
-    // A new order in each round keeps drift, and what ran just before, from favouring any.
-    let rounds = runs.chunks_mut(plan.configurations().len());
-    (0..)
-        .zip(rounds)
-        .for_each(|(seed, round)| fastrand::Rng::with_seed(seed).shuffle(round));
-
-    let mut pending = Vec::new();
-    for run in runs {
-        let is_done = directory
-            .run_record(run)?
-            .is_some_and(|it| it.failure.is_none())
-            && directory.run_file(run, "ltrace").exists();
-        if !is_done && records[&plan.build_of(run.configuration)].failure.is_none() {
-            pending.push(run);
-        }
-    }
-    for (done, &run) in pending.iter().enumerate() {
-        let (step, all) = (&directory.run_name(run), pending.len());
-        outputs::restore(directory, &records, plan.build_of(run.configuration))?;
-        tell(Event::Starting { step, done, all });
-        let record = record(directory, run).with_context(|| format!("cannot start {step}"))?;
-        write(&directory.run_file(run, "json"), &record)?;
-        (directory.run_failure(run, record).iter()).for_each(|it| tell(Event::Failed(it)));
-    }
-    // The tree is left as the last build made it.
-    let last = records.iter().max_by_key(|(_, record)| record.finished);
-    match last.filter(|_| !pending.is_empty()) {
-        Some((&build, _)) => outputs::restore(directory, &records, build),
-        None => Ok(()),
-    }
+    let (mut inputs, records) = resume(directory)?;
+    directory.save()?;
+    inputs.begin_sitting(directory);
+    let mut conductor = Conductor {
+        supervisor: Supervisor::new().context("cannot catch signals")?,
+        directory,
+        inputs,
+        records,
+        tell,
+    };
+    conductor.inputs.save(directory)?;
+    let outcome = conductor.builds().and_then(|()| conductor.runs());
+    conductor.inputs.end_sitting(directory);
+    let saved = conductor.inputs.save(directory);
+    conductor.supervisor.finish()?;
+    outcome.and(saved)
 }
 
-fn builds(directory: &Directory, tell: &mut dyn FnMut(Event<'_>)) -> Result<Records> {
-    let (mut records, mut pending) = (Records::new(), Vec::new());
-    for build in directory.plan.builds() {
-        match directory.build_record(build)? {
-            Some(record) if record.failure.is_none() => drop(records.insert(build, record)),
-            _ => pending.push(build),
+/// The inputs and the builds of earlier sittings, if they still hold.
+fn resume(directory: &Directory) -> Result<(Inputs, Records)> {
+    let (plan, shown, mut records) = (&directory.plan, directory.path.display(), Records::new());
+    for build in plan.builds() {
+        records.extend(directory.build_record(build)?.map(|record| (build, record)));
+    }
+    let mut has_results =
+        plan.program.is_empty() && records.values().any(|record| record.failure.is_none());
+    for run in directory.runs() {
+        has_results = has_results || is_done(directory, run)?;
+    }
+    let (mut inputs, changes) = match Inputs::read(directory)? {
+        Some(mut inputs) => {
+            let mut changes = inputs.changes_since_sitting(directory);
+            // A build that was interrupted may have written the others' files.
+            if records.len() == plan.builds().len() {
+                changes.extend(changed_outputs(directory, &records));
+            }
+            if changes.is_empty() {
+                return Ok((inputs, records));
+            }
+            (inputs, changes)
+        }
+        None if has_results => bail!(
+            "{shown} does not say which code it measured, so it cannot be resumed; give -o a new directory, or report on it with: launchtrace sweep {shown}"
+        ),
+        None => Default::default(),
+    };
+    if has_results {
+        refuse(directory, changes)?;
+    }
+    inputs.forget();
+    for &build in records.keys() {
+        fs::remove_file(directory.build_file(build, "json"))?;
+    }
+    Ok((inputs, Records::new()))
+}
+
+fn changed_outputs(directory: &Directory, records: &Records) -> Vec<String> {
+    let changed = outputs::changed(directory, records);
+    changed.iter().map(|path| inputs::shown(path)).collect()
+}
+
+/// An error, unless there are no changes.
+fn refuse(directory: &Directory, mut changes: Vec<String>) -> Result<()> {
+    changes.sort();
+    changes.dedup();
+    let verb = if changes.len() == 1 { "has" } else { "have" };
+    ensure!(
+        changes.is_empty(),
+        "{} {verb} changed since the sweep began, so {} does not measure the code as it is now; undo that, or give -o a new directory",
+        few(&changes),
+        directory.path.display()
+    );
+    Ok(())
+}
+
+fn is_done(directory: &Directory, run: RunId) -> Result<bool> {
+    let record = directory.run_record(run)?;
+    Ok(record.is_some_and(|record| record.failure.is_none())
+        && directory.run_file(run, "ltrace").exists())
+}
+
+struct Conductor<'a> {
+    directory: &'a Directory,
+    inputs: Inputs,
+    records: Records,
+    supervisor: Supervisor,
+    tell: &'a mut dyn FnMut(Event<'_>),
+}
+
+impl Conductor<'_> {
+    fn builds(&mut self) -> Result<()> {
+        let directory = self.directory;
+        let mut pending = directory.plan.builds();
+        pending.retain(|build| {
+            let record = self.records.get(build);
+            record.is_none_or(|record| record.failure.is_some())
+        });
+        loop {
+            for (done, &build) in pending.iter().enumerate() {
+                if directory.plan.build.is_some() {
+                    let (step, all) = (&directory.build_name(build), pending.len());
+                    (self.tell)(Event::Starting { step, done, all });
+                }
+                self.build(build)?;
+            }
+            let stale = self.records.iter().filter(|(_, record)| {
+                record.failure.is_none() && self.inputs.may_be_newer_than(record)
+            });
+            pending = stale.map(|(&build, _)| build).collect();
+            if pending.is_empty() {
+                return Ok(());
+            }
+            for run in directory.runs() {
+                if pending.contains(&directory.plan.build_of(run.configuration)) {
+                    let _ = fs::remove_file(directory.run_file(run, "json"));
+                }
+            }
         }
     }
-    for (done, &build) in pending.iter().enumerate() {
-        if directory.plan.build.is_some() {
-            let (step, all) = (&directory.build_name(build), pending.len());
-            tell(Event::Starting { step, done, all });
-        }
-        let record = build::build(directory, build)?;
+
+    fn build(&mut self, build: BuildId) -> Result<()> {
+        let directory = self.directory;
+        let built = build::build(directory, build, &mut self.supervisor);
+        let interrupted = BuildRecord::empty();
+        self.inputs
+            .note_build(built.as_ref().unwrap_or(&interrupted));
+        let record = built?;
+        self.inputs.save(directory)?;
         write(&directory.build_file(build, "json"), &record)?;
-        (directory.build_failure(build, &record).iter()).for_each(|it| tell(Event::Failed(it)));
-        records.insert(build, record);
+        if let Some(failure) = directory.build_failure(build, &record) {
+            (self.tell)(Event::Failed(&failure));
+        }
+        self.records.insert(build, record);
+        Ok(())
     }
-    Ok(records)
+
+    fn runs(&mut self) -> Result<()> {
+        let directory = self.directory;
+        refuse(directory, changed_outputs(directory, &self.records))?;
+        outputs::prune(directory, &self.records);
+        let (plan, mut runs) = (&directory.plan, directory.runs());
+        // A new order in each round keeps drift, and what ran just before, from favouring any.
+        let rounds = runs.chunks_mut(plan.configurations().len());
+        (0..)
+            .zip(rounds)
+            .for_each(|(seed, round)| fastrand::Rng::with_seed(seed).shuffle(round));
+
+        let mut pending = Vec::new();
+        for run in runs {
+            let is_built = self.records[&plan.build_of(run.configuration)]
+                .failure
+                .is_none();
+            if is_built && !is_done(directory, run)? {
+                pending.push(run);
+            }
+        }
+        for (done, &run) in pending.iter().enumerate() {
+            let (step, all) = (&directory.run_name(run), pending.len());
+            (self.tell)(Event::Starting { step, done, all });
+            self.run(run)?;
+        }
+        // The tree is left as the last build made it.
+        let built = self
+            .records
+            .iter()
+            .filter(|(_, record)| record.failure.is_none());
+        let last = built.max_by_key(|(_, record)| record.finished);
+        match last.filter(|_| !pending.is_empty()) {
+            Some((&build, _)) => outputs::restore(directory, &self.records, build),
+            None => Ok(()),
+        }
+    }
+
+    /// A run counts only if the code was the same at its end.
+    fn run(&mut self, run: RunId) -> Result<()> {
+        let (directory, records) = (self.directory, &self.records);
+        outputs::restore(
+            directory,
+            records,
+            directory.plan.build_of(run.configuration),
+        )?;
+        let (before, started) = (outputs::listing(directory, records), build::now());
+        let record = record(directory, run, &mut self.supervisor);
+        let during = started..build::now();
+
+        // The report tells of a trace that cannot be read.
+        let source = read::source(&directory.run_file(run, "ltrace")).ok();
+        let request = (&Options::default()).into();
+        let trace = source.and_then(|source| read::summary(Arc::new(source), request, &|| ()).ok());
+        let loaded = Vec::from_iter(trace.iter().flat_map(super::modules));
+        let mut changes = self.inputs.note_run(&loaded, during);
+        if outputs::listing(directory, records) != before {
+            changes.extend(changed_outputs(directory, records));
+        }
+        refuse(directory, changes).map_err(|refusal| {
+            anyhow!("{refusal}. Code that the program writes itself must not be there at the start")
+        })?;
+
+        let record = record.with_context(|| format!("cannot start {}", directory.run_name(run)))?;
+        self.inputs.save(directory)?;
+        write(&directory.run_file(run, "json"), &record)?;
+        if let Some(failure) = directory.run_failure(run, record) {
+            (self.tell)(Event::Failed(&failure));
+        }
+        Ok(())
+    }
 }
 
 /// Each run is a `launchtrace run` of its own, so the command that is kept repeats it.
-fn record(directory: &Directory, run: RunId) -> Result<RunRecord> {
+fn record(directory: &Directory, run: RunId, supervisor: &mut Supervisor) -> Result<RunRecord> {
     let (plan, trace) = (&directory.plan, directory.run_file(run, "ltrace"));
-    // An attempt that failed or was interrupted may have left one.
+    // An attempt that failed or was interrupted may have left these.
+    let _ = fs::remove_file(directory.run_file(run, "json"));
     let _ = fs::remove_file(&trace);
     let mut words = vec![
         "run".into(),
@@ -99,7 +258,7 @@ fn record(directory: &Directory, run: RunId) -> Result<RunRecord> {
     let mut command = Command::new(std::env::current_exe()?);
     log_to(command.args(&words), &directory.run_file(run, "log"))?;
     Ok(RunRecord {
-        failure: failure(command.status()?),
+        failure: failure(supervisor.run(&mut command)?.status),
         command: format!("launchtrace {}", typed(&words)),
     })
 }

@@ -98,7 +98,7 @@ impl Directory {
         })
     }
 
-    /// Starts a sweep in a new or empty directory, or resumes the one that is there.
+    /// Takes a new or empty directory, or one with the same sweep. [`Self::save`] first changes it.
     pub fn begin(path: &Path, mut plan: Plan) -> Result<Self> {
         let (shown, sitting) = (path.display(), Sitting::now()?);
         let cannot = || format!("cannot keep the sweep in {shown}");
@@ -109,7 +109,13 @@ impl Directory {
             resumes || entries.all(|it| it.file_name() == LOCK),
             "{shown} holds other files; give -o a new directory"
         );
-        let lock = File::create(path.join(LOCK)).with_context(cannot)?;
+        if resumes {
+            // Another program's file of that name is refused before a lock is put beside it.
+            Self::open(path)?;
+        }
+        let mut options = File::options();
+        let lock = options.append(true).create(true).open(path.join(LOCK));
+        let lock = lock.with_context(cannot)?;
         if let Err(fs::TryLockError::WouldBlock) = lock.try_lock() {
             bail!("another sweep is writing to {shown}");
         }
@@ -132,22 +138,23 @@ impl Directory {
         }
         sittings.push(sitting);
         sittings.dedup();
-        let index = Index {
-            version: VERSION,
-            plan,
-            sittings,
-        };
-        write(&path.join(INDEX), &index)?;
-        for folder in FOLDERS {
-            fs::create_dir_all(path.join(folder)).with_context(cannot)?;
-        }
-        let Index { plan, sittings, .. } = index;
         Ok(Directory {
             path: path.to_owned(),
             plan,
             sittings,
             _lock: Some(lock),
         })
+    }
+
+    pub(super) fn save(&self) -> Result<()> {
+        let index = Index {
+            version: VERSION,
+            plan: self.plan.clone(),
+            sittings: self.sittings.clone(),
+        };
+        write(&self.path.join(INDEX), &index)?;
+        let made = self.folders().into_iter().try_for_each(fs::create_dir_all);
+        made.with_context(|| format!("cannot keep the sweep in {}", self.path.display()))
     }
 
     /// The folders that only the sweep itself writes to.
@@ -281,7 +288,7 @@ pub(super) fn typed(words: &[String]) -> String {
 }
 
 /// Absent if there is no such file.
-fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+pub(super) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let read = || match fs::read(path) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             Ok(None)

@@ -3,13 +3,13 @@
 //! Builds often write to one path, while their runs take turns. So each build's files are copied
 //! aside, and put back before its runs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
@@ -25,14 +25,29 @@ pub struct Output {
 }
 
 /// The state of some files, from which to tell those that a command has written.
+#[derive(PartialEq)]
 pub struct Listing(BTreeMap<PathBuf, State>);
 
 /// Writing or replacing a file changes this, even if its time of modification is then put back.
-#[derive(PartialEq)]
-struct State {
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct State {
     inode: u64,
     bytes: u64,
     changed: [i64; 2],
+}
+
+impl State {
+    /// Absent unless it is a regular file, with a path that is UTF-8 and so can be recorded.
+    pub fn of(path: &Path) -> Option<Self> {
+        let file = fs::metadata(path.to_str()?)
+            .ok()
+            .filter(Metadata::is_file)?;
+        Some(State {
+            inode: file.ino(),
+            bytes: file.size(),
+            changed: [file.ctime(), file.ctime_nsec()],
+        })
+    }
 }
 
 impl Listing {
@@ -53,16 +68,8 @@ impl Listing {
                 .map(|it| it.into_path())
         });
         let named = named.iter().filter_map(|path| path.canonicalize().ok());
-        let states = named.chain(found).filter_map(|path| {
-            let it = fs::metadata(&path).ok().filter(Metadata::is_file)?;
-            let state = State {
-                inode: it.ino(),
-                bytes: it.size(),
-                changed: [it.ctime(), it.ctime_nsec()],
-            };
-            // A path that is not UTF-8 could not be recorded.
-            path.to_str().is_some().then_some((path, state))
-        });
+        let states = named.chain(found);
+        let states = states.filter_map(|path| State::of(&path).map(|state| (path, state)));
         Listing(states.collect())
     }
 
@@ -75,7 +82,7 @@ impl Listing {
     }
 }
 
-fn digest(path: &Path) -> io::Result<String> {
+pub fn digest(path: &Path) -> io::Result<String> {
     let digest = twox_hash::XxHash3_64::oneshot(&fs::read(path)?);
     Ok(format!("{digest:016x}"))
 }
@@ -134,30 +141,45 @@ pub fn prune(directory: &Directory, records: &Records) {
     }
 }
 
-/// Puts a build's files in place. It replaces only what another of the sweep's builds wrote.
+/// The builds' files that none of the builds left as they are now, or that cannot be put back.
+pub fn changed(directory: &Directory, records: &Records) -> BTreeSet<PathBuf> {
+    let all = || records.values().flat_map(|record| &record.outputs);
+    let paths = BTreeSet::from_iter(all().map(|output| &output.path));
+    let found = BTreeMap::from_iter(paths.into_iter().map(|path| (path, digest(path).ok())));
+    let is_in_place = |output: &Output| found[&output.path].as_ref() == Some(&output.digest);
+    let ours = all().filter(|output| is_in_place(output));
+    let ours = BTreeSet::from_iter(ours.map(|output| &output.path));
+    let mut changed = BTreeSet::new();
+    for (&build, record) in records
+        .iter()
+        .filter(|(_, record)| record.failure.is_none())
+    {
+        for (position, output) in record.outputs.iter().enumerate() {
+            let may_be_replaced = ours.contains(&output.path) || !output.path.exists();
+            let is_kept = copy_of(directory, build, position).exists();
+            if !(is_in_place(output) || may_be_replaced && is_kept) {
+                changed.insert(output.path.clone());
+            }
+        }
+    }
+    changed
+}
+
+/// The states of all builds' files, from which to tell those that have been written since.
+pub fn listing(directory: &Directory, records: &Records) -> Listing {
+    let outputs = records.values().flat_map(|record| &record.outputs);
+    let paths = BTreeSet::from_iter(outputs.map(|output| output.path.clone()));
+    Listing::new(directory, &Vec::from_iter(paths), false)
+}
+
+/// Puts a build's files in place. None of the files may have [`changed`].
 pub fn restore(directory: &Directory, records: &Records, build: BuildId) -> Result<()> {
-    for (position, output) in records[&build].outputs.iter().enumerate() {
-        let (path, kept) = (&output.path, copy_of(directory, build, position));
-        let found = digest(path).ok();
-        if found.as_ref() == Some(&output.digest) {
-            continue;
+    for (position, Output { path, digest: own }) in records[&build].outputs.iter().enumerate() {
+        if digest(path).ok().as_ref() != Some(own) {
+            let kept = copy_of(directory, build, position);
+            (make_parent(path).and_then(|()| copy(&kept, path)))
+                .with_context(|| format!("cannot put {} back", path.display()))?;
         }
-        let is_ours = |digest: String| {
-            let found = Output {
-                path: path.clone(),
-                digest,
-            };
-            records.values().any(|it| it.outputs.contains(&found))
-        };
-        if !kept.exists() || !found.map_or(!path.exists(), is_ours) {
-            bail!(
-                "{} has changed since the sweep began, so its runs would not be comparable; give -o a new directory",
-                path.display()
-            );
-        }
-        let parent = make_parent(path);
-        (parent.and_then(|()| copy(&kept, path)))
-            .with_context(|| format!("cannot put {} back", path.display()))?;
     }
     Ok(())
 }

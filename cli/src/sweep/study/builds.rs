@@ -120,12 +120,7 @@ pub(super) fn doubts(directory: &Directory, findings: &Findings) -> Vec<String> 
     if states.len() > 1 {
         doubts.push("the sweep was resumed in another state of the git repository".to_owned());
     }
-    let last = findings
-        .builds
-        .values()
-        .map(|it| it.finished)
-        .max()
-        .unwrap_or(0);
+    let mut first_with = BTreeMap::new();
     for (&id, record) in findings
         .builds
         .iter()
@@ -143,17 +138,13 @@ pub(super) fn doubts(directory: &Directory, findings: &Findings) -> Vec<String> 
                 "{name} wrote no file with device code; name one with --binary"
             ));
         }
-        let runs = plan
-            .users(id)
-            .filter_map(|id| findings.runs.get(&id))
-            .flatten();
-        let processes = runs.flat_map(|run| run.trace.processes.values());
-        let mut modules = processes.flat_map(|process| &process.modules);
-        if let Some(module) =
-            modules.find(|it| record.finished < it.modified && it.modified <= last)
-        {
-            let path = module.path.display();
-            doubts.push(format!("the runs of {name} loaded {path}, which a later build wrote, so they measure that build; name it with --binary"));
+        let files = record.outputs.iter().map(|file| (&file.path, &file.digest));
+        let first = *first_with.entry(Vec::from_iter(files)).or_insert(id);
+        if first != id && !record.outputs.is_empty() && plan.build.is_some() {
+            let first = directory.build_name(first);
+            doubts.push(format!(
+                "{name} made the same files as {first}, byte for byte"
+            ));
         }
     }
     doubts

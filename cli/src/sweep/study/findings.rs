@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use crate::compare::Side;
 use crate::model::Trace;
 use crate::names::{self, KernelName};
 use crate::select::Selection;
-use crate::sweep::{BuildId, BuildRecord, ConfigurationId, Directory, Failure};
+use crate::sweep::{self, BuildId, BuildRecord, ConfigurationId, Directory, Failure};
 
 /// All that a directory holds.
 #[derive(Default)]
@@ -54,7 +54,12 @@ impl Findings {
                 continue;
             };
             let file = directory.run_file(id, "ltrace");
-            match record.failure.is_none().then(|| read(&file)) {
+            let read = || {
+                let trace = read(&file)?;
+                found.check_modules(directory, plan.build_of(id.configuration), &trace)?;
+                anyhow::Ok(trace)
+            };
+            match record.failure.is_none().then(read) {
                 Some(Ok(trace)) => {
                     let (name, command) = (file.display().to_string(), record.command);
                     let run = Run {
@@ -76,6 +81,28 @@ impl Findings {
         }
         found.name_kernels();
         Ok(found)
+    }
+
+    /// An error if the run measured a later build, whose library was not put back.
+    fn check_modules(&self, directory: &Directory, build: BuildId, trace: &Trace) -> Result<()> {
+        let Some(own) = self.builds.get(&build) else {
+            return Ok(());
+        };
+        for module in sweep::modules(trace) {
+            let is_kept = own.outputs.iter().any(|output| output.path == module.path);
+            if is_kept || module.modified <= own.finished {
+                continue;
+            }
+            let mut builds = self.builds.iter();
+            if let Some((&later, _)) = builds.find(|(_, other)| other.ran_at(module.modified)) {
+                bail!(
+                    "it loaded {}, which {} wrote later; name it with --binary",
+                    module.path.display(),
+                    directory.build_name(later)
+                );
+            }
+        }
+        Ok(())
     }
 
     /// A trace's own names tell its kernels apart only from each other, so this replaces them.
