@@ -15,7 +15,7 @@ const NOT_THE_PROGRAMS: [&str; 5] = [
     "libcupti.so",
     "libnvidia-",
     "libnvperf_",
-    "liblaunchtrace.so",
+    "liblaunchtrace",
 ];
 const SYSTEM_DIRECTORIES: [&str; 4] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
 /// The C and C++ runtimes hold no device code, and their files have other names on other machines.

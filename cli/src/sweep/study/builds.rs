@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::{Baseline, Findings};
-use crate::names::{self, KernelName};
 use crate::render::units;
 use crate::sweep::{BuildId, BuildRecord, Directory, Plan};
 
@@ -25,6 +24,7 @@ pub struct Specialisation {
     pub name: String,
     pub full_name: String,
     pub code_bytes: u64,
+    pub ptx_bytes: Option<u64>,
 }
 
 /// By signature.
@@ -76,22 +76,16 @@ fn except(kernels: &Kernels, is_left_out: impl Fn(&str) -> bool) -> Vec<Speciali
 }
 
 fn kernels(findings: &Findings) -> BTreeMap<BuildId, Kernels> {
-    let all = findings.builds.values().flat_map(|it| &it.code.kernels);
-    let symbols = BTreeSet::from_iter(all.map(|kernel| &*kernel.symbol));
-    let parsed = BTreeMap::from_iter(symbols.into_iter().map(|it| (it, KernelName::new(it))));
-    let distinct = BTreeMap::from_iter(parsed.values().map(|name| (name.signature(), name)));
-    let shown = names::display_names(&Vec::from_iter(distinct.values().copied()));
-    let shown = BTreeMap::from_iter(distinct.keys().zip(shown));
     let of_build = |record: &BuildRecord| {
         let kernels = record.code.kernels.iter().map(|kernel| {
-            let name = &parsed[&*kernel.symbol];
-            let signature = name.signature();
+            let (name, shown) = &findings.names[&kernel.symbol];
             let specialisation = Specialisation {
-                name: shown[&signature].clone(),
+                name: shown.clone(),
                 full_name: name.full_name.clone(),
                 code_bytes: kernel.code_bytes,
+                ptx_bytes: kernel.ptx_bytes,
             };
-            (signature, specialisation)
+            (name.signature(), specialisation)
         });
         kernels.collect()
     };
@@ -126,12 +120,7 @@ pub(super) fn doubts(directory: &Directory, findings: &Findings) -> Vec<String> 
     if states.len() > 1 {
         doubts.push("the sweep was resumed in another state of the git repository".to_owned());
     }
-    let last = findings
-        .builds
-        .values()
-        .map(|it| it.finished)
-        .max()
-        .unwrap_or(0);
+    let mut first_with = BTreeMap::new();
     for (&id, record) in findings
         .builds
         .iter()
@@ -149,17 +138,13 @@ pub(super) fn doubts(directory: &Directory, findings: &Findings) -> Vec<String> 
                 "{name} wrote no file with device code; name one with --binary"
             ));
         }
-        let runs = plan
-            .users(id)
-            .filter_map(|id| findings.runs.get(&id))
-            .flatten();
-        let processes = runs.flat_map(|run| run.trace.processes.values());
-        let mut modules = processes.flat_map(|process| &process.modules);
-        if let Some(module) =
-            modules.find(|it| record.finished < it.modified && it.modified <= last)
-        {
-            let path = module.path.display();
-            doubts.push(format!("the runs of {name} loaded {path}, which a later build wrote, so they measure that build; name it with --binary"));
+        let files = record.outputs.iter().map(|file| (&file.path, &file.digest));
+        let first = *first_with.entry(Vec::from_iter(files)).or_insert(id);
+        if first != id && !record.outputs.is_empty() && plan.build.is_some() {
+            let first = directory.build_name(first);
+            doubts.push(format!(
+                "{name} made the same files as {first}, byte for byte"
+            ));
         }
     }
     doubts
