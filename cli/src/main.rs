@@ -1,8 +1,17 @@
+//! The command line, and all that touches the machine: the traced program, sweeps and the terminal.
+
+#![forbid(unsafe_code)]
+
+mod record;
+mod signals;
+mod sweep;
+mod terminal;
+mod verbs;
+
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use launchtrace::render::escape;
-use launchtrace::verbs;
+use launchtrace_report::render::escape;
 
 fn main() -> ExitCode {
     verbs::main(std::env::args_os()).unwrap_or_else(|error| {

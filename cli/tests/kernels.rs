@@ -5,8 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use assert_cmd::assert::Assert;
-use launchtrace::binary::traced::{Modules, describe};
-use launchtrace::model::Module;
+use launchtrace_analysis::code::traced::Modules;
+use launchtrace_files::same_file::describe;
+use launchtrace_model::Module;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -306,4 +307,29 @@ fn each_binary_has_a_row() {
     assert_eq!(row["totals"]["sass_bytes"], 4 * 384);
     let ptxas = json!({"tool": "ptxas", "version": "13.0.88", "flags": "-O 2 -arch sm_90 -m 64"});
     assert_eq!(row["compilers"][1], ptxas);
+}
+
+#[test]
+fn budgets_hold_or_say_what_broke() {
+    #[rustfmt::skip]
+    let cases: [(&str, &[&str]); 8] = [
+        ("path = 'zstd.so'\nkernels = 5\nfamily = [{ name = 'scale', specialisations = 3 }]", &[]),
+        ("path = 'binary/*.so'\ntarget = 'sm_90'\nduplicates = 1\nduplicate_bytes = 512", &[]),
+        ("path = '*'\nduplicates = 0", &["zstd.so: duplicates is 3, expected 0"]),
+        ("path = '*'\nfamily = [{ name = '*', specialisations = { max = 2 } }]", &["zstd.so › scale: specialisations is 3, expected at most 2"]),
+        ("path = '*'\ntarget = 'sm_80'\nfamily = [{ name = 'lookup', code_bytes = { max = 100 } }]", &["zstd.so › lookup: code_bytes is 896, expected at most 100"]),
+        ("path = 'std.so'", &["std.so: no binary has this path"]),
+        ("path = '*'\ntarget = 'sm_75'\nduplicates = 0", &["zstd.so: no kernels for the budget to count"]),
+        ("path = '*'\nfamily = [{ name = 'scal' }]", &["zstd.so › scal: no kernel has this name"]),
+    ];
+    let directory = TempDir::new().unwrap();
+    let path = directory.path().join("rules.toml");
+    let arguments = ["../binary/zstd.so", "--rules", path.to_str().unwrap()];
+    for (rules, expected) in cases {
+        fs::write(&path, format!("[[binary]]\n{rules}")).unwrap();
+        let text = kernels(&arguments, i32::from(!expected.is_empty()));
+        assert!(expected.iter().all(|line| text.contains(line)), "{text}");
+    }
+    fs::write(&path, "[[binary]]\npath = '*'\nduplicate = 0").unwrap();
+    assert!(kernels(&arguments, 2).contains("`duplicate`"));
 }

@@ -1,8 +1,7 @@
 //! The manual page and the completion scripts.
 
 use assert_cmd::Command;
-use clap::CommandFactory;
-use launchtrace::verbs::Cli;
+use regex::Regex;
 
 fn output(arguments: &[&str]) -> String {
     let done = Command::new(env!("CARGO_BIN_EXE_launchtrace"))
@@ -15,30 +14,28 @@ fn output(arguments: &[&str]) -> String {
 #[test]
 fn the_manual_has_every_verb_with_its_options() {
     let page = output(&["man"]).replace(r"\-", "-");
-    for verb in Cli::command()
-        .get_subcommands()
-        .filter(|verb| !verb.is_hide_set())
-    {
-        let heading = format!(".SH \"LAUNCHTRACE {}\"", verb.get_name().to_uppercase());
-        let section = page
-            .split(&heading)
-            .nth(1)
-            .expect(&heading)
-            .split("\n.SH")
-            .next()
-            .unwrap();
-        let options = verb
-            .get_arguments()
-            .filter(|argument| !argument.is_hide_set());
-        for option in options.filter_map(clap::Arg::get_long) {
+    let listed = |pattern: &str, help: &[&str]| {
+        let (pattern, help) = (Regex::new(pattern).unwrap(), output(help));
+        Vec::from_iter(
+            pattern
+                .captures_iter(&help)
+                .map(|found| found[1].to_owned()),
+        )
+    };
+    let mut verbs = listed(r"(?m)^  ([a-z]+)  +[A-Z]", &["-h"]);
+    verbs.retain(|verb| verb != "help");
+    assert_eq!(verbs.len(), 12);
+    for verb in verbs {
+        let heading = format!(".SH \"LAUNCHTRACE {}\"", verb.to_uppercase());
+        let (_, rest) = page.split_once(&heading).expect(&heading);
+        let section = rest.split("\n.SH").next().unwrap();
+        for option in listed(r"(?m)^  (?:-., |    )(--[a-z-]+)", &[&verb, "-h"]) {
             assert!(
-                section.contains(&format!("--{option}")),
-                "{heading} lacks --{option}"
+                option == "--help" || section.contains(&option),
+                "{heading} lacks {option}"
             );
         }
     }
-    // `Cli` lacks this verb.
-    assert!(page.contains(".SH \"LAUNCHTRACE SWEEP\"") && page.contains("--baseline"));
 }
 
 #[test]

@@ -28,7 +28,7 @@ fn three_instances_are_measured_and_kept_out_of_the_times() {
     let call = trace.call("sort");
     let expected = json!({
         "achieved_occupancy": 0.25, "sm_active": 0.5, "dram_bytes": 8000,
-        "dram_bytes_per_second": 8_000_000_000_u64, "samples": 3, "metrics": {},
+        "dram_bytes_per_second": 8_000_000_000_u64, "samples": 3, "grid": [8, 1, 1], "metrics": {},
     });
     assert_eq!(call["steps"][0]["counters"], expected);
     assert_eq!(figures(call, "achieved_occupancy"), json!([0.25, 0.5]));
@@ -78,7 +78,21 @@ fn a_late_call_that_begins_like_an_earlier_one_is_measured_whole() {
 fn a_step_whose_grid_is_never_the_same_is_measured() {
     let turn = |power| format!("range f [ grid {} launch alpha ] ", 1 << power);
     let trace = counted(&String::from_iter((0..8).map(turn)));
-    assert_eq!(figures(trace.call("f"), "samples"), json!([3]));
+    assert_eq!(figures(trace.call("f"), "samples"), json!([1]));
+}
+
+#[test]
+fn the_counters_of_two_sizes_are_not_mixed_or_set_beside_the_other_sizes_time() {
+    let size = |grid| format!("repeat 6 [ range f [ grid {grid} launch alpha ] ] ");
+    let trace = counted(&(size(4) + &size(4000)));
+    let counters = &trace.call("f")["steps"][0]["counters"];
+    assert_eq!(
+        json!([counters["grid"][0], counters["dram_bytes"]]),
+        json!([4000, 4_000_000])
+    );
+    let text = trace.show(&[]);
+    assert!(text.contains("measured grid"), "{text}");
+    assert_eq!(text.matches("achieved").count(), 1, "{text}");
 }
 
 #[test]

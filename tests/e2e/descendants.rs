@@ -70,7 +70,7 @@ fn a_process_that_cannot_be_followed_is_named() {
     let outcome = running.ended().finish().exits(0);
     let outcome = outcome
         .says("not complete: script (pid")
-        .says("it started without the tracer");
+        .says("is not in the trace: it started without");
     outcome.says("outlived the program");
 }
 

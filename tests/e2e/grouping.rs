@@ -16,19 +16,30 @@ fn requests(count: u32, body: &str) -> String {
 }
 
 #[test]
-fn a_turn_is_a_call_whatever_else_is_pending() {
-    for forgotten in [
-        "aside [ stream memset 4 ]",
-        "aside [ stream launch charlie ]",
-    ] {
-        let trace = script(&format!(
-            "stream {forgotten} repeat 20 [ launch alpha sync_stream ]"
-        ));
-        assert!(trace.outlines().contains(&"alpha x20: alpha sync".into()));
-        assert_eq!(trace.outlines().len(), 2);
-    }
-    let each_turn = "stream repeat 9 [ aside [ stream memset 4 ] launch alpha sync_stream ]";
-    assert_eq!(script(each_turn).call("alpha")["count"], 9);
+fn unmarked_work_ends_at_its_threads_next_wait_marked_call_or_graph_launch() {
+    script(
+        "capture g [ launch echo ] launch alpha aside [ stream launch bravo ] sync_stream \
+         launch bravo range marked [ launch alpha ] launch charlie replay g \
+         launch delta threads 1 [ sync ] launch alpha",
+    )
+    .has_calls(&[
+        "alpha x1: alpha bravo sync",
+        "bravo x1: bravo",
+        "marked x1: alpha",
+        "charlie x1: charlie",
+        "graph: echo replay x1: echo",
+        "delta x1: delta alpha",
+    ]);
+}
+
+#[test]
+fn side_streams_in_a_few_turns_make_no_loop_of_a_few_turns() {
+    let turn = "launch alpha launch bravo sync_stream";
+    let trace = script(&format!(
+        "stream repeat 4 [ aside [ stream launch charlie ] repeat 5 [ {turn} ] ]"
+    ));
+    assert_eq!(trace.report["loops"], json!([]));
+    assert_eq!(trace.call("alpha")["count"], 16);
 }
 
 #[test]
@@ -144,7 +155,7 @@ fn a_window_that_never_opens_passes_no_check() {
 fn only_a_lone_started_range_covers_other_threads() {
     let worker = "threads 1 [ launch bravo ]";
     let covered = script(&format!("start job launch alpha {worker} end job"));
-    covered.has_calls(&["job x1: alpha bravo"]);
+    covered.has_calls(&["job x1: alpha", "job/bravo x1: bravo"]);
     assert_eq!(covered.report["notes"], json!([]));
     for beside in [
         format!("range job [ launch alpha {worker} ]"),
@@ -165,19 +176,43 @@ fn only_a_lone_started_range_covers_other_threads() {
     }
 }
 
+fn phase_counts(trace: &Trace, name: &str) -> Value {
+    let phases = trace.call(name)["phases"].as_array().into_iter().flatten();
+    phases.map(|phase| phase["count"].clone()).collect()
+}
+
 #[test]
-fn an_older_snapshot_says_when_only_the_grouping_has_changed() {
-    let program = "start job launch alpha threads 1 [ launch bravo sync ] end job";
-    let older = "launchtrace snapshot 1\nstrictness sequence\narchitectures sm_90\n\
-        program script\ncall bravo\n  kernel bravo\n  sync context\ncall job\n  kernel alpha\n";
-    let trace = script(program);
-    std::fs::write(trace.sandbox.path("s.snap"), older).unwrap();
-    let corrected = "has corrected how it groups";
-    assert_has(&check(&trace, &[]).exits(1).stdout, corrected);
-    let changed = trace
-        .sandbox
-        .script("start job launch charlie end job launch bravo sync");
-    assert!(!check(&changed, &[]).exits(1).stdout.contains(corrected));
+fn another_stream_or_set_up_work_begins_a_phase() {
+    let state = |count| format!("repeat {count} [ range step [ launch alpha ] ]");
+    let (first, second) = (state(12), state(20));
+    for (between, counts) in [
+        ("stream", json!([12, 20])),
+        ("launch fill", json!([12, 20])),
+        ("memset 4", json!([12, 20])),
+        ("sync", json!([])),
+    ] {
+        let trace = script(&format!("stream {first} {between} {second}"));
+        assert_eq!(phase_counts(&trace, "step"), counts, "{between}");
+    }
+}
+
+#[test]
+fn a_warm_up_or_a_grid_that_keeps_changing_makes_no_phases() {
+    let step = "range step [ launch alpha ]";
+    for program in [
+        format!("repeat 2 [ {step} ] grid 64 repeat 50 [ {step} ]"),
+        format!("repeat 30 [ grid 8 {step} grid 64 {step} ]"),
+    ] {
+        assert_eq!(phase_counts(&script(&program), "step"), json!([]));
+    }
+}
+
+#[test]
+fn processes_are_not_phases() {
+    let state = |grid| format!(r#""$0" 'grid {grid} repeat 20 [ range step [ launch alpha ] ]'"#);
+    let trace = Sandbox::new().shell(&format!("{}; {}", state(8), state(64)));
+    assert_eq!(trace.call("step")["count"], 40);
+    assert_eq!(phase_counts(&trace, "step"), json!([]));
 }
 
 #[test]

@@ -132,13 +132,17 @@ fn contexts_come_and_go() {
 }
 
 #[test]
-fn a_wait_for_a_given_context_ends_the_unmarked_work_of_that_context() {
+fn a_wait_for_any_context_ends_the_threads_unmarked_work() {
     script(
         "name_context first context 0 name_context second \
          launch alpha sync_context first launch bravo sync_context second launch charlie",
     )
     .is_exact(3)
-    .has_calls(&["alpha x1: alpha sync bravo sync", "charlie x1: charlie"]);
+    .has_calls(&[
+        "alpha x1: alpha sync",
+        "bravo x1: bravo sync",
+        "charlie x1: charlie",
+    ]);
 }
 
 #[test]

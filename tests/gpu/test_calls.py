@@ -25,8 +25,11 @@ def test_a_steady_benchmark_has_none(record):
 
 
 def test_a_forgotten_stream_does_not_join_the_turns(record):
-    call = record("unmarked/beside_a_forgotten_stream").call("alpha")
-    assert (call["count"], steps(call)) == (20, ["alpha", "sync"])
+    calls = record("unmarked/beside_a_forgotten_stream").report["calls"]
+    assert [(call["count"], steps(call)) for call in calls] == [
+        (1, ["memset", "alpha", "sync"]),
+        (19, ["alpha", "sync"]),
+    ]
 
 
 def test_uneven_turns_are_one_loop_with_a_variant(record):
@@ -40,6 +43,7 @@ def test_ranges_threads_and_the_window(record):
     screen = first_screen(trace)
     for words in ["--merge 'request *'", "--profiler-window", "in no range during pushed"]:
         assert words in screen
-    assert steps(trace.call("started")) == ["alpha", "bravo"]
+    assert steps(trace.call("started")) == ["alpha"]
+    assert trace.call("bravo")["path"] == ["started"]
     assert trace.show("--merge", "request *")["calls"][0]["count"] == 40
     assert [call["count"] for call in trace.show("--profiler-window")["calls"]] == [3]

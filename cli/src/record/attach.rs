@@ -98,7 +98,7 @@ pub struct Attachment {
 }
 
 impl Attachment {
-    pub(crate) fn with(mut self, extras: &Extras) -> Self {
+    pub fn with(mut self, extras: &Extras) -> Self {
         let more = extras.variables();
         self.variables
             .retain(|(name, _)| more.iter().all(|(other, _)| other != name));

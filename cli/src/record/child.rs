@@ -1,13 +1,13 @@
 //! Runs the program and waits for all that it started, outliving the signals that are meant for it.
 
-use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
 use std::sync::{Arc, mpsc};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use anyhow::Context;
+use launchtrace_model::Ending;
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, wait};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::SignalsInfo;
@@ -16,7 +16,6 @@ use signal_hook::low_level::siginfo::Cause;
 
 use super::Failure;
 use super::watcher::Watcher;
-use crate::model::Ending;
 use crate::signals::unless_ignored;
 
 const FORWARDED: [i32; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];

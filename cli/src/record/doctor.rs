@@ -6,33 +6,12 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, Result};
 use cupti_sys::probe;
 use launchtrace_locate as locate;
-use serde::Serialize;
+use launchtrace_model::{ProblemKind, Trace};
+use launchtrace_read as read;
+use launchtrace_report::views::doctor::{Finding, Status, is_healthy};
+use launchtrace_text::units;
 
-use crate::model::{ProblemKind, Trace};
-use crate::read;
 use crate::record::{self, Attachment, Extras, TracerArgs};
-use crate::render::units;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    Ok,
-    Note,
-    Failed,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Finding {
-    pub subject: &'static str,
-    pub status: Status,
-    pub detail: String,
-}
-
-pub fn is_healthy(findings: &[Finding]) -> bool {
-    findings
-        .iter()
-        .all(|finding| finding.status != Status::Failed)
-}
 
 /// The traced child's side. It is a process of its own because a broken CUDA setup can crash it.
 pub fn be_probe() -> ExitCode {
@@ -145,7 +124,7 @@ fn trace_probe(cupti: Option<PathBuf>, extras: &Extras, findings: &mut Findings)
             format!("a kernel could not be launched ({why}); see whether nvidia-smi lists a GPU");
         findings.add("GPU", Status::Failed, detail);
     }
-    read::open(directory.path(), &read::Options::default())
+    Ok(read::summarise(read::source(directory.path())?, Default::default(), &|| ())?.trace)
 }
 
 fn judge(trace: &Trace, findings: &mut Findings) {
@@ -167,8 +146,11 @@ fn judge(trace: &Trace, findings: &mut Findings) {
             findings.add("tracing", Status::Failed, &problem.message);
         }
     }
-    let launch = trace.ops().find(|op| op.kernel().is_some());
-    let time = launch.and_then(|op| op.time());
+    let launch = trace
+        .calls()
+        .flat_map(|call| call.steps())
+        .find(|step| step.work.launch().is_some());
+    let time = launch.as_ref().and_then(|step| Some(step.time?.median));
     let outcome = match (launch, time) {
         (_, Some(time)) => &format!("was traced and took {}", units::duration(time)),
         (Some(_), None) => "was counted but not timed: this CUPTI may be too old for the GPU",

@@ -6,7 +6,7 @@ use launchtrace_format::settings;
 
 // A doc comment here would replace the verb's own help.
 #[derive(Clone, Debug, Default, clap::Args)]
-pub(crate) struct Sampling {
+pub struct Sampling {
     /// Set by `--timing sampled`, which `TracerArgs` takes for `kernels`
     #[arg(
         long,
@@ -18,7 +18,7 @@ pub(crate) struct Sampling {
 
 // A doc comment here would replace the verb's own help.
 #[derive(Clone, Debug, Default, clap::Args)]
-pub(crate) struct Extras {
+pub struct Extras {
     #[command(flatten)]
     sampling: Sampling,
 

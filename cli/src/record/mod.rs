@@ -17,19 +17,18 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, anyhow};
+pub use attach::{Attachment, TracerArgs};
+pub use extras::{Extras, Sampling};
 use launchtrace_format::source::Source;
 use launchtrace_format::{MAX_TEXT, Record, Run, TroubleKind, clip, packed};
-
-pub use attach::{Attachment, TracerArgs};
-pub(crate) use extras::{Extras, Sampling};
+use launchtrace_model::{Ending, ProblemKind, Trace};
+use output::Output;
 pub use output::pack;
 pub use preflight::NO_DRIVER;
-pub(crate) use suspects::suspects;
-
-use crate::model::{Ending, ProblemKind, Trace};
-use crate::render::streams::say;
-use output::Output;
+pub use suspects::suspects;
 use watcher::Watcher;
+
+use crate::terminal::streams::say;
 
 /// The exit status when a program could not be traced.
 pub const CANNOT_TRACE: u8 = 125;
@@ -84,7 +83,7 @@ pub struct Recording {
 
 /// Runs `command` to its end, and leaves its packed trace at `output`. `ended` is told how the
 /// program ended before anything else can fail.
-pub(crate) fn record(
+pub fn record(
     extras: &Extras,
     args: &TracerArgs,
     command: &[OsString],
@@ -111,7 +110,7 @@ pub(crate) fn record(
     let ending = child::run(child, &mut watcher)?;
     ended(ending);
     let open = |journals: &Path| {
-        let mut source = crate::read::source(journals)?;
+        let mut source = launchtrace_read::source(journals)?;
         watcher.finish(&mut source, journals)?;
         let run = Run {
             command: command

@@ -5,14 +5,14 @@ use std::io::{self, BufWriter};
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use launchtrace_files::atomic::Draft;
+use launchtrace_files::kinds::{self, Kind};
 use launchtrace_format::source::{Part, Reader, Source};
 use launchtrace_format::{Lane, Record};
+use launchtrace_read::DIRECTORY_MARKER;
 use tempfile::TempDir;
 
-use crate::files::atomic::Draft;
-use crate::files::kinds::{self, Kind};
-use crate::read::DIRECTORY_MARKER;
-use crate::render::progress::Progress;
+use crate::terminal::progress::Progress;
 
 pub struct Output {
     file: PathBuf,

@@ -8,12 +8,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use launchtrace_files::kinds::Kind;
 use launchtrace_locate as locate;
 use object::{Object, ObjectSection, ReadCache};
 use rustix::fs::Access;
 
 use super::{Failure, TracerArgs};
-use crate::files::kinds::Kind;
 
 pub const NO_DRIVER: &str =
     "found no NVIDIA driver (libcuda.so.1): install it, or add its directory to LD_LIBRARY_PATH";

@@ -1,6 +1,6 @@
 //! The ways in which tracing itself may have made a program fail.
 
-use crate::model::{ProblemKind, Trace};
+use launchtrace_model::{ProblemKind, Trace};
 
 /// The start of the file name of each library that holds a CUPTI client, and that client.
 const CLIENTS: [(&str, &str); 5] = [
@@ -13,7 +13,7 @@ const CLIENTS: [(&str, &str); 5] = [
 
 /// What to tell the user of a program that has failed. CUPTI gives its first client no sign that it
 /// turned another away, so a loaded library is all the evidence there is.
-pub(crate) fn suspects(trace: &Trace) -> Vec<String> {
+pub fn suspects(trace: &Trace) -> Vec<String> {
     let modules = trace
         .processes
         .values()

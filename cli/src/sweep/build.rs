@@ -9,78 +9,22 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
+use launchtrace_analysis::sweep::{
+    BuildId, BuildRecord, Code, Cost, Directory, KernelCode, Plan, TargetCode, template,
+};
+use launchtrace_cubin as binary;
+use launchtrace_cubin::{Binary, Inventory, Sizes};
 
-use super::outputs::{self, Listing, Output};
+use super::outputs::{self, Listing};
 use super::supervisor::Supervisor;
-use super::{BuildId, Directory, Plan, inputs, search, template};
-use crate::binary::{self, Binary, Inventory, Sizes};
+use super::{inputs, search};
 
-/// The times of files lag behind the clock by up to this much.
-const FILE_TICK_NS: u64 = 10_000_000;
-
-#[derive(Default, Serialize, Deserialize)]
-pub struct BuildRecord {
-    pub command: Option<String>,
-    /// How it ended, unless that was well.
-    pub failure: Option<String>,
-    pub cost: Option<Cost>,
-    /// In nanoseconds since 1970.
-    pub finished: u64,
-    pub outputs: Vec<Output>,
-    pub code: Code,
-}
-
-impl BuildRecord {
-    /// The record of a build that ends now, and has done nothing.
-    pub(super) fn empty() -> Self {
-        BuildRecord {
-            finished: now(),
-            ..Self::default()
-        }
+/// The record of a build that ends now, and has done nothing.
+pub(super) fn empty_record() -> BuildRecord {
+    BuildRecord {
+        finished: now(),
+        ..BuildRecord::default()
     }
-
-    /// Whether a file with this time of modification may have been written by the build.
-    pub fn ran_at(&self, time: u64) -> bool {
-        let before_end = self.finished.checked_sub(time).zip(self.cost);
-        before_end.is_some_and(|(before, cost)| before <= cost.wall_ns.saturating_add(FILE_TICK_NS))
-    }
-}
-
-/// Of the command and all that it waited for.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Cost {
-    pub wall_ns: u64,
-    pub cpu_ns: u64,
-    /// Of its largest process.
-    pub peak_bytes: u64,
-}
-
-/// The device code of a build.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Code {
-    pub binaries: Vec<String>,
-    pub compilers: BTreeSet<String>,
-    pub targets: Vec<TargetCode>,
-    pub kernels: Vec<KernelCode>,
-    /// Images that cannot be read, and may hold more kernels.
-    pub uncounted_images: u64,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct TargetCode {
-    pub target: String,
-    pub kernels: u64,
-    pub code_bytes: u64,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct KernelCode {
-    pub symbol: String,
-    /// The machine code and the PTX of all targets together.
-    pub code_bytes: u64,
-    /// The part that is PTX. Release 0.1 did not record it.
-    pub ptx_bytes: Option<u64>,
 }
 
 pub fn build(
@@ -88,7 +32,7 @@ pub fn build(
     build: BuildId,
     supervisor: &mut Supervisor,
 ) -> Result<BuildRecord> {
-    let (plan, mut record) = (&directory.plan, BuildRecord::empty());
+    let (plan, mut record) = (&directory.plan, empty_record());
     let paths = |templates: &[String]| {
         let words = plan.users(build).flat_map(|id| plan.fill(id, templates));
         Vec::from_iter(BTreeSet::from_iter(words.map(PathBuf::from)))
@@ -120,7 +64,7 @@ pub fn build(
     if record.failure.is_none() {
         let candidates = [files(programs.iter().chain(&written)), files(&mentioned)];
         match device_code(&named, candidates) {
-            Ok(binaries) => record.code = Code::new(&binaries),
+            Ok(binaries) => record.code = code_of(&binaries),
             Err(error) => record.failure = Some(error.to_string()),
         }
     }
@@ -279,40 +223,38 @@ fn device_code(
         .unwrap_or_default())
 }
 
-impl Code {
-    fn new(binaries: &[Binary]) -> Self {
-        let (inventory, here) = (
-            Inventory::new(binaries),
-            std::env::current_dir().unwrap_or_default(),
-        );
-        let paths = binaries
-            .iter()
-            .map(|it| it.path.strip_prefix(&here).unwrap_or(&it.path));
-        let compilers = binaries
-            .iter()
-            .flat_map(|it| &it.images)
-            .flat_map(|it| &it.compilers);
-        let targets = inventory
-            .targets()
-            .into_iter()
-            .map(|(target, it)| TargetCode {
-                target: target.to_string(),
-                kernels: it.kernels,
-                code_bytes: it.code_bytes,
-            });
-        let kernels = inventory.kernels.iter().map(|kernel| KernelCode {
-            symbol: kernel.name.symbol.clone(),
-            code_bytes: kernel.code_bytes(),
-            ptx_bytes: Some(Sizes::of(&kernel.entries).ptx_bytes),
+fn code_of(binaries: &[Binary]) -> Code {
+    let (inventory, here) = (
+        Inventory::new(binaries),
+        std::env::current_dir().unwrap_or_default(),
+    );
+    let paths = binaries
+        .iter()
+        .map(|it| it.path.strip_prefix(&here).unwrap_or(&it.path));
+    let compilers = binaries
+        .iter()
+        .flat_map(|it| &it.images)
+        .flat_map(|it| &it.compilers);
+    let targets = inventory
+        .targets()
+        .into_iter()
+        .map(|(target, it)| TargetCode {
+            target: target.to_string(),
+            kernels: it.kernels,
+            code_bytes: it.code_bytes,
         });
-        Code {
-            binaries: paths.map(|path| path.display().to_string()).collect(),
-            compilers: compilers
-                .map(|it| format!("{} {}", it.tool, it.version))
-                .collect(),
-            targets: targets.collect(),
-            kernels: kernels.collect(),
-            uncounted_images: binaries.iter().map(Binary::uncounted).sum(),
-        }
+    let kernels = inventory.kernels.iter().map(|kernel| KernelCode {
+        symbol: kernel.name.symbol.clone(),
+        code_bytes: kernel.code_bytes(),
+        ptx_bytes: Some(Sizes::of(&kernel.entries).ptx_bytes),
+    });
+    Code {
+        binaries: paths.map(|path| path.display().to_string()).collect(),
+        compilers: compilers
+            .map(|it| format!("{} {}", it.tool, it.version))
+            .collect(),
+        targets: targets.collect(),
+        kernels: kernels.collect(),
+        uncounted_images: binaries.iter().map(Binary::uncounted).sum(),
     }
 }

@@ -2,19 +2,17 @@
 
 use std::fs;
 use std::process::Command;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use launchtrace_analysis::sweep::directory::{RunRecord, typed, write};
+use launchtrace_analysis::sweep::{BuildId, Directory, Failure, RunId};
+use launchtrace_read as read;
+use launchtrace_text::units::few;
 
 use super::build::{self, failure, log_to};
-use super::directory::{RunRecord, typed, write};
 use super::inputs::{self, Inputs};
 use super::outputs::{self, Records};
 use super::supervisor::Supervisor;
-use super::{BuildId, BuildRecord, Directory, Failure, RunId};
-use crate::model::Options;
-use crate::read;
-use crate::views::words::few;
 
 pub enum Event<'a> {
     /// A step starts, after `done` of the `all` that are of its kind.
@@ -152,7 +150,7 @@ impl Conductor<'_> {
     fn build(&mut self, build: BuildId) -> Result<()> {
         let directory = self.directory;
         let built = build::build(directory, build, &mut self.supervisor);
-        let interrupted = BuildRecord::empty();
+        let interrupted = build::empty_record();
         self.inputs
             .note_build(built.as_ref().unwrap_or(&interrupted));
         let record = built?;
@@ -216,9 +214,14 @@ impl Conductor<'_> {
 
         // The report tells of a trace that cannot be read.
         let source = read::source(&directory.run_file(run, "ltrace")).ok();
-        let request = (&Options::default()).into();
-        let trace = source.and_then(|source| read::summary(Arc::new(source), request, &|| ()).ok());
-        let loaded = Vec::from_iter(trace.iter().flat_map(super::modules));
+        let trace = source.and_then(|source| {
+            Some(
+                read::summarise(source, Default::default(), &|| ())
+                    .ok()?
+                    .trace,
+            )
+        });
+        let loaded = Vec::from_iter(trace.iter().flat_map(launchtrace_analysis::sweep::modules));
         let mut changes = self.inputs.note_run(&loaded, during);
         if outputs::listing(directory, records) != before {
             changes.extend(changed_outputs(directory, records));

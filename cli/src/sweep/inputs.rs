@@ -7,14 +7,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use launchtrace_analysis::sweep::directory::{read, write};
+use launchtrace_analysis::sweep::{BuildRecord, Directory};
+use launchtrace_files::same_file::{describe, is_same};
+use launchtrace_model::Module;
 use serde::{Deserialize, Serialize};
 
-use super::directory::{read, write};
 use super::outputs::{self, State};
 use super::search::{self, Role};
-use super::{BuildRecord, Directory};
-use crate::binary::traced::same_file::{describe, is_same};
-use crate::model::Module;
 
 const FILE: &str = "inputs.json";
 /// A larger file is known by its size and time, and is not read.

@@ -10,19 +10,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use launchtrace_analysis::sweep::{BuildId, BuildRecord, Directory, Output};
+use launchtrace_files::atomic::Draft;
+use launchtrace_files::make_parent;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
-
-use super::{BuildId, BuildRecord, Directory};
-use crate::files::atomic::Draft;
-use crate::files::make_parent;
-
-/// A file as one build left it.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Output {
-    pub path: PathBuf,
-    pub digest: String,
-}
 
 /// The state of some files, from which to tell those that a command has written.
 #[derive(PartialEq)]

@@ -13,11 +13,10 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::{env, iter};
 
+use launchtrace_analysis::sweep::{Directory, Plan, template};
 use regex::bytes::{Captures, Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 use walkdir::{DirEntry, WalkDir};
-
-use super::{Directory, Plan, template};
 
 const SOURCE_EXTENSIONS: &str = "bash c cc cmake cpp cu cubin cuf cuh cxx f f90 F F90 fatbin go h hh \
     hpp hxx in inc inl ipp java jl js lua mk pl ptx pxd py pyx R rb rs sh tpp zsh";

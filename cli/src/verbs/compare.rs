@@ -5,13 +5,12 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
+use launchtrace_analysis::compare::{Comparison, Side};
+use launchtrace_model::{Fold, Glob, Mode, Request, Trace};
+use launchtrace_report::render::{self};
+use launchtrace_report::views::compare::{self, Layout};
 
-use crate::compare::{Comparison, Side};
-use crate::model::{Mode, Options, Trace};
-use crate::options::GroupingArgs;
-use crate::render::{self, FormatArgs};
-use crate::select::{Glob, Selection};
-use crate::views::compare::{self, Layout};
+use crate::verbs::options::{CallArgs, FormatArgs};
 
 #[derive(clap::Args)]
 #[command(before_help = "\
@@ -31,10 +30,7 @@ pub struct Args {
     format: FormatArgs,
 
     #[command(flatten)]
-    selection: Selection,
-
-    #[command(flatten)]
-    grouping: GroupingArgs,
+    calls: CallArgs,
 
     /// Make a side of the calls with this name, or inside a range with it (once for each side)
     #[arg(long, value_name = "GLOB")]
@@ -67,16 +63,20 @@ pub fn run(args: Args) -> Result<ExitCode> {
         traces == 1 || globs == 0 || globs == traces || args.by.is_some(),
         "{traces} traces need one --side each, not {globs} in all; --only selects in every trace"
     );
-    let request = args.grouping.request(&Options {
-        split: args.split,
-        ..args.selection.options()
-    });
+    let request = Request {
+        fold: if args.split {
+            Fold::Sizes
+        } else {
+            Fold::Shapes
+        },
+        ..args.calls.request()
+    };
     let traces = super::summarise_all(&args.traces, &request)?;
-    super::say_unmatched(&args.selection, &traces);
+    super::say_unmatched(&args.calls.selection(), &traces);
     let comparison = comparison(&args, &traces)?;
     let layout = Layout {
         format: args.format.format(),
-        width: render::width(),
+        width: crate::terminal::width(),
         all: args.all,
     };
     super::print(|out| compare::write(out, &comparison, &layout))?;
@@ -99,7 +99,7 @@ fn comparison<'t>(args: &Args, traces: &'t [Trace]) -> Result<Comparison<'t>> {
         let mut runs = Vec::new();
         for &file in files {
             let (label, trace) = (labels[file].clone(), &traces[file]);
-            let mut calls = args.selection.calls(trace);
+            let mut calls = args.calls.selection().calls(trace);
             if let Some(glob) = glob {
                 calls.retain(|&call| glob.matches_call(call));
                 ensure!(
@@ -121,7 +121,7 @@ fn comparison<'t>(args: &Args, traces: &'t [Trace]) -> Result<Comparison<'t>> {
     }
     let mut runs = sides.iter().flat_map(|(_, runs)| runs);
     ensure!(
-        args.selection.is_everything() || runs.any(|run| !run.calls.is_empty()),
+        args.calls.selection().is_everything() || runs.any(|run| !run.calls.is_empty()),
         "--only and --skip leave no call in any trace; `launchtrace show` lists them"
     );
     Ok(Comparison::pooled(sides))

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use launchtrace_report::views;
 
 use crate::record::doctor;
-use crate::render::FormatArgs;
-use crate::views;
+use crate::verbs::options::FormatArgs;
 
 #[derive(clap::Args)]
 #[command(before_help = "\
@@ -34,5 +34,5 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     let findings = doctor::examine(args.cupti);
     super::print(|out| views::doctor::write(out, &findings, args.format.format()))?;
-    Ok(u8::from(!doctor::is_healthy(&findings)).into())
+    Ok(u8::from(!views::doctor::is_healthy(&findings)).into())
 }

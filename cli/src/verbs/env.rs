@@ -8,10 +8,10 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use launchtrace_format::journal;
+use launchtrace_read::DIRECTORY_MARKER;
 
-use crate::read::DIRECTORY_MARKER;
 use crate::record::{Attachment, Extras, TracerArgs};
-use crate::render::streams::allow_closed_pipe;
+use crate::terminal::streams::allow_closed_pipe;
 
 #[derive(clap::Args)]
 #[command(before_help = "\

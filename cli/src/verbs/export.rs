@@ -4,15 +4,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
+use launchtrace_files::kinds::Kind;
+use launchtrace_model::Request;
+use launchtrace_report::export::{Csv, Destination, Exporter, Html, Parquet, Perfetto, Subject};
+use launchtrace_report::render;
 
-use crate::export::{Destination, Exporter, Format, Parquet, Subject};
-use crate::files::kinds::Kind;
-use crate::model::Request;
-use crate::options::GroupingArgs;
-use crate::render;
-use crate::render::streams::allow_closed_pipe;
-use crate::select::Selection;
 use crate::signals;
+use crate::terminal::streams::allow_closed_pipe;
+use crate::verbs::options::CallArgs;
 
 #[derive(clap::Args)]
 #[command(before_help = "\
@@ -36,10 +35,7 @@ pub struct Args {
     format: Option<Output>,
 
     #[command(flatten)]
-    selection: Selection,
-
-    #[command(flatten)]
-    grouping: GroupingArgs,
+    calls: CallArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -56,13 +52,13 @@ enum Output {
 
 impl Output {
     fn of(file: &Path) -> Option<Output> {
-        Some(match Format::of(file) {
-            Some(Format::Html) => Output::Html,
-            Some(Format::Perfetto) => Output::Perfetto,
-            Some(Format::Csv) => Output::Csv,
-            None if file.extension()?.eq_ignore_ascii_case("parquet") => Output::Parquet,
-            None => return None,
-        })
+        match &*file.extension()?.to_str()?.to_ascii_lowercase() {
+            "html" | "htm" => Some(Output::Html),
+            "pftrace" | "perfetto-trace" => Some(Output::Perfetto),
+            "csv" => Some(Output::Csv),
+            "parquet" => Some(Output::Parquet),
+            _ => None,
+        }
     }
 
     fn kind(self) -> Kind {
@@ -76,9 +72,9 @@ impl Output {
 
     fn exporter(self) -> &'static dyn Exporter {
         match self {
-            Output::Html => Format::Html.exporter(),
-            Output::Perfetto => Format::Perfetto.exporter(),
-            Output::Csv => Format::Csv.exporter(),
+            Output::Html => &Html,
+            Output::Perfetto => &Perfetto,
+            Output::Csv => &Csv,
             Output::Parquet => &Parquet,
         }
     }
@@ -104,18 +100,24 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
     let request = Request {
         raw_names: !matches!(format, Output::Html),
-        ..args.grouping.request(&args.selection.options())
+        ..args.calls.request()
     };
-    let traces = super::summarise_all(&args.traces, &request)?;
-    super::say_unmatched(&args.selection, &traces);
+    let summarise = |path: &PathBuf| super::summarise(path, request.clone());
+    let read = args
+        .traces
+        .iter()
+        .map(summarise)
+        .collect::<Result<Vec<_>>>()?;
+    let traces = Vec::from_iter(read.iter().map(|summarised| &summarised.trace));
+    super::say_unmatched(&args.calls.selection(), traces.iter().copied());
     let labelled = render::labels(&args.traces, Path::file_stem)
         .into_iter()
-        .zip(&traces);
+        .zip(&read);
     let subjects: Vec<Subject> = labelled
-        .map(|(label, trace)| Subject::new(label, trace, &args.selection))
+        .map(|(label, read)| Subject::new(label, &read.trace, read, &args.calls.selection()))
         .collect();
-    let matches =
-        args.selection.is_everything() || subjects.iter().any(|subject| !subject.calls.is_empty());
+    let matches = args.calls.selection().is_everything()
+        || subjects.iter().any(|subject| !subject.calls.is_empty());
     ensure!(
         matches,
         "--only and --skip leave no call to export; `launchtrace show` lists the calls"

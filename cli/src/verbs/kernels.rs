@@ -6,19 +6,22 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+use launchtrace_analysis::check::rules::Rules;
+use launchtrace_analysis::code::snapshot;
+use launchtrace_analysis::code::traced::{self, Modules};
+use launchtrace_analysis::code::verdict::Review;
+use launchtrace_cubin as binary;
+use launchtrace_cubin::diff::Diff;
+use launchtrace_cubin::fingerprint::Scheme;
+use launchtrace_cubin::usage::{Launches, Usage};
+use launchtrace_cubin::{Binary, Inventory};
+use launchtrace_model::Glob;
+use launchtrace_names::KernelName;
+use launchtrace_report::views::kernels::{
+    Budgets, Layout, Report, {self as view},
+};
 
-use crate::binary::diff::Diff;
-use crate::binary::fingerprint::Scheme;
-use crate::binary::snapshot;
-use crate::binary::traced::{self, Modules};
-use crate::binary::usage::{Launches, Usage};
-use crate::binary::verdict::Review;
-use crate::binary::{self, Binary, Inventory};
-use crate::check::rules::Rules;
-use crate::names::KernelName;
-use crate::render::{self, FormatArgs};
-use crate::select::{Glob, Selection};
-use crate::views::kernels::{self as view, Budgets, Layout, Report};
+use crate::verbs::options::{CallArgs, FormatArgs};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -83,14 +86,15 @@ pub struct Args {
     all: bool,
 
     #[command(flatten)]
-    selection: Selection,
+    calls: CallArgs,
 
     #[command(flatten)]
     format: FormatArgs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    if args.traces.is_empty() && !(args.selection.is_everything() && args.selection.call.is_empty())
+    if args.traces.is_empty()
+        && !(args.calls.selection().is_everything() && args.calls.selection().call.is_empty())
     {
         bail!("--call, --only and --skip choose the calls of a --trace; --kernel chooses kernels");
     }
@@ -241,7 +245,7 @@ impl Args {
     fn layout(&self) -> Layout {
         Layout {
             format: self.format.format(),
-            width: render::width(),
+            width: crate::terminal::width(),
             all: self.all,
         }
     }
@@ -250,12 +254,12 @@ impl Args {
 fn read_traces(args: &Args, warnings: &mut Vec<String>) -> Result<(Launches, Modules)> {
     let (mut launches, mut modules) = (Launches::default(), Modules::default());
     for path in &args.traces {
-        let trace = super::summarise(path, (&args.selection.options()).into())?;
-        traced::add_launches(&mut launches, &trace, &args.selection.calls(&trace));
+        let trace = super::summarise(path, args.calls.request())?.trace;
+        traced::add_launches(&mut launches, &trace, &args.calls.selection().calls(&trace));
         modules.add(&trace);
         warnings.extend(traced::doubts(&trace).map(|doubt| format!("{}: {doubt}", path.display())));
     }
-    if !args.selection.is_everything() {
+    if !args.calls.selection().is_everything() {
         warnings.push("only the launches of the selected calls count".to_owned());
     }
     Ok((launches, modules))

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Command;
+use clap::{Command, CommandFactory};
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 
@@ -33,7 +33,7 @@ pub fn run(_: Args) -> Result<ExitCode> {
 }
 
 fn write_page(out: &mut dyn Write) -> io::Result<()> {
-    let mut root = super::command().disable_help_subcommand(true);
+    let mut root = super::Cli::command().disable_help_subcommand(true);
     root.build();
     let page = Man::new(root.clone())
         .title("LAUNCHTRACE")

@@ -8,26 +8,26 @@ pub mod env;
 pub mod export;
 pub mod kernels;
 pub mod man;
+mod options;
 pub mod pack;
 pub mod run;
 pub mod show;
-mod sweep;
+pub mod sweep;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use clap::{Args, Command, CommandFactory, FromArgMatches, Parser, Subcommand};
-
+use clap::{Parser, Subcommand};
 use launchtrace_format::source::Source;
+use launchtrace_model::select::{Selection, unmatched};
+use launchtrace_model::{Request, Trace};
+use launchtrace_read as read;
+use launchtrace_read::Summarised;
 
-use crate::model::{Request, Trace};
-use crate::read;
-use crate::render::progress::Progress;
-pub use crate::render::streams::{print, print_aside, say};
-use crate::select::{Selection, unmatched};
+use crate::terminal::progress::Progress;
+pub use crate::terminal::streams::{print, print_aside, say};
 
 /// The exit status for bad usage and for input that cannot be read.
 pub const BAD_INPUT: u8 = 2;
@@ -57,6 +57,8 @@ pub enum Verb {
     Show(show::Args),
     /// Set the calls of several traces side by side, and diff their steps
     Compare(compare::Args),
+    /// Build and record a matrix of configurations, and report on them
+    Sweep(Box<sweep::Args>),
     /// Fail when launches differ from a snapshot or break a rule
     Check(Box<check::Args>),
     /// List the kernels compiled into binaries, and those never launched
@@ -75,28 +77,10 @@ pub enum Verb {
     Man(man::Args),
 }
 
-impl Cli {
-    /// Parses a command line in which the verb `run` may be left out.
-    pub fn from_arguments(arguments: impl IntoIterator<Item = OsString>) -> Self {
-        Self::parse_from(with_verb(arguments))
-    }
-}
-
-/// The whole command line. Callers may match on every [`Verb`], so `sweep` is not among those.
-fn command() -> Command {
-    let about = "Build and record a matrix of configurations, and report on them";
-    let sweep = sweep::Args::augment_args(Command::new("sweep")).about(about);
-    Cli::command().subcommand(sweep.display_order(2))
-}
-
 /// Does what a command line says. Bad usage ends the process.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> Result<ExitCode> {
     crate::signals::survive_file_size_limit()?;
-    let matches = command().get_matches_from(with_verb(arguments));
-    match matches.subcommand_matches("sweep") {
-        Some(matches) => sweep::run(sweep::Args::from_arg_matches(matches)?),
-        None => Cli::from_arg_matches(&matches)?.verb.run(),
-    }
+    Cli::parse_from(with_verb(arguments)).verb.run()
 }
 
 /// Puts in the verb `run` where it is left out.
@@ -120,6 +104,7 @@ impl Verb {
             Verb::Run(args) => run::run(args),
             Verb::Show(args) => show::run(args),
             Verb::Compare(args) => compare::run(args),
+            Verb::Sweep(args) => sweep::run(*args),
             Verb::Check(args) => check::run(*args),
             Verb::Kernels(args) => kernels::run(args),
             Verb::Export(args) => export::run(args),
@@ -133,17 +118,17 @@ impl Verb {
 }
 
 /// Reads a trace's summary, with a progress bar if that takes long.
-fn summarise(path: &Path, request: Request) -> Result<Trace> {
+fn summarise(path: &Path, request: Request) -> Result<Summarised> {
     summarise_source(read::source(path)?, request).with_context(|| read::cannot_read(path))
 }
 
-fn summarise_source(source: Source, request: Request) -> Result<Trace> {
+fn summarise_source(source: Source, request: Request) -> Result<Summarised> {
     let progress = Progress::new("reading", source.chunks());
-    read::summary(Arc::new(source), request, &|| progress.tick())
+    read::summarise(source, request, &|| progress.tick())
 }
 
 fn summarise_all(paths: &[PathBuf], request: &Request) -> Result<Vec<Trace>> {
-    let summarise = |path: &PathBuf| summarise(path, request.clone());
+    let summarise = |path: &PathBuf| Ok(summarise(path, request.clone())?.trace);
     paths.iter().map(summarise).collect()
 }
 

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use launchtrace_read as read;
 
-use crate::{read, record};
+use crate::record;
 
 #[derive(clap::Args)]
 #[command(before_help = "\

@@ -8,15 +8,14 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
+use launchtrace_model::Trace;
+use launchtrace_report::render::{self, Format};
+use launchtrace_report::views::show::{self, Layout};
 use signal_hook::consts::{SIGABRT, SIGBUS};
 
 use super::{print_aside, say};
-use crate::model::Trace;
-use crate::options::GroupingArgs;
 use crate::record::{self, Extras, TracerArgs};
-use crate::render::{self, Format};
-use crate::select::Selection;
-use crate::views::show::{self, Layout};
+use crate::verbs::options::CallArgs;
 
 #[derive(clap::Args)]
 #[command(before_help = "\
@@ -36,10 +35,7 @@ pub struct Args {
     extras: Extras,
 
     #[command(flatten)]
-    selection: Selection,
-
-    #[command(flatten)]
-    grouping: GroupingArgs,
+    calls: CallArgs,
 
     /// Write the trace, and print only its problems
     #[arg(short, long)]
@@ -90,15 +86,13 @@ fn trace_and_report(args: &Args, on_trouble: &Cell<u8>) -> Option<u8> {
         }
     };
     let (status, is_stored) = (recording.ending.status()?, recording.is_stored);
-    let trace = super::summarise_source(
-        recording.source,
-        args.grouping.request(&args.selection.options()),
-    );
+    let trace = super::summarise_source(recording.source, args.calls.request());
     let trace = trace
         .inspect_err(|error| say(format_args!("{error:#}")))
-        .ok()?;
+        .ok()?
+        .trace;
     report(args, &trace, &output, is_stored);
-    super::say_unmatched(&args.selection, [&trace]);
+    super::say_unmatched(&args.calls.selection(), [&trace]);
     if status != 0 {
         record::suspects(&trace).iter().for_each(say);
     }
@@ -108,17 +102,22 @@ fn trace_and_report(args: &Args, on_trouble: &Cell<u8>) -> Option<u8> {
 fn report(args: &Args, trace: &Trace, output: &Path, is_stored: bool) {
     let layout = Layout {
         format: Format::Text,
-        width: render::width_of(std::io::stderr()),
+        width: crate::terminal::width_of(std::io::stderr()),
         all: false,
         details: false,
         file: output,
     };
     print_aside(|out| {
         if args.quiet || !is_stored {
-            return crate::views::problems::write(out, trace, layout.format, layout.width);
+            return launchtrace_report::views::problems::write(
+                out,
+                trace,
+                layout.format,
+                layout.width,
+            );
         }
         writeln!(out)?;
-        show::calls(out, trace, &args.selection.calls(trace), &layout)?;
+        show::calls(out, trace, &args.calls.selection().calls(trace), &layout)?;
         writeln!(
             out,
             "\n{0}trace: {1}{0:#}",

@@ -4,14 +4,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use launchtrace_model::{Call, Entry, Fold, Glob, Order, Request, Work};
+use launchtrace_report::export::Subject;
+use launchtrace_report::views::show::{self, Layout};
 
-use crate::export::Subject;
-use crate::model::{Call, Request, Work};
-use crate::options::GroupingArgs;
-use crate::read::{Entry, Options, Order};
-use crate::render::{self, FormatArgs};
-use crate::select::{Glob, Selection};
-use crate::views::show::{self, Layout};
+use crate::verbs::options::{CallArgs, FormatArgs};
 
 #[derive(clap::Args)]
 #[command(before_help = "\
@@ -29,10 +26,7 @@ pub struct Args {
     format: FormatArgs,
 
     #[command(flatten)]
-    selection: Selection,
-
-    #[command(flatten)]
-    grouping: GroupingArgs,
+    calls: CallArgs,
 
     /// Keep only the calls, launches or rows of kernels with this name (repeatable)
     #[arg(long, value_name = "GLOB")]
@@ -68,17 +62,19 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let options = Options {
-        split: args.split,
-        ..args.selection.options()
-    };
     let request = Request {
         raw_names: args.launches,
         waits: args.waits,
-        ..args.grouping.request(&options)
+        fold: if args.split {
+            Fold::Sizes
+        } else {
+            Fold::Shapes
+        },
+        ..args.calls.request()
     };
-    let trace = super::summarise(&args.trace, request)?;
-    super::say_unmatched(&args.selection, [&trace]);
+    let summarised = super::summarise(&args.trace, request)?;
+    let trace = &summarised.trace;
+    super::say_unmatched(&args.calls.selection(), [trace]);
     let wanted: Vec<bool> = trace
         .kernels
         .values()
@@ -92,36 +88,36 @@ pub fn run(args: Args) -> Result<ExitCode> {
             wanted[launch.kernel.index()]
         })
     };
-    let mut calls: Vec<Call> = args.selection.calls(&trace);
+    let mut calls: Vec<Call> = args.calls.selection().calls(trace);
     calls.retain(|call| call.works().any(keeps));
 
     let layout = Layout {
         format: args.format.format(),
-        width: render::width(),
+        width: crate::terminal::width(),
         all: args.all,
         details: args.details,
         file: &args.trace,
     };
     super::print(|out| {
         if args.summary {
-            show::summary(out, &trace, &layout)
+            show::summary(out, trace, &layout)
         } else if args.by_kernel {
             let mut kernels = trace.kernel_summaries(&calls);
             kernels.retain(|kernel| wanted[kernel.id.index()]);
-            show::by_kernel(out, &trace, kernels, &layout)
+            show::by_kernel(out, trace, kernels, &layout)
         } else if args.waits {
-            let with_loose = args.selection.only.is_empty() && args.kernel.is_empty();
-            show::waits(out, &trace, &calls, with_loose, &layout)
+            let with_loose = args.calls.selection().only.is_empty() && args.kernel.is_empty();
+            show::waits(out, trace, &calls, with_loose, &layout)
         } else if args.launches {
-            let subject = Subject::new(String::new(), &trace, &args.selection);
+            let subject = Subject::new(String::new(), trace, &summarised, &args.calls.selection());
             subject.rows(Order::Submission, |entries| {
                 let mut ops = entries
                     .filter_map(Entry::into_op)
                     .filter(|op| keeps(op.work()));
-                show::launches(out, &trace, &mut ops, &layout)
+                show::launches(out, trace, &mut ops, &layout)
             })
         } else {
-            show::calls(out, &trace, &calls, &layout)
+            show::calls(out, trace, &calls, &layout)
         }
     })?;
     Ok(ExitCode::SUCCESS)

@@ -6,17 +6,20 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
+use launchtrace_analysis::sweep::study::{Baseline, Findings, Pattern};
+use launchtrace_analysis::sweep::{Directory, Parameter, Plan, Study};
+use launchtrace_model::Glob;
+use launchtrace_report::export::{Destination, write_page};
+use launchtrace_report::render::Format;
+use launchtrace_report::render::document::Layout;
+use launchtrace_report::views::sweep::{
+    Detail, {self as view},
+};
 
-use crate::export::{Destination, write_page};
-use crate::options::GroupingArgs;
 use crate::record::{Sampling, TracerArgs};
-use crate::render::document::Layout;
-use crate::render::progress::Steps;
-use crate::render::{self, Format};
-use crate::select::{Glob, Selection};
-use crate::sweep::study::{Baseline, Findings, Pattern};
-use crate::sweep::{self, Directory, Event, Parameter, Plan, Study};
-use crate::views::sweep::{self as view, Detail};
+use crate::sweep::Event;
+use crate::terminal::progress::Steps;
+use crate::verbs::options::CallArgs;
 
 const PAGE: &str = "report.html";
 
@@ -72,10 +75,7 @@ pub struct Args {
     baseline: Vec<String>,
 
     #[command(flatten)]
-    selection: Selection,
-
-    #[command(flatten)]
-    grouping: GroupingArgs,
+    calls: CallArgs,
 
     /// Give only the stages of kernels with this name (repeatable)
     #[arg(long, value_name = "GLOB")]
@@ -121,13 +121,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
         None => Directory::open(args.directory.as_ref().context("give a directory")?)?,
     };
     let baseline = Baseline::new(&directory.plan, &args.baseline)?;
-    let request = args.grouping.request(&args.selection.options());
-    let findings = Findings::read(&directory, |path| super::summarise(path, request.clone()))?;
+    let request = args.calls.request();
+    let findings = Findings::read(&directory, |path| {
+        Ok(super::summarise(path, request.clone())?.trace)
+    })?;
     if !findings.runs.is_empty() {
-        super::say_unmatched(&args.selection, findings.traces());
+        super::say_unmatched(&args.calls.selection(), findings.traces());
     }
     let extract = args.extract.as_ref().map(|it| it.extract(&findings));
-    let (extract, selection) = (extract.transpose()?, &args.selection);
+    let (extract, selection) = (extract.transpose()?, &args.calls.selection());
     let study = Study::new(&directory, &findings, &baseline, selection, extract);
     let detail = Detail {
         summary: args.summary,
@@ -138,7 +140,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         write_page(out, &title, |it| view::write_document(it, &study, detail))
     };
     let report = |out: &mut dyn Write, format| -> io::Result<()> {
-        let (width, all) = (render::width(), args.all);
+        let (width, all) = (crate::terminal::width(), args.all);
         view::write(out, &study, detail, Layout { format, width, all })
     };
     super::print(|out| match args.format {
@@ -152,7 +154,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let file = directory.path.join(PAGE);
-    let written = Destination::open(&file, crate::files::kinds::Kind::Page)
+    let written = Destination::open(&file, launchtrace_files::kinds::Kind::Page)
         .and_then(|it| Ok(it.write(page)?));
     written.with_context(|| format!("cannot write {}", file.display()))?;
     super::say(format_args!(
@@ -187,7 +189,7 @@ fn record(args: &Args, output: &Path) -> Result<Directory> {
     }
     let directory = Directory::begin(output, plan)?;
     let (mut steps, mut said) = (Steps::default(), HashSet::new());
-    sweep::conduct(&directory, &mut |event| match event {
+    crate::sweep::conduct(&directory, &mut |event| match event {
         Event::Starting { step, done, all } => steps.start(step, done, all),
         Event::Failed(failure) => {
             steps.say(&format!("{} failed: {}", failure.step, failure.ending));

@@ -72,25 +72,6 @@ fn a_call_that_was_only_renamed_or_moved_is_one_failure() {
 }
 
 #[test]
-fn a_test_keeps_the_name_that_its_snapshot_lists_until_a_whole_update() {
-    for (command, stored_name, name) in [
-        ("t /gpu/sort/small", "t small", "t /gpu/sort/small"),
-        ("t keys -r junit", "t keys -r junit", "t keys"),
-    ] {
-        let desk = Desk::new();
-        let trace = |steps| desk.trace(Synthetic::running(command).call("f", steps));
-        let written = desk.update(trace("a"), &["--by-test"]);
-        let [stored_line, line] = [stored_name, name].map(|name| format!("program {name}\n"));
-        assert_has(&written, &line);
-        desk.write("s.snap", written.replace(&line, &stored_line));
-        desk.check(&["--snapshot", "s.snap", "--subset", trace("a")], 0);
-        desk.check(&["--snapshot", "s.snap", "--subset", trace("b")], 1);
-        assert!(!desk.update(trace("b"), &["--subset"]).contains(&line));
-        assert_eq!(desk.update(trace("a"), &[]), written);
-    }
-}
-
-#[test]
 fn version_1_keeps_its_meaning_until_an_update() {
     let desk = Desk::new();
     let fixture = |name| fs::read_to_string(format!("{FIXTURES}/check/{name}")).unwrap();

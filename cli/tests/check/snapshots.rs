@@ -131,20 +131,21 @@ fn where_another_thread_waits_leaves_no_mark() {
 }
 
 #[test]
-fn how_a_pool_shares_out_its_tasks_leaves_no_mark() {
-    let pool = |first, second| {
-        snapshot_of(
+fn unmarked_work_that_another_thread_waits_for_is_judged_launch_by_launch() {
+    let desk = Desk::new();
+    let trace = |steps| {
+        desk.trace(
             Synthetic::new()
                 .thread(1)
-                .steps(first)
-                .thread(2)
-                .steps(second)
+                .steps(steps)
                 .thread(0)
                 .steps("sync"),
-            &["--counts"],
         )
     };
-    assert_eq!(pool("a a b", "b"), pool("b a", "a b"));
+    desk.update(trace("a b c"), &[]);
+    for (steps, status) in [("a b c", 0), ("a b b c", 1), ("a c b", 1)] {
+        desk.check(&["--snapshot", "s.snap", trace(steps)], status);
+    }
 }
 
 #[test]

@@ -107,20 +107,14 @@ fn a_test_without_a_gpu_needs_its_allowance() {
 }
 
 #[test]
-fn a_file_keeps_the_name_of_its_test() {
+fn a_tests_file_name_does_not_depend_on_what_is_on_disk() {
     let desk = desk();
     desk.write("true.keys.-r.xml.toml", desk.read("r.toml"));
-    let files = [
-        "--rules",
-        "{test}.toml",
-        "--allow-no-gpu",
-        "--",
-        "env",
-        "true",
-    ];
-    desk.check(&[&files[..], &["keys", "-r", "xml"]].concat(), 0);
-    let said = desk.check(&[&files[..], &["pairs", "-r", "xml"]].concat(), 2);
-    assert_has(&said, "true.pairs.toml");
+    let command = "--rules {test}.toml --allow-no-gpu -- env true keys -r xml";
+    let command = Vec::from_iter(command.split(' '));
+    assert_has(&desk.check(&command, 2), "true.keys.toml");
+    desk.write("true.keys.toml", desk.read("r.toml"));
+    desk.check(&command, 0);
 }
 
 #[test]

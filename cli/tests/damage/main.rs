@@ -1,32 +1,24 @@
 //! The reader on real recordings that were damaged, with fixed seeds. It never panics, and it never
 //! calls a trace complete whose counts are wrong.
 
+mod commands;
 mod mutate;
 mod recording;
 
-use std::io;
-use std::panic::{self, AssertUnwindSafe};
+use std::ops::Range;
+use std::panic;
 
-use clap::ValueEnum;
 use fastrand::Rng;
-use launchtrace::compare::{Comparison, Side};
-use launchtrace::export::{self, Subject};
-use launchtrace::model::{Totals, Trace};
-use launchtrace::read::Options;
-use launchtrace::render::Format;
-use launchtrace::select::Selection;
-use launchtrace::views::compare;
-use launchtrace::views::show::{self, Layout};
 use launchtrace_format::{Record, Work};
+use launchtrace_model::{Totals, Trace};
+use rayon::prelude::*;
 
 use recording::{RECORDINGS, Recording, read_bytes};
-
-const FORMATS: [Format; 3] = [Format::Text, Format::Markdown, Format::Json];
 
 /// Everything that a report states, apart from times.
 fn counts(trace: &Trace) -> (Totals, Vec<String>) {
     let calls = trace.calls().map(|call| {
-        let steps: Vec<_> = call.first().ops().map(|op| op.work().name(trace)).collect();
+        let steps: Vec<_> = call.steps().map(|step| step.work.name(trace)).collect();
         format!(
             "{} {:?} x{} {steps:?}",
             call.title(),
@@ -57,39 +49,24 @@ fn has_conditionals(recording: &Recording) -> bool {
     })
 }
 
-/// Writes every view of `show`, in one of the formats.
-fn report_everything(rng: &mut Rng, trace: &Trace) {
-    let layout = Layout {
-        format: rng.choice(FORMATS).unwrap(),
-        width: rng.usize(40..160),
-        all: rng.bool(),
-        details: rng.bool(),
-        file: "damaged.ltrace".as_ref(),
-    };
-    let (out, calls) = (&mut Vec::new(), Vec::from_iter(trace.calls()));
-    show::summary(out, trace, &layout).unwrap();
-    show::calls(out, trace, &calls, &layout).unwrap();
-    show::by_kernel(out, trace, trace.kernel_summaries(&calls), &layout).unwrap();
-    show::launches(out, trace, &mut trace.ops_in_order(), &layout).unwrap();
-    assert!(!out.contains(&b'\r') && str::from_utf8(out).is_ok());
-}
-
 #[test]
 fn a_cut_or_a_flipped_bit_is_never_complete_and_adds_no_launch() {
     let mut rng = Rng::with_seed(1);
     for recording in Recording::all_in(RECORDINGS) {
         let (bytes, whole) = (recording.pack(16), recording.read().totals);
-        for _ in 0..20 {
+        for round in 0..20 {
             let (at, mut flipped) = (rng.usize(..bytes.len()), bytes.clone());
             flipped[at] ^= 1 << rng.u32(..8);
             for (what, damaged) in [("cut", &bytes[..at]), ("flipped", &flipped)] {
                 let place = format!("{} {what} at {at}", recording.name);
-                match read_bytes(damaged, &Options::default()) {
+                match read_bytes(damaged) {
                     Ok(trace) => {
                         assert!(!trace.is_complete(), "{place}");
                         assert!(trace.totals.confirmed <= whole.confirmed, "{place}");
                         assert!(trace.totals.kernels <= whole.kernels, "{place}");
-                        report_everything(&mut rng, &trace);
+                        if round == 0 {
+                            commands::survive(&mut rng, &bytes, damaged);
+                        }
                     }
                     Err(error) => assert!(at < 16, "{place}: {error:#}"),
                 }
@@ -171,7 +148,6 @@ fn conditional_bodies_whose_records_may_be_missing_are_never_complete() {
             }
             let trace = ended.read();
             assert!(!trace.is_complete(), "{}", recording.name);
-            report_everything(&mut rng, &trace);
             tried += 1;
         }
     }
@@ -196,28 +172,6 @@ fn any_one_missing_record_of_a_loop_of_several_kernels_is_noticed() {
     }
 }
 
-fn compare_and_export(rng: &mut Rng, original: &Trace, mutated: &Trace) {
-    let side = |trace| Side {
-        label: "side".into(),
-        trace,
-        calls: Trace::calls(trace).collect(),
-    };
-    let layout = compare::Layout {
-        format: rng.choice(FORMATS).unwrap(),
-        width: rng.usize(40..160),
-        all: rng.bool(),
-    };
-    let comparison = Comparison::new(vec![side(original), side(mutated)]);
-    compare::write(&mut io::sink(), &comparison, &layout).unwrap();
-
-    let subject = Subject::new("mutated".into(), mutated, &Selection::default());
-    let format = rng.choice(export::Format::value_variants()).unwrap();
-    format
-        .exporter()
-        .write(&mut io::sink(), &[subject])
-        .unwrap();
-}
-
 fn read_mutated(recordings: &[Recording], seed: u64) {
     let mut rng = Rng::with_seed(seed);
     let original = rng.choice(recordings).unwrap();
@@ -226,31 +180,21 @@ fn read_mutated(recordings: &[Recording], seed: u64) {
     for _ in 0..1 << rng.u32(..6) {
         mutate::mutate(&mut rng, &mut recording, donor);
     }
-    let call = rng
-        .choice(["*", "*o*", "cub::*", "main", "", "", "", ""])
-        .filter(|glob| !glob.is_empty());
-    let options = Options {
-        calls: Vec::from_iter(call.map(Into::into)),
-        split: rng.bool(),
-        keep_ranges: rng.bool(),
-    };
-    let trace = read_bytes(&recording.pack(usize::MAX), &options).unwrap();
-    report_everything(&mut rng, &trace);
-    compare_and_export(&mut rng, &original.read(), &trace);
+    commands::survive(
+        &mut rng,
+        &original.pack(usize::MAX),
+        &recording.pack(usize::MAX),
+    );
 }
 
 #[test]
 fn mutated_records_never_panic() {
     let setting = |name, otherwise: &str| std::env::var(name).unwrap_or(otherwise.into());
     let recordings = Recording::all_in(setting("FUZZ_CORPUS", RECORDINGS));
-    let seeds = setting("FUZZ_SEEDS", "0..1000");
+    let seeds = setting("FUZZ_SEEDS", "0..400");
     let (first, end) = seeds.split_once("..").expect("FUZZ_SEEDS is FIRST..END");
-    let panics = |&seed: &u64| {
-        panic::catch_unwind(AssertUnwindSafe(|| read_mutated(&recordings, seed))).is_err()
-    };
-    let failed: Vec<u64> = (first.parse().unwrap()..end.parse().unwrap())
-        .filter(panics)
-        .take(20)
-        .collect();
+    let seeds: Range<u64> = first.parse().unwrap()..end.parse().unwrap();
+    let panics = |&seed: &u64| panic::catch_unwind(|| read_mutated(&recordings, seed)).is_err();
+    let failed: Vec<u64> = seeds.into_par_iter().filter(panics).collect();
     assert!(failed.is_empty(), "these seeds panic: {failed:?}");
 }

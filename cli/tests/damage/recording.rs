@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use launchtrace::model::Trace;
-use launchtrace::read::{self, Options};
 use launchtrace_format::chunk::{Builder, Codec, Stamp};
 use launchtrace_format::source::{Reader, Source};
 use launchtrace_format::{Lane, Record, packed};
+use launchtrace_model::{Request, Trace};
+use launchtrace_read as read;
 
 pub const RECORDINGS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/traces/fuzz");
 
@@ -82,7 +82,7 @@ impl Recording {
     }
 
     pub fn read(&self) -> Trace {
-        read_bytes(&self.pack(usize::MAX), &Options::default()).unwrap()
+        read_bytes(&self.pack(usize::MAX)).unwrap()
     }
 
     /// The GPU's records of what ran, taken out of the first process's lane.
@@ -95,8 +95,8 @@ impl Recording {
     }
 }
 
-pub fn read_bytes(bytes: &[u8], options: &Options) -> anyhow::Result<Trace> {
+pub fn read_bytes(bytes: &[u8]) -> anyhow::Result<Trace> {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, bytes).unwrap();
-    read::open(file.path(), options)
+    Ok(read::summarise(read::source(file.path())?, Request::default(), &|| ())?.trace)
 }

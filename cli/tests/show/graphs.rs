@@ -50,10 +50,14 @@ fn every_execution_is_counted_timed_and_under_the_call_that_was_captured() {
         }
         expected.retain(|_, count| *count > 0);
         assert_eq!(listed, expected, "{name}");
-        // No body has a record in this one, and nothing in it says that CUPTI had room for any.
+        // No body has a record in these, and nothing in them says that CUPTI had room for any.
         assert_eq!(
             report["complete"],
-            name != "conditionals-if_untaken",
+            ![
+                "conditionals-if_untaken",
+                "conditionals-while_never_entered"
+            ]
+            .contains(&&*name),
             "{name}"
         );
         assert_eq!(

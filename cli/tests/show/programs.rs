@@ -56,7 +56,8 @@ fn each_first_screen_answers() {
         (
             "on_a_worker",
             &[
-                "started  ×3   2 kernels",
+                "started  ×3   1 kernel",
+                "started › bravo (inferred)  ×3",
                 "1 kernel in no range during pushed",
             ],
         ),

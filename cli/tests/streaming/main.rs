@@ -8,8 +8,8 @@ mod shapes;
 use std::path::PathBuf;
 
 use assert_cmd::Command;
-use launchtrace::model::{Call, Instance, Span, Stats, Trace};
-use launchtrace::read;
+use launchtrace_model::{Call, Entry, Op, Order, Request, Rows, Span, Stats};
+use launchtrace_read::{self as read, Summarised};
 use program::Settings;
 use serde_json::Value;
 use tempfile::TempDir;
@@ -35,8 +35,9 @@ impl Synthetic {
         self.directory.path().join("synthetic.ltrace")
     }
 
-    fn whole(&self) -> Trace {
-        read::open(&self.path(), &Default::default()).unwrap()
+    fn read(&self) -> Summarised {
+        let source = read::source(&self.path()).unwrap();
+        read::summarise(source, Request::default(), &|| ()).unwrap()
     }
 
     fn run(&self, arguments: &[&str]) -> assert_cmd::assert::Assert {
@@ -55,30 +56,69 @@ impl Synthetic {
     }
 }
 
-/// Statistics that are worked out from every instance, one at a time.
-fn over_instances(call: Call, measure: impl Fn(Instance) -> Option<u64>) -> Option<Stats> {
-    Stats::of(call.instances().map(measure))
+fn operations(read: &Summarised, order: Order) -> Vec<Op<'_>> {
+    let entries = read.rows(order).map(Result::unwrap);
+    entries.filter_map(Entry::into_op).collect()
+}
+
+/// The operations of each instance of a call.
+fn instances<'a, 't>(operations: &'a [Op<'t>], call: Call) -> Vec<&'a [Op<'t>]> {
+    let number = |op: &Op| op.instance().map(|instance| instance.index());
+    let is_the_calls = |ops: &&[Op]| {
+        ops[0]
+            .instance()
+            .is_some_and(|of| of.call().index() == call.index())
+    };
+    operations
+        .chunk_by(|a, b| number(a) == number(b))
+        .filter(is_the_calls)
+        .collect()
+}
+
+fn span(instance: &[Op]) -> Option<u64> {
+    instance[0].instance()?.gpu_span().map(Span::duration)
+}
+
+/// The time during which any of an instance's kernels ran.
+fn busy(instance: &[Op]) -> Option<u64> {
+    let kernels = instance.iter().filter(|op| op.kernel().is_some());
+    let mut spans: Vec<Span> = kernels.map(|op| op.gpu()).collect::<Option<_>>()?;
+    spans.sort_by_key(|span| span.start);
+    let mut until = 0;
+    let fresh = spans.iter().map(|span| {
+        let start = span.start.max(until);
+        until = until.max(span.end);
+        until - start.min(until)
+    });
+    fresh.reduce(|all, more| all + more)
 }
 
 #[test]
 fn the_summary_agrees_with_the_operations() {
     for (seed, settings) in (0..6).zip([Settings::default(), UNTIMED].into_iter().cycle()) {
-        let trace = Synthetic::new("mixed", 6000, seed, settings).whole();
+        let read = Synthetic::new("mixed", 6000, seed, settings).read();
+        let (trace, operations) = (&read.trace, operations(&read, Order::Instances));
         assert!(trace.is_complete(), "seed {seed}");
-        let kernels = trace.ops().filter(|op| op.kernel().is_some());
+        let kernels = operations.iter().filter(|op| op.kernel().is_some());
         assert_eq!(kernels.count() as u64, trace.totals.kernels);
         let timed = trace.totals.kernels * u64::from(!settings.untimed);
         assert_eq!(trace.totals.confirmed, timed);
         for call in trace.calls() {
-            assert_eq!(call.instances().count() as u64, call.count());
-            let (times, span) = (call.times(), |it: Instance| it.gpu_span());
-            let host = over_instances(call, |it| Some(it.host().duration()));
-            assert_eq!(times.host, host);
-            let span = over_instances(call, |it| span(it).map(Span::duration));
-            assert_eq!(times.span, span);
-            assert_eq!(times.busy, over_instances(call, |it| it.busy_time()));
+            let mut instances = instances(&operations, call);
+            instances.sort_by_key(|ops| ops[0].instance().unwrap().host().start);
+            assert_eq!(instances.len() as u64, call.count());
+            let over = |measure: &dyn Fn(&[Op]) -> Option<u64>| {
+                Stats::of(instances.iter().map(|ops| measure(ops)))
+            };
+            let times = call.times();
+            assert_eq!(
+                times.host,
+                over(&|ops| Some(ops[0].instance()?.host().duration()))
+            );
+            assert_eq!(times.span, over(&span));
+            assert_eq!(times.busy, over(&busy));
             for step in call.steps() {
-                let time = over_instances(call, |it| it.op(step.position).time());
+                let time = over(&|ops| ops[step.position].time());
                 assert_eq!(step.time, time, "seed {seed}, {}", call.title());
             }
         }
@@ -87,17 +127,18 @@ fn the_summary_agrees_with_the_operations() {
 
 #[test]
 fn rows_come_in_order_of_submission_across_processes() {
-    let trace = Synthetic::new("mixed", 6000, 2, Settings::default()).whole();
-    assert_eq!(trace.processes.len(), 3);
-    assert!(trace.ops_in_order().is_sorted_by_key(|op| op.host().start));
+    let read = Synthetic::new("mixed", 6000, 2, Settings::default()).read();
+    assert_eq!(read.trace.processes.len(), 3);
+    assert!(operations(&read, Order::Submission).is_sorted_by_key(|op| op.host().start));
 }
 
 #[test]
 fn medians_of_many_instances_are_within_one_percent() {
-    let trace = Synthetic::new("single", 21 * 5000, 0, Settings::default()).whole();
-    for call in trace.calls() {
-        let spans = call.instances().skip(1).map(|it| it.gpu_span().unwrap());
-        let mut spans = Vec::from_iter(spans.map(Span::duration));
+    let read = Synthetic::new("single", 21 * 5000, 0, Settings::default()).read();
+    let operations = operations(&read, Order::Instances);
+    for call in read.trace.calls() {
+        let later = instances(&operations, call).into_iter().skip(1);
+        let mut spans = Vec::from_iter(later.map(|ops| span(ops).unwrap()));
         spans.sort_unstable();
         let (span, median) = (call.span().unwrap(), spans[spans.len() / 2]);
         assert_eq!((span.min, span.max), (spans[0], spans[spans.len() - 1]));
@@ -106,8 +147,8 @@ fn medians_of_many_instances_are_within_one_percent() {
 }
 
 #[test]
-fn more_untimed_replays_than_could_be_kept_are_counted() {
-    let launches = 2 * read::MAX_OPERATIONS as u64 / 5 * 3;
+fn millions_of_untimed_replays_are_counted() {
+    let launches = 12_000_000;
     let shown = Synthetic::new("replays", launches, 0, UNTIMED).json(&["show"]);
     assert_eq!(shown["totals"]["kernels"], launches);
     let calls = shown["calls"].as_array().unwrap();

@@ -139,11 +139,10 @@ impl Call<'_> {
         for (kind, switch) in cuda.transfers.switches.iter().enumerate() {
             match sizes.0[kind] {
                 Size::Absent => {}
+                Size::Large if !is_skipped && self.is_captured(self.stream_argument()) => {}
                 Size::Large if !is_skipped => {
-                    if !self.is_captured(self.stream_argument()) {
-                        cuda.hold_transfers(switch, KINDS[kind]);
-                        self.thread.cuda.during.holds_transfers[kind] = true;
-                    }
+                    cuda.hold_transfers(switch, KINDS[kind]);
+                    self.thread.cuda.during.holds_transfers[kind] = true;
                 }
                 _ if switch.is_on.load(Ordering::Relaxed) => {
                     cuda.spare_transfers(switch, KINDS[kind], if is_graph { PATIENCE } else { 1 })

@@ -5,11 +5,11 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use launchtrace_analysis::check::test_names;
+use launchtrace_files::kinds::{self, Kind};
+use launchtrace_files::{make_parent, resolve};
 
 use super::Args;
-use crate::check::test_names;
-use crate::files::kinds::{self, Kind};
-use crate::files::{make_parent, resolve};
 
 /// Stands for the test's name in a path.
 const TEST: &str = "{test}";
@@ -72,28 +72,12 @@ impl Args {
         if let Some(trace) = &self.trace {
             return file_name(&[trace.file_stem().unwrap_or_default().to_owned()]);
         }
-        let mut whole = self.command.clone();
-        whole[0] = Path::new(&whole[0]).file_name().unwrap_or_default().into();
-        let whole = file_name(&whole);
-        let words = (self.command.iter()).map(|word| word.to_str().map(str::to_owned));
-        let Some(words) = words.collect::<Option<Vec<String>>>() else {
-            return whole;
-        };
-        let [earlier, current] =
-            [test_names::earlier_of_command, test_names::of_command].map(|name| {
-                file_name(&Vec::from_iter(
-                    name(&words).into_iter().map(OsString::from),
-                ))
-            });
-        // A snapshot or rules file keeps the name that it was given.
-        let is_in_use = |name: &&String| {
-            self.snapshot.iter().chain(&self.rules).any(|path| {
-                let named = with_test(path, name);
-                named != *path && named.exists()
-            })
-        };
-        let in_use = [&whole, &current, &earlier].into_iter().find(is_in_use);
-        in_use.unwrap_or(&current).clone()
+        let words = self
+            .command
+            .iter()
+            .map(|word| word.to_string_lossy().into_owned());
+        let words = test_names::of_command(&Vec::from_iter(words));
+        file_name(&Vec::from_iter(words.into_iter().map(OsString::from)))
     }
 }
 

@@ -12,19 +12,20 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, Result};
 use clap::ArgGroup;
 use clap::builder::{PathBufValueParser, TypedValueParser};
+use launchtrace_analysis::check::evidence::Allowances;
+use launchtrace_analysis::check::rules::Rules;
+use launchtrace_analysis::check::snapshot::{Names, Options, Request, SnapshotFile, Strictness};
+use launchtrace_analysis::check::{Expectations, Judgement, Report};
+use launchtrace_files::{make_parent, stored};
+use launchtrace_report::render::Format;
+use launchtrace_report::views::check::{
+    View, {self as view},
+};
 
 use super::{print, print_aside, summarise, summarise_source};
-use crate::check::evidence::Allowances;
-use crate::check::rules::Rules;
-use crate::check::snapshot::{Names, Options, Request, SnapshotFile, Strictness};
-use crate::check::{Expectations, Judgement, Report};
-use crate::files::{make_parent, stored};
-use crate::options::GroupingArgs;
 use crate::record::{self, Extras, TracerArgs};
-use crate::render::streams::allow_closed_pipe;
-use crate::render::{Format, FormatArgs};
-use crate::select::Selection;
-use crate::views::check::{self as view, View};
+use crate::terminal::streams::allow_closed_pipe;
+use crate::verbs::options::{CallArgs, FormatArgs, choice};
 
 /// With these, a GoogleTest or Catch2 program lists its tests and runs none.
 const LISTING_OPTIONS: [&str; 3] = [
@@ -63,11 +64,11 @@ pub struct Args {
     subset: bool,
 
     /// What the snapshot records [default: as the file has it, else block]
-    #[arg(long, value_enum, requires = "snapshot")]
+    #[arg(long, value_parser = choice::<Strictness>(), requires = "snapshot")]
     strictness: Option<Strictness>,
 
     /// What tells kernels apart [default: as the file has it, else whole]
-    #[arg(long, value_enum, requires = "snapshot")]
+    #[arg(long, value_parser = choice::<Names>(), requires = "snapshot")]
     names: Option<Names>,
 
     /// List calls by each process's program and arguments [default: as the file has it, else false]
@@ -85,13 +86,15 @@ pub struct Args {
     rules: Option<PathBuf>,
 
     #[command(flatten)]
-    selection: Selection,
+    calls: CallArgs,
 
-    #[command(flatten)]
-    grouping: GroupingArgs,
+    /// Pass a program that runs nothing on a GPU, unless its snapshot lists calls
+    #[arg(long)]
+    allow_no_gpu: bool,
 
-    #[command(flatten)]
-    allowances: Allowances,
+    /// Judge what the host launched, though kernels may launch more from the device
+    #[arg(long)]
+    allow_device_launches: bool,
 
     #[command(flatten)]
     format: FormatArgs,
@@ -150,8 +153,8 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     let expected = args.expectations()?;
     let Judgement { report, changes } = match &args.trace {
         Some(path) => {
-            let trace = summarise(path, expected.request(args.grouping.grouping())?)?;
-            expected.judge(&trace)?
+            let trace = summarise(path, expected.request(args.calls.grouping())?)?;
+            expected.judge(&trace.trace)?
         }
         None => run_and_judge(&args, expected)?,
     };
@@ -189,20 +192,23 @@ impl Args {
             names: self.names,
             by_test: self.by_test,
             subset: self.subset,
-            grouping: self.grouping.grouping(),
+            grouping: self.calls.grouping(),
         };
         let open = |path| SnapshotFile::open_with(path, request, options.clone());
         Ok(Expectations {
             snapshot: self.snapshot.as_deref().map(open).transpose()?,
             rules: self.rules.as_deref().map(Rules::read).transpose()?,
-            selection: self.selection.clone(),
-            allowances: self.allowances,
+            selection: self.calls.selection(),
+            allowances: Allowances {
+                allow_no_gpu: self.allow_no_gpu,
+                allow_device_launches: self.allow_device_launches,
+            },
         })
     }
 }
 
 fn run_and_judge(args: &Args, expected: Expectations) -> Result<Judgement> {
-    let request = expected.request(args.grouping.grouping())?;
+    let request = expected.request(args.calls.grouping())?;
     let scratch = tempfile::Builder::new()
         .prefix("launchtrace-")
         .tempdir()
@@ -218,7 +224,7 @@ fn run_and_judge(args: &Args, expected: Expectations) -> Result<Judgement> {
             let program_status = recording.ending.failing_status();
             match summarise_source(recording.source, request) {
                 Ok(trace) => {
-                    let mut judgement = expected.judge(&trace)?;
+                    let mut judgement = expected.judge(&trace.trace)?;
                     judgement.report.program_status = program_status;
                     return Ok(judgement);
                 }

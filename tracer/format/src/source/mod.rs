@@ -175,24 +175,6 @@ impl Source {
         }
         writer.finish()
     }
-
-    /// A copy that can be read when the files are gone.
-    pub fn in_memory(&self) -> io::Result<Source> {
-        let copy = |part: &Part| {
-            let mut copy = Part::default();
-            part.each_chunk(|lane, sequence, records| {
-                let place = Place::Memory(records.to_vec());
-                let lane = copy.lanes.entry(lane).or_default();
-                lane.push(Chunk { sequence, place });
-                Ok(())
-            })?;
-            Ok(copy)
-        };
-        Ok(Source {
-            run: copy(&self.run)?,
-            processes: self.processes.iter().map(copy).collect::<io::Result<_>>()?,
-        })
-    }
 }
 
 /// Reads the lanes of one part, and counts the chunks that it could not.

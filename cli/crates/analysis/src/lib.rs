@@ -1,0 +1,9 @@
+//! What follows from summaries and binaries: comparisons, the gate's verdicts and a sweep's study.
+
+#![forbid(unsafe_code)]
+
+pub mod check;
+pub mod code;
+pub mod compare;
+pub mod count;
+pub mod sweep;

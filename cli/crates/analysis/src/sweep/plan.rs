@@ -1,0 +1,198 @@
+//! What a sweep is to do.
+
+use std::collections::BTreeSet;
+use std::str::FromStr;
+
+use anyhow::{Context, Result, bail, ensure};
+use launchtrace_text::units::number;
+use serde::{Deserialize, Serialize};
+
+use super::template;
+
+const MAX_CONFIGURATIONS: usize = 1000;
+/// Of all configurations together.
+const MAX_RUNS: usize = 10_000;
+/// The longest that the values in a file's name may be.
+const MAX_SLUG: usize = 60;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Parameter {
+    pub name: String,
+    pub values: Vec<String>,
+}
+
+/// `NAME=A,B`, in which `\,` is a comma.
+impl FromStr for Parameter {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (name, list) = text.split_once('=').context("a parameter is NAME=A,B…")?;
+        ensure!(
+            template::names(&format!("{{{name}}}")).eq([name]),
+            "a name has letters, digits, _ and -, and starts with a letter"
+        );
+        ensure!(!list.contains(['\n', '\0']), "a value is one line");
+        let list = list.replace(r"\,", "\n");
+        let values = Vec::from_iter(list.split(',').map(|value| value.replace('\n', ",")));
+        let is_distinct = BTreeSet::from_iter(&values).len() == values.len();
+        ensure!(is_distinct, "a value is given twice");
+        let name = name.to_owned();
+        Ok(Parameter { name, values })
+    }
+}
+
+/// A position among the combinations, in which the last parameter changes fastest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct ConfigurationId(pub usize);
+
+/// A build is known by the first configuration that uses it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct BuildId(pub ConfigurationId);
+
+/// The build command, the binaries and the program are templates.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    pub parameters: Vec<Parameter>,
+    pub build: Option<String>,
+    pub binaries: Vec<String>,
+    pub program: Vec<String>,
+    /// Options for `launchtrace run`.
+    pub flags: Vec<String>,
+    pub runs: usize,
+    pub counters: bool,
+}
+
+impl Plan {
+    /// The other methods take it that this has passed.
+    pub fn check(&self) -> Result<()> {
+        ensure!(
+            self.build.is_some() || !self.program.is_empty() || !self.binaries.is_empty(),
+            "there is nothing to sweep: give --build COMMAND, or a program after --"
+        );
+        let templates = self.build.iter().chain(&self.binaries).chain(&self.program);
+        let used = BTreeSet::from_iter(templates.flat_map(|it| template::names(it)));
+        let mut known = BTreeSet::new();
+        for Parameter { name, values } in &self.parameters {
+            ensure!(known.insert(&**name), "the parameter {name} is given twice");
+            ensure!(!values.is_empty(), "the parameter {name} has no value");
+        }
+        if let Some(name) = used.difference(&known).next() {
+            bail!(
+                "{{{name}}} is not a parameter: add -p {name}=A,B, or write {{{{{name}}}}} for the text itself"
+            );
+        }
+        if let Some(name) = known.difference(&used).next() {
+            bail!(
+                "the parameter {name} is unused: put {{{name}}} in the build command or the program"
+            );
+        }
+        let count = self.configurations().len();
+        ensure!(
+            count <= MAX_CONFIGURATIONS,
+            "the matrix has {} configurations, over the limit of {}",
+            number(count as u64),
+            number(MAX_CONFIGURATIONS as u64)
+        );
+        ensure!(
+            self.program.is_empty() || count.saturating_mul(self.runs) <= MAX_RUNS,
+            "{count} configurations of {} runs are over the limit of {} runs in all",
+            self.runs,
+            number(MAX_RUNS as u64)
+        );
+        Ok(())
+    }
+
+    pub fn configurations(&self) -> impl ExactSizeIterator<Item = ConfigurationId> + Clone + use<> {
+        let sizes = self.parameters.iter().map(|it| it.values.len());
+        (0..sizes.fold(1, usize::saturating_mul)).map(ConfigurationId)
+    }
+
+    /// For each parameter, the position of its value.
+    fn choices(&self, ConfigurationId(mut rest): ConfigurationId) -> Vec<usize> {
+        let mut choices = vec![0; self.parameters.len()];
+        for (choice, parameter) in choices.iter_mut().zip(&self.parameters).rev() {
+            (*choice, rest) = (rest % parameter.values.len(), rest / parameter.values.len());
+        }
+        choices
+    }
+
+    /// The configuration that is like `id`, but for the parameters that `choose` gives a value.
+    pub fn varied(
+        &self,
+        id: ConfigurationId,
+        choose: impl Fn(&Parameter) -> Option<usize>,
+    ) -> ConfigurationId {
+        let choices = self.parameters.iter().zip(self.choices(id));
+        ConfigurationId(choices.fold(0, |id, (parameter, choice)| {
+            id * parameter.values.len() + choose(parameter).unwrap_or(choice)
+        }))
+    }
+
+    /// Each parameter's name and value.
+    pub fn values(&self, id: ConfigurationId) -> impl Iterator<Item = (&str, &str)> {
+        let choices = self.parameters.iter().zip(self.choices(id));
+        choices.map(|(it, choice)| (&*it.name, &*it.values[choice]))
+    }
+
+    pub fn value(&self, id: ConfigurationId, name: &str) -> &str {
+        let found = self.values(id).find(|(known, _)| *known == name);
+        found.map_or("", |(_, value)| value)
+    }
+
+    /// The values that a build depends on. Without a command, it is whatever is there to be run.
+    pub fn build_values(&self, build: BuildId) -> impl Iterator<Item = (&str, &str)> {
+        self.values(build.0).filter(|(name, _)| self.rebuilds(name))
+    }
+
+    fn rebuilds(&self, name: &str) -> bool {
+        let uses = |template: &String| template::names(template).any(|it| it == name);
+        match &self.build {
+            Some(command) => uses(command),
+            None => self.binaries.iter().chain(self.program.first()).any(uses),
+        }
+    }
+
+    pub fn build_of(&self, id: ConfigurationId) -> BuildId {
+        BuildId(self.varied(id, |it| (!self.rebuilds(&it.name)).then_some(0)))
+    }
+
+    pub fn builds(&self) -> Vec<BuildId> {
+        let builds = self.configurations().map(|id| self.build_of(id));
+        Vec::from_iter(BTreeSet::from_iter(builds))
+    }
+
+    pub fn users(&self, build: BuildId) -> impl Iterator<Item = ConfigurationId> {
+        self.configurations()
+            .filter(move |&id| self.build_of(id) == build)
+    }
+
+    pub fn fill(&self, id: ConfigurationId, templates: &[String]) -> Vec<String> {
+        let fill = |it: &String| template::word(it, |name| self.value(id, name));
+        templates.iter().map(fill).collect()
+    }
+
+    /// `backend=lrb bits=32`
+    pub fn label(&self, id: ConfigurationId) -> String {
+        label(self.values(id), "the program")
+    }
+
+    pub fn build_label(&self, build: BuildId) -> String {
+        label(self.build_values(build), "all")
+    }
+}
+
+fn label<'v>(values: impl Iterator<Item = (&'v str, &'v str)>, if_none: &str) -> String {
+    let pairs = values.map(|(name, value)| format!("{name}={value}"));
+    let label = pairs.reduce(|all, pair| format!("{all} {pair}"));
+    label.unwrap_or_else(|| if_none.to_owned())
+}
+
+/// `003-lrb-32`: a name that is safe anywhere. Its number alone keeps it apart from the others.
+pub fn file_stem<'v>(
+    id: ConfigurationId,
+    values: impl Iterator<Item = (&'v str, &'v str)>,
+) -> String {
+    let safe = |it: char| if it.is_ascii_alphanumeric() { it } else { '_' };
+    let slug = values.flat_map(|(_, value)| ['-'].into_iter().chain(value.chars().map(safe)));
+    format!("{:03}{}", id.0, String::from_iter(slug.take(MAX_SLUG)))
+}

@@ -1,0 +1,204 @@
+//! A folded call.
+
+use super::summary::{CallData, CallKey, Phase};
+use super::{Cohort, FoundBy, Gpu, Id, Mode, Origin, Process, Source, Totals, Trace, Work};
+
+/// The instances that agree in program, GPU model, name, path, mode and the shape of each step.
+#[derive(Clone, Copy)]
+pub struct Call<'t> {
+    pub trace: &'t Trace,
+    id: Id<CallData>,
+}
+
+/// Steps that follow each other `times` over.
+#[derive(Clone, Debug)]
+pub struct WorkRun {
+    pub works: Vec<Id<Work>>,
+    pub times: usize,
+}
+
+impl<'t> Call<'t> {
+    pub fn new(trace: &'t Trace, id: Id<CallData>) -> Self {
+        Call { trace, id }
+    }
+
+    pub(super) fn data(self) -> &'t CallData {
+        &self.trace.summary.calls[self.id]
+    }
+
+    pub fn key(self) -> &'t CallKey {
+        &self.data().key
+    }
+
+    /// Its phases in order, or none if it has only one.
+    pub fn phases(self) -> Vec<Phase> {
+        self.data().phases.clone()
+    }
+
+    /// The user's own line for a step of its first instance.
+    pub fn source_at(self, position: usize) -> Option<&'t Source> {
+        let first = &self.data().first;
+        let known = first.sources.get(position);
+        let source = known.or_else(|| first.sources.get(first.steps.first_alike(position)));
+        source?.map(|source| &self.trace.sources[source])
+    }
+
+    /// Each distinct one that [`Self::source_at`] gives.
+    pub fn step_sources(self) -> impl Iterator<Item = &'t Source> {
+        let sources = self.data().first.sources.iter().flatten().copied();
+        distinct(sources).map(move |source| &self.trace.sources[source])
+    }
+
+    /// Its position in [`Trace::calls`].
+    pub fn index(self) -> usize {
+        self.id.index()
+    }
+
+    /// Its instances by process and origin, in order of time. There is at least one cohort.
+    pub fn cohorts(self) -> &'t [Cohort] {
+        &self.data().cohorts
+    }
+
+    fn origins(self) -> impl Iterator<Item = &'t Origin> {
+        let cohorts = self.cohorts().iter();
+        cohorts.map(move |cohort| &self.trace.origins[cohort.origin])
+    }
+
+    /// Of its first instance.
+    pub fn origin(self) -> &'t Origin {
+        &self.trace.origins[self.cohorts()[0].origin]
+    }
+
+    /// Of its first instance.
+    pub fn process(self) -> &'t Process {
+        &self.trace.processes[self.cohorts()[0].began.process]
+    }
+
+    pub fn count(self) -> u64 {
+        self.data().count
+    }
+
+    pub fn name(self) -> &'t str {
+        &self.trace.names[self.origin().name]
+    }
+
+    pub fn path(self) -> Vec<&'t str> {
+        self.trace.path_names(self.origin().path)
+    }
+
+    /// `path › name`
+    pub fn title(self) -> String {
+        self.trace.title(self.origin())
+    }
+
+    pub fn mode(self) -> Mode {
+        self.origin().mode
+    }
+
+    pub fn found_by(self) -> FoundBy {
+        self.origin().found_by
+    }
+
+    /// Whether the evidence left open where some instance begins or ends.
+    pub fn is_inferred(self) -> bool {
+        self.origins().any(|origin| origin.inferred)
+    }
+
+    /// Whether the driver refused some of its work, so that its times are of less than was meant.
+    pub fn lost_work(self) -> bool {
+        let (trace, own) = (self.trace, self.origin());
+        let mut refusals = trace
+            .failed_calls
+            .iter()
+            .filter(|failed| failed.failure.lost_work());
+        refusals.any(
+            |failed| match failed.failure.call.map(|origin| &trace.origins[origin]) {
+                Some(origin) => (origin.name, origin.path) == (own.name, own.path),
+                // Work that never ran has no place among unmarked calls, so it may be missing from any.
+                None => {
+                    matches!(own.found_by, FoundBy::Sync | FoundBy::Graph)
+                        && self
+                            .cohorts()
+                            .iter()
+                            .any(|cohort| cohort.began.process == failed.process)
+                }
+            },
+        )
+    }
+
+    /// The distinct places that it was called from, the first instance's first.
+    pub fn sources(self) -> Vec<&'t Source> {
+        let sources = distinct(self.origins().filter_map(|origin| origin.source));
+        sources.map(|id| &self.trace.sources[id]).collect()
+    }
+
+    /// For a replay, the distinct paths that its graph was launched from.
+    pub fn launched_from(self) -> Vec<Vec<&'t str>> {
+        let replays = self.origins().filter(|origin| origin.mode == Mode::Replay);
+        let paths = distinct(replays.map(|origin| origin.launched_from));
+        paths.map(|path| self.trace.path_names(path)).collect()
+    }
+
+    pub fn program(self) -> &'t str {
+        &self.process().program
+    }
+
+    pub fn gpu(self) -> Option<&'t Gpu> {
+        self.data().key.gpu.map(|gpu| &self.trace.gpus[gpu])
+    }
+
+    /// The operations of one instance, by kind.
+    pub fn totals(self) -> Totals {
+        self.data().first.totals
+    }
+
+    /// The operations of all its instances.
+    pub fn all_totals(self) -> Totals {
+        Totals {
+            confirmed: self.data().confirmed,
+            ..self.totals().times(self.count())
+        }
+    }
+
+    /// The number of its steps.
+    pub fn length(self) -> usize {
+        self.data().first.steps.length()
+    }
+
+    /// What a step did in the first instance. In a call that is too long to be held step by step,
+    /// the rounds of a repeating block all give the sizes of the first round.
+    pub fn work_at(self, position: usize) -> Id<Work> {
+        self.data().first.steps.row_at(position).work()
+    }
+
+    /// Its steps as they are held: one run of them all, unless the call is very long.
+    pub fn runs(self) -> impl Iterator<Item = WorkRun> + 't {
+        let steps = &self.data().first.steps;
+        steps.runs().map(move |run| WorkRun {
+            works: steps.rows_of(run).map(|row| row.work()).collect(),
+            times: run.times,
+        })
+    }
+
+    /// Each work of [`Self::runs`] at least once, in order of first use.
+    pub fn works(self) -> impl Iterator<Item = &'t Work> + Clone {
+        let rows = self.data().first.steps.rows().iter();
+        rows.map(move |row| &self.trace.works[row.work()])
+    }
+
+    /// The time that the kernels of all its instances took, with an estimate for those that were skipped.
+    pub fn kernel_time(self) -> u64 {
+        let rows = self.data().all_rows();
+        let kernels = rows.filter(|row| self.trace.works[row.work()].launch().is_some());
+        kernels.fold(0, |sum, row| {
+            sum.saturating_add(row.total_time().unwrap_or(0))
+        })
+    }
+}
+
+fn distinct<T: Copy + Eq + std::hash::Hash>(
+    values: impl Iterator<Item = T>,
+) -> impl Iterator<Item = T> {
+    let mut seen = rustc_hash::FxHashSet::default();
+    values.filter(move |&value| seen.insert(value))
+}

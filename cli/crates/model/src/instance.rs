@@ -1,0 +1,96 @@
+//! One execution of a call.
+
+use super::summary::CallData;
+use super::{Call, Id, Mode, Origin, Process, RawTitle, Site, Source, Span, Trace};
+
+#[derive(Clone, Copy, Debug)]
+pub struct InstanceData {
+    /// Among all the trace's instances.
+    pub number: u64,
+    pub call: Id<CallData>,
+    pub origin: Id<Origin>,
+    pub raw: RawTitle,
+    pub steps: u64,
+    pub host: Span,
+    pub query_time: u64,
+    pub gpu_span: Option<Span>,
+    /// Of its first timed operation, or else of its first.
+    pub site: Site,
+}
+
+/// One execution of a call. It has at least one operation.
+#[derive(Clone, Copy)]
+pub struct Instance<'t> {
+    trace: &'t Trace,
+    pub data: InstanceData,
+}
+
+impl<'t> Instance<'t> {
+    pub fn new(trace: &'t Trace, data: InstanceData) -> Self {
+        Instance { trace, data }
+    }
+
+    /// Its number among all the trace's instances, below [`Trace::instance_count`].
+    pub fn index(self) -> usize {
+        self.data.number as usize
+    }
+
+    /// The call that it folds into.
+    pub fn call(self) -> Call<'t> {
+        Call::new(self.trace, self.data.call)
+    }
+
+    pub fn origin(self) -> &'t Origin {
+        &self.trace.origins[self.data.origin]
+    }
+
+    /// Whether its name or its path is not that of its call.
+    pub fn has_raw_names(self) -> bool {
+        let (RawTitle { path, name }, origin) = (self.data.raw, self.origin());
+        name.is_some_and(|name| name != origin.name) || (path.is_some() && path != origin.path)
+    }
+
+    /// As the program gave it, with any counter that its call's name lacks.
+    pub fn name(self) -> &'t str {
+        &self.trace.names[self.data.raw.name.unwrap_or(self.origin().name)]
+    }
+
+    /// The ranges around it, outermost first. For a replay, those at the time of capture.
+    pub fn path(self) -> Vec<&'t str> {
+        self.trace
+            .path_names(self.data.raw.path.or(self.origin().path))
+    }
+
+    /// For a replay, the ranges around the graph's launch.
+    pub fn launched_from(self) -> Option<Vec<&'t str>> {
+        (self.mode() == Mode::Replay).then(|| self.trace.path_names(self.origin().launched_from))
+    }
+
+    pub fn mode(self) -> Mode {
+        self.origin().mode
+    }
+
+    pub fn source(self) -> Option<&'t Source> {
+        self.trace.source(self.origin())
+    }
+
+    pub fn process(self) -> Id<Process> {
+        self.data.site.process
+    }
+
+    /// Its range, if it has one; else from its first driver call to its last. For a replay, the
+    /// graph's launch.
+    pub fn host(self) -> Span {
+        self.data.host
+    }
+
+    /// Host time in occupancy and attribute queries.
+    pub fn query_time(self) -> u64 {
+        self.data.query_time
+    }
+
+    /// From the first timed operation's start to the last one's end. Absent if a kernel is untimed.
+    pub fn gpu_span(self) -> Option<Span> {
+        self.data.gpu_span
+    }
+}

@@ -1,0 +1,121 @@
+//! What a call is known as, and where it came from.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::{Id, Name, PATH_SEPARATOR, Table};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    Direct,
+    /// Run by a graph launch.
+    Replay,
+}
+
+impl Mode {
+    pub fn label(self) -> &'static str {
+        match self {
+            Mode::Direct => "direct",
+            Mode::Replay => "replay",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FoundBy {
+    Nvtx,
+    Stack,
+    Sync,
+    Graph,
+}
+
+impl FoundBy {
+    pub fn label(self) -> &'static str {
+        match self {
+            FoundBy::Nvtx => "NVTX range",
+            FoundBy::Stack => "host stack",
+            FoundBy::Sync => "host waits",
+            FoundBy::Graph => "graph",
+        }
+    }
+}
+
+/// The place in the user's own code that made a call.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct Source {
+    /// The function, or `module+0xoffset` in a stripped binary.
+    pub function: String,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+}
+
+/// `sorts.cu:42`, or the function without debug information.
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.file, self.line) {
+            (Some(file), Some(line)) => {
+                write!(f, "{}:{line}", file.rsplit('/').next().unwrap_or(file))
+            }
+            _ => f.write_str(&self.function),
+        }
+    }
+}
+
+/// Where an operation came from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Lines {
+    /// The user's own line.
+    pub own: Option<Id<Source>>,
+    /// The innermost line of Python, which may be in an installed package.
+    pub inner: Option<Id<Source>>,
+}
+
+/// An instance's ranges and name as the program gave them, where those are known and wanted.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RawTitle {
+    pub path: Path,
+    pub name: Option<Id<Name>>,
+}
+
+/// Nested ranges, by their innermost. `None` is outside all ranges.
+pub type Path = Option<Id<PathNode>>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct PathNode {
+    pub parent: Path,
+    pub name: Id<Name>,
+}
+
+impl PathNode {
+    pub fn names<'t>(path: Path, paths: &Table<PathNode>, names: &'t Table<Name>) -> Vec<&'t str> {
+        let nodes = std::iter::successors(path, |&node| paths[node].parent);
+        let mut found: Vec<&str> = nodes.map(|node| &*names[paths[node].name]).collect();
+        found.reverse();
+        found
+    }
+}
+
+/// What many instances have in common, apart from their steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Origin {
+    pub name: Id<Name>,
+    pub path: Path,
+    pub mode: Mode,
+    pub found_by: FoundBy,
+    pub inferred: bool,
+    pub source: Option<Id<Source>>,
+    /// For a replay, the ranges around the graph's launch.
+    pub launched_from: Path,
+}
+
+impl Origin {
+    /// `path › name`
+    pub fn title(&self, paths: &Table<PathNode>, names: &Table<Name>) -> String {
+        let mut parts = PathNode::names(self.path, paths, names);
+        parts.push(&names[self.name]);
+        parts.join(PATH_SEPARATOR)
+    }
+}

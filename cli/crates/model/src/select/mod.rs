@@ -1,0 +1,31 @@
+//! The choice of calls that a report is about.
+
+pub mod unmatched;
+
+use crate::{Call, Glob, Trace};
+
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// The outermost range or function with one of these names is a call.
+    pub call: Vec<Glob>,
+    /// If there are any, a call is kept only if it or a range around it has one of these names.
+    pub only: Vec<Glob>,
+    /// A call is left out if it or a range around it has one of these names.
+    pub skip: Vec<Glob>,
+}
+
+impl Selection {
+    pub fn is_everything(&self) -> bool {
+        self.only.is_empty() && self.skip.is_empty()
+    }
+
+    pub fn calls<'t>(&self, trace: &'t Trace) -> Vec<Call<'t>> {
+        let is_kept = |&call: &Call<'_>| self.keeps(|glob| glob.matches_call(call));
+        trace.calls().filter(is_kept).collect()
+    }
+
+    /// Whether `--only` and `--skip` leave something, given which globs match it.
+    pub fn keeps(&self, matches: impl Fn(&Glob) -> bool) -> bool {
+        (self.only.is_empty() || self.only.iter().any(&matches)) && !self.skip.iter().any(matches)
+    }
+}

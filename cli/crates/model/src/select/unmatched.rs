@@ -1,0 +1,65 @@
+//! Says which globs of a selection match nothing, since a typing slip would otherwise go unseen.
+
+use std::collections::BTreeSet;
+
+use launchtrace_text::spelling;
+
+use crate::select::Selection;
+use crate::{Call, Glob, Trace};
+
+pub const NO_WINDOW: &str =
+    "--profiler-window leaves nothing of a program that never calls cudaProfilerStart";
+/// The most names that are searched for the nearest.
+const CANDIDATES: usize = 10_000;
+
+/// A sentence for each `--call`, `--only` and `--skip` that matches no call in any of the traces.
+pub fn notes(selection: &Selection, traces: &[&Trace]) -> Vec<String> {
+    let calls = || traces.iter().flat_map(|trace| trace.calls());
+    let by_name: fn(&Glob, Call<'_>) -> bool = |glob, call| glob.matches(call.name());
+    let options = [
+        ("--call", &selection.call, by_name),
+        ("--only", &selection.only, Glob::matches_call),
+        ("--skip", &selection.skip, Glob::matches_call),
+    ];
+    let mut notes = Vec::new();
+    for (option, globs, matches) in options {
+        for glob in globs {
+            if !calls().any(|call| matches(glob, call)) {
+                let names = calls().flat_map(|call| [call.path(), vec![call.name()]].concat());
+                let hint = nearest_name(glob, names);
+                notes.push(format!("{option} '{glob}' matches no call: {hint}"));
+            }
+        }
+    }
+    notes.extend(of_grouping(traces));
+    notes
+}
+
+/// The same for the `--merge` and `--profiler-window` that the traces were read with.
+fn of_grouping(traces: &[&Trace]) -> Vec<String> {
+    let Some(grouping) = traces.first().map(|it| &it.grouping) else {
+        return Vec::new();
+    };
+    let names = || (traces.iter().flat_map(|it| it.names.values())).map(|name| &**name);
+    let is_unused = |glob: &&Glob| !names().any(|name| glob.matches(name));
+    let note = |glob| {
+        format!(
+            "--merge '{glob}' matches no range: {}",
+            nearest_name(glob, names())
+        )
+    };
+    let mut notes = Vec::from_iter(grouping.merge.iter().filter(is_unused).map(note));
+    if grouping.profiler_window && traces.iter().any(|it| it.window.openings == 0) {
+        notes.push(NO_WINDOW.to_owned());
+    }
+    notes
+}
+
+/// `the nearest name is NAME`, or that there is none.
+pub fn nearest_name<'n>(glob: &Glob, names: impl Iterator<Item = &'n str>) -> String {
+    let names: BTreeSet<&str> = names.take(CANDIDATES).collect();
+    match spelling::nearest(glob.to_string().trim_matches('*'), names) {
+        Some(name) => format!("the nearest name is {name}"),
+        None => "there is none at all".to_owned(),
+    }
+}

@@ -1,0 +1,238 @@
+//! A call's steps and times, summarised over its instances.
+
+use super::summary::{Measures, Tally};
+use super::{Bounds, Call, Dim3, Launch, Op, Samples, Stats, Timing, Watch, Work};
+use crate::repeats::{self, Repeat};
+
+/// One position in a call's sequence.
+#[derive(Clone, Debug)]
+pub struct Step<'t> {
+    /// From 0.
+    pub position: usize,
+    /// As in the first instance.
+    pub work: &'t Work,
+    /// The smallest and largest grid, by blocks.
+    pub grids: Option<Bounds<Dim3>>,
+    pub bytes: Option<Bounds<u64>>,
+    /// Static and dynamic shared memory together.
+    pub shared: Option<Bounds<u64>>,
+    /// On the GPU, or for a host wait on the host.
+    pub time: Option<Stats>,
+    /// How long the GPU had none of this call's timed work before it.
+    pub gap: Option<Stats>,
+    /// An untimed memset or copy lies in that gap.
+    pub gap_holds_untimed: bool,
+    /// The median start, from the start of the call's GPU span.
+    pub offset: Option<u64>,
+    /// Executions of a kernel that have no time, apart from those that were skipped on purpose.
+    pub untimed: u64,
+}
+
+impl Step<'_> {
+    /// A figure of its launch, for its smallest and for its largest grid.
+    pub fn by_grid(&self, figure: impl Fn(&Launch) -> Option<f64>) -> Option<Bounds<f64>> {
+        let (launch, grids) = (self.work.launch()?, self.grids?);
+        let [min, max] = [grids.min, grids.max].map(|grid| figure(&Launch { grid, ..*launch }));
+        Some(Bounds {
+            min: min?,
+            max: max?,
+        })
+    }
+}
+
+impl<'t> Op<'t> {
+    /// Itself as a step that ran once, with nothing around it.
+    pub fn as_step(self) -> Step<'t> {
+        let (work, launch) = (self.work(), self.work().launch());
+        let once = |time| Stats {
+            min: time,
+            median: time,
+            p95: time,
+            max: time,
+            first: None,
+            samples: 1,
+        };
+        Step {
+            position: self.step().unwrap_or(0) as usize,
+            work,
+            grids: launch.map(|launch| Bounds::only(launch.grid)),
+            bytes: work.bytes().map(Bounds::only),
+            shared: launch.and_then(|it| Some(Bounds::only(it.shared()?.into()))),
+            time: self.time().map(once),
+            gap: None,
+            gap_holds_untimed: false,
+            offset: None,
+            untimed: (launch.is_some()
+                && self.gpu().is_none()
+                && self.data.site.watch == Watch::Timed)
+                .into(),
+        }
+    }
+}
+
+/// Steps that follow each other `repeats` times, summarised over all of those.
+#[derive(Clone, Debug)]
+pub struct Block<'t> {
+    pub steps: Vec<Step<'t>>,
+    pub repeats: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct CallTimes {
+    pub host: Option<Stats>,
+    pub span: Option<Stats>,
+    /// The most that the untimed memsets and copies outside the span may add to it.
+    pub uncovered: u64,
+    pub busy: Option<Stats>,
+    /// Absent if the call has no host wait.
+    pub waits: Option<Stats>,
+    /// Absent if queries were not recorded.
+    pub queries: Option<Stats>,
+}
+
+impl CallTimes {
+    /// Whether its kernels take half as long again in some instances as in others, and 2 µs more.
+    pub fn are_spread(&self) -> bool {
+        (self.busy).is_some_and(|busy| {
+            busy.samples >= 4 && busy.p95 >= busy.min + (busy.min / 2).max(2000)
+        })
+    }
+
+    /// Whether untimed work may add more than 10 µs and 5 % to the span.
+    pub fn span_is_lower_bound(&self) -> bool {
+        (self.span).is_some_and(|span| self.uncovered > (span.median / 20).max(10_000))
+    }
+
+    /// Absent for a host wait, whose time is not the GPU's.
+    pub fn share_of_step(&self, step: &Step<'_>) -> Option<f64> {
+        self.share_of_span(step.time.filter(|_| !step.work.is_sync()))
+    }
+
+    /// A time's median over the span's, from 0 to 1.
+    pub fn share_of_span(&self, time: Option<Stats>) -> Option<f64> {
+        let span = self.span.filter(|span| span.median > 0)?;
+        Some((time?.median as f64 / span.median as f64).min(1.0))
+    }
+}
+
+impl<'t> Call<'t> {
+    pub fn times(self) -> CallTimes {
+        CallTimes {
+            host: self.stats(|measures| &measures.host),
+            span: self.span(),
+            uncovered: self
+                .stats(|measures| &measures.uncovered)
+                .map_or(0, |stats| stats.median),
+            busy: self.stats(|measures| &measures.busy),
+            waits: self.stats(|measures| &measures.waits),
+            queries: self.stats(|measures| &measures.queries),
+        }
+    }
+
+    /// Just the `span` of [`Self::times`].
+    pub fn span(self) -> Option<Stats> {
+        self.stats(|measures| &measures.span)
+    }
+
+    pub fn quickest_launch(self) -> Option<Stats> {
+        self.stats(|measures| &measures.quickest_launch)
+    }
+
+    fn stats(self, pick: fn(&Measures<Samples>) -> &Samples) -> Option<Stats> {
+        let data = self.data();
+        let first = data.first.times.map(Samples::from_iter);
+        let none = Measures::default();
+        let later = data.later.as_ref().map_or(&none, |later| &later.times);
+        Stats::apart(pick(&first), pick(later))
+    }
+
+    /// Every step, in order. Each is computed as it is asked for.
+    pub fn steps(self) -> impl Iterator<Item = Step<'t>> {
+        (0..self.length()).map(move |position| self.step(position, 1, 1))
+    }
+
+    /// The steps with each run of a repeating block given once.
+    pub fn blocks(self) -> impl Iterator<Item = Block<'t>> {
+        self.repeats().map(move |repeat| self.block(repeat))
+    }
+
+    /// Where its steps repeat, by their shapes.
+    pub fn repeats(self) -> impl Iterator<Item = Repeat> + 't {
+        let (steps, works) = (&self.data().first.steps, &self.trace.works);
+        steps.runs().flat_map(move |run| {
+            let same = move |a, b| {
+                let [a, b] = [a, b].map(|at| steps.row_in(run, at).work());
+                a == b || works[a].shape() == works[b].shape()
+            };
+            let (held, inside) = match run.times {
+                1 => (None, Some(repeats::find(run.length, same))),
+                _ => (Some(run.repeat()), None),
+            };
+            let inside = inside.into_iter().flatten().map(move |repeat| Repeat {
+                start: run.start + repeat.start,
+                ..repeat
+            });
+            held.into_iter().chain(inside)
+        })
+    }
+
+    /// The steps of any stretch that repeats.
+    pub fn block(self, repeat: Repeat) -> Block<'t> {
+        let positions = repeat.start..repeat.start + repeat.length;
+        Block {
+            steps: positions
+                .map(|position| self.step(position, repeat.length, repeat.times))
+                .collect(),
+            repeats: repeat.times,
+        }
+    }
+
+    /// The instances that have a span, if others have none on purpose.
+    pub fn timed_instances(self) -> Option<u64> {
+        let data = self.data();
+        let later = data.later.as_ref().map_or(0, |it| it.times.span.count());
+        let timed = u64::from(data.first.times.span.is_some()) + later;
+        let process = self.cohorts()[0].began.process;
+        let is_expected = self.trace.skips_times
+            && self.trace.processes[process].timing != Timing::None
+            && self.totals().kernels > 0;
+        (is_expected && timed < self.count()).then_some(timed)
+    }
+
+    /// The executions of a kernel, in all rounds of a block, that have no time on purpose.
+    pub(super) fn skipped(self, rounds: Repeat) -> u64 {
+        let (data, works) = (self.data(), &self.trace.works);
+        if !self.trace.skips_times || works[self.work_at(rounds.start)].launch().is_none() {
+            return 0;
+        }
+        let later = data.later.iter().map(|later| &later.steps);
+        let tallies = later
+            .chain([&data.first.steps])
+            .map(|steps| steps.tally(rounds.start, rounds.length, rounds.times, works));
+        tallies.map(|tally| tally.skipped).sum()
+    }
+
+    /// The step at `position`, together with those `stride` apart from it, `times` in all.
+    fn step(self, position: usize, stride: usize, times: usize) -> Step<'t> {
+        let (data, works) = (self.data(), &self.trace.works);
+        let first = data.first.steps.tally(position, stride, times, works);
+        let later = data.later.as_ref().map_or_else(
+            || Tally::new(first.work),
+            |later| later.steps.tally(position, stride, times, works),
+        );
+        let (work, mut sizes) = (&works[self.work_at(position)], first.sizes);
+        sizes.join(&later.sizes);
+        Step {
+            position,
+            work,
+            grids: sizes.grids,
+            bytes: sizes.bytes,
+            shared: sizes.shared,
+            time: Stats::apart(&first.time, &later.time),
+            gap: Stats::apart(&first.gap, &later.gap),
+            gap_holds_untimed: first.gap_holds_untimed || later.gap_holds_untimed,
+            offset: later.offset.median().or(first.offset.median()),
+            untimed: work.launch().map_or(0, |_| first.untimed + later.untimed),
+        }
+    }
+}

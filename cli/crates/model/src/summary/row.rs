@@ -1,0 +1,241 @@
+//! The executions of one step.
+
+use crate::work::volume;
+use crate::{Bounds, Dim3, Id, Samples, Table, Work};
+
+impl Samples {
+    /// What so many further executions would take, at the mean of these.
+    pub fn estimate(&self, executions: u64) -> u64 {
+        let sum = u128::from(self.sum().unwrap_or(0));
+        let estimate = sum * u128::from(executions) / u128::from(self.count().max(1));
+        estimate.try_into().unwrap_or(u64::MAX)
+    }
+}
+
+/// An optional number of nanoseconds, in half the room of an `Option`.
+#[derive(Clone, Copy, Debug)]
+pub struct Time(u64);
+
+impl Time {
+    #[inline]
+    pub fn new(value: Option<u64>) -> Self {
+        Time(value.map_or(u64::MAX, |value| value.min(u64::MAX - 1)))
+    }
+
+    #[inline]
+    pub fn get(self) -> Option<u64> {
+        (self.0 != u64::MAX).then_some(self.0)
+    }
+}
+
+/// One execution. The fields mean what those of [`Step`](crate::model::Step) do.
+#[derive(Clone, Copy, Debug)]
+pub struct Sample {
+    pub work: Id<Work>,
+    pub time: Time,
+    pub gap: Time,
+    pub offset: Time,
+    pub gap_holds_untimed: bool,
+    /// It has no time on purpose.
+    pub is_skipped: bool,
+}
+
+/// What follows the data, and so may vary between executions.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sizes {
+    pub grids: Option<Bounds<Dim3>>,
+    pub bytes: Option<Bounds<u64>>,
+    pub shared: Option<Bounds<u64>>,
+}
+
+impl Sizes {
+    fn widen(&mut self, work: &Work) {
+        if let Some(launch) = work.launch() {
+            Bounds::widen(&mut self.grids, launch.grid, volume);
+            if let Some(shared) = launch.shared() {
+                Bounds::widen(&mut self.shared, shared.into(), |bytes| bytes);
+            }
+        }
+        if let Some(bytes) = work.bytes() {
+            Bounds::widen(&mut self.bytes, bytes, |bytes| bytes);
+        }
+    }
+
+    pub fn join(&mut self, other: &Sizes) {
+        Bounds::join(&mut self.grids, other.grids, volume);
+        Bounds::join(&mut self.bytes, other.bytes, |bytes| bytes);
+        Bounds::join(&mut self.shared, other.shared, |bytes| bytes);
+    }
+}
+
+/// Any number of executions.
+#[derive(Clone, Debug)]
+pub struct Tally {
+    /// Of the first.
+    pub work: Id<Work>,
+    pub executions: u64,
+    /// Those that have no time by accident or for lack of timing, and those that have none on purpose.
+    pub untimed: u64,
+    pub skipped: u64,
+    pub time: Samples,
+    pub gap: Samples,
+    pub offset: Samples,
+    pub gap_holds_untimed: bool,
+    pub sizes: Sizes,
+}
+
+impl Tally {
+    /// Of no execution yet.
+    pub fn new(work: Id<Work>) -> Self {
+        Tally {
+            work,
+            executions: 0,
+            untimed: 0,
+            skipped: 0,
+            time: Samples::default(),
+            gap: Samples::default(),
+            offset: Samples::default(),
+            gap_holds_untimed: false,
+            sizes: Sizes::default(),
+        }
+    }
+
+    /// `exact` is the most samples to keep as they are.
+    #[inline]
+    pub fn add(&mut self, row: &Row, exact: usize, works: &Table<Work>) {
+        match row {
+            Row::One(sample) => self.add_sample(sample, exact, works),
+            Row::Many(other) => self.merge(other, exact),
+        }
+    }
+
+    #[inline]
+    fn add_sample(&mut self, sample: &Sample, exact: usize, works: &Table<Work>) {
+        if self.executions == 0 || sample.work != self.work {
+            self.sizes.widen(&works[sample.work]);
+        }
+        self.executions += 1;
+        match sample.time.get() {
+            Some(time) => self.time.add_within(time, exact),
+            None if sample.is_skipped => self.skipped += 1,
+            None => self.untimed += 1,
+        }
+        if let Some(gap) = sample.gap.get() {
+            self.gap.add_within(gap, exact);
+        }
+        if let Some(offset) = sample.offset.get() {
+            self.offset.add_within(offset, exact);
+        }
+        self.gap_holds_untimed |= sample.gap_holds_untimed;
+    }
+
+    fn merge(&mut self, other: &Tally, exact: usize) {
+        self.executions += other.executions;
+        self.untimed += other.untimed;
+        self.skipped += other.skipped;
+        self.time.merge_within(&other.time, exact);
+        self.gap.merge_within(&other.gap, exact);
+        self.offset.merge_within(&other.offset, exact);
+        self.gap_holds_untimed |= other.gap_holds_untimed;
+        self.sizes.join(&other.sizes);
+    }
+}
+
+/// The executions of one step. Most steps of a call that runs once need no more than the one.
+#[derive(Clone, Debug)]
+pub enum Row {
+    One(Sample),
+    Many(Box<Tally>),
+}
+
+impl Row {
+    /// Of its first execution.
+    #[inline]
+    pub fn work(&self) -> Id<Work> {
+        match self {
+            Row::One(sample) => sample.work,
+            Row::Many(tally) => tally.work,
+        }
+    }
+
+    pub fn work_mut(&mut self) -> &mut Id<Work> {
+        match self {
+            Row::One(sample) => &mut sample.work,
+            Row::Many(tally) => &mut tally.work,
+        }
+    }
+
+    pub fn executions(&self) -> u64 {
+        match self {
+            Row::One(_) => 1,
+            Row::Many(tally) => tally.executions,
+        }
+    }
+
+    pub fn skipped(&self) -> u64 {
+        match self {
+            Row::One(sample) => sample.is_skipped.into(),
+            Row::Many(tally) => tally.skipped,
+        }
+    }
+
+    /// Each skipped execution counts as the mean of the timed ones.
+    pub fn total_time(&self) -> Option<u64> {
+        match self {
+            Row::One(sample) => sample.time.get(),
+            Row::Many(tally) => Some(
+                tally
+                    .time
+                    .sum()?
+                    .saturating_add(tally.time.estimate(tally.skipped)),
+            ),
+        }
+    }
+
+    /// Keeps only what a kernel's own record says, which a pause before or after it cannot change.
+    pub fn forget_surroundings(&mut self, is_wait: bool) {
+        self.forget_offset();
+        match self {
+            Row::One(sample) => {
+                (sample.gap, sample.gap_holds_untimed) = (Time::new(None), false);
+                if is_wait {
+                    (sample.time, sample.is_skipped) = (Time::new(None), true);
+                }
+            }
+            Row::Many(tally) => {
+                (tally.gap, tally.gap_holds_untimed) = (Samples::default(), false);
+                if is_wait {
+                    tally.skipped += std::mem::take(&mut tally.time).count();
+                }
+            }
+        }
+    }
+
+    pub fn add_times_to(&self, samples: &mut Samples) {
+        match self {
+            Row::One(sample) => sample.time.get().into_iter().for_each(|it| samples.add(it)),
+            Row::Many(tally) => samples.merge(&tally.time),
+        }
+    }
+
+    pub fn forget_offset(&mut self) {
+        match self {
+            Row::One(sample) => sample.offset = Time::new(None),
+            Row::Many(tally) => tally.offset = Samples::default(),
+        }
+    }
+
+    /// Its executions as a tally, to which more can be added.
+    #[inline]
+    pub fn tally(&mut self, works: &Table<Work>) -> &mut Tally {
+        if let Row::One(sample) = self {
+            let mut tally = Box::new(Tally::new(sample.work));
+            tally.add_sample(sample, Samples::EXACT, works);
+            *self = Row::Many(tally);
+        }
+        match self {
+            Row::Many(tally) => tally,
+            Row::One(_) => unreachable!("it has just been replaced"),
+        }
+    }
+}

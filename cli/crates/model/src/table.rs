@@ -1,0 +1,173 @@
+//! Lists that are indexed by a typed id, and a way to store each distinct value once.
+
+use std::borrow::Borrow;
+use std::hash::{Hash, Hasher};
+use std::marker::PhantomData;
+use std::num::NonZeroU32;
+use std::ops::{Index, IndexMut};
+use std::{cmp, fmt};
+
+use rustc_hash::FxHashMap;
+
+/// The position of a `T` in its [`Table`]. An optional id takes no more room than an id.
+pub struct Id<T>(NonZeroU32, PhantomData<fn() -> T>);
+
+impl<T> Id<T> {
+    pub fn at(index: usize) -> Self {
+        let number = u32::try_from(index + 1).ok().and_then(NonZeroU32::new);
+        Id(
+            number.expect("the reader's limits keep tables small"),
+            PhantomData,
+        )
+    }
+
+    pub fn index(self) -> usize {
+        self.0.get() as usize - 1
+    }
+}
+
+// Deriving these would ask the same of `T`.
+impl<T> Copy for Id<T> {}
+impl<T> Eq for Id<T> {}
+impl<T> Clone for Id<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+impl<T> PartialEq for Id<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+impl<T> Ord for Id<T> {
+    fn cmp(&self, other: &Self) -> cmp::Ordering {
+        self.0.cmp(&other.0)
+    }
+}
+impl<T> PartialOrd for Id<T> {
+    fn partial_cmp(&self, other: &Self) -> Option<cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
+impl<T> Hash for Id<T> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.hash(state);
+    }
+}
+impl<T> fmt::Debug for Id<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "#{}", self.index())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Table<T>(Vec<T>);
+
+impl<T> Default for Table<T> {
+    fn default() -> Self {
+        Table(Vec::new())
+    }
+}
+
+impl<T> Table<T> {
+    pub fn push(&mut self, value: T) -> Id<T> {
+        self.0.push(value);
+        Id::at(self.0.len() - 1)
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn values(&self) -> &[T] {
+        &self.0
+    }
+
+    pub fn values_mut(&mut self) -> &mut [T] {
+        &mut self.0
+    }
+
+    pub fn into_values(self) -> Vec<T> {
+        self.0
+    }
+
+    pub fn ids(&self) -> impl ExactSizeIterator<Item = Id<T>> + DoubleEndedIterator + use<T> {
+        (0..self.0.len()).map(Id::at)
+    }
+}
+
+impl<T> Index<Id<T>> for Table<T> {
+    type Output = T;
+
+    fn index(&self, id: Id<T>) -> &T {
+        &self.0[id.index()]
+    }
+}
+
+impl<T> IndexMut<Id<T>> for Table<T> {
+    fn index_mut(&mut self, id: Id<T>) -> &mut T {
+        &mut self.0[id.index()]
+    }
+}
+
+/// Builds a table of distinct values.
+pub struct Interner<T> {
+    pub table: Table<T>,
+    ids: FxHashMap<T, Id<T>>,
+}
+
+impl<T> Default for Interner<T> {
+    fn default() -> Self {
+        Interner {
+            table: Table::default(),
+            ids: FxHashMap::default(),
+        }
+    }
+}
+
+impl<T: Clone + Hash + Eq> Interner<T> {
+    #[inline]
+    pub fn id(&mut self, value: T) -> Id<T> {
+        let known = self.ids.get(&value).copied();
+        known.unwrap_or_else(|| self.add(value))
+    }
+
+    #[cold]
+    fn add(&mut self, value: T) -> Id<T> {
+        let id = self.table.push(value.clone());
+        self.ids.insert(value, id);
+        id
+    }
+
+    /// The same for a borrowed value, which is copied only if it is new.
+    pub fn id_of<B>(&mut self, value: &B) -> Id<T>
+    where
+        B: Hash + Eq + ?Sized,
+        T: Borrow<B> + for<'b> From<&'b B>,
+    {
+        match self.ids.get(value) {
+            Some(&id) => id,
+            None => self.id(value.into()),
+        }
+    }
+}
+
+/// Goes on from a table of distinct values, whose ids stay as they are.
+impl<T: Clone + Hash + Eq> From<&Table<T>> for Interner<T> {
+    fn from(table: &Table<T>) -> Self {
+        Interner {
+            ids: table.0.iter().cloned().zip(table.ids()).collect(),
+            table: table.clone(),
+        }
+    }
+}
+
+impl<T> FromIterator<T> for Table<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Self {
+        Table(values.into_iter().collect())
+    }
+}

@@ -1,0 +1,106 @@
+//! Turns the names of ranges and tests into those that calls fold by.
+
+use std::cmp::Reverse;
+
+use launchtrace_model::{Glob, Id, Name, Path, PathNode, Request};
+use launchtrace_names as names;
+
+use crate::tables::Tables;
+
+pub struct Naming<'a> {
+    request: &'a Request,
+    /// Each glob of `--merge` with its text. The longest is first, so that their order means nothing.
+    merged: Vec<(String, &'a Glob)>,
+}
+
+/// The ranges around something, by the names that it folds by and by those that the program gave.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Trail {
+    pub path: Path,
+    /// Absent unless [`Request::raw_names`] asks.
+    pub raw: Path,
+}
+
+/// The same two forms of one name.
+#[derive(Clone, Copy)]
+pub struct Named {
+    pub name: Id<Name>,
+    pub raw: Option<Id<Name>>,
+}
+
+impl<'a> Naming<'a> {
+    pub fn new(request: &'a Request) -> Self {
+        let mut merged =
+            Vec::from_iter(request.grouping.merge.iter().map(|it| (it.to_string(), it)));
+        merged.sort_by_key(|(text, _)| Reverse((text.len(), text.clone())));
+        Naming { request, merged }
+    }
+
+    pub fn name(&self, tables: &mut Tables, raw: &str) -> Named {
+        let request = self.request;
+        let bare = names::calls::without_counters(raw);
+        let matches = |(_, glob): &&(String, &Glob)| glob.matches(&bare) || glob.matches(raw);
+        let name = match self.merged.iter().find(matches) {
+            // What `--call` chose has to be found under a name that it matches.
+            Some((glob, _)) if !self.is_chosen_only_as(raw, glob) => glob,
+            _ if self.is_chosen_only_as(raw, &bare) => raw,
+            _ => &*bare,
+        };
+        Named {
+            name: tables.names.id_of(name),
+            raw: request.raw_names.then(|| tables.names.id_of(raw)),
+        }
+    }
+
+    /// Whether `--call` matches the name in any of its forms.
+    pub fn is_chosen(&self, raw: &str) -> bool {
+        let calls = &self.request.calls;
+        !calls.is_empty() && {
+            let bare = names::calls::without_counters(raw);
+            (calls.iter()).any(|glob| glob.matches(raw) || glob.matches(&bare))
+        }
+    }
+
+    fn is_chosen_only_as(&self, raw: &str, other: &str) -> bool {
+        let is_matched = |name| self.request.calls.iter().any(|glob| glob.matches(name));
+        is_matched(raw) && !is_matched(other)
+    }
+}
+
+impl Trail {
+    /// The trail that goes on into a range. `raw` is needed only where it is another name.
+    pub fn enter(
+        self,
+        tables: &mut Tables,
+        naming: &Naming<'_>,
+        name: Id<Name>,
+        raw: Option<Id<Name>>,
+    ) -> Trail {
+        let mut node = |parent, name| tables.paths.id(PathNode { parent, name });
+        Trail {
+            path: Some(node(self.path, name)),
+            raw: (naming.request.raw_names).then(|| node(self.raw, raw.unwrap_or(name))),
+        }
+    }
+
+    /// The ranges that both start with.
+    pub fn in_common(self, tables: &Tables, other: Trail) -> Trail {
+        Trail {
+            path: common_path(tables, self.path, other.path),
+            raw: common_path(tables, self.raw, other.raw),
+        }
+    }
+}
+
+fn common_path(tables: &Tables, mut first: Path, mut second: Path) -> Path {
+    // A node is always made after its parent, so the later of two cannot be the other's ancestor.
+    while first != second {
+        let later = if first > second {
+            &mut first
+        } else {
+            &mut second
+        };
+        *later = later.and_then(|node| tables.paths.table[node].parent);
+    }
+    first
+}

@@ -1,0 +1,144 @@
+//! What is open on one thread.
+
+use launchtrace_model::{Id, Name};
+
+use super::loose::LooseWaits;
+use super::naming::Trail;
+use super::open::{Label, OpenCall, Templates};
+use super::patrons::Pass;
+use super::ranges::OpenRanges;
+use super::stacks::Found;
+use super::unmarked::Group;
+use crate::builder::Builder;
+
+pub type ThreadId = Id<Thread>;
+
+#[derive(Default)]
+pub struct Thread {
+    pub tid: u32,
+    pub ranges: OpenRanges,
+    /// A PyTorch operator or autograd node, and any other call that was found on the stack.
+    pub operator: StackSlot,
+    pub function: StackSlot,
+    /// Time in queries that no call has been given yet.
+    pub queries: u64,
+    pub loose: LooseWaits,
+    pub group: Option<Box<Group>>,
+    pub test: Option<Test>,
+    /// The trail that ends with the test.
+    pub test_trail: Trail,
+    /// For an autograd thread, the backward pass that it is running.
+    pub pass: Option<Box<Pass>>,
+    /// The number of the backward pass that it is taken to be waiting for.
+    pub awaited_pass: Option<u32>,
+    /// Of its last submission.
+    pub stream: u32,
+}
+
+/// The test that a thread's calls are listed under.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Test {
+    pub name: Id<Name>,
+    pub kind: TestKind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum TestKind {
+    Pytest,
+    Fixtures,
+    /// Its body is on the stack, and it ends with the first operation that lacks that.
+    Function,
+}
+
+/// Room for a call that was found on the stack, and so has no mark where it ends.
+#[derive(Default)]
+pub struct StackSlot(Option<Box<StackCall>>);
+
+struct StackCall {
+    call: OpenCall,
+    site: u32,
+    first_step: u32,
+    is_unnamed: bool,
+}
+
+impl StackSlot {
+    pub fn call(&mut self) -> Option<&mut OpenCall> {
+        Some(&mut self.0.as_mut()?.call)
+    }
+
+    /// Whether it holds a call that was made from this place.
+    pub fn is_from(&self, site: u32) -> bool {
+        self.0.as_ref().is_some_and(|open| open.site == site)
+    }
+
+    pub fn end(&mut self, builder: &mut Builder<'_>, templates: &mut Templates) {
+        if let Some(open) = self.0.take() {
+            open.call.close(builder, templates, None);
+        }
+    }
+
+    /// Makes it hold the call of the next operation, which may be the one that it holds already.
+    pub fn follow(
+        &mut self,
+        builder: &mut Builder<'_>,
+        templates: &mut Templates,
+        next: Option<(&Found, Label)>,
+    ) {
+        let Some((found, mut label)) = next else {
+            return self.end(builder, templates);
+        };
+        if let Some(open) = self.0.as_mut().filter(|open| open.site == found.site) {
+            let known = &mut open.call.label;
+            let moved = known.trail.path != label.trail.path;
+            if open.first_step == found.step {
+                // The same line again is a new call, or a loop around all of this one.
+                label.inferred = !moved;
+                known.inferred |= !moved;
+            } else if label.chosen || !moved {
+                // A chosen function may open ranges of its own, which are not around it.
+                known.trail = known.trail.in_common(builder.tables, label.trail);
+                if open.is_unnamed && !found.is_unnamed {
+                    (known.name, open.is_unnamed) = (found.name, false);
+                }
+                return;
+            }
+        }
+        self.end(builder, templates);
+        self.0 = Some(Box::new(StackCall {
+            call: OpenCall::new(label),
+            site: found.site,
+            first_step: found.step,
+            is_unnamed: found.is_unnamed,
+        }));
+    }
+}
+
+impl Thread {
+    pub fn new(tid: u32) -> Self {
+        Thread {
+            tid,
+            ..Thread::default()
+        }
+    }
+
+    #[inline]
+    pub fn has_stack_call(&self) -> bool {
+        self.operator.0.is_some() || self.function.0.is_some()
+    }
+
+    pub fn is_in(&self, kind: TestKind) -> bool {
+        self.test.is_some_and(|test| test.kind == kind)
+    }
+
+    /// The last operation turned out to last until `end`. A range has an end of its own.
+    pub fn extend_last(&mut self, end: u64) {
+        for slot in [&mut self.operator, &mut self.function] {
+            slot.call().into_iter().for_each(|call| call.extend(end));
+        }
+    }
+
+    pub fn end_stack_calls(&mut self, builder: &mut Builder<'_>, templates: &mut Templates) {
+        self.function.end(builder, templates);
+        self.operator.end(builder, templates);
+    }
+}

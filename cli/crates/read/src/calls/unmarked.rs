@@ -1,0 +1,89 @@
+//! Work that nothing marks. Its call is a thread's operations up to that thread's next host wait,
+//! marked call or graph launch.
+
+use launchtrace_model::{FoundBy, Operation};
+
+use super::open::{Label, OpenCall};
+use super::rules::Situation;
+use super::thread::TestKind;
+use super::{Grouper, ThreadId};
+use crate::builder::Builder;
+use crate::sink::OpenInstance;
+
+/// A thread's unmarked operations since its last call ended.
+pub struct Group {
+    pub call: OpenCall,
+    /// Whether the call has its name from a kernel yet.
+    has_kernel: bool,
+}
+
+impl Grouper<'_> {
+    /// Adds an operation to its thread's group, which it begins if there is none.
+    #[inline]
+    pub(super) fn group(
+        &mut self,
+        builder: &mut Builder<'_>,
+        at: Situation<'_>,
+        op: &Operation,
+    ) -> OpenInstance {
+        let queries = std::mem::take(&mut self.threads[at.thread].queries);
+        let thread = &mut self.threads[at.owner()];
+        let trail = thread.ranges.root();
+        // Which of pytest's fixtures run together depends on the order of the tests.
+        let stands_alone = thread.is_in(TestKind::Fixtures);
+        if let Some(ended) =
+            (thread.group).take_if(|group| stands_alone || group.call.label.trail != trail)
+        {
+            ended.call.finish(builder, None);
+        }
+        let group = thread.group.get_or_insert_with(|| {
+            let label = Label::new(builder.tables.name_of(op.work), trail, FoundBy::Sync);
+            let call = OpenCall::new(Label {
+                inferred: true,
+                ..label
+            });
+            Box::new(Group {
+                call,
+                has_kernel: false,
+            })
+        });
+        if group.call.has_run() {
+            group.call.queries = group.call.queries.saturating_add(queries);
+        }
+        if !group.has_kernel && builder.tables.work(op.work).launch().is_some() {
+            (group.has_kernel, group.call.label.name) = (true, builder.tables.name_of(op.work));
+        }
+        thread.loose.note_call(builder, group.call.label.direct());
+        group.call.add(builder, op.host)
+    }
+
+    /// The instance of an unmarked wait. Without work before it, a wait is part of no call, unless
+    /// it would then be listed after another test's call.
+    pub(super) fn group_wait(
+        &mut self,
+        builder: &mut Builder<'_>,
+        at: Situation<'_>,
+        op: &Operation,
+    ) -> Option<OpenInstance> {
+        let thread = &mut self.threads[at.owner()];
+        let is_in_fixtures = thread.is_in(TestKind::Fixtures);
+        if let Some(group) = thread.group.as_mut().filter(|_| !is_in_fixtures) {
+            return Some(group.call.add(builder, op.host));
+        }
+        let opens_test = thread.test.is_some() && !thread.loose.follows_call();
+        (is_in_fixtures || opens_test).then_some(())?;
+        let instance = self.group(builder, at, op);
+        let thread = &mut self.threads[at.owner()];
+        let label = &mut thread.group.as_mut()?.call.label;
+        label.source = at.source();
+        thread.loose.note_call(builder, label.direct());
+        Some(instance)
+    }
+
+    #[inline]
+    pub(super) fn end_group(&mut self, builder: &mut Builder<'_>, thread: ThreadId) {
+        if let Some(group) = self.threads[thread].group.take() {
+            group.call.finish(builder, None);
+        }
+    }
+}

@@ -1,0 +1,328 @@
+//! Follows a process's graphs, and turns each launch of one into the operations that it runs.
+
+mod conditional;
+mod description;
+mod expand;
+mod plan;
+mod sharing;
+
+use std::rc::Rc;
+
+use description::Description;
+use expand::Expander;
+use launchtrace_format::{DelayCause, GraphChange, Launch, NodeId};
+use launchtrace_model::{Gpu, Id, Mode, ProblemKind, Site, Span, Watch};
+use plan::{NodeOrigin, Origins, Plan};
+use rustc_hash::FxHashMap;
+pub use sharing::Sharing;
+
+use super::builder::Builder;
+use super::calls::{Captured, GraphRun, Script, Template, Templates, ThreadId};
+use super::definitions::Definitions;
+use super::gpu::{Index, Join, Ran};
+use super::log::Log;
+
+/// The driver call that launched a graph.
+pub struct Launched {
+    pub exec: u64,
+    pub correlation: u32,
+    pub host: Span,
+    pub site: Site,
+    pub gpu: Option<Id<Gpu>>,
+    /// The host waits that the process had made by then.
+    pub waits_before: u64,
+}
+
+/// An executable graph.
+struct Exec {
+    plan: Rc<Plan>,
+    /// What every launch runs until the plan changes, if the graph has no conditional node.
+    fixed: Option<Fixed>,
+    was_updated: bool,
+    delays: Vec<NodeDelay>,
+}
+
+struct NodeDelay {
+    cause: DelayCause,
+    /// The call that it was captured in.
+    template: Option<Id<Template>>,
+}
+
+struct Fixed {
+    script: Rc<Script>,
+    /// The position of each node's step, by the number that GPU records give the node.
+    steps: FxHashMap<u32, usize>,
+}
+
+impl Exec {
+    fn edit(&mut self) -> &mut Plan {
+        self.fixed = None;
+        self.was_updated = true;
+        Rc::make_mut(&mut self.plan)
+    }
+}
+
+#[derive(Default)]
+pub struct Graphs {
+    pub sharing: Sharing,
+    origins: Origins,
+    descriptions: FxHashMap<ThreadId, Description>,
+    execs: FxHashMap<u64, Exec>,
+    /// When the last launch of a graph with conditional nodes returned.
+    last_conditional: Option<u64>,
+    /// The records of conditional bodies, by device.
+    body_records: FxHashMap<Option<u32>, u64>,
+    /// Whether a record was given to a node by its name and shape alone.
+    inferred: bool,
+}
+
+impl Graphs {
+    pub fn add_origin(
+        &mut self,
+        node: NodeId,
+        Captured { template, source }: Captured,
+        launch: Option<Launch>,
+    ) {
+        self.origins.insert(
+            node,
+            NodeOrigin {
+                root: node,
+                template,
+                source,
+                launch,
+            },
+        );
+    }
+
+    pub fn clone_origin(&mut self, node: NodeId, original: NodeId) {
+        match self.origins.get(&original) {
+            Some(&origin) => self.origins.insert(node, origin),
+            None => self.origins.remove(&node),
+        };
+    }
+
+    /// The graph that this thread is describing.
+    pub fn description(&mut self, thread: ThreadId) -> &mut Description {
+        self.descriptions.entry(thread).or_default()
+    }
+
+    pub fn ready(
+        &mut self,
+        builder: &mut Builder<'_>,
+        thread: ThreadId,
+        exec: u64,
+        graph: u32,
+        change: GraphChange,
+    ) {
+        let description = self.descriptions.remove(&thread).unwrap_or_default();
+        let applied = match (change, self.execs.get_mut(&exec)) {
+            (GraphChange::Instantiated, _) => {
+                self.execs.remove(&exec);
+                Plan::new(&description, graph, &self.origins).map(|plan| {
+                    drop(self.execs.insert(
+                        exec,
+                        Exec {
+                            plan: plan.into(),
+                            fixed: None,
+                            was_updated: false,
+                            delays: Vec::new(),
+                        },
+                    ))
+                })
+            }
+            (GraphChange::Updated, Some(known)) => known.edit().update(&description, &self.origins),
+            (GraphChange::NodeUpdated, Some(known)) => {
+                known.edit().update_node(&description, &self.origins)
+            }
+            (_, None) => None,
+        };
+        if change != GraphChange::NodeUpdated {
+            self.take_delays(exec, &description);
+        }
+        report_misfit(builder, applied);
+    }
+
+    /// Ends an update that gave only the work that changed.
+    pub fn patched(
+        &mut self,
+        builder: &mut Builder<'_>,
+        thread: ThreadId,
+        exec: u64,
+        first: NodeId,
+    ) {
+        let description = self.descriptions.remove(&thread).unwrap_or_default();
+        let known = self.execs.get_mut(&exec);
+        report_misfit(
+            builder,
+            known.and_then(|it| it.edit().patch(&description, first, &self.origins)),
+        );
+        self.take_delays(exec, &description);
+    }
+
+    fn take_delays(&mut self, exec: u64, description: &Description) {
+        if let Some(known) = self.execs.get_mut(&exec) {
+            let delay = |&(node, cause)| NodeDelay {
+                cause,
+                template: self.origins.get(&node).and_then(|origin| origin.template),
+            };
+            known.delays = description.delays.iter().map(delay).collect();
+        }
+    }
+
+    pub fn enable(&mut self, builder: &mut Builder<'_>, exec: u64, node: NodeId, enabled: bool) {
+        if self
+            .execs
+            .get_mut(&exec)
+            .and_then(|known| known.edit().enable(node, enabled))
+            .is_none()
+        {
+            builder
+                .log
+                .inconsistent("an unknown graph node was enabled or disabled");
+        }
+    }
+
+    pub fn destroy(&mut self, exec: u64) {
+        self.execs.remove(&exec);
+    }
+
+    /// What a launch ran, joined with the GPU's records of it.
+    pub fn launch(
+        &mut self,
+        builder: &mut Builder<'_>,
+        definitions: &Definitions,
+        templates: &Templates,
+        join: &mut Join<'_>,
+        launched: &Launched,
+    ) -> Option<GraphRun> {
+        let Some(exec) = self.execs.get_mut(&launched.exec) else {
+            builder.log.inconsistent("an unknown graph was launched");
+            return None;
+        };
+        for delay in &exec.delays {
+            let origin = delay
+                .template
+                .map(|it| templates.table[it].label.origin(Mode::Replay, None));
+            let call = origin.map(|origin| builder.tables.origins.id(origin));
+            builder.log.delay(call, delay.cause, 0);
+        }
+        let plan = &exec.plan;
+        let expander = Expander {
+            definitions,
+            templates,
+            plan,
+            gpu: launched.gpu,
+        };
+        let mut records = Vec::new();
+        join.records.offer(launched.correlation, |ran| {
+            records.extend(ran.node.is_some().then_some(*ran));
+            ran.node.is_some()
+        });
+        let run = |script| GraphRun {
+            script,
+            site: launched.site,
+            host: launched.host,
+            joined: Vec::new(),
+        };
+        if plan.has_conditionals {
+            self.last_conditional = self.last_conditional.max(Some(launched.host.end));
+            let turn = sharing::Turn {
+                submitted: launched.host.start,
+                waits_before: launched.waits_before,
+            };
+            self.sharing.share(join, plan, turn, &mut records)?;
+            *self.body_records.entry(launched.site.device).or_default() +=
+                conditional::in_bodies(plan, &records);
+            return Some(conditional::expand(builder, &expander, join, records, run));
+        }
+        // Once in a while an id wraps to 0, and the launch's records then look uncorrelated.
+        if launched.correlation == 0 {
+            records.extend(std::iter::from_fn(|| {
+                join.records.next_uncorrelated(plan.graph)
+            }));
+        }
+        if launched.site.watch != Watch::Timed {
+            records.clear();
+        }
+        let fixed = exec.fixed.get_or_insert_with(|| {
+            let (nodes, mut steps) = (plan.flatten(&plan.top), FxHashMap::default());
+            let mut count = 0;
+            let script = expander.script(builder, nodes.iter().copied(), |position| {
+                steps.insert(plan.nodes[nodes[position]].number, count);
+                count += 1;
+            });
+            let script = Rc::new(script);
+            Fixed { script, steps }
+        });
+        let mut run = run(Rc::clone(&fixed.script));
+        self.inferred |= fixed.join(builder, join, &mut run, &records, exec.was_updated);
+        Some(run)
+    }
+
+    /// Reports what could not be known for certain.
+    pub fn finish(&self, log: &mut Log, definitions: &Definitions, index: &Index) {
+        self.sharing.report(log);
+        if let Some(last_launch) = self.last_conditional {
+            let lacks_times = index.has_untimed_records || log.lost_times() > 0;
+            let most_records = self.body_records.values().copied().max().unwrap_or(0);
+            conditional::review(log, definitions, last_launch, lacks_times, most_records);
+        }
+        if self.inferred {
+            let message =
+                "some times in graphs were matched to their nodes by kernel name and shape alone";
+            log.problem(ProblemKind::GraphUnmatched, false, message.to_owned());
+        }
+    }
+}
+
+fn report_misfit(builder: &mut Builder<'_>, applied: Option<()>) {
+    if applied.is_none() {
+        builder
+            .log
+            .inconsistent("a graph's description does not fit together");
+    }
+}
+
+impl Fixed {
+    /// Gives each record to its step. True if that took an inference.
+    fn join(
+        &self,
+        builder: &mut Builder<'_>,
+        join: &mut Join<'_>,
+        run: &mut GraphRun,
+        records: &[Ran],
+        was_updated: bool,
+    ) -> bool {
+        if records.is_empty() {
+            return false;
+        }
+        let mut ops: Vec<_> = (0..self.script.steps.len())
+            .map(|it| run.untimed(it))
+            .collect();
+        let mut inferred = false;
+        for ran in records {
+            let step = self.steps.get(&ran.node.index);
+            if step.is_some_and(|&step| {
+                join.checker.apply(builder.tables, &mut ops[step], ran)
+                    || (was_updated
+                        && join
+                            .checker
+                            .apply_stale(builder.tables, &mut ops[step], ran, true))
+            }) {
+                continue;
+            }
+            // The driver numbered its nodes in a way that we do not know.
+            let mut untimed = ops.iter_mut().filter(|op| op.gpu.is_none());
+            if untimed.any(|op| join.checker.apply(builder.tables, op, ran)) {
+                inferred = true;
+            } else if !step.is_some_and(|&step| {
+                join.checker
+                    .apply_stale(builder.tables, &mut ops[step], ran, false)
+            }) {
+                join.miss(ran);
+            }
+        }
+        run.joined = ops;
+        inferred
+    }
+}

@@ -1,0 +1,437 @@
+//! Makes operations of the records of a process's host lanes.
+
+use std::rc::Rc;
+
+use launchtrace_format::chunk::Stamp;
+use launchtrace_format::source::Cursor;
+use launchtrace_format::{
+    Blocking, Record, WaitCause, {self as format},
+};
+use launchtrace_model::{Cause, Failure, Mode, Operation, ProblemKind, Site, Span, Watch, Work};
+use launchtrace_names::KernelName;
+
+use super::builder::Builder;
+use super::calls::{Caller, Grouper, Opening, Placed, ThreadId};
+use super::definitions::Definitions;
+use super::failures;
+use super::gpu::Join;
+use super::graphs::{Graphs, Launched};
+use super::tables::text;
+use super::watch::Watcher;
+
+/// The thread that a lane belongs to at present.
+pub struct Writer {
+    thread: ThreadId,
+    tid: u32,
+    /// The cause of a failure of this thread's capture has been reported.
+    capture_explained: bool,
+    watcher: Watcher,
+}
+
+pub struct Host<'a> {
+    pub definitions: Rc<Definitions>,
+    pub grouper: Grouper<'a>,
+    pub graphs: Graphs,
+    pub join: Join<'a>,
+    waits: u64,
+    faulted: bool,
+}
+
+/// A copy that held the host until it was done.
+struct BlockingCopy {
+    /// Absent outside the window.
+    placed: Option<Placed>,
+    op: Operation,
+    stream: u32,
+    blocking: Blocking,
+}
+
+impl<'a> Host<'a> {
+    pub fn new(definitions: Rc<Definitions>, grouper: Grouper<'a>, join: Join<'a>) -> Self {
+        Host {
+            definitions,
+            grouper,
+            graphs: Graphs::default(),
+            join,
+            waits: 0,
+            faulted: false,
+        }
+    }
+
+    pub fn new_writer(&mut self, tid: u32) -> Writer {
+        Writer {
+            thread: self.grouper.begin_thread(tid),
+            tid,
+            capture_explained: false,
+            watcher: Watcher::default(),
+        }
+    }
+
+    /// Reads the lane's next record.
+    #[inline]
+    pub fn read(
+        &mut self,
+        builder: &mut Builder<'_>,
+        writer: &mut Writer,
+        cursor: &mut Cursor<'_>,
+    ) {
+        let Some((stamp, record)) = cursor.take() else {
+            return;
+        };
+        let time = self.definitions.host_time(stamp.time);
+        if let Some(copy) = self.record(builder, writer, Stamp { time, ..stamp }, record) {
+            self.wait_for_copy(builder, writer.thread, cursor, copy);
+        }
+    }
+
+    #[inline(always)]
+    fn record(
+        &mut self,
+        builder: &mut Builder<'_>,
+        writer: &mut Writer,
+        stamp: Stamp,
+        record: Record<'_>,
+    ) -> Option<BlockingCopy> {
+        let (definitions, thread, time) = (&*self.definitions, writer.thread, stamp.time);
+        let span = |duration| Definitions::call_span(time, duration);
+        let caller = |stack| Caller { thread, stack };
+        match record {
+            Record::Thread { tid } => {
+                self.grouper.end_thread(builder, thread, time);
+                *writer = self.new_writer(tid);
+            }
+            Record::Submit {
+                work: recorded,
+                stream,
+                stack,
+                node,
+                duration,
+            } => {
+                let watch = writer.watcher.take();
+                let work = definitions.work(builder, recorded, definitions.gpu_of(stream))?;
+                if node.is_some() {
+                    let captured =
+                        (self.grouper).capture(builder, caller(stack), Some(stream), Some(work));
+                    let launch = match recorded {
+                        format::Work::Kernel(launch) => Some(launch),
+                        _ => None,
+                    };
+                    self.graphs.add_origin(node, captured, launch);
+                    return None;
+                }
+                let mut op = Operation {
+                    work,
+                    site: Site {
+                        watch,
+                        ..definitions.site(writer.tid, stream, Mode::Direct)
+                    },
+                    host: span(duration),
+                    gpu: None,
+                };
+                self.join.direct(builder.tables, &mut op, stamp.correlation);
+                // Sampling passes over kernels alone.
+                let is_kernel = matches!(recorded, format::Work::Kernel(_));
+                if watch.disturbs() || (is_kernel && watch == Watch::Skipped) {
+                    op.gpu = None;
+                    builder.log.skipped += u64::from(is_kernel);
+                }
+                let placed = self.grouper.submit(builder, caller(stack), stream, &op);
+                if let format::Work::Copy { blocking, .. } = recorded {
+                    return (blocking != Blocking::No).then_some(BlockingCopy {
+                        placed,
+                        op,
+                        stream,
+                        blocking,
+                    });
+                }
+            }
+            Record::Wait {
+                cause,
+                target,
+                stack,
+                duration,
+            } => self.wait(
+                builder,
+                writer.tid,
+                caller(stack),
+                cause,
+                target,
+                span(duration),
+            ),
+            Record::EventRecorded { .. }
+            | Record::EventAwaited { .. }
+            | Record::ContextEventRecorded { .. }
+            | Record::ContextEventAwaited { .. } => {}
+            Record::Delay { cause, node, .. } if node.is_some() => {
+                self.graphs.description(thread).delays.push((node, cause))
+            }
+            Record::Delay { .. } if self.grouper.is_paused() => {}
+            Record::Delay {
+                cause,
+                stack,
+                duration,
+                ..
+            } => {
+                let origin = self.grouper.delayed_call(builder, caller(stack));
+                let call = origin.map(|origin| builder.tables.origins.id(origin));
+                builder.log.delay(call, cause, duration);
+            }
+            Record::Query { duration } => self.grouper.query(thread, duration),
+            Record::Failed {
+                function,
+                result,
+                symbol,
+                stack,
+            } => self.failed(builder, writer, function, result, symbol, stack),
+            Record::CaptureBegan => writer.capture_explained = false,
+            Record::CaptureEnded { result: 0 } => {}
+            Record::CaptureEnded { result } => {
+                self.failed(builder, writer, b"cuStreamEndCapture", result, b"", 0)
+            }
+            Record::RangeOpened {
+                id,
+                domain,
+                name,
+                text,
+            } => {
+                let registered = definitions.names.get(&name).cloned();
+                let opening = Opening {
+                    id,
+                    domain,
+                    name: registered.unwrap_or_else(|| String::from_utf8_lossy(text).into()),
+                    start: time,
+                };
+                self.grouper.open_range(builder, thread, opening);
+            }
+            Record::RangeClosed { id, domain } => {
+                self.grouper.close_range(builder, thread, id, domain, time)
+            }
+            Record::GraphLaunched {
+                exec,
+                stream,
+                stack,
+                duration,
+            } => {
+                let launched = Launched {
+                    exec,
+                    correlation: stamp.correlation,
+                    host: span(duration),
+                    site: Site {
+                        watch: writer.watcher.take(),
+                        ..definitions.site(writer.tid, stream, Mode::Replay)
+                    },
+                    gpu: definitions.gpu_of(stream),
+                    waits_before: self.waits,
+                };
+                self.launch_graph(builder, caller(stack), stream, &launched);
+            }
+            Record::Window { is_open } => writer.watcher.is_skipping = !is_open,
+            Record::Measured(counters) => writer.watcher.measured(builder, definitions, &counters),
+            Record::Unmeasured { reason } => writer.watcher.unmeasured(builder, reason),
+            Record::Backward { pass, callers } => {
+                self.grouper.begin_pass(builder, thread, pass, &callers)
+            }
+            Record::Test { name } => self.grouper.follow_pytest(builder, thread, &text(name)),
+            Record::Profiler { on } => self.grouper.switch_profiler(builder, on),
+            Record::Unknown(kind) => builder.log.unknown_record(kind),
+            record => self.edit_graph(builder, thread, record),
+        }
+        None
+    }
+
+    fn edit_graph(&mut self, builder: &mut Builder<'_>, thread: ThreadId, record: Record<'_>) {
+        let graphs = &mut self.graphs;
+        match record {
+            Record::NodeAdded { node } => {
+                let captured =
+                    (self.grouper).capture(builder, Caller { thread, stack: 0 }, None, None);
+                graphs.add_origin(node, captured, None);
+            }
+            Record::NodeCloned { node, original } => graphs.clone_origin(node, original),
+            Record::NodeInstantiated { node, source } => {
+                graphs.description(thread).instantiated(node, source)
+            }
+            Record::GraphNode {
+                node,
+                parent,
+                body,
+                work,
+            } => graphs.description(thread).node(node, parent, body, work),
+            Record::NodeChanged { position, work } => graphs
+                .description(thread)
+                .changes
+                .push((position as usize, work)),
+            Record::GraphPatched { exec, first } => graphs.patched(builder, thread, exec, first),
+            Record::GraphEdge { from, to } => graphs.description(thread).edge(from, to),
+            Record::GraphReady {
+                exec,
+                graph,
+                change,
+            } => graphs.ready(builder, thread, exec, graph, change),
+            Record::NodeEnabled {
+                exec,
+                node,
+                enabled,
+            } => graphs.enable(builder, exec, node, enabled),
+            Record::GraphDestroyed { exec } => graphs.destroy(exec),
+            _ => {}
+        }
+    }
+
+    fn launch_graph(
+        &mut self,
+        builder: &mut Builder<'_>,
+        caller: Caller,
+        stream: u32,
+        launched: &Launched,
+    ) {
+        builder.log.totals.graph_launches += 1;
+        let (definitions, templates) = (&self.definitions, &self.grouper.templates);
+        let run = (self.graphs).launch(builder, definitions, templates, &mut self.join, launched);
+        if let Some(mut run) = run {
+            if launched.site.watch != Watch::Timed {
+                run.joined.iter_mut().for_each(|op| op.gpu = None);
+                builder.log.skipped += run.script.totals.kernels;
+            }
+            self.grouper.replay(builder, caller, stream, &run);
+        }
+    }
+
+    /// Adds the wait that is part of a blocking copy.
+    ///
+    /// A synchronise straight after a read-back into pageable memory, on its stream, has nothing
+    /// left to wait for. The two are one wait, so that the count is that of pinned memory.
+    fn wait_for_copy(
+        &mut self,
+        builder: &mut Builder<'_>,
+        thread: ThreadId,
+        cursor: &mut Cursor<'_>,
+        copy: BlockingCopy,
+    ) {
+        let (mut queries, mut synchronised) = (0_u64, None);
+        if copy.blocking == Blocking::Pageable {
+            // Queries are not recorded in every mode, so they must change no sequence.
+            while let Some(duration) = cursor.take_if(|_, record| match record {
+                Record::Query { duration } => Some(duration),
+                // Nor may a module that the copy happened to load.
+                Record::Delay {
+                    cause: format::DelayCause::LazyLoad,
+                    ..
+                } => Some(0),
+                _ => None,
+            }) {
+                queries = queries.saturating_add(duration);
+            }
+            synchronised = cursor.take_if(|stamp, record| {
+                let is_it = matches!(record, Record::Wait { cause: WaitCause::Stream, target, .. }
+                    if target == u64::from(copy.stream));
+                is_it.then(|| self.definitions.host_time(stamp.time))
+            });
+        }
+        let cause = synchronised.map_or(Cause::Copy, |_| Cause::Stream);
+        let wait = Operation {
+            work: builder.tables.works.id(Work::Sync { cause }),
+            host: Span {
+                end: synchronised.unwrap_or(copy.op.host.end),
+                ..copy.op.host
+            },
+            gpu: None,
+            ..copy.op
+        };
+        self.waits += 1;
+        match copy.placed {
+            Some(placed) => (self.grouper).wait_in_copy(builder, placed, &wait),
+            None => builder.count(&wait),
+        }
+        self.grouper.query(thread, queries);
+    }
+
+    fn wait(
+        &mut self,
+        builder: &mut Builder<'_>,
+        tid: u32,
+        caller: Caller,
+        cause: WaitCause,
+        target: u64,
+        host: Span,
+    ) {
+        let (cause, stream) = match cause {
+            WaitCause::Stream => (Cause::Stream, target as u32),
+            WaitCause::Memset => (Cause::Memset, target as u32),
+            WaitCause::Event => (Cause::Event, 0),
+            WaitCause::Context => (Cause::Context, 0),
+            WaitCause::Free => (Cause::Free, 0),
+            WaitCause::Unmap => (Cause::Unmap, 0),
+            WaitCause::Module => (Cause::Module, 0),
+            WaitCause::Reconfigure => (Cause::Reconfigure, 0),
+        };
+        self.waits += 1;
+        let op = Operation {
+            work: builder.tables.works.id(Work::Sync { cause }),
+            site: self.definitions.site(tid, stream, Mode::Direct),
+            host,
+            gpu: None,
+        };
+        self.grouper.wait(builder, caller, &op);
+    }
+
+    #[cold]
+    fn failed(
+        &mut self,
+        builder: &mut Builder<'_>,
+        writer: &mut Writer,
+        function: &[u8],
+        result: u32,
+        symbol: &[u8],
+        stack: u32,
+    ) {
+        let kind = failures::kind_of(result);
+        // After a fault or a broken capture every call fails, and only the first says anything.
+        let told = match kind {
+            ProblemKind::DeviceFault => std::mem::replace(&mut self.faulted, true),
+            ProblemKind::CaptureFailed => {
+                std::mem::replace(&mut writer.capture_explained, true)
+                    && result == failures::CAPTURE_INVALIDATED
+            }
+            _ => false,
+        };
+        if told {
+            return;
+        }
+        let thread = writer.thread;
+        let origin = self.grouper.current_call(builder, Caller { thread, stack });
+        let tables = &mut *builder.tables;
+        let call = origin.map(|it| it.title(&tables.paths.table, &tables.names.table));
+        let kernel = (!symbol.is_empty()).then(|| KernelName::new(&text(symbol)));
+        let place = call
+            .as_ref()
+            .map_or(String::new(), |call| format!(" in {call}"));
+        let (function, error) = (text(function), failures::describe(result));
+        let message = match (kind, &kernel) {
+            (ProblemKind::CaptureFailed, _) => {
+                format!("capture failed{place}: {function} gave {error}")
+            }
+            (ProblemKind::DeviceFault, _) => {
+                format!("the GPU faulted, as {function} reported{place}: {error}")
+            }
+            (ProblemKind::TracerFailed, _) => {
+                format!("{function} gave {error}{place}, whose effect on the work is not known")
+            }
+            (_, None) => format!("the driver refused {function}{place}: {error}"),
+            (_, Some(kernel)) => format!(
+                "the driver refused to launch {}{place}: {error}",
+                kernel.base_name
+            ),
+        };
+        builder
+            .log
+            .problem_in(call, kind, kind == ProblemKind::TracerFailed, message);
+        builder.log.failure(Failure {
+            kind,
+            call: origin.map(|origin| tables.origins.id(origin)),
+            function,
+            result,
+            kernel,
+        });
+    }
+}

@@ -1,0 +1,201 @@
+//! Summarises a trace's processes in parallel, and merges their summaries.
+
+use std::io;
+use std::sync::Arc;
+
+use launchtrace_format::source::{Part, Reader, Source};
+use launchtrace_model::{
+    Ending, FailedCall, Id, Problem, ProblemKind, Process, Request, Summary, Trace,
+};
+use rayon::prelude::*;
+
+use super::log::Log;
+use super::process::{Job, ProcessReader};
+use super::renumber::Renumbering;
+use super::summarise::Summariser;
+use super::tables::{Demangled, Tables};
+use super::{ProcessPlace, Summarised, Tick, definitions, kernels};
+
+/// Processes for each core whose summaries may wait to be merged.
+const BATCH: usize = 8;
+
+/// One process, with ids of its own.
+struct OneProcess {
+    tags: Vec<(String, String)>,
+    /// Absent if it never started CUDA.
+    process: Option<Process>,
+    began: u64,
+    tables: Tables,
+    summary: Summary,
+    log: Log,
+}
+
+/// What the readers of all processes go by.
+struct Common<'a> {
+    request: &'a Request,
+    epoch: u64,
+    run_failed: bool,
+    demangled: Demangled,
+    tick: Tick<'a>,
+}
+
+pub fn read_all(source: Source, request: Request, tick: Tick<'_>) -> io::Result<Summarised> {
+    let notes = definitions::read_run(&Reader::new(&source.run, &|| ())?);
+    let common = Common {
+        request: &request,
+        epoch: epoch(&source)?,
+        run_failed: notes.run.as_ref().is_some_and(|it| it.ending.is_failure()),
+        demangled: Demangled::default(),
+        tick,
+    };
+    let mut merger = Merger::default();
+    (merger.trace.run, merger.trace.problems) = (notes.run, notes.log.problems);
+    merger.add_tags(notes.tags);
+    if let [only] = &source.processes[..] {
+        merger.add(0, common.summarise(only)?);
+    } else {
+        let size = BATCH * rayon::current_num_threads();
+        for (first, batch) in (0..).step_by(size).zip(source.processes.chunks(size)) {
+            let read: Vec<_> = batch.par_iter().map(|it| common.summarise(it)).collect();
+            for (part, summarised) in (first..).zip(read) {
+                merger.add(part, summarised?);
+            }
+        }
+    }
+    merger.trace.grouping = request.grouping.clone();
+    Ok(Summarised {
+        epoch: common.epoch,
+        places: std::mem::take(&mut merger.places),
+        trace: merger.finish(),
+        source,
+        request,
+    })
+}
+
+/// Time 0 is when the first process began.
+fn epoch(source: &Source) -> io::Result<u64> {
+    for part in &source.processes {
+        if let Some(wall_clock) = definitions::wall_clock(&Reader::new(part, &|| ())?) {
+            return Ok(wall_clock);
+        }
+    }
+    Ok(0)
+}
+
+impl Common<'_> {
+    fn summarise(&self, part: &Part) -> io::Result<OneProcess> {
+        let job = Job {
+            part,
+            id: Id::at(0),
+            epoch: self.epoch,
+            request: self.request,
+            tick: self.tick,
+        };
+        let mut tables = Tables::new(Arc::clone(&self.demangled));
+        let reader = ProcessReader::open(job, &mut tables)?;
+        let (definitions, began) = (reader.definitions().clone(), reader.next_time());
+        let was_cut_short = definitions.process.ending != Ending::Exited(0);
+        let keep_tails = self.run_failed || was_cut_short || !reader.rules_out_fault();
+        let mut sink = Summariser::new(&definitions, self.request, keep_tails);
+        let log = reader.finish(&mut tables, &mut sink);
+        Ok(OneProcess {
+            tags: definitions.tags.clone(),
+            process: (definitions.uses_cuda).then(|| definitions.process.clone()),
+            began: began.unwrap_or(0),
+            summary: sink.into_summary(&mut tables),
+            tables,
+            log,
+        })
+    }
+}
+
+#[derive(Default)]
+struct Merger {
+    trace: Trace,
+    tables: Tables,
+    places: Vec<ProcessPlace>,
+    instances: u64,
+}
+
+impl Merger {
+    /// The first value of a key stands.
+    fn add_tags(&mut self, tags: Vec<(String, String)>) {
+        for (key, value) in tags {
+            if self.trace.tags.iter().all(|(known, _)| *known != key) {
+                self.trace.tags.push((key, value));
+            }
+        }
+    }
+
+    fn add(&mut self, part: usize, read: OneProcess) {
+        self.add_tags(read.tags);
+        let Some(mut process) = read.process else {
+            return;
+        };
+        let (trace, log) = (&mut self.trace, read.log);
+        let id = Id::at(trace.processes.len());
+        let ids = Renumbering::new(id, read.tables, &mut self.tables);
+        process.gpus.iter_mut().for_each(|gpu| *gpu = ids.gpu(*gpu));
+        process.runs_pytest = log.runs_pytest;
+        trace.processes.push(process);
+        self.places.push(ProcessPlace {
+            part,
+            began: read.began,
+            instances_before: self.instances,
+            totals: log.totals,
+        });
+        trace.window += log.window();
+        trace.bystanders.merge(&log.bystanders);
+        trace.skips_times |= log.skipped > 0;
+        self.instances += log.instances;
+        trace.totals += log.totals;
+        trace
+            .problems
+            .extend(log.problems.into_iter().map(|problem| Problem {
+                process: Some(id),
+                ..problem
+            }));
+        let failures = log.failures.table.into_values().into_iter();
+        for (mut failure, count) in failures.zip(log.failure_counts) {
+            failure.call = failure.call.map(|origin| ids.origin(origin));
+            trace.failed_calls.push(FailedCall {
+                process: id,
+                failure,
+                count,
+            });
+        }
+        for (origin, delays) in log.delays {
+            let call = origin.map(|origin| (&self.tables.origins.table[ids.origin(origin)]).into());
+            let sum = trace.delays.entry(call).or_default();
+            delays.iter().for_each(|delay| sum.add(delay));
+        }
+        let summary = ids.summary(read.summary);
+        trace.summary.merge(summary, &self.tables.works.table);
+    }
+
+    fn finish(self) -> Trace {
+        let mut trace = Trace {
+            names: self.tables.names.table,
+            paths: self.tables.paths.table,
+            sources: self.tables.sources.table,
+            origins: self.tables.origins.table,
+            works: self.tables.works.table,
+            gpus: self.tables.gpus.table,
+            kernels: self.tables.kernels,
+            codes: self.tables.codes,
+            ..self.trace
+        };
+        trace.summary.sort();
+        trace.summary.lend_readings_to_replays(&trace.works);
+        kernels::name_all(&mut trace.kernels);
+        if trace.processes.is_empty() && trace.is_complete() {
+            let (mut log, message) = (
+                Log::default(),
+                "CUDA never started, so nothing was launched",
+            );
+            log.problem(ProblemKind::CudaNeverStarted, false, message.to_owned());
+            trace.problems.append(&mut log.problems);
+        }
+        trace
+    }
+}

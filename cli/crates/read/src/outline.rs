@@ -1,0 +1,141 @@
+//! What every sink works out of an open instance: which call it will fold into, and its span.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use launchtrace_model::summary::CallKey;
+use launchtrace_model::{Fold, Gpu, Id, Operation, Origin, Process, Site, Span, Work};
+
+use super::tables::{KernelKey, Tables};
+
+/// For each work, a number that is equal for steps that fold, whichever process they are of.
+pub struct StepKeys {
+    fold: Fold,
+    keys: Vec<u64>,
+}
+
+impl StepKeys {
+    pub fn new(fold: Fold) -> Self {
+        StepKeys {
+            fold,
+            keys: Vec::new(),
+        }
+    }
+
+    #[inline]
+    pub fn of(&mut self, tables: &Tables, work: Id<Work>) -> u64 {
+        if self.keys.len() <= work.index() {
+            self.add_new(tables);
+        }
+        self.keys[work.index()]
+    }
+
+    #[cold]
+    fn add_new(&mut self, tables: &Tables) {
+        for work in &tables.works.table.values()[self.keys.len()..] {
+            let mut hasher = DefaultHasher::new();
+            hash_step(tables, work, self.fold, &mut hasher);
+            self.keys.push(hasher.finish());
+        }
+    }
+}
+
+fn hash_step(tables: &Tables, work: &Work, fold: Fold, hasher: &mut impl Hasher) {
+    let Some(launch) = work.launch() else {
+        return (work.shape(), work.bytes().filter(|_| fold == Fold::Sizes)).hash(hasher);
+    };
+    let code = tables.codes[launch.kernel.index()];
+    (
+        KernelKey::of(&tables.kernels[launch.kernel], code),
+        launch.block,
+    )
+        .hash(hasher);
+    let attributes = (launch.cluster, launch.cooperative, launch.programmatic);
+    let resources = (launch.registers, launch.shared(), launch.local);
+    match fold {
+        Fold::Shapes => {}
+        Fold::Attributes => attributes.hash(hasher),
+        Fold::Launches => (attributes, launch.grid, resources).hash(hasher),
+        Fold::Sizes => (launch.grid, launch.shared_dynamic).hash(hasher),
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Outline {
+    pub length: usize,
+    /// Two hashes of the steps' keys, so that sequences are told apart without being kept.
+    fingerprint: [u64; 2],
+    gpu: Option<Id<Gpu>>,
+    /// When its first operation was submitted.
+    pub began: u64,
+    /// Of its first timed operation, or else of its first.
+    pub site: Option<Site>,
+    /// Of its timed operations so far.
+    pub timed: Option<Span>,
+    has_untimed_kernel: bool,
+}
+
+impl Outline {
+    #[inline]
+    pub fn add(&mut self, work: &Work, key: u64, op: &Operation) {
+        if self.length == 0 {
+            (self.began, self.site) = (op.host.start, Some(op.site));
+        }
+        self.length += 1;
+        let [first, second] = self.fingerprint;
+        self.fingerprint = [
+            mix(first ^ key, 0x9e37_79b9_7f4a_7c15),
+            mix(second.wrapping_add(key), 0xd6e8_feb8_6659_fd93),
+        ];
+        if let Some(launch) = work.launch() {
+            self.gpu = self.gpu.or(launch.gpu);
+            self.has_untimed_kernel |= op.gpu.is_none();
+        }
+        match (&mut self.timed, op.gpu) {
+            (Some(timed), Some(span)) => *timed = timed.join(span),
+            (None, Some(span)) => (self.timed, self.site) = (Some(span), Some(op.site)),
+            (_, None) => {}
+        }
+    }
+
+    /// Absent if a kernel is untimed.
+    pub fn gpu_span(&self) -> Option<Span> {
+        self.timed.filter(|_| !self.has_untimed_kernel)
+    }
+
+    pub fn key(&self, tables: &mut Tables, process: &Process, origin: Id<Origin>) -> CallKey {
+        let origin = tables.origins.table[origin];
+        CallKey {
+            program: tables.names.id_of(&*process.program),
+            gpu: self.gpu.or(process.gpus.first().copied()),
+            name: origin.name,
+            path: origin.path,
+            mode: origin.mode,
+            steps: self.fingerprint,
+            length: self.length,
+        }
+    }
+
+    /// With the origin, this settles the call within one process, at less cost than [`Self::key`].
+    #[inline]
+    pub fn signature(&self) -> Signature {
+        Signature {
+            fingerprint: self.fingerprint,
+            length: self.length,
+            gpu: self.gpu,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Signature {
+    fingerprint: [u64; 2],
+    length: usize,
+    gpu: Option<Id<Gpu>>,
+}
+
+/// A permutation of the 64-bit numbers, so that two states never merge, however long a loop runs.
+#[inline]
+fn mix(value: u64, odd: u64) -> u64 {
+    let product = value.wrapping_mul(odd);
+    product ^ product >> 29
+}

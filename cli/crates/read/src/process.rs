@@ -1,0 +1,166 @@
+//! Reads one process, as far at a time as its caller likes.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::io;
+use std::rc::Rc;
+
+use launchtrace_format::Lane;
+use launchtrace_format::source::{Cursor, Part, Reader};
+use launchtrace_model::{Id, Process, Request, Timing};
+
+use super::builder::{Builder, FreeSlots};
+use super::calls::Grouper;
+use super::definitions::{self, Definitions};
+use super::gpu::{self, Index, Join};
+use super::host::{Host, Writer};
+use super::log::Log;
+use super::sink::{Discard, Sink};
+use super::tables::Tables;
+
+/// Which process to read, and how.
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    pub part: &'a Part,
+    pub id: Id<Process>,
+    /// The wall clock at the trace's time 0.
+    pub epoch: u64,
+    pub request: &'a Request,
+    pub tick: &'a dyn Fn(),
+}
+
+pub struct ProcessReader<'a> {
+    reader: Reader<'a>,
+    index: Rc<Index>,
+    host: Host<'a>,
+    lanes: Vec<HostLane<'a>>,
+    /// The lanes that have records left, the one with the earliest on top.
+    heads: BinaryHeap<Reverse<Head>>,
+    /// The time of the last record that was read.
+    now: u64,
+    log: Log,
+    slots: FreeSlots,
+}
+
+struct HostLane<'a> {
+    cursor: Cursor<'a>,
+    writer: Writer,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Head {
+    /// Of the lane's next record, on the host's own clock.
+    time: u64,
+    lane: usize,
+}
+
+impl<'a> ProcessReader<'a> {
+    pub fn open(job: Job<'a>, tables: &mut Tables) -> io::Result<Self> {
+        let (reader, mut log) = (Reader::new(job.part, job.tick)?, Log::default());
+        let definitions = Rc::new(definitions::read(
+            tables, &mut log, &reader, job.id, job.epoch,
+        ));
+        let index = Rc::new(Index::scan(&reader, &definitions, &mut log));
+        let mut opened = Self::start(job, reader, &definitions, &index);
+        opened.log = log;
+        if !index.uncorrelated.is_empty() {
+            let reader = Reader::new(job.part, &|| ())?;
+            let mut survey = Self::start(job, reader, &definitions, &index);
+            survey.host.graphs.sharing.is_surveying = true;
+            survey.advance(tables, &mut Discard, usize::MAX);
+            opened.host.graphs.sharing = survey.host.graphs.sharing;
+            opened.host.graphs.sharing.is_surveying = false;
+        }
+        Ok(opened)
+    }
+
+    fn start(
+        job: Job<'a>,
+        reader: Reader<'a>,
+        definitions: &Rc<Definitions>,
+        index: &Rc<Index>,
+    ) -> Self {
+        let grouper = Grouper::new(definitions, job.request);
+        let join = Join::new(&reader, definitions, index);
+        let mut host = Host::new(Rc::clone(definitions), grouper, join);
+        let is_wanted = |&lane: &Lane| lane >= Lane::FIRST_HOST && definitions.uses_cuda;
+        let mut lanes: Vec<HostLane> = (job.part.lanes().filter(is_wanted))
+            .map(|lane| HostLane {
+                cursor: reader.lane(lane),
+                writer: host.new_writer(0),
+            })
+            .collect();
+        let heads = lanes.iter_mut().enumerate().filter_map(|(lane, it)| {
+            let time = it.cursor.next_time()?;
+            Some(Reverse(Head { time, lane }))
+        });
+        ProcessReader {
+            heads: heads.collect(),
+            reader,
+            index: Rc::clone(index),
+            host,
+            lanes,
+            now: 0,
+            log: Log::default(),
+            slots: FreeSlots::default(),
+        }
+    }
+
+    pub fn definitions(&self) -> &Rc<Definitions> {
+        &self.host.definitions
+    }
+
+    /// Whether the GPU's records rule out a fault, after which some of them have no time.
+    pub fn rules_out_fault(&self) -> bool {
+        let process = &self.definitions().process;
+        process.timing != Timing::None && !process.is_sampled && !self.index.has_untimed_records
+    }
+
+    /// The time of the next record, if any is left.
+    pub fn next_time(&self) -> Option<u64> {
+        let Reverse(head) = self.heads.peek()?;
+        Some(self.host.definitions.host_time(head.time))
+    }
+
+    /// Reads up to so many records, in order of time.
+    pub fn advance(&mut self, tables: &mut Tables, sink: &mut dyn Sink, mut records: usize) {
+        let mut builder = Builder {
+            tables,
+            log: &mut self.log,
+            sink,
+            slots: &mut self.slots,
+        };
+        while records > 0
+            && let Some(Reverse(Head { lane, .. })) = self.heads.pop()
+        {
+            let turn_ends = self.heads.peek().map_or(u64::MAX, |head| head.0.time);
+            let HostLane { cursor, writer } = &mut self.lanes[lane];
+            while let Some(time) = cursor.next_time() {
+                if time > turn_ends || records == 0 {
+                    self.heads.push(Reverse(Head { time, lane }));
+                    break;
+                }
+                (self.now, records) = (time, records - 1);
+                self.host.read(&mut builder, writer, cursor);
+            }
+        }
+    }
+
+    /// Reads the rest, and ends whatever is still open.
+    pub fn finish(mut self, tables: &mut Tables, sink: &mut dyn Sink) -> Log {
+        self.advance(tables, sink, usize::MAX);
+        let (mut host, log) = (self.host, &mut self.log);
+        let mut builder = Builder {
+            tables,
+            log,
+            sink,
+            slots: &mut self.slots,
+        };
+        (host.grouper).finish(&mut builder, host.definitions.host_time(self.now));
+        gpu::review_kernels(tables, log, &host.definitions);
+        host.graphs.finish(log, &host.definitions, &self.index);
+        host.join.finish(log);
+        log.note_lost_chunks(self.reader.lost());
+        self.log
+    }
+}

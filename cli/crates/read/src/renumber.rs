@@ -1,0 +1,156 @@
+//! Moves what one process's reader found from that reader's ids to the trace's.
+
+use launchtrace_model::summary::{CallData, LineWaits};
+use launchtrace_model::{
+    Gpu, Id, Kernel, Name, Origin, Path, PathNode, Process, Shape, Source, Summary, Table, Work,
+};
+
+use super::tables::Tables;
+
+/// The new id for each old one.
+struct NewIds<T>(Vec<Id<T>>);
+
+impl<T> NewIds<T> {
+    /// `adopt` is also given the new ids of the values before this one.
+    fn of(old: Table<T>, mut adopt: impl FnMut(T, &Self) -> Id<T>) -> Self {
+        let mut ids = NewIds(Vec::with_capacity(old.len()));
+        for value in old.into_values() {
+            let id = adopt(value, &ids);
+            ids.0.push(id);
+        }
+        ids
+    }
+
+    fn get(&self, old: Id<T>) -> Id<T> {
+        self.0[old.index()]
+    }
+
+    fn optional(&self, old: Option<Id<T>>) -> Option<Id<T>> {
+        old.map(|old| self.get(old))
+    }
+}
+
+pub struct Renumbering {
+    process: Id<Process>,
+    names: NewIds<Name>,
+    paths: NewIds<PathNode>,
+    sources: NewIds<Source>,
+    origins: NewIds<Origin>,
+    gpus: NewIds<Gpu>,
+    kernels: NewIds<Kernel>,
+    works: NewIds<Work>,
+}
+
+impl Renumbering {
+    /// Adds all that is in `old` to `new`.
+    pub fn new(process: Id<Process>, old: Tables, new: &mut Tables) -> Self {
+        let names = NewIds::of(old.names.table, |name, _| new.names.id(name));
+        let sources = NewIds::of(old.sources.table, |source, _| new.sources.id(source));
+        let gpus = NewIds::of(old.gpus.table, |gpu, _| new.gpus.id(gpu));
+        let kernels = NewIds::of(old.kernels, |kernel, earlier| {
+            new.adopt_kernel(kernel, old.codes[earlier.0.len()])
+        });
+        let paths = NewIds::of(old.paths.table, |node, earlier| {
+            new.paths.id(PathNode {
+                parent: earlier.optional(node.parent),
+                name: names.get(node.name),
+            })
+        });
+        let origins = NewIds::of(old.origins.table, |origin, _| {
+            new.origins.id(Origin {
+                name: names.get(origin.name),
+                path: paths.optional(origin.path),
+                source: sources.optional(origin.source),
+                launched_from: paths.optional(origin.launched_from),
+                ..origin
+            })
+        });
+        let works = NewIds::of(old.works.table, |mut work, _| {
+            if let Work::Kernel(launch) = &mut work {
+                (launch.kernel, launch.gpu) =
+                    (kernels.get(launch.kernel), gpus.optional(launch.gpu));
+            }
+            new.works.id(work)
+        });
+        Renumbering {
+            process,
+            names,
+            paths,
+            sources,
+            origins,
+            gpus,
+            kernels,
+            works,
+        }
+    }
+
+    pub fn gpu(&self, old: Id<Gpu>) -> Id<Gpu> {
+        self.gpus.get(old)
+    }
+
+    pub fn origin(&self, old: Id<Origin>) -> Id<Origin> {
+        self.origins.get(old)
+    }
+
+    fn path(&self, old: Path) -> Path {
+        self.paths.optional(old)
+    }
+
+    /// The result is only fit to be merged, since it cannot look up its calls.
+    pub fn summary(&self, mut summary: Summary) -> Summary {
+        summary.call_ids = Default::default();
+        summary
+            .calls
+            .values_mut()
+            .iter_mut()
+            .for_each(|call| self.call(call));
+        for loose in &mut summary.loose_waits {
+            loose.process = self.process;
+            loose.wait.work = self.works.get(loose.wait.work);
+            loose.wait.after = self.origins.optional(loose.wait.after);
+            loose.wait.source = self.sources.optional(loose.wait.source);
+        }
+        for LineWaits { place, .. } in &mut summary.waits_by_line {
+            place.lines.own = self.sources.optional(place.lines.own);
+            place.lines.inner = self.sources.optional(place.lines.inner);
+            place.call = self.origins.optional(place.call);
+        }
+        (summary.loops.iter_mut()).for_each(|found| found.process = self.process);
+        for contents in &mut summary.range_contents {
+            contents.process = self.process;
+            let range = &mut contents.range;
+            range.node = self.paths.get(range.node);
+            range.launched_from = self.path(range.launched_from);
+            for (shape, _) in &mut range.contents {
+                if let Shape::Kernel { kernel, .. } = shape {
+                    *kernel = self.kernels.get(*kernel);
+                }
+            }
+        }
+        for launch in summary.last_launches.iter_mut().flat_map(|it| &mut it.0) {
+            launch.origin = self.origin(launch.origin);
+            launch.op.work = self.works.get(launch.op.work);
+            launch.op.site.process = self.process;
+        }
+        summary
+    }
+
+    fn call(&self, call: &mut CallData) {
+        let key = &mut call.key;
+        (key.program, key.name) = (self.names.get(key.program), self.names.get(key.name));
+        (key.gpu, key.path) = (self.gpus.optional(key.gpu), self.path(key.path));
+        call.first.began.process = self.process;
+        (call.first.sources.iter_mut()).for_each(|it| *it = self.sources.optional(*it));
+        let later = call.later.iter_mut().flat_map(|it| it.steps.rows_mut());
+        for row in call.first.steps.rows_mut().iter_mut().chain(later) {
+            *row.work_mut() = self.works.get(row.work());
+        }
+        for cohort in &mut call.cohorts {
+            (cohort.origin, cohort.began.process) = (self.origin(cohort.origin), self.process);
+            let launches = cohort.launches.drain();
+            cohort.launches = launches
+                .map(|(work, it)| (self.works.get(work), it))
+                .collect();
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! What a reader hands on, and to whom.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use launchtrace_model::summary::{LooseWait, RangeInstance};
+use launchtrace_model::{
+    Id, Lines, Operation, Origin, RawTitle, Reading, Site, Source, Span, Totals, Work,
+};
+
+use super::tables::Tables;
+
+/// An instance that has begun and is not finished.
+#[derive(Clone, Copy, Debug)]
+pub struct OpenInstance {
+    /// Among the process's instances, in the order in which they began.
+    pub number: u64,
+    /// A small number that no other open instance has, for a sink to keep its state under.
+    pub slot: usize,
+}
+
+/// What is known of an instance only at its end.
+#[derive(Clone, Copy, Debug)]
+pub struct Finished {
+    pub origin: Id<Origin>,
+    pub raw: RawTitle,
+    pub host: Span,
+    pub query_time: u64,
+}
+
+/// What a launch of a graph runs, shared out among instances.
+#[derive(Debug)]
+pub struct Replay {
+    pub steps: Rc<[ReplayStep]>,
+    /// One for each instance, in the order in which they begin.
+    pub origins: Vec<Id<Origin>>,
+    pub raw: Vec<RawTitle>,
+    pub totals: Totals,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ReplayStep {
+    pub work: Id<Work>,
+    /// The position of its instance among those of the launch.
+    pub part: u32,
+    /// The line that it was captured from.
+    pub source: Option<Id<Source>>,
+}
+
+/// An NVTX range at its opening.
+pub struct RangeOpening<'a> {
+    /// Among the process's ranges.
+    pub number: u64,
+    pub thread: u32,
+    pub name: &'a str,
+    pub start: u64,
+    pub pushed: bool,
+}
+
+/// Takes a process's operations in the order in which their driver calls returned. Each is already
+/// joined with its GPU record. The steps of instances that are open together may alternate.
+pub trait Sink {
+    /// `instance` is absent for a host wait that is part of no call.
+    fn step(&mut self, tables: &Tables, instance: Option<OpenInstance>, op: &Operation);
+
+    fn finish(&mut self, tables: &mut Tables, instance: OpenInstance, finished: Finished);
+
+    /// Says where the operation that [`Self::step`] has just had came from.
+    fn lines(&mut self, _: &Tables, _: Option<OpenInstance>, _: &Operation, _: Lines) {}
+
+    /// Offers an untimed launch of a graph as a whole. If this returns false, its steps follow.
+    fn count_replay(&mut self, _: &mut Tables, _: &Rc<Replay>, _: Site, _host: Span) -> bool {
+        false
+    }
+
+    /// The counters of the measured launch whose steps come next.
+    fn reading(&mut self, _: Arc<Reading>) {}
+
+    fn open_range(&mut self, _: RangeOpening<'_>) {}
+
+    fn close_range(&mut self, _number: u64, _end: u64) {}
+
+    /// Says more of waits that [`Self::step`] has had without an instance.
+    fn loose_waits(&mut self, _: LooseWait, _count: u64) {}
+
+    fn range_contents(&mut self, _: RangeInstance, _began: u64) {}
+}
+
+/// Drops everything.
+pub struct Discard;
+
+impl Sink for Discard {
+    fn step(&mut self, _: &Tables, _: Option<OpenInstance>, _: &Operation) {}
+
+    fn finish(&mut self, _: &mut Tables, _: OpenInstance, _: Finished) {}
+
+    fn count_replay(&mut self, _: &mut Tables, _: &Rc<Replay>, _: Site, _: Span) -> bool {
+        true
+    }
+}
+
+/// A sink's state for each open instance.
+#[derive(Default)]
+pub struct Slots<T>(Vec<T>);
+
+impl<T: Default> Slots<T> {
+    #[inline]
+    pub fn at(&mut self, instance: OpenInstance) -> &mut T {
+        if self.0.len() <= instance.slot {
+            self.0.resize_with(instance.slot + 1, T::default);
+        }
+        &mut self.0[instance.slot]
+    }
+}

@@ -1,0 +1,107 @@
+//! Untimed launches of a graph are all alike, so they are only counted, and folded together later.
+
+use std::rc::Rc;
+
+use launchtrace_model::{Operation, Samples, Site, Span, Watch};
+use rustc_hash::FxHashMap;
+
+use super::Folder;
+use super::recorder::Recorder;
+use crate::sink::{Finished, Replay};
+use crate::tables::Tables;
+
+/// The most replays that are held at once, and the most steps that they have between them.
+const MOST_REPLAYS: usize = 1 << 12;
+const MOST_STEPS: usize = 1 << 21;
+
+#[derive(Default)]
+pub struct CountedReplays {
+    replays: Vec<Counted>,
+    /// Each replay is held, so its address stays its own.
+    positions: FxHashMap<(*const Replay, Watch), usize>,
+    steps: usize,
+}
+
+struct Counted {
+    replay: Rc<Replay>,
+    site: Site,
+    launches: u64,
+    /// The host time of each launch that was only counted.
+    host: Samples,
+    /// When its first launch began, and its last.
+    during: Span,
+}
+
+impl CountedReplays {
+    /// False for a replay's first launches, which have to make its calls and their cohorts.
+    pub(super) fn count(
+        &mut self,
+        tables: &Tables,
+        folder: &mut Folder<'_>,
+        replay: &Rc<Replay>,
+        site: Site,
+        host: Span,
+    ) -> bool {
+        let key = (Rc::as_ptr(replay), site.watch);
+        if !self.positions.contains_key(&key) {
+            if self.replays.len() == MOST_REPLAYS || self.steps > MOST_STEPS {
+                self.settle(tables, folder);
+            }
+            self.steps += replay.steps.len();
+            self.positions.insert(key, self.replays.len());
+            self.replays.push(Counted {
+                replay: Rc::clone(replay),
+                site,
+                launches: 0,
+                host: Samples::default(),
+                during: host,
+            });
+        }
+        let counted = &mut self.replays[self.positions[&key]];
+        let is_counted = counted.launches > folder.request.warm_ups;
+        counted.launches += 1;
+        if is_counted {
+            counted.host.add(host.duration());
+            counted.during.end = host.start;
+        }
+        is_counted
+    }
+
+    /// Folds all that has been counted.
+    pub(super) fn settle(&mut self, tables: &Tables, folder: &mut Folder<'_>) {
+        let (host, mut recorder) = (Span { start: 0, end: 0 }, Recorder::default());
+        let replays = std::mem::take(self).replays;
+        for counted in replays.iter().filter(|it| it.host.count() > 0) {
+            let mut steps = counted.replay.steps.to_vec();
+            steps.sort_by_key(|step| step.part);
+            for part in steps.chunk_by(|a, b| a.part == b.part) {
+                for step in part {
+                    let (work, site, gpu) = (step.work, counted.site, None);
+                    folder.record(
+                        tables,
+                        &mut recorder,
+                        &Operation {
+                            work,
+                            site,
+                            host,
+                            gpu,
+                        },
+                    );
+                }
+                let finished = Finished {
+                    origin: counted.replay.origins[part[0].part as usize],
+                    raw: Default::default(),
+                    host,
+                    query_time: 0,
+                };
+                folder.fold_alike(
+                    tables,
+                    &mut recorder,
+                    finished,
+                    &counted.host,
+                    counted.during,
+                );
+            }
+        }
+    }
+}

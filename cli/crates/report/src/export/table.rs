@@ -1,0 +1,139 @@
+//! A row for each operation, as CSV and Parquet both have them. The steps of an instance follow each
+//! other, and instances are in the order in which the host began them.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use launchtrace_model::{Call, Entry, Id, Mode, Order, PATH_SEPARATOR, Process, Trace, Work};
+use rustc_hash::FxHashMap;
+
+use super::Subject;
+use crate::views::columns::{COUNTER_ROWS, Kind, Plain, ROWS, StepColumn, StepFacts};
+
+/// The name and type of each column, in the order in which [`write`] fills them. New ones go at
+/// the end.
+pub fn columns() -> impl Iterator<Item = (&'static str, Kind)> {
+    let before = [
+        ("trace", Kind::Text),
+        ("call", Kind::Text),
+        ("path", Kind::Text),
+        ("call_id", Kind::Integer),
+        ("instance", Kind::Series),
+        ("step", Kind::Series),
+    ];
+    let after = [
+        ("mode", Kind::Text),
+        ("program", Kind::Text),
+        ("pid", Kind::Integer),
+        ("thread", Kind::Integer),
+        ("device", Kind::Integer),
+        ("stream", Kind::Integer),
+        ("host_start_ns", Kind::Series),
+        ("host_ns", Kind::Series),
+        ("start_ns", Kind::Series),
+        ("time_ns", Kind::Integer),
+        ("tags", Kind::Text),
+        ("host", Kind::Text),
+        ("rank", Kind::Integer),
+    ];
+    let of = |columns: &'static [StepColumn]| columns.iter().map(|it| (it.name, it.kind));
+    let columns = before.into_iter().chain(of(ROWS)).chain(after);
+    columns.chain(of(COUNTER_ROWS))
+}
+
+/// The most works whose cells are remembered, since grids that follow the data make ever new ones.
+const REMEMBERED_WORKS: usize = 1 << 14;
+
+/// A file that is filled a cell at a time.
+pub trait TableWriter {
+    /// A value in the form that is quickest to write many times.
+    type Cell;
+
+    fn prepare(value: Option<Plain<'_>>) -> Self::Cell;
+    fn push(&mut self, cell: &Self::Cell);
+    fn push_integer(&mut self, value: Option<u64>);
+    fn end_row(&mut self) -> io::Result<()>;
+}
+
+pub fn write<W: TableWriter>(out: &mut W, subject: &Subject<'_>) -> io::Result<()> {
+    let trace = subject.trace;
+    let label = W::prepare(text(&subject.label));
+    let calls: Vec<_> = (trace.calls())
+        .map(|call| call_values(call).map(W::prepare))
+        .collect();
+    let no_call = [None, None, None].map(W::prepare);
+    let [direct, replay] = [Mode::Direct, Mode::Replay].map(|it| W::prepare(text(it.label())));
+    let processes: Vec<_> = (trace.processes.values().iter())
+        .map(|process| process_values(trace, process).map(W::prepare))
+        .collect();
+    let mut works: FxHashMap<Id<Work>, _> = FxHashMap::default();
+    subject.rows(Order::Instances, |entries| {
+        for op in entries.filter_map(Entry::into_op) {
+            if works.len() > REMEMBERED_WORKS {
+                works.clear();
+            }
+            let work = works.entry(op.work_id()).or_insert_with(|| {
+                let step = StepFacts::of_op(trace, op);
+                Vec::from_iter(ROWS.iter().map(|column| W::prepare(column.plain(&step))))
+            });
+            let (instance, [program, pid, job @ ..]) =
+                (op.instance(), &processes[op.process().index()]);
+            out.push(&label);
+            let call = instance.map_or(&no_call, |it| &calls[it.call().index()]);
+            match instance.filter(|it| it.has_raw_names()) {
+                Some(instance) => {
+                    out.push(&W::prepare(text(instance.name())));
+                    out.push(&W::prepare(text(&instance.path().join(PATH_SEPARATOR))));
+                    out.push(&call[2]);
+                }
+                None => call.iter().for_each(|cell| out.push(cell)),
+            }
+            out.push_integer(instance.map(|it| it.index() as u64));
+            out.push_integer(op.step().map(|step| step + 1));
+            work.iter().for_each(|cell| out.push(cell));
+            let mode = if op.mode() == Mode::Direct {
+                &direct
+            } else {
+                &replay
+            };
+            [mode, program, pid].into_iter().for_each(|it| out.push(it));
+            for number in [Some(op.thread()), op.device(), op.stream()] {
+                out.push_integer(number.map(u64::from));
+            }
+            out.push_integer(Some(op.host().start));
+            out.push_integer(op.host_time());
+            out.push_integer(op.gpu().map(|span| span.start));
+            out.push_integer(op.time());
+            job.iter().for_each(|cell| out.push(cell));
+            let is_counted = instance.is_some_and(|it| it.call().has_counted_steps());
+            let step = is_counted.then(|| StepFacts::of_op(trace, op));
+            for column in COUNTER_ROWS {
+                out.push(&W::prepare(step.as_ref().and_then(|it| column.plain(it))));
+            }
+            out.end_row()?;
+        }
+        Ok(())
+    })
+}
+
+fn text(text: &str) -> Option<Plain<'static>> {
+    (!text.is_empty()).then(|| Plain::Text(text.to_owned().into()))
+}
+
+fn call_values(call: Call<'_>) -> [Option<Plain<'static>>; 3] {
+    let (path, id) = (call.path().join(PATH_SEPARATOR), call.index() as u64);
+    [text(call.name()), text(&path), Some(Plain::Integer(id))]
+}
+
+/// The program and the pid, then the columns that tell the processes of a job apart.
+fn process_values(trace: &Trace, process: &Process) -> [Option<Plain<'static>>; 5] {
+    let tags: BTreeMap<_, _> = trace.tags.iter().cloned().collect();
+    let json = serde_json::to_string(&tags).expect("its keys are strings");
+    [
+        text(&process.program),
+        Some(Plain::Integer(process.pid.into())),
+        text(&json).filter(|_| !tags.is_empty()),
+        text(&process.host),
+        process.rank.map(|rank| Plain::Integer(rank.into())),
+    ]
+}

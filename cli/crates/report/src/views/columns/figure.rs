@@ -1,0 +1,231 @@
+//! What a step column is computed from, and the figure that it gives.
+
+use std::borrow::Cow;
+
+use launchtrace_analysis::compare::{Diff, DiffBlock};
+use launchtrace_model::repeats::Repeat;
+use launchtrace_model::{
+    Block, Bounds, Call, CallTimes, Counters, Dim3, Fit, Kernel, Launch, Op, Stats, Step, Trace,
+    Watched,
+};
+use launchtrace_text::units;
+
+use crate::views::{watched, words};
+
+/// A step of a call, or a single operation seen as a step that ran once.
+#[derive(Clone)]
+pub struct StepFacts<'t> {
+    pub trace: &'t Trace,
+    pub step: Step<'t>,
+    /// Its part of its call's span, over all its repeats.
+    pub share: Option<f64>,
+    pub watched: Watched,
+}
+
+impl<'t> StepFacts<'t> {
+    /// A step that `repeats` in a call with these times, without its counters.
+    pub fn within(trace: &'t Trace, step: Step<'t>, repeats: usize, times: &CallTimes) -> Self {
+        let share = times.share_of_step(&step);
+        let share = share.map(|share| (share * repeats as f64).min(1.0));
+        StepFacts {
+            trace,
+            step,
+            share,
+            watched: Watched::default(),
+        }
+    }
+
+    /// The steps of a block, in a call with these times.
+    pub fn of_block(call: Call<'t>, block: Block<'t>, times: &CallTimes) -> Vec<Self> {
+        let (length, repeats) = (block.steps.len(), block.repeats);
+        let facts = |step: Step<'t>| StepFacts {
+            watched: call.watched(Repeat {
+                start: step.position,
+                length,
+                times: repeats,
+            }),
+            ..Self::within(call.trace, step, repeats, times)
+        };
+        block.steps.into_iter().map(facts).collect()
+    }
+
+    /// The old step and the new one of each of the block's lines.
+    pub fn of_lines(diff: &Diff<'t>, block: &DiffBlock<'t>) -> Vec<[Option<Self>; 2]> {
+        let (calls, lines) = ([diff.old, diff.new], block.lines.iter());
+        let lines = lines.map(|line| [line.old.as_ref(), line.new.as_ref()]);
+        let lengths = [0, 1].map(|side| lines.clone().filter_map(|line| line[side]).count());
+        let facts = |side: usize, step: &Step<'t>| StepFacts {
+            trace: calls[side].trace,
+            step: step.clone(),
+            share: None,
+            watched: calls[side].watched(Repeat {
+                start: step.position,
+                length: lengths[side],
+                times: block.repeats,
+            }),
+        };
+        lines
+            .map(|line| [0, 1].map(|side| Some(facts(side, line[side]?))))
+            .collect()
+    }
+
+    pub fn of_op(trace: &'t Trace, op: Op<'t>) -> Self {
+        StepFacts {
+            trace,
+            step: op.as_step(),
+            share: None,
+            watched: Watched {
+                counters: op.counters(),
+                ..Watched::default()
+            },
+        }
+    }
+
+    /// Its counters, unless they are of only one of its sizes.
+    pub fn counters(&self) -> Option<&Counters> {
+        self.watched
+            .own_or_direct()
+            .filter(|counters| counters.stand_for(&self.step))
+    }
+
+    pub fn launch(&self) -> Option<&'t Launch> {
+        self.step.work.launch()
+    }
+
+    pub fn kernel(&self) -> Option<&'t Kernel> {
+        Some(&self.trace.kernels[self.launch()?.kernel])
+    }
+
+    pub fn fit(&self) -> Option<Fit> {
+        self.launch()?.fit(self.trace)
+    }
+
+    /// Its name with its size, if it has one: `copy device→host, 8 B`.
+    pub fn label(&self) -> String {
+        let name = self.step.work.name(self.trace);
+        match self.step.bytes {
+            Some(_) => format!("{name}, {}", words::bounds(self.step.bytes, units::bytes)),
+            None => name,
+        }
+    }
+
+    /// What is too rare to have a column.
+    pub fn notes(&self) -> Vec<String> {
+        let (Some(launch), Some(kernel)) = (self.launch(), self.kernel()) else {
+            return Vec::new();
+        };
+        let Step { untimed, time, .. } = self.step;
+        let from_device = "may launch work from the device, which is not counted";
+        let notes = [
+            kernel.may_launch_from_device.then(|| from_device.into()),
+            (launch.cluster).map(|cluster| format!("clusters of {}", units::dim3(cluster))),
+            (launch.preferred_cluster)
+                .map(|cluster| format!("preferably of {}", units::dim3(cluster))),
+            (launch.shared_mode).map(|mode| format!("shared memory {}", mode.label())),
+            launch.cooperative.then(|| "cooperative".into()),
+            (launch.programmatic).then(|| "programmatic dependent launch".into()),
+            (untimed > 0 && time.is_some()).then(|| units::count(untimed, "launch") + " untimed"),
+        ];
+        let metrics = self.counters().into_iter().flat_map(watched::metrics);
+        notes.into_iter().flatten().chain(metrics).collect()
+    }
+}
+
+/// A value with its unit. One that has bounds may differ between the instances of a call.
+pub enum Figure<'t> {
+    Count(u64),
+    Bytes(Bounds<u64>),
+    Extent(Bounds<Dim3>),
+    /// From 0 to 1.
+    Fraction(f64),
+    Real(Bounds<f64>),
+    /// In bytes a second.
+    Rate(u64),
+    /// In nanoseconds.
+    Time(u64),
+    Median(Stats),
+    Untimed,
+    Text(Cow<'t, str>),
+}
+
+/// A figure as programs read it: unrounded, and without a unit.
+pub enum Plain<'t> {
+    Text(Cow<'t, str>),
+    Integer(u64),
+    Real(f64),
+}
+
+/// The type of a column in a typed export.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Text,
+    /// A whole number that takes few distinct values.
+    Integer,
+    /// A whole number that rises from row to row, or takes many values.
+    Series,
+    Real,
+}
+
+impl<'t> Figure<'t> {
+    pub(super) fn count(count: impl Into<u64>) -> Option<Self> {
+        Some(Figure::Count(count.into()))
+    }
+
+    pub(super) fn text(text: impl Into<Cow<'t, str>>) -> Option<Self> {
+        Some(Figure::Text(text.into()))
+    }
+
+    pub(super) fn bytes(bytes: impl Into<u64>) -> Self {
+        Figure::Bytes(Bounds::only(bytes.into()))
+    }
+
+    pub(super) fn extent(extent: Dim3) -> Self {
+        Figure::Extent(Bounds::only(extent))
+    }
+
+    pub fn to_text(&self) -> String {
+        match *self {
+            Figure::Count(count) => count.to_string(),
+            Figure::Bytes(bounds) => words::bounds(Some(bounds), units::bytes_or_zero),
+            Figure::Extent(bounds) => words::bounds(Some(bounds), units::dim3),
+            Figure::Fraction(fraction) => words::percent(fraction),
+            Figure::Real(Bounds { min, max }) => match [min, max].map(|it| format!("{it:.2}")) {
+                [min, max] if min == max => min,
+                [min, max] => format!("{min}–{max}"),
+            },
+            Figure::Rate(rate) => watched::rate(rate),
+            Figure::Time(time) | Figure::Median(Stats { median: time, .. }) => {
+                units::duration(time)
+            }
+            Figure::Untimed => "untimed".to_owned(),
+            Figure::Text(ref text) => text.to_string(),
+        }
+    }
+
+    /// What a table sorts it by.
+    pub fn magnitude(self) -> Option<f64> {
+        if let Figure::Extent(bounds) = self {
+            return Some(bounds.max.map(f64::from).iter().product());
+        }
+        match self.into_plain()? {
+            Plain::Integer(value) => Some(value as f64),
+            Plain::Real(value) => Some(value),
+            Plain::Text(_) => None,
+        }
+    }
+
+    /// Of a figure that varies, this is the largest.
+    pub fn into_plain(self) -> Option<Plain<'t>> {
+        Some(match self {
+            Figure::Count(value) | Figure::Rate(value) | Figure::Time(value) => {
+                Plain::Integer(value)
+            }
+            Figure::Bytes(bounds) => Plain::Integer(bounds.max),
+            Figure::Median(stats) => Plain::Integer(stats.median),
+            Figure::Fraction(value) | Figure::Real(Bounds { max: value, .. }) => Plain::Real(value),
+            Figure::Extent(bounds) => Plain::Text(units::dim3(bounds.max).into()),
+            Figure::Text(text) => Plain::Text(text),
+            Figure::Untimed => return None,
+        })
+    }
+}

@@ -1,0 +1,217 @@
+//! The one table of step columns: what each says of a step, and which outputs have it.
+//!
+//! To add a column, define it here and name it in the lists of the outputs that should have it.
+
+mod exports;
+mod figure;
+
+pub use exports::{COUNTER_ROWS, ROWS, TIMELINE};
+pub use figure::{Figure, Kind, Plain, StepFacts};
+use launchtrace_analysis::compare::Change;
+
+use crate::render::Column;
+
+#[derive(Clone, Copy)]
+pub struct StepColumn {
+    /// Its heading in a table for people, or its name in an export.
+    pub name: &'static str,
+    pub figure: for<'t> fn(&StepFacts<'t>) -> Option<Figure<'t>>,
+    /// The type of its figures in a typed export.
+    pub kind: Kind,
+    /// It gives way when a table is too wide.
+    pub optional: bool,
+    /// A table leaves it out unless it has been measured for some step.
+    pub if_measured: bool,
+    /// The difference between two steps that it states, if any.
+    pub states: Option<Change>,
+    /// Other differences that alter it, for which it does not give way in a diff.
+    pub follows: &'static [Change],
+}
+
+/// The steps of a call in `show`, the table that counters add, and the two that `--details` adds.
+pub const STEPS: &[StepColumn] = &[
+    GRID, BLOCK, REGISTERS, SHARED, OCCUPANCY, ACHIEVED, WAVES, MEDIAN,
+];
+pub const COUNTERS: &[StepColumn] = &[OCCUPANCY, ACHIEVED, SM_ACTIVE, DRAM, DRAM_RATE, SAMPLES];
+pub const COUNTERS_BY_GRID: &[StepColumn] = &[
+    GRID.named("measured grid"),
+    OCCUPANCY,
+    ACHIEVED,
+    SM_ACTIVE,
+    DRAM,
+    DRAM_RATE,
+    SAMPLES,
+];
+pub const SPREAD: &[StepColumn] = &[GAP, FIRST, MIN, MEDIAN, P95, SHARE];
+pub const LIMITS: &[StepColumn] = &[BLOCKS_PER_SM, LIMITED_BY, GRID_PER_SM, MAX_BLOCK, LOCAL];
+/// A diff, which sets the two sides' [`MEDIAN`]s after these.
+pub const DIFF: &[StepColumn] = &[GRID, BLOCK, REGISTERS, SHARED, OCCUPANCY, ACHIEVED, WAVES];
+/// The page's table of steps, and each half of its diff.
+pub const PAGE: &[StepColumn] = &[
+    GRID,
+    BLOCK,
+    REGISTERS,
+    SHARED,
+    OCCUPANCY.named("occupancy"),
+    ACHIEVED,
+    SM_ACTIVE,
+    DRAM,
+    DRAM_RATE,
+    WAVES,
+    MIN,
+    MEDIAN,
+    P95,
+    SHARE.named("share of span"),
+];
+pub const PAGE_DIFF: &[StepColumn] = &[
+    GRID,
+    BLOCK,
+    REGISTERS,
+    SHARED,
+    OCCUPANCY.named("occupancy"),
+    ACHIEVED,
+    MEDIAN,
+];
+/// The stages of a call in `sweep`, which sets each mode's time after these.
+pub const STAGES: &[StepColumn] = &[GRID, WAVES, OCCUPANCY, ACHIEVED, SM_ACTIVE];
+/// Single operations: `show --launches`, and the last launches before a crash.
+pub const OPERATIONS: &[StepColumn] = &[GRID, BLOCK, MEDIAN.named("time")];
+
+const fn column(
+    name: &'static str,
+    figure: for<'t> fn(&StepFacts<'t>) -> Option<Figure<'t>>,
+) -> StepColumn {
+    StepColumn {
+        name,
+        figure,
+        kind: Kind::Integer,
+        optional: false,
+        if_measured: false,
+        states: None,
+        follows: &[],
+    }
+}
+
+const fn measured(
+    name: &'static str,
+    figure: for<'t> fn(&StepFacts<'t>) -> Option<Figure<'t>>,
+) -> StepColumn {
+    StepColumn {
+        if_measured: true,
+        ..column(name, figure)
+    }
+}
+
+const GRID: StepColumn = StepColumn {
+    states: Some(Change::Grid),
+    ..column("grid", |it| it.step.grids.map(Figure::Extent))
+};
+const BLOCK: StepColumn = StepColumn {
+    states: Some(Change::Block),
+    ..column("block", |it| Some(Figure::extent(it.launch()?.block)))
+};
+const REGISTERS: StepColumn = StepColumn {
+    optional: true,
+    states: Some(Change::Registers),
+    ..column("regs", |it| Figure::count(it.launch()?.registers?))
+};
+const SHARED: StepColumn = StepColumn {
+    optional: true,
+    states: Some(Change::Shared),
+    ..column("shared", |it| it.step.shared.map(Figure::Bytes))
+};
+const OCCUPANCY: StepColumn = StepColumn {
+    kind: Kind::Real,
+    optional: true,
+    follows: &[Change::Block, Change::Registers, Change::Shared],
+    ..column("occ", |it| Some(Figure::Fraction(it.fit()?.occupancy)))
+};
+const ACHIEVED: StepColumn = StepColumn {
+    kind: Kind::Real,
+    ..measured("achieved", |it| {
+        Some(Figure::Fraction(it.counters()?.achieved_occupancy))
+    })
+};
+const SM_ACTIVE: StepColumn = StepColumn {
+    kind: Kind::Real,
+    ..measured("SMs active", |it| {
+        Some(Figure::Fraction(it.counters()?.sm_active))
+    })
+};
+const DRAM: StepColumn = measured("DRAM", |it| Some(Figure::bytes(it.counters()?.dram_bytes)));
+const DRAM_RATE: StepColumn = measured("DRAM rate", |it| {
+    Some(Figure::Rate(it.counters()?.dram_bytes_per_second))
+});
+const SAMPLES: StepColumn = measured("samples", |it| Figure::count(it.counters()?.samples));
+const WAVES: StepColumn = StepColumn {
+    kind: Kind::Real,
+    optional: true,
+    follows: &[Change::Grid],
+    ..column("waves", |it| {
+        (it.step.by_grid(|launch| launch.waves(it.trace))).map(Figure::Real)
+    })
+};
+pub const MEDIAN: StepColumn = measured("median", |it| match it.step.time {
+    Some(time) => Some(Figure::Median(time)),
+    None => (it.step.untimed > 0).then_some(Figure::Untimed),
+});
+/// Takes the place of [`MEDIAN`] in a call that has phases, or whose times are spread.
+pub const MIN_TO_P95: StepColumn = measured("min–p95", |it| match it.step.time {
+    Some(time) => Figure::text(super::words::between(time.min, time.p95)),
+    None => (MEDIAN.figure)(it),
+});
+const FIRST: StepColumn = column("first", |it| it.step.time?.first.map(Figure::Time));
+const MIN: StepColumn = column("min", |it| Some(Figure::Time(it.step.time?.min)));
+const P95: StepColumn = column("p95", |it| Some(Figure::Time(it.step.time?.p95)));
+const SHARE: StepColumn = column("share", |it| it.share.map(Figure::Fraction));
+const GAP: StepColumn = column("gap before", |it| {
+    let mark = if it.step.gap_holds_untimed { "* " } else { "" };
+    Figure::text(format!("{mark}{}", super::words::median(it.step.gap)))
+});
+const BLOCKS_PER_SM: StepColumn = column("blocks/SM", |it| Figure::count(it.fit()?.blocks_per_sm));
+pub const LIMITED_BY: StepColumn = column("limited by", |it| {
+    let limits = it.fit()?.limited_by;
+    Figure::text(Vec::from_iter(limits.iter().map(ToString::to_string)).join(", "))
+});
+const GRID_PER_SM: StepColumn = column("grid/SM", |it| {
+    (it.step.by_grid(|launch| launch.grid_per_sm(it.trace))).map(Figure::Real)
+});
+const MAX_BLOCK: StepColumn = column("max block", |it| Figure::count(it.launch()?.max_threads?));
+const LOCAL: StepColumn = column("local", |it| Some(Figure::bytes(it.launch()?.local?)));
+
+impl StepColumn {
+    const fn named(self, name: &'static str) -> Self {
+        StepColumn { name, ..self }
+    }
+
+    /// Those of `columns` that a table of these steps has.
+    pub fn present<'s, 't: 's>(
+        columns: &[Self],
+        steps: impl Iterator<Item = &'s StepFacts<'t>> + Clone,
+    ) -> Vec<Self> {
+        let is_present = |column: &Self| {
+            let mut figures = steps.clone().filter_map(column.figure);
+            !column.if_measured || figures.any(|figure| !matches!(figure, Figure::Untimed))
+        };
+        columns.iter().copied().filter(is_present).collect()
+    }
+
+    pub fn column(&self) -> Column {
+        let column = Column::right(self.name);
+        if self.optional {
+            column.optional()
+        } else {
+            column
+        }
+    }
+
+    /// Its cell for programs.
+    pub fn plain<'t>(&self, step: &StepFacts<'t>) -> Option<Plain<'t>> {
+        (self.figure)(step)?.into_plain()
+    }
+
+    /// Its cell for people, which is blank if the step has no such figure.
+    pub fn text(&self, step: &StepFacts<'_>) -> String {
+        (self.figure)(step).map_or(String::new(), |figure| figure.to_text())
+    }
+}

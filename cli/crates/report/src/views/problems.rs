@@ -1,0 +1,64 @@
+//! A trace's problems, for people.
+
+use std::io::{self, Write};
+
+use launchtrace_model::{Problem, Trace};
+use launchtrace_text::units;
+
+use crate::render::document::Layout;
+use crate::render::{Document, Format, style};
+
+/// Problems that are spelled out. JSON has them all.
+const SHOWN: usize = 12;
+
+/// The message, with how often it happened and, where there are several, in which process.
+pub fn describe(trace: &Trace, problem: &Problem) -> String {
+    let times = if problem.count > 1 {
+        format!(" ({})", units::times(problem.count))
+    } else {
+        String::new()
+    };
+    format!("{}{times}", problem.located(trace))
+}
+
+/// What a problem's line starts with, and its style.
+pub fn lead(affects_counts: bool) -> (&'static str, anstyle::Style) {
+    if affects_counts {
+        ("not complete: ", style::BAD)
+    } else {
+        ("note: ", style::WARNING)
+    }
+}
+
+/// Those that affect the counts come first. In a report on several traces, each starts with `owner`.
+pub fn list(document: &mut Document, trace: &Trace, owner: &str) -> io::Result<()> {
+    let mut problems: Vec<&Problem> = trace.problems.iter().collect();
+    problems.sort_by_key(|problem| !problem.affects_counts);
+    for problem in problems.iter().take(SHOWN) {
+        let (lead, style) = lead(problem.affects_counts);
+        document.paragraph(lead, &format!("{owner}{}", describe(trace, problem)), style)?;
+    }
+    if problems.len() > SHOWN {
+        let more = units::count((problems.len() - SHOWN) as u64, "more problem");
+        let more = format!("{owner}{more}; `launchtrace show --summary --json` lists all");
+        document.paragraph("note: ", &more, style::WARNING)?;
+    }
+    Ok(())
+}
+
+/// Writes the problems alone, with those that affect the counts first.
+pub fn write(out: &mut dyn Write, trace: &Trace, format: Format, width: usize) -> io::Result<()> {
+    write_of(out, trace, "", format, width)
+}
+
+/// Like [`write`], for a report on several traces: each problem starts with `owner`.
+pub fn write_of(
+    out: &mut dyn Write,
+    trace: &Trace,
+    owner: &str,
+    format: Format,
+    width: usize,
+) -> io::Result<()> {
+    let mut document = Document::new(out, Layout::whole(format, width));
+    list(&mut document, trace, owner)
+}

@@ -1,0 +1,63 @@
+//! What is said of the program as a whole, before its calls: its loop, its window, its threads.
+
+use std::io;
+
+use launchtrace_model::{Loop, Totals, Trace};
+use launchtrace_text::units;
+
+use super::Layout;
+use crate::render::{Document, style};
+use crate::views::words;
+
+/// The loop that launched most, and a sentence on it.
+pub fn largest_loop(trace: &Trace) -> Option<(&Loop, String)> {
+    let loops = &trace.summary.loops;
+    let found = trace.summary.main_loop()?;
+    let is_alike = |it: &&Loop| (it.turns, it.kernels) == (found.turns, found.kernels);
+    let place = match (trace.processes.len(), loops.iter().filter(is_alike).count()) {
+        (1, _) => String::new(),
+        (_, 1) => format!(" in {}", trace.processes[found.process].label()),
+        (_, alike) => format!(" in each of {alike} processes"),
+    };
+    let each = words::totals(&Totals {
+        kernels: found.kernels,
+        memsets: found.memsets,
+        copies: found.copies,
+        syncs: found.syncs,
+        ..Totals::default()
+    });
+    let turns = units::count(found.turns, "turn");
+    let mut text = format!("A loop of {turns}{place}. Each turn: {each}");
+    if found.kernels_range.varies() {
+        let range = words::bounds(Some(found.kernels_range), units::number);
+        text = format!("A loop of {turns}{place}, of {range} kernels. The usual turn: {each}");
+    }
+    Some((found, text))
+}
+
+pub fn main_loop(document: &mut Document, trace: &Trace) -> io::Result<()> {
+    let Some((found, text)) = largest_loop(trace) else {
+        return Ok(());
+    };
+    document.gap()?;
+    document.paragraph("", &text, style::HEADING)?;
+    if found.syncs > 0 && !trace.processes[found.process].stacks {
+        document.note("Record with --stacks for the lines that launch and wait.")?;
+    }
+    Ok(())
+}
+
+pub fn notes(document: &mut Document, trace: &Trace, layout: &Layout<'_>) -> io::Result<()> {
+    let window = trace.window;
+    let inside = units::number(window.kernels);
+    let between = "between cudaProfilerStart and cudaProfilerStop";
+    match (trace.grouping.profiler_window, window.openings) {
+        (_, 0) => {}
+        (false, _) => document.note(&format!(
+            "{inside} of the kernels are {between}; {} shows just those.",
+            layout.command("--profiler-window")
+        ))?,
+        (true, _) => document.note(&format!("Only what lies {between} is shown."))?,
+    }
+    words::bystanders(trace).map_or(Ok(()), |note| document.note(&note))
+}
