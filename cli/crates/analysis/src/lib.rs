@@ -6,4 +6,6 @@ pub mod check;
 pub mod code;
 pub mod compare;
 pub mod count;
+pub mod diff;
+pub mod pairing;
 pub mod sweep;
