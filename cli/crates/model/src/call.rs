@@ -1,7 +1,13 @@
 //! A folded call.
 
+use rustc_hash::FxHashSet;
+
 use super::summary::{CallData, CallKey, Phase};
-use super::{Cohort, FoundBy, Gpu, Id, Mode, Origin, Process, Source, Totals, Trace, Work};
+use super::{
+    Cohort, Counters, Delay, Delays, FoundBy, Gpu, Id, Mode, Origin, Process, Source, Title,
+    Totals, Trace, Work,
+};
+use crate::align::Runs;
 
 /// The instances that agree in program, GPU model, name, path, mode and the shape of each step.
 #[derive(Clone, Copy)]
@@ -10,19 +16,12 @@ pub struct Call<'t> {
     id: Id<CallData>,
 }
 
-/// Steps that follow each other `times` over.
-#[derive(Clone, Debug)]
-pub struct WorkRun {
-    pub works: Vec<Id<Work>>,
-    pub times: usize,
-}
-
 impl<'t> Call<'t> {
     pub fn new(trace: &'t Trace, id: Id<CallData>) -> Self {
         Call { trace, id }
     }
 
-    pub(super) fn data(self) -> &'t CallData {
+    pub(crate) fn data(self) -> &'t CallData {
         &self.trace.summary.calls[self.id]
     }
 
@@ -64,12 +63,12 @@ impl<'t> Call<'t> {
         cohorts.map(move |cohort| &self.trace.origins[cohort.origin])
     }
 
-    /// Of its first instance.
+    /// The origin of its first instance.
     pub fn origin(self) -> &'t Origin {
         &self.trace.origins[self.cohorts()[0].origin]
     }
 
-    /// Of its first instance.
+    /// The process of its first instance.
     pub fn process(self) -> &'t Process {
         &self.trace.processes[self.cohorts()[0].began.process]
     }
@@ -132,11 +131,31 @@ impl<'t> Call<'t> {
         sources.map(|id| &self.trace.sources[id]).collect()
     }
 
-    /// For a replay, the distinct paths that its graph was launched from.
+    /// The distinct paths that a replay's graph was launched from.
     pub fn launched_from(self) -> Vec<Vec<&'t str>> {
         let replays = self.origins().filter(|origin| origin.mode == Mode::Replay);
         let paths = distinct(replays.map(|origin| origin.launched_from));
         paths.map(|path| self.trace.path_names(path)).collect()
+    }
+
+    pub fn delays(self) -> Vec<Delay> {
+        let found = self.trace.delays.get(&Some(self.origin().into()));
+        found.into_iter().flat_map(Delays::iter).collect()
+    }
+
+    pub fn has_counted_steps(self) -> bool {
+        self.counted_steps().next().is_some()
+    }
+
+    /// Each step that has counters, with its position.
+    pub fn counted_steps(self) -> impl Iterator<Item = (usize, Counters)> {
+        let readings = self.data().readings.iter();
+        readings.flat_map(|readings| readings.by_step())
+    }
+
+    /// The counters of the whole graphs that ran this call.
+    pub fn graph_counters(self) -> Option<Counters> {
+        self.data().readings.as_ref()?.of_graphs()
     }
 
     pub fn program(self) -> &'t str {
@@ -171,16 +190,7 @@ impl<'t> Call<'t> {
         self.data().first.steps.row_at(position).work()
     }
 
-    /// Its steps as they are held: one run of them all, unless the call is very long.
-    pub fn runs(self) -> impl Iterator<Item = WorkRun> + 't {
-        let steps = &self.data().first.steps;
-        steps.runs().map(move |run| WorkRun {
-            works: steps.rows_of(run).map(|row| row.work()).collect(),
-            times: run.times,
-        })
-    }
-
-    /// Each work of [`Self::runs`] at least once, in order of first use.
+    /// Each work of its first instance at least once, in order of first use.
     pub fn works(self) -> impl Iterator<Item = &'t Work> + Clone {
         let rows = self.data().first.steps.rows().iter();
         rows.map(move |row| &self.trace.works[row.work()])
@@ -196,9 +206,42 @@ impl<'t> Call<'t> {
     }
 }
 
+impl Trace {
+    /// The folded calls, in order of their first instance.
+    pub fn calls(&self) -> impl ExactSizeIterator<Item = Call<'_>> {
+        self.summary.calls.ids().map(|id| Call::new(self, id))
+    }
+
+    pub fn instance_count(&self) -> usize {
+        self.calls().map(Call::count).sum::<u64>() as usize
+    }
+
+    /// The delays that no call reports.
+    pub fn loose_delays(&self) -> Vec<Delay> {
+        let titles = self.calls().map(|call| Some(Title::from(call.origin())));
+        let titles: FxHashSet<_> = titles.collect();
+        let mut sum = Delays::default();
+        for (_, delays) in self
+            .delays
+            .iter()
+            .filter(|(title, _)| !titles.contains(title))
+        {
+            delays.iter().for_each(|delay| sum.add(delay));
+        }
+        sum.iter().collect()
+    }
+}
+
+impl Runs<Id<Work>> {
+    /// The steps of a call's first instance.
+    pub fn of(call: Call<'_>) -> Self {
+        call.data().first.steps.works()
+    }
+}
+
 fn distinct<T: Copy + Eq + std::hash::Hash>(
     values: impl Iterator<Item = T>,
 ) -> impl Iterator<Item = T> {
-    let mut seen = rustc_hash::FxHashSet::default();
+    let mut seen = FxHashSet::default();
     values.filter(move |&value| seen.insert(value))
 }

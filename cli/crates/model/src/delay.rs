@@ -5,10 +5,10 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::{Call, Id, Mode, Name, Origin, Path, Trace};
+use crate::Title;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -45,46 +45,5 @@ impl Delays {
     }
 }
 
-/// The calls that a delay is reported with: all of one title and mode, whatever their steps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Delayed {
-    name: Id<Name>,
-    path: Path,
-    mode: Mode,
-}
-
-impl From<&Origin> for Delayed {
-    fn from(origin: &Origin) -> Self {
-        Delayed {
-            name: origin.name,
-            path: origin.path,
-            mode: origin.mode,
-        }
-    }
-}
-
-/// `None` stands for what happened outside every call.
-pub type DelaysByCall = FxHashMap<Option<Delayed>, Delays>;
-
-impl Call<'_> {
-    pub fn delays(self) -> Vec<Delay> {
-        let found = self.trace.delays.get(&Some(self.origin().into()));
-        found.into_iter().flat_map(Delays::iter).collect()
-    }
-}
-
-impl Trace {
-    /// The delays that no call reports.
-    pub fn loose_delays(&self) -> Vec<Delay> {
-        let calls: FxHashSet<_> = self
-            .calls()
-            .map(|call| Some(Delayed::from(call.origin())))
-            .collect();
-        let loose = self.delays.iter().filter(|(call, _)| !calls.contains(call));
-        let mut sum = Delays::default();
-        loose
-            .flat_map(|(_, delays)| delays.iter())
-            .for_each(|delay| sum.add(delay));
-        sum.iter().collect()
-    }
-}
+/// Delays are reported with all calls of a title, whatever their steps. `None` is outside every call.
+pub type DelaysByCall = FxHashMap<Option<Title>, Delays>;

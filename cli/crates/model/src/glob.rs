@@ -3,7 +3,7 @@
 use launchtrace_names::KernelName;
 use wildmatch::WildMatch;
 
-use super::{Call, Kernel};
+use super::Kernel;
 
 /// A pattern in which only `*` and `?` are special.
 #[derive(Clone, Debug, serde::Deserialize)]
@@ -15,7 +15,7 @@ impl Glob {
         self.0.matches(text)
     }
 
-    /// By base, qualified or full name, so that no other kernel can change the answer.
+    /// A kernel matches by base, qualified or full name, so that no other kernel can change the answer.
     pub fn matches_kernel(&self, kernel: &Kernel) -> bool {
         self.matches_kernel_name(&kernel.names)
     }
@@ -24,18 +24,6 @@ impl Glob {
         self.matches(&name.base_name)
             || self.matches(&name.full_name)
             || self.matches(&name.qualified_name())
-    }
-
-    /// By its name, by any range around it or around its graph's launch, or by `path › name`.
-    pub fn matches_call(&self, call: Call<'_>) -> bool {
-        self.matches(call.name())
-            || call.path().iter().any(|range| self.matches(range))
-            || self.matches(&call.title())
-            || call
-                .launched_from()
-                .iter()
-                .flatten()
-                .any(|range| self.matches(range))
     }
 }
 

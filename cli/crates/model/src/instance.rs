@@ -5,7 +5,7 @@ use super::{Call, Id, Mode, Origin, Process, RawTitle, Site, Source, Span, Trace
 
 #[derive(Clone, Copy, Debug)]
 pub struct InstanceData {
-    /// Among all the trace's instances.
+    /// The instance's number among all of the trace's.
     pub number: u64,
     pub call: Id<CallData>,
     pub origin: Id<Origin>,
@@ -14,8 +14,16 @@ pub struct InstanceData {
     pub host: Span,
     pub query_time: u64,
     pub gpu_span: Option<Span>,
-    /// Of its first timed operation, or else of its first.
+    /// The site of its first timed operation, or else of its first.
     pub site: Site,
+}
+
+/// An operation's place in its instance.
+#[derive(Clone, Copy, Debug)]
+pub struct Membership {
+    pub instance: InstanceData,
+    /// The operation's position, from 0.
+    pub step: u64,
 }
 
 /// One execution of a call. It has at least one operation.
@@ -50,7 +58,7 @@ impl<'t> Instance<'t> {
         name.is_some_and(|name| name != origin.name) || (path.is_some() && path != origin.path)
     }
 
-    /// As the program gave it, with any counter that its call's name lacks.
+    /// The name as the program gave it, with any counter that its call's name lacks.
     pub fn name(self) -> &'t str {
         &self.trace.names[self.data.raw.name.unwrap_or(self.origin().name)]
     }
@@ -61,7 +69,7 @@ impl<'t> Instance<'t> {
             .path_names(self.data.raw.path.or(self.origin().path))
     }
 
-    /// For a replay, the ranges around the graph's launch.
+    /// The ranges around the launch of a replay's graph.
     pub fn launched_from(self) -> Option<Vec<&'t str>> {
         (self.mode() == Mode::Replay).then(|| self.trace.path_names(self.origin().launched_from))
     }
@@ -89,7 +97,7 @@ impl<'t> Instance<'t> {
         self.data.query_time
     }
 
-    /// From the first timed operation's start to the last one's end. Absent if a kernel is untimed.
+    /// The span from the first timed operation to the last. There is none if a kernel is untimed.
     pub fn gpu_span(self) -> Option<Span> {
         self.data.gpu_span
     }

@@ -38,6 +38,8 @@ pub struct Demand {
     pub carveout_percent: Option<u32>,
     /// Blocks a cluster; 0 or 1 without clusters.
     pub cluster_blocks: u32,
+    /// The barriers that a block uses, or 0 if that is not known.
+    pub barriers: u32,
 }
 
 /// A resource of an SM that can run out.
@@ -84,12 +86,7 @@ impl Occupancy {
 /// The occupancy of a launch, or `None` where it would be a guess: on an unknown architecture, with
 /// a figure missing, or with clusters, whose placement depends on how the SMs are grouped.
 pub fn occupancy(gpu: &Gpu, demand: &Demand) -> Option<Occupancy> {
-    with_barriers(gpu, demand, 0)
-}
-
-/// The same, for a kernel whose blocks are known to use this many barriers.
-pub fn with_barriers(gpu: &Gpu, demand: &Demand, barriers: u32) -> Option<Occupancy> {
-    let shared_memory = SharedMemory::of(gpu)?;
+    let (shared_memory, barriers) = (SharedMemory::of(gpu)?, demand.barriers);
     let warps_per_sm = u64::from(gpu.threads_per_sm) / WARP;
     let described = warps_per_sm > 0 && gpu.blocks_per_sm > 0 && gpu.registers_per_sm > 0;
     if !described || demand.threads == 0 || demand.cluster_blocks > 1 {
@@ -215,7 +212,16 @@ mod tests {
 
     #[test]
     fn named_barriers_limit_blocks_from_sm_90() {
-        let fit = |gpu, barriers| with_barriers(gpu, &demand(128, 16, 0), barriers).unwrap();
+        let fit = |gpu, barriers| {
+            occupancy(
+                gpu,
+                &Demand {
+                    barriers,
+                    ..demand(128, 16, 0)
+                },
+            )
+            .unwrap()
+        };
         assert_eq!(
             (fit(&H100, 16).blocks_per_sm, fit(&H100, 16).limited_by),
             (4, vec![Barriers])

@@ -1,73 +1,6 @@
-//! One operation that ran: a launch, a memset, a copy or a host wait.
+//! One operation among the rows of a trace, with its instance and call.
 
-use super::{Id, Instance, InstanceData, Kernel, Mode, Process, Trace, Work};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Span {
-    pub start: u64,
-    pub end: u64,
-}
-
-impl Span {
-    pub fn duration(self) -> u64 {
-        self.end.saturating_sub(self.start)
-    }
-
-    /// The least span that holds both.
-    pub fn join(self, other: Span) -> Span {
-        Span {
-            start: self.start.min(other.start),
-            end: self.end.max(other.end),
-        }
-    }
-}
-
-/// What the tracer did about an operation's time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Watch {
-    /// It has a time if the process timed work of its kind, unless that was lost.
-    Timed,
-    /// It lies between the windows of sampled timing.
-    Skipped,
-    /// Counters held it up, and measured nothing.
-    Held,
-    Measured,
-}
-
-impl Watch {
-    /// Whether the times around it are not the program's own either.
-    pub fn disturbs(self) -> bool {
-        matches!(self, Watch::Held | Watch::Measured)
-    }
-}
-
-/// Where an operation came from, where it ran, and how it was watched.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Site {
-    pub process: Id<Process>,
-    pub thread: u32,
-    pub device: Option<u32>,
-    pub stream: Option<u32>,
-    pub mode: Mode,
-    pub watch: Watch,
-}
-
-/// An operation, joined with the GPU's record of it.
-#[derive(Clone, Copy, Debug)]
-pub struct Operation {
-    pub work: Id<Work>,
-    pub site: Site,
-    pub host: Span,
-    pub gpu: Option<Span>,
-}
-
-/// An operation's place in its instance.
-#[derive(Clone, Copy, Debug)]
-pub struct Membership {
-    pub instance: InstanceData,
-    /// From 0.
-    pub step: u64,
-}
+use super::{Id, Instance, Kernel, Membership, Mode, Operation, Process, Span, Trace, Work};
 
 #[derive(Clone, Copy)]
 pub struct Op<'t> {
@@ -115,7 +48,7 @@ impl<'t> Op<'t> {
         self.data.gpu
     }
 
-    /// For a host wait its time on the host, else its time on the GPU.
+    /// The operation's time on the GPU or, for a host wait, on the host.
     pub fn time(self) -> Option<u64> {
         if self.work().is_sync() {
             Some(self.host())

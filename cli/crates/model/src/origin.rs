@@ -1,10 +1,21 @@
 //! What a call is known as, and where it came from.
 
 use std::fmt;
+use std::rc::Rc;
+use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Id, Name, PATH_SEPARATOR, Table};
+use crate::{Id, Table};
+
+/// A name from the traced program. It may hold anything, so views escape it.
+pub type Text = Rc<str>;
+
+/// The name of a call or of a range in a path. Unlike [`Text`], it crosses threads.
+pub type Name = Arc<str>;
+
+/// Between the ranges of a path, and before a call's name.
+pub const PATH_SEPARATOR: &str = " › ";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -107,7 +118,7 @@ pub struct Origin {
     pub found_by: FoundBy,
     pub inferred: bool,
     pub source: Option<Id<Source>>,
-    /// For a replay, the ranges around the graph's launch.
+    /// The ranges around the launch of a replay's graph.
     pub launched_from: Path,
 }
 
@@ -117,5 +128,23 @@ impl Origin {
         let mut parts = PathNode::names(self.path, paths, names);
         parts.push(&names[self.name]);
         parts.join(PATH_SEPARATOR)
+    }
+}
+
+/// What a call is known as. Calls of one title differ in their steps, program or GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Title {
+    name: Id<Name>,
+    path: Path,
+    mode: Mode,
+}
+
+impl From<&Origin> for Title {
+    fn from(
+        &Origin {
+            name, path, mode, ..
+        }: &Origin,
+    ) -> Self {
+        Title { name, path, mode }
     }
 }

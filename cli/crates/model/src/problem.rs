@@ -3,7 +3,7 @@
 use launchtrace_names::KernelName;
 use serde::Serialize;
 
-use super::{Id, Origin, Process, Trace};
+use super::{Id, Origin, Process};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -50,17 +50,6 @@ pub struct Problem {
     pub call: Option<String>,
     /// How often it happened.
     pub count: u64,
-}
-
-impl Problem {
-    /// The message, led by its process where the trace has several.
-    pub fn located(&self, trace: &Trace) -> String {
-        let needs_process = trace.processes.len() > 1 || self.kind == ProblemKind::Crashed;
-        match self.process.filter(|_| needs_process) {
-            Some(process) => format!("{}: {}", trace.processes[process].label(), self.message),
-            None => self.message.clone(),
-        }
-    }
 }
 
 /// A driver call that failed in one way, however often.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 pub use launchtrace_format::Timing;
 
-use super::{Id, Span, Text};
+use super::Id;
 use crate::occupancy;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,13 +20,13 @@ pub struct Run {
 pub enum Ending {
     Exited(u8),
     Signalled(u8),
-    /// By `_exit`, `exec` or a signal that nobody saw, or not yet.
+    /// The program has not ended, or did so by `_exit`, `exec` or a signal that nobody saw.
     #[default]
     Unknown,
 }
 
 impl Ending {
-    /// As a shell would give it.
+    /// The exit status as a shell would give it.
     pub fn status(self) -> Option<u8> {
         match self {
             Ending::Exited(status) => Some(status),
@@ -61,7 +61,7 @@ pub struct Process {
     pub pid: u32,
     pub parent: u32,
     pub host: String,
-    /// From MPI, Slurm or torchrun.
+    /// The rank that MPI, Slurm or torchrun gave it.
     pub rank: Option<u32>,
     pub timing: Timing,
     /// Whether only a sample of its kernels was timed.
@@ -120,17 +120,6 @@ impl Gpu {
     pub fn architecture(&self) -> String {
         format!("sm_{}{}", self.limits.major, self.limits.minor)
     }
-}
-
-/// An NVTX range. One that was never closed ends with its process's last record.
-#[derive(Clone, Debug)]
-pub struct Range {
-    pub process: Id<Process>,
-    pub thread: u32,
-    pub name: Text,
-    pub span: Span,
-    /// Pushed and popped, not started and ended.
-    pub pushed: bool,
 }
 
 impl From<&launchtrace_format::Module<'_>> for Module {

@@ -62,8 +62,23 @@ fn longest_at(start: usize, count: usize, same: &impl Fn(usize, usize) -> bool) 
     }
 }
 
+/// The loop whose rounds make up the second half of the items, from where it begins.
+pub fn final_loop<T: PartialEq>(items: &[T]) -> Option<Repeat> {
+    let length = period(&items[items.len() / 2..]);
+    let breaks = |&at: &usize| items[at] != items[at + length];
+    let start = (0..items.len() - length)
+        .rfind(breaks)
+        .map_or(0, |at| at + 1);
+    let times = (items.len() - start).checked_div(length)?;
+    Some(Repeat {
+        start,
+        length,
+        times,
+    })
+}
+
 /// The length of the shortest block whose repetition gives `items`, where the last round may be cut.
-pub fn period<T: PartialEq>(items: &[T]) -> usize {
+fn period<T: PartialEq>(items: &[T]) -> usize {
     // For each prefix, the length of its longest proper prefix that is also its suffix.
     let mut borders = vec![0; items.len()];
     for at in 1..items.len() {

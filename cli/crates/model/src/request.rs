@@ -8,9 +8,9 @@ pub enum Fold {
     /// The [`Shape`](super::Shape).
     #[default]
     Shapes,
-    /// Also a launch's cluster, and whether it is cooperative or programmatic.
+    /// The shape, a launch's cluster, and whether it is cooperative or programmatic.
     Attributes,
-    /// Also those, and a launch's grid, registers, shared memory and local memory.
+    /// The attributes, and a launch's grid, registers, shared memory and local memory.
     Launches,
     /// The shape, a launch's grid and dynamic shared memory, and the size of a memset or copy.
     Sizes,

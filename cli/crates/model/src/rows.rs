@@ -2,13 +2,24 @@
 
 use std::io;
 
-use super::{Op, Range};
+use crate::{Id, Op, Process, Span, Text};
+
+/// An NVTX range. One that was never closed ends with its process's last record.
+#[derive(Clone, Debug)]
+pub struct Range {
+    pub process: Id<Process>,
+    pub thread: u32,
+    pub name: Text,
+    pub span: Span,
+    /// Pushed and popped, not started and ended.
+    pub pushed: bool,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Order {
-    /// By the start of each operation's driver call.
+    /// Operations come by the start of their driver calls.
     Submission,
-    /// The same, with each range at its start.
+    /// Operations come in that order, with each range at its start.
     SubmissionWithRanges,
     /// The steps of an instance follow each other, and instances are in order of their first.
     Instances,

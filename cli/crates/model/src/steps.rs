@@ -1,22 +1,25 @@
 //! A call's steps and times, summarised over its instances.
 
 use super::summary::{Measures, Tally};
-use super::{Bounds, Call, Dim3, Launch, Op, Samples, Stats, Timing, Watch, Work};
-use crate::repeats::{self, Repeat};
+use super::{
+    Bounds, Call, Counters, Dim3, Launch, Mode, Op, Samples, Source, Stats, Timing, TimingState,
+    Work,
+};
+use crate::repeats::Repeat;
 
 /// One position in a call's sequence.
 #[derive(Clone, Debug)]
 pub struct Step<'t> {
-    /// From 0.
+    /// The step's position in its call, from 0.
     pub position: usize,
-    /// As in the first instance.
+    /// What the step did in the first instance.
     pub work: &'t Work,
     /// The smallest and largest grid, by blocks.
     pub grids: Option<Bounds<Dim3>>,
     pub bytes: Option<Bounds<u64>>,
     /// Static and dynamic shared memory together.
     pub shared: Option<Bounds<u64>>,
-    /// On the GPU, or for a host wait on the host.
+    /// The step's time on the GPU or, for a host wait, on the host.
     pub time: Option<Stats>,
     /// How long the GPU had none of this call's timed work before it.
     pub gap: Option<Stats>,
@@ -26,9 +29,21 @@ pub struct Step<'t> {
     pub offset: Option<u64>,
     /// Executions of a kernel that have no time, apart from those that were skipped on purpose.
     pub untimed: u64,
+    /// Executions of a kernel that have no time on purpose.
+    pub skipped: u64,
+    pub counters: Option<Counters>,
+    /// A graph cannot be measured kernel by kernel, so a step of a replay has these instead: the
+    /// counters of the direct call that makes the same launches, if there is one.
+    pub direct_counters: Option<Counters>,
+    /// The user's own line, in the first instance.
+    pub source: Option<&'t Source>,
 }
 
 impl Step<'_> {
+    pub fn own_or_direct_counters(&self) -> Option<&Counters> {
+        self.counters.as_ref().or(self.direct_counters.as_ref())
+    }
+
     /// A figure of its launch, for its smallest and for its largest grid.
     pub fn by_grid(&self, figure: impl Fn(&Launch) -> Option<f64>) -> Option<Bounds<f64>> {
         let (launch, grids) = (self.work.launch()?, self.grids?);
@@ -41,6 +56,15 @@ impl Step<'_> {
 }
 
 impl<'t> Op<'t> {
+    /// The counters of its step, over the instances that were measured. A replay has none.
+    pub fn counters(self) -> Option<Counters> {
+        let call = Some(self.instance()?.call()).filter(|call| call.mode() == Mode::Direct)?;
+        let rounds = Repeat::once(self.step()? as usize);
+        let counters = call.data().readings.as_ref()?.of_step(rounds)?;
+        let grid = self.work().launch().map(|launch| Bounds::only(launch.grid));
+        counters.stand_for(grid).then_some(counters)
+    }
+
     /// Itself as a step that ran once, with nothing around it.
     pub fn as_step(self) -> Step<'t> {
         let (work, launch) = (self.work(), self.work().launch());
@@ -57,15 +81,19 @@ impl<'t> Op<'t> {
             work,
             grids: launch.map(|launch| Bounds::only(launch.grid)),
             bytes: work.bytes().map(Bounds::only),
-            shared: launch.and_then(|it| Some(Bounds::only(it.shared()?.into()))),
+            shared: launch.and_then(|launch| Some(Bounds::only(launch.shared()?.into()))),
             time: self.time().map(once),
             gap: None,
             gap_holds_untimed: false,
             offset: None,
             untimed: (launch.is_some()
                 && self.gpu().is_none()
-                && self.data.site.watch == Watch::Timed)
+                && self.data.site.watch == TimingState::Timed)
                 .into(),
+            skipped: 0,
+            counters: self.counters(),
+            direct_counters: None,
+            source: None,
         }
     }
 }
@@ -84,9 +112,9 @@ pub struct CallTimes {
     /// The most that the untimed memsets and copies outside the span may add to it.
     pub uncovered: u64,
     pub busy: Option<Stats>,
-    /// Absent if the call has no host wait.
+    /// The time in host waits, if the call has any.
     pub waits: Option<Stats>,
-    /// Absent if queries were not recorded.
+    /// The time in occupancy and attribute queries, if those were recorded.
     pub queries: Option<Stats>,
 }
 
@@ -103,7 +131,7 @@ impl CallTimes {
         (self.span).is_some_and(|span| self.uncovered > (span.median / 20).max(10_000))
     }
 
-    /// Absent for a host wait, whose time is not the GPU's.
+    /// A step's part of the span. A host wait has none, since its time is not the GPU's.
     pub fn share_of_step(&self, step: &Step<'_>) -> Option<f64> {
         self.share_of_span(step.time.filter(|_| !step.work.is_sync()))
     }
@@ -148,7 +176,7 @@ impl<'t> Call<'t> {
 
     /// Every step, in order. Each is computed as it is asked for.
     pub fn steps(self) -> impl Iterator<Item = Step<'t>> {
-        (0..self.length()).map(move |position| self.step(position, 1, 1))
+        (0..self.length()).map(move |position| self.step(Repeat::once(position)))
     }
 
     /// The steps with each run of a repeating block given once.
@@ -159,21 +187,7 @@ impl<'t> Call<'t> {
     /// Where its steps repeat, by their shapes.
     pub fn repeats(self) -> impl Iterator<Item = Repeat> + 't {
         let (steps, works) = (&self.data().first.steps, &self.trace.works);
-        steps.runs().flat_map(move |run| {
-            let same = move |a, b| {
-                let [a, b] = [a, b].map(|at| steps.row_in(run, at).work());
-                a == b || works[a].shape() == works[b].shape()
-            };
-            let (held, inside) = match run.times {
-                1 => (None, Some(repeats::find(run.length, same))),
-                _ => (Some(run.repeat()), None),
-            };
-            let inside = inside.into_iter().flatten().map(move |repeat| Repeat {
-                start: run.start + repeat.start,
-                ..repeat
-            });
-            held.into_iter().chain(inside)
-        })
+        steps.repeats(move |a, b| a == b || works[a].shape() == works[b].shape())
     }
 
     /// The steps of any stretch that repeats.
@@ -181,7 +195,7 @@ impl<'t> Call<'t> {
         let positions = repeat.start..repeat.start + repeat.length;
         Block {
             steps: positions
-                .map(|position| self.step(position, repeat.length, repeat.times))
+                .map(|start| self.step(Repeat { start, ..repeat }))
                 .collect(),
             repeats: repeat.times,
         }
@@ -190,7 +204,10 @@ impl<'t> Call<'t> {
     /// The instances that have a span, if others have none on purpose.
     pub fn timed_instances(self) -> Option<u64> {
         let data = self.data();
-        let later = data.later.as_ref().map_or(0, |it| it.times.span.count());
+        let later = data
+            .later
+            .as_ref()
+            .map_or(0, |later| later.times.span.count());
         let timed = u64::from(data.first.times.span.is_some()) + later;
         let process = self.cohorts()[0].began.process;
         let is_expected = self.trace.skips_times
@@ -199,21 +216,13 @@ impl<'t> Call<'t> {
         (is_expected && timed < self.count()).then_some(timed)
     }
 
-    /// The executions of a kernel, in all rounds of a block, that have no time on purpose.
-    pub(super) fn skipped(self, rounds: Repeat) -> u64 {
-        let (data, works) = (self.data(), &self.trace.works);
-        if !self.trace.skips_times || works[self.work_at(rounds.start)].launch().is_none() {
-            return 0;
-        }
-        let later = data.later.iter().map(|later| &later.steps);
-        let tallies = later
-            .chain([&data.first.steps])
-            .map(|steps| steps.tally(rounds.start, rounds.length, rounds.times, works));
-        tallies.map(|tally| tally.skipped).sum()
-    }
-
-    /// The step at `position`, together with those `stride` apart from it, `times` in all.
-    fn step(self, position: usize, stride: usize, times: usize) -> Step<'t> {
+    /// The step at `rounds.start`, over all rounds of its block.
+    pub fn step(self, rounds: Repeat) -> Step<'t> {
+        let Repeat {
+            start: position,
+            length: stride,
+            times,
+        } = rounds;
         let (data, works) = (self.data(), &self.trace.works);
         let first = data.first.steps.tally(position, stride, times, works);
         let later = data.later.as_ref().map_or_else(
@@ -222,9 +231,22 @@ impl<'t> Call<'t> {
         );
         let (work, mut sizes) = (&works[self.work_at(position)], first.sizes);
         sizes.join(&later.sizes);
+
+        let counters = data
+            .readings
+            .as_ref()
+            .and_then(|readings| readings.of_step(rounds));
+        let (counters, direct_counters) = match self.mode() {
+            Mode::Direct => (counters, None),
+            Mode::Replay => (None, counters),
+        };
         Step {
             position,
             work,
+            counters,
+            direct_counters,
+            source: self.source_at(position),
+            skipped: work.launch().map_or(0, |_| first.skipped + later.skipped),
             grids: sizes.grids,
             bytes: sizes.bytes,
             shared: sizes.shared,

@@ -143,7 +143,7 @@ impl<T: Clone + Hash + Eq> Interner<T> {
         id
     }
 
-    /// The same for a borrowed value, which is copied only if it is new.
+    /// The id of a borrowed value, which is copied only if it is new.
     pub fn id_of<B>(&mut self, value: &B) -> Id<T>
     where
         B: Hash + Eq + ?Sized,

@@ -5,22 +5,22 @@ use launchtrace_format::is_large_transfer;
 use launchtrace_names::KernelName;
 use serde::Serialize;
 
-use super::{Gpu, Id, Trace};
-use crate::occupancy::{self, Demand, Limit};
+use crate::{Gpu, Id};
 
 #[derive(Clone, Debug)]
 pub struct Kernel {
     pub names: KernelName,
-    /// For display: the base name, and what tells it from the trace's other kernels.
+    /// The name for display: the base name, and what tells it from the trace's other kernels.
     pub name: String,
     /// Its code can launch a kernel or a graph, or change a graph, which no tracer sees.
     pub may_launch_from_device: bool,
+    pub code: Code,
 }
 
 /// What tells two kernels of one symbol apart, as run-time compilation gives them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Code {
-    /// Of its machine code or, where the trace lacks that, of what it was compiled to need.
+    /// A digest of the machine code or, where the trace lacks that, of what it was compiled to need.
     pub digest: u64,
     pub barriers: u32,
 }
@@ -33,9 +33,9 @@ pub struct Launch {
     pub grid: Dim3,
     pub block: Dim3,
     pub cluster: Option<Dim3>,
-    /// As compiled.
+    /// A thread's registers, as compiled.
     pub registers: Option<u32>,
-    /// From the GPU's record, so absent when that is.
+    /// A thread's registers as the GPU's record gives them, if there is a record.
     pub registers_allocated: Option<u32>,
     pub shared_static: Option<u32>,
     pub shared_dynamic: u32,
@@ -73,16 +73,6 @@ impl SharedMode {
     }
 }
 
-/// How a launch fits its GPU, in theory.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Fit {
-    pub blocks_per_sm: u32,
-    pub limited_by: Vec<Limit>,
-    /// From 0 to 1.
-    pub occupancy: f64,
-    pub waves: Option<f64>,
-}
-
 pub fn volume(extent: Dim3) -> u64 {
     extent
         .iter()
@@ -102,46 +92,6 @@ impl Launch {
     pub fn shared(&self) -> Option<u32> {
         self.shared_static?.checked_add(self.shared_dynamic)
     }
-
-    /// Blocks of the grid for each SM.
-    pub fn grid_per_sm(&self, trace: &Trace) -> Option<f64> {
-        let sms = trace.gpus[self.gpu?].limits.sms;
-        (sms > 0).then(|| self.blocks() as f64 / f64::from(sms))
-    }
-
-    /// Absent on an unknown architecture, for clusters, and where shared memory may be oversized.
-    pub fn fit(&self, trace: &Trace) -> Option<Fit> {
-        if let Some(SharedMode::AllowOversized | SharedMode::PreferOversized) = self.shared_mode {
-            return None;
-        }
-        let gpu = &trace.gpus[self.gpu?].limits;
-        let demand = Demand {
-            threads: self.threads().try_into().ok()?,
-            registers: self.registers?,
-            shared_bytes: self.shared()?,
-            carveout_percent: self.carveout,
-            cluster_blocks: self.cluster.map_or(0, volume).try_into().ok()?,
-        };
-        let barriers = trace
-            .codes
-            .get(self.kernel.index())
-            .map_or(0, |code| code.barriers);
-        let found = occupancy::with_barriers(gpu, &demand, barriers)?;
-        Some(Fit {
-            waves: found.waves(gpu, self.blocks()),
-            blocks_per_sm: found.blocks_per_sm,
-            limited_by: found.limited_by,
-            occupancy: found.theoretical,
-        })
-    }
-
-    /// How often the grid fills the GPU. For clusters that takes the GPU's own record.
-    pub fn waves(&self, trace: &Trace) -> Option<f64> {
-        self.fit(trace).and_then(|fit| fit.waves).or_else(|| {
-            let resident = volume(self.cluster?) as f64 * f64::from(self.max_active_clusters?);
-            (resident > 0.0).then(|| self.blocks() as f64 / resident)
-        })
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -151,7 +101,7 @@ pub enum Direction {
     DeviceToHost,
     DeviceToDevice,
     HostToHost,
-    /// From one device to another.
+    /// A copy from one device to another.
     Peer,
     /// A batch that goes several ways.
     Mixed,
@@ -180,8 +130,11 @@ impl Direction {
 }
 
 /// Why the host waited.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Cause {
     Stream,
     Event,
@@ -208,17 +161,7 @@ impl Cause {
     ];
 
     pub fn label(self) -> &'static str {
-        match self {
-            Cause::Stream => "stream",
-            Cause::Event => "event",
-            Cause::Context => "context",
-            Cause::Copy => "copy",
-            Cause::Free => "free",
-            Cause::Memset => "memset",
-            Cause::Unmap => "unmap",
-            Cause::Module => "module",
-            Cause::Reconfigure => "reconfigure",
-        }
+        self.into()
     }
 }
 
@@ -291,16 +234,6 @@ impl Work {
             Work::Memset { .. } => Shape::Memset,
             Work::Copy { direction, .. } => Shape::Copy(direction),
             Work::Sync { cause } => Shape::Sync(cause),
-        }
-    }
-
-    /// The kernel's display name, `memset`, `copy device→host` or `sync stream`.
-    pub fn name(&self, trace: &Trace) -> String {
-        match self {
-            Work::Kernel(launch) => trace.kernels[launch.kernel].name.clone(),
-            Work::Memset { .. } => "memset".to_owned(),
-            Work::Copy { direction, .. } => format!("copy {}", direction.label()),
-            Work::Sync { cause } => format!("sync {}", cause.label()),
         }
     }
 }

@@ -12,7 +12,7 @@ use launchtrace_format::{
 };
 use launchtrace_model::{
     Code, Dim3, Direction, Ending, Gpu, Id, Kernel, Launch, Mode, Module, Name, ProblemKind,
-    Process, Run, SharedMode, Site, Span, Text, Watch, Work, occupancy,
+    Process, Run, SharedMode, Site, Span, Text, TimingState, Work, occupancy,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -143,7 +143,7 @@ impl Definitions {
             device: stream.map(|it| it.device),
             stream: stream.map(|it| it.number),
             mode,
-            watch: Watch::Timed,
+            watch: TimingState::Timed,
         }
     }
 

@@ -7,7 +7,9 @@ use launchtrace_format::source::Cursor;
 use launchtrace_format::{
     Blocking, Record, WaitCause, {self as format},
 };
-use launchtrace_model::{Cause, Failure, Mode, Operation, ProblemKind, Site, Span, Watch, Work};
+use launchtrace_model::{
+    Cause, Failure, Mode, Operation, ProblemKind, Site, Span, TimingState, Work,
+};
 use launchtrace_names::KernelName;
 
 use super::builder::Builder;
@@ -131,7 +133,7 @@ impl<'a> Host<'a> {
                 self.join.direct(builder.tables, &mut op, stamp.correlation);
                 // Sampling passes over kernels alone.
                 let is_kernel = matches!(recorded, format::Work::Kernel(_));
-                if watch.disturbs() || (is_kernel && watch == Watch::Skipped) {
+                if watch.disturbs() || (is_kernel && watch == TimingState::Skipped) {
                     op.gpu = None;
                     builder.log.skipped += u64::from(is_kernel);
                 }
@@ -289,7 +291,7 @@ impl<'a> Host<'a> {
         let (definitions, templates) = (&self.definitions, &self.grouper.templates);
         let run = (self.graphs).launch(builder, definitions, templates, &mut self.join, launched);
         if let Some(mut run) = run {
-            if launched.site.watch != Watch::Timed {
+            if launched.site.watch != TimingState::Timed {
                 run.joined.iter_mut().for_each(|op| op.gpu = None);
                 builder.log.skipped += run.script.totals.kernels;
             }

@@ -182,7 +182,7 @@ impl Merger {
             works: self.tables.works.table,
             gpus: self.tables.gpus.table,
             kernels: self.tables.kernels,
-            codes: self.tables.codes,
+
             ..self.trace
         };
         trace.summary.sort();

@@ -43,12 +43,8 @@ fn hash_step(tables: &Tables, work: &Work, fold: Fold, hasher: &mut impl Hasher)
     let Some(launch) = work.launch() else {
         return (work.shape(), work.bytes().filter(|_| fold == Fold::Sizes)).hash(hasher);
     };
-    let code = tables.codes[launch.kernel.index()];
-    (
-        KernelKey::of(&tables.kernels[launch.kernel], code),
-        launch.block,
-    )
-        .hash(hasher);
+
+    (KernelKey::of(&tables.kernels[launch.kernel]), launch.block).hash(hasher);
     let attributes = (launch.cluster, launch.cooperative, launch.programmatic);
     let resources = (launch.registers, launch.shared(), launch.local);
     match fold {

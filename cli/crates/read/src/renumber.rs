@@ -47,9 +47,7 @@ impl Renumbering {
         let names = NewIds::of(old.names.table, |name, _| new.names.id(name));
         let sources = NewIds::of(old.sources.table, |source, _| new.sources.id(source));
         let gpus = NewIds::of(old.gpus.table, |gpu, _| new.gpus.id(gpu));
-        let kernels = NewIds::of(old.kernels, |kernel, earlier| {
-            new.adopt_kernel(kernel, old.codes[earlier.0.len()])
-        });
+        let kernels = NewIds::of(old.kernels, |kernel, _| new.adopt_kernel(kernel));
         let paths = NewIds::of(old.paths.table, |node, earlier| {
             new.paths.id(PathNode {
                 parent: earlier.optional(node.parent),

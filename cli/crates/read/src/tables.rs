@@ -23,8 +23,6 @@ pub struct Tables {
     pub works: Interner<Work>,
     pub gpus: Interner<Gpu>,
     pub kernels: Table<Kernel>,
-    /// One for each of `kernels`.
-    pub codes: Vec<Code>,
     kernel_ids: FxHashMap<KernelKey, Id<Kernel>>,
     /// What [`Self::name_of`] has given.
     call_names: FxHashMap<Id<Kernel>, Id<Name>>,
@@ -39,10 +37,10 @@ pub struct KernelKey {
 }
 
 impl KernelKey {
-    pub fn of(kernel: &Kernel, code: Code) -> Self {
+    pub fn of(kernel: &Kernel) -> Self {
         KernelKey {
             symbol: kernel.names.symbol.clone(),
-            code,
+            code: kernel.code,
         }
     }
 }
@@ -57,8 +55,7 @@ impl Tables {
 
     /// Tables in which everything has the id that it has in the trace.
     pub fn of(trace: &Trace) -> Self {
-        let keys = trace.kernels.values().iter().zip(&trace.codes);
-        let keys = keys.map(|(kernel, &code)| KernelKey::of(kernel, code));
+        let keys = trace.kernels.values().iter().map(KernelKey::of);
         Tables {
             names: (&trace.names).into(),
             paths: (&trace.paths).into(),
@@ -67,7 +64,7 @@ impl Tables {
             works: (&trace.works).into(),
             gpus: (&trace.gpus).into(),
             kernels: trace.kernels.clone(),
-            codes: trace.codes.clone(),
+
             kernel_ids: keys.zip(trace.kernels.ids()).collect(),
             ..Tables::default()
         }
@@ -82,24 +79,19 @@ impl Tables {
         if let Some(&known) = self.kernel_ids.get(&key) {
             return known;
         }
-        self.adopt_kernel(
-            Kernel {
-                names: self.demangle(symbol),
-                name: String::new(),
-                may_launch_from_device: false,
-            },
+        self.adopt_kernel(Kernel {
+            names: self.demangle(symbol),
+            name: String::new(),
+            may_launch_from_device: false,
             code,
-        )
+        })
     }
 
     /// Takes in a kernel that may be known already.
-    pub fn adopt_kernel(&mut self, kernel: Kernel, code: Code) -> Id<Kernel> {
+    pub fn adopt_kernel(&mut self, kernel: Kernel) -> Id<Kernel> {
         let launches = kernel.may_launch_from_device;
-        let known = self.kernel_ids.entry(KernelKey::of(&kernel, code));
-        let id = *known.or_insert_with(|| {
-            self.codes.push(code);
-            self.kernels.push(kernel)
-        });
+        let known = self.kernel_ids.entry(KernelKey::of(&kernel));
+        let id = *known.or_insert_with(|| self.kernels.push(kernel));
         self.kernels[id].may_launch_from_device |= launches;
         id
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use launchtrace_format::{Counters, Unmeasured};
-use launchtrace_model::{ProblemKind, Reading, Watch};
+use launchtrace_model::{ProblemKind, Reading, TimingState};
 
 use super::builder::Builder;
 use super::definitions::Definitions;
@@ -13,17 +13,17 @@ pub struct Watcher {
     /// The thread is between two windows of sampled timing.
     pub is_skipping: bool,
     /// What counters did to the driver call whose record comes next.
-    next: Option<Watch>,
+    next: Option<TimingState>,
 }
 
 impl Watcher {
     /// For the operations of the record that is being read.
     #[inline]
-    pub fn take(&mut self) -> Watch {
+    pub fn take(&mut self) -> TimingState {
         match self.next.take() {
             Some(watch) => watch,
-            None if self.is_skipping => Watch::Skipped,
-            None => Watch::Timed,
+            None if self.is_skipping => TimingState::Skipped,
+            None => TimingState::Timed,
         }
     }
 
@@ -41,7 +41,7 @@ impl Watcher {
             .into_iter()
             .flatten()
             .cloned();
-        self.next = Some(Watch::Measured);
+        self.next = Some(TimingState::Measured);
         builder.sink.reading(Arc::new(Reading {
             achieved_occupancy: share(counters.occupancy),
             sm_active: share(counters.sm_active),
@@ -55,7 +55,7 @@ impl Watcher {
 
     #[cold]
     pub fn unmeasured(&mut self, builder: &mut Builder<'_>, reason: Unmeasured) {
-        self.next = Some(Watch::Held);
+        self.next = Some(TimingState::Held);
         let why = match reason {
             // The tracer has said what there is to say about these.
             Unmeasured::Held | Unmeasured::Failed => return,

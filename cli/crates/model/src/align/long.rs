@@ -23,7 +23,8 @@ pub fn align_runs<T: Copy + Ord, K: Copy + Eq + Hash>(
     loop {
         let ends = [0, 1].map(|side| sides[side].len().min(at[side] + WINDOW));
         let items = [0, 1].map(|side| sides[side].slice(at[side]..ends[side]));
-        let keys = [0, 1].map(|side| Vec::from_iter(items[side].iter().map(|&it| key(side, it))));
+        let keys =
+            [0, 1].map(|side| Vec::from_iter(items[side].iter().map(|&item| key(side, item))));
         let alignment = align(&keys[0], &keys[1]);
         let items_at = |pair: Pair<usize>| [0, 1].map(|side| Some(items[side][pair[side]?]));
         let mut window = Vec::from_iter(alignment.positions().map(items_at));
@@ -35,7 +36,8 @@ pub fn align_runs<T: Copy + Ord, K: Copy + Eq + Hash>(
         approximate |= keys.iter().all(|side| !side.is_empty()) && keys[0] != keys[1];
         // Near its end, an alignment follows from where the window stopped.
         window.truncate(WINDOW as usize / 2);
-        let (start, length) = final_loop(&window);
+        let found = repeats::final_loop(&window).filter(|found| found.length <= window.len() / 4);
+        let (start, length) = found.map_or((window.len(), 0), |found| (found.start, found.length));
         let (before, block) = (&window[..start], &window[start..start + length]);
         pairs.push(before.iter().copied(), 1);
         let (lead, round) = (taken(before), taken(block));
@@ -52,17 +54,6 @@ pub fn align_runs<T: Copy + Ord, K: Copy + Eq + Hash>(
 /// How many items of each side those pairs hold.
 fn taken<T>(pairs: &[Pair<T>]) -> [u64; 2] {
     [0, 1].map(|side| pairs.iter().filter(|pair| pair[side].is_some()).count() as u64)
-}
-
-/// Where the loop begins that the items end in, and the length of a round. That is 0 if none does.
-fn final_loop<T: PartialEq>(items: &[T]) -> (usize, usize) {
-    let length = repeats::period(&items[items.len() / 2..]);
-    if length > items.len() / 4 {
-        return (items.len(), 0);
-    }
-    let breaks = |&at: &usize| items[at] != items[at + length];
-    let last_break = (0..items.len() - length).rfind(breaks);
-    (last_break.map_or(0, |at| at + 1), length)
 }
 
 #[cfg(test)]

@@ -42,7 +42,7 @@ pub struct Alignment {
 }
 
 impl Alignment {
-    /// For each edit, the positions of the items that it takes.
+    /// The positions of the items that each edit takes.
     pub fn positions(&self) -> impl Iterator<Item = Pair<usize>> {
         let mut next = [0.., 0..];
         self.edits

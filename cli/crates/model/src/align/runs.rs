@@ -3,13 +3,11 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use crate::{Call, Id, Work};
-
 /// A block of items, `times` over.
 #[derive(Clone, Debug)]
 pub struct Run<T> {
     /// The position of its first item in the whole sequence.
-    start: u64,
+    pub start: u64,
     pub block: Vec<T>,
     pub times: u64,
 }
@@ -19,11 +17,11 @@ pub struct Run<T> {
 pub struct Runs<T>(Vec<Run<T>>);
 
 impl<T: Copy> Run<T> {
-    fn end(&self) -> u64 {
+    pub fn end(&self) -> u64 {
         self.start + self.block.len() as u64 * self.times
     }
 
-    fn item(&self, position: u64) -> T {
+    pub fn item(&self, position: u64) -> T {
         self.block[((position - self.start) % self.block.len() as u64) as usize]
     }
 }
@@ -56,6 +54,10 @@ impl<T: Copy + Ord> Runs<T> {
         &self.0
     }
 
+    pub fn into_runs(self) -> Vec<Run<T>> {
+        self.0
+    }
+
     pub fn len(&self) -> u64 {
         self.0.last().map_or(0, Run::end)
     }
@@ -64,15 +66,26 @@ impl<T: Copy + Ord> Runs<T> {
         self.0.is_empty()
     }
 
+    /// Adds a round to the last run.
+    #[inline]
+    pub fn repeat_last(&mut self) {
+        self.0.last_mut().expect("there is a run").times += 1;
+    }
+
+    /// The run that holds `position`, and those after it.
+    pub fn runs_from(&self, position: u64) -> &[Run<T>] {
+        &self.0[self.0.partition_point(|run| run.end() <= position)..]
+    }
+
     fn run_at(&self, position: u64) -> &Run<T> {
-        &self.0[self.0.partition_point(|run| run.end() <= position)]
+        &self.runs_from(position)[0]
     }
 
     pub fn get(&self, position: u64) -> T {
         self.run_at(position).item(position)
     }
 
-    /// Those items, unfolded.
+    /// The items at these positions, unfolded.
     pub fn slice(&self, positions: Range<u64>) -> Vec<T> {
         positions.map(|position| self.get(position)).collect()
     }
@@ -99,7 +112,7 @@ impl<T: Copy + Ord> Runs<T> {
             let until = ours.end().min(theirs.end());
             // Two periodic sequences that agree for the sum of their periods agree for ever.
             let enough = until.min(at + (ours.block.len() + theirs.block.len()) as u64);
-            if let Some(first) = (at..enough).find(|&it| ours.item(it) != theirs.item(it)) {
+            if let Some(first) = (at..enough).find(|&at| ours.item(at) != theirs.item(at)) {
                 return first;
             }
             at = until;
@@ -140,16 +153,6 @@ impl<T: Copy + Ord> Runs<T> {
         let rest = self.len().min(other.len()) - prefix;
         let suffix = self.reversed().common_prefix(&other.reversed());
         (prefix, suffix.min(rest))
-    }
-}
-
-impl Runs<Id<Work>> {
-    /// The steps of a call's first instance.
-    pub fn of(call: Call<'_>) -> Self {
-        let mut runs = Runs::default();
-        call.runs()
-            .for_each(|run| runs.push(run.works, run.times as u64));
-        runs
     }
 }
 

@@ -29,3 +29,17 @@ impl Selection {
         (self.only.is_empty() || self.only.iter().any(&matches)) && !self.skip.iter().any(matches)
     }
 }
+
+impl Glob {
+    /// A call matches by its name, a range around it or its graph's launch, or `path › name`.
+    pub fn matches_call(&self, call: Call<'_>) -> bool {
+        self.matches(call.name())
+            || call.path().iter().any(|range| self.matches(range))
+            || self.matches(&call.title())
+            || call
+                .launched_from()
+                .iter()
+                .flatten()
+                .any(|range| self.matches(range))
+    }
+}

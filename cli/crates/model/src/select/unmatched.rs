@@ -35,12 +35,12 @@ pub fn notes(selection: &Selection, traces: &[&Trace]) -> Vec<String> {
     notes
 }
 
-/// The same for the `--merge` and `--profiler-window` that the traces were read with.
+/// A sentence for each `--merge` or `--profiler-window` that found nothing.
 fn of_grouping(traces: &[&Trace]) -> Vec<String> {
-    let Some(grouping) = traces.first().map(|it| &it.grouping) else {
+    let Some(grouping) = traces.first().map(|trace| &trace.grouping) else {
         return Vec::new();
     };
-    let names = || (traces.iter().flat_map(|it| it.names.values())).map(|name| &**name);
+    let names = || (traces.iter().flat_map(|trace| trace.names.values())).map(|name| &**name);
     let is_unused = |glob: &&Glob| !names().any(|name| glob.matches(name));
     let note = |glob| {
         format!(
@@ -49,7 +49,7 @@ fn of_grouping(traces: &[&Trace]) -> Vec<String> {
         )
     };
     let mut notes = Vec::from_iter(grouping.merge.iter().filter(is_unused).map(note));
-    if grouping.profiler_window && traces.iter().any(|it| it.window.openings == 0) {
+    if grouping.profiler_window && traces.iter().any(|trace| trace.window.openings == 0) {
         notes.push(NO_WINDOW.to_owned());
     }
     notes

@@ -40,15 +40,17 @@ impl Busy {
     }
 
     fn insert(&mut self, mut span: Span) {
-        let first = self.stretches.partition_point(|it| it.end < span.start);
-        let end = self.stretches.partition_point(|it| it.start <= span.end);
+        let first = self.stretches.partition_point(|held| held.end < span.start);
+        let end = self
+            .stretches
+            .partition_point(|held| held.start <= span.end);
         for touched in self.stretches.drain(first..end.max(first)) {
             span = span.join(touched);
         }
         self.stretches.insert(first, span);
     }
 
-    /// Absent if nothing was added.
+    /// The busy time, if any span was added.
     pub fn total(&self) -> Option<u64> {
         let held = self.stretches.iter().map(|span| span.duration());
         (!self.stretches.is_empty()).then(|| held.fold(self.settled, u64::saturating_add))

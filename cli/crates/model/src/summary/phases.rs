@@ -5,7 +5,7 @@
 
 use serde::Serialize;
 
-use super::{Later, Measured};
+use super::measured::{Later, Measured, Setting, Submitted};
 use crate::work::volume;
 use crate::{Dim3, Samples, Stats, Table, Work};
 
@@ -20,46 +20,12 @@ const BRIEF_COUNT: u64 = 10;
 /// The phases of a longer call have no times for their steps.
 const MOST_STEPS: usize = 1024;
 
-/// The grids of an instance's kernels.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Grids {
-    fingerprint: u64,
-    largest: Dim3,
-}
-
-impl Grids {
-    #[inline]
-    pub fn add(&mut self, grid @ [x, y, z]: Dim3) {
-        let sides = u64::from(x) ^ u64::from(y) << 32 ^ u64::from(z) << 48;
-        let mixed = self.fingerprint.rotate_left(23) ^ sides;
-        self.fingerprint = mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        if grid != self.largest && volume(grid) > volume(self.largest) {
-            self.largest = grid;
-        }
-    }
-}
-
-/// What all instances of a phase have in common.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Setting {
-    /// The stream of a direct call's first operation.
-    pub stream: Option<u32>,
-    pub grids: Grids,
-}
-
-/// A count of the work that a process has given the GPU.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Submitted {
-    pub kernels: u64,
-    pub transfers: u64,
-}
-
 #[derive(Clone, Debug, Serialize)]
 pub struct Phase {
     pub count: u64,
     #[serde(rename = "span_ns")]
     pub span: Option<Stats>,
-    /// Absent if the call launches no kernel.
+    /// The largest grid of the call's kernels, if it has any.
     pub largest_grid: Option<Dim3>,
     /// One for each step of the call.
     pub steps: Vec<PhaseStep>,

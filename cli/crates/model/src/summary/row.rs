@@ -3,15 +3,6 @@
 use crate::work::volume;
 use crate::{Bounds, Dim3, Id, Samples, Table, Work};
 
-impl Samples {
-    /// What so many further executions would take, at the mean of these.
-    pub fn estimate(&self, executions: u64) -> u64 {
-        let sum = u128::from(self.sum().unwrap_or(0));
-        let estimate = sum * u128::from(executions) / u128::from(self.count().max(1));
-        estimate.try_into().unwrap_or(u64::MAX)
-    }
-}
-
 /// An optional number of nanoseconds, in half the room of an `Option`.
 #[derive(Clone, Copy, Debug)]
 pub struct Time(u64);
@@ -28,7 +19,7 @@ impl Time {
     }
 }
 
-/// One execution. The fields mean what those of [`Step`](crate::model::Step) do.
+/// One execution. The fields mean what those of [`Step`](crate::Step) do.
 #[derive(Clone, Copy, Debug)]
 pub struct Sample {
     pub work: Id<Work>,
@@ -36,7 +27,7 @@ pub struct Sample {
     pub gap: Time,
     pub offset: Time,
     pub gap_holds_untimed: bool,
-    /// It has no time on purpose.
+    /// The execution has no time on purpose.
     pub is_skipped: bool,
 }
 
@@ -71,10 +62,10 @@ impl Sizes {
 /// Any number of executions.
 #[derive(Clone, Debug)]
 pub struct Tally {
-    /// Of the first.
+    /// What the first execution did.
     pub work: Id<Work>,
     pub executions: u64,
-    /// Those that have no time by accident or for lack of timing, and those that have none on purpose.
+    /// The executions that lack a time by accident or for lack of timing, and those skipped on purpose.
     pub untimed: u64,
     pub skipped: u64,
     pub time: Samples,
@@ -85,7 +76,7 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// Of no execution yet.
+    /// A tally of no execution yet.
     pub fn new(work: Id<Work>) -> Self {
         Tally {
             work,
@@ -149,7 +140,7 @@ pub enum Row {
 }
 
 impl Row {
-    /// Of its first execution.
+    /// What the step's first execution did.
     #[inline]
     pub fn work(&self) -> Id<Work> {
         match self {
@@ -213,7 +204,11 @@ impl Row {
 
     pub fn add_times_to(&self, samples: &mut Samples) {
         match self {
-            Row::One(sample) => sample.time.get().into_iter().for_each(|it| samples.add(it)),
+            Row::One(sample) => sample
+                .time
+                .get()
+                .into_iter()
+                .for_each(|time| samples.add(time)),
             Row::Many(tally) => samples.merge(&tally.time),
         }
     }

@@ -4,11 +4,15 @@
 //! [`Sequence::LONGEST_FLAT`] steps is run-length coded as it is read: all rounds of a repeating
 //! block share their rows, and so do equal blocks.
 
+use std::ops::Range;
+
+use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
-use super::{Row, Tally};
+use super::row::{Row, Tally};
+use crate::align::Runs;
 use crate::repeats::{self, Repeat};
-use crate::{Samples, Table, Work};
+use crate::{Id, Samples, Table, Work};
 
 /// Samples of one kind that the rows of a call may keep exactly between them.
 const EXACT_IN_A_CALL: usize = 1024 * Samples::EXACT;
@@ -16,16 +20,15 @@ const EXACT_IN_A_CALL: usize = 1024 * Samples::EXACT;
 #[derive(Clone, Debug, Default)]
 pub struct Sequence {
     rows: Vec<Row>,
-    /// Absent if there is a row for each position.
+    /// Which positions share which rows. Without it, there is a row for each position.
     coding: Option<Box<Coding>>,
 }
 
 #[derive(Clone, Debug, Default)]
 struct Coding {
-    runs: Vec<Run>,
-    /// The rows of each run's steps, one run after another.
-    members: Vec<u32>,
-    /// For each row, the position of its first step, and how many positions share it.
+    /// The number of each step's row.
+    runs: Runs<u32>,
+    /// How each row is used.
     uses: Vec<Use>,
 }
 
@@ -33,29 +36,6 @@ struct Coding {
 struct Use {
     first: usize,
     positions: u64,
-}
-
-/// The steps from `start` on are a block of `length`, `times` over.
-#[derive(Clone, Copy, Debug)]
-pub struct Run {
-    pub start: usize,
-    pub length: usize,
-    pub times: usize,
-    first_member: usize,
-}
-
-impl Run {
-    fn end(self) -> usize {
-        self.start + self.length * self.times
-    }
-
-    pub fn repeat(self) -> Repeat {
-        Repeat {
-            start: self.start,
-            length: self.length,
-            times: self.times,
-        }
-    }
 }
 
 impl Sequence {
@@ -78,60 +58,62 @@ impl Sequence {
     }
 
     pub fn length(&self) -> usize {
-        let last = self.coding.as_ref().and_then(|coding| coding.runs.last());
-        last.map_or(self.rows.len(), |run| run.end())
+        self.coding
+            .as_ref()
+            .map_or(self.rows.len(), |coding| coding.runs.len() as usize)
     }
 
-    pub fn runs(&self) -> impl Iterator<Item = Run> {
-        self.runs_from(0)
-    }
-
-    /// The run that holds `position`, and those after it.
-    fn runs_from(&self, position: usize) -> impl Iterator<Item = Run> {
-        let coded = self.coding.as_ref().map_or(&[][..], |coding| &coding.runs);
-        let flat = self.coding.is_none().then_some(Run {
-            start: 0,
-            length: self.rows.len(),
-            times: 1,
-            first_member: 0,
-        });
-        let first = coded.partition_point(|run| run.end() <= position);
-        flat.into_iter().chain(coded[first..].iter().copied())
-    }
-
-    fn index_in(&self, run: Run, offset: usize) -> usize {
-        match &self.coding {
-            Some(coding) => coding.members[run.first_member + offset % run.length] as usize,
-            None => offset,
-        }
-    }
-
-    pub fn row_in(&self, run: Run, offset: usize) -> &Row {
-        &self.rows[self.index_in(run, offset)]
-    }
-
-    /// Of one round.
-    pub fn rows_of(&self, run: Run) -> impl Iterator<Item = &Row> {
-        (0..run.length).map(move |offset| self.row_in(run, offset))
+    fn row_number(&self, position: usize) -> usize {
+        self.coding
+            .as_ref()
+            .map_or(position, |coding| coding.runs.get(position as u64) as usize)
     }
 
     pub fn row_at(&self, position: usize) -> &Row {
-        let run = self.runs_from(position).next();
-        let run = run.expect("the position is that of a step");
-        self.row_in(run, position - run.start)
+        &self.rows[self.row_number(position)]
+    }
+
+    /// What each step did. The rounds of a coded block all give the sizes of the first.
+    pub fn works(&self) -> Runs<Id<Work>> {
+        match &self.coding {
+            Some(coding) => coding.runs.map(|row| self.rows[row as usize].work()),
+            None => self.rows.iter().map(Row::work).collect(),
+        }
+    }
+
+    /// Covers the steps with the blocks that repeat: those that are coded, and short ones between.
+    pub fn repeats(
+        &self,
+        same: impl Fn(Id<Work>, Id<Work>) -> bool + Copy,
+    ) -> impl Iterator<Item = Repeat> {
+        self.works().into_runs().into_iter().flat_map(move |run| {
+            let (start, length, times) = (run.start as usize, run.block.len(), run.times as usize);
+            let coded = (times > 1).then_some(Repeat {
+                start,
+                length,
+                times,
+            });
+            let uncoded = if times > 1 { 0 } else { length };
+            let short = repeats::find(uncoded, move |a, b| same(run.block[a], run.block[b]));
+            short
+                .map(move |repeat| Repeat {
+                    start: start + repeat.start,
+                    ..repeat
+                })
+                .chain(coded)
+        })
     }
 
     /// The position of the first step that shares its row with this one.
     pub fn first_alike(&self, position: usize) -> usize {
-        let run = self.runs_from(position).next();
-        run.map_or(position, |run| {
-            self.first_position(self.index_in(run, position - run.start))
-        })
+        self.first_position(self.row_number(position))
     }
 
     /// The position of the first step that has this row.
     pub fn first_position(&self, row: usize) -> usize {
-        self.coding.as_ref().map_or(row, |it| it.uses[row].first)
+        self.coding
+            .as_ref()
+            .map_or(row, |coding| coding.uses[row].first)
     }
 
     /// Adds the measurements of other instances with the same steps.
@@ -185,28 +167,28 @@ impl Sequence {
 
     /// The distinct rows of those positions, in order, each with how many of them share it.
     fn rows_among(&self, position: usize, stride: usize, times: usize) -> Vec<(usize, u64)> {
-        if self.coding.is_none() {
+        let Some(coding) = &self.coding else {
             return (0..times).map(|n| (position + n * stride, 1)).collect();
-        }
-        let (mut found, mut places) = (Vec::new(), FxHashMap::default());
+        };
+        let mut found: IndexMap<usize, u64> = IndexMap::new();
         let (mut next, end) = (position, position + stride * (times - 1) + 1);
-        for run in self.runs_from(position).take_while(|run| run.start < end) {
-            let inside = run.end().min(end).saturating_sub(next).div_ceil(stride);
+        let runs = coding.runs.runs_from(position as u64).iter();
+        for run in runs.take_while(|run| run.start < end as u64) {
+            let inside = end
+                .min(run.end() as usize)
+                .saturating_sub(next)
+                .div_ceil(stride);
             // After this many, the positions fall on the same rows again.
             let cycle = (1..=inside)
-                .find(|n| (n * stride).is_multiple_of(run.length))
+                .find(|n| (n * stride).is_multiple_of(run.block.len()))
                 .unwrap_or(inside);
             for n in 0..cycle {
-                let row = self.index_in(run, next + n * stride - run.start);
-                let place = *places.entry(row).or_insert_with(|| {
-                    found.push((row, 0));
-                    found.len() - 1
-                });
-                found[place].1 += (inside - n).div_ceil(cycle) as u64;
+                let row = run.item((next + n * stride) as u64) as usize;
+                *found.entry(row).or_default() += (inside - n).div_ceil(cycle) as u64;
             }
             next += inside * stride;
         }
-        found
+        found.into_iter().collect()
     }
 }
 
@@ -226,12 +208,14 @@ pub struct LoopBuilder {
     rows: Vec<Row>,
     coding: Coding,
     /// The first row of each distinct block, by its keys.
-    blocks: FxHashMap<Vec<u64>, u32>,
+    blocks: FxHashMap<Vec<u64>, usize>,
     /// The steps that are in no run yet.
     pending: Vec<Row>,
     keys: Vec<u64>,
     /// The keys of the last run's block, while the pending steps may be another round of it.
     looping: Vec<u64>,
+    /// The first row of that block.
+    looping_row: usize,
 }
 
 impl LoopBuilder {
@@ -243,7 +227,8 @@ impl LoopBuilder {
         self.pending.push(row);
         self.keys.push(key);
         if self.keys.len() == self.looping.len() {
-            self.add_round(0, works);
+            self.coding.runs.repeat_last();
+            self.add_round(self.looping_row, 0..self.keys.len(), works);
             self.pending.clear();
             self.keys.clear();
         } else if self.keys.len() == Sequence::LONGEST_FLAT {
@@ -261,28 +246,53 @@ impl LoopBuilder {
 
     /// If the pending steps end in a loop, that becomes the last run, which later steps can extend.
     fn code_pending(&mut self, works: &Table<Work>) {
-        let count = self.keys.len();
-        let length = repeats::period(&self.keys[count / 2..]);
-        let mut coded = count;
-        let breaks = |&at: &usize| self.keys[at] != self.keys[at + length];
-        let start = (0..count - length).rfind(breaks).map_or(0, |at| at + 1);
-        let times = (count - start) / length;
         // Fewer rounds may be a short loop that happened to be interrupted at even distances.
-        if times >= 4 {
-            self.code_stretch(start, works);
-            let repeat = Repeat {
-                start,
-                length,
-                times,
-            };
-            self.add_run(repeat, works);
-            self.looping = self.keys[start..start + length].to_vec();
-            coded = start + length * times;
-        } else {
-            self.code_stretch(count, works);
+        let found = repeats::final_loop(&self.keys).filter(|found| found.times >= 4);
+        let mut coded = found.map_or(self.keys.len(), |found| found.start);
+        self.code_stretch(coded, works);
+        if let Some(found) = found {
+            self.looping_row = self.add_run(found, works);
+            self.looping = self.keys[found.start..][..found.length].to_vec();
+            coded += found.length * found.times;
         }
         self.pending.drain(..coded);
         self.keys.drain(..coded);
+    }
+
+    /// Codes a stretch of the pending steps, and gives the first row of its block.
+    fn add_run(&mut self, repeat: Repeat, works: &Table<Work>) -> usize {
+        let round = |number| {
+            let start = repeat.start + number * repeat.length;
+            start..start + repeat.length
+        };
+        let known = self.blocks.get(&self.keys[round(0)]).copied();
+        let first_row = known.unwrap_or(self.rows.len());
+        if known.is_none() {
+            self.rows.extend_from_slice(&self.pending[round(0)]);
+            self.blocks.insert(self.keys[round(0)].to_vec(), first_row);
+            let positions = (self.coding.runs.len() as usize..).take(repeat.length);
+            self.coding.uses.extend(positions.map(|first| Use {
+                first,
+                positions: 1,
+            }));
+        }
+        let rows = (first_row as u32..).take(repeat.length);
+        self.coding.runs.push(rows, repeat.times as u64);
+        for number in usize::from(known.is_none())..repeat.times {
+            self.add_round(first_row, round(number), works);
+        }
+        first_row
+    }
+
+    /// Adds those pending steps to the rows from `first_row` on.
+    #[inline]
+    fn add_round(&mut self, first_row: usize, steps: Range<usize>, works: &Table<Work>) {
+        let exact = exact_samples(self.rows.len());
+        for (row, step) in (first_row..).zip(&mut self.pending[steps]) {
+            step.forget_offset();
+            self.coding.uses[row].positions += 1;
+            self.rows[row].tally(works).add(step, exact, works);
+        }
     }
 
     /// Codes the first `count` pending steps by the short blocks that repeat among them.
@@ -293,62 +303,11 @@ impl LoopBuilder {
             self.add_run(repeat, works);
         }
     }
-
-    /// `repeat` is a stretch of the pending steps.
-    fn add_run(&mut self, repeat: Repeat, works: &Table<Work>) {
-        let block = repeat.start..repeat.start + repeat.length;
-        let start = self.coding.runs.last().map_or(0, |run| run.end());
-        let known = self.blocks.get(&self.keys[block.clone()]).copied();
-        let first_row = known.unwrap_or(self.rows.len() as u32);
-        self.coding.runs.push(Run {
-            start,
-            length: repeat.length,
-            times: usize::from(known.is_none()),
-            first_member: self.coding.members.len(),
-        });
-        let rows = first_row..first_row + repeat.length as u32;
-        self.coding.members.extend(rows);
-        if known.is_none() {
-            self.rows.extend_from_slice(&self.pending[block.clone()]);
-            self.blocks.insert(self.keys[block].to_vec(), first_row);
-            let uses = (start..start + repeat.length).map(|first| Use {
-                first,
-                positions: 1,
-            });
-            self.coding.uses.extend(uses);
-        }
-        for round in usize::from(known.is_none())..repeat.times {
-            self.add_round(repeat.start + round * repeat.length, works);
-        }
-        // Steps that do not repeat are one run together.
-        if let [.., before, last] = &mut self.coding.runs[..]
-            && (before.times, last.times) == (1, 1)
-        {
-            before.length += last.length;
-            self.coding.runs.pop();
-        }
-    }
-
-    /// Takes the pending steps from `start` on as one more round of the last run.
-    #[inline]
-    fn add_round(&mut self, start: usize, works: &Table<Work>) {
-        let run = self.coding.runs.last_mut().expect("a run has been added");
-        let exact = exact_samples(self.rows.len());
-        run.times += 1;
-        let members = &self.coding.members[run.first_member..];
-        for (&member, step) in members.iter().zip(&mut self.pending[start..]) {
-            step.forget_offset();
-            self.coding.uses[member as usize].positions += 1;
-            let row = &mut self.rows[member as usize];
-            row.tally(works).add(step, exact, works);
-        }
-    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Id;
     use crate::summary::{Sample, Time};
 
     /// Codes untimed steps whose work is their key.
@@ -384,7 +343,12 @@ mod tests {
         for period in [1, 5, 300, 9000] {
             let keys: Vec<u64> = [9999].into_iter().chain(turns(period, 900_000)).collect();
             let (sequence, _) = code(&keys);
-            let runs: Vec<_> = sequence.runs().map(|run| (run.length, run.times)).collect();
+            let runs: Vec<_> = sequence
+                .works()
+                .runs()
+                .iter()
+                .map(|run| (run.block.len(), run.times as usize))
+                .collect();
             let period = period as usize;
             assert_eq!(runs, [(1, 1), (period, 900_000 / period)]);
         }
@@ -394,7 +358,7 @@ mod tests {
     fn a_loop_that_is_often_interrupted_needs_no_more_rows() {
         let keys = (0..100).flat_map(|n| turns(5, 8000 + 35 * n).chain([7]));
         let (sequence, _) = code(&keys.collect::<Vec<_>>());
-        assert!(sequence.rows().len() < 40 && sequence.runs().count() < 300);
+        assert!(sequence.rows().len() < 40 && sequence.works().runs().len() < 300);
     }
 
     #[test]

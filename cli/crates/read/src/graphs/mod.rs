@@ -11,7 +11,7 @@ use std::rc::Rc;
 use description::Description;
 use expand::Expander;
 use launchtrace_format::{DelayCause, GraphChange, Launch, NodeId};
-use launchtrace_model::{Gpu, Id, Mode, ProblemKind, Site, Span, Watch};
+use launchtrace_model::{Gpu, Id, Mode, ProblemKind, Site, Span, TimingState};
 use plan::{NodeOrigin, Origins, Plan};
 use rustc_hash::FxHashMap;
 pub use sharing::Sharing;
@@ -241,7 +241,7 @@ impl Graphs {
                 join.records.next_uncorrelated(plan.graph)
             }));
         }
-        if launched.site.watch != Watch::Timed {
+        if launched.site.watch != TimingState::Timed {
             records.clear();
         }
         let fixed = exec.fixed.get_or_insert_with(|| {

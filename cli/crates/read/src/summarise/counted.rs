@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use launchtrace_model::{Operation, Samples, Site, Span, Watch};
+use launchtrace_model::{Operation, Samples, Site, Span, TimingState};
 use rustc_hash::FxHashMap;
 
 use super::Folder;
@@ -18,7 +18,7 @@ const MOST_STEPS: usize = 1 << 21;
 pub struct CountedReplays {
     replays: Vec<Counted>,
     /// Each replay is held, so its address stays its own.
-    positions: FxHashMap<(*const Replay, Watch), usize>,
+    positions: FxHashMap<(*const Replay, TimingState), usize>,
     steps: usize,
 }
 

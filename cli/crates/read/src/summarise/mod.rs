@@ -17,7 +17,7 @@ use launchtrace_model::summary::{
 };
 use launchtrace_model::{
     Cohort, FoundBy, Id, Lines, Mode, Operation, Origin, Reading, Request, Samples, Site, Span,
-    Summary, Timing, Totals, Watch, Work,
+    Summary, Timing, TimingState, Totals, Work,
 };
 use lines::WaitsByLine;
 use recorder::Recorder;
@@ -117,7 +117,7 @@ impl<'a> Summariser<'a> {
         if let Some(reading) = self
             .reading
             .as_ref()
-            .filter(|_| op.site.watch == Watch::Measured)
+            .filter(|_| op.site.watch == TimingState::Measured)
         {
             let readings = recorder.readings.get_or_insert_default();
             match (op.site.mode, tables.work(op.work).launch()) {

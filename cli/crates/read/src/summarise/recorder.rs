@@ -4,7 +4,7 @@ use launchtrace_model::summary::{
     Began, Busy, Launches, LoopBuilder, Measured, Measures, Row, Sample, Sequence, Setting,
     Submitted, Time,
 };
-use launchtrace_model::{Id, Mode, Operation, Readings, Span, Totals, Watch, Work};
+use launchtrace_model::{Id, Mode, Operation, Readings, Span, TimingState, Totals, Work};
 use rustc_hash::FxHashMap;
 
 use super::lines::StepLines;
@@ -95,7 +95,7 @@ impl Recorder {
         } else {
             self.passed_untimed = true;
             // A skipped kernel fills the gap before the next timed step, by an unknown amount.
-            if op.site.watch != Watch::Timed && work.launch().is_some() {
+            if op.site.watch != TimingState::Timed && work.launch().is_some() {
                 self.busy_until = None;
             }
         }
@@ -105,7 +105,7 @@ impl Recorder {
             gap: Time::new(gap),
             offset: Time::new(measured.map(|span| span.start)),
             gap_holds_untimed: gap.is_some() && passed_untimed,
-            is_skipped: measured.is_none() && op.site.watch != Watch::Timed,
+            is_skipped: measured.is_none() && op.site.watch != TimingState::Timed,
         }
     }
 

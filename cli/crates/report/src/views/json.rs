@@ -6,11 +6,10 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use launchtrace_model::occupancy::Limit;
-use launchtrace_model::repeats::Repeat;
 use launchtrace_model::summary::Phase;
 use launchtrace_model::{
     Bounds, Call, CallTimes, Cause, Counters, Delay, Dim3, Direction, FoundBy, Id, Launch, Loop,
-    Mode, ProblemKind, Process, Source, Stats, Step, Totals, Trace, Watched, Window, Work,
+    Mode, ProblemKind, Process, Source, Stats, Step, Totals, Trace, Window, Work,
 };
 use serde::{Serialize, Serializer};
 use serde_json::Value;
@@ -253,15 +252,16 @@ pub struct StepJson<'t> {
     gap_holds_untimed: bool,
     offset_ns: Option<u64>,
     share: Option<f64>,
-    #[serde(flatten)]
-    watched: Watched,
+    counters: Option<Counters>,
+    direct_counters: Option<Counters>,
+    skipped: u64,
     source: Option<&'t Source>,
     waves_range: Option<Bounds<f64>>,
 }
 
 impl<'t> StepJson<'t> {
     /// `share` is the step's part of its call's span.
-    pub fn new(trace: &'t Trace, step: &Step<'_>, share: Option<f64>) -> Self {
+    pub fn new(trace: &'t Trace, step: &Step<'t>, share: Option<f64>) -> Self {
         StepJson {
             work: WorkJson::new(trace, step.work),
             grid_range: step.grids,
@@ -272,18 +272,12 @@ impl<'t> StepJson<'t> {
             gap_holds_untimed: step.gap_holds_untimed,
             offset_ns: step.offset,
             share,
-            watched: Watched::default(),
-            source: None,
+            counters: step.counters.clone(),
+            direct_counters: step.direct_counters.clone(),
+            skipped: step.skipped,
+            source: step.source,
             waves_range: step.by_grid(|launch| launch.waves(trace)),
         }
-    }
-
-    pub fn with(self, watched: Watched) -> Self {
-        StepJson { watched, ..self }
-    }
-
-    pub fn at(self, source: Option<&'t Source>) -> Self {
-        StepJson { source, ..self }
     }
 }
 
@@ -357,14 +351,9 @@ impl<'t> CallJson<'t> {
     }
 }
 
-pub fn call(call: Call<'_>) -> impl Serialize {
+pub fn call<'t>(call: Call<'t>) -> impl Serialize {
     let times = call.times();
-    let step = move |step: Step| {
-        let watched = call.watched(Repeat::once(step.position));
-        StepJson::new(call.trace, &step, times.share_of_step(&step))
-            .with(watched)
-            .at(call.source_at(step.position))
-    };
+    let step = move |step: Step<'t>| StepJson::new(call.trace, &step, times.share_of_step(&step));
     let steps = Streamed::new(call.steps().map(step));
     extended(CallJson::new(call, &times), "steps", steps)
 }

@@ -1,7 +1,7 @@
 //! Each call in each configuration, direct beside replayed.
 
 use launchtrace_model::repeats::Repeat;
-use launchtrace_model::{Call, CallTimes, Step, Watched};
+use launchtrace_model::{Call, CallTimes, Step};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -57,8 +57,6 @@ pub enum Standing {
 pub struct Stage<'t> {
     pub step: Step<'t>,
     pub repeats: usize,
-    /// From the run that read counters, if there was one.
-    pub watched: Watched,
     pub change: Option<Judgement>,
 }
 
@@ -86,18 +84,17 @@ impl<'t> Measured<'t> {
                 .into_iter()
                 .zip(judged.times)
                 .filter_map(move |(line, change)| {
-                    let step = line.new?;
+                    let mut step = line.new?;
                     let rounds = Repeat {
                         start: step.position,
                         length,
                         times: repeats,
                     };
-                    let counted = self.counted.map(|call| call.watched(rounds));
+                    let counted = self.counted.map(|call| call.step(rounds));
+                    (step.counters, step.direct_counters) = counted
+                        .map(|counted| (counted.counters, counted.direct_counters))
+                        .unwrap_or_default();
                     Some(Stage {
-                        watched: Watched {
-                            skipped: self.call().watched(rounds).skipped,
-                            ..counted.unwrap_or_default()
-                        },
                         step,
                         repeats,
                         change: change.filter(|_| self.has_baseline),

@@ -3,10 +3,8 @@
 use std::borrow::Cow;
 
 use launchtrace_analysis::compare::{Diff, DiffBlock};
-use launchtrace_model::repeats::Repeat;
 use launchtrace_model::{
     Block, Bounds, Call, CallTimes, Counters, Dim3, Fit, Kernel, Launch, Op, Stats, Step, Trace,
-    Watched,
 };
 use launchtrace_text::units;
 
@@ -19,33 +17,19 @@ pub struct StepFacts<'t> {
     pub step: Step<'t>,
     /// Its part of its call's span, over all its repeats.
     pub share: Option<f64>,
-    pub watched: Watched,
 }
 
 impl<'t> StepFacts<'t> {
-    /// A step that `repeats` in a call with these times, without its counters.
+    /// A step that `repeats` in a call with these times.
     pub fn within(trace: &'t Trace, step: Step<'t>, repeats: usize, times: &CallTimes) -> Self {
         let share = times.share_of_step(&step);
         let share = share.map(|share| (share * repeats as f64).min(1.0));
-        StepFacts {
-            trace,
-            step,
-            share,
-            watched: Watched::default(),
-        }
+        StepFacts { trace, step, share }
     }
 
     /// The steps of a block, in a call with these times.
     pub fn of_block(call: Call<'t>, block: Block<'t>, times: &CallTimes) -> Vec<Self> {
-        let (length, repeats) = (block.steps.len(), block.repeats);
-        let facts = |step: Step<'t>| StepFacts {
-            watched: call.watched(Repeat {
-                start: step.position,
-                length,
-                times: repeats,
-            }),
-            ..Self::within(call.trace, step, repeats, times)
-        };
+        let facts = |step| Self::within(call.trace, step, block.repeats, times);
         block.steps.into_iter().map(facts).collect()
     }
 
@@ -53,16 +37,10 @@ impl<'t> StepFacts<'t> {
     pub fn of_lines(diff: &Diff<'t>, block: &DiffBlock<'t>) -> Vec<[Option<Self>; 2]> {
         let (calls, lines) = ([diff.old, diff.new], block.lines.iter());
         let lines = lines.map(|line| [line.old.as_ref(), line.new.as_ref()]);
-        let lengths = [0, 1].map(|side| lines.clone().filter_map(|line| line[side]).count());
         let facts = |side: usize, step: &Step<'t>| StepFacts {
             trace: calls[side].trace,
             step: step.clone(),
             share: None,
-            watched: calls[side].watched(Repeat {
-                start: step.position,
-                length: lengths[side],
-                times: block.repeats,
-            }),
         };
         lines
             .map(|line| [0, 1].map(|side| Some(facts(side, line[side]?))))
@@ -74,18 +52,14 @@ impl<'t> StepFacts<'t> {
             trace,
             step: op.as_step(),
             share: None,
-            watched: Watched {
-                counters: op.counters(),
-                ..Watched::default()
-            },
         }
     }
 
     /// Its counters, unless they are of only one of its sizes.
     pub fn counters(&self) -> Option<&Counters> {
-        self.watched
-            .own_or_direct()
-            .filter(|counters| counters.stand_for(&self.step))
+        self.step
+            .own_or_direct_counters()
+            .filter(|counters| counters.stand_for(self.step.grids))
     }
 
     pub fn launch(&self) -> Option<&'t Launch> {

@@ -139,17 +139,10 @@ impl<'t> Serialize for Blocks<'t> {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let times = [0, 1].map(|side| runs::times(&self.0.runs[side]));
         let step = |side: usize, facts: Option<StepFacts<'t>>| {
-            let StepFacts {
-                trace,
-                step,
-                watched,
-                ..
-            } = facts?;
+            let StepFacts { trace, step, .. } = facts?;
             Some(PlacedStep {
                 position: step.position,
-                step: StepJson::new(trace, &step, times[side].share_of_step(&step))
-                    .with(watched)
-                    .at([self.0.old, self.0.new][side].source_at(step.position)),
+                step: StepJson::new(trace, &step, times[side].share_of_step(&step)),
             })
         };
         let line = |([old, new], (line, time)): ([Option<StepFacts<'t>>; 2], (Line, _))| LineJson {

@@ -231,8 +231,8 @@ fn counters(rows: &[Row<'_>]) -> Table {
         .filter(|row| row.facts.counters().is_none())
     {
         if let Some(grid) = facts
-            .watched
-            .own_or_direct()
+            .step
+            .own_or_direct_counters()
             .and_then(|counters| counters.grid)
         {
             (facts.step.grids, columns) = (Some(Bounds::only(grid)), columns::COUNTERS_BY_GRID);

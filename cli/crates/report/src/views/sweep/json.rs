@@ -179,9 +179,7 @@ fn measured<'s>(measured: &'s Measured<'s>, sides: [usize; 2]) -> MeasuredJson<'
     let stages = measured.stages().map(|stage| {
         let facts = stages::facts(measured, &stage);
         StageJson {
-            step: StepJson::new(facts.trace, &facts.step, facts.share)
-                .with(facts.watched)
-                .at(measured.call().source_at(facts.step.position)),
+            step: StepJson::new(facts.trace, &facts.step, facts.share),
             repeats: stage.repeats,
             change: stage.change,
         }

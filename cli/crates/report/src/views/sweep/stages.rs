@@ -33,10 +33,7 @@ struct Row<'t> {
 
 pub fn facts<'t>(measured: &Measured<'t>, stage: &Stage<'t>) -> StepFacts<'t> {
     let (trace, step) = (measured.call().trace, stage.step.clone());
-    StepFacts {
-        watched: stage.watched.clone(),
-        ..StepFacts::within(trace, step, stage.repeats, &measured.times)
-    }
+    StepFacts::within(trace, step, stage.repeats, &measured.times)
 }
 
 fn rows<'t>(call: &StudiedCall<'t>, kernels: &[Glob]) -> Vec<Row<'t>> {
@@ -114,7 +111,7 @@ pub fn write(
     document.rest(rows.len(), shown.len())?;
     if shown
         .iter()
-        .any(|row| row.facts.watched.counters.is_none() && row.facts.counters().is_some())
+        .any(|row| row.facts.step.counters.is_none() && row.facts.counters().is_some())
     {
         document
             .aside("A replay's counters are those of the direct call with the same launches.")?;

@@ -1,0 +1,62 @@
+//! One operation that ran, as the reader makes it: a launch, a memset, a copy or a host wait.
+
+use crate::{Id, Mode, Process, Work};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span {
+    pub start: u64,
+    pub end: u64,
+}
+
+impl Span {
+    pub fn duration(self) -> u64 {
+        self.end.saturating_sub(self.start)
+    }
+
+    /// The least span that holds both.
+    pub fn join(self, other: Span) -> Span {
+        Span {
+            start: self.start.min(other.start),
+            end: self.end.max(other.end),
+        }
+    }
+}
+
+/// What the tracer did about an operation's time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum TimingState {
+    /// The operation has a time if the process timed work of its kind, unless that was lost.
+    Timed,
+    /// The operation lies between the windows of sampled timing.
+    Skipped,
+    /// Counters held it up, and measured nothing.
+    Held,
+    Measured,
+}
+
+impl TimingState {
+    /// Whether the times around it are not the program's own either.
+    pub fn disturbs(self) -> bool {
+        matches!(self, TimingState::Held | TimingState::Measured)
+    }
+}
+
+/// Where an operation came from, where it ran, and how it was watched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Site {
+    pub process: Id<Process>,
+    pub thread: u32,
+    pub device: Option<u32>,
+    pub stream: Option<u32>,
+    pub mode: Mode,
+    pub watch: TimingState,
+}
+
+/// An operation, joined with the GPU's record of it.
+#[derive(Clone, Copy, Debug)]
+pub struct Operation {
+    pub work: Id<Work>,
+    pub site: Site,
+    pub host: Span,
+    pub gpu: Option<Span>,
+}

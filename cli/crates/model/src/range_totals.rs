@@ -1,0 +1,67 @@
+//! Counts of all that lies inside each range.
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use crate::{Call, Id, PathNode, Totals, Trace};
+
+/// Everything within a range that holds other calls, over all its instances.
+#[derive(Clone, Debug, Serialize)]
+pub struct RangeTotals<'t> {
+    /// The range's path, with its own name last.
+    pub path: Vec<&'t str>,
+    /// Instances of the calls inside it.
+    pub calls: u64,
+    pub totals: Totals,
+}
+
+/// The instances and the operations inside one range.
+#[derive(Clone, Copy, Default)]
+struct Inside {
+    calls: u64,
+    totals: Totals,
+}
+
+impl Trace {
+    /// The ranges around these calls, each after those around it.
+    pub fn range_totals<'t>(
+        &'t self,
+        calls: &[Call<'t>],
+    ) -> impl ExactSizeIterator<Item = RangeTotals<'t>> + use<'t> {
+        let mut inside = vec![Inside::default(); self.paths.len()];
+        for &call in calls.iter().filter(|call| call.origin().path.is_some()) {
+            let totals = call.all_totals();
+            for node in std::iter::successors(call.origin().path, |&node| self.paths[node].parent) {
+                inside[node.index()].calls += call.count();
+                inside[node.index()].totals += totals;
+            }
+        }
+        let ranges: Vec<Id<PathNode>> = self
+            .paths
+            .ids()
+            .filter(|node| inside[node.index()].calls > 0)
+            .collect();
+        let by_name: FxHashMap<PathNode, Id<PathNode>> = ranges
+            .iter()
+            .map(|&node| (self.paths[node], node))
+            .collect();
+        // A range's own operations are a call of its name.
+        for &call in calls {
+            let origin = call.origin();
+            if let Some(node) = by_name.get(&PathNode {
+                parent: origin.path,
+                name: origin.name,
+            }) {
+                inside[node.index()].totals += call.all_totals();
+            }
+        }
+        ranges.into_iter().map(move |node| {
+            let Inside { calls, totals } = inside[node.index()];
+            RangeTotals {
+                path: self.path_names(Some(node)),
+                calls,
+                totals,
+            }
+        })
+    }
+}

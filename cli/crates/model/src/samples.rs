@@ -1,0 +1,200 @@
+//! Percentiles: exact for a few thousand measurements, and from a histogram for more.
+
+use rustc_hash::FxHashMap;
+
+/// The binary digits of a value that the histogram keeps after its leading one. The middle of what
+/// they leave open is off by at most 0.4 %.
+const KEPT_DIGITS: u32 = 7;
+
+/// The position of a percentile among `count` sorted values, by nearest rank. So an exact
+/// percentile is a value that was measured, and a median is the lower one of an even number.
+fn rank(count: u64, percent: u64) -> u64 {
+    (count * percent).div_ceil(100).saturating_sub(1)
+}
+
+/// The median of the finite values.
+pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    let mut values = Vec::from_iter(values.into_iter().filter(|value| value.is_finite()));
+    values.sort_by(f64::total_cmp);
+    values.get(rank(values.len() as u64, 50) as usize).copied()
+}
+
+/// The measurements of one thing. Their number, sum, least and greatest are always exact. So are
+/// percentiles up to [`Samples::EXACT`] measurements, and beyond that they are within 1 %.
+#[derive(Clone, Debug, Default)]
+pub struct Samples {
+    count: u64,
+    sum: u64,
+    min: u64,
+    max: u64,
+    /// The measurements as they are, until there is a histogram.
+    exact: Vec<Nanos>,
+    histogram: Option<Box<Histogram>>,
+}
+
+/// How many measurements there are of each rounded value.
+#[derive(Clone, Debug, Default)]
+struct Histogram(FxHashMap<u64, u64>);
+
+impl Histogram {
+    #[inline]
+    fn add(&mut self, value: u64, count: u64) {
+        let dropped = (value | 1).ilog2().saturating_sub(KEPT_DIGITS);
+        let middle = (value >> dropped << dropped) + (1 << dropped >> 1);
+        *self.0.entry(middle).or_default() += count;
+    }
+
+    fn at_rank(&self, rank: u64) -> u64 {
+        let mut bins = Vec::from_iter(&self.0);
+        bins.sort_unstable();
+        let mut seen = 0;
+        let found = bins.into_iter().find(|&(_, count)| {
+            seen += count;
+            seen > rank
+        });
+        found.map_or(0, |(&value, _)| value)
+    }
+}
+
+impl FromIterator<u64> for Samples {
+    fn from_iter<I: IntoIterator<Item = u64>>(values: I) -> Self {
+        let mut samples = Samples::default();
+        values.into_iter().for_each(|value| samples.add(value));
+        samples
+    }
+}
+
+impl Samples {
+    pub const EXACT: usize = 4096;
+
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    pub fn sum(&self) -> Option<u64> {
+        (self.count > 0).then_some(self.sum)
+    }
+
+    pub fn median(&self) -> Option<u64> {
+        Some(self.percentiles([50])?[0])
+    }
+
+    /// What so many further executions would take, at the mean of these.
+    pub fn estimate(&self, executions: u64) -> u64 {
+        let estimate =
+            u128::from(self.sum) * u128::from(executions) / u128::from(self.count.max(1));
+        estimate.try_into().unwrap_or(u64::MAX)
+    }
+
+    pub fn add(&mut self, value: u64) {
+        self.add_within(value, Self::EXACT);
+    }
+
+    /// Adds a measurement, and keeps at most `exact` of them as they are.
+    #[inline]
+    pub fn add_within(&mut self, value: u64, exact: usize) {
+        self.note(1, value, value, value);
+        match &mut self.histogram {
+            Some(histogram) => histogram.add(value, 1),
+            None if self.exact.len() < exact => self.exact.push(Nanos::new(value)),
+            None => self.give_up_exact().add(value, 1),
+        }
+    }
+
+    pub fn merge(&mut self, other: &Samples) {
+        self.merge_within(other, Self::EXACT);
+    }
+
+    pub fn merge_within(&mut self, other: &Samples, exact: usize) {
+        if other.count == 0 {
+            return;
+        }
+        self.note(other.count, other.sum, other.min, other.max);
+        self.exact.extend(&other.exact);
+        if self.exact.len() > exact || self.histogram.is_some() || other.histogram.is_some() {
+            let histogram = self.give_up_exact();
+            for (&value, &count) in other.histogram.iter().flat_map(|more| &more.0) {
+                histogram.add(value, count);
+            }
+        }
+    }
+
+    #[inline]
+    fn note(&mut self, count: u64, sum: u64, min: u64, max: u64) {
+        self.min = if self.count == 0 {
+            min
+        } else {
+            self.min.min(min)
+        };
+        self.max = self.max.max(max);
+        self.sum = self.sum.saturating_add(sum);
+        self.count += count;
+    }
+
+    /// Moves the exact measurements into the histogram.
+    #[cold]
+    fn give_up_exact(&mut self) -> &mut Histogram {
+        let histogram = self.histogram.get_or_insert_default();
+        for value in std::mem::take(&mut self.exact) {
+            histogram.add(value.get(), 1);
+        }
+        histogram
+    }
+
+    /// The values at these percentiles, unless there is no measurement.
+    pub fn percentiles<const N: usize>(&self, percents: [u64; N]) -> Option<[u64; N]> {
+        let mut exact = self.exact.clone();
+        let value = |percent| match (percent, &self.histogram) {
+            (0, _) => self.min,
+            (100, _) => self.max,
+            (_, Some(histogram)) => histogram.at_rank(rank(self.count, percent)),
+            (_, None) => exact
+                .select_nth_unstable(rank(self.count, percent) as usize)
+                .1
+                .get(),
+        };
+        (self.count > 0).then(|| {
+            percents
+                .map(value)
+                .map(|value| value.clamp(self.min, self.max))
+        })
+    }
+}
+
+/// A duration in 32 bits: exact up to a second, and within a millionth beyond.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Nanos(u32);
+
+impl Nanos {
+    const DIGITS: u32 = 30;
+    const SCALE: u32 = 10;
+    const MASK: u32 = (1 << Self::DIGITS) - 1;
+
+    #[inline]
+    fn new(value: u64) -> Self {
+        let scale = (0..4).find(|scale| value >> (scale * Self::SCALE) <= Self::MASK.into());
+        Nanos(scale.map_or(u32::MAX, |scale| {
+            scale << Self::DIGITS | (value >> (scale * Self::SCALE)) as u32
+        }))
+    }
+
+    fn get(self) -> u64 {
+        u64::from(self.0 & Self::MASK) << ((self.0 >> Self::DIGITS) * Self::SCALE)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_are_exact_below_a_second_and_close_above() {
+        for value in [0, 1, 999_999_999, (1 << 30) - 1] {
+            assert_eq!(Nanos::new(value).get(), value);
+        }
+        for value in [1 << 30, 3_000_000_001, 86_400_000_000_123] {
+            assert!(value - Nanos::new(value).get() <= value / 1_000_000);
+        }
+        assert!(Nanos::new(u64::MAX) > Nanos::new(86_400_000_000_123));
+    }
+}

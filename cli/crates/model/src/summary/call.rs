@@ -1,0 +1,161 @@
+//! What is kept of one call.
+
+use rustc_hash::FxHashMap;
+
+use super::measured::{Began, Later, Measured, Measures};
+use super::phases::{Phase, PhaseFinder};
+use super::row::Row;
+use super::sequence::Sequence;
+use crate::{Gpu, Id, Mode, Name, Origin, Path, Readings, Samples, Span, Table, Work};
+
+/// What the instances of one call agree in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct CallKey {
+    pub program: Id<Name>,
+    pub gpu: Option<Id<Gpu>>,
+    pub name: Id<Name>,
+    pub path: Path,
+    pub mode: Mode,
+    /// A fingerprint of the steps. It does not depend on the ids that a reader has given out.
+    pub steps: [u64; 2],
+    pub length: usize,
+}
+
+/// The instances of a call that share their process and origin.
+#[derive(Clone, Debug)]
+pub struct Cohort {
+    pub origin: Id<Origin>,
+    /// When the earliest of the instances began.
+    pub began: Began,
+    pub count: u64,
+    /// Every distinct launch in them. Filled if [`Request::contents`](crate::Request) asks.
+    pub launches: FxHashMap<Id<Work>, Launches>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Launches {
+    /// A step that made one of them, from 0.
+    pub position: usize,
+    pub count: u64,
+}
+
+#[derive(Debug)]
+pub struct CallData {
+    pub key: CallKey,
+    pub count: u64,
+    /// The kernels of all its instances that the GPU timed.
+    pub confirmed: u64,
+    pub cohorts: Vec<Cohort>,
+    pub first: Measured,
+    pub later: Option<Box<Later>>,
+    pub readings: Option<Box<Readings>>,
+    /// The call's phases, if one process made it and it went through several.
+    pub phases: Vec<Phase>,
+    /// Present from the second instance until [`Self::finish`]. `later` then has only the open phase.
+    finder: Option<Box<PhaseFinder>>,
+}
+
+impl CallData {
+    /// A call of one instance, whose cohort is yet to be added.
+    pub fn new(key: CallKey, first: Measured) -> Self {
+        CallData {
+            key,
+            count: 1,
+            confirmed: first.totals.confirmed,
+            cohorts: Vec::new(),
+            first,
+            later: None,
+            readings: None,
+            phases: Vec::new(),
+            finder: None,
+        }
+    }
+
+    /// Adds an instance. What is left in `instance` is only good for its allocation.
+    #[inline]
+    pub fn add(&mut self, instance: &mut Measured, works: &Table<Work>) {
+        let finder = self
+            .finder
+            .get_or_insert_with(|| PhaseFinder::new(&self.first).into());
+        finder.add(instance, &self.first, &mut self.later, works);
+        self.tally(instance, works);
+    }
+
+    /// Closes the last phase, once the call's process has been read.
+    pub fn finish(&mut self, works: &Table<Work>) {
+        if let Some(finder) = self.finder.take() {
+            self.phases = finder.finish(&self.first, &mut self.later, works);
+        }
+    }
+
+    #[inline]
+    fn tally(&mut self, instance: &mut Measured, works: &Table<Work>) {
+        self.count += 1;
+        self.confirmed += instance.totals.confirmed;
+        if instance.began < self.first.began {
+            std::mem::swap(&mut self.first, instance);
+        }
+        let times = &mut self.add_later(&instance.steps, works).times;
+        times.combine(&instance.times, |samples, time| {
+            time.iter().for_each(|&time| samples.add(time));
+        });
+    }
+
+    /// Adds later instances that are all like `instance`, which is untimed, but for their host time.
+    pub fn add_alike(
+        &mut self,
+        instance: &mut Measured,
+        host: &Samples,
+        during: Span,
+        works: &Table<Work>,
+    ) {
+        let finder = self
+            .finder
+            .get_or_insert_with(|| PhaseFinder::new(&self.first).into());
+        finder.add_counted(during.start, during.end, host.count());
+        self.count += host.count();
+        instance.steps.multiply(host.count(), works);
+        let times = &mut self.add_later(&instance.steps, works).times;
+        times.host.merge(host);
+        if let Some(queries) = instance.times.queries {
+            (0..host.count()).for_each(|_| times.queries.add(queries));
+        }
+    }
+
+    #[inline]
+    fn add_later(&mut self, steps: &Sequence, works: &Table<Work>) -> &mut Later {
+        if let Some(later) = &mut self.later {
+            later.steps.absorb(steps, works);
+        }
+        self.later.get_or_insert_with(|| {
+            Box::new(Later {
+                times: Measures::default(),
+                steps: steps.clone(),
+            })
+        })
+    }
+
+    /// Takes in the same call from another process.
+    pub fn merge(&mut self, mut other: CallData, works: &Table<Work>) {
+        self.count += other.count - 1;
+        self.confirmed += other.confirmed - other.first.totals.confirmed;
+        self.phases.clear();
+        self.tally(&mut other.first, works);
+        Later::merge(&mut self.later, other.later, works);
+        self.cohorts.append(&mut other.cohorts);
+        self.add_readings(other.readings);
+    }
+
+    #[inline]
+    pub fn add_readings(&mut self, readings: Option<Box<Readings>>) {
+        if let Some(readings) = readings {
+            self.readings.get_or_insert_default().absorb(*readings);
+        }
+    }
+
+    /// The first instance's rows, then those of the later ones.
+    pub fn all_rows(&self) -> impl Iterator<Item = &Row> {
+        let later = self.later.iter().flat_map(|later| later.steps.rows());
+        self.first.steps.rows().iter().chain(later)
+    }
+}

@@ -1,0 +1,134 @@
+//! What is measured of one instance, and of all the later instances of a call.
+
+use super::sequence::Sequence;
+use crate::work::volume;
+use crate::{Dim3, Id, Process, Samples, Source, Table, Totals, Work};
+
+/// When an instance's first operation was submitted. No two instances have the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Began {
+    pub time: u64,
+    pub process: Id<Process>,
+    /// Its number among the process's instances.
+    pub number: u64,
+}
+
+/// One value of `T` for each thing that is measured of a whole instance.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Measures<T> {
+    pub host: T,
+    pub span: T,
+    /// The most that the untimed memsets and copies outside the span may add to it.
+    pub uncovered: T,
+    pub busy: T,
+    pub waits: T,
+    pub queries: T,
+    /// The shortest driver call that launched a kernel. It tells how fast the host was running.
+    pub quickest_launch: T,
+}
+
+impl<T> Measures<T> {
+    pub fn map<U>(self, mut change: impl FnMut(T) -> U) -> Measures<U> {
+        Measures {
+            host: change(self.host),
+            span: change(self.span),
+            uncovered: change(self.uncovered),
+            busy: change(self.busy),
+            waits: change(self.waits),
+            queries: change(self.queries),
+            quickest_launch: change(self.quickest_launch),
+        }
+    }
+
+    #[inline]
+    pub(super) fn combine<U>(&mut self, other: &Measures<U>, mut combine: impl FnMut(&mut T, &U)) {
+        combine(&mut self.host, &other.host);
+        combine(&mut self.span, &other.span);
+        combine(&mut self.uncovered, &other.uncovered);
+        combine(&mut self.busy, &other.busy);
+        combine(&mut self.waits, &other.waits);
+        combine(&mut self.queries, &other.queries);
+        combine(&mut self.quickest_launch, &other.quickest_launch);
+    }
+}
+
+/// One finished instance.
+#[derive(Clone, Debug)]
+pub struct Measured {
+    pub began: Began,
+    pub totals: Totals,
+    pub times: Measures<Option<u64>>,
+    pub steps: Sequence,
+    pub setting: Setting,
+    /// What its process had submitted before it.
+    pub submitted: Submitted,
+    /// The line of each step, as far as any has one.
+    pub sources: Vec<Option<Id<Source>>>,
+}
+
+impl Measured {
+    pub(super) fn submitted_after(&self) -> Submitted {
+        Submitted {
+            kernels: self.submitted.kernels + self.totals.kernels,
+            transfers: self.submitted.transfers + self.totals.memsets + self.totals.copies,
+        }
+    }
+}
+
+/// All instances of a call but the first, which pays for loading code and warming caches.
+#[derive(Debug)]
+pub struct Later {
+    pub times: Measures<Samples>,
+    pub steps: Sequence,
+}
+
+impl Later {
+    pub(super) fn merge(
+        into: &mut Option<Box<Later>>,
+        other: Option<Box<Later>>,
+        works: &Table<Work>,
+    ) {
+        match (into, other) {
+            (Some(into), Some(other)) => {
+                into.steps.absorb(&other.steps, works);
+                into.times.combine(&other.times, Samples::merge);
+            }
+            (into @ None, other) => *into = other,
+            (Some(_), None) => {}
+        }
+    }
+}
+
+/// The grids of an instance's kernels.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Grids {
+    fingerprint: u64,
+    pub largest: Dim3,
+}
+
+impl Grids {
+    #[inline]
+    pub fn add(&mut self, grid @ [x, y, z]: Dim3) {
+        let sides = u64::from(x) ^ u64::from(y) << 32 ^ u64::from(z) << 48;
+        let mixed = self.fingerprint.rotate_left(23) ^ sides;
+        self.fingerprint = mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        if grid != self.largest && volume(grid) > volume(self.largest) {
+            self.largest = grid;
+        }
+    }
+}
+
+/// What all instances of a phase have in common.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Setting {
+    /// The stream of a direct call's first operation.
+    pub stream: Option<u32>,
+    pub grids: Grids,
+}
+
+/// A count of the work that a process has given the GPU.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Submitted {
+    pub kernels: u64,
+    pub transfers: u64,
+}

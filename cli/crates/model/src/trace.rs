@@ -1,0 +1,131 @@
+//! The summary of a whole trace.
+
+use crate::{
+    Bystanders, DelaysByCall, FailedCall, Gpu, Grouping, Id, Kernel, Name, Origin, Path, PathNode,
+    Problem, ProblemKind, Process, Run, Source, Summary, Table, Totals, Window, Work,
+};
+
+#[derive(Debug, Default)]
+pub struct Trace {
+    /// The command that was run, if `launchtrace` started it.
+    pub run: Option<Run>,
+    /// `KEY=VALUE` pairs.
+    pub tags: Vec<(String, String)>,
+    /// The processes that started CUDA, or tried to, in the order in which they began.
+    pub processes: Table<Process>,
+    pub problems: Vec<Problem>,
+    /// One for each model of GPU, and for each size of green context on it.
+    pub gpus: Table<Gpu>,
+    pub kernels: Table<Kernel>,
+    pub totals: Totals,
+
+    pub names: Table<Name>,
+    pub paths: Table<PathNode>,
+    pub sources: Table<Source>,
+    pub origins: Table<Origin>,
+    pub works: Table<Work>,
+    pub delays: DelaysByCall,
+    pub summary: Summary,
+    pub window: Window,
+    pub bystanders: Bystanders,
+    /// The driver calls that failed, in order of their first failure.
+    pub failed_calls: Vec<FailedCall>,
+    /// The options that changed how its calls were found.
+    pub grouping: Grouping,
+    /// Some kernel has no time on purpose: sampling passed over it, or counters slowed it.
+    pub skips_times: bool,
+}
+
+impl Trace {
+    /// Whether the counts are known to be exact.
+    pub fn is_complete(&self) -> bool {
+        self.problems.iter().all(|problem| !problem.affects_counts)
+    }
+
+    /// Whether the program failed, or its counts are not exact.
+    pub fn is_faulty(&self) -> bool {
+        let has_failed = |problem: &Problem| {
+            matches!(
+                problem.kind,
+                ProblemKind::DeviceFault | ProblemKind::Crashed
+            )
+        };
+        let ending = match &self.run {
+            Some(run) => run.ending.is_failure(),
+            None => self
+                .processes
+                .values()
+                .iter()
+                .any(|process| process.ending.is_failure()),
+        };
+        ending || !self.is_complete() || self.problems.iter().any(has_failed)
+    }
+
+    pub fn is_process_complete(&self, process: Id<Process>) -> bool {
+        let concerns = |problem: &&Problem| problem.process.is_none_or(|only| only == process);
+        self.problems
+            .iter()
+            .filter(concerns)
+            .all(|problem| !problem.affects_counts)
+    }
+
+    /// The distinct programs, for a heading.
+    pub fn programs(&self) -> Vec<&str> {
+        let mut names: Vec<&str> = self
+            .processes
+            .values()
+            .iter()
+            .map(|process| &*process.program)
+            .collect();
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+
+    /// A GPU's name, with its SMs if it is a green context's share of one.
+    pub fn gpu_label(&self, gpu: &Gpu) -> String {
+        let is_whole = |other: &Gpu| other.name == gpu.name && other.limits.sms > gpu.limits.sms;
+        match self.gpus.values().iter().any(is_whole) {
+            true => format!("{} SMs of {}", gpu.limits.sms, gpu.name),
+            false => gpu.name.clone(),
+        }
+    }
+
+    /// The names of the ranges in a path, outermost first.
+    pub fn path_names(&self, path: Path) -> Vec<&str> {
+        PathNode::names(path, &self.paths, &self.names)
+    }
+
+    /// `path › name`
+    pub fn title(&self, origin: &Origin) -> String {
+        origin.title(&self.paths, &self.names)
+    }
+
+    /// The place in the user's code that made the instances of this origin.
+    pub fn source(&self, origin: &Origin) -> Option<&Source> {
+        origin.source.map(|source| &self.sources[source])
+    }
+}
+
+impl Problem {
+    /// The message, led by its process where the trace has several.
+    pub fn located(&self, trace: &Trace) -> String {
+        let needs_process = trace.processes.len() > 1 || self.kind == ProblemKind::Crashed;
+        match self.process.filter(|_| needs_process) {
+            Some(process) => format!("{}: {}", trace.processes[process].label(), self.message),
+            None => self.message.clone(),
+        }
+    }
+}
+
+impl Work {
+    /// The kernel's display name, `memset`, `copy device→host` or `sync stream`.
+    pub fn name(&self, trace: &Trace) -> String {
+        match self {
+            Work::Kernel(launch) => trace.kernels[launch.kernel].name.clone(),
+            Work::Memset { .. } => "memset".to_owned(),
+            Work::Copy { direction, .. } => format!("copy {}", direction.label()),
+            Work::Sync { cause } => format!("sync {}", cause.label()),
+        }
+    }
+}
