@@ -59,7 +59,10 @@ fn in_lists(texts: [&str; 2], bracket: char, place: fn(usize) -> Place) -> Vec<D
         if items[0] == items[1] {
             continue;
         }
-        let (cores, is_long) = (innermost(items), items.iter().any(|it| it.len() > READABLE));
+        let (cores, is_long) = (
+            innermost(items),
+            items.iter().any(|item| item.len() > READABLE),
+        );
         // A number, such as the width of a vector, mostly follows from a type.
         let is_number = Node::parse(&cores[0]).short_text().parse::<i64>().is_ok();
         let [old, new] = if is_long {
@@ -76,7 +79,7 @@ fn in_lists(texts: [&str; 2], bracket: char, place: fn(usize) -> Place) -> Vec<D
     ranked.sort_by_key(|(rank, _)| *rank);
     let mut distinct: Vec<Difference> = Vec::new();
     for (_, next) in ranked {
-        let repeats = |it: &Difference| it.old == next.old && it.new == next.new;
+        let repeats = |known: &Difference| known.old == next.old && known.new == next.new;
         if !distinct.iter().any(repeats) {
             distinct.push(next);
         }

@@ -7,8 +7,9 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::hash::Hash;
 
+use indexmap::IndexMap;
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::KernelName;
 use super::signature::Signature;
@@ -19,29 +20,32 @@ const READABLE_LABEL: usize = 24;
 /// Fewer names than this take less time than starting threads does.
 const WORTH_THREADS: usize = 200;
 
-/// For each name, its base name plus only the template arguments that tell it from the others.
+/// What reports call kernels: for each, its base name and only the template arguments that tell it
+/// from the others. A generic kernel begins with its purpose.
 ///
-/// Two display names are equal just when the [signatures](KernelName::signature) are.
-pub fn display_names(names: &[&KernelName]) -> Vec<String> {
-    shorten(names, Show::Fewest)
-}
-
-/// What reports call kernels. As [`display_names`], but a part of an argument never passes for an
-/// argument, and a generic kernel begins with its purpose.
+/// Two of these names are equal just when the [signatures](KernelName::signature) are.
 pub fn report_names(names: &[&KernelName]) -> Vec<String> {
     shorten(names, Show::InPlace)
 }
 
-/// Like [`display_names`], but with every argument that varies among kernels of one base name.
-/// An argument that always repeats another is shown once.
+/// The base names with every argument that varies among kernels of one base name. An argument that
+/// always repeats another is shown once.
 pub fn varying_arguments(names: &[&KernelName]) -> Vec<String> {
     shorten(names, Show::AllVarying)
 }
 
+/// The names that snapshots of format 1 store. A part of an argument stands there as an argument.
+pub fn display_names(names: &[&KernelName]) -> Vec<String> {
+    shorten(names, Show::Fewest)
+}
+
+/// Which arguments a short name has, and how it sets them.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Show {
-    Fewest,
+    /// The fewest that tell the kernels apart, each at its own depth.
     InPlace,
+    /// The same arguments as a plain list.
+    Fewest,
     AllVarying,
 }
 
@@ -52,13 +56,17 @@ type Path = Vec<usize>;
 struct Column<'a> {
     path: Path,
     labels: Vec<&'a str>,
-    /// The whole of each one's text.
+    /// Each kernel's whole text there, of which its label is a part.
     texts: Vec<&'a str>,
 }
 
 impl Column<'_> {
     fn name_lambdas_by_parameters(&mut self) {
-        let labels: Option<Vec<&str>> = self.texts.iter().map(|it| innermost_lambda(it)).collect();
+        let labels: Option<Vec<&str>> = self
+            .texts
+            .iter()
+            .map(|text| innermost_lambda(text))
+            .collect();
         let parts = |labels: &[&str]| FxHashSet::from_iter(labels).len();
         if let Some(labels) = labels.filter(|labels| parts(labels) == parts(&self.labels)) {
             self.labels = labels;
@@ -66,6 +74,7 @@ impl Column<'_> {
     }
 }
 
+/// One of the kernels that share a base name, with the labels that it has been given so far.
 struct Member<'a> {
     base_name: &'a str,
     parameters: &'a str,
@@ -116,7 +125,13 @@ fn name_family(base_name: &str, signatures: &[&str], show: Show) -> Vec<String> 
     let parsed: Vec<_> = signatures.iter().copied().map(parse).collect();
     let mut members: Vec<Member> = parsed
         .iter()
-        .map(|(root, parameters)| Member::new(base_name, root, parameters))
+        .map(|(root, parameters)| Member {
+            base_name,
+            parameters,
+            root,
+            labels: BTreeMap::new(),
+            is_overload: false,
+        })
         .collect();
     let mut pending = vec![(0..members.len()).collect::<Vec<_>>()];
     while let Some(set) = pending.pop() {
@@ -225,17 +240,7 @@ fn without_common_scope<'a>(texts: &[&'a str]) -> Vec<&'a str> {
     texts.iter().map(|text| &text[common..]).collect()
 }
 
-impl<'a> Member<'a> {
-    fn new(base_name: &'a str, root: &'a Node, parameters: &'a str) -> Self {
-        Self {
-            base_name,
-            parameters,
-            root,
-            labels: BTreeMap::new(),
-            is_overload: false,
-        }
-    }
-
+impl Member<'_> {
     fn name(&self, show: Show) -> String {
         let scoped = self.labels.get(&Path::new());
         let stem = scoped.copied().unwrap_or(self.base_name);
@@ -343,7 +348,7 @@ impl<'a> Member<'a> {
 
 /// Whether an argument is a number, a truth value or one of an enumeration.
 fn is_value(label: &str) -> bool {
-    label.starts_with(|it: char| it.is_ascii_digit() || "-(".contains(it))
+    label.starts_with(|c: char| c.is_ascii_digit() || "-(".contains(c))
         || ["true", "false"].contains(&label)
 }
 
@@ -362,16 +367,11 @@ fn classes<K: Hash + Eq>(
     items: impl IntoIterator<Item = usize>,
     key: impl Fn(usize) -> K,
 ) -> Vec<Vec<usize>> {
-    let mut positions = FxHashMap::default();
-    let mut classes: Vec<Vec<usize>> = Vec::new();
+    let mut classes: IndexMap<K, Vec<usize>> = IndexMap::new();
     for item in items {
-        let position = *positions.entry(key(item)).or_insert(classes.len());
-        if position == classes.len() {
-            classes.push(Vec::new());
-        }
-        classes[position].push(item);
+        classes.entry(key(item)).or_default().push(item);
     }
-    classes
+    classes.into_values().collect()
 }
 
 #[cfg(test)]

@@ -33,7 +33,7 @@ impl KernelName {
 }
 
 pub(super) fn is_numbered_test(word: &str) -> bool {
-    NUMBERED_TESTS.iter().any(|it| word.contains(it))
+    NUMBERED_TESTS.iter().any(|mark| word.contains(mark))
 }
 
 /// `CATCH2_INTERNAL_TEST_12` becomes `CATCH2_INTERNAL_TEST_`.
@@ -48,7 +48,7 @@ pub(super) fn without_test_numbers(name: &str) -> String {
     tokens(name).map(|token| bare(token.text)).collect()
 }
 
-/// For a symbol that cannot be demangled. Each of its identifiers follows its own length.
+/// Cleans a symbol that cannot be demangled. Each of its identifiers follows its own length.
 fn without_mangled_accidents(symbol: &str) -> String {
     let (mut clean, mut rest) = (String::new(), symbol);
     while let Some(start) = rest.find(|c: char| c.is_ascii_digit()) {
@@ -59,7 +59,11 @@ fn without_mangled_accidents(symbol: &str) -> String {
         let length = rest[..digits].parse().ok();
         let word = length.and_then(|length: usize| after.get(..length));
         match word {
-            Some(word) if MANGLED_ACCIDENTS.iter().any(|it| word.starts_with(it)) => {
+            Some(word)
+                if MANGLED_ACCIDENTS
+                    .iter()
+                    .any(|start| word.starts_with(start)) =>
+            {
                 rest = &after[word.len()..];
             }
             _ => {

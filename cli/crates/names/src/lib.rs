@@ -1,4 +1,12 @@
 //! Names of kernels and host functions: demangled, free of build accidents, and short.
+//!
+//! | A kernel's | Is | Used for |
+//! |---|---|---|
+//! | symbol | The mangled name | What traces and binaries hold |
+//! | [signature](KernelName::signature) | Demangled whole. The *full name* is its start | Telling kernels apart in one build |
+//! | [identity](KernelName::identity) | The signature without what a source's layout decides | Snapshots and comparisons |
+//! | base name | The function's name alone | Globs, and pairing what is left |
+//! | [report name](report_names) | The base name, and what tells it from the other kernels | Every report |
 
 #![forbid(unsafe_code)]
 
@@ -18,6 +26,7 @@ use std::cmp::Ordering;
 
 pub use difference::{Difference, Place, differences};
 pub use distinguish::{display_names, report_names, varying_arguments};
+use indexmap::IndexSet;
 use signature::Signature;
 
 /// The names of one kernel, from the most exact to the shortest.
@@ -101,16 +110,12 @@ impl KernelName {
     /// built-in types among its own template arguments, as in `DeviceScanKernel<int, unsigned int>`.
     ///
     /// Namespaces, policies and helper types get renamed, while key and offset types stay. Two
-    /// kernels can share a stable name, and one can lose it, so pair by `full_name` first, then by
+    /// kernels can share a stable name, and one can lose it, so pair by identity first, then by
     /// this, then by `base_name`.
     pub fn stable_name(&self) -> String {
         let root = self.tree();
-        let mut types = Vec::new();
-        for built_in in root.arguments.iter().filter_map(tree::Node::built_in_type) {
-            if !types.contains(&built_in) {
-                types.push(built_in);
-            }
-        }
+        let types = root.arguments.iter().filter_map(tree::Node::built_in_type);
+        let types = Vec::from_iter(IndexSet::<&str>::from_iter(types));
         if types.is_empty() {
             return self.base_name.clone();
         }
@@ -123,7 +128,7 @@ impl KernelName {
         self.tree().first_built_in_type().map(str::to_owned)
     }
 
-    /// Its template arguments, and theirs.
+    /// The tree of the template arguments.
     fn tree(&self) -> tree::Node {
         tree::Node::parse(Signature::split(&self.full_name).name)
     }

@@ -48,23 +48,23 @@ pub fn operator_of(entry: &str) -> &str {
     };
     let known = EXCEPTIONS
         .split(' ')
-        .filter(|it| begins(it))
+        .filter(|operator| begins(operator))
         .map(str::len)
         .max();
     let listed = OTHER_OVERLOADS
         .split(' ')
-        .filter(|it| begins(&it.replace('.', "_")));
+        .filter(|overload| begins(&overload.replace('.', "_")));
     if let Some(length) = listed
-        .filter_map(|it| it.find('.'))
+        .filter_map(|overload| overload.find('.'))
         .max()
-        .filter(|&it| Some(it) > known)
+        .filter(|&length| Some(length) > known)
     {
         return &entry[..length];
     }
     let least = known.unwrap_or(entry.len() - entry.trim_start_matches('_').len());
     let begins_overload = |&at: &usize| {
         let word = entry[at + 1..].split('_').next().unwrap_or_default();
-        word.starts_with(char::is_uppercase) || OVERLOAD_WORDS.split(' ').any(|it| it == word)
+        word.starts_with(char::is_uppercase) || OVERLOAD_WORDS.split(' ').any(|known| known == word)
     };
     let mut ends = entry
         .match_indices('_')

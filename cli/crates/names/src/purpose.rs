@@ -53,7 +53,7 @@ const SUFFIXES: [&str; 10] = [
 ];
 
 impl KernelName {
-    /// Its base name, after its purpose if that says more: `sin: vectorized_elementwise_kernel`.
+    /// The base name, after its purpose if that says more: `sin: vectorized_elementwise_kernel`.
     pub fn plain_name(&self) -> String {
         match self.purpose() {
             Some(purpose) => format!("{purpose}: {}", self.base_name),
@@ -70,7 +70,7 @@ impl KernelName {
             .arguments
             .iter()
             .find_map(functor)
-            .map(|it| plain(&it))
+            .map(|functor| plain(&functor))
     }
 }
 
@@ -83,7 +83,7 @@ fn functor(node: &Node) -> Option<String> {
     let scopes = scopes(&node.text).into_iter();
     let outer = scopes.take_while(|scope| !scope.starts_with("{lambda"));
     let name = outer
-        .filter(|it| it != "operator()" && it != ANONYMOUS)
+        .filter(|scope| scope != "operator()" && scope != ANONYMOUS)
         .last()?;
     match WRAPPERS.iter().any(|start| name.starts_with(start)) {
         true => node.arguments.iter().find_map(functor),
@@ -93,7 +93,9 @@ fn functor(node: &Node) -> Option<String> {
 
 /// `compare_eq` for `CompareEqFunctor`, and `sin` for `sin_kernel_cuda`.
 fn plain(functor: &str) -> String {
-    let bare = PREFIXES.iter().find_map(|it| functor.strip_prefix(it));
+    let bare = PREFIXES
+        .iter()
+        .find_map(|prefix| functor.strip_prefix(prefix));
     let mut words = String::new();
     for letter in bare.unwrap_or(functor).chars() {
         if letter.is_uppercase() && words.ends_with(|last: char| last.is_lowercase()) {
@@ -103,7 +105,10 @@ fn plain(functor: &str) -> String {
     }
     let words = words.to_lowercase();
     let mut words = &*words;
-    while let Some(shorter) = SUFFIXES.iter().find_map(|it| words.strip_suffix(it)) {
+    while let Some(shorter) = SUFFIXES
+        .iter()
+        .find_map(|suffix| words.strip_suffix(suffix))
+    {
         words = shorter;
     }
     words.to_owned()

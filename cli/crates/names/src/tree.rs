@@ -80,10 +80,10 @@ impl Node {
         is_built_in(text).then_some(text)
     }
 
-    /// At any depth. A `char*` is untyped memory, and does not count.
+    /// The first built-in type at any depth. A `char*` is untyped memory, and does not count.
     pub fn first_built_in_type(&self) -> Option<&str> {
-        let mut arguments = self.arguments.iter().filter(|it| it.text != "char*");
-        arguments.find_map(|it| it.built_in_type().or_else(|| it.first_built_in_type()))
+        let mut arguments = self.arguments.iter().filter(|node| node.text != "char*");
+        arguments.find_map(|node| node.built_in_type().or_else(|| node.first_built_in_type()))
     }
 
     /// Whether the two agree in their text and in all their arguments.

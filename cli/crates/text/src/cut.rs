@@ -25,7 +25,7 @@ pub fn truncate_middle(text: &str, width: usize) -> Cow<'_, str> {
     Cow::Owned(format!("{}…{}", &text[..head], &text[text.len() - tail..]))
 }
 
-/// Like [`truncate_middle`], but takes from the start of the template arguments while it can.
+/// `text` within `width` columns, cut at the start of its template arguments while that is enough.
 pub fn truncate_arguments(text: &str, width: usize) -> Cow<'_, str> {
     match text.split_once('<') {
         Some((stem, arguments))
@@ -38,8 +38,8 @@ pub fn truncate_arguments(text: &str, width: usize) -> Cow<'_, str> {
     }
 }
 
-/// For each text that is too wide, a form that is its own: what `cut` gives, unless that makes it
-/// like another. It is wider than `width` only where nothing else will do.
+/// Gives each text that is too wide a form of its own: what `cut` gives, unless that makes it like
+/// another. A form is wider than `width` only where nothing else will do.
 pub fn told_apart<'t>(
     texts: impl Iterator<Item = &'t str>,
     width: usize,
@@ -60,10 +60,10 @@ pub fn told_apart<'t>(
                 _ => {
                     let places = places(&partings, at);
                     let [forms @ .., least] =
-                        AROUND.map(|it| with_places(text, &places, it, width));
+                        AROUND.map(|around| with_places(text, &places, around, width));
                     forms
                         .into_iter()
-                        .find(|it| it.width() <= width)
+                        .find(|form| form.width() <= width)
                         .unwrap_or(least)
                 }
             };

@@ -68,7 +68,7 @@ pub fn bytes(value: u64) -> String {
     format!("{} {unit}", digits.trim_end_matches(".0"))
 }
 
-/// Like [`bytes`], but a bare `0`, which stands out less in a column of sizes.
+/// A size as [`bytes`] gives it, or a bare `0`, which stands out less in a column of sizes.
 pub fn bytes_or_zero(value: u64) -> String {
     if value == 0 { "0".into() } else { bytes(value) }
 }

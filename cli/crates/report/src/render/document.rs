@@ -1,5 +1,5 @@
 //! The one model of a report for people. A view says what each block is, and the document writes
-//! it at once as text or as Markdown, so that a long report is never held whole.
+//! it at once as text, Markdown or HTML, so that a long report is never held whole.
 
 use std::io::{self, Write};
 
@@ -7,6 +7,7 @@ use anstyle::Style;
 use launchtrace_text::units;
 use unicode_width::UnicodeWidthStr;
 
+use super::markup::{self, Block, Markup};
 use super::plot::Plot;
 use super::{Format, Table, ci_log, escape, style};
 
@@ -24,8 +25,11 @@ pub struct Layout {
 
 impl Layout {
     pub fn whole(format: Format, width: usize) -> Self {
-        let all = true;
-        Layout { format, width, all }
+        Layout {
+            format,
+            width,
+            all: true,
+        }
     }
 
     /// The width at which paragraphs wrap.
@@ -66,7 +70,8 @@ impl Mark {
 pub struct Document<'a> {
     out: ci_log::Lines<'a>,
     pub layout: Layout,
-    has_plots: bool,
+    /// Writes the blocks, unless the document is text for a terminal.
+    markup: Option<Markup>,
 }
 
 impl<'a> Document<'a> {
@@ -74,24 +79,21 @@ impl<'a> Document<'a> {
         Self {
             out: ci_log::Lines::new(out),
             layout,
-            has_plots: false,
+            markup: (layout.format == Format::Markdown).then_some(markup::markdown as Markup),
         }
     }
 
-    /// For Markdown that is to become a page.
-    pub fn with_plots(self) -> Self {
+    /// The body of a web page, which leaves nothing out.
+    pub fn html(out: &'a mut dyn Write) -> Self {
         Self {
-            has_plots: true,
-            ..self
+            markup: Some(markup::html),
+            ..Self::new(out, Layout::whole(Format::Text, super::ENDLESS))
         }
     }
 
-    /// Only a page has plots.
-    pub fn plot(&mut self, plot: impl FnOnce() -> Plot) -> io::Result<()> {
-        match self.has_plots.then(plot) {
-            Some(plot) if !plot.bars.is_empty() => writeln!(self.out, "\n{}", plot.to_html()),
-            _ => Ok(()),
-        }
+    /// Draws a plot if the document is a web page.
+    pub fn plot(&mut self, plot: impl Fn() -> Plot) -> io::Result<()> {
+        (self.markup).map_or(Ok(()), |markup| markup(&mut self.out, Block::Plot(&plot)))
     }
 
     pub fn is_markdown(&self) -> bool {
@@ -101,30 +103,33 @@ impl<'a> Document<'a> {
     /// The report's first line: its parts, with dots between them.
     pub fn title(&mut self, parts: &[String]) -> io::Result<()> {
         let title = parts.join(" · ");
-        if self.is_markdown() {
-            return writeln!(self.out, "## {}", escape::markdown(&title));
+        if let Some(markup) = self.markup {
+            return markup(&mut self.out, Block::Title(&title));
         }
         self.paragraph("", &title, style::HEADING)
     }
 
     pub fn heading(&mut self, text: &str) -> io::Result<()> {
+        if let Some(markup) = self.markup {
+            return markup(&mut self.out, Block::Heading(text));
+        }
         self.gap()?;
-        let lead = if self.is_markdown() { "### " } else { "" };
-        self.paragraph(lead, text, style::HEADING)
+        self.paragraph("", text, style::HEADING)
     }
 
     /// The heading of a failure.
     pub fn failure(&mut self, subject: &str) -> io::Result<()> {
-        if self.is_markdown() {
-            return writeln!(self.out, "\n### {}", escape::markdown_code(subject));
+        if let Some(markup) = self.markup {
+            return markup(&mut self.out, Block::CodeHeading(subject));
         }
-        let (bad, bold, subject) = (style::BAD.bold(), style::HEADING, escape::terminal(subject));
+        let [bad, bold] = [style::BAD.bold(), style::HEADING];
+        let subject = escape::terminal(subject);
         writeln!(self.out, "{bad}FAIL{bad:#} {bold}{subject}{bold:#}")
     }
 
     /// A verdict and what it rests on, in one line. In Markdown it is the report's title.
     pub fn verdict(&mut self, verdict: &str, style: Style, rest: &str) -> io::Result<()> {
-        if self.is_markdown() {
+        if self.markup.is_some() {
             return self.title(&[format!("{verdict}{rest}")]);
         }
         let (style, rest) = (style.bold(), escape::terminal(rest));
@@ -133,8 +138,8 @@ impl<'a> Document<'a> {
 
     /// `error: text`, which is never wrapped. `label` is not escaped.
     pub fn labelled(&mut self, label: &str, style: Style, text: &str) -> io::Result<()> {
-        if self.is_markdown() {
-            return writeln!(self.out, "\n**{label}:** {}", escape::markdown(text));
+        if let Some(markup) = self.markup {
+            return markup(&mut self.out, Block::Labelled(label, text));
         }
         writeln!(
             self.out,
@@ -146,7 +151,7 @@ impl<'a> Document<'a> {
     /// A heading, how often its subject occurred and what that holds, on one line if there is room.
     pub fn counted_heading(&mut self, text: &str, count: u64, contents: &str) -> io::Result<()> {
         let count = units::times(count);
-        if self.is_markdown() {
+        if self.markup.is_some() {
             self.heading(text)?;
             return self.line(&format!("{count}: {contents}"), Style::new());
         }
@@ -159,17 +164,17 @@ impl<'a> Document<'a> {
 
     /// Starts a part that has no heading. Markdown's blocks bring their own blank line.
     pub fn gap(&mut self) -> io::Result<()> {
-        if self.is_markdown() {
+        if self.markup.is_some() {
             return Ok(());
         }
         writeln!(self.out)
     }
 
-    /// In a terminal it starts with `lead`, and wraps under itself. `lead` is not escaped.
+    /// Writes `lead` and then `text`, which in a terminal wraps under its own start.
     pub fn paragraph(&mut self, lead: &str, text: &str, style: Style) -> io::Result<()> {
-        if self.is_markdown() {
-            let (lead, text) = (lead.trim_start(), escape::markdown(text));
-            return writeln!(self.out, "\n{lead}{text}");
+        if let Some(markup) = self.markup {
+            let text = format!("{}{text}", lead.trim_start());
+            return markup(&mut self.out, Block::Paragraph(&text));
         }
         let indent = " ".repeat(lead.chars().count());
         let options = textwrap::Options::new(self.layout.prose_width())
@@ -194,7 +199,7 @@ impl<'a> Document<'a> {
 
     /// A line inside a section, which is never wrapped.
     pub fn line(&mut self, text: &str, style: Style) -> io::Result<()> {
-        if self.is_markdown() {
+        if self.markup.is_some() {
             return self.paragraph("", text, style);
         }
         let text = escape::terminal(text);
@@ -203,14 +208,10 @@ impl<'a> Document<'a> {
 
     /// A line for each item. In a terminal each starts with `indent`.
     pub fn list(&mut self, indent: &str, items: &[String]) -> io::Result<()> {
-        for (at, item) in items.iter().enumerate() {
-            match self.is_markdown() {
-                true if at == 0 => writeln!(self.out, "\n- {}", escape::markdown(item)),
-                true => writeln!(self.out, "- {}", escape::markdown(item)),
-                false => writeln!(self.out, "{indent}{}", escape::terminal(item)),
-            }?;
+        if let Some(markup) = self.markup.filter(|_| !items.is_empty()) {
+            return markup(&mut self.out, Block::List(items));
         }
-        Ok(())
+        (items.iter()).try_for_each(|item| writeln!(self.out, "{indent}{}", escape::terminal(item)))
     }
 
     /// Lines of two versions of a text, marked as `diff` marks them.
@@ -232,22 +233,24 @@ impl<'a> Document<'a> {
         self.code("sh", INDENT, &[(command.to_owned(), Style::new())])
     }
 
-    /// Lines that are never wrapped. In Markdown they are a block that nothing inside can close.
+    /// Lines of code or output, which are never wrapped.
     pub fn code(
         &mut self,
         language: &str,
         indent: &str,
         lines: &[(String, Style)],
     ) -> io::Result<()> {
-        if !self.is_markdown() || lines.is_empty() {
-            return lines.iter().try_for_each(|(text, style)| {
-                let text = escape::terminal(text);
-                writeln!(self.out, "{indent}{style}{text}{style:#}")
-            });
+        if let Some(markup) = self.markup.filter(|_| !lines.is_empty()) {
+            let lines = lines.iter().map(|(text, _)| &**text).collect();
+            return markup(&mut self.out, Block::Code(language, lines));
         }
-        let text = Vec::from_iter(lines.iter().map(|(text, _)| escape::terminal(text))).join("\n");
-        let fence = "`".repeat(escape::most_backticks(&text).max(2) + 1);
-        writeln!(self.out, "\n{fence}{language}\n{text}\n{fence}")
+        lines.iter().try_for_each(|(text, style)| {
+            writeln!(
+                self.out,
+                "{indent}{style}{}{style:#}",
+                escape::terminal(text)
+            )
+        })
     }
 
     /// Says how many items a list leaves out, if any.
@@ -269,9 +272,8 @@ impl<'a> Document<'a> {
     }
 
     pub fn table(&mut self, table: &Table) -> io::Result<()> {
-        if self.is_markdown() {
-            writeln!(self.out)?;
-            return table.write_markdown(&mut self.out);
+        if let Some(markup) = self.markup {
+            return markup(&mut self.out, Block::Table(table));
         }
         table.write_text(&mut self.out, self.layout.width)
     }

@@ -52,7 +52,9 @@ pub(super) fn most_backticks(text: &str) -> usize {
 /// Text for an element or a quoted attribute.
 pub fn html(text: &str) -> String {
     let text = terminal(text).replace('&', "&amp;");
-    text.replace('<', "&lt;").replace('"', "&quot;")
+    let text = text.replace('<', "&lt;").replace('"', "&quot;");
+    // `##` can begin a command in a CI log.
+    text.replace("##", "#&#35;")
 }
 
 fn is_markup(chars: &[char], at: usize) -> bool {
@@ -72,7 +74,7 @@ fn is_markup(chars: &[char], at: usize) -> bool {
     }
 }
 
-/// Like [`terminal`], for a whole message of one line or several, which a CI log may show.
+/// Escapes a whole message of one line or several, which a terminal or a CI log may show.
 pub fn lines(text: &str) -> String {
     let line = |line| super::ci_log::inert(&terminal(line)).into_owned();
     Vec::from_iter(text.lines().map(line)).join("\n")

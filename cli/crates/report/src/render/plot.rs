@@ -1,6 +1,8 @@
 //! Bars to one scale, as HTML that needs no script.
 
-use std::fmt::Write;
+use std::io::{self, Write};
+
+use indexmap::IndexSet;
 
 use super::escape;
 
@@ -14,7 +16,7 @@ pub struct Plot {
 
 pub struct Bar {
     pub label: String,
-    /// They are laid end to end, and those of one name have one colour.
+    /// The parts are laid end to end, and parts of one name have one colour.
     pub parts: Vec<Part>,
     /// Single measurements of the whole.
     pub dots: Vec<u64>,
@@ -28,49 +30,51 @@ pub struct Part {
 }
 
 impl Plot {
-    /// It is one line, which Markdown passes through as it is.
-    pub(super) fn to_html(&self) -> String {
+    /// Writes nothing for a plot without bars.
+    pub(super) fn write_html(&self, out: &mut dyn Write) -> io::Result<()> {
         let ends = self.bars.iter().flat_map(|bar| {
             let sum = bar.parts.iter().map(|part| part.size).sum();
             bar.dots.iter().copied().chain([sum])
         });
-        let longest = ends.max().unwrap_or(0).max(1) as f64;
-        let percent = |size: u64| format!("{:.2}%", size as f64 / longest * 100.0);
-        let (mut names, mut html) = (Vec::new(), String::new());
-        let mut add = |piece: std::fmt::Arguments| html.write_fmt(piece).expect("it is a string");
+        let Some(longest) = ends.max() else {
+            return Ok(());
+        };
+        let percent = |size: u64| format!("{:.2}%", size as f64 / longest.max(1) as f64 * 100.0);
         let caption = escape::html(&self.caption);
-        add(format_args!(
+        writeln!(
+            out,
             r#"<figure><figcaption class="dim">{caption}</figcaption><div class="plot">"#
-        ));
+        )?;
+        let mut names = IndexSet::new();
         for bar in &self.bars {
-            add(format_args!(
-                r#"<div>{}</div><div class="bar">"#,
-                escape::html(&bar.label)
-            ));
+            let [label, figure] = [&bar.label, &bar.figure].map(|text| escape::html(text));
+            write!(out, r#"<div>{label}</div><div class="bar">"#)?;
             for part in &bar.parts {
-                let name = escape::html(&part.name);
-                let known = names.iter().position(|known| *known == name);
-                let (colour, width) = (known.unwrap_or(names.len()) % COLOURS, percent(part.size));
-                add(format_args!(
-                    r#"<span class="colour{colour}" style="width:{width}" title="{name}"></span>"#
-                ));
-                names.extend(known.is_none().then_some(name));
+                let colour = names.insert_full(&part.name).0 % COLOURS;
+                let style = format!(
+                    r#"class="colour{colour}" style="width:{}""#,
+                    percent(part.size)
+                );
+                write!(
+                    out,
+                    r#"<span {style} title="{}"></span>"#,
+                    escape::html(&part.name)
+                )?;
             }
             for &dot in &bar.dots {
-                add(format_args!(r#"<i style="left:{}"></i>"#, percent(dot)));
+                write!(out, r#"<i style="left:{}"></i>"#, percent(dot))?;
             }
-            add(format_args!(
-                "</div><div>{}</div>",
-                escape::html(&bar.figure)
-            ));
+            writeln!(out, "</div><div>{figure}</div>")?;
         }
-        add(format_args!(r#"</div><div class="toolbar">"#));
-        for (at, name) in names.iter().enumerate() {
-            let colour = at % COLOURS;
-            add(format_args!(
-                r#"<span class="label"><span class="swatch colour{colour}"></span>{name}</span>"#
-            ));
+        write!(out, r#"</div><div class="toolbar">"#)?;
+        for (number, name) in names.iter().enumerate() {
+            let swatch = format!(r#"<span class="swatch colour{}"></span>"#, number % COLOURS);
+            write!(
+                out,
+                r#"<span class="label">{swatch}{}</span>"#,
+                escape::html(name)
+            )?;
         }
-        html + "</div></figure>"
+        writeln!(out, "</div></figure>")
     }
 }

@@ -1,4 +1,4 @@
-//! Tables that fit a terminal, or become Markdown.
+//! Tables, and how they are fitted to a terminal.
 
 use std::borrow::Cow;
 use std::io::{self, Write};
@@ -19,15 +19,15 @@ const LEAST_WIDTH: usize = 16;
 /// A heading, and how the cells under it are laid out.
 #[derive(Clone, Debug, Default)]
 pub struct Column {
-    heading: String,
-    right: bool,
+    pub heading: String,
+    pub(super) right: bool,
     flexible: bool,
     templates: bool,
     comfortable_width: Option<usize>,
-    /// Names in other tables, from which its own have to stay apart when they are cut.
+    /// Names in other tables, from which the cells have to stay apart when they are cut.
     rivals: Vec<String>,
     optional: bool,
-    code: bool,
+    pub(super) code: bool,
     text_only: bool,
     self_evident: bool,
 }
@@ -47,19 +47,19 @@ impl Column {
         }
     }
 
-    /// Its cells lose their middle when the table is too wide. One column a table can be flexible.
+    /// Cuts the middle of its cells when the table is too wide. A table has one such column.
     pub fn flexible(mut self) -> Self {
         self.flexible = true;
         self
     }
 
-    /// Like [`flexible`](Self::flexible), but optional columns go before it is cut below `width`.
+    /// Makes the column flexible, but drops optional columns before cutting it below `width`.
     pub fn flexible_from(mut self, width: usize) -> Self {
         self.comfortable_width = Some(width);
         self.flexible()
     }
 
-    /// Its cells are names, which lose their template arguments before anything else.
+    /// Marks the cells as names, which lose their template arguments before anything else.
     pub fn templates(mut self) -> Self {
         self.templates = true;
         self
@@ -77,25 +77,25 @@ impl Column {
         }
     }
 
-    /// It is left out when the table is too wide, the rightmost such column first.
+    /// Drops the column when the table is too wide, the rightmost such column first.
     pub fn optional(mut self) -> Self {
         self.optional = true;
         self
     }
 
-    /// In Markdown its cells are code spans.
+    /// Sets the cells as code in Markdown and HTML.
     pub fn code(mut self) -> Self {
         self.code = true;
         self
     }
 
-    /// Its cells make plain what it holds, so only Markdown gives its heading.
+    /// Leaves the heading out of text, since the cells make plain what they are.
     pub fn self_evident(mut self) -> Self {
         self.self_evident = true;
         self
     }
 
-    /// Markdown leaves it out, as suits a bar drawn with spaces.
+    /// Leaves the column out of Markdown and HTML, as suits a bar drawn with spaces.
     pub fn text_only(mut self) -> Self {
         self.text_only = true;
         self
@@ -148,13 +148,10 @@ impl Table {
 
     /// A table inside a section of a document.
     pub fn indented(columns: impl IntoIterator<Item = Column>) -> Self {
-        Self::new(columns).indent(super::document::INDENT.len())
-    }
-
-    /// Starts each line of text with this many spaces.
-    pub fn indent(mut self, spaces: usize) -> Self {
-        self.indent = spaces;
-        self
+        Self {
+            indent: GAP,
+            ..Self::new(columns)
+        }
     }
 
     /// Adds a row. Cells missing from its end are blank.
@@ -165,7 +162,6 @@ impl Table {
         self.rows.push(row);
     }
 
-    /// Adds all these rows.
     pub fn with_rows<R>(mut self, rows: impl IntoIterator<Item = R>) -> Self
     where
         R: IntoIterator<Item: Into<Cell>>,
@@ -178,14 +174,17 @@ impl Table {
         self.rows.is_empty()
     }
 
-    /// Its headings and its rows, with nothing cut.
-    pub fn into_texts(self) -> (Vec<String>, Vec<Vec<String>>) {
-        let headings = self.columns.into_iter().map(|column| column.heading);
-        let texts = |row: Vec<Cell>| row.into_iter().map(|cell| cell.text).collect();
-        (
-            headings.collect(),
-            self.rows.into_iter().map(texts).collect(),
-        )
+    /// The columns that Markdown and HTML have.
+    pub fn marked_up(&self) -> impl Iterator<Item = &Column> {
+        self.columns.iter().filter(|column| !column.text_only)
+    }
+
+    /// Each row's texts in those columns, with nothing cut.
+    pub fn marked_up_rows(&self) -> impl Iterator<Item = impl Iterator<Item = (&Column, &str)>> {
+        self.rows.iter().map(|row| {
+            let cells = self.columns.iter().zip(row.iter().map(|cell| &*cell.text));
+            cells.filter(|(column, _)| !column.text_only)
+        })
     }
 
     /// How much wider than `width` its text is with nothing cut or left out.
@@ -195,7 +194,7 @@ impl Table {
 
     /// Writes aligned text within `width` columns, as far as the required columns allow. A table
     /// without any heading has no heading line.
-    pub fn write_text(&self, out: &mut dyn Write, width: usize) -> io::Result<()> {
+    pub(super) fn write_text(&self, out: &mut dyn Write, width: usize) -> io::Result<()> {
         let headings = self.headings();
         let mut slots = self.layout(&headings, width);
         let flexible = slots
@@ -216,22 +215,6 @@ impl Table {
         self.rows
             .iter()
             .try_for_each(|row| self.write_line(out, &slots, row, &forms))
-    }
-
-    /// Writes a GitHub table, with nothing cut.
-    pub fn write_markdown(&self, out: &mut dyn Write) -> io::Result<()> {
-        let mut line = |cell: &dyn Fn(usize, &Column) -> String| {
-            let columns = self.columns.iter().enumerate();
-            for (at, column) in columns.filter(|(_, column)| !column.text_only) {
-                write!(out, "| {} ", cell(at, column))?;
-            }
-            writeln!(out, "|")
-        };
-        line(&|_, column| escape::markdown(&column.heading))?;
-        line(&|_, column| if column.right { "--:" } else { "---" }.to_owned())?;
-        self.rows
-            .iter()
-            .try_for_each(|row| line(&|at, column| markdown_cell(&row[at].text, column)))
     }
 
     fn headings(&self) -> Vec<Cell> {
@@ -311,26 +294,16 @@ impl Table {
     }
 }
 
-fn markdown_cell(text: &str, column: &Column) -> String {
-    // A backslash before a bar would undo the bar's escape, and a code span cannot escape it.
-    if column.code && !text.contains("\\|") {
-        escape::markdown_code(text).replace('|', "\\|")
-    } else {
-        escape::markdown(text.trim_start())
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn table() -> Table {
-        let mut table = Table::new([
-            Column::left("step").flexible().code(),
+        let mut table = Table::indented([
+            Column::left("step").flexible(),
             Column::right("grid"),
             Column::right("regs").optional(),
-        ])
-        .indent(2);
+        ]);
         table.row(["DeviceSegmentedSortKernelLarge<unsigned int>", "412", "181"]);
         table.row(["排序|\x1b", "1"]);
         table
@@ -359,14 +332,5 @@ mod tests {
         for width in 24..70 {
             assert!(text(width).lines().all(|line| line.width() <= width));
         }
-    }
-
-    #[test]
-    fn markdown_keeps_a_bar_inside_its_cell() {
-        let mut out = Vec::new();
-        table().write_markdown(&mut out).unwrap();
-        let markdown = String::from_utf8(out).unwrap();
-        assert!(markdown.starts_with("| step | grid | regs |\n| --- | --: | --: |\n"));
-        assert!(markdown.ends_with("| `排序\\|\\u{1b}` | 1 |  |\n"));
     }
 }

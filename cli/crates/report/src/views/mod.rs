@@ -19,12 +19,11 @@ pub mod words;
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use anstyle::Style;
 use launchtrace_analysis::compare::Row;
 use launchtrace_model::Call;
 
 use crate::render::document::Layout;
-use crate::render::{Document, Format, Table};
+use crate::render::{Document, Format};
 
 /// Writes a report in the layout's format.
 pub fn report<J: serde::Serialize>(
@@ -56,26 +55,4 @@ fn rank_together<'t>(calls: impl Iterator<Item = Call<'t>>) -> Reverse<(u64, u64
 /// A row of a comparison ranks with the first of its calls.
 pub fn rank_row(row: &Row<'_>) -> impl Ord + Copy + use<> {
     row.present().map(|(_, call)| rank(call)).min()
-}
-
-/// Writes a table as Markdown if that is the format, else as text.
-pub fn write_table(
-    out: &mut dyn Write,
-    table: &Table,
-    format: Format,
-    width: usize,
-) -> io::Result<()> {
-    Document::new(out, Layout::whole(format, width)).table(table)
-}
-
-/// Writes any text as a paragraph. In a terminal it starts with `lead`, and wraps under itself.
-pub fn write_paragraph(
-    out: &mut dyn Write,
-    lead: &str,
-    text: &str,
-    style: Style,
-    format: Format,
-    width: usize,
-) -> io::Result<()> {
-    Document::new(out, Layout::whole(format, width)).paragraph(lead, text, style)
 }

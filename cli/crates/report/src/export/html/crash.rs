@@ -30,7 +30,14 @@ pub fn describe(trace: &Trace) -> Option<Crash> {
     if causes.is_empty() && !table.is_empty() {
         causes.extend(words::run_failure(trace).map(|it| format!("the program ended: {it}")));
     }
-    let (columns, rows) = table.into_texts();
+    let columns = table
+        .marked_up()
+        .map(|column| column.heading.clone())
+        .collect();
+    let rows = table
+        .marked_up_rows()
+        .map(|row| row.map(|(_, text)| text.to_owned()).collect())
+        .collect();
     (!causes.is_empty()).then_some(Crash {
         causes,
         heading,

@@ -2,11 +2,8 @@
 
 use std::io::{self, Write};
 
-use pulldown_cmark::{Options, Parser, html};
-
 use super::STYLES;
-use crate::render::document::Layout;
-use crate::render::{Document, ENDLESS, Format, escape};
+use crate::render::{Document, escape};
 
 const MORE_STYLES: &str = include_str!("page/document.css");
 
@@ -15,9 +12,6 @@ pub fn write(
     title: &str,
     fill: impl FnOnce(&mut Document) -> io::Result<()>,
 ) -> io::Result<()> {
-    let mut markdown = Vec::new();
-    let layout = Layout::whole(Format::Markdown, ENDLESS);
-    fill(&mut Document::new(&mut markdown, layout).with_plots())?;
     let title = escape::html(title);
     write!(
         out,
@@ -33,10 +27,6 @@ pub fn write(
 <main class="document card">
 "#
     )?;
-    let markdown = String::from_utf8_lossy(&markdown);
-    html::write_html_io(
-        &mut *out,
-        Parser::new_ext(&markdown, Options::ENABLE_TABLES),
-    )?;
+    fill(&mut Document::html(out))?;
     writeln!(out, "</main>")
 }
