@@ -5,90 +5,12 @@ use std::ffi::{CString, OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use anyhow::{Result, ensure};
 use launchtrace_follow::Loader;
-use launchtrace_format::{MAX_TEXT, Timing, settings};
+use launchtrace_format::{MAX_TEXT, settings};
 
-use super::{Extras, library};
-
-// The options of a verb that records. A doc comment here would replace that verb's own help.
-#[derive(Clone, Debug, Default, clap::Args)]
-pub struct TracerArgs {
-    /// What the GPU times [default: kernels]
-    #[arg(long, value_parser = timing_parser())]
-    pub timing: Option<Timing>,
-
-    /// Record host stacks, to find unmarked calls and the lines that made them
-    #[arg(long)]
-    pub stacks: bool,
-
-    /// The CUPTI library to use, or its directory
-    #[arg(long, value_name = "PATH")]
-    pub cupti: Option<PathBuf>,
-
-    /// A note to keep in the trace (repeatable)
-    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_tag)]
-    pub tag: Vec<String>,
-}
-
-fn timing_parser() -> impl TypedValueParser<Value = Timing> {
-    let modes = [
-        (
-            Timing::None.as_str(),
-            "nothing: the same launches, at the least cost",
-        ),
-        (
-            settings::SAMPLED,
-            "each new call, then a few per cent of the kernels: for long runs",
-        ),
-        (Timing::Kernels.as_str(), "kernels"),
-        (
-            Timing::All.as_str(),
-            "kernels, memsets, copies, and the host's occupancy queries",
-        ),
-    ];
-    let values = modes.map(|(word, help)| PossibleValue::new(word).help(help));
-    // `Extras` notes that the kernels are to be sampled.
-    PossibleValuesParser::new(values).map(|word| Timing::parse(&word).unwrap_or(Timing::Kernels))
-}
-
-fn parse_tag(tag: &str) -> Result<String, &'static str> {
-    match tag.split_once('=') {
-        Some((key, _)) if !key.is_empty() && !tag.contains('\n') => Ok(tag.to_owned()),
-        _ => Err("a tag is KEY=VALUE, on one line"),
-    }
-}
-
-impl TracerArgs {
-    /// The library that `--cupti` or its variable names.
-    pub(super) fn chosen_cupti(&self) -> Result<Option<PathBuf>> {
-        let inherited = env::var_os(settings::CUPTI)
-            .filter(|path| !path.is_empty())
-            .map(PathBuf::from);
-        let Some(given) = self.cupti.clone().or(inherited) else {
-            return Ok(None);
-        };
-        let context = || {
-            format!(
-                "cannot use {} as CUPTI (give the path of libcupti.so)",
-                given.display()
-            )
-        };
-        let mut path = given.canonicalize().with_context(context)?;
-        if path.is_dir() {
-            path = launchtrace_locate::cupti_in(&path)
-                .context("no libcupti.so in it")
-                .with_context(context)?;
-        }
-        ensure!(
-            super::preflight::is_elf(&path),
-            "{}: it is not a shared library",
-            context()
-        );
-        Ok(Some(path))
-    }
-}
+use super::library;
+use super::options::RecordArgs;
 
 pub struct Attachment {
     pub library: PathBuf,
@@ -98,14 +20,6 @@ pub struct Attachment {
 }
 
 impl Attachment {
-    pub fn with(mut self, extras: &Extras) -> Self {
-        let more = extras.variables();
-        self.variables
-            .retain(|(name, _)| more.iter().all(|(other, _)| other != name));
-        self.variables.extend(more);
-        self
-    }
-
     /// The value of `LD_PRELOAD` that follows `program` and its children, if it can take one.
     pub fn preload_for(&self, program: &Path) -> Option<OsString> {
         let library = self
@@ -123,7 +37,8 @@ impl Attachment {
     }
 
     /// `journals` must be absolute, since programs change their directory.
-    pub fn new(args: &TracerArgs, journals: &Path) -> Result<Self> {
+    pub fn new(options: &RecordArgs, journals: &Path) -> Result<Self> {
+        let args = &options.tracer;
         let tags = args.tag.join("\n");
         ensure!(
             tags.len() <= MAX_TEXT,
@@ -147,7 +62,7 @@ impl Attachment {
             (settings::DIR, journals.into()),
             (
                 settings::TIMING,
-                args.timing.unwrap_or(Timing::Kernels).as_str().into(),
+                args.timing.unwrap_or_default().to_string().into(),
             ),
             (settings::STACKS, if args.stacks { "1" } else { "0" }.into()),
             (
@@ -158,6 +73,7 @@ impl Attachment {
         ]);
         variables
             .extend(env::var_os(settings::PYTEST_TEST).map(|test| (settings::OUTER_TEST, test)));
+        variables.extend(options.optional_variables());
         Ok(Attachment {
             replaced: replaced.collect(),
             library,

@@ -25,9 +25,9 @@ impl fmt::Display for Named {
 }
 
 pub struct Descendants {
-    /// For each process on the machine, whether it is one of the run's.
+    /// Whether each process on the machine is one of the run's.
     known: FxHashMap<u32, bool>,
-    /// Those that were seen with the driver's threads and without the tracer's.
+    /// The processes that were seen with the driver's threads and without the tracer's.
     pub untraced: BTreeMap<u32, Named>,
 }
 
@@ -68,7 +68,7 @@ fn uses_gpu_untraced(pid: u32) -> bool {
 }
 
 impl Descendants {
-    /// To be called before the program starts. No process that exists by then is the run's.
+    /// The survey begins before the program starts. No process that exists by then is the run's.
     pub fn new() -> Self {
         Descendants {
             known: numbered("/proc").map(|pid| (pid, false)).collect(),

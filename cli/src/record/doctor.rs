@@ -11,7 +11,7 @@ use launchtrace_read as read;
 use launchtrace_report::views::doctor::{Finding, Status, is_healthy};
 use launchtrace_text::units;
 
-use crate::record::{self, Attachment, Extras, TracerArgs};
+use crate::record::{self, Attachment, RecordArgs};
 
 /// The traced child's side. It is a process of its own because a broken CUDA setup can crash it.
 pub fn be_probe() -> ExitCode {
@@ -61,7 +61,7 @@ pub fn examine(cupti: Option<PathBuf>) -> Vec<Finding> {
         findings.add("CUPTI", Status::Failed, detail);
     }
     if driver.is_some() && has_cupti {
-        match trace_probe(cupti.clone(), &Extras::default(), &mut findings) {
+        match trace_probe(cupti.clone(), false, &mut findings) {
             Ok(trace) => judge(&trace, &mut findings),
             Err(error) => findings.add("test kernel", Status::Failed, format!("{error:#}")),
         }
@@ -83,29 +83,33 @@ pub fn examine(cupti: Option<PathBuf>) -> Vec<Finding> {
 /// Why the test kernel could not be measured, if it could not.
 fn counters_obstacle(cupti: Option<PathBuf>) -> Option<String> {
     let mut findings = Findings::default();
-    let trace = match trace_probe(cupti, &Extras::with_counters(), &mut findings) {
+    let trace = match trace_probe(cupti, true, &mut findings) {
         Ok(trace) if trace.calls().any(|call| call.has_counted_steps()) => return None,
         Ok(trace) => trace,
         Err(error) => return Some(format!("no counters: {error:#}")),
     };
-    let mut messages = trace.problems.iter().map(|it| it.message.as_str());
+    let mut messages = trace
+        .problems
+        .iter()
+        .map(|problem| problem.message.as_str());
     let refusal = messages.find(|message| message.contains("no counters"));
-    let crash = findings.0.iter().find(|it| it.status == Status::Failed);
-    let why = refusal.or(crash.map(|it| it.detail.as_str()));
+    let crash = findings
+        .0
+        .iter()
+        .find(|finding| finding.status == Status::Failed);
+    let why = refusal.or(crash.map(|finding| finding.detail.as_str()));
     Some(
         why.unwrap_or("no counters: the test kernel was not measured")
             .to_owned(),
     )
 }
 
-fn trace_probe(cupti: Option<PathBuf>, extras: &Extras, findings: &mut Findings) -> Result<Trace> {
+fn trace_probe(cupti: Option<PathBuf>, counters: bool, findings: &mut Findings) -> Result<Trace> {
     let directory = tempfile::tempdir().context("cannot make a temporary directory")?;
     std::fs::write(directory.path().join(read::DIRECTORY_MARKER), "")?;
-    let args = TracerArgs {
-        cupti,
-        ..TracerArgs::default()
-    };
-    let attachment = Attachment::new(&args, directory.path())?.with(extras);
+    let mut options = RecordArgs::default();
+    (options.tracer.cupti, options.counters) = (cupti, counters);
+    let attachment = Attachment::new(&options, directory.path())?;
     findings.add("tracer", Status::Ok, attachment.library.display());
     for note in &attachment.replaced {
         findings.add("environment", Status::Note, note);

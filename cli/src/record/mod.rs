@@ -4,8 +4,9 @@ mod attach;
 mod child;
 mod descendants;
 pub mod doctor;
-mod extras;
+mod failure;
 mod library;
+mod options;
 mod output;
 mod preflight;
 mod suspects;
@@ -17,11 +18,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, anyhow};
-pub use attach::{Attachment, TracerArgs};
-pub use extras::{Extras, Sampling};
+pub use attach::Attachment;
+pub use failure::{CANNOT_TRACE, Failure};
 use launchtrace_format::source::Source;
 use launchtrace_format::{MAX_TEXT, Record, Run, TroubleKind, clip, packed};
 use launchtrace_model::{Ending, ProblemKind, Trace};
+pub use options::{RecordArgs, TracerArgs};
 use output::Output;
 pub use output::pack;
 pub use preflight::NO_DRIVER;
@@ -30,31 +32,8 @@ use watcher::Watcher;
 
 use crate::terminal::streams::say;
 
-/// The exit status when a program could not be traced.
-pub const CANNOT_TRACE: u8 = 125;
 /// Arguments of the command that the trace keeps.
 const MAX_ARGUMENTS: usize = 128;
-
-/// Why there is no trace.
-#[derive(Debug, thiserror::Error)]
-pub enum Failure {
-    #[error("{0:#}")]
-    CannotTrace(#[from] anyhow::Error),
-    #[error("cannot run {0}: {1}")]
-    NotExecutable(String, String),
-    #[error("cannot run {0}: {1}")]
-    NotFound(String, String),
-}
-
-impl Failure {
-    pub fn status(&self) -> u8 {
-        match self {
-            Failure::CannotTrace(_) => CANNOT_TRACE,
-            Failure::NotExecutable(..) => 126,
-            Failure::NotFound(..) => 127,
-        }
-    }
-}
 
 /// `PROGRAM.ltrace`, in the working directory.
 pub fn default_output(program: &OsStr) -> PathBuf {
@@ -84,16 +63,15 @@ pub struct Recording {
 /// Runs `command` to its end, and leaves its packed trace at `output`. `ended` is told how the
 /// program ended before anything else can fail.
 pub fn record(
-    extras: &Extras,
-    args: &TracerArgs,
+    options: &RecordArgs,
     command: &[OsString],
     output: &Path,
     ended: impl FnOnce(Ending),
 ) -> Result<Recording, Failure> {
     let program = preflight::find_program(&command[0])?;
-    let warning = preflight::check_cuda(&program, args)?;
+    let warning = preflight::check_cuda(&program, &options.tracer)?;
     let (shown, output) = (output.display(), Output::prepare(output)?);
-    let attachment = Attachment::new(args, output.journals())?.with(extras);
+    let attachment = Attachment::new(options, output.journals())?;
     warning.iter().chain(&attachment.replaced).for_each(say);
 
     let mut watcher = Watcher::new().context("cannot watch the program's processes")?;
@@ -118,7 +96,7 @@ pub fn record(
                 .take(MAX_ARGUMENTS)
                 .map(|word| clip(word.as_bytes(), MAX_TEXT / 16))
                 .collect(),
-            tags: args.tag.iter().map(String::as_bytes).collect(),
+            tags: options.tracer.tag.iter().map(String::as_bytes).collect(),
             status: if let Ending::Exited(status) = ending {
                 Some(status.into())
             } else {

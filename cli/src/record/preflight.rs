@@ -3,7 +3,6 @@
 use std::env;
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -13,7 +12,8 @@ use launchtrace_locate as locate;
 use object::{Object, ObjectSection, ReadCache};
 use rustix::fs::Access;
 
-use super::{Failure, TracerArgs};
+use super::failure::Failure;
+use super::options::TracerArgs;
 
 pub const NO_DRIVER: &str =
     "found no NVIDIA driver (libcuda.so.1): install it, or add its directory to LD_LIBRARY_PATH";
@@ -63,19 +63,11 @@ pub fn find_program(name: &OsStr) -> Result<PathBuf, Failure> {
     }
 }
 
-pub fn is_elf(path: &Path) -> bool {
-    let mut magic = [0; 4];
-    File::open(path)
-        .and_then(|mut file| file.read_exact(&mut magic))
-        .is_ok()
-        && magic == object::elf::ELFMAG
-}
-
 /// What an executable's own file says about it.
 #[derive(Default)]
 struct Needs {
     cuda: bool,
-    /// It links CUPTI, or a library that does.
+    /// The program links CUPTI, or a library that does.
     may_bring_cupti: bool,
 }
 

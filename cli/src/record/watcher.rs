@@ -41,7 +41,7 @@ pub struct Watcher {
     socket: UnixDatagram,
     datagrams: Receiver<Vec<u8>>,
     started: Vec<Started>,
-    /// For each pid, the position of its latest entry in `started`.
+    /// The position of each pid's latest entry in `started`.
     by_pid: FxHashMap<u32, usize>,
     descendants: Descendants,
     /// The run's processes that the last look found running.
@@ -55,7 +55,7 @@ fn random_word() -> io::Result<String> {
 }
 
 impl Watcher {
-    /// To be called before the program starts.
+    /// The watcher must exist before the program starts.
     pub fn new() -> io::Result<Self> {
         let (name, secret) = (format!("launchtrace-{}", random_word()?), random_word()?);
         let socket = UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(&name)?)?;

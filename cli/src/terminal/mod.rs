@@ -10,7 +10,7 @@ pub fn width() -> usize {
     width_of(std::io::stdout())
 }
 
-/// Like [`width`], for a report on another stream.
+/// The columns that a report on another stream may fill.
 pub fn width_of(stream: impl std::os::fd::AsFd) -> usize {
     terminal_size::terminal_size_of(stream)
         .map(|(width, _)| usize::from(width.0))

@@ -18,7 +18,7 @@ pub fn allow_closed_pipe(written: io::Result<()>) -> io::Result<()> {
     }
 }
 
-/// Like [`print`], to stderr. A report that cannot be written there has nowhere else to go.
+/// Writes a report to stderr. One that cannot be written there has nowhere else to go.
 pub fn print_aside(report: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
     let mut out = BufWriter::new(anstream::stderr().lock());
     let _ = report(&mut out).and_then(|()| out.flush());

@@ -10,7 +10,9 @@ use launchtrace_model::{Fold, Glob, Mode, Request, Trace};
 use launchtrace_report::render::{self};
 use launchtrace_report::views::compare::{self, Layout};
 
+use crate::terminal::streams::print;
 use crate::verbs::options::{CallArgs, FormatArgs};
+use crate::verbs::reading::{say_unmatched, summarise_all};
 
 #[derive(clap::Args)]
 #[command(before_help = "\
@@ -71,15 +73,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
         },
         ..args.calls.request()
     };
-    let traces = super::summarise_all(&args.traces, &request)?;
-    super::say_unmatched(&args.calls.selection(), &traces);
+    let traces = summarise_all(&args.traces, &request)?;
+    say_unmatched(&args.calls.selection(), &traces);
     let comparison = comparison(&args, &traces)?;
     let layout = Layout {
         format: args.format.format(),
         width: crate::terminal::width(),
         all: args.all,
     };
-    super::print(|out| compare::write(out, &comparison, &layout))?;
+    print(|out| compare::write(out, &comparison, &layout))?;
     Ok(ExitCode::SUCCESS)
 }
 

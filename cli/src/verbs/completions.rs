@@ -3,8 +3,10 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::CommandFactory;
+use clap::Command;
 use clap_complete::Shell;
+
+use crate::terminal::streams::print;
 
 #[derive(clap::Args)]
 #[command(before_help = "\
@@ -17,15 +19,10 @@ pub struct Args {
     shell: Shell,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(args: Args, mut root: Command) -> Result<ExitCode> {
     // The generator panics if a write fails, as one to a closed pipe does.
     let mut script = Vec::new();
-    clap_complete::generate(
-        args.shell,
-        &mut super::Cli::command(),
-        "launchtrace",
-        &mut script,
-    );
-    super::print(|out| out.write_all(&script))?;
+    clap_complete::generate(args.shell, &mut root, "launchtrace", &mut script);
+    print(|out| out.write_all(&script))?;
     Ok(ExitCode::SUCCESS)
 }

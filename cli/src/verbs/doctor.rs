@@ -7,6 +7,7 @@ use anyhow::Result;
 use launchtrace_report::views;
 
 use crate::record::doctor;
+use crate::terminal::streams::print;
 use crate::verbs::options::FormatArgs;
 
 #[derive(clap::Args)]
@@ -33,6 +34,6 @@ pub fn run(args: Args) -> Result<ExitCode> {
         return Ok(doctor::be_probe());
     }
     let findings = doctor::examine(args.cupti);
-    super::print(|out| views::doctor::write(out, &findings, args.format.format()))?;
+    print(|out| views::doctor::write(out, &findings, args.format.format()))?;
     Ok(u8::from(!views::doctor::is_healthy(&findings)).into())
 }

@@ -10,8 +10,8 @@ use anyhow::{Context, Result, bail};
 use launchtrace_format::journal;
 use launchtrace_read::DIRECTORY_MARKER;
 
-use crate::record::{Attachment, Extras, TracerArgs};
-use crate::terminal::streams::allow_closed_pipe;
+use crate::record::{Attachment, RecordArgs};
+use crate::terminal::streams::{allow_closed_pipe, say};
 
 #[derive(clap::Args)]
 #[command(before_help = "\
@@ -25,10 +25,7 @@ pub struct Args {
     directory: PathBuf,
 
     #[command(flatten)]
-    tracer: TracerArgs,
-
-    #[command(flatten)]
-    extras: Extras,
+    recording: RecordArgs,
 
     /// Add to the journals that DIR holds already
     #[arg(long)]
@@ -49,7 +46,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             entry
                 .path()
                 .extension()
-                .is_some_and(|it| it == journal::EXTENSION)
+                .is_some_and(|extension| extension == journal::EXTENSION)
         }))
     };
     let name = args.directory.display();
@@ -58,8 +55,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
             "{name} holds the journals of an earlier run: remove it, choose another, or pass --append"
         );
     }
-    let attachment = Attachment::new(&args.tracer, &directory)?.with(&args.extras);
-    attachment.replaced.iter().for_each(super::say);
+    let attachment = Attachment::new(&args.recording, &directory)?;
+    attachment.replaced.iter().for_each(say);
 
     let mut lines = Vec::new();
     for (name, value) in &attachment.variables {

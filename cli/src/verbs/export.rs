@@ -10,8 +10,9 @@ use launchtrace_report::export::{Csv, Destination, Exporter, Html, Parquet, Perf
 use launchtrace_report::render;
 
 use crate::signals;
-use crate::terminal::streams::allow_closed_pipe;
+use crate::terminal::streams::{allow_closed_pipe, say};
 use crate::verbs::options::CallArgs;
+use crate::verbs::reading::{say_unmatched, summarise};
 
 #[derive(clap::Args)]
 #[command(before_help = "\
@@ -102,14 +103,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
         raw_names: !matches!(format, Output::Html),
         ..args.calls.request()
     };
-    let summarise = |path: &PathBuf| super::summarise(path, request.clone());
+    let summarise = |path: &PathBuf| summarise(path, request.clone());
     let read = args
         .traces
         .iter()
         .map(summarise)
         .collect::<Result<Vec<_>>>()?;
     let traces = Vec::from_iter(read.iter().map(|summarised| &summarised.trace));
-    super::say_unmatched(&args.calls.selection(), traces.iter().copied());
+    say_unmatched(&args.calls.selection(), traces.iter().copied());
     let labelled = render::labels(&args.traces, Path::file_stem)
         .into_iter()
         .zip(&read);
@@ -131,7 +132,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         .zip(&traces)
         .filter(|(_, trace)| !trace.is_complete())
     {
-        super::say(format_args!(
+        say(format_args!(
             "{} is not complete; `launchtrace show --summary` says why",
             path.display()
         ));

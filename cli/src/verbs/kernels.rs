@@ -21,7 +21,9 @@ use launchtrace_report::views::kernels::{
     Budgets, Layout, Report, {self as view},
 };
 
+use crate::terminal::streams::{print, say};
 use crate::verbs::options::{CallArgs, FormatArgs};
+use crate::verbs::reading::summarise;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -127,7 +129,7 @@ fn report(args: &Args) -> Result<ExitCode> {
                 program.display()
             );
         }
-        warnings.iter().for_each(super::say);
+        warnings.iter().for_each(say);
         bail!("found no loaded binary with device code; {advice}");
     }
 
@@ -203,7 +205,7 @@ fn check_snapshot(args: &Args, path: &Path) -> Result<ExitCode> {
 
 /// Prints a report. The status of a failure stands even if its report cannot be written.
 fn finish(status: u8, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<ExitCode> {
-    let printed = super::print(write);
+    let printed = print(write);
     if status == 0 {
         printed?;
     }
@@ -254,7 +256,7 @@ impl Args {
 fn read_traces(args: &Args, warnings: &mut Vec<String>) -> Result<(Launches, Modules)> {
     let (mut launches, mut modules) = (Launches::default(), Modules::default());
     for path in &args.traces {
-        let trace = super::summarise(path, args.calls.request())?.trace;
+        let trace = summarise(path, args.calls.request())?.trace;
         traced::add_launches(&mut launches, &trace, &args.calls.selection().calls(&trace));
         modules.add(&trace);
         warnings.extend(traced::doubts(&trace).map(|doubt| format!("{}: {doubt}", path.display())));

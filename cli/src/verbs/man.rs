@@ -4,9 +4,11 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Command, CommandFactory};
+use clap::Command;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
+
+use crate::terminal::streams::print;
 
 const EXIT_STATUSES: [(&str, &str); 6] = [
     (
@@ -27,13 +29,13 @@ Examples:
   launchtrace man > ~/.local/share/man/man1/launchtrace.1")]
 pub struct Args {}
 
-pub fn run(_: Args) -> Result<ExitCode> {
-    super::print(write_page)?;
+pub fn run(_: Args, root: Command) -> Result<ExitCode> {
+    print(|out| write_page(out, root))?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn write_page(out: &mut dyn Write) -> io::Result<()> {
-    let mut root = super::Cli::command().disable_help_subcommand(true);
+fn write_page(out: &mut dyn Write, root: Command) -> io::Result<()> {
+    let mut root = root.disable_help_subcommand(true);
     root.build();
     let page = Man::new(root.clone())
         .title("LAUNCHTRACE")

@@ -10,24 +10,16 @@ pub mod kernels;
 pub mod man;
 mod options;
 pub mod pack;
+mod reading;
 pub mod run;
 pub mod show;
 pub mod sweep;
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
-use launchtrace_format::source::Source;
-use launchtrace_model::select::{Selection, unmatched};
-use launchtrace_model::{Request, Trace};
-use launchtrace_read as read;
-use launchtrace_read::Summarised;
-
-use crate::terminal::progress::Progress;
-pub use crate::terminal::streams::{print, print_aside, say};
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// The exit status for bad usage and for input that cannot be read.
 pub const BAD_INPUT: u8 = 2;
@@ -111,29 +103,8 @@ impl Verb {
             Verb::Env(args) => env::run(args),
             Verb::Pack(args) => pack::run(args),
             Verb::Doctor(args) => doctor::run(args),
-            Verb::Completions(args) => completions::run(args),
-            Verb::Man(args) => man::run(args),
+            Verb::Completions(args) => completions::run(args, Cli::command()),
+            Verb::Man(args) => man::run(args, Cli::command()),
         }
     }
-}
-
-/// Reads a trace's summary, with a progress bar if that takes long.
-fn summarise(path: &Path, request: Request) -> Result<Summarised> {
-    summarise_source(read::source(path)?, request).with_context(|| read::cannot_read(path))
-}
-
-fn summarise_source(source: Source, request: Request) -> Result<Summarised> {
-    let progress = Progress::new("reading", source.chunks());
-    read::summarise(source, request, &|| progress.tick())
-}
-
-fn summarise_all(paths: &[PathBuf], request: &Request) -> Result<Vec<Trace>> {
-    let summarise = |path: &PathBuf| Ok(summarise(path, request.clone())?.trace);
-    paths.iter().map(summarise).collect()
-}
-
-/// Says which of the selection's globs match nothing in any of the traces.
-fn say_unmatched<'t>(selection: &Selection, traces: impl IntoIterator<Item = &'t Trace>) {
-    let notes = unmatched::notes(selection, &Vec::from_iter(traces));
-    notes.iter().for_each(say);
 }

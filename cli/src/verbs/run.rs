@@ -13,9 +13,10 @@ use launchtrace_report::render::{self, Format};
 use launchtrace_report::views::show::{self, Layout};
 use signal_hook::consts::{SIGABRT, SIGBUS};
 
-use super::{print_aside, say};
-use crate::record::{self, Extras, TracerArgs};
+use crate::record::{self, RecordArgs};
+use crate::terminal::streams::{print_aside, say};
 use crate::verbs::options::CallArgs;
+use crate::verbs::reading::{say_unmatched, summarise_source};
 
 #[derive(clap::Args)]
 #[command(before_help = "\
@@ -29,10 +30,7 @@ pub struct Args {
     output: Option<PathBuf>,
 
     #[command(flatten)]
-    tracer: TracerArgs,
-
-    #[command(flatten)]
-    extras: Extras,
+    recording: RecordArgs,
 
     #[command(flatten)]
     calls: CallArgs,
@@ -60,24 +58,18 @@ fn trace_and_report(args: &Args, on_trouble: &Cell<u8>) -> Option<u8> {
         .clone()
         .unwrap_or_else(|| record::default_output(&args.command[0]));
     let mut has_run = false;
-    let recorded = record::record(
-        &args.extras,
-        &args.tracer,
-        &args.command,
-        &output,
-        |ending| {
-            has_run = true;
-            on_trouble.set(ending.failing_status().unwrap_or(record::CANNOT_TRACE));
-            // Running out of memory or stack aborts, and a mapped file that is cut raises SIGBUS.
-            for signal in [SIGABRT, SIGBUS] {
-                let _ = signal_hook::flag::register_conditional_shutdown(
-                    signal,
-                    on_trouble.get().into(),
-                    Arc::new(true.into()),
-                );
-            }
-        },
-    );
+    let recorded = record::record(&args.recording, &args.command, &output, |ending| {
+        has_run = true;
+        on_trouble.set(ending.failing_status().unwrap_or(record::CANNOT_TRACE));
+        // Running out of memory or stack aborts, and a mapped file that is cut raises SIGBUS.
+        for signal in [SIGABRT, SIGBUS] {
+            let _ = signal_hook::flag::register_conditional_shutdown(
+                signal,
+                on_trouble.get().into(),
+                Arc::new(true.into()),
+            );
+        }
+    });
     let recording = match recorded {
         Ok(recording) => recording,
         Err(failure) => {
@@ -86,13 +78,13 @@ fn trace_and_report(args: &Args, on_trouble: &Cell<u8>) -> Option<u8> {
         }
     };
     let (status, is_stored) = (recording.ending.status()?, recording.is_stored);
-    let trace = super::summarise_source(recording.source, args.calls.request());
+    let trace = summarise_source(recording.source, args.calls.request());
     let trace = trace
         .inspect_err(|error| say(format_args!("{error:#}")))
         .ok()?
         .trace;
     report(args, &trace, &output, is_stored);
-    super::say_unmatched(&args.calls.selection(), [&trace]);
+    say_unmatched(&args.calls.selection(), [&trace]);
     if status != 0 {
         record::suspects(&trace).iter().for_each(say);
     }

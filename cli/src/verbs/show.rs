@@ -8,7 +8,9 @@ use launchtrace_model::{Call, Entry, Fold, Glob, Order, Request, Work};
 use launchtrace_report::export::Subject;
 use launchtrace_report::views::show::{self, Layout};
 
+use crate::terminal::streams::print;
 use crate::verbs::options::{CallArgs, FormatArgs};
+use crate::verbs::reading::{say_unmatched, summarise};
 
 #[derive(clap::Args)]
 #[command(before_help = "\
@@ -72,9 +74,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         },
         ..args.calls.request()
     };
-    let summarised = super::summarise(&args.trace, request)?;
+    let summarised = summarise(&args.trace, request)?;
     let trace = &summarised.trace;
-    super::say_unmatched(&args.calls.selection(), [trace]);
+    say_unmatched(&args.calls.selection(), [trace]);
     let wanted: Vec<bool> = trace
         .kernels
         .values()
@@ -98,7 +100,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         details: args.details,
         file: &args.trace,
     };
-    super::print(|out| {
+    print(|out| {
         if args.summary {
             show::summary(out, trace, &layout)
         } else if args.by_kernel {

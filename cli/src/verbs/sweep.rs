@@ -16,10 +16,12 @@ use launchtrace_report::views::sweep::{
     Detail, {self as view},
 };
 
-use crate::record::{Sampling, TracerArgs};
+use crate::record::TracerArgs;
 use crate::sweep::Event;
 use crate::terminal::progress::Steps;
+use crate::terminal::streams::{print, say};
 use crate::verbs::options::CallArgs;
+use crate::verbs::reading::{say_unmatched, summarise};
 
 const PAGE: &str = "report.html";
 
@@ -66,9 +68,6 @@ pub struct Args {
 
     #[command(flatten)]
     tracer: TracerArgs,
-
-    #[command(flatten)]
-    sampling: Sampling,
 
     /// Set each configuration against the one with this value and its own others (repeatable) [default: the first configuration]
     #[arg(long, value_name = "NAME=VALUE")]
@@ -123,10 +122,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let baseline = Baseline::new(&directory.plan, &args.baseline)?;
     let request = args.calls.request();
     let findings = Findings::read(&directory, |path| {
-        Ok(super::summarise(path, request.clone())?.trace)
+        Ok(summarise(path, request.clone())?.trace)
     })?;
     if !findings.runs.is_empty() {
-        super::say_unmatched(&args.calls.selection(), findings.traces());
+        say_unmatched(&args.calls.selection(), findings.traces());
     }
     let extract = args.extract.as_ref().map(|it| it.extract(&findings));
     let (extract, selection) = (extract.transpose()?, &args.calls.selection());
@@ -143,7 +142,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let (width, all) = (crate::terminal::width(), args.all);
         view::write(out, &study, detail, Layout { format, width, all })
     };
-    super::print(|out| match args.format {
+    print(|out| match args.format {
         _ if args.json => report(out, Format::Json),
         Form::Text => report(out, Format::Text),
         Form::Json => report(out, Format::Json),
@@ -157,7 +156,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let written = Destination::open(&file, launchtrace_files::kinds::Kind::Page)
         .and_then(|it| Ok(it.write(page)?));
     written.with_context(|| format!("cannot write {}", file.display()))?;
-    super::say(format_args!(
+    say(format_args!(
         "the report with its plots is {}",
         file.display()
     ));
@@ -170,7 +169,7 @@ fn record(args: &Args, output: &Path) -> Result<Directory> {
         build: args.build.clone(),
         binaries: args.binaries.clone(),
         program: args.program.clone(),
-        flags: flags(&args.tracer, &args.sampling),
+        flags: args.tracer.flags(),
         runs: args.runs as usize,
         counters: args.counters,
     };
@@ -199,27 +198,4 @@ fn record(args: &Args, output: &Path) -> Result<Directory> {
         }
     })?;
     Ok(directory)
-}
-
-/// The same options, for `launchtrace run`.
-fn flags(tracer: &TracerArgs, sampling: &Sampling) -> Vec<String> {
-    let TracerArgs {
-        timing,
-        stacks,
-        cupti,
-        tag,
-    } = tracer;
-    let timing = match sampling.timing_is_sampled {
-        true => Some(launchtrace_format::settings::SAMPLED),
-        false => timing.map(|timing| timing.as_str()),
-    };
-    let flags = [
-        timing.map(|timing| format!("--timing={timing}")),
-        stacks.then(|| "--stacks".to_owned()),
-        cupti
-            .as_ref()
-            .map(|path| format!("--cupti={}", path.display())),
-    ];
-    let tags = tag.iter().map(|tag| format!("--tag={tag}"));
-    flags.into_iter().flatten().chain(tags).collect()
 }

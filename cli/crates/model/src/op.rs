@@ -40,7 +40,7 @@ impl<'t> Op<'t> {
 
     /// How long that call took, unless counters held it up.
     pub fn host_time(self) -> Option<u64> {
-        (!self.data.site.watch.disturbs()).then(|| self.host().duration())
+        (!self.data.site.timing.disturbs()).then(|| self.host().duration())
     }
 
     /// When the GPU ran it, if that was timed.

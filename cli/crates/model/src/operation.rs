@@ -49,7 +49,7 @@ pub struct Site {
     pub device: Option<u32>,
     pub stream: Option<u32>,
     pub mode: Mode,
-    pub watch: TimingState,
+    pub timing: TimingState,
 }
 
 /// An operation, joined with the GPU's record of it.

@@ -88,7 +88,7 @@ impl<'t> Op<'t> {
             offset: None,
             untimed: (launch.is_some()
                 && self.gpu().is_none()
-                && self.data.site.watch == TimingState::Timed)
+                && self.data.site.timing == TimingState::Timed)
                 .into(),
             skipped: 0,
             counters: self.counters(),

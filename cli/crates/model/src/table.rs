@@ -29,6 +29,13 @@ impl<T> Id<T> {
 // Deriving these would ask the same of `T`.
 impl<T> Copy for Id<T> {}
 impl<T> Eq for Id<T> {}
+/// The first position.
+impl<T> Default for Id<T> {
+    fn default() -> Self {
+        Id::at(0)
+    }
+}
+
 impl<T> Clone for Id<T> {
     fn clone(&self) -> Self {
         *self

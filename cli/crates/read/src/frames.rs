@@ -126,7 +126,7 @@ impl Frames {
             self.locations
                 .get(&frame.place)?
                 .iter()
-                .find(|it| is_stub(it))?;
+                .find(|function| is_stub(function))?;
             let mut stack = self.stack(id);
             stack.truncate(stack.iter().rposition(is_stub)? + 1);
             Some(stack)

@@ -19,15 +19,15 @@ use super::failures;
 use super::gpu::Join;
 use super::graphs::{Graphs, Launched};
 use super::tables::text;
-use super::watch::Watcher;
+use super::timing_state::TimingTracker;
 
 /// The thread that a lane belongs to at present.
-pub struct Writer {
+pub struct LaneThread {
     thread: ThreadId,
     tid: u32,
     /// The cause of a failure of this thread's capture has been reported.
     capture_explained: bool,
-    watcher: Watcher,
+    tracker: TimingTracker,
 }
 
 pub struct Host<'a> {
@@ -41,7 +41,7 @@ pub struct Host<'a> {
 
 /// A copy that held the host until it was done.
 struct BlockingCopy {
-    /// Absent outside the window.
+    /// The copy's place, unless it is outside the profiler's window.
     placed: Option<Placed>,
     op: Operation,
     stream: u32,
@@ -60,12 +60,12 @@ impl<'a> Host<'a> {
         }
     }
 
-    pub fn new_writer(&mut self, tid: u32) -> Writer {
-        Writer {
+    pub fn begin_thread(&mut self, tid: u32) -> LaneThread {
+        LaneThread {
             thread: self.grouper.begin_thread(tid),
             tid,
             capture_explained: false,
-            watcher: Watcher::default(),
+            tracker: TimingTracker::default(),
         }
     }
 
@@ -74,15 +74,15 @@ impl<'a> Host<'a> {
     pub fn read(
         &mut self,
         builder: &mut Builder<'_>,
-        writer: &mut Writer,
+        lane_thread: &mut LaneThread,
         cursor: &mut Cursor<'_>,
     ) {
         let Some((stamp, record)) = cursor.take() else {
             return;
         };
         let time = self.definitions.host_time(stamp.time);
-        if let Some(copy) = self.record(builder, writer, Stamp { time, ..stamp }, record) {
-            self.wait_for_copy(builder, writer.thread, cursor, copy);
+        if let Some(copy) = self.record(builder, lane_thread, Stamp { time, ..stamp }, record) {
+            self.wait_for_copy(builder, lane_thread.thread, cursor, copy);
         }
     }
 
@@ -90,17 +90,17 @@ impl<'a> Host<'a> {
     fn record(
         &mut self,
         builder: &mut Builder<'_>,
-        writer: &mut Writer,
+        lane_thread: &mut LaneThread,
         stamp: Stamp,
         record: Record<'_>,
     ) -> Option<BlockingCopy> {
-        let (definitions, thread, time) = (&*self.definitions, writer.thread, stamp.time);
+        let (definitions, thread, time) = (&*self.definitions, lane_thread.thread, stamp.time);
         let span = |duration| Definitions::call_span(time, duration);
         let caller = |stack| Caller { thread, stack };
         match record {
             Record::Thread { tid } => {
                 self.grouper.end_thread(builder, thread, time);
-                *writer = self.new_writer(tid);
+                *lane_thread = self.begin_thread(tid);
             }
             Record::Submit {
                 work: recorded,
@@ -109,7 +109,7 @@ impl<'a> Host<'a> {
                 node,
                 duration,
             } => {
-                let watch = writer.watcher.take();
+                let timing = lane_thread.tracker.take();
                 let work = definitions.work(builder, recorded, definitions.gpu_of(stream))?;
                 if node.is_some() {
                     let captured =
@@ -124,8 +124,8 @@ impl<'a> Host<'a> {
                 let mut op = Operation {
                     work,
                     site: Site {
-                        watch,
-                        ..definitions.site(writer.tid, stream, Mode::Direct)
+                        timing,
+                        ..definitions.site(lane_thread.tid, stream, Mode::Direct)
                     },
                     host: span(duration),
                     gpu: None,
@@ -133,7 +133,7 @@ impl<'a> Host<'a> {
                 self.join.direct(builder.tables, &mut op, stamp.correlation);
                 // Sampling passes over kernels alone.
                 let is_kernel = matches!(recorded, format::Work::Kernel(_));
-                if watch.disturbs() || (is_kernel && watch == TimingState::Skipped) {
+                if timing.disturbs() || (is_kernel && timing == TimingState::Skipped) {
                     op.gpu = None;
                     builder.log.skipped += u64::from(is_kernel);
                 }
@@ -154,7 +154,7 @@ impl<'a> Host<'a> {
                 duration,
             } => self.wait(
                 builder,
-                writer.tid,
+                lane_thread.tid,
                 caller(stack),
                 cause,
                 target,
@@ -184,11 +184,11 @@ impl<'a> Host<'a> {
                 result,
                 symbol,
                 stack,
-            } => self.failed(builder, writer, function, result, symbol, stack),
-            Record::CaptureBegan => writer.capture_explained = false,
+            } => self.failed(builder, lane_thread, function, result, symbol, stack),
+            Record::CaptureBegan => lane_thread.capture_explained = false,
             Record::CaptureEnded { result: 0 } => {}
             Record::CaptureEnded { result } => {
-                self.failed(builder, writer, b"cuStreamEndCapture", result, b"", 0)
+                self.failed(builder, lane_thread, b"cuStreamEndCapture", result, b"", 0)
             }
             Record::RangeOpened {
                 id,
@@ -219,17 +219,21 @@ impl<'a> Host<'a> {
                     correlation: stamp.correlation,
                     host: span(duration),
                     site: Site {
-                        watch: writer.watcher.take(),
-                        ..definitions.site(writer.tid, stream, Mode::Replay)
+                        timing: lane_thread.tracker.take(),
+                        ..definitions.site(lane_thread.tid, stream, Mode::Replay)
                     },
                     gpu: definitions.gpu_of(stream),
                     waits_before: self.waits,
                 };
                 self.launch_graph(builder, caller(stack), stream, &launched);
             }
-            Record::Window { is_open } => writer.watcher.is_skipping = !is_open,
-            Record::Measured(counters) => writer.watcher.measured(builder, definitions, &counters),
-            Record::Unmeasured { reason } => writer.watcher.unmeasured(builder, reason),
+            Record::Window { is_open } => lane_thread.tracker.is_skipping = !is_open,
+            Record::Measured(counters) => {
+                lane_thread
+                    .tracker
+                    .measured(builder, definitions, &counters)
+            }
+            Record::Unmeasured { reason } => lane_thread.tracker.unmeasured(builder, reason),
             Record::Backward { pass, callers } => {
                 self.grouper.begin_pass(builder, thread, pass, &callers)
             }
@@ -291,7 +295,7 @@ impl<'a> Host<'a> {
         let (definitions, templates) = (&self.definitions, &self.grouper.templates);
         let run = (self.graphs).launch(builder, definitions, templates, &mut self.join, launched);
         if let Some(mut run) = run {
-            if launched.site.watch != TimingState::Timed {
+            if launched.site.timing != TimingState::Timed {
                 run.joined.iter_mut().for_each(|op| op.gpu = None);
                 builder.log.skipped += run.script.totals.kernels;
             }
@@ -381,7 +385,7 @@ impl<'a> Host<'a> {
     fn failed(
         &mut self,
         builder: &mut Builder<'_>,
-        writer: &mut Writer,
+        lane_thread: &mut LaneThread,
         function: &[u8],
         result: u32,
         symbol: &[u8],
@@ -392,7 +396,7 @@ impl<'a> Host<'a> {
         let told = match kind {
             ProblemKind::DeviceFault => std::mem::replace(&mut self.faulted, true),
             ProblemKind::CaptureFailed => {
-                std::mem::replace(&mut writer.capture_explained, true)
+                std::mem::replace(&mut lane_thread.capture_explained, true)
                     && result == failures::CAPTURE_INVALIDATED
             }
             _ => false,
@@ -400,10 +404,10 @@ impl<'a> Host<'a> {
         if told {
             return;
         }
-        let thread = writer.thread;
+        let thread = lane_thread.thread;
         let origin = self.grouper.current_call(builder, Caller { thread, stack });
         let tables = &mut *builder.tables;
-        let call = origin.map(|it| it.title(&tables.paths.table, &tables.names.table));
+        let call = origin.map(|origin| origin.title(&tables.paths.table, &tables.names.table));
         let kernel = (!symbol.is_empty()).then(|| KernelName::new(&text(symbol)));
         let place = call
             .as_ref()

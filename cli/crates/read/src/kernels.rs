@@ -27,7 +27,7 @@ impl Recorded {
     fn code_by_needs(&self) -> Option<Code> {
         let needs = self
             .attributes
-            .map(|it| [it.registers, it.shared_static, it.local])?;
+            .map(|compiled| [compiled.registers, compiled.shared_static, compiled.local])?;
         Some(Code {
             digest: FxBuildHasher.hash_one(needs),
             barriers: 0,
@@ -41,7 +41,7 @@ pub fn codes(kernels: &[Recorded]) -> Vec<Code> {
         let known = kernels
             .iter()
             .rev()
-            .filter_map(|it| Some((&*it.symbol, code(it)?)));
+            .filter_map(|kernel| Some((&*kernel.symbol, code(kernel)?)));
         known.collect()
     };
     let (digested, described) = (

@@ -24,7 +24,7 @@ pub struct Log {
     pub failures: Interner<Failure>,
     /// How often each of `failures` happened.
     pub failure_counts: Vec<u64>,
-    /// By the call that they happened in, if any.
+    /// The delays, by the call that they happened in, if any.
     pub delays: FxHashMap<Option<Id<Origin>>, Delays>,
     /// The kernels that ran and may launch more from the device.
     pub launchers: Vec<Id<Kernel>>,

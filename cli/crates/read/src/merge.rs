@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use launchtrace_format::source::{Part, Reader, Source};
 use launchtrace_model::{
-    Ending, FailedCall, Id, Problem, ProblemKind, Process, Request, Summary, Trace,
+    Ending, FailedCall, Id, Problem, ProblemKind, Process, Request, Summary, Totals, Trace,
 };
 use rayon::prelude::*;
 
@@ -14,15 +14,40 @@ use super::process::{Job, ProcessReader};
 use super::renumber::Renumbering;
 use super::summarise::Summariser;
 use super::tables::{Demangled, Tables};
-use super::{ProcessPlace, Summarised, Tick, definitions, kernels};
+use super::{kernels, run};
 
 /// Processes for each core whose summaries may wait to be merged.
 const BATCH: usize = 8;
 
+/// Called for each chunk that is read, from any thread.
+pub type Tick<'a> = &'a (dyn Fn() + Sync);
+
+/// A trace's summary, with what it takes to read the trace again for its [rows](launchtrace_model::Rows).
+pub struct Summarised {
+    pub trace: Trace,
+    pub(crate) source: Source,
+    pub(crate) request: Request,
+    /// The wall clock at time 0.
+    pub(crate) epoch: u64,
+    /// One for each of the trace's processes.
+    pub(crate) places: Vec<ProcessPlace>,
+}
+
+/// Where a process of the summary lies in the source and among the others.
+pub(crate) struct ProcessPlace {
+    /// Its position among the source's processes.
+    pub(crate) part: usize,
+    /// The time of its first record.
+    pub(crate) began: u64,
+    /// The instances of the processes before it, after which its own are numbered.
+    pub(crate) instances_before: u64,
+    pub(crate) totals: Totals,
+}
+
 /// One process, with ids of its own.
 struct OneProcess {
     tags: Vec<(String, String)>,
-    /// Absent if it never started CUDA.
+    /// The process, if it started CUDA.
     process: Option<Process>,
     began: u64,
     tables: Tables,
@@ -39,12 +64,16 @@ struct Common<'a> {
     tick: Tick<'a>,
 }
 
-pub fn read_all(source: Source, request: Request, tick: Tick<'_>) -> io::Result<Summarised> {
-    let notes = definitions::read_run(&Reader::new(&source.run, &|| ())?);
+/// Reads a trace once. The summary's size does not follow the number of launches.
+pub fn summarise(source: Source, request: Request, tick: Tick<'_>) -> io::Result<Summarised> {
+    let notes = run::read_run(&Reader::new(&source.run, &|| ())?);
     let common = Common {
         request: &request,
         epoch: epoch(&source)?,
-        run_failed: notes.run.as_ref().is_some_and(|it| it.ending.is_failure()),
+        run_failed: notes
+            .run
+            .as_ref()
+            .is_some_and(|run| run.ending.is_failure()),
         demangled: Demangled::default(),
         tick,
     };
@@ -56,7 +85,10 @@ pub fn read_all(source: Source, request: Request, tick: Tick<'_>) -> io::Result<
     } else {
         let size = BATCH * rayon::current_num_threads();
         for (first, batch) in (0..).step_by(size).zip(source.processes.chunks(size)) {
-            let read: Vec<_> = batch.par_iter().map(|it| common.summarise(it)).collect();
+            let read: Vec<_> = batch
+                .par_iter()
+                .map(|part| common.summarise(part))
+                .collect();
             for (part, summarised) in (first..).zip(read) {
                 merger.add(part, summarised?);
             }
@@ -75,7 +107,7 @@ pub fn read_all(source: Source, request: Request, tick: Tick<'_>) -> io::Result<
 /// Time 0 is when the first process began.
 fn epoch(source: &Source) -> io::Result<u64> {
     for part in &source.processes {
-        if let Some(wall_clock) = definitions::wall_clock(&Reader::new(part, &|| ())?) {
+        if let Some(wall_clock) = run::wall_clock(&Reader::new(part, &|| ())?) {
             return Ok(wall_clock);
         }
     }

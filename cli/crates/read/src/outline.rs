@@ -7,7 +7,7 @@ use launchtrace_model::{Fold, Gpu, Id, Operation, Origin, Process, Site, Span, W
 
 use super::tables::{KernelKey, Tables};
 
-/// For each work, a number that is equal for steps that fold, whichever process they are of.
+/// Gives each work a number that is equal for steps that fold, whichever process they are of.
 pub struct StepKeys {
     fold: Fold,
     keys: Vec<u64>,
@@ -63,9 +63,9 @@ pub struct Outline {
     gpu: Option<Id<Gpu>>,
     /// When its first operation was submitted.
     pub began: u64,
-    /// Of its first timed operation, or else of its first.
+    /// The site of its first timed operation, or else of its first.
     pub site: Option<Site>,
-    /// Of its timed operations so far.
+    /// The span of its timed operations so far.
     pub timed: Option<Span>,
     has_untimed_kernel: bool,
 }
@@ -93,7 +93,7 @@ impl Outline {
         }
     }
 
-    /// Absent if a kernel is untimed.
+    /// The instance's span, unless a kernel is untimed.
     pub fn gpu_span(&self) -> Option<Span> {
         self.timed.filter(|_| !self.has_untimed_kernel)
     }
@@ -111,7 +111,7 @@ impl Outline {
         }
     }
 
-    /// With the origin, this settles the call within one process, at less cost than [`Self::key`].
+    /// A signature and an origin settle the call within one process, at less cost than [`Self::key`].
     #[inline]
     pub fn signature(&self) -> Signature {
         Signature {

@@ -1,4 +1,4 @@
-//! Reads one process, as far at a time as its caller likes.
+//! Reads one process, a given number of records at a time.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -11,9 +11,9 @@ use launchtrace_model::{Id, Process, Request, Timing};
 
 use super::builder::{Builder, FreeSlots};
 use super::calls::Grouper;
-use super::definitions::{self, Definitions};
+use super::definitions::Definitions;
 use super::gpu::{self, Index, Join};
-use super::host::{Host, Writer};
+use super::host::{Host, LaneThread};
 use super::log::Log;
 use super::sink::{Discard, Sink};
 use super::tables::Tables;
@@ -44,12 +44,12 @@ pub struct ProcessReader<'a> {
 
 struct HostLane<'a> {
     cursor: Cursor<'a>,
-    writer: Writer,
+    thread: LaneThread,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Head {
-    /// Of the lane's next record, on the host's own clock.
+    /// The time of the lane's next record, on the host's own clock.
     time: u64,
     lane: usize,
 }
@@ -57,7 +57,7 @@ struct Head {
 impl<'a> ProcessReader<'a> {
     pub fn open(job: Job<'a>, tables: &mut Tables) -> io::Result<Self> {
         let (reader, mut log) = (Reader::new(job.part, job.tick)?, Log::default());
-        let definitions = Rc::new(definitions::read(
+        let definitions = Rc::new(Definitions::read(
             tables, &mut log, &reader, job.id, job.epoch,
         ));
         let index = Rc::new(Index::scan(&reader, &definitions, &mut log));
@@ -87,11 +87,11 @@ impl<'a> ProcessReader<'a> {
         let mut lanes: Vec<HostLane> = (job.part.lanes().filter(is_wanted))
             .map(|lane| HostLane {
                 cursor: reader.lane(lane),
-                writer: host.new_writer(0),
+                thread: host.begin_thread(0),
             })
             .collect();
-        let heads = lanes.iter_mut().enumerate().filter_map(|(lane, it)| {
-            let time = it.cursor.next_time()?;
+        let heads = lanes.iter_mut().enumerate().filter_map(|(lane, unread)| {
+            let time = unread.cursor.next_time()?;
             Some(Reverse(Head { time, lane }))
         });
         ProcessReader {
@@ -134,14 +134,14 @@ impl<'a> ProcessReader<'a> {
             && let Some(Reverse(Head { lane, .. })) = self.heads.pop()
         {
             let turn_ends = self.heads.peek().map_or(u64::MAX, |head| head.0.time);
-            let HostLane { cursor, writer } = &mut self.lanes[lane];
+            let HostLane { cursor, thread } = &mut self.lanes[lane];
             while let Some(time) = cursor.next_time() {
                 if time > turn_ends || records == 0 {
                     self.heads.push(Reverse(Head { time, lane }));
                     break;
                 }
                 (self.now, records) = (time, records - 1);
-                self.host.read(&mut builder, writer, cursor);
+                self.host.read(&mut builder, thread, cursor);
             }
         }
     }

@@ -125,7 +125,11 @@ impl Renumbering {
                 }
             }
         }
-        for launch in summary.last_launches.iter_mut().flat_map(|it| &mut it.0) {
+        for launch in summary
+            .last_launches
+            .iter_mut()
+            .flat_map(|stream| &mut stream.0)
+        {
             launch.origin = self.origin(launch.origin);
             launch.op.work = self.works.get(launch.op.work);
             launch.op.site.process = self.process;
@@ -138,8 +142,11 @@ impl Renumbering {
         (key.program, key.name) = (self.names.get(key.program), self.names.get(key.name));
         (key.gpu, key.path) = (self.gpus.optional(key.gpu), self.path(key.path));
         call.first.began.process = self.process;
-        (call.first.sources.iter_mut()).for_each(|it| *it = self.sources.optional(*it));
-        let later = call.later.iter_mut().flat_map(|it| it.steps.rows_mut());
+        (call.first.sources.iter_mut()).for_each(|source| *source = self.sources.optional(*source));
+        let later = call
+            .later
+            .iter_mut()
+            .flat_map(|later| later.steps.rows_mut());
         for row in call.first.steps.rows_mut().iter_mut().chain(later) {
             *row.work_mut() = self.works.get(row.work());
         }

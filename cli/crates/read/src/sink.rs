@@ -13,7 +13,7 @@ use super::tables::Tables;
 /// An instance that has begun and is not finished.
 #[derive(Clone, Copy, Debug)]
 pub struct OpenInstance {
-    /// Among the process's instances, in the order in which they began.
+    /// The instance's number among the process's, in the order in which they began.
     pub number: u64,
     /// A small number that no other open instance has, for a sink to keep its state under.
     pub slot: usize,
@@ -49,7 +49,7 @@ pub struct ReplayStep {
 
 /// An NVTX range at its opening.
 pub struct RangeOpening<'a> {
-    /// Among the process's ranges.
+    /// The range's number among the process's.
     pub number: u64,
     pub thread: u32,
     pub name: &'a str,

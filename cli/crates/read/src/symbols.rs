@@ -103,7 +103,7 @@ fn wanted(part: &Part) -> io::Result<BTreeMap<u32, (Module, BTreeSet<u64>)>> {
 
 struct Binary {
     debug: Option<Loader>,
-    /// In order of address.
+    /// The symbol table's functions, in order of address.
     functions: Vec<Function>,
     data: ReadCache<File>,
 }
@@ -181,10 +181,12 @@ impl Binary {
         if frames.len() > MAX_INLINED {
             frames.drain(MAX_INLINED / 2..frames.len() - MAX_INLINED / 2);
         }
-        for frame in frames.iter_mut().filter(|it| !it.function.is_empty()) {
+        for frame in frames.iter_mut().filter(|frame| !frame.function.is_empty()) {
             frame.function = names::function_name(&frame.function);
         }
-        frames.extend(holder.and_then(|it| self.test_case(&frames.last()?.function, it.start)));
+        frames.extend(
+            holder.and_then(|holder| self.test_case(&frames.last()?.function, holder.start)),
+        );
         frames
     }
 

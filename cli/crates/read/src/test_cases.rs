@@ -48,7 +48,7 @@ fn in_source(file: &Path, line: usize) -> Option<String> {
     let near = Vec::from_iter(near.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()));
     let opens_case = |text: &String| {
         let word = text.split_once('(').map_or("", |(before, _)| before.trim());
-        !word.contains([' ', '/']) && MACROS.iter().any(|it| word.contains(it))
+        !word.contains([' ', '/']) && MACROS.iter().any(|name| word.contains(name))
     };
     let start = near.get(..line - first)?.iter().rposition(opens_case)?;
     first_string(near[start..].concat().split_once('(')?.1)

@@ -22,9 +22,9 @@ use launchtrace_report::views::check::{
     View, {self as view},
 };
 
-use super::{print, print_aside, summarise, summarise_source};
-use crate::record::{self, Extras, TracerArgs};
-use crate::terminal::streams::allow_closed_pipe;
+use super::reading::{summarise, summarise_source};
+use crate::record::{self, RecordArgs};
+use crate::terminal::streams::{allow_closed_pipe, print, print_aside};
 use crate::verbs::options::{CallArgs, FormatArgs, choice};
 
 /// With these, a GoogleTest or Catch2 program lists its tests and runs none.
@@ -116,14 +116,11 @@ pub struct Args {
     output: Option<PathBuf>,
 
     #[command(flatten)]
-    tracer: TracerArgs,
-
-    #[command(flatten)]
-    extras: Extras,
+    recording: RecordArgs,
 
     /// A packed trace, or a directory of journals
-    #[arg(conflicts_with_all = ["output", "timing", "stacks", "cupti", "tag"])]
-    #[arg(conflicts_with_all = Extras::NAMES)]
+    #[arg(conflicts_with_all = ["output"])]
+    #[arg(conflicts_with_all = RecordArgs::NAMES)]
     #[arg(value_parser = PathBufValueParser::new().try_map(files::trace))]
     trace: Option<PathBuf>,
 
@@ -218,7 +215,7 @@ fn run_and_judge(args: &Args, expected: Expectations) -> Result<Judgement> {
         .clone()
         .unwrap_or_else(|| scratch.path().join("check.ltrace"));
     make_parent(&output).with_context(|| format!("cannot write {}", output.display()))?;
-    let recorded = record::record(&args.extras, &args.tracer, &args.command, &output, |_| ());
+    let recorded = record::record(&args.recording, &args.command, &output, |_| ());
     let (program_status, obstacle) = match recorded {
         Ok(recording) => {
             let program_status = recording.ending.failing_status();

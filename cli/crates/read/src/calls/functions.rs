@@ -66,7 +66,9 @@ pub fn python_line(stack: &[Function]) -> Option<&Function> {
         let file = function.file();
         // An installed command is a script in `bin`, and has no extension.
         let is_command = file.rsplit('/').nth(1) == Some("bin") && !file.ends_with(".py");
-        !file.starts_with('<') && !is_command && !NOT_THE_USERS.iter().any(|it| file.contains(it))
+        !file.starts_with('<')
+            && !is_command
+            && !NOT_THE_USERS.iter().any(|part| file.contains(part))
     };
     let is_typed = |function: &&Function| ["<string>", "<stdin>"].contains(&function.file());
     (python().find(is_written))
@@ -76,12 +78,18 @@ pub fn python_line(stack: &[Function]) -> Option<&Function> {
 
 pub fn innermost_python_line(stack: &[Function]) -> Option<&Function> {
     let python = || stack.iter().rev().filter(|function| function.is_python);
-    let passes_on = |it: &Function| PASSES_ON.iter().any(|part| it.file().contains(part));
-    python().find(|it| !passes_on(it)).or(python().next())
+    let passes_on =
+        |function: &Function| PASSES_ON.iter().any(|part| function.file().contains(part));
+    python()
+        .find(|function| !passes_on(function))
+        .or(python().next())
 }
 
 /// Whether a function that Python called is worth naming a call after, unlike a binding's glue.
 pub fn is_telling(function: &Function) -> bool {
     let is_glue = ["at::", "c10::", "torch::", "pybind11::", "nanobind::"];
-    function.name.contains("::") && !is_glue.iter().any(|it| function.name.starts_with(it))
+    function.name.contains("::")
+        && !is_glue
+            .iter()
+            .any(|prefix| function.name.starts_with(prefix))
 }

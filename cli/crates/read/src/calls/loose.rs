@@ -18,7 +18,7 @@ impl LooseWaits {
     pub fn add(&mut self, builder: &mut Builder<'_>, work: Id<Work>, source: Option<Id<Source>>) {
         let wait = LooseWait {
             work,
-            after: self.last_call.map(|it| builder.tables.origins.id(it)),
+            after: self.last_call.map(|call| builder.tables.origins.id(call)),
             earlier: self.earlier,
             trailing: false,
             source,

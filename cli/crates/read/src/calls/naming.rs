@@ -17,11 +17,11 @@ pub struct Naming<'a> {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Trail {
     pub path: Path,
-    /// Absent unless [`Request::raw_names`] asks.
+    /// The path as the program gave it, if [`Request::raw_names`] asks.
     pub raw: Path,
 }
 
-/// The same two forms of one name.
+/// A name as calls fold by it, and as the program gave it.
 #[derive(Clone, Copy)]
 pub struct Named {
     pub name: Id<Name>,
@@ -30,8 +30,13 @@ pub struct Named {
 
 impl<'a> Naming<'a> {
     pub fn new(request: &'a Request) -> Self {
-        let mut merged =
-            Vec::from_iter(request.grouping.merge.iter().map(|it| (it.to_string(), it)));
+        let mut merged = Vec::from_iter(
+            request
+                .grouping
+                .merge
+                .iter()
+                .map(|glob| (glob.to_string(), glob)),
+        );
         merged.sort_by_key(|(text, _)| Reverse((text.len(), text.clone())));
         Naming { request, merged }
     }

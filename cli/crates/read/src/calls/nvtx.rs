@@ -3,8 +3,9 @@
 use launchtrace_model::summary::RangeInstance;
 use launchtrace_model::{Ending, Mode, ProblemKind, Span};
 
+use super::context::CallContext;
 use super::ranges::{OpenRange, Opening, RangeKind};
-use super::rules::{Mark, Marker, Situation};
+use super::rules::{Mark, Marker};
 use super::{Grouper, ThreadId};
 use crate::builder::Builder;
 use crate::sink::RangeOpening;
@@ -25,7 +26,11 @@ impl Grouper<'_> {
             start: time,
             pushed: opening.id == 0,
         });
-        let domain = self.definitions.names.get(&opening.domain).map(|it| &**it);
+        let domain = self
+            .definitions
+            .names
+            .get(&opening.domain)
+            .map(|name| &**name);
         let stacks = self.definitions.process.stacks;
         let kind = RangeKind::of(domain, &opening.name, stacks);
         let is_chosen = self.naming.is_chosen(&opening.name);
@@ -56,8 +61,9 @@ impl Grouper<'_> {
             _ => self.started.remove(&id).unwrap_or(thread),
         };
         self.settle_queries(owner);
-        let is_it =
-            |it: &OpenRange| it.opening.id == id && (id != 0 || it.opening.domain == domain);
+        let is_it = |range: &OpenRange| {
+            range.opening.id == id && (id != 0 || range.opening.domain == domain)
+        };
         match self.remove_range(owner, is_it) {
             Some(range) => self.end_range(builder, range, time, true),
             None => builder.log.problem(
@@ -124,15 +130,15 @@ impl Grouper<'_> {
     /// Gives the queries so far to the range that they were made in, before the ranges change.
     #[inline]
     fn settle_queries(&mut self, thread: ThreadId) {
-        let (patron, clues) = (None, None);
+        let (parent, stack_facts) = (None, None);
         if let queries @ 1.. = std::mem::take(&mut self.threads[thread].queries)
             && let Some(Mark {
                 what: Marker::Range(position),
                 ..
-            }) = self.mark(Situation {
+            }) = self.mark(&CallContext {
                 thread,
-                patron,
-                clues,
+                parent,
+                stack_facts,
             })
         {
             let range = self.threads[thread].ranges.at(position);

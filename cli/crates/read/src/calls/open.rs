@@ -12,12 +12,12 @@ use crate::sink::{Finished, OpenInstance};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Label {
     pub name: Id<Name>,
-    /// Absent unless raw names are wanted and it has one.
+    /// The name as the program gave it, if raw names are wanted and it has one.
     pub raw_name: Option<Id<Name>>,
     pub trail: Trail,
     pub found_by: FoundBy,
     pub inferred: bool,
-    /// It matched `--call`.
+    /// The call matched `--call`.
     pub chosen: bool,
     pub source: Option<Id<Source>>,
 }
@@ -69,7 +69,7 @@ pub struct Template {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct CapturedRange {
-    /// Among the process's ranges.
+    /// The range's number among the process's.
     pub number: u64,
     pub node: Id<PathNode>,
 }
@@ -91,7 +91,7 @@ pub struct OpenCall {
 /// The instance of a call in which something has run.
 struct Running {
     instance: OpenInstance,
-    /// From its first driver call to its last.
+    /// The span from its first driver call to its last.
     host: Span,
     /// Where its first graph was launched from, as long as graphs are all that it has run.
     only_replays: Option<Path>,

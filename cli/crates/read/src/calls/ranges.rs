@@ -28,7 +28,7 @@ pub struct Opening {
 /// What sets a range apart for the [rules](super::rules).
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum RangeKind {
-    /// It matches `--call`, and may be of another kind too.
+    /// The range matches `--call`, and may be of another kind too.
     Chosen,
     Compilation,
     Jitted,
@@ -40,7 +40,7 @@ pub enum RangeKind {
 
 pub struct OpenRange {
     pub opening: Opening,
-    /// Among the process's ranges.
+    /// The range's number among the process's.
     pub number: u64,
     kind: Option<RangeKind>,
     is_chosen: bool,
@@ -177,7 +177,7 @@ impl OpenRanges {
         self.open.iter().rfind(|range| range.kind.is_none())
     }
 
-    /// Of the outermost `depth` ranges.
+    /// The trail of the outermost `depth` ranges.
     #[inline]
     pub fn trail(&mut self, tables: &mut Tables, naming: &Naming<'_>, depth: usize) -> Trail {
         (self.open[..depth].iter_mut()).fold(self.root, |outer, range| {
@@ -206,7 +206,8 @@ impl OpenRanges {
         depth: usize,
     ) -> impl Iterator<Item = (&mut OpenRange, Id<PathNode>)> + use<'_> {
         self.trail(tables, naming, depth);
-        (self.open[..depth].iter_mut()).filter_map(|range| range.trail.path.map(|it| (range, it)))
+        (self.open[..depth].iter_mut())
+            .filter_map(|range| range.trail.path.map(|node| (range, node)))
     }
 
     pub fn label(

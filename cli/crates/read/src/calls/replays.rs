@@ -5,8 +5,9 @@ use std::rc::Rc;
 use launchtrace_model::summary::RangeInstance;
 use launchtrace_model::{Lines, Mode, Operation, Path, Site, Span};
 
+use super::context::CallContext;
 use super::script::{LaunchPlace, Script};
-use super::{Caller, Grouper, Placed};
+use super::{Caller, Grouper};
 use crate::builder::Builder;
 use crate::sink::{Finished, OpenInstance, Replay, ReplayStep};
 
@@ -43,7 +44,7 @@ impl Grouper<'_> {
             return pass_over(builder, run);
         }
         let found = self.locate(builder, caller, Some(stream), None);
-        let (at, script) = (found.situation(), &*run.script);
+        let (at, script) = (&found, &*run.script);
         self.note_submission(at, stream);
         self.end_group(builder, at.owner());
         let place = LaunchPlace {
@@ -56,11 +57,13 @@ impl Grouper<'_> {
         };
         let mut last_call = builder.tables.origins.table[replay.origins[last.part as usize]];
 
-        // Such a call takes all but the captured calls that `--call` chose.
+        // If the graph is launched inside a `--call` or XLA call, its work joins that call.
+        // Captured calls that also match `--call` stay separate.
         let mut taken: Vec<Option<OpenInstance>> = Vec::new();
         if let Some(mark) = self.mark(at).filter(|mark| mark.takes_replays()) {
-            let stays =
-                |part: &Option<_>| part.is_some_and(|it| self.templates.table[it].label.chosen);
+            let stays = |part: &Option<_>| {
+                part.is_some_and(|template| self.templates.table[template].label.chosen)
+            };
             let stays: Vec<bool> = script.parts.iter().map(stays).collect();
             if stays.contains(&false) {
                 let call = self.call(builder, at, mark);
@@ -71,7 +74,7 @@ impl Grouper<'_> {
         }
         self.threads[at.owner()].loose.note_call(builder, last_call);
         if self.request.contents {
-            self.count_contents(builder, found.placed(None), run, place.trail.path);
+            self.count_contents(builder, at, run, place.trail.path);
         }
         let is_counted = taken.is_empty()
             && run.joined.is_empty()
@@ -87,7 +90,7 @@ impl Grouper<'_> {
     fn count_contents(
         &mut self,
         builder: &mut Builder<'_>,
-        placed: Placed,
+        at: &CallContext,
         run: &GraphRun,
         launched_from: Path,
     ) {
@@ -97,7 +100,7 @@ impl Grouper<'_> {
             .iter()
             .filter(|_| launched_from.is_some())
         {
-            self.count_inside(builder, placed, shape, count);
+            self.count_inside(builder, at, shape, count);
         }
         for (node, contents) in &run.script.captured_ranges {
             let instance = RangeInstance {

@@ -1,12 +1,12 @@
 //! The one ordered table of the rules that say which call an operation belongs to. Work that no rule
-//! marks is [grouped by host waits](super::groups).
+//! marks is [unmarked](super::unmarked).
 
-use launchtrace_model::{FoundBy, Id, Source};
+use launchtrace_model::FoundBy;
 
+use super::context::{CallContext, ParentThread};
 use super::open::{Label, OpenCall};
-use super::patrons::Patron;
 use super::ranges::RangeKind;
-use super::stacks::{Clues, Found};
+use super::stacks::StackCallSite;
 use super::{Grouper, ThreadId};
 use crate::builder::Builder;
 use crate::tables::Tables;
@@ -42,14 +42,6 @@ const RULES: [Rule; 9] = [
     Rule::Launcher,
 ];
 
-/// All that the rules go by.
-#[derive(Clone, Copy)]
-pub struct Situation<'c> {
-    pub thread: ThreadId,
-    pub patron: Option<Patron>,
-    pub clues: Option<&'c Clues>,
-}
-
 /// The rule that applies, and what it found.
 #[derive(Clone, Copy)]
 pub struct Mark<'c> {
@@ -61,21 +53,9 @@ pub struct Mark<'c> {
 
 #[derive(Clone, Copy)]
 pub enum Marker<'c> {
-    /// By its position among the open ranges.
+    /// A range, by its position among the open ones.
     Range(usize),
-    Function(&'c Found),
-}
-
-impl<'c> Situation<'c> {
-    /// The thread whose unmarked work this is.
-    pub fn owner(self) -> ThreadId {
-        let caller = self.patron.filter(|patron| patron.is_waiting);
-        caller.map_or(self.thread, |patron| patron.thread)
-    }
-
-    pub fn source(self) -> Option<Id<Source>> {
-        self.clues?.lines.own
-    }
+    Function(&'c StackCallSite),
 }
 
 impl Mark<'_> {
@@ -90,25 +70,28 @@ impl Mark<'_> {
 
 impl Grouper<'_> {
     #[inline]
-    pub(super) fn mark<'c>(&self, at: Situation<'c>) -> Option<Mark<'c>> {
-        if at.clues.is_none() && at.patron.is_none() && self.threads[at.thread].ranges.is_empty() {
+    pub(super) fn mark<'c>(&self, at: &'c CallContext) -> Option<Mark<'c>> {
+        if at.stack_facts.is_none()
+            && at.parent.is_none()
+            && self.threads[at.thread].ranges.is_empty()
+        {
             return None;
         }
         RULES.into_iter().find_map(|rule| self.apply(rule, at))
     }
 
     #[inline(always)]
-    fn apply<'c>(&self, rule: Rule, at: Situation<'c>) -> Option<Mark<'c>> {
+    fn apply<'c>(&self, rule: Rule, at: &'c CallContext) -> Option<Mark<'c>> {
         let mark = |holder, what| Mark { rule, holder, what };
         let own = &self.threads[at.thread].ranges;
         let outermost = |kind| {
-            let of_patron = at.patron.and_then(|Patron { thread, depth, .. }| {
+            let of_parent = at.parent.and_then(|ParentThread { thread, depth, .. }| {
                 let position = self.threads[thread].ranges.outermost(kind)?;
                 (position < depth).then(|| mark(thread, Marker::Range(position)))
             });
-            of_patron.or_else(|| Some(mark(at.thread, Marker::Range(own.outermost(kind)?))))
+            of_parent.or_else(|| Some(mark(at.thread, Marker::Range(own.outermost(kind)?))))
         };
-        let function = |found: Option<&'c Found>| {
+        let function = |found: Option<&'c StackCallSite>| {
             let holder = if found?.is_callers {
                 at.owner()
             } else {
@@ -118,32 +101,37 @@ impl Grouper<'_> {
         };
         match rule {
             Rule::ChosenRange => outermost(RangeKind::Chosen),
-            Rule::ChosenFunction => function(at.clues?.chosen.as_ref()),
+            Rule::ChosenFunction => function(at.stack_facts.as_ref()?.chosen.as_ref()),
             Rule::Compilation => outermost(RangeKind::Compilation),
             Rule::Jitted => outermost(RangeKind::Jitted),
             Rule::LibraryRange => outermost(RangeKind::Library),
-            Rule::LibraryFunction => function(at.clues?.library.as_ref()),
+            Rule::LibraryFunction => function(at.stack_facts.as_ref()?.library.as_ref()),
             Rule::Operator => function(self.operator(at)),
             Rule::InnermostRange => match own.depth().checked_sub(1) {
                 Some(position) => Some(mark(at.thread, Marker::Range(position))),
                 // The order in which several threads add to one range follows the schedule.
-                None => (at.patron)
-                    .filter(|patron| patron.is_waiting)
-                    .and_then(|it| Some(mark(it.thread, Marker::Range(it.depth.checked_sub(1)?)))),
+                None => (at.parent)
+                    .filter(|parent| parent.is_waiting)
+                    .and_then(|parent| {
+                        Some(mark(
+                            parent.thread,
+                            Marker::Range(parent.depth.checked_sub(1)?),
+                        ))
+                    }),
             },
-            Rule::Launcher => function(at.clues?.launcher.as_ref()),
+            Rule::Launcher => function(at.stack_facts.as_ref()?.launcher.as_ref()),
         }
     }
 
-    fn operator<'c>(&self, at: Situation<'c>) -> Option<&'c Found> {
-        let found = at.clues?.operator.as_ref()?;
+    fn operator<'c>(&self, at: &'c CallContext) -> Option<&'c StackCallSite> {
+        let found = at.stack_facts.as_ref()?.operator.as_ref()?;
         let annotated = self.threads[at.thread]
             .ranges
             .outermost(RangeKind::Annotated);
         annotated.is_none().then_some(found)
     }
 
-    pub(super) fn label(&mut self, tables: &mut Tables, at: Situation, mark: Mark) -> Label {
+    pub(super) fn label(&mut self, tables: &mut Tables, at: &CallContext, mark: Mark) -> Label {
         let operator = self.operator(at);
         let ranges = &mut self.threads[mark.holder].ranges;
         let (mut label, is_library) = match mark.what {
@@ -175,11 +163,11 @@ impl Grouper<'_> {
     pub(super) fn call(
         &mut self,
         builder: &mut Builder,
-        at: Situation,
+        at: &CallContext,
         mark: Mark,
     ) -> &mut OpenCall {
         let queries = std::mem::take(&mut self.threads[at.thread].queries);
-        if at.clues.is_some() || self.threads[at.thread].has_stack_call() {
+        if at.stack_facts.is_some() || self.threads[at.thread].has_stack_call() {
             self.follow_stack(builder, at, mark);
         }
         if let Marker::Range(position) = mark.what
@@ -206,7 +194,7 @@ impl Grouper<'_> {
     }
 
     /// An operator stays open while the library calls inside it run.
-    fn follow_stack(&mut self, builder: &mut Builder, at: Situation, mark: Mark) {
+    fn follow_stack(&mut self, builder: &mut Builder, at: &CallContext, mark: Mark) {
         let operator = self.operator(at).map(|found| Mark {
             rule: Rule::Operator,
             holder: at.thread,

@@ -53,7 +53,7 @@ impl Script {
         place: LaunchPlace,
     ) -> Rc<Replay> {
         let (mut known, revisions) = (self.replays.borrow_mut(), templates.revisions);
-        let is_same = |it: &&KnownReplay| it.place == place && it.revisions == revisions;
+        let is_same = |known: &&KnownReplay| known.place == place && known.revisions == revisions;
         if let Some(known) = known.iter().find(is_same) {
             return Rc::clone(&known.replay);
         }
@@ -61,9 +61,15 @@ impl Script {
             source: place.source,
             ..Label::new(self.graph_name, place.trail, FoundBy::Graph)
         };
-        let label = |part: &Option<Id<Template>>| part.map_or(own, |it| templates.table[it].label);
+        let label = |part: &Option<Id<Template>>| {
+            part.map_or(own, |template| templates.table[template].label)
+        };
         let labels = self.parts.iter().map(label);
-        let origin = |it: Label| tables.origins.id(it.origin(Mode::Replay, place.trail.path));
+        let origin = |label: Label| {
+            tables
+                .origins
+                .id(label.origin(Mode::Replay, place.trail.path))
+        };
         let replay = Rc::new(Replay {
             steps: Rc::clone(&self.steps),
             origins: labels.clone().map(origin).collect(),
@@ -131,10 +137,12 @@ impl ScriptWriter {
             totals += one.times(count);
             *contents.entry(work.shape()).or_default() += count;
             let kernel = work.launch().map(|launch| launch.kernel);
-            launchers.extend(kernel.filter(|&it| tables.kernels[it].may_launch_from_device));
+            launchers
+                .extend(kernel.filter(|&kernel| tables.kernels[kernel].may_launch_from_device));
         }
         // The graph's own call is named after its first unmarked kernel.
-        let mut unmarked = (self.steps.iter()).filter(|it| self.parts[it.part as usize].is_none());
+        let mut unmarked =
+            (self.steps.iter()).filter(|step| self.parts[step.part as usize].is_none());
         let name = match unmarked.find(|step| tables.kernel_of(step.work).is_some()) {
             Some(step) => {
                 let kernel = tables.name_of(step.work);

@@ -21,30 +21,30 @@ const NAMED_BY_CLASS: [&str; 4] = [
 ];
 
 /// A function on the stack that may be the call.
-pub struct Found {
+pub struct StackCallSite {
     pub name: Id<Name>,
-    /// It is to be named after its first kernel, and this operation is none.
+    /// The call is to be named after its first kernel, and this operation is none.
     pub is_unnamed: bool,
     /// Equal for operations that were called from the same place, through the same callers.
     pub site: u32,
     /// Equal for operations that came from the same place within the call.
     pub step: u32,
-    /// It is on the stack of the thread that called `backward()`.
+    /// The function is on the stack of the thread that called `backward()`.
     pub is_callers: bool,
     pub source: Option<Id<Source>>,
 }
 
 /// What each [rule](super::rules::Rule) finds on a stack.
-pub struct Clues {
-    pub chosen: Option<Found>,
-    pub library: Option<Found>,
-    pub operator: Option<Found>,
-    pub launcher: Option<Found>,
+pub struct StackFacts {
+    pub chosen: Option<StackCallSite>,
+    pub library: Option<StackCallSite>,
+    pub operator: Option<StackCallSite>,
+    pub launcher: Option<StackCallSite>,
     pub test: Option<Id<Name>>,
     pub lines: Lines,
 }
 
-/// What the clues of an operation depend on.
+/// What the stack_facts of an operation depend on.
 #[derive(PartialEq, Eq, Hash)]
 struct Key {
     /// The stack of the thread that called `backward()` or 0, and the operation's own.
@@ -55,7 +55,7 @@ struct Key {
 pub struct Stacks<'a> {
     definitions: Rc<Definitions>,
     request: &'a Request,
-    known: FxHashMap<Key, Rc<Clues>>,
+    known: FxHashMap<Key, Rc<StackFacts>>,
     sequences: Interner<(Vec<Function>, Text)>,
     helpers: OnceCell<FxHashSet<Source>>,
 }
@@ -75,7 +75,11 @@ impl Examined {
     /// The user's line among the first `end` functions, past CUB, Thrust and installed packages.
     fn source_before(&self, tables: &mut Tables, end: usize) -> Option<Id<Source>> {
         let callers = &self.stack[..end.min(self.library.unwrap_or(end))];
-        let native = || callers.iter().rfind(|it| !it.name.starts_with("std::"));
+        let native = || {
+            callers
+                .iter()
+                .rfind(|function| !function.name.starts_with("std::"))
+        };
         let function = functions::python_line(callers).or_else(native)?;
         Some(tables.sources.id(function.source()))
     }
@@ -93,12 +97,12 @@ impl<'a> Stacks<'a> {
     }
 
     #[inline]
-    pub fn clues(
+    pub fn stack_facts(
         &mut self,
         tables: &mut Tables,
         stacks: [u32; 2],
         work: Option<Id<Work>>,
-    ) -> Option<Rc<Clues>> {
+    ) -> Option<Rc<StackFacts>> {
         if stacks[1] == 0 {
             return None;
         }
@@ -107,16 +111,17 @@ impl<'a> Stacks<'a> {
         if let Some(known) = self.known.get(&key) {
             return Some(Rc::clone(known));
         }
-        let clues = Rc::new(self.examine(tables, &key, work));
-        self.known.insert(key, Rc::clone(&clues));
-        Some(clues)
+        let stack_facts = Rc::new(self.examine(tables, &key, work));
+        self.known.insert(key, Rc::clone(&stack_facts));
+        Some(stack_facts)
     }
 
     fn functions(&self, tables: &Tables, key: &Key) -> Examined {
         let [mut stack, own] = key.stacks.map(|leaf| self.definitions.frames.stack(leaf));
         let callers = stack.len();
         stack.extend(own);
-        let stub = (key.kernel).map(|it| names::function_name(&tables.kernels[it].names.symbol));
+        let stub =
+            (key.kernel).map(|kernel| names::function_name(&tables.kernels[kernel].names.symbol));
         let mut own = functions::runtime_start(&stack, stub.as_deref());
         if let [.., kernel, stub] = &stack[..(own + 1).min(stack.len())]
             && stub.is_stub_of(kernel)
@@ -126,7 +131,10 @@ impl<'a> Stacks<'a> {
         stack.truncate(own + 1);
         Examined {
             callers,
-            python: stack.iter().take_while(|it| it.is_python).count(),
+            python: stack
+                .iter()
+                .take_while(|function| function.is_python)
+                .count(),
             own,
             library: stack[..own].iter().position(Function::is_library),
             stack,
@@ -134,7 +142,7 @@ impl<'a> Stacks<'a> {
     }
 
     #[cold]
-    fn examine(&mut self, tables: &mut Tables, key: &Key, work: Option<Id<Work>>) -> Clues {
+    fn examine(&mut self, tables: &mut Tables, key: &Key, work: Option<Id<Work>>) -> StackFacts {
         let (seen, request) = (self.functions(tables, key), self.request);
         let own = &seen.stack[..seen.own];
         let as_named = |position: usize| Recognised {
@@ -146,9 +154,12 @@ impl<'a> Stacks<'a> {
         let chosen = own.iter().position(|function| is_chosen(&function.name));
         let chosen = [
             chosen.map(as_named),
-            operator().filter(|it| is_chosen(&it.name)),
+            operator().filter(|found| is_chosen(&found.name)),
         ];
-        let chosen = chosen.into_iter().flatten().min_by_key(|it| it.position);
+        let chosen = chosen
+            .into_iter()
+            .flatten()
+            .min_by_key(|found| found.position);
         let by_class = |mut found: Recognised| {
             let class = found.name.rsplit_once("::").map(|(class, _)| class);
             if let Some(class) = class.filter(|class| NAMED_BY_CLASS.contains(class)) {
@@ -157,7 +168,7 @@ impl<'a> Stacks<'a> {
             found
         };
 
-        let is_in_helper = own.last().is_some_and(|it| self.is_helper(it));
+        let is_in_helper = own.last().is_some_and(|function| self.is_helper(function));
         let inner = functions::innermost_python_line(own).map(Function::source);
         let lines = Lines {
             own: seen.source_before(tables, seen.own - usize::from(is_in_helper)),
@@ -178,19 +189,20 @@ impl<'a> Stacks<'a> {
         };
         let base_name = |kernel| &*tables.kernels[kernel].names.base_name;
         let goes_on = (key.kernel.map(base_name)).is_some_and(names::calls::is_second_half);
-        let mut found = |it: Recognised| self.found(tables, &seen, it.position, &it.name);
-        Clues {
+        let mut found =
+            |function: Recognised| self.found(tables, &seen, function.position, &function.name);
+        StackFacts {
             chosen: chosen.map(&mut found),
             library: seen.library.map(as_named).map(by_class).map(&mut found),
-            operator: operator().map(&mut found).map(|found| Found {
+            operator: operator().map(&mut found).map(|found| StackCallSite {
                 step: if goes_on { u32::MAX } else { found.step },
                 ..found
             }),
-            launcher: launcher.map(|found| Found {
+            launcher: launcher.map(|found| StackCallSite {
                 source: lines.own,
                 ..found
             }),
-            test: (functions::test(own)).map(|it| tables.names.id_of(&*it)),
+            test: (functions::test(own)).map(|test| tables.names.id_of(&*test)),
             lines,
         }
     }
@@ -201,13 +213,13 @@ impl<'a> Stacks<'a> {
         seen: &Examined,
         position: usize,
         name: &str,
-    ) -> Found {
+    ) -> StackCallSite {
         let (outer, inner) = seen.stack.split_at(position);
         let function = inner.first().filter(|_| !name.is_empty());
         let function = function.map_or("".into(), |function| function.name.clone());
         let mut sequence =
             |part: &[Function]| self.sequences.id((part.to_vec(), function.clone())).index() as u32;
-        Found {
+        StackCallSite {
             name: tables.names.id_of(name),
             is_unnamed: false,
             site: sequence(outer),

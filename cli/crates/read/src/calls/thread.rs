@@ -5,10 +5,8 @@ use launchtrace_model::{Id, Name};
 use super::loose::LooseWaits;
 use super::naming::Trail;
 use super::open::{Label, OpenCall, Templates};
-use super::patrons::Pass;
 use super::ranges::OpenRanges;
-use super::stacks::Found;
-use super::unmarked::Group;
+use super::stacks::StackCallSite;
 use crate::builder::Builder;
 
 pub type ThreadId = Id<Thread>;
@@ -23,16 +21,36 @@ pub struct Thread {
     /// Time in queries that no call has been given yet.
     pub queries: u64,
     pub loose: LooseWaits,
-    pub group: Option<Box<Group>>,
+    pub group: Option<Box<UnmarkedCall>>,
     pub test: Option<Test>,
     /// The trail that ends with the test.
     pub test_trail: Trail,
-    /// For an autograd thread, the backward pass that it is running.
-    pub pass: Option<Box<Pass>>,
+    /// The backward pass that an autograd thread is running.
+    pub pass: Option<Box<BackwardPass>>,
     /// The number of the backward pass that it is taken to be waiting for.
     pub awaited_pass: Option<u32>,
-    /// Of its last submission.
+    /// The stream of its last submission.
     pub stream: u32,
+}
+
+/// A thread's unmarked operations since its last call ended.
+pub struct UnmarkedCall {
+    pub call: OpenCall,
+    /// Whether the call has its name from a kernel yet.
+    pub has_kernel: bool,
+}
+
+/// The backward pass that an autograd thread is running.
+pub struct BackwardPass {
+    pub number: u32,
+    /// The threads that may have begun it. One is left once its first stream is known.
+    pub callers: Vec<WaitingCaller>,
+}
+
+#[derive(Clone, Copy)]
+pub struct WaitingCaller {
+    pub thread: ThreadId,
+    pub stack: u32,
 }
 
 /// The test that a thread's calls are listed under.
@@ -82,7 +100,7 @@ impl StackSlot {
         &mut self,
         builder: &mut Builder<'_>,
         templates: &mut Templates,
-        next: Option<(&Found, Label)>,
+        next: Option<(&StackCallSite, Label)>,
     ) {
         let Some((found, mut label)) = next else {
             return self.end(builder, templates);

@@ -3,19 +3,12 @@
 
 use launchtrace_model::{FoundBy, Operation};
 
+use super::context::CallContext;
 use super::open::{Label, OpenCall};
-use super::rules::Situation;
-use super::thread::TestKind;
+use super::thread::{TestKind, UnmarkedCall};
 use super::{Grouper, ThreadId};
 use crate::builder::Builder;
 use crate::sink::OpenInstance;
-
-/// A thread's unmarked operations since its last call ended.
-pub struct Group {
-    pub call: OpenCall,
-    /// Whether the call has its name from a kernel yet.
-    has_kernel: bool,
-}
 
 impl Grouper<'_> {
     /// Adds an operation to its thread's group, which it begins if there is none.
@@ -23,7 +16,7 @@ impl Grouper<'_> {
     pub(super) fn group(
         &mut self,
         builder: &mut Builder<'_>,
-        at: Situation<'_>,
+        at: &CallContext,
         op: &Operation,
     ) -> OpenInstance {
         let queries = std::mem::take(&mut self.threads[at.thread].queries);
@@ -42,7 +35,7 @@ impl Grouper<'_> {
                 inferred: true,
                 ..label
             });
-            Box::new(Group {
+            Box::new(UnmarkedCall {
                 call,
                 has_kernel: false,
             })
@@ -62,7 +55,7 @@ impl Grouper<'_> {
     pub(super) fn group_wait(
         &mut self,
         builder: &mut Builder<'_>,
-        at: Situation<'_>,
+        at: &CallContext,
         op: &Operation,
     ) -> Option<OpenInstance> {
         let thread = &mut self.threads[at.owner()];

@@ -54,7 +54,7 @@ struct IndexedChunk {
 pub struct Index {
     pub shapes: Rc<ShapeTable>,
     pub has_untimed_records: bool,
-    /// For each graph, how many of its records are uncorrelated.
+    /// How many of each graph's records are uncorrelated.
     pub uncorrelated: FxHashMap<u32, u64>,
     /// The chunks that hold correlated records by ticket, and those with others by start.
     by_ticket: Vec<IndexedChunk>,
@@ -169,7 +169,7 @@ impl Sorted<'_> {
             self.unloaded.pop_front();
             self.load(next);
         }
-        self.loaded.peek().filter(|it| it.head().0 <= limit)?;
+        self.loaded.peek().filter(|chunk| chunk.head().0 <= limit)?;
         let mut loaded = self.loaded.peek_mut()?;
         let next = loaded.records.pop();
         if loaded.records.is_empty() {

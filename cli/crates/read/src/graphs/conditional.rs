@@ -28,7 +28,7 @@ pub fn in_bodies(plan: &Plan, records: &[Ran]) -> u64 {
         .filter_map(|ran| plan.by_number.get(&ran.node.index));
     let is_in_body = |&&node: &&usize| {
         plan.ancestors(node)
-            .any(|it| plan.nodes[it].is_conditional())
+            .any(|node| plan.nodes[node].is_conditional())
     };
     nodes.filter(is_in_body).count() as u64
 }
@@ -95,7 +95,7 @@ pub fn expand(
 
 struct Retraced {
     script: Script,
-    /// For each step, the position of its record.
+    /// The position of each step's record.
     records: Vec<Option<u32>>,
 }
 
@@ -129,7 +129,10 @@ fn retrace(
         let message = "some runs of a conditional body left no GPU record, so its operations may be undercounted";
         (builder.log).problem(ProblemKind::ConditionalUnknown, true, message.to_owned());
     }
-    let (nodes, mut records) = (walk.executed.iter().map(|it| it.node as usize), Vec::new());
+    let (nodes, mut records) = (
+        walk.executed.iter().map(|step| step.node as usize),
+        Vec::new(),
+    );
     let script = expander.script(builder, nodes, |at| records.push(walk.executed[at].record));
     Some(Retraced { script, records })
 }
@@ -174,7 +177,7 @@ fn list_unmatched(
 /// Retraces one launch through the graph, led by its records.
 struct Walk<'p> {
     plan: &'p Plan,
-    /// In order of time.
+    /// The launch's records, in order of time.
     records: &'p [Ran],
     /// The positions of each node's records that are not yet placed.
     queues: FxHashMap<usize, VecDeque<u32>>,
@@ -199,7 +202,7 @@ impl Walk<'_> {
             .min()
     }
 
-    /// The same, also for the steps inside them.
+    /// The next start of these nodes, or of any step inside them.
     fn next_start_within(&self, nodes: &[usize]) -> Option<u64> {
         let inner = nodes.iter().flat_map(|&node| &self.plan.nodes[node].bodies);
         inner
@@ -270,7 +273,11 @@ impl Walk<'_> {
             };
             let placed = self.executed.len();
             self.run(body, deadline, true);
-            if !repeats || self.executed[placed..].iter().all(|it| it.record.is_none()) {
+            if !repeats
+                || self.executed[placed..]
+                    .iter()
+                    .all(|step| step.record.is_none())
+            {
                 return;
             }
         }

@@ -18,7 +18,7 @@ pub struct Description {
     pub edges: Vec<(usize, usize)>,
     /// The executable graph's node for each source node, where CUPTI said.
     pub instances: FxHashMap<NodeId, NodeId>,
-    /// In a patch, the positions of the nodes that get other work.
+    /// The positions of the nodes to which a patch gives other work.
     pub changes: Vec<(usize, Work)>,
     /// The nodes that hold up their graph without being steps.
     pub delays: Vec<(NodeId, DelayCause)>,

@@ -66,7 +66,10 @@ impl Expander<'_> {
             let Some(work) = self.work(builder, node) else {
                 continue;
             };
-            let outer = || plan.ancestors(node).filter_map(|it| self.own_template(it));
+            let outer = || {
+                plan.ancestors(node)
+                    .filter_map(|ancestor| self.own_template(ancestor))
+            };
             let template = self.own_template(node).or_else(|| outer().next());
             let part = open.entry(template).or_insert_with(|| OpenPart {
                 number: writer.begin_part(template),
@@ -79,7 +82,7 @@ impl Expander<'_> {
             {
                 writer.repeat_ranges(
                     &templates[template],
-                    outer().next().map(|it| &templates[it]),
+                    outer().next().map(|template| &templates[template]),
                 );
                 part.number = writer.begin_part(Some(template));
                 part.seen = FxHashSet::from_iter([origin.root]);

@@ -154,7 +154,7 @@ impl Graphs {
         let known = self.execs.get_mut(&exec);
         report_misfit(
             builder,
-            known.and_then(|it| it.edit().patch(&description, first, &self.origins)),
+            known.and_then(|graph| graph.edit().patch(&description, first, &self.origins)),
         );
         self.take_delays(exec, &description);
     }
@@ -202,7 +202,7 @@ impl Graphs {
         for delay in &exec.delays {
             let origin = delay
                 .template
-                .map(|it| templates.table[it].label.origin(Mode::Replay, None));
+                .map(|template| templates.table[template].label.origin(Mode::Replay, None));
             let call = origin.map(|origin| builder.tables.origins.id(origin));
             builder.log.delay(call, delay.cause, 0);
         }
@@ -241,7 +241,7 @@ impl Graphs {
                 join.records.next_uncorrelated(plan.graph)
             }));
         }
-        if launched.site.watch != TimingState::Timed {
+        if launched.site.timing != TimingState::Timed {
             records.clear();
         }
         let fixed = exec.fixed.get_or_insert_with(|| {
@@ -297,7 +297,7 @@ impl Fixed {
             return false;
         }
         let mut ops: Vec<_> = (0..self.script.steps.len())
-            .map(|it| run.untimed(it))
+            .map(|step| run.untimed(step))
             .collect();
         let mut inferred = false;
         for ran in records {

@@ -64,7 +64,7 @@ fn is_container(work: Work) -> bool {
 pub struct Plan {
     /// The graph part of the ids in GPU records.
     pub graph: u32,
-    /// In the order of the description: a node comes after its parent.
+    /// The nodes in the order of the description: each comes after its parent.
     pub nodes: Vec<Node>,
     pub top: Vec<usize>,
     pub has_conditionals: bool,
@@ -243,7 +243,7 @@ impl Plan {
             return Some(());
         }
         let inside: Vec<usize> = (position..self.nodes.len())
-            .filter(|&node| self.ancestors(node).any(|it| it == position))
+            .filter(|&node| self.ancestors(node).any(|ancestor| ancestor == position))
             .collect();
         self.replace(description, 1, &inside, origins)
     }

@@ -39,7 +39,7 @@ struct History {
     /// The launch that is read next, and the records that were met before their launch.
     next: usize,
     early: BTreeMap<usize, Vec<Ran>>,
-    /// By outermost conditional node.
+    /// A guess for each outermost conditional node.
     guesses: FxHashMap<usize, Guess>,
     guessed: bool,
 }
@@ -123,16 +123,16 @@ impl History {
         let outermost = node.map(|node| plan.ancestors(node).last().unwrap_or(node));
         match (&self.bounds, outermost.map(|node| &plan.nodes[node])) {
             (Some(bounds), Some(outer)) if outer.follows_kernel => {
-                let begun = bounds.partition_point(|it| it.start <= start);
+                let begun = bounds.partition_point(|span| span.start <= start);
                 begun.saturating_sub(1)
             }
             (Some(bounds), Some(outer)) if outer.precedes_kernel => {
-                let ended = bounds.partition_point(|it| it.end < start);
+                let ended = bounds.partition_point(|span| span.end < start);
                 ended.min(bounds.len() - 1)
             }
             _ => {
                 self.guessed |= !self.waited;
-                let submitted = self.turns.partition_point(|it| it.submitted <= start);
+                let submitted = self.turns.partition_point(|turn| turn.submitted <= start);
                 let latest = submitted.saturating_sub(1);
                 match node.zip(outermost).filter(|_| !self.waited) {
                     Some((node, outer)) => (self.guesses.entry(outer))
@@ -150,7 +150,7 @@ impl History {
 struct Guess {
     /// The kernels of each body that run once in every iteration.
     bodies: Vec<Vec<usize>>,
-    /// Those of the iteration under way that are still to come.
+    /// The steps of the iteration under way that are still to come.
     expected: Vec<usize>,
     launch: Option<usize>,
 }

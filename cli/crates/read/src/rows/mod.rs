@@ -62,7 +62,7 @@ struct Rows<'t> {
 }
 
 struct Reading<'t> {
-    /// From its first turn to its last.
+    /// The process's reader, from its first turn to its last.
     reader: Option<Box<ProcessReader<'t>>>,
     is_finished: bool,
     is_scouted: bool,
@@ -98,11 +98,11 @@ impl<'t> Rows<'t> {
         Ok(Some(match held {
             Held::LooseWait(op) => Entry::Op(Op::new(self.trace, op, None)),
             Held::Step { op, step, instance } => {
-                let instance = self.settle(position, &instance, |it| &it.instances)?;
+                let instance = self.settle(position, &instance, |ends| &ends.instances)?;
                 Entry::Op(Op::new(self.trace, op, Some(Membership { instance, step })))
             }
             Held::Range { mut range, end } => {
-                range.span.end = self.settle(position, &end, |it| &it.ranges)?;
+                range.span.end = self.settle(position, &end, |ends| &ends.ranges)?;
                 Entry::Range(range)
             }
         }))

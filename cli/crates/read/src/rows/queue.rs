@@ -17,16 +17,16 @@ pub const LONG: u64 = 4096;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
     time: u64,
-    /// In the order of instances, the instance's number. A wait that has none comes last.
+    /// The instance's number, if rows are ordered by instances. A wait that has none comes last.
     instance: u64,
     pub process: Id<Process>,
-    /// Among the process's rows.
+    /// The row's number among the process's.
     pub row: u64,
 }
 
 /// What is known only when an instance or a range has ended.
 pub struct Awaited<T> {
-    /// Among the process's instances or ranges.
+    /// The number of the instance or range among the process's.
     pub number: u64,
     pub value: OnceCell<T>,
 }
@@ -106,7 +106,7 @@ pub struct Queue<'a> {
     pub order: Order,
     pub keys: &'a mut StepKeys,
     pub progress: &'a mut Progress,
-    /// Absent for a scout, which reads ahead only to fill [`Progress::long`].
+    /// Where rows go. A scout has none: it reads ahead only to fill [`Progress::long`].
     pub window: Option<&'a mut Window>,
 }
 
@@ -128,7 +128,7 @@ impl Queue<'_> {
         self.window.is_none() && self.progress.rows - open.first_row > LONG
     }
 
-    /// Among all the trace's instances.
+    /// An instance's number among all of the trace's.
     fn number(&self, instance: OpenInstance) -> u64 {
         self.progress.instances_before + instance.number
     }

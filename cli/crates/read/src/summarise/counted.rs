@@ -5,7 +5,7 @@ use std::rc::Rc;
 use launchtrace_model::{Operation, Samples, Site, Span, TimingState};
 use rustc_hash::FxHashMap;
 
-use super::Folder;
+use super::folder::Folder;
 use super::recorder::Recorder;
 use crate::sink::{Finished, Replay};
 use crate::tables::Tables;
@@ -42,7 +42,7 @@ impl CountedReplays {
         site: Site,
         host: Span,
     ) -> bool {
-        let key = (Rc::as_ptr(replay), site.watch);
+        let key = (Rc::as_ptr(replay), site.timing);
         if !self.positions.contains_key(&key) {
             if self.replays.len() == MOST_REPLAYS || self.steps > MOST_STEPS {
                 self.settle(tables, folder);
@@ -71,7 +71,7 @@ impl CountedReplays {
     pub(super) fn settle(&mut self, tables: &Tables, folder: &mut Folder<'_>) {
         let (host, mut recorder) = (Span { start: 0, end: 0 }, Recorder::default());
         let replays = std::mem::take(self).replays;
-        for counted in replays.iter().filter(|it| it.host.count() > 0) {
+        for counted in replays.iter().filter(|counted| counted.host.count() > 0) {
             let mut steps = counted.replay.steps.to_vec();
             steps.sort_by_key(|step| step.part);
             for part in steps.chunk_by(|a, b| a.part == b.part) {

@@ -4,10 +4,10 @@ use launchtrace_model::summary::{LineWaits, Sequence, WaitPlace};
 use launchtrace_model::{Cause, Id, Lines, Origin, Samples, Source};
 use rustc_hash::FxHashMap;
 
-/// Of one open instance.
+/// The source lines of one open instance.
 #[derive(Default)]
 pub struct StepLines {
-    /// By position, as far as a step has one.
+    /// Each step's line, up to the last step that has one.
     pub sources: Vec<Option<Id<Source>>>,
     waits: FxHashMap<(Lines, Cause), Samples>,
 }

@@ -1,6 +1,7 @@
 //! The sink that folds one process's instances into a [`Summary`].
 
 mod counted;
+mod folder;
 mod lines;
 mod recorder;
 mod tails;
@@ -11,22 +12,16 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use counted::CountedReplays;
-use launchtrace_model::summary::{
-    Began, CallData, Launches, LooseWait, LooseWaits, Measured, RangeContents, RangeInstance,
-    Submitted,
-};
+use folder::{Folder, Latest};
+use launchtrace_model::summary::{LooseWait, LooseWaits, RangeContents, RangeInstance, Submitted};
 use launchtrace_model::{
-    Cohort, FoundBy, Id, Lines, Mode, Operation, Origin, Reading, Request, Samples, Site, Span,
-    Summary, Timing, TimingState, Totals, Work,
+    Lines, Mode, Operation, Reading, Request, Site, Span, Summary, TimingState, Totals, Work,
 };
-use lines::WaitsByLine;
 use recorder::Recorder;
 use rustc_hash::FxHashMap;
 use tails::Tails;
-use turns::Turns;
 
 use super::definitions::Definitions;
-use super::outline::{Signature, StepKeys};
 use super::sink::{Finished, OpenInstance, Replay, Sink, Slots};
 use super::tables::Tables;
 
@@ -34,70 +29,22 @@ pub struct Summariser<'a> {
     folder: Folder<'a>,
     recorders: Slots<Recorder>,
     counted: CountedReplays,
-    /// Of the launch that was measured last.
+    /// The counters of the launch that was measured last.
     reading: Option<Arc<Reading>>,
     /// The next launch takes the host ten times as long as usual, though its kernel does not.
     is_after_hold: bool,
     submitted: Submitted,
-    /// Only for a process that may have crashed.
+    /// Each stream's last launches, kept only for a process that may have crashed.
     tails: Option<Tails>,
     /// Positions in the summary's lists.
     loose_waits: FxHashMap<LooseWait, usize>,
     ranges: FxHashMap<RangeInstance, Latest>,
 }
 
-/// Puts finished instances into their calls and cohorts.
-struct Folder<'a> {
-    definitions: Rc<Definitions>,
-    request: &'a Request,
-    keys: StepKeys,
-    summary: Summary,
-    /// When the driver calls returned that counters held up, in order.
-    holds: Vec<u64>,
-    turns: Turns,
-    waits: WaitsByLine,
-    cohorts: FxHashMap<(Signature, Id<Origin>), (Id<CallData>, Latest)>,
-}
-
-/// The latest of some cohorts that are alike but for their warm-ups.
-#[derive(Clone, Copy)]
-struct Latest {
-    position: usize,
-    /// The instances of them all.
-    seen: u64,
-}
-
-impl Latest {
-    /// Counts an instance. True if it starts a new cohort, which is to be put at `end`.
-    #[inline]
-    fn count(&mut self, warm_ups: u64, end: usize) -> bool {
-        self.seen += 1;
-        let is_new = self.seen - 1 <= warm_ups;
-        if is_new {
-            self.position = end;
-        }
-        is_new
-    }
-}
-
-const NO_COHORT: Latest = Latest {
-    position: 0,
-    seen: 0,
-};
-
 impl<'a> Summariser<'a> {
     pub fn new(definitions: &Rc<Definitions>, request: &'a Request, keep_tails: bool) -> Self {
         Summariser {
-            folder: Folder {
-                definitions: Rc::clone(definitions),
-                request,
-                keys: StepKeys::new(request.fold),
-                summary: Summary::default(),
-                holds: Vec::new(),
-                turns: Turns::default(),
-                waits: WaitsByLine::default(),
-                cohorts: FxHashMap::default(),
-            },
+            folder: Folder::new(definitions, request),
             recorders: Slots::default(),
             counted: CountedReplays::default(),
             reading: None,
@@ -117,7 +64,7 @@ impl<'a> Summariser<'a> {
         if let Some(reading) = self
             .reading
             .as_ref()
-            .filter(|_| op.site.watch == TimingState::Measured)
+            .filter(|_| op.site.timing == TimingState::Measured)
         {
             let readings = recorder.readings.get_or_insert_default();
             match (op.site.mode, tables.work(op.work).launch()) {
@@ -162,7 +109,7 @@ impl Sink for Summariser<'_> {
             Work::Memset { .. } | Work::Copy { .. } => self.submitted.transfers += 1,
             Work::Sync { .. } => {}
         }
-        if op.site.watch.disturbs() {
+        if op.site.timing.disturbs() {
             self.disturbed(tables, instance, op);
             self.is_after_hold = true;
         } else if self.is_after_hold && tables.work(op.work).launch().is_some() {
@@ -212,7 +159,7 @@ impl Sink for Summariser<'_> {
         site: Site,
         host: Span,
     ) -> bool {
-        let is_counted = !site.watch.disturbs()
+        let is_counted = !site.timing.disturbs()
             && (self.counted).count(tables, &mut self.folder, replay, site, host);
         if is_counted {
             self.submitted.kernels += replay.totals.kernels;
@@ -248,7 +195,7 @@ impl Sink for Summariser<'_> {
     fn range_contents(&mut self, range: RangeInstance, began: u64) {
         let all = &mut self.folder.summary.range_contents;
         if !self.ranges.contains_key(&range) {
-            self.ranges.insert(range.clone(), NO_COHORT);
+            self.ranges.insert(range.clone(), Latest::default());
         }
         let latest = self.ranges.get_mut(&range).expect("it is there now");
         if latest.count(self.folder.request.warm_ups, all.len()) {
@@ -261,110 +208,5 @@ impl Sink for Summariser<'_> {
         }
         let contents = &mut all[latest.position];
         (contents.began, contents.count) = (contents.began.min(began), contents.count + 1);
-    }
-}
-
-impl Folder<'_> {
-    #[inline]
-    fn record(&mut self, tables: &Tables, recorder: &mut Recorder, op: &Operation) {
-        recorder.add(tables, &mut self.keys, op);
-        if self.request.contents && tables.work(op.work).launch().is_some() {
-            recorder.note_launch(op.work);
-        }
-    }
-
-    #[inline]
-    fn measure(
-        &self,
-        tables: &Tables,
-        recorder: &mut Recorder,
-        number: u64,
-        finished: Finished,
-    ) -> Measured {
-        let began = Began {
-            time: recorder.outline.began,
-            process: self.definitions.id,
-            number,
-        };
-        let later = self
-            .holds
-            .partition_point(|&hold| hold < finished.host.start);
-        recorder.is_disturbed |= self
-            .holds
-            .get(later)
-            .is_some_and(|&hold| hold <= finished.host.end);
-        let mut measured = recorder.finish(tables, began, finished.host);
-        let has_queries = self.definitions.process.timing == Timing::All && !recorder.is_disturbed;
-        measured.times.queries = has_queries.then_some(finished.query_time);
-        measured
-    }
-
-    fn fold(&mut self, tables: &mut Tables, recorder: &mut Recorder, number: u64, end: Finished) {
-        let mut measured = self.measure(tables, recorder, number, end);
-        let (summary, began, origin) = (&mut self.summary, measured.began, end.origin);
-        let mut is_first = false;
-        let signature = recorder.outline.signature();
-        let (id, latest) = self.cohorts.entry((signature, origin)).or_insert_with(|| {
-            let key = (recorder.outline).key(tables, &self.definitions.process, origin);
-            let id = summary.call_ids.entry(key).or_insert_with(|| {
-                is_first = true;
-                summary.calls.push(CallData::new(key, measured.clone()))
-            });
-            (*id, NO_COHORT)
-        });
-        self.turns.count(&measured.totals, 1);
-        if tables.origins.table[origin].found_by != FoundBy::Nvtx {
-            let thread = recorder.outline.site.map(|site| site.thread);
-            self.turns.mark(*id, origin, thread);
-        }
-        let call = &mut summary.calls[*id];
-        if !is_first {
-            call.add(&mut measured, &tables.works.table);
-        }
-        call.add_readings(recorder.readings.take());
-        if latest.count(self.request.warm_ups, call.cohorts.len()) {
-            call.cohorts.reserve_exact(usize::from(is_first));
-            call.cohorts.push(Cohort {
-                origin,
-                began,
-                count: 0,
-                launches: FxHashMap::default(),
-            });
-        }
-        let cohort = &mut call.cohorts[latest.position];
-        cohort.began = cohort.began.min(began);
-        add_to_cohort(cohort, &recorder.launches, 1);
-        recorder.reset(measured.steps.into_rows());
-    }
-
-    /// Folds instances that are like an earlier one in all but their host times.
-    fn fold_alike(
-        &mut self,
-        tables: &Tables,
-        recorder: &mut Recorder,
-        end: Finished,
-        host: &Samples,
-        during: Span,
-    ) {
-        let mut measured = self.measure(tables, recorder, 0, end);
-        let (id, latest) = self.cohorts[&(recorder.outline.signature(), end.origin)];
-        let call = &mut self.summary.calls[id];
-        call.add_alike(&mut measured, host, during, &tables.works.table);
-        add_to_cohort(
-            &mut call.cohorts[latest.position],
-            &recorder.launches,
-            host.count(),
-        );
-        recorder.reset(measured.steps.into_rows());
-    }
-}
-
-/// Adds `count` instances, each of which made these launches.
-#[inline]
-fn add_to_cohort(cohort: &mut Cohort, launches: &FxHashMap<Id<Work>, Launches>, count: u64) {
-    cohort.count += count;
-    for (&work, each) in launches {
-        let none = Launches { count: 0, ..*each };
-        cohort.launches.entry(work).or_insert(none).count += each.count * count;
     }
 }

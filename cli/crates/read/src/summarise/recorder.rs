@@ -56,7 +56,10 @@ impl Recorder {
         if let Some(launch) = work.launch() {
             self.setting.grids.add(launch.grid);
             let took = op.host.duration();
-            self.quickest_launch = Some(self.quickest_launch.map_or(took, |it| it.min(took)));
+            self.quickest_launch = Some(
+                self.quickest_launch
+                    .map_or(took, |quickest| quickest.min(took)),
+            );
         }
         let mut row = Row::One(self.sample(work, op));
         if self.rows.len() == Sequence::LONGEST_FLAT {
@@ -87,7 +90,9 @@ impl Recorder {
             measured = Some(op.host);
             self.waits = Some(op.host.duration().saturating_add(self.waits.unwrap_or(0)));
         } else if let Some(span) = op.gpu {
-            gap = self.busy_until.map(|it| span.start.saturating_sub(it));
+            gap = self
+                .busy_until
+                .map(|until| span.start.saturating_sub(until));
             (self.busy_until, self.passed_untimed) = (self.busy_until.max(Some(span.end)), false);
             if work.launch().is_some() {
                 self.busy.add(span, op.host.start);
@@ -95,7 +100,7 @@ impl Recorder {
         } else {
             self.passed_untimed = true;
             // A skipped kernel fills the gap before the next timed step, by an unknown amount.
-            if op.site.watch != TimingState::Timed && work.launch().is_some() {
+            if op.site.timing != TimingState::Timed && work.launch().is_some() {
                 self.busy_until = None;
             }
         }
@@ -105,7 +110,7 @@ impl Recorder {
             gap: Time::new(gap),
             offset: Time::new(measured.map(|span| span.start)),
             gap_holds_untimed: gap.is_some() && passed_untimed,
-            is_skipped: measured.is_none() && op.site.watch != TimingState::Timed,
+            is_skipped: measured.is_none() && op.site.timing != TimingState::Timed,
         }
     }
 
@@ -113,7 +118,7 @@ impl Recorder {
     fn outgrow(&mut self, tables: &Tables, keys: &mut StepKeys) {
         let (mut steps, start) = (
             LoopBuilder::default(),
-            self.outline.timed.map(|it| it.start),
+            self.outline.timed.map(|span| span.start),
         );
         for mut row in std::mem::take(&mut self.rows) {
             settle_offset(&mut row, start);

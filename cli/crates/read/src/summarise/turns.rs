@@ -26,7 +26,7 @@ struct Done {
 struct Kind {
     work: Done,
     exact: u64,
-    /// Those that held nearly that, and had no room for a kind of their own.
+    /// The stretches within a quarter of `work`, counted here once all [`KINDS`] are taken.
     near: u64,
     kernels: Bounds<u64>,
 }
@@ -45,7 +45,7 @@ struct Recurrence {
 #[derive(Default)]
 pub struct Turns {
     done: Done,
-    /// For the calls that may mark a turn. Variants of one call share their origin.
+    /// How each call recurs that may mark a turn. Variants of one call share their origin.
     by_call: Vec<Option<Box<Recurrence>>>,
     by_origin: Vec<Option<Box<Recurrence>>>,
 }
@@ -125,7 +125,7 @@ impl Turns {
         }
     }
 
-    /// Absent if no loop has half of the kernels, or if a turn is simply one call.
+    /// The loop that has half of the kernels, unless its turn is simply one call.
     pub fn main_loop(&self, process: Id<Process>, calls: &[CallData]) -> Option<Loop> {
         // A call that has most of the kernels and waits is made once a turn, whatever else recurs.
         let is_the_turn = |call: &CallData| {
@@ -136,25 +136,27 @@ impl Turns {
         };
         let turn = calls.iter().find(|call| is_the_turn(call));
         let recurrences = self.by_call.iter().chain(&self.by_origin).flatten();
-        let candidates = recurrences.filter_map(|it| it.candidate());
-        let is_main = |it: &Candidate| it.covered() * 2 > self.done.kernels;
+        let candidates = recurrences.filter_map(|recurrence| recurrence.candidate());
+        let is_main = |candidate: &Candidate| candidate.covered() * 2 > self.done.kernels;
         let mut candidates = Vec::from_iter(candidates.filter(is_main));
 
         // A model's layers are a loop too, but the turns that people ask about are those that wait.
-        let rank = |it: &Candidate| (it.each.syncs > 0, it.unlike <= INTERRUPTIONS);
+        let rank =
+            |candidate: &Candidate| (candidate.each.syncs > 0, candidate.unlike <= INTERRUPTIONS);
         let best = candidates.iter().map(rank).max()?;
-        candidates.retain(|it| rank(it) == best);
+        candidates.retain(|candidate| rank(candidate) == best);
         // What happens every so many turns marks longer turns of the same loop.
         let widest = candidates.iter().map(Candidate::covered).max()?;
-        candidates.retain(|it| it.covered() >= widest - widest / 5);
-        let shortest = candidates.iter().map(|it| it.each);
+        candidates.retain(|candidate| candidate.covered() >= widest - widest / 5);
+        let shortest = candidates.iter().map(|candidate| candidate.each);
         let shortest = shortest.min_by_key(|each| each.operations())?;
-        candidates.retain(|it| shortest.is_near(it.each));
+        candidates.retain(|candidate| shortest.is_near(candidate.each));
         // A call may be missing from the first turn. One that is also made just before the loop
         // adds a turn, for which there were not enough kernels.
-        let likelihood = |it: &&Candidate| {
-            let is_possible = it.turns.saturating_mul(it.kernels.min) <= self.done.kernels;
-            (it.exact, is_possible, it.turns)
+        let likelihood = |candidate: &&Candidate| {
+            let is_possible =
+                candidate.turns.saturating_mul(candidate.kernels.min) <= self.done.kernels;
+            (candidate.exact, is_possible, candidate.turns)
         };
         let found = candidates.iter().max_by_key(likelihood)?;
 
@@ -197,7 +199,11 @@ impl Recurrence {
 
     fn candidate(&self) -> Option<Candidate> {
         let usual = self.kinds.iter().max_by_key(|kind| kind.exact)?;
-        let near = || self.kinds.iter().filter(|it| usual.work.is_near(it.work));
+        let near = || {
+            self.kinds
+                .iter()
+                .filter(|kind| usual.work.is_near(kind.work))
+        };
         let alike: u64 = near().map(|kind| kind.exact + kind.near).sum();
         let unlike = self.stretches - alike;
         // An unlike stretch at either end leads from or to an instance outside the loop, unless it
@@ -210,7 +216,9 @@ impl Recurrence {
         ];
         (!self.is_shared && alike + 1 >= LEAST_TURNS && alike >= 3 * unlike).then(|| Candidate {
             each: usual.work,
-            kernels: near().map(|it| it.kernels).fold(usual.kernels, including),
+            kernels: near()
+                .map(|kind| kind.kernels)
+                .fold(usual.kernels, including),
             exact: usual.exact,
             alike,
             unlike,

@@ -9,19 +9,19 @@ use super::builder::Builder;
 use super::definitions::Definitions;
 
 #[derive(Default)]
-pub struct Watcher {
+pub struct TimingTracker {
     /// The thread is between two windows of sampled timing.
     pub is_skipping: bool,
     /// What counters did to the driver call whose record comes next.
     next: Option<TimingState>,
 }
 
-impl Watcher {
-    /// For the operations of the record that is being read.
+impl TimingTracker {
+    /// The state of the operations of the record that is being read.
     #[inline]
     pub fn take(&mut self) -> TimingState {
         match self.next.take() {
-            Some(watch) => watch,
+            Some(timing) => timing,
             None if self.is_skipping => TimingState::Skipped,
             None => TimingState::Timed,
         }

@@ -1,40 +1,18 @@
-//! Work that one thread does for another. A thread's *patron* is the one whose ranges lie around its
+//! Work that one thread does for another. A thread's *parent* is the one whose ranges lie around its
 //! work: the caller of `backward()` for an autograd thread, the thread that XLA is compiling for,
 //! or the opener of a started range.
 
 use launchtrace_format::BackwardCaller;
 use launchtrace_names as names;
 
+use super::context::ParentThread;
 use super::ranges::RangeKind;
+use super::thread::{BackwardPass, WaitingCaller};
 use super::{Grouper, ThreadId};
 use crate::builder::Builder;
 
 /// Threads that are looked through for one with a range of its own.
 const BYSTANDERS_SEARCHED: usize = 4;
-
-#[derive(Clone, Copy)]
-pub struct Patron {
-    pub thread: ThreadId,
-    /// This many of its ranges, from the outermost, lie around the work.
-    pub depth: usize,
-    /// It is blocked until the work is done, so the two threads' operations have one order.
-    pub is_waiting: bool,
-    /// The id of its Python stack, or 0.
-    pub stack: u32,
-}
-
-/// The backward pass that an autograd thread is running.
-pub struct Pass {
-    number: u32,
-    /// The threads that may have begun it. One is left once its first stream is known.
-    callers: Vec<Waiting>,
-}
-
-#[derive(Clone, Copy)]
-struct Waiting {
-    thread: ThreadId,
-    stack: u32,
-}
 
 impl Grouper<'_> {
     /// An autograd thread has turned to this pass.
@@ -47,25 +25,25 @@ impl Grouper<'_> {
     ) {
         let known = |caller: &BackwardCaller| {
             let (thread, stack) = (*self.by_tid.get(&caller.tid)?, caller.stack);
-            Some(Waiting { thread, stack })
+            Some(WaitingCaller { thread, stack })
         };
         let mut callers = Vec::from_iter(callers.iter().filter_map(known));
         if callers.is_empty() {
             // Without Python's frames, the caller is taken to be the thread that launched last.
             callers.extend(
                 self.last_launcher
-                    .map(|thread| Waiting { thread, stack: 0 }),
+                    .map(|thread| WaitingCaller { thread, stack: 0 }),
             );
         }
         callers.retain(|caller| caller.thread != thread);
         let worker = &mut self.threads[thread];
         worker.end_stack_calls(builder, &mut self.templates);
-        worker.pass = Some(Box::new(Pass { number, callers }));
+        worker.pass = Some(Box::new(BackwardPass { number, callers }));
     }
 
     /// `stream` is that of the work, if it has one.
     #[inline]
-    pub(super) fn patron(&mut self, thread: ThreadId, stream: Option<u32>) -> Option<Patron> {
+    pub(super) fn parent(&mut self, thread: ThreadId, stream: Option<u32>) -> Option<ParentThread> {
         if self.threads[thread].pass.is_some() {
             return self.backward_caller(thread, stream);
         }
@@ -77,10 +55,10 @@ impl Grouper<'_> {
             .or_else(|| self.starter(thread))
     }
 
-    fn backward_caller(&mut self, thread: ThreadId, stream: Option<u32>) -> Option<Patron> {
+    fn backward_caller(&mut self, thread: ThreadId, stream: Option<u32>) -> Option<ParentThread> {
         let mut pass = self.threads[thread].pass.take()?;
         // Backward work runs in the stream of its forward work, and a thread waits for one pass.
-        let likelihood = |caller: &&Waiting| {
+        let likelihood = |caller: &&WaitingCaller| {
             let caller = &self.threads[caller.thread];
             (
                 caller.awaited_pass == Some(pass.number),
@@ -100,7 +78,7 @@ impl Grouper<'_> {
     /// An older tracer did not say which threads are autograd's. In a PyTorch process, those are
     /// taken to be the ones that go on in the main thread's stream.
     #[inline]
-    fn presumed_caller(&self, thread: ThreadId, stream: Option<u32>) -> Option<Patron> {
+    fn presumed_caller(&self, thread: ThreadId, stream: Option<u32>) -> Option<ParentThread> {
         if !self.definitions.hides_autograd {
             return None;
         }
@@ -111,15 +89,15 @@ impl Grouper<'_> {
             && own.is_empty()
             && stream == Some(caller.stream);
         is_likely.then(|| {
-            self.waiting(Waiting {
+            self.waiting(WaitingCaller {
                 thread: main,
                 stack: 0,
             })
         })
     }
 
-    fn waiting(&self, Waiting { thread, stack }: Waiting) -> Patron {
-        Patron {
+    fn waiting(&self, WaitingCaller { thread, stack }: WaitingCaller) -> ParentThread {
+        ParentThread {
             thread,
             depth: self.threads[thread].ranges.depth(),
             is_waiting: true,
@@ -129,13 +107,13 @@ impl Grouper<'_> {
 
     /// XLA tries kernels on the threads of a pool.
     #[inline]
-    fn compiler(&self, thread: ThreadId) -> Option<Patron> {
+    fn compiler(&self, thread: ThreadId) -> Option<ParentThread> {
         let (&compiler, own) = (self.compilers.first()?, &self.threads[thread].ranges);
         let is_helper = !self.compilers.contains(&thread) && !own.run_a_jitted_function();
         let position = self.threads[compiler]
             .ranges
             .outermost(RangeKind::Compilation)?;
-        is_helper.then_some(Patron {
+        is_helper.then_some(ParentThread {
             thread: compiler,
             depth: position + 1,
             is_waiting: false,
@@ -145,12 +123,12 @@ impl Grouper<'_> {
 
     /// The opener of the process's only started range, for a thread that has no range of its own.
     #[inline]
-    fn starter(&self, thread: ThreadId) -> Option<Patron> {
+    fn starter(&self, thread: ThreadId) -> Option<ParentThread> {
         if self.started.len() != 1 || !self.threads[thread].ranges.is_empty() {
             return None;
         }
         let (&id, &opener) = self.started.first_key_value()?;
-        Some(Patron {
+        Some(ParentThread {
             thread: opener,
             depth: self.threads[opener].ranges.position_of_started(id)? + 1,
             is_waiting: false,

@@ -1,0 +1,174 @@
+//! Puts finished instances into their calls and cohorts.
+
+use std::rc::Rc;
+
+use launchtrace_model::summary::{Began, CallData, Launches, Measured};
+use launchtrace_model::{
+    Cohort, FoundBy, Id, Operation, Origin, Request, Samples, Span, Summary, Timing, Work,
+};
+use rustc_hash::FxHashMap;
+
+use super::lines::WaitsByLine;
+use super::recorder::Recorder;
+use super::turns::Turns;
+use crate::definitions::Definitions;
+use crate::outline::{Signature, StepKeys};
+use crate::sink::Finished;
+use crate::tables::Tables;
+
+pub struct Folder<'a> {
+    pub definitions: Rc<Definitions>,
+    pub request: &'a Request,
+    keys: StepKeys,
+    pub summary: Summary,
+    /// When the driver calls returned that counters held up, in order.
+    pub holds: Vec<u64>,
+    pub turns: Turns,
+    pub waits: WaitsByLine,
+    cohorts: FxHashMap<(Signature, Id<Origin>), (Id<CallData>, Latest)>,
+}
+
+/// The latest of some cohorts that are alike but for their warm-ups.
+#[derive(Clone, Copy, Default)]
+pub struct Latest {
+    pub position: usize,
+    /// The instances of them all.
+    seen: u64,
+}
+
+impl Latest {
+    /// Counts an instance. True if it starts a new cohort, which is to be put at `end`.
+    #[inline]
+    pub fn count(&mut self, warm_ups: u64, end: usize) -> bool {
+        self.seen += 1;
+        let is_new = self.seen - 1 <= warm_ups;
+        if is_new {
+            self.position = end;
+        }
+        is_new
+    }
+}
+
+impl<'a> Folder<'a> {
+    pub fn new(definitions: &Rc<Definitions>, request: &'a Request) -> Self {
+        Folder {
+            definitions: Rc::clone(definitions),
+            request,
+            keys: StepKeys::new(request.fold),
+            summary: Summary::default(),
+            holds: Vec::new(),
+            turns: Turns::default(),
+            waits: WaitsByLine::default(),
+            cohorts: FxHashMap::default(),
+        }
+    }
+
+    #[inline]
+    pub fn record(&mut self, tables: &Tables, recorder: &mut Recorder, op: &Operation) {
+        recorder.add(tables, &mut self.keys, op);
+        if self.request.contents && tables.work(op.work).launch().is_some() {
+            recorder.note_launch(op.work);
+        }
+    }
+
+    #[inline]
+    fn measure(
+        &self,
+        tables: &Tables,
+        recorder: &mut Recorder,
+        number: u64,
+        finished: Finished,
+    ) -> Measured {
+        let began = Began {
+            time: recorder.outline.began,
+            process: self.definitions.id,
+            number,
+        };
+        let later = self
+            .holds
+            .partition_point(|&hold| hold < finished.host.start);
+        recorder.is_disturbed |= self
+            .holds
+            .get(later)
+            .is_some_and(|&hold| hold <= finished.host.end);
+        let mut measured = recorder.finish(tables, began, finished.host);
+        let has_queries = self.definitions.process.timing == Timing::All && !recorder.is_disturbed;
+        measured.times.queries = has_queries.then_some(finished.query_time);
+        measured
+    }
+
+    pub fn fold(
+        &mut self,
+        tables: &mut Tables,
+        recorder: &mut Recorder,
+        number: u64,
+        end: Finished,
+    ) {
+        let mut measured = self.measure(tables, recorder, number, end);
+        let (summary, began, origin) = (&mut self.summary, measured.began, end.origin);
+        let mut is_first = false;
+        let signature = recorder.outline.signature();
+        let (id, latest) = self.cohorts.entry((signature, origin)).or_insert_with(|| {
+            let key = (recorder.outline).key(tables, &self.definitions.process, origin);
+            let id = summary.call_ids.entry(key).or_insert_with(|| {
+                is_first = true;
+                summary.calls.push(CallData::new(key, measured.clone()))
+            });
+            (*id, Latest::default())
+        });
+        self.turns.count(&measured.totals, 1);
+        if tables.origins.table[origin].found_by != FoundBy::Nvtx {
+            let thread = recorder.outline.site.map(|site| site.thread);
+            self.turns.mark(*id, origin, thread);
+        }
+        let call = &mut summary.calls[*id];
+        if !is_first {
+            call.add(&mut measured, &tables.works.table);
+        }
+        call.add_readings(recorder.readings.take());
+        if latest.count(self.request.warm_ups, call.cohorts.len()) {
+            call.cohorts.reserve_exact(usize::from(is_first));
+            call.cohorts.push(Cohort {
+                origin,
+                began,
+                count: 0,
+                launches: FxHashMap::default(),
+            });
+        }
+        let cohort = &mut call.cohorts[latest.position];
+        cohort.began = cohort.began.min(began);
+        add_to_cohort(cohort, &recorder.launches, 1);
+        recorder.reset(measured.steps.into_rows());
+    }
+
+    /// Folds instances that are like an earlier one in all but their host times.
+    pub fn fold_alike(
+        &mut self,
+        tables: &Tables,
+        recorder: &mut Recorder,
+        end: Finished,
+        host: &Samples,
+        during: Span,
+    ) {
+        let mut measured = self.measure(tables, recorder, 0, end);
+        let (id, latest) = self.cohorts[&(recorder.outline.signature(), end.origin)];
+        let call = &mut self.summary.calls[id];
+        call.add_alike(&mut measured, host, during, &tables.works.table);
+        add_to_cohort(
+            &mut call.cohorts[latest.position],
+            &recorder.launches,
+            host.count(),
+        );
+        recorder.reset(measured.steps.into_rows());
+    }
+}
+
+/// Adds `count` instances, each of which made these launches.
+#[inline]
+fn add_to_cohort(cohort: &mut Cohort, launches: &FxHashMap<Id<Work>, Launches>, count: u64) {
+    cohort.count += count;
+    for (&work, each) in launches {
+        let none = Launches { count: 0, ..*each };
+        cohort.launches.entry(work).or_insert(none).count += each.count * count;
+    }
+}
