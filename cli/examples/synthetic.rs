@@ -2,15 +2,10 @@
 //!
 //! No GPU is behind any of their figures.
 
-use std::fs::File;
-use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 
-use launchtrace_format::chunk::{Builder, Stamp};
-use launchtrace_format::{
-    Attributes, CudaStarted, Device, GpuRun, GpuShape, Lane, Launch, Process, Record, Run, Stream,
-    Timing, TroubleKind, Work, packed,
-};
+use launchtrace_format::{Launch, Record, StreamKind, Timing, TroubleKind};
+use launchtrace_synthetic::{Setup, Writer};
 
 const HOSTILE: [&[u8]; 8] = [
     b"</script><img src=x onerror=\"document.title='hacked'\">",
@@ -23,293 +18,137 @@ const HOSTILE: [&[u8]; 8] = [
     b"__proto__",
 ];
 
-/// One process with one thread and one stream.
-#[derive(Default)]
-struct Recording {
-    definitions: Builder,
-    gpu: Builder,
-    host: Builder,
-    now: u64,
-    kernels: u32,
-    launches: u32,
-    /// The signal that ended the run, if one did.
-    signal: Option<u32>,
+/// Writes `NAME.ltrace`, of one process with one thread.
+fn write(directory: &Path, name: &str, body: impl FnOnce(&mut Writer)) {
+    let (program, gpu) = match name {
+        "hostile" => (HOSTILE[2], HOSTILE[0]),
+        _ => (
+            name.split('-').next().unwrap_or(name).as_bytes(),
+            &b"Synthetic GPU"[..],
+        ),
+    };
+    let mut setup = Setup::new(vec![program], Timing::Kernels);
+    (setup.process.host, setup.process.rank) = (b"node7", Some(3));
+    (setup.process.executable, setup.device.name) = (program, gpu);
+    setup.process.tags = vec![program, b"backend=lrb"];
+    let mut out = Writer::create(&directory.join(format!("{name}.ltrace")), setup);
+    out.tick = 2000;
+    body(&mut out);
+    match name {
+        "killed" => out.end_run(None, Some(9)),
+        _ => out.define(Record::Exit { status: 0 }),
+    }
+    out.finish();
 }
 
-impl Recording {
-    fn new(program: &[u8], gpu: &[u8]) -> Self {
-        let mut recording = Recording::default();
-        let process = Process {
-            pid: 100,
-            executable: program,
-            command: vec![program],
-            host: b"node7",
-            rank: Some(3),
-            tags: vec![program, b"backend=lrb"],
-            timing: Timing::Kernels,
-            ..Default::default()
-        };
-        recording.define(Record::Process(process));
-        recording.define(Record::CudaStarted(CudaStarted::default()));
-        recording.define(Record::Device(Device {
-            name: gpu,
-            major: 9,
-            sms: 132,
-            threads_per_sm: 2048,
-            blocks_per_sm: 32,
-            registers_per_sm: 65_536,
-            shared_per_sm: 233_472,
-            ..Default::default()
-        }));
-        recording.define(Record::Stream(Stream {
-            id: 1,
-            number: 7,
-            context: 1,
-            ..Default::default()
-        }));
-        recording.note(0, Record::Thread { tid: 100 });
-        recording
-    }
+fn kernel(out: &mut Writer, symbol: impl AsRef<[u8]>) -> Launch {
+    out.timed_kernel(symbol.as_ref(), 64, 256, 32)
+}
 
-    fn define(&mut self, record: Record<'_>) {
-        self.definitions.push(
-            Stamp {
-                time: self.now,
-                correlation: 0,
-            },
-            &record,
-        );
+/// A range around launches, each with its time on the GPU.
+fn call(
+    out: &mut Writer,
+    name: impl AsRef<[u8]>,
+    launches: impl IntoIterator<Item = (Launch, u64)>,
+) {
+    out.open(0, name.as_ref());
+    for (launch, duration) in launches {
+        out.run(launch, 1000, duration);
     }
-
-    fn note(&mut self, correlation: u32, record: Record<'_>) {
-        self.now += 2000;
-        self.host.push(
-            Stamp {
-                time: self.now,
-                correlation,
-            },
-            &record,
-        );
-    }
-
-    fn kernel(&mut self, symbol: &[u8]) -> u32 {
-        self.kernels += 1;
-        let (id, attributes) = (
-            self.kernels,
-            Attributes {
-                registers: 32,
-                max_threads: 1024,
-                ..Default::default()
-            },
-        );
-        self.define(Record::Kernel {
-            id,
-            symbol,
-            attributes: Some(attributes),
-        });
-        let shape = GpuShape {
-            id,
-            symbol,
-            grid: [64, 1, 1],
-            block: [256, 1, 1],
-            registers: 32,
-            ..Default::default()
-        };
-        self.gpu.push(Stamp::default(), &Record::GpuShape(shape));
-        id
-    }
-
-    /// It starts 500 ns after its launch returns.
-    fn launch(&mut self, kernel: u32, duration: u64) {
-        self.launches += 1;
-        let work = Work::Kernel(Launch {
-            kernel,
-            grid: [64, 1, 1],
-            block: [256, 1, 1],
-            ..Default::default()
-        });
-        self.note(
-            self.launches,
-            Record::Submit {
-                work,
-                stream: 1,
-                stack: 0,
-                node: Default::default(),
-                duration: 1000,
-            },
-        );
-        let run = GpuRun {
-            shape: kernel,
-            stream_number: 7,
-            duration: Some(duration),
-            ..Default::default()
-        };
-        self.gpu.push(
-            Stamp {
-                time: self.now + 500,
-                correlation: self.launches,
-            },
-            &Record::GpuRun(run),
-        );
-    }
-
-    fn open(&mut self, domain: u32, text: &[u8]) {
-        self.note(
-            0,
-            Record::RangeOpened {
-                id: 0,
-                domain,
-                name: 0,
-                text,
-            },
-        );
-    }
-
-    fn close(&mut self, domain: u32) {
-        self.note(0, Record::RangeClosed { id: 0, domain });
-    }
-
-    fn call(&mut self, name: &[u8], launches: impl IntoIterator<Item = (u32, u64)>) {
-        self.open(0, name);
-        launches
-            .into_iter()
-            .for_each(|(kernel, duration)| self.launch(kernel, duration));
-        self.close(0);
-    }
-
-    fn save(mut self, path: &Path) -> io::Result<()> {
-        let mut out = packed::Writer::new(BufWriter::new(File::create(path)?))?;
-        if self.signal.is_some() {
-            let (mut notes, signal) = (Builder::default(), self.signal);
-            notes.push(
-                Stamp::default(),
-                &Record::Run(Run {
-                    signal,
-                    ..Default::default()
-                }),
-            );
-            for chunk in notes.finish() {
-                out.chunk(packed::RUN, Lane::NOTES, 0, &chunk)?;
-            }
-        } else {
-            self.define(Record::Exit { status: 0 });
-        }
-        for (lane, records) in [
-            (Lane::DEFINITIONS, self.definitions),
-            (Lane::GPU, self.gpu),
-            (Lane::FIRST_HOST, self.host),
-        ] {
-            (0..)
-                .zip(records.finish())
-                .try_for_each(|(sequence, chunk)| out.chunk(0, lane, sequence, &chunk))?;
-        }
-        out.finish().map(drop)
-    }
+    out.close(0);
 }
 
 /// Every name that a program controls is markup, a formula, control codes or not UTF-8.
-fn hostile() -> Recording {
-    let mut recording = Recording::new(HOSTILE[2], HOSTILE[0]);
-    recording.define(Record::Trouble {
+fn hostile(out: &mut Writer) {
+    out.define(Record::Trouble {
         kind: TroubleKind::Environment,
         message: HOSTILE[0],
     });
     for name in HOSTILE {
-        let kernel = recording.kernel(name);
-        recording.open(0, name);
-        recording.call(name, [(kernel, 1000)]);
-        recording.close(0);
+        let kernel = kernel(out, name);
+        out.open(0, name);
+        call(out, name, [(kernel, 1000)]);
+        out.close(0);
     }
-    recording
 }
 
 /// Kernels of one stream that overlap, and ranges of two domains that cross.
-fn crossing() -> Recording {
-    let mut recording = Recording::new(b"crossing", b"Synthetic GPU");
-    let kernel = recording.kernel(b"overlapping");
-    recording.define(Record::Name {
+fn crossing(out: &mut Writer) {
+    let kernel = kernel(out, "overlapping");
+    out.define(Record::Name {
         id: 1,
         text: b"other",
     });
-    recording.open(0, b"first");
-    recording.open(1, b"second");
-    [5000, 5000, 500, 0]
-        .into_iter()
-        .for_each(|duration| recording.launch(kernel, duration));
-    recording.close(0);
-    recording.close(1);
-    recording
+    out.open(0, b"first");
+    out.open(1, b"second");
+    for duration in [5000, 5000, 500, 0] {
+        out.run(kernel, 1000, duration);
+    }
+    out.close(0);
+    out.close(1);
 }
 
 /// SIGKILL ends it inside a range, after calls that took far longer.
-fn killed() -> Recording {
-    let mut recording = Recording::new(b"killed", b"Synthetic GPU");
-    let [slow, last] = [b"slow", b"last"].map(|name| recording.kernel(name));
-    recording.call(b"whole", [(slow, 1500); 4]);
-    recording.open(0, b"cut short");
-    recording.launch(last, 100);
-    recording.signal = Some(9);
-    recording
+fn killed(out: &mut Writer) {
+    let [slow, last] = ["slow", "last"].map(|name| kernel(out, name));
+    call(out, "whole", [(slow, 1500); 4]);
+    out.open(0, b"cut short");
+    out.run(last, 1000, 100);
 }
 
-/// One call whose kernel takes 20 µs at first, and then `later` nanoseconds.
-fn phased(later: u64) -> Recording {
-    let mut recording = Recording::new(b"phased", b"Synthetic GPU");
-    let kernel = recording.kernel(b"sort");
+/// One call whose kernel takes 20 µs at first, and then `later` nanoseconds in another stream.
+fn phased(out: &mut Writer, later: u64) {
+    let kernel = kernel(out, "sort");
     for duration in [20_000, later] {
-        (0..30).for_each(|_| recording.call(b"benchmark", [(kernel, duration)]));
+        out.new_stream(StreamKind::NonBlocking);
+        (0..30).for_each(|_| call(out, "benchmark", [(kernel, duration)]));
     }
-    recording
 }
 
 /// Calls of four kernels over and over, and only at the very end a name that CSV must quote.
-fn many(launches: u64) -> Recording {
-    let mut recording = Recording::new(b"many", b"Synthetic GPU");
-    let kernels =
-        ["count", "scan", "scatter", "sort"].map(|name| recording.kernel(name.as_bytes()));
+fn many(out: &mut Writer, launches: u64) {
+    let kernels = ["count", "scan", "scatter", "sort"].map(|name| kernel(out, name));
     for round in 0..launches / 4 - 1 {
-        recording.call(
-            b"repeated",
+        call(
+            out,
+            "repeated",
             kernels.map(|kernel| (kernel, 800 + round * 7919 % 1000)),
         );
     }
-    recording.call(b"last, \"quoted\"", kernels.map(|kernel| (kernel, 800)));
-    recording
+    call(out, "last, \"quoted\"", kernels.map(|kernel| (kernel, 800)));
 }
 
 /// Nothing folds: every call has a name of its own, and one has steps that never repeat.
-fn unfolded(calls: u64) -> Recording {
-    let mut recording = Recording::new(b"unfolded", b"Synthetic GPU");
-    let kernels: Vec<u32> = (0..1000)
-        .map(|number| recording.kernel(format!("kernel_{number}").as_bytes()))
-        .collect();
+fn unfolded(out: &mut Writer, calls: u64) {
+    let kernels = Vec::from_iter((0..1000).map(|number| kernel(out, format!("kernel_{number}"))));
     for number in 0..calls {
-        recording.call(
-            format!("iteration {number}").as_bytes(),
+        call(
+            out,
+            format!("iteration {number}"),
             [(kernels[0], 100 + number % 1000)],
         );
     }
-    recording.call(b"long", kernels.into_iter().map(|kernel| (kernel, 1000)));
-    recording
+    call(
+        out,
+        "long",
+        kernels.into_iter().map(|kernel| (kernel, 1000)),
+    );
 }
 
 fn main() -> anyhow::Result<()> {
     let mut arguments = std::env::args().skip(1);
-    let directory = PathBuf::from(
-        arguments
-            .next()
-            .ok_or(anyhow::anyhow!("usage: synthetic DIRECTORY [LAUNCHES]"))?,
-    );
+    let usage = anyhow::anyhow!("usage: synthetic DIRECTORY [LAUNCHES]");
+    let directory = &PathBuf::from(arguments.next().ok_or(usage)?);
     let launches = arguments
         .next()
         .map_or(Ok(40_000), |count| count.parse::<u64>())?
         .max(4);
-    hostile().save(&directory.join("hostile.ltrace"))?;
-    crossing().save(&directory.join("crossing.ltrace"))?;
-    killed().save(&directory.join("killed.ltrace"))?;
-    phased(60_000).save(&directory.join("phased.ltrace"))?;
-    phased(90_000).save(&directory.join("phased-slower.ltrace"))?;
-    many(launches).save(&directory.join("many.ltrace"))?;
-    unfolded(launches / 8).save(&directory.join("unfolded.ltrace"))?;
+    write(directory, "hostile", hostile);
+    write(directory, "crossing", crossing);
+    write(directory, "killed", killed);
+    write(directory, "phased", |out| phased(out, 60_000));
+    write(directory, "phased-slower", |out| phased(out, 90_000));
+    write(directory, "many", |out| many(out, launches));
+    write(directory, "unfolded", |out| unfolded(out, launches / 8));
     Ok(())
 }

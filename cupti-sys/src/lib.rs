@@ -15,8 +15,5 @@ pub mod nvtx;
 pub mod probe;
 pub mod profiler;
 
-/// The search for libraries is a crate of its own. This is the path that it was released under.
-pub use launchtrace_locate as locate;
-
 /// An opaque pointer of the driver's: a context, stream, event, function, graph or node.
 pub type Handle = usize;

@@ -142,8 +142,8 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     arguments = parse_arguments()
-    example = ["-p", "launchtrace-format", "--features", "files", "--example", "synthetic_scale"]
-    launchtrace, synthetic = tool("LAUNCHTRACE", []), tool("SYNTHETIC", example)
+    writer = ["-p", "launchtrace-synthetic"]
+    launchtrace, synthetic = tool("LAUNCHTRACE", []), tool("SYNTHETIC", writer)
     os.environ["RAYON_NUM_THREADS"] = "1"
     with tempfile.TemporaryDirectory() as directory:
         bench = Bench(

@@ -4,23 +4,10 @@ mod recorded;
 mod runs;
 mod synthetic;
 
-use std::fs::File;
 use std::path::Path;
 
 use assert_cmd::assert::Assert;
-use launchtrace_format::{Lane, chunk, packed};
 use serde_json::Value;
-
-/// Writes a packed trace of one process.
-fn pack(path: &Path, lanes: impl IntoIterator<Item = (Lane, chunk::Builder)>) {
-    let mut writer = packed::Writer::new(File::create(path).unwrap()).unwrap();
-    for (lane, records) in lanes {
-        for (sequence, chunk) in (0..).zip(records.finish()) {
-            writer.chunk(0, lane, sequence, &chunk).unwrap();
-        }
-    }
-    writer.finish().unwrap();
-}
 
 fn run(directory: &Path, arguments: &[&str]) -> Assert {
     let mut command = assert_cmd::Command::new(env!("CARGO_BIN_EXE_launchtrace"));

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use launchtrace_format::chunk::{Builder, Stamp};
-use launchtrace_format::{self as format, Lane, Record, Timing, Work};
+use launchtrace_format::Timing;
+use launchtrace_synthetic::{Setup, Writer};
 use serde_json::Value;
 
-use crate::{pack, parse, run, stdout};
+use crate::{parse, run, stdout};
 
 /// What a launch took in each run of each side, in nanoseconds. The host has two speeds, as one
 /// with an H200 was seen to have.
@@ -30,100 +30,21 @@ const TEN: Program = Program {
 };
 
 fn record(path: &Path, side: &str, program: Program, pace: u64) {
-    let [mut definitions, mut gpu, mut host] = [(); 3].map(|()| Builder::default());
-    let (tag, symbol, start) = (
-        format!("side={side}"),
-        program.kernel.as_bytes(),
-        Stamp::default(),
-    );
-    let (grid, block) = ([1; 3], [32, 1, 1]);
-    let process = format::Process {
-        tags: vec![tag.as_bytes()],
-        timing: Timing::Kernels,
-        ..Default::default()
-    };
-    for record in [
-        Record::Process(process),
-        Record::CudaStarted(Default::default()),
-        Record::Stream(format::Stream {
-            id: 1,
-            ..Default::default()
-        }),
-        Record::Kernel {
-            id: 1,
-            symbol,
-            attributes: None,
-        },
-    ] {
-        definitions.push(start, &record);
-    }
-    gpu.push(
-        start,
-        &Record::GpuShape(format::GpuShape {
-            id: 1,
-            symbol,
-            grid,
-            block,
-            ..Default::default()
-        }),
-    );
-    host.push(start, &Record::Thread { tid: 1 });
-    let (mut now, text) = (start, b"call");
+    let tag = format!("side={side}");
+    let mut setup = Setup::new(vec![b"app"], Timing::Kernels);
+    setup.process.tags = vec![tag.as_bytes()];
+    let mut out = Writer::create(path, setup);
+    let launch = out.timed_kernel(program.kernel.as_bytes(), 1, 32, 16);
+    out.tick = 0;
     for _ in 0..8 {
-        host.push(
-            Stamp {
-                correlation: 0,
-                ..now
-            },
-            &Record::RangeOpened {
-                id: 0,
-                domain: 0,
-                name: 0,
-                text,
-            },
-        );
+        out.open(0, b"call");
         for _ in 0..program.launches {
-            now.time += pace + pace * program.pause / 100;
-            now.correlation += 1;
-            let work = Work::Kernel(format::Launch {
-                kernel: 1,
-                grid,
-                block,
-                ..Default::default()
-            });
-            host.push(
-                now,
-                &Record::Submit {
-                    work,
-                    stream: 1,
-                    stack: 0,
-                    node: Default::default(),
-                    duration: pace,
-                },
-            );
-            gpu.push(
-                now,
-                &Record::GpuRun(format::GpuRun {
-                    shape: 1,
-                    duration: Some(1000),
-                    ..Default::default()
-                }),
-            );
+            out.now += pace + pace * program.pause / 100;
+            out.run(launch, pace, 1000);
         }
-        host.push(
-            Stamp {
-                correlation: 0,
-                ..now
-            },
-            &Record::RangeClosed { id: 0, domain: 0 },
-        );
+        out.close(0);
     }
-    let lanes = [
-        (Lane::DEFINITIONS, definitions),
-        (Lane::GPU, gpu),
-        (Lane::FIRST_HOST, host),
-    ];
-    pack(path, lanes);
+    out.finish();
 }
 
 /// Records `old0` to `old4` and `new0` to `new4`, and gives their names.

@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use insta::assert_snapshot;
-use launchtrace_format::{self as format, Attributes, Lane, Record, Work, chunk};
+use launchtrace_format::{self as format, Attributes, Timing, Work};
+use launchtrace_synthetic::{Setup, Writer};
 use serde_json::json;
 
-use crate::{pack, parse, run, stdout, warning_kinds};
+use crate::{parse, run, stdout, warning_kinds};
 
 #[derive(Clone, Copy)]
 struct Launch {
@@ -51,106 +52,32 @@ impl Trace {
         }
     }
 
-    fn definitions(&self) -> Vec<Record<'_>> {
-        let process = format::Process {
-            pid: 1,
-            command: vec![b"app"],
-            ..Default::default()
-        };
-        let started = format::CudaStarted {
-            cuda_version: 13000,
-            driver_release: self.driver.as_bytes(),
-            ..Default::default()
-        };
-        let device = format::Device {
-            ordinal: 0,
-            name: self.gpu.as_bytes(),
-            major: 9,
-            minor: 0,
-            sms: 132,
-            threads_per_sm: 2048,
-            blocks_per_sm: 32,
-            registers_per_sm: 65_536,
-            shared_per_sm: 233_472,
-            shared_reserved_per_block: 1024,
-        };
-        let stream = format::Stream {
-            id: 1,
-            ..Default::default()
-        };
-        vec![
-            Record::Process(process),
-            Record::CudaStarted(started),
-            Record::Device(device),
-            Record::Stream(stream),
-        ]
-    }
-
     fn write(&self, path: &Path) {
-        let (mut definitions, mut host) = (self.definitions(), vec![Record::Thread { tid: 1 }]);
+        let mut setup = Setup::new(vec![b"app"], Timing::None);
+        (setup.started.cuda_version, setup.started.driver_release) =
+            (13000, self.driver.as_bytes());
+        setup.device.name = self.gpu.as_bytes();
+        let mut out = Writer::create(path, setup);
         for (name, launches) in &self.calls {
-            host.push(Record::RangeOpened {
-                id: 0,
-                domain: 0,
-                name: 0,
-                text: name.as_bytes(),
-            });
-            for &Launch {
-                symbol,
-                grid,
-                block,
-                registers,
-                shared,
-                local,
-                cooperative,
-                programmatic,
-            } in launches
-            {
-                let id = definitions.len() as u32;
-                let attributes = Some(Attributes {
-                    registers,
-                    local,
-                    ..Default::default()
-                });
-                definitions.push(Record::Kernel {
-                    id,
-                    symbol: symbol.as_bytes(),
-                    attributes,
-                });
-                let launch = format::Launch {
-                    kernel: id,
-                    grid: [grid, 1, 1],
-                    block: [block, 1, 1],
-                    shared_dynamic: shared,
-                    cooperative,
-                    programmatic,
+            out.open(0, name.as_bytes());
+            for launch in launches {
+                let attributes = Attributes {
+                    registers: launch.registers,
+                    local: launch.local,
                     ..Default::default()
                 };
-                host.push(Record::Submit {
-                    work: Work::Kernel(launch),
-                    stream: 1,
-                    stack: 0,
-                    node: Default::default(),
-                    duration: 500,
-                });
+                let kernel = out.kernel(launch.symbol.as_bytes(), Some(attributes));
+                let launch = format::Launch {
+                    shared_dynamic: launch.shared,
+                    cooperative: launch.cooperative,
+                    programmatic: launch.programmatic,
+                    ..launchtrace_synthetic::launch(kernel, launch.grid, launch.block)
+                };
+                out.submit(Work::Kernel(launch), Default::default(), 500);
             }
-            host.push(Record::RangeClosed { id: 0, domain: 0 });
+            out.close(0);
         }
-        let lanes = [(Lane::DEFINITIONS, definitions), (Lane::FIRST_HOST, host)];
-        let lanes = lanes.map(|(lane, records)| {
-            let mut chunks = chunk::Builder::default();
-            for (time, record) in (1000..).step_by(1000).zip(&records) {
-                chunks.push(
-                    chunk::Stamp {
-                        time,
-                        correlation: 0,
-                    },
-                    record,
-                );
-            }
-            (lane, chunks)
-        });
-        pack(path, lanes);
+        out.finish();
     }
 }
 

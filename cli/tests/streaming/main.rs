@@ -1,16 +1,11 @@
 //! The reader, on synthetic traces: what it folds as it goes must equal what the operations say.
 
-#[path = "../../../tracer/format/examples/synthetic_scale/program.rs"]
-mod program;
-#[path = "../../../tracer/format/examples/synthetic_scale/shapes.rs"]
-mod shapes;
-
 use std::path::PathBuf;
 
 use assert_cmd::Command;
 use launchtrace_model::{Call, Entry, Op, Order, Request, Rows, Span, Stats};
 use launchtrace_read::{self as read, Summarised};
-use program::Settings;
+use launchtrace_synthetic::{Settings, shapes};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -27,7 +22,7 @@ impl Synthetic {
     fn new(shape: &str, launches: u64, seed: u64, settings: Settings) -> Self {
         let directory = tempfile::tempdir().unwrap();
         let made = Synthetic { directory };
-        shapes::write(shape, launches, seed, settings, &made.path()).unwrap();
+        shapes::write(shape, launches, seed, settings, &made.path());
         made
     }
 
