@@ -5,7 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use assert_cmd::assert::Assert;
-use launchtrace_analysis::code::traced::Modules;
+use launchtrace_analysis::code::modules::Modules;
+use launchtrace_analysis::gate::Doubt;
 use launchtrace_files::same_file::describe;
 use launchtrace_model::Module;
 use serde_json::{Value, json};
@@ -213,11 +214,11 @@ fn loaded_binaries_are_found_and_watched_for_changes() {
     for path in [&library, &driver, &gone, Path::new("/bin/sh")] {
         modules.insert(&describe(path).unwrap());
     }
-    fs::remove_file(gone).unwrap();
-    let mut warnings = Vec::new();
-    let binaries = modules.read(&mut warnings);
+    let gone = gone.canonicalize().unwrap();
+    fs::remove_file(&gone).unwrap();
+    let (binaries, doubts) = modules.read(|_| true);
     assert!(matches!(&binaries[..], [only] if only.path.ends_with("lib.so")));
-    assert!(matches!(&warnings[..], [only] if only.ends_with("gone.so")));
+    assert_eq!(doubts, [Doubt::BinariesMissing(vec![gone])]);
 
     assert_eq!(modules.doubt(&library), None);
     assert_eq!(
@@ -225,8 +226,8 @@ fn loaded_binaries_are_found_and_watched_for_changes() {
         None
     );
     let doubt = |name| modules.doubt(&copy_of("rdc.so", &directory, name)).unwrap();
-    assert!(doubt("lib.so").ends_with("has changed since it was traced"));
-    assert!(doubt("other.so").contains("was not loaded"));
+    assert_eq!(doubt("lib.so"), Doubt::BinaryChanged(library));
+    assert!(matches!(doubt("other.so"), Doubt::BinaryNotLoaded(_)));
 }
 
 #[test]
@@ -251,13 +252,11 @@ fn another_machine_s_system_libraries_raise_no_doubt() {
     ] {
         modules.insert(&elsewhere(path));
     }
-    let mut warnings = Vec::new();
-    assert!(modules.read(&mut warnings).is_empty());
-    let [changed, missing] = &warnings[..] else {
-        panic!("{warnings:?}");
-    };
-    assert!(changed.ends_with("/libm.so has changed since it was traced"));
-    assert!(missing.contains("libnccl") && !missing.contains("libstdc++"));
+    let (binaries, doubts) = modules.read(|_| true);
+    assert!(binaries.is_empty());
+    let changed = Doubt::BinaryChanged(rebuilt.canonicalize().unwrap());
+    let missing = Doubt::BinariesMissing(vec![here.path.with_file_name("libnccl.so.2.999")]);
+    assert_eq!(doubts, [changed, missing]);
 }
 
 #[test]

@@ -370,18 +370,6 @@ fn a_snapshot_is_free_of_addresses_and_directories() {
     }
 }
 
-/// Users commit digests, so a release that works them out another way must read these too.
-#[test]
-fn snapshots_of_format_1_still_pass() {
-    let binaries = FLAVOURS.map(|flavour| format!("changed{flavour}-old.fatbin"));
-    let mut arguments = Vec::from_iter(binaries.iter().map(String::as_str));
-    arguments.extend(["moved-old.fatbin", "calls-old.a", "../lz4-cuda12.fatbin"]);
-    run(
-        &[&arguments[..], &["--snapshot", "code-v1.snapshot"]].concat(),
-        0,
-    );
-}
-
 #[test]
 fn format_1_passes_with_labels_and_managed_variables_until_an_update_replaces_it() {
     let directory = TempDir::new().unwrap();

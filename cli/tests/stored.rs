@@ -58,6 +58,20 @@ fn snapshot_2_and_rules_1() {
     report(&format!("check TRACES/sorts-newcub.ltrace {files}"), 1);
 }
 
+/// Users commit digests, so a release that works them out another way must read these too.
+#[test]
+fn code_snapshots_1_and_2() {
+    let first = "changed-old.fatbin changed-rdc-old.fatbin changed-linked-old.fatbin \
+        moved-old.fatbin calls-old.a ../lz4-cuda12.fatbin";
+    let second = "declared-old.fatbin calls-old.a labelled.ptx";
+    for (version, binaries) in [(1, first), (2, second)] {
+        let binaries = format!(" {binaries}").replace(' ', " binary/edits/");
+        let command = format!("kernels{binaries} --snapshot stored/snapshots/code-v{version}.snap");
+        report(&command, 0);
+        report(&command.replace("calls-old", "calls-new"), 1);
+    }
+}
+
 #[test]
 fn sweep_directory_1() {
     let directory = tempfile::tempdir().unwrap();

@@ -6,24 +6,26 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+use itertools::Itertools;
 use launchtrace_analysis::check::rules::Rules;
-use launchtrace_analysis::code::snapshot;
-use launchtrace_analysis::code::traced::{self, Modules};
-use launchtrace_analysis::code::verdict::Review;
-use launchtrace_cubin as binary;
-use launchtrace_cubin::diff::Diff;
+use launchtrace_analysis::code::budget::{Breaches, Budget};
+use launchtrace_analysis::code::modules::Modules;
+use launchtrace_analysis::code::usage::{Launches, Usage};
+use launchtrace_analysis::code::{builds, snapshot};
+use launchtrace_analysis::gate::{Doubt, Report};
 use launchtrace_cubin::fingerprint::Scheme;
-use launchtrace_cubin::usage::{Launches, Usage};
-use launchtrace_cubin::{Binary, Inventory};
+use launchtrace_cubin::{Binary, Inventory, read, read_with};
+use launchtrace_files::resolve;
 use launchtrace_model::Glob;
 use launchtrace_names::KernelName;
-use launchtrace_report::views::kernels::{
-    Budgets, Layout, Report, {self as view},
-};
+use launchtrace_report::render::document::Layout;
+use launchtrace_report::views::check::remarks;
+use launchtrace_report::views::kernels as view;
 
 use crate::terminal::streams::{print, say};
 use crate::verbs::options::{CallArgs, FormatArgs};
 use crate::verbs::reading::summarise;
+use crate::verbs::update_command::update_command;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -95,9 +97,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    if args.traces.is_empty()
-        && !(args.calls.selection().is_everything() && args.calls.selection().call.is_empty())
-    {
+    let selection = args.calls.selection();
+    if args.traces.is_empty() && !(selection.is_everything() && selection.call.is_empty()) {
         bail!("--call, --only and --skip choose the calls of a --trace; --kernel chooses kernels");
     }
     let is_trace = |path: &&PathBuf| path.extension().is_some_and(|end| end == "ltrace");
@@ -113,13 +114,19 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 fn report(args: &Args) -> Result<ExitCode> {
     let rules = args.rules.as_deref().map(read_rules).transpose()?;
-    let mut warnings = Vec::new();
-    let (mut launches, modules) = read_traces(args, &mut warnings)?;
-    let mut binaries = read_binaries(&args.binaries, Scheme::Current)?;
+    let mut doubts = Vec::new();
+    let (mut launches, modules) = read_traces(args, &mut doubts)?;
+    let mut binaries = read_binaries(&args.binaries, Scheme::default())?;
     if args.binaries.is_empty() {
-        binaries = modules.read(&mut warnings);
+        let of_modules;
+        (binaries, of_modules) = modules.read(|_| true);
+        doubts.extend(of_modules);
     } else if !args.traces.is_empty() {
-        warnings.extend(binaries.iter().filter_map(|b| modules.doubt(&b.path)));
+        doubts.extend(
+            binaries
+                .iter()
+                .filter_map(|binary| modules.doubt(&binary.path)),
+        );
     }
     if binaries.is_empty() {
         let advice = "name the binary: launchtrace kernels BINARY --trace TRACE";
@@ -129,37 +136,41 @@ fn report(args: &Args) -> Result<ExitCode> {
                 program.display()
             );
         }
-        warnings.iter().for_each(say);
+        doubts.iter().map(remarks::doubt).for_each(say);
         bail!("found no loaded binary with device code; {advice}");
     }
 
-    let failures = Vec::from_iter(rules.iter().flat_map(|it| it.broken_budgets(&binaries)));
-    let budgets = rules.map(|rules| Budgets {
-        checked: rules.budgets.len(),
-        failures: &failures,
+    let budgets = rules.map(|rules| {
+        let breaches = |budget: &Budget| budget.breaches(&binaries);
+        Report::new(
+            Breaches(rules.budgets().map(breaches).collect()),
+            Vec::new(),
+        )
     });
-    let status = u8::from(!failures.is_empty());
+    let status = budgets.as_ref().map_or(0, Report::status);
+    let budgets = budgets.as_ref().map(|report| &report.checked);
     args.narrow(&mut binaries);
     // The process ends next, which frees a large library's entries faster than dropping each does.
     let binaries = &*binaries.leak();
     if args.each {
         let inventories = Vec::from_iter(binaries.chunks(1).map(|one| args.inventory(one)));
         return finish(status, |out| {
-            view::write_each(out, &inventories, budgets, args.layout())
+            view::each::write(out, &inventories, budgets, args.layout())
         });
     }
 
     let inventory = ManuallyDrop::new(args.inventory(binaries));
     launches.retain(|name| args.selects(name));
     let usage = (!args.traces.is_empty()).then(|| Usage::new(&inventory, &launches));
-    let report = Report {
-        inventory: &inventory,
-        usage: usage.as_ref(),
-        budgets,
-        warnings: &warnings,
-    };
     finish(status, |out| {
-        view::write_report(out, &report, args.layout())
+        view::contents::write(
+            out,
+            &inventory,
+            usage.as_ref(),
+            &doubts,
+            budgets,
+            args.layout(),
+        )
     })
 }
 
@@ -167,24 +178,19 @@ fn compare(args: &Args) -> Result<ExitCode> {
     let [old, new] = args.binaries.as_slice() else {
         bail!("--compare needs two binaries, the old one and the new one");
     };
-    let mut binaries = vec![binary::read(old)?, binary::read(new)?];
+    let mut binaries = vec![read(old)?, read(new)?];
     args.narrow(&mut binaries);
     let (old, new) = binaries.leak().split_at(1);
     let sides = ManuallyDrop::new([old, new].map(|side| args.inventory(side)));
-    let diff = Diff::new(&sides[0], &sides[1]);
     let limit = if args.all {
         EXPLAINED_WITH_ALL
     } else {
         EXPLAINED
     };
-    let review = Review::new(&diff, limit);
-    let status = if args.exit_code {
-        review.verdict().status()
-    } else {
-        0
-    };
+    let report = builds::compare(&sides[0], &sides[1], limit);
+    let status = if args.exit_code { report.status() } else { 0 };
     finish(status, |out| {
-        view::write_review(out, &review, args.layout())
+        view::difference::write(out, &report, args.layout())
     })
 }
 
@@ -194,12 +200,12 @@ fn check_snapshot(args: &Args, path: &Path) -> Result<ExitCode> {
         args.narrow(&mut binaries);
         Ok(binaries)
     };
-    let binaries = read(Scheme::Current)?;
-    let outcome = snapshot::judge(&args.inventory(&binaries), path, args.update, || {
-        Ok(snapshot::lines(&args.inventory(&read(Scheme::Format1)?)))
+    let binaries = read(Scheme::default())?;
+    let report = snapshot::judge(&args.inventory(&binaries), path, args.update, |scheme| {
+        Ok(snapshot::lines_of(&args.inventory(&read(scheme)?)))
     })?;
-    finish(outcome.verdict.status(), |out| {
-        view::write_snapshot(out, path, &outcome, args.layout())
+    finish(report.status(), |out| {
+        view::snapshot::write(out, path, &report, &update_command(), args.layout())
     })
 }
 
@@ -221,12 +227,10 @@ impl Args {
         for binary in binaries {
             (binary.images).retain(|image| is_wanted(&image.target.to_string()));
             (binary.skipped).retain(|image| image.target.as_deref().is_none_or(is_wanted));
-            for image in binary
-                .images
-                .iter_mut()
-                .filter(|_| !self.kernels.is_empty())
-            {
-                (image.definitions).retain(|each| self.selects(&KernelName::new(&each.symbol)));
+            let is_selected =
+                |symbol: &str| self.kernels.is_empty() || self.selects(&KernelName::new(symbol));
+            for image in &mut binary.images {
+                (image.definitions).retain(|definition| is_selected(&definition.symbol));
             }
         }
     }
@@ -253,34 +257,36 @@ impl Args {
     }
 }
 
-fn read_traces(args: &Args, warnings: &mut Vec<String>) -> Result<(Launches, Modules)> {
-    let (mut launches, mut modules) = (Launches::default(), Modules::default());
+fn read_traces(args: &Args, doubts: &mut Vec<Doubt>) -> Result<(Launches, Modules)> {
+    let mut launches = Launches::default();
+    let mut modules = Modules::default();
     for path in &args.traces {
         let trace = summarise(path, args.calls.request())?.trace;
-        traced::add_launches(&mut launches, &trace, &args.calls.selection().calls(&trace));
+        launches.add_calls(&trace, &args.calls.selection().calls(&trace));
         modules.add(&trace);
-        warnings.extend(traced::doubts(&trace).map(|doubt| format!("{}: {doubt}", path.display())));
+        if !trace.is_complete() {
+            doubts.push(Doubt::TraceIncomplete(path.clone()));
+        }
+        if trace.run.is_some_and(|run| run.ending.is_failure()) {
+            doubts.push(Doubt::TracedProgramFailed(path.clone()));
+        }
     }
     if !args.calls.selection().is_everything() {
-        warnings.push("only the launches of the selected calls count".to_owned());
+        doubts.push(Doubt::OnlySelectedCalls);
     }
     Ok((launches, modules))
 }
 
 /// Reads each file once, though `lib*.so*` names a library by all its links.
 fn read_binaries(paths: &[PathBuf], scheme: Scheme) -> Result<Vec<Binary>> {
-    let mut seen = std::collections::HashSet::new();
-    let is_new = |path: &&PathBuf| path.canonicalize().map_or(true, |real| seen.insert(real));
-    let binaries = paths
-        .iter()
-        .filter(is_new)
-        .map(|path| binary::read_with(path, scheme));
+    let distinct = paths.iter().unique_by(|path| resolve(path).ok());
+    let binaries = distinct.map(|path| read_with(path, scheme));
     Ok(binaries.collect::<Result<_, _>>()?)
 }
 
 fn read_rules(path: &Path) -> Result<Rules> {
     let rules = Rules::read(path)?;
-    if rules.budgets.is_empty() {
+    if rules.budgets().len() == 0 {
         bail!("{} has no [[binary]] budget", path.display());
     }
     Ok(rules)

@@ -14,6 +14,7 @@ mod reading;
 pub mod run;
 pub mod show;
 pub mod sweep;
+mod update_command;
 
 use std::ffi::OsString;
 use std::process::ExitCode;

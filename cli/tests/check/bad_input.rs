@@ -4,17 +4,17 @@ use std::fs;
 
 use assert_cmd::Command;
 
-use crate::{ANY_CALL, Desk, Synthetic, assert_has, recording};
+use crate::{ANY_CALL, Synthetic, Workdir, assert_has, recording};
 
 #[test]
 fn no_output_replaces_a_program_a_trace_a_snapshot_or_rules() {
-    let (desk, trace) = (Desk::new(), recording("sorts"));
-    desk.write("r.toml", ANY_CALL);
+    let (dir, trace) = (Workdir::new(), recording("sorts"));
+    dir.write("r.toml", ANY_CALL);
     let files = [
         ("program", fs::read("/bin/true").unwrap(), "a program"),
         ("script", b"#!/bin/sh\n".into(), "a program"),
         ("other.ltrace", fs::read(&trace).unwrap(), "a trace"),
-        ("other.snap", desk.update(&trace, &[]).into(), "not a"),
+        ("other.snap", dir.update(&trace, &[]).into(), "not a"),
         ("sort.cu", b"int main() {}\n".into(), "not a"),
         (
             "ctest.xml",
@@ -25,22 +25,22 @@ fn no_output_replaces_a_program_a_trace_a_snapshot_or_rules() {
         ("other.toml", format!("# ours\n{ANY_CALL}").into(), "not a"),
     ];
     for (name, content, kind) in files {
-        desk.write(name, &content);
+        dir.write(name, &content);
         for option in ["--report", "--junit"] {
-            let said = desk.check(&["--rules", "r.toml", option, name, &trace], 2);
+            let said = dir.check(&["--rules", "r.toml", option, name, &trace], 2);
             assert_has(&said, &format!("is {kind}"));
-            desk.check(&["--rules", "r.toml", option, name, "absent.ltrace"], 2);
+            dir.check(&["--rules", "r.toml", option, name, "absent.ltrace"], 2);
         }
         let mut export = Command::new(env!("CARGO_BIN_EXE_launchtrace"));
-        export.current_dir(&desk.0);
+        export.current_dir(&dir.0);
         export
             .args(["export", &trace, "--format", "csv", "-o", name])
             .assert()
             .code(2);
-        assert_eq!(fs::read(desk.0.path().join(name)).unwrap(), content);
+        assert_eq!(fs::read(dir.0.path().join(name)).unwrap(), content);
     }
-    desk.write("test.py", "print(1)");
-    desk.check(
+    dir.write("test.py", "print(1)");
+    dir.check(
         &[
             "--rules",
             "r.toml",
@@ -52,33 +52,27 @@ fn no_output_replaces_a_program_a_trace_a_snapshot_or_rules() {
         ],
         2,
     );
-    assert_eq!(desk.read("test.py"), "print(1)");
+    assert_eq!(dir.read("test.py"), "print(1)");
 }
 
 #[test]
 fn a_report_replaces_an_earlier_one() {
-    let (desk, trace) = (Desk::new(), recording("sorts"));
+    let (dir, trace) = (Workdir::new(), recording("sorts"));
     let formats = ["text", "markdown", "json", "text"];
     for (format, (name, status)) in formats
         .into_iter()
         .zip([("*", 0), ("absent", 1)].into_iter().cycle())
     {
-        desk.write("r.toml", format!("[[call]]\nname = '{name}'"));
+        dir.write("r.toml", format!("[[call]]\nname = '{name}'"));
         let common = ["--format", format, "--rules", "r.toml", &trace];
-        let printed = desk.streams(&common, status).0;
-        desk.check(
+        let printed = dir.streams(&common, status).0;
+        dir.check(
             &[&["--report", "report", "--junit", "junit"], &common[..]].concat(),
             status,
         );
-        let verdicts = |text: &str| ["pass", "differs"].map(|word| text.matches(word).count());
+        assert_eq!(dir.read("report"), printed, "{format}");
         assert_eq!(
-            verdicts(&desk.read("report")),
-            verdicts(&printed),
-            "{format}"
-        );
-        assert_eq!(desk.read("report").lines().count(), printed.lines().count());
-        assert_eq!(
-            desk.read("junit").matches("<failure").count(),
+            dir.read("junit").matches("<failure").count(),
             status as usize
         );
     }
@@ -86,29 +80,29 @@ fn a_report_replaces_an_earlier_one() {
 
 #[test]
 fn an_output_that_is_refused_leaves_the_other_outputs_alone() {
-    let (desk, trace) = (Desk::new(), recording("sorts"));
-    desk.write("r.toml", ANY_CALL);
-    desk.write("sort.cu", "int main() {}");
+    let (dir, trace) = (Workdir::new(), recording("sorts"));
+    dir.write("r.toml", ANY_CALL);
+    dir.write("sort.cu", "int main() {}");
     let files = ["--rules", "r.toml", "--report", "report"];
-    desk.check(&[&files[..], &[&trace]].concat(), 0);
-    let report = desk.read("report");
-    desk.check(&[&files[..], &["--junit", "sort.cu", &trace]].concat(), 2);
-    desk.check(&[&files[..], &["-o", "sort.cu", "--", "true"]].concat(), 2);
+    dir.check(&[&files[..], &[&trace]].concat(), 0);
+    let report = dir.read("report");
+    dir.check(&[&files[..], &["--junit", "sort.cu", &trace]].concat(), 2);
+    dir.check(&[&files[..], &["-o", "sort.cu", "--", "true"]].concat(), 2);
     assert_eq!(
-        (desk.read("report"), desk.read("sort.cu")),
+        (dir.read("report"), dir.read("sort.cu")),
         (report, "int main() {}".into())
     );
 }
 
 #[test]
 fn an_export_replaces_only_one_of_its_own_format() {
-    let (desk, trace) = (Desk::new(), recording("sorts"));
+    let (dir, trace) = (Workdir::new(), recording("sorts"));
     let formats = ["html", "perfetto", "csv", "parquet"];
     for earlier in formats {
         for format in formats {
             let export = |format| {
                 let mut command = Command::new(env!("CARGO_BIN_EXE_launchtrace"));
-                command.current_dir(&desk.0);
+                command.current_dir(&dir.0);
                 command
                     .args(["export", &trace, "--format", format, "-o", earlier])
                     .assert()
@@ -121,12 +115,12 @@ fn an_export_replaces_only_one_of_its_own_format() {
 
 #[test]
 fn a_file_size_limit_is_an_error_that_loses_nothing() {
-    let (desk, trace) = (Desk::new(), recording("sorts"));
-    let snapshot = desk.update(&recording("seg-cub"), &[]);
+    let (dir, trace) = (Workdir::new(), recording("sorts"));
+    let snapshot = dir.update(&recording("seg-cub"), &[]);
     for words in ["export -o page.html", "check --update --snapshot s.snap"] {
         let line = format!("ulimit -f 1; exec \"$0\" {words} \"$1\"");
         let mut command = Command::new("sh");
-        command.current_dir(&desk.0);
+        command.current_dir(&dir.0);
         let ran = command
             .args(["-c", &line, env!("CARGO_BIN_EXE_launchtrace"), &trace])
             .assert()
@@ -137,18 +131,18 @@ fn a_file_size_limit_is_an_error_that_loses_nothing() {
         );
     }
     assert_eq!(
-        (desk.read("s.snap"), desk.has("page.html")),
+        (dir.read("s.snap"), dir.has("page.html")),
         (snapshot, false)
     );
 }
 
 #[test]
 fn a_glob_that_matches_nothing_is_named() {
-    let desk = Desk::new();
-    desk.write("r.toml", ANY_CALL);
-    let trace = desk.trace(Synthetic::new().call("sort", "k"));
+    let dir = Workdir::new();
+    dir.write("r.toml", ANY_CALL);
+    let trace = dir.trace(Synthetic::new().call("sort", "k"));
     for option in ["--call", "--only", "--skip"] {
-        let said = desk.check(
+        let said = dir.check(
             &["--rules", "r.toml", "--only", "sort", option, "sotr", trace],
             0,
         );
@@ -161,8 +155,8 @@ fn a_glob_that_matches_nothing_is_named() {
 
 #[test]
 fn a_program_and_a_trace_are_told_apart() {
-    let (desk, trace) = (Desk::new(), recording("sorts"));
-    desk.write("r.toml", ANY_CALL);
+    let (dir, trace) = (Workdir::new(), recording("sorts"));
+    dir.write("r.toml", ANY_CALL);
     let cases = [
         (
             &["/bin/true"][..],
@@ -183,7 +177,7 @@ fn a_program_and_a_trace_are_told_apart() {
     ];
     for (words, message) in cases {
         assert_has(
-            &desk.check(&[&["--rules", "r.toml"], words].concat(), 2),
+            &dir.check(&[&["--rules", "r.toml"], words].concat(), 2),
             message,
         );
     }
@@ -191,15 +185,17 @@ fn a_program_and_a_trace_are_told_apart() {
 
 #[test]
 fn rules_may_have_no_break_spaces() {
-    let desk = Desk::new();
-    let trace = desk.trace(Synthetic::new().call("f", "k"));
-    desk.rules("[[call]]\nname\u{a0}=\u{a0}'f'\nkernels = 1", trace, 0);
+    let dir = Workdir::new();
+    let trace = dir.trace(Synthetic::new().call("f", "k"));
+    dir.rules("[[call]]\nname\u{a0}=\u{a0}'f'\nkernels = 1", trace, 0);
+    let trace = dir.trace(Synthetic::new().call("a\u{a0}b", "k"));
+    dir.rules("[[call]]\nname\u{a0}= 'a\u{a0}b'", trace, 0);
 }
 
 #[test]
 fn a_test_s_files_are_named_without_its_wrapper() {
-    let desk = Desk::new();
-    desk.write("r.toml", ANY_CALL);
+    let dir = Workdir::new();
+    dir.write("r.toml", ANY_CALL);
     let options = [
         "--rules",
         "r.toml",
@@ -208,11 +204,11 @@ fn a_test_s_files_are_named_without_its_wrapper() {
         "{test}.xml",
         "--",
     ];
-    desk.check(
+    dir.check(
         &[&options[..], &["env", "/bin/true", "/any/checkout/keys"]].concat(),
         0,
     );
-    assert!(desk.has("true.keys.xml"));
+    assert!(dir.has("true.keys.xml"));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The planted regressions and harmless changes of `tests/gpu/gate`, as GPUs recorded them.
 
-use crate::{Desk, assert_has, recording};
+use crate::{Workdir, assert_has, recording};
 
 const TABLE: &str = include_str!("../../../tests/gpu/gate/table.tsv");
 
@@ -10,7 +10,7 @@ pub fn recorded(change: &str) -> String {
 
 #[test]
 fn every_change_gets_its_verdict_at_the_default_settings() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let (mut wrong, mut regressions, mut harmless) = (Vec::new(), 0, 0);
     for row in TABLE.lines().skip(1) {
         let [change, _, _, against, verdict, says] = Vec::from_iter(row.split('\t'))[..] else {
@@ -18,14 +18,14 @@ fn every_change_gets_its_verdict_at_the_default_settings() {
         };
         let (snapshot, trace) = (format!("{against}.snap"), recorded(change));
         if change == against {
-            desk.check(&["--snapshot", &snapshot, "--update", &trace], 0);
+            dir.check(&["--snapshot", &snapshot, "--update", &trace], 0);
             continue;
         }
         let is_harmless = verdict == "pass";
-        let said = desk.check(&["--snapshot", &snapshot, &trace], (!is_harmless).into());
+        let said = dir.check(&["--snapshot", &snapshot, &trace], (!is_harmless).into());
         if is_harmless {
             harmless += 1;
-            let updated = desk.check(&["--snapshot", &snapshot, "--update", &trace], 0);
+            let updated = dir.check(&["--snapshot", &snapshot, "--update", &trace], 0);
             assert_has(&updated, "is up to date");
         } else {
             regressions += 1;
@@ -41,7 +41,7 @@ fn every_change_gets_its_verdict_at_the_default_settings() {
 #[test]
 fn a_change_to_one_test_leaves_the_other_tests_lines_alone() {
     let [before, after] =
-        ["baseline", "descending"].map(|change| Desk::new().update(&recorded(change), &[]));
+        ["baseline", "descending"].map(|change| Workdir::new().update(&recorded(change), &[]));
     let parts = |text: &str| Vec::from_iter(text.split("\n\n").map(str::to_owned));
     let (before, after) = (parts(&before), parts(&after));
     let changed = Vec::from_iter(before.iter().filter(|part| !after.contains(part)));
@@ -55,13 +55,13 @@ fn a_change_to_one_test_leaves_the_other_tests_lines_alone() {
 
 #[test]
 fn a_failure_is_listed_under_its_test() {
-    let desk = Desk::new();
-    let written = desk.update(&recorded("one-process-each"), &["--by-test"]);
+    let dir = Workdir::new();
+    let written = dir.update(&recorded("one-process-each"), &["--by-test"]);
     assert_has(&written, "\nprogram suite sorts_keys\n");
-    desk.compare(&recorded("parallel"), 0);
-    desk.write("s.snap", written.replace("block 32\n", "block 64\n"));
+    dir.compare(&recorded("parallel"), 0);
+    dir.write("s.snap", written.replace("block 32\n", "block 64\n"));
     assert_has(
-        &desk.compare(&recorded("parallel"), 1),
+        &dir.compare(&recorded("parallel"), 1),
         "in suite sums_tiles,",
     );
 }

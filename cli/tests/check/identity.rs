@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::gate::recorded;
 use crate::snapshots::snapshot_of;
-use crate::{Desk, FIXTURES, Synthetic, assert_has, recording};
+use crate::{FIXTURES, Synthetic, Workdir, assert_has, recording};
 
 const FILL_INT: &str = "_Z4fillIiEvPT_";
 const FILL_FLOAT: &str = "_Z4fillIfEvPT_";
@@ -21,9 +21,9 @@ fn a_short_name_stands_whole_in_its_step() {
 
 #[test]
 fn a_failure_names_the_argument() {
-    let desk = Desk::new();
-    desk.update(desk.trace(calling(FILL_INT)), &[]);
-    let said = desk.compare(desk.trace(calling(FILL_FLOAT)), 1);
+    let dir = Workdir::new();
+    dir.update(dir.trace(calling(FILL_INT)), &[]);
+    let said = dir.compare(dir.trace(calling(FILL_FLOAT)), 1);
     assert_has(
         &said,
         "step 1, kernel fill: template argument 1 is float, expected int",
@@ -35,12 +35,12 @@ fn a_failure_names_the_argument() {
 fn base_names_span_versions_of_a_library() {
     let merge_sort = ["--only", "cub::DeviceMergeSort"];
     for (names, status) in [("whole", 1), ("base", 0)] {
-        let desk = Desk::new();
-        desk.update(
+        let dir = Workdir::new();
+        dir.update(
             &recording("sorts"),
             &[&merge_sort[..], &["--names", names]].concat(),
         );
-        desk.compare(&recording("sorts-newcub"), status);
+        dir.compare(&recording("sorts-newcub"), status);
     }
 }
 
@@ -54,14 +54,14 @@ fn a_symbol_that_cannot_be_demangled_still_loses_its_hashes() {
 
 #[test]
 fn a_call_that_was_only_renamed_or_moved_is_one_failure() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let trace = |test, name| {
         let trace = Synthetic::new().within(test, |it| it.call(name, "a b"));
-        desk.trace(trace.steps("sync").call("other", "a b"))
+        dir.trace(trace.steps("sync").call("other", "a b"))
     };
-    desk.update(trace("test", "sort"), &[]);
+    dir.update(trace("test", "sort"), &[]);
     for (test, name, how) in [("test", "order", "renamed"), ("trial", "sort", "moved")] {
-        let said = desk.compare(trace(test, name), 1);
+        let said = dir.compare(trace(test, name), 1);
         assert_has(&said, &format!("FAIL {test} › {name}\n"));
         assert_has(
             &said,
@@ -73,48 +73,66 @@ fn a_call_that_was_only_renamed_or_moved_is_one_failure() {
 
 #[test]
 fn version_1_keeps_its_meaning_until_an_update() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let fixture = |name| fs::read_to_string(format!("{FIXTURES}/check/{name}")).unwrap();
-    desk.write("s.snap", fixture("sorts-v1.snap"));
-    let said = desk.compare(&recording("sorts"), 0);
-    assert_has(&said, "note: the snapshot has format 1, which does not see");
+    dir.write("s.snap", fixture("sorts-v1.snap"));
+    let said = dir.compare(&recording("sorts"), 0);
+    assert_has(&said, "note: the snapshot lacks whole kernel names, launch");
     assert_has(&said, "5 calls checked");
-    desk.compare(&recording("sorts-newcub"), 1);
-    let said = desk.check(
+    dir.compare(&recording("sorts-newcub"), 1);
+    let said = dir.check(
         &["--snapshot", "s.snap", "--update", &recording("sorts")],
         0,
     );
-    assert!(said.starts_with("note: upgraded to format 2\n"), "{said}");
-    assert_eq!(desk.read("s.snap"), fixture("sorts-v2.snap"));
+    assert!(
+        said.starts_with("note: the snapshot now holds whole"),
+        "{said}"
+    );
+    assert_eq!(dir.read("s.snap"), fixture("sorts-v2.snap"));
 
     // This one was written by the release that had only format 1.
-    desk.write("s.snap", fixture("gate-v1.snap"));
+    dir.write("s.snap", fixture("gate-v1.snap"));
     let verdicts = [
         ("baseline", 0),
         ("descending", 0),
         ("wait-between", 0),
         ("cluster", 0),
-        ("inserted-lines", 1),
+        ("inserted-lines", 0),
         ("block-size", 1),
     ];
     for (change, status) in verdicts {
-        desk.compare(&recorded(change), status);
+        dir.compare(&recorded(change), status);
     }
 }
 
 #[test]
 fn an_upgrade_keeps_the_architectures_that_it_did_not_see() {
-    let desk = Desk::new();
-    let on = |major, steps| desk.trace(Synthetic::on(major, 100).call("f", steps));
+    let dir = Workdir::new();
+    let on = |major, steps| dir.trace(Synthetic::on(major, 100).call("f", steps));
     let header = "launchtrace snapshot 1\nstrictness block\narchitectures sm_80 sm_90\n";
-    desk.write(
+    dir.write(
         "s.snap",
         format!("{header}program app\ncall f\nkernel fill, block 256\n"),
     );
-    assert_has(&desk.update(on(9, FILL_INT), &[]), "\nformat-1 sm_80\n");
-    desk.compare(on(9, FILL_FLOAT), 1);
-    desk.compare(on(10, FILL_FLOAT), 1);
-    assert_has(&desk.compare(on(8, FILL_FLOAT), 0), "has format 1");
-    let both = desk.update(on(8, FILL_INT), &[]);
+    assert_has(&dir.update(on(9, FILL_INT), &[]), "\nformat-1 sm_80\n");
+    dir.compare(on(9, FILL_FLOAT), 1);
+    dir.compare(on(10, FILL_FLOAT), 1);
+    assert_has(&dir.compare(on(8, FILL_FLOAT), 0), "the snapshot lacks");
+    let both = dir.update(on(8, FILL_INT), &[]);
     assert!(!both.contains("format-1") && !both.contains('['), "{both}");
+}
+
+#[test]
+fn tests_that_format_1_told_apart_by_their_lines_become_one_call() {
+    let dir = Workdir::new();
+    let titles = ["t - types_10 - 0", "t - types_20 - 0"];
+    let sections = titles.map(|title| format!("call {title}\ninstances 1\nkernel k, block 256\n"));
+    let header = "launchtrace snapshot 1\ncounts\narchitectures sm_90\nprogram app\n";
+    dir.write("s.snap", format!("{header}{}", sections.concat()));
+    let first = || Synthetic::new().call(titles[0], "k");
+    dir.compare(dir.trace(first().call(titles[1], "k")), 0);
+    assert_has(
+        &dir.compare(dir.trace(first()), 1),
+        "1 instance, expected 2",
+    );
 }

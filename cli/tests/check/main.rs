@@ -32,11 +32,11 @@ fn recording(name: &str) -> String {
 }
 
 /// A working directory for the commands of one test.
-struct Desk(TempDir);
+struct Workdir(TempDir);
 
-impl Desk {
+impl Workdir {
     fn new() -> Self {
-        Desk(TempDir::new().unwrap())
+        Workdir(TempDir::new().unwrap())
     }
 
     fn write(&self, name: &str, text: impl AsRef<[u8]>) {

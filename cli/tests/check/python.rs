@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Desk, assert_has, recording};
+use super::{Workdir, assert_has, recording};
 
 fn suite(run: &str) -> String {
     recording(&format!("calls/suite-{run}"))
@@ -14,19 +14,19 @@ fn one_snapshot_holds_for_any_number_of_workers() {
         ("n2-stacks", &["n0-stacks", "n3-stacks"][..]),
         ("n3", &["n0"]),
     ] {
-        let desk = Desk::new();
-        desk.update(&suite(written), &[]);
+        let dir = Workdir::new();
+        dir.update(&suite(written), &[]);
         for other in others {
-            desk.compare(&suite(other), 0);
+            dir.compare(&suite(other), 0);
         }
     }
 }
 
 #[test]
 fn a_regression_names_its_test_and_its_line() {
-    let desk = Desk::new();
-    desk.update(&suite("n3-stacks"), &[]);
-    let report = desk.json(&["--snapshot", "s.snap", &suite("regress-stacks")], 1);
+    let dir = Workdir::new();
+    dir.update(&suite("n3-stacks"), &[]);
+    let report = dir.json(&["--snapshot", "s.snap", &suite("regress-stacks")], 1);
     let [failure] = &report["failures"].as_array().unwrap()[..] else {
         panic!("{report}");
     };
@@ -42,10 +42,10 @@ fn a_rule_counts_the_kernels_of_autograds_threads() {
         for range in ["direct", "captured"] {
             let rule = |most| format!("[[call]]\nname = '{range}'\nkernels = {{ max = {most} }}\n");
             assert_has(
-                &Desk::new().rules(&rule(3), &recording(trace), 1),
+                &Workdir::new().rules(&rule(3), &recording(trace), 1),
                 "4 kernels",
             );
-            Desk::new().rules(&rule(4), &recording(trace), 0);
+            Workdir::new().rules(&rule(4), &recording(trace), 0);
         }
     }
 }

@@ -2,25 +2,25 @@
 
 use serde_json::json;
 
-use crate::{Desk, Synthetic, assert_has, recording};
+use crate::{Synthetic, Workdir, assert_has, recording};
 
 /// A snapshot of a call, and a trace in which it has a smaller block and a read-back.
-fn regression(desk: &Desk) -> &'static str {
+fn regression(dir: &Workdir) -> &'static str {
     let trace = |steps| {
-        desk.trace(
+        dir.trace(
             Synthetic::new()
                 .within("test", |it| it.call("select", steps))
                 .exits(0),
         )
     };
-    desk.update(trace("memset a b a b a b a b"), &[]);
+    dir.update(trace("memset a b a b a b a b"), &[]);
     trace("memset a b a b a/128 b a b readback sync")
 }
 
 #[test]
 fn text_shows_the_call_the_diff_and_the_remedy() {
-    let desk = Desk::new();
-    let text = desk.compare(regression(&desk), 1);
+    let dir = Workdir::new();
+    let text = dir.compare(regression(&dir), 1);
     let expected = "\
 FAIL test › select
   in app, against the snapshot
@@ -52,7 +52,7 @@ launchtrace check: differs · 1 of 1 call failed
 
 #[test]
 fn the_remedy_works_in_a_shell() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let arguments = [
         "--snapshot",
         "it's new.snap",
@@ -60,27 +60,21 @@ fn the_remedy_works_in_a_shell() {
         "cub::*",
         &recording("sorts"),
     ];
-    let report = desk.json(&arguments, 2);
+    let report = dir.json(&arguments, 2);
     let mut shell = assert_cmd::Command::new("sh");
     shell
-        .current_dir(&desk.0)
+        .current_dir(&dir.0)
         .args(["-c", report["update_command"].as_str().unwrap()])
         .assert()
         .success();
-    desk.check(&arguments, 0);
+    dir.check(&arguments, 0);
 }
 
 #[test]
 fn json_markdown_and_junit_carry_the_same_failure() {
-    let desk = Desk::new();
-    let arguments = [
-        "--snapshot",
-        "s.snap",
-        regression(&desk),
-        "--junit",
-        "j.xml",
-    ];
-    let report = desk.json(&arguments, 1);
+    let dir = Workdir::new();
+    let arguments = ["--snapshot", "s.snap", regression(&dir), "--junit", "j.xml"];
+    let report = dir.json(&arguments, 1);
     let failure = &report["failures"][0];
     assert_eq!(
         (&report["verdict"], &failure["call"]),
@@ -90,17 +84,17 @@ fn json_markdown_and_junit_carry_the_same_failure() {
         json!({"change": "added", "expected": null, "found": 6, "step": "kernel a, block 128"});
     assert_eq!(failure["diff"]["lines"][4], added);
 
-    assert_has(&desk.read("j.xml"), r#"tests="2" failures="1" errors="0""#);
-    assert_has(&desk.read("j.xml"), "+     6  kernel a, block 128");
-    let markdown = desk.check(&[&arguments[..], &["--format", "markdown"]].concat(), 1);
+    assert_has(&dir.read("j.xml"), r#"tests="2" failures="1" errors="0""#);
+    assert_has(&dir.read("j.xml"), "+     6  kernel a, block 128");
+    let markdown = dir.check(&[&arguments[..], &["--format", "markdown"]].concat(), 1);
     assert_has(&markdown, "### `test › select`");
     assert_has(&markdown, "\n+     6  kernel a, block 128\n");
 }
 
 #[test]
 fn junit_counts_what_cannot_be_judged_as_an_error() {
-    let desk = Desk::new();
-    desk.check(
+    let dir = Workdir::new();
+    dir.check(
         &[
             "--snapshot",
             "none.snap",
@@ -110,45 +104,45 @@ fn junit_counts_what_cannot_be_judged_as_an_error() {
         ],
         2,
     );
-    assert_has(&desk.read("j.xml"), r#"tests="1" failures="0" errors="1""#);
+    assert_has(&dir.read("j.xml"), r#"tests="1" failures="0" errors="1""#);
 }
 
 #[test]
 fn names_stay_text() {
-    let desk = Desk::new();
-    desk.update(desk.trace(Synthetic::new().call("f", "k")), &[]);
-    let trace = desk.trace(Synthetic::new().call("<b>]]>&\x1b[2J\n# `x`\u{ffff}", "```\n<i>\x07"));
+    let dir = Workdir::new();
+    dir.update(dir.trace(Synthetic::new().call("f", "k")), &[]);
+    let trace = dir.trace(Synthetic::new().call("<b>]]>&\x1b[2J\n# `x`\u{ffff}", "```\n<i>\x07"));
     let arguments = ["--snapshot", "s.snap", trace, "--junit", "j.xml"];
-    assert_has(&desk.check(&arguments, 1), r"<b>]]>&\u{1b}[2J\n# `x`");
-    let xml = desk.read("j.xml");
+    assert_has(&dir.check(&arguments, 1), r"<b>]]>&\u{1b}[2J\n# `x`");
+    let xml = dir.read("j.xml");
     assert_has(&xml, r"&lt;b&gt;]]&gt;&amp;\u{1b}[2J\n");
     assert!(!xml.contains(['\x1b', '\x07', '\u{ffff}']) && !xml.contains("<i>"));
-    let markdown = desk.check(&[&arguments[..], &["--format", "markdown"]].concat(), 1);
+    let markdown = dir.check(&[&arguments[..], &["--format", "markdown"]].concat(), 1);
     assert_has(&markdown, "### `` <b>");
     assert_has(&markdown, "````diff\n+   1  kernel ```\\n<i>");
 }
 
 #[test]
 fn many_failures_fit_a_screen_and_all_can_be_had() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let calls = |steps| {
-        desk.trace((0..2000).fold(Synthetic::new(), |trace, n| {
+        dir.trace((0..2000).fold(Synthetic::new(), |trace, n| {
             trace.call(&format!("f{n}"), steps)
         }))
     };
-    desk.update(calls("a"), &[]);
+    dir.update(calls("a"), &[]);
     let trace = calls("a b");
-    let text = desk.compare(trace, 1);
+    let text = dir.compare(trace, 1);
     assert_has(&text, "1,990 more failures; --all shows them");
     assert!(text.lines().count() < 80);
     assert_eq!(
-        desk.check(&["--snapshot", "s.snap", "--all", trace], 1)
+        dir.check(&["--snapshot", "s.snap", "--all", trace], 1)
             .matches("FAIL")
             .count(),
         2000
     );
     assert_eq!(
-        desk.json(&["--snapshot", "s.snap", trace], 1)["failures"]
+        dir.json(&["--snapshot", "s.snap", trace], 1)["failures"]
             .as_array()
             .unwrap()
             .len(),
@@ -158,27 +152,27 @@ fn many_failures_fit_a_screen_and_all_can_be_had() {
 
 #[test]
 fn a_long_call_has_a_short_snapshot_and_a_short_diff() {
-    let (desk, half) = (Desk::new(), "a b ".repeat(10_000));
-    let trace = |steps: String| desk.trace(Synthetic::new().call("f", steps.trim()));
+    let (dir, half) = (Workdir::new(), "a b ".repeat(10_000));
+    let trace = |steps: String| dir.trace(Synthetic::new().call("f", steps.trim()));
     assert_eq!(
-        desk.update(trace(format!("{half}{half}")), &[])
+        dir.update(trace(format!("{half}{half}")), &[])
             .lines()
             .count(),
         11
     );
 
-    let text = desk.compare(trace(format!("{half}sync {half}")), 1);
+    let text = dir.compare(trace(format!("{half}sync {half}")), 1);
     assert_has(&text, "+       20001  sync context");
     assert!(text.lines().count() < 25, "{text}");
 
-    let text = desk.compare(trace(format!("memset {half}{half}sync")), 1);
+    let text = dir.compare(trace(format!("memset {half}{half}sync")), 1);
     assert_has(&text, "… and more differences");
     assert!(!text.contains("    - "), "{text}");
 }
 
 #[test]
 fn a_name_is_no_command_mention_or_formula_in_any_report() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let wrapped = format!("{} ::error::b", "x".repeat(99));
     let names = [
         "::warning::a",
@@ -190,11 +184,11 @@ fn a_name_is_no_command_mention_or_formula_in_any_report() {
     let calls = names
         .iter()
         .fold(Synthetic::new(), |trace, name| trace.call(name, "a"));
-    let trace = desk.trace(calls);
-    desk.write("r.toml", "[[call]]\nname = '*'\nkernels = 2");
+    let trace = dir.trace(calls);
+    dir.write("r.toml", "[[call]]\nname = '*'\nkernels = 2");
     let run = |arguments: &str| {
         let mut command = assert_cmd::Command::new(env!("CARGO_BIN_EXE_launchtrace"));
-        let command = command.current_dir(&desk.0).args(arguments.split(' '));
+        let command = command.current_dir(&dir.0).args(arguments.split(' '));
         let said = String::from_utf8(command.output().unwrap().stdout).unwrap();
         assert_has(&said, "warning");
         let is_command = |line: &&str| line.trim_start().starts_with("::") || line.contains("##[");

@@ -2,15 +2,15 @@
 
 use std::fs;
 
-use crate::{Desk, FIXTURES, Synthetic, assert_has, recording};
+use crate::{FIXTURES, Synthetic, Workdir, assert_has, recording};
 
 /// Each case is a rule's keys, and what it must say; nothing, if it must pass.
 #[track_caller]
-pub fn assert_cases(desk: &Desk, trace: &str, head: &str, cases: &[(&str, &str)]) {
+pub fn assert_cases(dir: &Workdir, trace: &str, head: &str, cases: &[(&str, &str)]) {
     for (keys, message) in cases {
         let status = i32::from(!message.is_empty());
         assert_has(
-            &desk.rules(&format!("{head}\n{keys}"), trace, status),
+            &dir.rules(&format!("{head}\n{keys}"), trace, status),
             message,
         );
     }
@@ -24,7 +24,7 @@ fn version_1_passes_however_it_is_saved() {
         rules,
     ] {
         assert_has(
-            &Desk::new().rules(&rules, &recording("sorts"), 0),
+            &Workdir::new().rules(&rules, &recording("sorts"), 0),
             "3 rules checked",
         );
     }
@@ -64,15 +64,15 @@ fn every_launch_of_the_segmented_radix_sort() {
         ),
         ("[[call.kernel]]\nname = 'typo'\noptional = true", ""),
     ];
-    assert_cases(&Desk::new(), &recording("seg-radix"), head, &cases);
+    assert_cases(&Workdir::new(), &recording("seg-radix"), head, &cases);
 }
 
 #[test]
 fn a_later_instance_cannot_hide_behind_the_first() {
-    let desk = Desk::new();
-    let trace = desk.trace(Synthetic::new().call("f", "k/256/1").call("f", "k/256/9"));
+    let dir = Workdir::new();
+    let trace = dir.trace(Synthetic::new().call("f", "k/256/1").call("f", "k/256/9"));
     assert_cases(
-        &desk,
+        &dir,
         trace,
         "[[call]]\nname = 'f'\n[[call.kernel]]\nname = 'k'",
         &[("grid = 1", "grid 9, expected 1")],
@@ -81,16 +81,16 @@ fn a_later_instance_cannot_hide_behind_the_first() {
 
 #[test]
 fn a_figure_that_the_trace_lacks_cannot_be_judged() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let rules = "[[call]]\nname = 'f'\n[[call.kernel]]\nname = 'k'\nregisters = { max = 64 }";
-    let said = desk.rules(rules, desk.trace(Synthetic::new().call("f", "k")), 2);
+    let said = dir.rules(rules, dir.trace(Synthetic::new().call("f", "k")), 2);
     assert_has(&said, "r.toml:1: `registers` is not known for k");
 }
 
 #[test]
 fn counts_order_and_forbidden_kernels() {
-    let desk = Desk::new();
-    let trace = desk.trace(Synthetic::new().call("f", "memset count pass pass readback sync last"));
+    let dir = Workdir::new();
+    let trace = dir.trace(Synthetic::new().call("f", "memset count pass pass readback sync last"));
     let cases = [
         (
             "kernels = 4\nmemsets = 1\ncopies = 1\nsyncs = 1\ncopies_host_to_device = 0",
@@ -140,13 +140,13 @@ fn counts_order_and_forbidden_kernels() {
         ),
         ("order = ['count', 'tail']", "the call ends, expected tail"),
     ];
-    assert_cases(&desk, trace, "[[call]]\nname = 'f'", &cases);
+    assert_cases(&dir, trace, "[[call]]\nname = 'f'", &cases);
 }
 
 #[test]
 fn another_spelling_of_a_step_is_refused_with_the_right_one() {
-    let desk = Desk::new();
-    let trace = desk.trace(Synthetic::new().call("f", "scan readback sync"));
+    let dir = Workdir::new();
+    let trace = dir.trace(Synthetic::new().call("f", "scan readback sync"));
     let cases: [(&str, &[&str]); 10] = [
         (
             "sync",
@@ -199,7 +199,7 @@ fn another_spelling_of_a_step_is_refused_with_the_right_one() {
             .iter()
             .flat_map(|each| [(each, "forbid"), (each, "order")])
         {
-            let said = desk.rules(
+            let said = dir.rules(
                 &format!("[[call]]\nname = 'f'\n{key} = ['{spelling}']"),
                 trace,
                 2,
@@ -214,8 +214,8 @@ fn another_spelling_of_a_step_is_refused_with_the_right_one() {
 
 #[test]
 fn a_kernel_may_be_named_like_a_step() {
-    let desk = Desk::new();
-    let trace = desk.trace(Synthetic::new().call("f", "wait memcpy_kernel readback sync"));
+    let dir = Workdir::new();
+    let trace = dir.trace(Synthetic::new().call("f", "wait memcpy_kernel readback sync"));
     let cases = [
         (
             "forbid = ['sync_ranks', 'copy_kernel', 'memcpy2*', 'cudaAddKernel']",
@@ -232,13 +232,13 @@ fn a_kernel_may_be_named_like_a_step() {
         ),
         ("forbid = ['kernel *']", "step 1, kernel wait: forbidden"),
     ];
-    assert_cases(&desk, trace, "[[call]]\nname = 'f'", &cases);
+    assert_cases(&dir, trace, "[[call]]\nname = 'f'", &cases);
 }
 
 #[test]
 fn nothing_forbidden_hides_behind_its_arguments_or_in_a_batch() {
-    let desk = Desk::new();
-    let trace = desk.trace(Synthetic::new().call("f", "_ZN2ns4fillIiEEvPT_ _ZN2ns4copyEPi batch"));
+    let dir = Workdir::new();
+    let trace = dir.trace(Synthetic::new().call("f", "_ZN2ns4fillIiEEvPT_ _ZN2ns4copyEPi batch"));
     let cases = [
         ("forbid = ['ns::fill']", "step 1, kernel fill: forbidden"),
         ("forbid = ['ns::*py']", "step 2, kernel copy: forbidden"),
@@ -252,12 +252,12 @@ fn nothing_forbidden_hides_behind_its_arguments_or_in_a_batch() {
             "step 3, copy mixed: forbidden",
         ),
     ];
-    assert_cases(&desk, trace, "[[call]]\nname = 'f'", &cases);
+    assert_cases(&dir, trace, "[[call]]\nname = 'f'", &cases);
 }
 
 #[test]
 fn selection_and_warm_up() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let trace = Synthetic::new()
         .within("cold", |it| it.call("sort", "init k"))
         .within("hot", |it| it.call("sort", "k").call("sort", "k"));
@@ -282,13 +282,13 @@ fn selection_and_warm_up() {
         ),
         ("name = 'sotr'\noptional = true", ""),
     ];
-    assert_cases(&desk, desk.trace(trace), "[[call]]\nkernels = 1", &cases);
+    assert_cases(&dir, dir.trace(trace), "[[call]]\nkernels = 1", &cases);
 }
 
 #[test]
 fn only_a_stated_absence_may_match_nothing() {
-    let desk = Desk::new();
-    let trace = desk.trace(Synthetic::new().call("sort", "count scatter"));
+    let dir = Workdir::new();
+    let trace = dir.trace(Synthetic::new().call("sort", "count scatter"));
     let kernel = "name = 'sort'\n[[call.kernel]]\nname = 'scater'";
     let cases = [
         (
@@ -308,26 +308,26 @@ fn only_a_stated_absence_may_match_nothing() {
         ),
         (&format!("{kernel}\nlaunches = 0"), ""),
     ];
-    assert_cases(&desk, trace, "[[call]]", &cases);
+    assert_cases(&dir, trace, "[[call]]", &cases);
 }
 
 #[test]
 fn a_replay_needs_a_direct_call_and_the_reverse() {
-    let (desk, head) = (Desk::new(), "[[call]]\nreplay_equals_direct = true");
+    let (dir, head) = (Workdir::new(), "[[call]]\nreplay_equals_direct = true");
     let cases = [
         ("name = 'cub::*'", ""),
         ("name = 'cub::*'\nmode = 'direct'", "found no replay"),
         ("name = 'cub::*'\nmode = 'replay'", "no direct call"),
     ];
-    assert_cases(&desk, &recording("torch"), head, &cases);
+    assert_cases(&dir, &recording("torch"), head, &cases);
 }
 
 #[test]
 fn budgets_hold_for_the_binaries_as_they_were_loaded() {
-    let desk = Desk::new();
-    let library = desk.0.path().canonicalize().unwrap().join("libscale.so");
+    let dir = Workdir::new();
+    let library = dir.0.path().canonicalize().unwrap().join("libscale.so");
     fs::copy(format!("{FIXTURES}/binary/zstd.so"), &library).unwrap();
-    let trace = desk.trace(Synthetic::new().loads(&library).call("f", "k"));
+    let trace = dir.trace(Synthetic::new().loads(&library).call("f", "k"));
     let cases = [
         ("path = 'libscale.so'\nduplicates = 3", ""),
         (
@@ -336,10 +336,10 @@ fn budgets_hold_for_the_binaries_as_they_were_loaded() {
         ),
         ("path = 'libother.so'", "no binary has this path"),
     ];
-    assert_cases(&desk, trace, "[[binary]]", &cases);
+    assert_cases(&dir, trace, "[[binary]]", &cases);
     fs::copy(format!("{FIXTURES}/binary/rdc.so"), &library).unwrap();
     assert_has(
-        &desk.rules("[[binary]]\npath = '*.so'", trace, 2),
+        &dir.rules("[[binary]]\npath = '*.so'", trace, 2),
         "has changed since it was traced",
     );
 }
@@ -359,6 +359,15 @@ fn mistakes_name_file_line_and_nearest_key() {
             "kernels = { mx = 1 }",
             "r.toml:3: unknown key `mx`; did you mean `max`?",
         ),
+        (
+            "kernels = -1",
+            "r.toml:3: invalid value: -1, expected a count",
+        ),
+        (
+            "kernels = 1.5",
+            "r.toml:3: invalid type: float, expected a count",
+        ),
+        ("kernels = = 1", "r.toml:3: "),
         ("mode = 'replayed'", "did you mean `replay`?"),
         (
             "order = [{ name = 'a', optinal = true }]",
@@ -382,16 +391,16 @@ fn mistakes_name_file_line_and_nearest_key() {
             "r.toml:3: unknown key `calls`; did you mean `call`?",
         ),
     ];
-    let (desk, trace) = (Desk::new(), recording("sorts"));
+    let (dir, trace) = (Workdir::new(), recording("sorts"));
     for (keys, message) in cases {
         assert_has(
-            &desk.rules(&format!("[[call]]\nname = '*'\n{keys}"), &trace, 2),
+            &dir.rules(&format!("[[call]]\nname = '*'\n{keys}"), &trace, 2),
             message,
         );
     }
-    assert_has(&desk.rules("# nothing", &trace, 2), "has no [[call]] rule");
+    assert_has(&dir.rules("# nothing", &trace, 2), "has no [[call]] rule");
     assert_has(
-        &desk.rules("version = 2\nnew = 1", &trace, 2),
+        &dir.rules("version = 2\nnew = 1", &trace, 2),
         "has version 2",
     );
 }

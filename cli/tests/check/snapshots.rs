@@ -2,11 +2,11 @@
 
 use std::fs;
 
-use crate::{Desk, FIXTURES, Synthetic, assert_has, recording};
+use crate::{FIXTURES, Synthetic, Workdir, assert_has, recording};
 
 pub fn snapshot_of(trace: Synthetic, options: &[&str]) -> String {
-    let desk = Desk::new();
-    desk.update(desk.trace(trace), options)
+    let dir = Workdir::new();
+    dir.update(dir.trace(trace), options)
 }
 
 fn version(number: u32) -> String {
@@ -15,9 +15,9 @@ fn version(number: u32) -> String {
 
 #[test]
 fn version_2_is_what_is_written_and_still_passes() {
-    let desk = Desk::new();
-    assert_eq!(desk.update(&recording("sorts"), &[]), version(2));
-    assert_has(&desk.compare(&recording("sorts"), 0), "5 calls checked");
+    let dir = Workdir::new();
+    assert_eq!(dir.update(&recording("sorts"), &[]), version(2));
+    assert_has(&dir.compare(&recording("sorts"), 0), "5 calls checked");
     assert!(version(2).lines().all(|line| line.chars().count() <= 100));
 }
 
@@ -25,18 +25,18 @@ fn version_2_is_what_is_written_and_still_passes() {
 fn timing_modes_leave_no_mark() {
     let options = ["--strictness", "resources", "--counts"];
     let [none, kernels, all] = ["sorts-none", "sorts", "sorts-all"]
-        .map(|name| Desk::new().update(&recording(name), &options));
+        .map(|name| Workdir::new().update(&recording(name), &options));
     assert_has(&kernels, ", block 384, grid ");
     assert_eq!((&none, &all), (&kernels, &kernels));
 }
 
 #[test]
 fn source_lines_are_in_failures_and_not_in_snapshots() {
-    let (desk, trace) = (Desk::new(), recording("sorts5-stacks"));
-    let written = desk.update(&trace, &[]);
+    let (dir, trace) = (Workdir::new(), recording("sorts5-stacks"));
+    let written = dir.update(&trace, &[]);
     assert!(!written.contains(".cu"), "{written}");
-    desk.write("s.snap", written.replace("block 384", "block 512"));
-    let failure = desk.compare(&trace, 1);
+    dir.write("s.snap", written.replace("block 384", "block 512"));
+    let failure = dir.compare(&trace, 1);
     assert_has(&failure, ", at sorts.cu:");
     assert_has(
         &failure,
@@ -52,13 +52,13 @@ fn each_strictness_notices_one_thing_more() {
         ("block", [1, 1, 0]),
         ("grid", [1, 1, 1]),
     ] {
-        let desk = Desk::new();
-        desk.update(
-            desk.trace(Synthetic::new().call("f", "k/256/132")),
+        let dir = Workdir::new();
+        dir.update(
+            dir.trace(Synthetic::new().call("f", "k/256/132")),
             &["--strictness", strictness],
         );
         for (steps, status) in changes.into_iter().zip(statuses) {
-            desk.compare(desk.trace(Synthetic::on(9, 108).call("f", steps)), status);
+            dir.compare(dir.trace(Synthetic::on(9, 108).call("f", steps)), status);
         }
     }
 }
@@ -74,20 +74,16 @@ fn grids_are_told_apart_among_instances_that_fold() {
 
 #[test]
 fn settings_change_only_with_an_update() {
-    let desk = Desk::new();
-    let trace = desk.trace(Synthetic::new().call("f", "k"));
-    let counted = desk.update(trace, &["--counts"]);
-    assert_eq!(desk.update(trace, &[]), counted);
-    let refusal = desk.check(&["--snapshot", "s.snap", "--strictness", "grid", trace], 2);
+    let dir = Workdir::new();
+    let trace = dir.trace(Synthetic::new().call("f", "k"));
+    let counted = dir.update(trace, &["--counts"]);
+    assert_eq!(dir.update(trace, &[]), counted);
+    let refusal = dir.check(&["--snapshot", "s.snap", "--strictness", "grid", trace], 2);
     assert_has(&refusal, "was written with --strictness block");
 
-    let twice = desk.trace(Synthetic::new().call("f", "k").call("f", "k"));
-    assert_has(&desk.compare(twice, 1), "2 instances, expected 1");
-    assert!(
-        !desk
-            .update(twice, &["--counts=false"])
-            .contains("instances")
-    );
+    let twice = dir.trace(Synthetic::new().call("f", "k").call("f", "k"));
+    assert_has(&dir.compare(twice, 1), "2 instances, expected 1");
+    assert!(!dir.update(twice, &["--counts=false"]).contains("instances"));
 }
 
 #[test]
@@ -132,9 +128,9 @@ fn where_another_thread_waits_leaves_no_mark() {
 
 #[test]
 fn unmarked_work_that_another_thread_waits_for_is_judged_launch_by_launch() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let trace = |steps| {
-        desk.trace(
+        dir.trace(
             Synthetic::new()
                 .thread(1)
                 .steps(steps)
@@ -142,27 +138,27 @@ fn unmarked_work_that_another_thread_waits_for_is_judged_launch_by_launch() {
                 .steps("sync"),
         )
     };
-    desk.update(trace("a b c"), &[]);
+    dir.update(trace("a b c"), &[]);
     for (steps, status) in [("a b c", 0), ("a b b c", 1), ("a c b", 1)] {
-        desk.check(&["--snapshot", "s.snap", trace(steps)], status);
+        dir.check(&["--snapshot", "s.snap", trace(steps)], status);
     }
 }
 
 #[test]
 fn architectures_get_sections_only_while_they_differ() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let on = |major, steps| {
-        desk.trace(
+        dir.trace(
             Synthetic::on(major, 100)
                 .call("same", "a")
                 .call("tuned", steps),
         )
     };
-    desk.update(on(9, "k/384"), &[]);
-    assert_has(&desk.compare(on(8, "k/384"), 0), "does not list sm_80");
-    desk.compare(on(8, "k/256"), 1);
+    dir.update(on(9, "k/384"), &[]);
+    assert_has(&dir.compare(on(8, "k/384"), 0), "does not list sm_80");
+    dir.compare(on(8, "k/256"), 1);
 
-    let written = desk.update(on(8, "k/256"), &[]);
+    let written = dir.update(on(8, "k/256"), &[]);
     assert_eq!(
         (
             written.matches("call same").count(),
@@ -180,16 +176,16 @@ fn architectures_get_sections_only_while_they_differ() {
         (9, "k/256", 1),
         (10, "k/384", 0),
     ] {
-        desk.compare(on(major, steps), status);
+        dir.compare(on(major, steps), status);
     }
-    assert!(!desk.update(on(9, "k/256"), &[]).contains('['));
+    assert!(!dir.update(on(9, "k/256"), &[]).contains('['));
 }
 
 #[test]
 fn calls_and_sequences_that_come_or_go_fail() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let base = || Synthetic::new().call("f", "a");
-    desk.update(desk.trace(base().call("f", "b").call("g", "a")), &[]);
+    dir.update(dir.trace(base().call("f", "b").call("g", "a")), &[]);
     let cases = [
         (base().call("f", "b"), "the call was not made"),
         (
@@ -207,29 +203,29 @@ fn calls_and_sequences_that_come_or_go_fail() {
         (Synthetic::new(), "2 of 2 calls failed"),
     ];
     for (trace, message) in cases {
-        assert_has(&desk.compare(desk.trace(trace), 1), message);
+        assert_has(&dir.compare(dir.trace(trace), 1), message);
     }
 }
 
 #[test]
 fn only_leaves_out_set_up_work_but_may_not_leave_nothing() {
-    let (desk, trace) = (Desk::new(), recording("seg-radix"));
-    let refusal = desk.check(
+    let (dir, trace) = (Workdir::new(), recording("seg-radix"));
+    let refusal = dir.check(
         &["--snapshot", "s.snap", "--update", "--only", "typo", &trace],
         2,
     );
     assert_has(&refusal, "leave no call");
-    assert!(!desk.update(&trace, &["--only", "cub::*"]).contains("setup"));
+    assert!(!dir.update(&trace, &["--only", "cub::*"]).contains("setup"));
 }
 
 #[test]
 fn nothing_but_update_writes() {
-    let (desk, trace) = (Desk::new(), recording("sorts"));
-    assert_has(&desk.compare(&trace, 2), "check --update --snapshot s.snap");
-    assert!(!desk.has("s.snap"));
-    desk.write("s.snap", version(2));
-    desk.compare(&recording("sorts-newcub"), 1);
-    desk.check(
+    let (dir, trace) = (Workdir::new(), recording("sorts"));
+    assert_has(&dir.compare(&trace, 2), "check --update --snapshot s.snap");
+    assert!(!dir.has("s.snap"));
+    dir.write("s.snap", version(2));
+    dir.compare(&recording("sorts-newcub"), 1);
+    dir.check(
         &[
             "--snapshot",
             "s.snap",
@@ -238,27 +234,27 @@ fn nothing_but_update_writes() {
         ],
         2,
     );
-    assert_eq!(desk.read("s.snap"), version(2));
+    assert_eq!(dir.read("s.snap"), version(2));
 
-    desk.write("notes.txt", "my notes");
+    dir.write("notes.txt", "my notes");
     assert_has(
-        &desk.check(&["--snapshot", "notes.txt", "--update", &trace], 2),
+        &dir.check(&["--snapshot", "notes.txt", "--update", &trace], 2),
         "not a snapshot",
     );
     assert_has(
-        &desk.check(&["--snapshot", "s.snap", "--junit", "./s.snap", &trace], 2),
+        &dir.check(&["--snapshot", "s.snap", "--junit", "./s.snap", &trace], 2),
         "two purposes",
     );
     assert_eq!(
-        (desk.read("notes.txt"), desk.read("s.snap")),
+        (dir.read("notes.txt"), dir.read("s.snap")),
         ("my notes".to_owned(), version(2))
     );
 }
 
 #[test]
 fn an_editor_s_habits_change_nothing() {
-    let desk = Desk::new();
-    desk.write(
+    let dir = Workdir::new();
+    dir.write(
         "s.snap",
         format!(
             "\u{feff}\r\n# reviewed\r\n{}",
@@ -267,12 +263,12 @@ fn an_editor_s_habits_change_nothing() {
                 .replace('\n', " \t\r\n\r\n")
         ),
     );
-    desk.compare(&recording("sorts"), 0);
+    dir.compare(&recording("sorts"), 0);
 }
 
 #[test]
 fn odd_names_survive_the_file() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let names = [
         "",
         " padded ",
@@ -282,18 +278,18 @@ fn odd_names_survive_the_file() {
         "\u{feff}",
         "nbsp\u{a0}",
     ];
-    let trace = desk.trace(
+    let trace = dir.trace(
         names
             .iter()
             .fold(Synthetic::new(), |trace, name| trace.call(name, "k\nend")),
     );
-    desk.update(trace, &[]);
-    assert_has(&desk.compare(trace, 0), "7 calls checked");
+    dir.update(trace, &[]);
+    assert_has(&dir.compare(trace, 0), "7 calls checked");
 }
 
 #[test]
 fn mistakes_name_the_line() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let cases = [
         (
             "snapshot 2",
@@ -334,7 +330,7 @@ fn mistakes_name_the_line() {
         ),
     ];
     for (right, wrong, message) in cases {
-        desk.write("s.snap", version(2).replacen(right, wrong, 1));
-        assert_has(&desk.compare(&recording("sorts"), 2), message);
+        dir.write("s.snap", version(2).replacen(right, wrong, 1));
+        assert_has(&dir.compare(&recording("sorts"), 2), message);
     }
 }

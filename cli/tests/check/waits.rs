@@ -1,7 +1,7 @@
 //! Host waits that belong to no call, and what the driver refused.
 
 use crate::rules::assert_cases;
-use crate::{Desk, Synthetic, assert_has, recording};
+use crate::{Synthetic, Workdir, assert_has, recording};
 
 /// Each word is a call of one kernel, or `sync` for a wait outside every call.
 fn program(words: &str) -> Synthetic {
@@ -36,20 +36,20 @@ fn a_new_wait_fails_and_another_order_or_number_of_turns_does_not() {
         ("f sync g sync sync", "g sync f sync sync", 0),
     ];
     for (before, after, status) in cases {
-        let desk = Desk::new();
-        desk.update(desk.trace(program(before)), &[]);
-        desk.compare(desk.trace(program(after)), status);
-        desk.update("t.ltrace", &[]);
-        desk.compare("t.ltrace", 0);
+        let dir = Workdir::new();
+        dir.update(dir.trace(program(before)), &[]);
+        dir.compare(dir.trace(program(after)), status);
+        dir.update("t.ltrace", &[]);
+        dir.compare("t.ltrace", 0);
     }
 }
 
 #[test]
 fn a_wait_is_recorded_and_reported_with_the_call_before_it() {
-    let desk = Desk::new();
-    let written = desk.update(desk.trace(program("f f sync g")), &[]);
+    let dir = Workdir::new();
+    let written = dir.update(dir.trace(program("f f sync g")), &[]);
     assert_has(&written, "\nafter f\n  sync context, 1 in all\n");
-    let said = desk.compare(desk.trace(program("f sync f sync sync g")), 1);
+    let said = dir.compare(dir.trace(program("f sync f sync sync g")), 1);
     assert_has(&said, "FAIL f\n");
     assert_has(
         &said,
@@ -60,15 +60,15 @@ fn a_wait_is_recorded_and_reported_with_the_call_before_it() {
 
 #[test]
 fn waits_follow_the_selection_of_their_call() {
-    let desk = Desk::new();
-    desk.update(desk.trace(program("f g h")), &["--only", "f"]);
-    desk.compare(desk.trace(program("sync f g sync h")), 0);
-    desk.compare(desk.trace(program("f sync g h")), 1);
+    let dir = Workdir::new();
+    dir.update(dir.trace(program("f g h")), &["--only", "f"]);
+    dir.compare(dir.trace(program("sync f g sync h")), 0);
+    dir.compare(dir.trace(program("f sync g h")), 1);
 }
 
 #[test]
 fn rules_bound_them() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let cases = [
         ("count = 3", ""),
         (
@@ -88,8 +88,8 @@ fn rules_bound_them() {
         ("program = 'ap'\ncount = 0", "the nearest name is app"),
         ("after = 'sotr'\ncount = 0\noptional = true", ""),
     ];
-    let trace = desk.trace(program("sync sort sync sort sync scan"));
-    assert_cases(&desk, trace, "[[wait]]", &cases);
+    let trace = dir.trace(program("sync sort sync sort sync scan"));
+    assert_cases(&dir, trace, "[[wait]]", &cases);
 }
 
 #[test]
@@ -101,11 +101,11 @@ fn refusals_and_failed_captures_are_recorded() {
             "\n  capture broken by cuStreamSynchronize, error 900\n",
         ),
     ] {
-        let (desk, trace) = (Desk::new(), recording(name));
-        let written = desk.update(&trace, &["--counts"]);
+        let (dir, trace) = (Workdir::new(), recording(name));
+        let written = dir.update(&trace, &["--counts"]);
         assert_has(&written, line);
-        desk.compare(&trace, 0);
-        desk.write("s.snap", written.replace(", error ", ", error 1"));
-        desk.compare(&trace, 1);
+        dir.compare(&trace, 0);
+        dir.write("s.snap", written.replace(", error ", ", error 1"));
+        dir.compare(&trace, 1);
     }
 }

@@ -1,12 +1,16 @@
-//! An expected count in a rules file: a number, or `{ min, max }` with either bound optional.
+//! The counts and sizes that a rules file expects.
 
 use std::fmt;
 
-use launchtrace_text::units::number;
-use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
+use itertools::Itertools;
+use launchtrace_model::{Dim3, volume};
+use launchtrace_text::units::{dim3, number};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_untagged::UntaggedEnumVisitor;
 
-/// An inclusive range of counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+/// An inclusive range of counts: a number, or `{ min, max }` with either bound optional.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Count {
     pub min: u64,
     pub max: Option<u64>,
@@ -23,6 +27,24 @@ impl Count {
     pub fn contains(self, value: u64) -> bool {
         value >= self.min && self.max.is_none_or(|max| value <= max)
     }
+
+    /// Whether the count says that there is none, and so may be about a name that matches nothing.
+    pub fn states_absence(self) -> bool {
+        self.max == Some(0)
+    }
+
+    fn between<E: Error>(min: Option<u64>, max: Option<u64>) -> Result<Self, E> {
+        match (min, max) {
+            (None, None) => Err(E::custom("a range needs `min`, `max` or both")),
+            (Some(min), Some(max)) if min > max => {
+                Err(E::custom(format!("`min` ({min}) is above `max` ({max})")))
+            }
+            _ => Ok(Count {
+                min: min.unwrap_or(0),
+                max,
+            }),
+        }
+    }
 }
 
 impl fmt::Display for Count {
@@ -36,82 +58,85 @@ impl fmt::Display for Count {
     }
 }
 
-// By hand, because an untagged enum would answer every mistake with "did not match any variant".
 impl<'de> Deserialize<'de> for Count {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Written::deserialize(deserializer).map(|written| written.count)
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Bounds {
+            min: Option<u64>,
+            max: Option<u64>,
+        }
+        UntaggedEnumVisitor::new()
+            .expecting("a count, such as 6 or { min = 1, max = 6 }")
+            .u64(|value| Ok(Count::exactly(value)))
+            .map(|table| {
+                let Bounds { min, max } = table.deserialize()?;
+                Count::between(min, max)
+            })
+            .deserialize(deserializer)
     }
 }
 
-/// A count with the way in which it was written, since `3` and `{ min = 3, max = 3 }` differ in
-/// what they cover in a range.
-#[derive(Clone, Copy, Debug)]
-pub struct Written {
-    pub count: Count,
-    pub is_number: bool,
+/// An expected block or grid: a total, a triple or `{ any = […] }`.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Extent {
+    Total(Count),
+    Exact(Dim3),
+    Any(Vec<Extent>),
 }
 
-impl Written {
-    fn number(value: u64) -> Self {
-        Written {
-            count: Count::exactly(value),
-            is_number: true,
+impl Extent {
+    pub fn admits(&self, sides: Dim3) -> bool {
+        match self {
+            Extent::Total(count) => count.contains(volume(sides)),
+            Extent::Exact(expected) => *expected == sides,
+            Extent::Any(choices) => choices.iter().any(|choice| choice.admits(sides)),
         }
     }
+}
 
-    /// Whether it says that there is none, and so may be about a name that matches nothing.
-    pub fn states_absence(self) -> bool {
-        self.count.max == Some(0)
+impl fmt::Display for Extent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Extent::Total(count) => count.fmt(f),
+            Extent::Exact(sides @ [_, 1, 1]) => write!(f, "{}×1×1", dim3(*sides)),
+            Extent::Exact(sides) => f.write_str(&dim3(*sides)),
+            Extent::Any(choices) => choices.iter().format(" or ").fmt(f),
+        }
     }
 }
 
-impl<'de> Deserialize<'de> for Written {
+impl<'de> Deserialize<'de> for Extent {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(CountVisitor)
-    }
-}
-
-#[derive(serde::Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Bounds {
-    min: Option<u64>,
-    max: Option<u64>,
-}
-
-struct CountVisitor;
-
-impl<'de> Visitor<'de> for CountVisitor {
-    type Value = Written;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a count, such as 6 or { min = 1, max = 6 }")
-    }
-
-    fn visit_u64<E: de::Error>(self, value: u64) -> Result<Written, E> {
-        Ok(Written::number(value))
-    }
-
-    fn visit_i64<E: de::Error>(self, value: i64) -> Result<Written, E> {
-        u64::try_from(value)
-            .map(Written::number)
-            .map_err(|_| E::invalid_value(de::Unexpected::Signed(value), &self))
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Written, A::Error> {
-        let Bounds { min, max } = Bounds::deserialize(de::value::MapAccessDeserializer::new(map))?;
-        match (min, max) {
-            (None, None) => Err(de::Error::custom("a range needs `min`, `max` or both")),
-            (Some(min), Some(max)) if min > max => Err(de::Error::custom(format!(
-                "`min` ({min}) is above `max` ({max})"
-            ))),
-            _ => Ok(Written {
-                count: Count {
-                    min: min.unwrap_or(0),
-                    max,
-                },
-                is_number: false,
-            }),
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Keys {
+            any: Option<Vec<Extent>>,
+            min: Option<u64>,
+            max: Option<u64>,
         }
+        const NO_TRIPLE: &str =
+            "a list is a triple [x, y, z]; for a choice, write { any = [192, 384] }";
+        const NO_CHOICE: &str =
+            "give either `any` with some sizes, or a range from `min` up to `max`";
+        UntaggedEnumVisitor::new()
+            .expecting("a size, such as 256, [16, 16, 1], { any = [192, 384] } or { max = 512 }")
+            .u64(|total| Ok(Extent::Total(Count::exactly(total))))
+            .seq(|list| {
+                let sides = Dim3::try_from(list.deserialize::<Vec<u32>>()?);
+                sides
+                    .map(Extent::Exact)
+                    .map_err(|_| Error::custom(NO_TRIPLE))
+            })
+            .map(|table| {
+                let Keys { any, min, max } = table.deserialize()?;
+                match (any, min.or(max)) {
+                    (Some(choices), None) if !choices.is_empty() => Ok(Extent::Any(choices)),
+                    (None, Some(_)) => Count::between(min, max).map(Extent::Total),
+                    _ => Err(Error::custom(NO_CHOICE)),
+                }
+            })
+            .deserialize(deserializer)
     }
 }
 

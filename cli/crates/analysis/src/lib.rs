@@ -7,5 +7,6 @@ pub mod code;
 pub mod compare;
 pub mod count;
 pub mod diff;
+pub mod gate;
 pub mod pairing;
 pub mod sweep;

@@ -11,20 +11,20 @@ use twox_hash::XxHash3_64;
 /// or on where a variable lies.
 #[derive(Clone, Debug, Default)]
 pub struct Fingerprint {
-    /// Its instructions, and those of the functions that it calls.
+    /// The kernel's instructions, and those of the functions that it calls.
     pub instructions: u64,
-    /// The offsets at which its instructions read the parameters, in order.
+    /// The offsets at which the instructions read the parameters, in order.
     pub parameter_offsets: u64,
-    /// The names and initial contents of the variables, tables and strings that it refers to.
+    /// The names and initial contents of the variables, tables and strings that the kernel refers to.
     pub data: u64,
-    /// The sizes of its parameters, its launch bounds and its cluster shape.
+    /// The sizes of the kernel's parameters, its launch bounds and its cluster shape.
     pub attributes: u64,
-    /// Present if it works out addresses in constant memory as it runs.
+    /// The constants that the kernel may read, if it works out their addresses as it runs.
     pub any_constant: Option<AnyConstant>,
-    /// The alignments of the variables in machine code that it refers to, in order. They are no
-    /// part of its digest, since their bounds change when a variable only moves.
+    /// The alignments of the variables in the machine code, in order. They are no
+    /// part of the digest, since their bounds change when a variable only moves.
     pub alignments: Vec<Alignment>,
-    /// The symbols that it needs from other units, until the reader has looked for them.
+    /// The symbols that the kernel needs from other units, until the reader has looked for them.
     pub imports: Vec<Arc<str>>,
 }
 
@@ -35,19 +35,20 @@ pub struct Alignment {
     pub most: u64,
 }
 
-/// A way to work out digests.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scheme {
-    Current,
-    /// The scheme of snapshots of format 1, in which unused labels count and `__managed__` does not.
-    Format1,
+/// What goes into digests. A snapshot is compared in the scheme that it was written with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Scheme {
+    /// A label of PTX counts even if nothing names it.
+    pub counts_unused_labels: bool,
+    /// A `__managed__` variable is taken for a plain one.
+    pub ignores_managed: bool,
 }
 
 /// The `__constant__` variables of an image, any of which a kernel may read.
 #[derive(Clone, Debug)]
 pub struct AnyConstant {
     pub bank: Arc<ConstantBank>,
-    /// The offset that its first such address counts from, where that might be outside the variable
+    /// The offset that the first such address counts from, where that might be outside the variable
     /// that it reads, as in `table[i - 4]`.
     pub base: Option<i64>,
 }

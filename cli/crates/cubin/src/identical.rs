@@ -6,12 +6,13 @@ use std::collections::BTreeMap;
 use launchtrace_names as names;
 use rustc_hash::FxHashMap;
 
-use super::{CodeKind, Duplicates, Inventory, Target};
+use crate::inventory::{Duplicates, Inventory};
+use crate::target::{CodeKind, Target};
 
 /// Kernels that have the same code, data and attributes for some targets.
 #[derive(Debug)]
 pub struct Group {
-    /// Positions in the inventory.
+    /// The kernels' positions in the inventory.
     pub kernels: Vec<usize>,
     pub targets: Vec<Target>,
     /// All but one kernel's entry for each target. A kernel's own copies are duplicates instead.
@@ -25,7 +26,7 @@ struct Holders {
     code_bytes: u64,
 }
 
-/// The most wasteful first.
+/// The groups of identical kernels, the most wasteful first.
 pub fn groups(inventory: &Inventory) -> Vec<Group> {
     let mut by_code: FxHashMap<_, Holders> = FxHashMap::default();
     for (position, kernel) in inventory.kernels.iter().enumerate() {
@@ -64,13 +65,13 @@ pub fn groups(inventory: &Inventory) -> Vec<Group> {
 }
 
 pub fn total(groups: &[Group]) -> Duplicates {
-    Duplicates::sum(groups.iter().map(|group| group.waste))
+    groups.iter().map(|group| group.waste).sum()
 }
 
 impl Group {
-    /// If its kernels are instances of one template, each one's values of the arguments that vary
-    /// among them. Those arguments make no difference to the code.
-    pub fn idle_arguments(&self, inventory: &Inventory) -> Option<Vec<String>> {
+    /// Each kernel's values of the template arguments that vary in the group, and so make no
+    /// difference to the code. Kernels of several templates have none.
+    pub fn unused_arguments(&self, inventory: &Inventory) -> Option<Vec<String>> {
         let kernels = || self.kernels.iter().map(|&at| &inventory.kernels[at]);
         let first = kernels().next()?;
         if kernels().any(|kernel| kernel.family != first.family) {

@@ -5,30 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use launchtrace_names as names;
 use launchtrace_names::KernelName;
 use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
-use wildmatch::WildMatch;
 
-use super::{Binary, CodeKind, Entry, Image, Target};
-
-/// What a kernel needs to run. A figure is absent where the image does not fix it, as in PTX.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
-pub struct Resources {
-    pub registers: Option<u32>,
-    /// Static shared memory, without what the system reserves.
-    pub shared_bytes: Option<u64>,
-    pub stack_bytes: Option<u32>,
-}
-
-/// An entry, and where it is.
-#[derive(Clone, Copy, Debug)]
-pub struct Placed<'a> {
-    pub binary: &'a Binary,
-    pub image: &'a Image,
-    pub entry: &'a Entry,
-}
+use crate::binary::{Binary, Placed};
+use crate::target::{CodeKind, Target};
 
 /// One specialisation, however many targets and translation units it was compiled for.
 #[derive(Debug)]
@@ -36,7 +20,7 @@ pub struct Kernel<'a> {
     pub name: KernelName,
     /// The qualified name, which the specialisations of a template share.
     pub family: String,
-    /// In order of target.
+    /// The kernel's entries, in order of target.
     pub entries: Vec<Placed<'a>>,
 }
 
@@ -54,7 +38,7 @@ pub struct Sizes {
     pub ptx_bytes: u64,
 }
 
-/// Equal for entries that could stand in for each other.
+/// A key that is equal for entries that could stand in for each other.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct CodeIdentity {
     pub target: Target,
@@ -83,7 +67,7 @@ pub struct TargetSummary {
 #[derive(Debug)]
 pub struct Inventory<'a> {
     pub binaries: &'a [Binary],
-    /// The largest first.
+    /// The kernels, the largest first.
     pub kernels: Vec<Kernel<'a>>,
 }
 
@@ -99,11 +83,11 @@ impl<'a> Inventory<'a> {
         Self { binaries, kernels }
     }
 
-    /// Keeps the entries built for a target that `glob` names.
-    pub fn select_target(&mut self, glob: &WildMatch) {
+    /// Keeps the entries built for a wanted target.
+    pub fn retain_targets(&mut self, is_wanted: impl Fn(Target) -> bool) {
         self.kernels.retain_mut(|kernel| {
             let entries = &mut kernel.entries;
-            entries.retain(|placed| glob.matches(&placed.image.target.to_string()));
+            entries.retain(|placed| is_wanted(placed.image.target));
             !entries.is_empty()
         });
     }
@@ -113,11 +97,12 @@ impl<'a> Inventory<'a> {
     }
 
     pub fn duplicates(&self) -> Duplicates {
-        Duplicates::sum(self.kernels.iter().map(Kernel::duplicates))
+        self.kernels.iter().map(Kernel::duplicates).sum()
     }
 
     pub fn entries(&self) -> u64 {
-        self.kernels.iter().map(|k| k.entries.len() as u64).sum()
+        let entries = self.kernels.iter().map(|kernel| kernel.entries.len());
+        entries.sum::<usize>() as u64
     }
 
     pub fn sizes(&self) -> Sizes {
@@ -162,17 +147,12 @@ impl<'a> Inventory<'a> {
 /// The entries of each symbol of each binary.
 fn by_symbol(binaries: &[Binary]) -> Vec<Vec<Placed<'_>>> {
     // A binary holds each symbol once, and an address is far quicker to look up than a long text.
-    let mut positions = FxHashMap::default();
-    let mut symbols: Vec<Vec<Placed>> = Vec::new();
+    let mut symbols: IndexMap<usize, Vec<Placed>, FxBuildHasher> = IndexMap::default();
     for binary in binaries {
         for image in &binary.images {
             for entry in &image.entries {
                 let address = Arc::as_ptr(&entry.symbol).addr();
-                let position = *positions.entry(address).or_insert(symbols.len());
-                if position == symbols.len() {
-                    symbols.push(Vec::new());
-                }
-                symbols[position].push(Placed {
+                symbols.entry(address).or_default().push(Placed {
                     binary,
                     image,
                     entry,
@@ -180,7 +160,7 @@ fn by_symbol(binaries: &[Binary]) -> Vec<Vec<Placed<'_>>> {
             }
         }
     }
-    symbols
+    symbols.into_values().collect()
 }
 
 /// A kernel with what it is sorted by, which the thread that named it works out.
@@ -253,16 +233,17 @@ impl<'a> Kernel<'a> {
             .map(|entries| (entries[0].image.target, entries))
     }
 
-    pub(super) fn entries_for(&self, target: Target) -> &[Placed<'a>] {
-        let own = self.by_target().find(|&(each, _)| each == target);
-        own.map_or(&[], |(_, entries)| entries)
+    pub fn entries_for(&self, target: Target) -> &[Placed<'a>] {
+        let found = self.by_target().find(|&(own, _)| own == target);
+        found.map_or(&[], |(_, entries)| entries)
     }
 
     pub fn duplicates(&self) -> Duplicates {
-        Duplicates::sum(self.extra_entries().map(|placed| Duplicates {
+        let duplicate = |placed: &Placed| Duplicates {
             entries: 1,
             wasted_bytes: placed.entry.code_bytes,
-        }))
+        };
+        self.extra_entries().map(duplicate).sum()
     }
 
     /// The entries that repeat an earlier one.
@@ -286,15 +267,10 @@ impl<'a> Kernel<'a> {
     /// The most bodies that this name has for one target. Above 1, translation units disagree
     /// about it, or each has a private kernel of that name.
     pub fn variants(&self) -> usize {
-        let bodies = |entries: &[Placed]| {
-            if entries.len() == 1 {
-                return 1;
-            }
-            let digests = entries.iter().map(|placed| placed.entry.digest);
-            digests.collect::<BTreeSet<_>>().len()
+        let bodies = |(_, entries): (Target, &[Placed])| {
+            BTreeSet::from_iter(entries.iter().map(|placed| placed.entry.digest)).len()
         };
-        let each = self.by_target().map(|(_, entries)| bodies(entries));
-        each.max().unwrap_or(0)
+        self.by_target().map(bodies).max().unwrap_or(0)
     }
 }
 
@@ -330,8 +306,8 @@ pub fn bodies<'a>(entries: &[Placed<'a>]) -> Vec<Placed<'a>> {
     bodies
 }
 
-impl Duplicates {
-    pub(super) fn sum(all: impl Iterator<Item = Self>) -> Self {
+impl std::iter::Sum for Duplicates {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
         all.fold(Self::default(), |sum, more| Self {
             entries: sum.entries + more.entries,
             wasted_bytes: sum.wasted_bytes + more.wasted_bytes,

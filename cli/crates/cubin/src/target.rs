@@ -40,7 +40,7 @@ const LONE_FAMILY: ComputeCapability = ComputeCapability {
 };
 
 impl Target {
-    /// `sm_90a`, for SASS and PTX alike.
+    /// The name of the architecture, such as `sm_90a`, for SASS and PTX alike.
     pub fn architecture(self) -> String {
         let suffix = match self.features {
             Features::Baseline => "",
@@ -69,7 +69,7 @@ impl Target {
     }
 }
 
-/// As nvcc's `code=` spells it: `sm_90` for SASS, `compute_90` for PTX.
+/// Spells the target as nvcc's `code=` does: `sm_90` for SASS, `compute_90` for PTX.
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.kind {

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{AtFlags, CWD, Mode, OFlags};
 use tempfile::{Builder, TempPath};
 
-/// Of a new file. The umask narrows it.
+/// The permissions of a new file, which the umask narrows.
 const MODE: u32 = 0o666;
 const OPEN_FILES: &str = "/proc/self/fd";
 
@@ -22,7 +22,8 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// Leaves what is at `path` as it is. A link is written through, and permissions are kept.
+    /// Starts a draft, and leaves what is at `path` as it is.
+    /// A link is written through, and permissions are kept.
     pub fn begin(path: &Path) -> io::Result<Self> {
         let target = super::resolve(path)?;
         let directory = directory_of(&target);
@@ -40,18 +41,18 @@ impl Draft {
         &mut self.file
     }
 
-    /// The hidden name that it has until it is finished, where it needs one.
+    /// The hidden name that the draft has until it is finished, where it needs one.
     pub fn name(&self) -> Option<&Path> {
         self.name.as_deref()
     }
 
-    /// Puts it in the place of whatever was there. It then survives a loss of power.
+    /// Puts the draft in the place of whatever was there. The file then survives a loss of power.
     pub fn finish(self) -> io::Result<()> {
         self.file.sync_all()?;
         self.take_place()
     }
 
-    /// Finishes it, and keeps the earlier file under this added extension.
+    /// Finishes the draft, and keeps the earlier file under this added extension.
     pub fn finish_keeping(self, extension: &str) -> io::Result<()> {
         self.file.sync_all()?;
         match fs::rename(&self.target, self.target.with_added_extension(extension)) {

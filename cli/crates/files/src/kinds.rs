@@ -14,18 +14,27 @@ const FATBIN_MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
 /// The packet with which each of our timelines begins.
 const TIMELINE_START: &[u8] = b"\x0a\x04\x50\x01\x68\x01";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Kind {
     /// An executable, a script, a library or device code.
+    #[strum(to_string = "a program")]
     Program,
+    #[strum(to_string = "a trace")]
     Trace,
+    #[strum(to_string = "a journal")]
     Journal,
     /// The report of `check`, as text, Markdown or JSON.
+    #[strum(to_string = "a report of `check`")]
     Report,
+    #[strum(to_string = "a JUnit report of `check`")]
     Junit,
+    #[strum(to_string = "an exported page")]
     Page,
+    #[strum(to_string = "an exported timeline")]
     Timeline,
+    #[strum(to_string = "a CSV export")]
     Csv,
+    #[strum(to_string = "a Parquet export")]
     Parquet,
 }
 
@@ -83,21 +92,7 @@ impl Kind {
         ];
         signs
             .into_iter()
-            .find_map(|(kind, is_it)| is_it.then_some(kind))
-    }
-
-    fn noun(self) -> &'static str {
-        match self {
-            Kind::Program => "a program",
-            Kind::Trace => "a trace",
-            Kind::Journal => "a journal",
-            Kind::Report => "a report of `check`",
-            Kind::Junit => "a JUnit report of `check`",
-            Kind::Page => "an exported page",
-            Kind::Timeline => "an exported timeline",
-            Kind::Csv => "a CSV export",
-            Kind::Parquet => "a Parquet export",
-        }
+            .find_map(|(kind, matches)| matches.then_some(kind))
     }
 }
 
@@ -115,8 +110,8 @@ pub fn guard(output: &Path, kind: Kind) -> Result<()> {
         // An empty file is what `mktemp` leaves.
         None if ends[0].is_empty() => return Ok(()),
         Some(found) if found == kind => return Ok(()),
-        Some(found) => format!("is {}", found.noun()),
-        None => format!("exists and is not {}", kind.noun()),
+        Some(found) => format!("is {found}"),
+        None => format!("exists and is not {kind}"),
     };
     bail!("it {what}, and would be lost; remove it, or give the output another name")
 }

@@ -5,7 +5,8 @@
 pub mod atomic;
 pub mod kinds;
 pub mod same_file;
-pub mod stored;
+pub mod snapshot;
+pub mod text;
 
 use std::path::{self, Path, PathBuf};
 use std::{fs, io};
@@ -15,7 +16,7 @@ pub fn make_parent(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)
 }
 
-/// The absolute path of a file that need not exist yet. If it does, links are followed.
+/// The absolute path of a file that need not exist yet. If the file exists, links are followed.
 pub fn resolve(path: &Path) -> io::Result<PathBuf> {
     path.canonicalize().or_else(|_| path::absolute(path))
 }

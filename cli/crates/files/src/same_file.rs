@@ -9,7 +9,8 @@ use object::elf::{FileHeader64, NT_GNU_BUILD_ID};
 use object::read::elf::{FileHeader, ProgramHeader};
 use object::{LittleEndian as Le, ReadCache};
 
-/// A build id survives copying and stripping, so size and time decide only without one.
+/// Whether two modules are one file. A build id survives copying and stripping, so
+/// size and time decide only without one.
 pub fn is_same(then: &Module, now: &Module) -> bool {
     if then.build_id.is_empty() {
         (then.size, then.modified) == (now.size, now.modified)

@@ -65,4 +65,4 @@ pub use summary::{Cohort, Summary};
 pub use table::{Id, Interner, Table};
 pub use totals::Totals;
 pub use trace::Trace;
-pub use work::{Cause, Code, Dim3, Direction, Kernel, Launch, Shape, SharedMode, Work};
+pub use work::{Cause, Code, Dim3, Direction, Kernel, Launch, Shape, SharedMode, Work, volume};

@@ -8,7 +8,7 @@ use super::tree::Node;
 const READABLE: usize = 48;
 
 /// One place in which two names differ, with each one's text there.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Difference {
     pub place: Place,
     pub old: String,
@@ -16,7 +16,7 @@ pub struct Difference {
 }
 
 /// Arguments and parameters are numbered from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Place {
     /// The name with its namespaces.
     Name,

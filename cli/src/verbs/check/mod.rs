@@ -1,33 +1,35 @@
 //! `launchtrace check (TRACE | -- PROGRAM)`
 
-mod files;
+mod paths;
 
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use clap::ArgGroup;
 use clap::builder::{PathBufValueParser, TypedValueParser};
-use launchtrace_analysis::check::evidence::Allowances;
+use launchtrace_analysis::check::facts::{Names, Strictness};
+use launchtrace_analysis::check::failure::Report;
 use launchtrace_analysis::check::rules::Rules;
-use launchtrace_analysis::check::snapshot::{Names, Options, Request, SnapshotFile, Strictness};
-use launchtrace_analysis::check::{Expectations, Judgement, Report};
-use launchtrace_files::{make_parent, stored};
+use launchtrace_analysis::check::snapshot::{Options, SnapshotFile};
+use launchtrace_analysis::check::{Allowances, Expectations};
+use launchtrace_analysis::gate::Obstacle;
+use launchtrace_files::kinds::{self, Kind};
+use launchtrace_files::make_parent;
 use launchtrace_report::render::Format;
-use launchtrace_report::views::check::{
-    View, {self as view},
-};
+use launchtrace_report::views::check::{self as view, WordedReport};
 
 use super::reading::{summarise, summarise_source};
+use super::update_command::update_command;
 use crate::record::{self, RecordArgs};
 use crate::terminal::streams::{allow_closed_pipe, print, print_aside};
 use crate::verbs::options::{CallArgs, FormatArgs, choice};
 
-/// With these, a GoogleTest or Catch2 program lists its tests and runs none.
+/// With any of these options, a GoogleTest or Catch2 program lists its tests and runs none.
 const LISTING_OPTIONS: [&str; 3] = [
     "--gtest_list_tests",
     "--list-tests",
@@ -119,9 +121,9 @@ pub struct Args {
     recording: RecordArgs,
 
     /// A packed trace, or a directory of journals
-    #[arg(conflicts_with_all = ["output"])]
+    #[arg(conflicts_with = "output")]
     #[arg(conflicts_with_all = RecordArgs::NAMES)]
-    #[arg(value_parser = PathBufValueParser::new().try_map(files::trace))]
+    #[arg(value_parser = PathBufValueParser::new().try_map(paths::trace))]
     trace: Option<PathBuf>,
 
     /// Words after the trace, which are the arguments of a program that lacks its `--`.
@@ -136,76 +138,110 @@ pub struct Args {
 pub fn run(mut args: Args) -> Result<ExitCode> {
     args.check_input()?;
     if let [program, arguments @ ..] = &args.command[..]
-        && arguments
-            .iter()
-            .any(|word| LISTING_OPTIONS.iter().any(|it| word == it))
+        && (LISTING_OPTIONS.iter()).any(|option| arguments.contains(&option.into()))
     {
         // CMake lists the tests through their launcher as it builds, where there may be no driver.
         let error = Command::new(program).args(arguments).exec();
         return Err(error).with_context(|| format!("cannot run {}", program.display()));
     }
     args.name_files()?;
-    let report_file = args.report.as_deref().map(files::create).transpose()?;
-    let junit_file = args.junit.as_deref().map(files::create).transpose()?;
+    let report_file = args.report.as_deref().map(paths::create).transpose()?;
+    let junit_file = args.junit.as_deref().map(paths::create).transpose()?;
     let expected = args.expectations()?;
-    let Judgement { report, changes } = match &args.trace {
+    let report = match &args.trace {
         Some(path) => {
-            let trace = summarise(path, expected.request(args.calls.grouping())?)?;
-            expected.judge(&trace.trace)?
+            let trace = summarise(path, expected.request(args.calls.grouping()))?.trace;
+            expected.judge(&trace)?
         }
         None => run_and_judge(&args, expected)?,
     };
 
-    let view = View {
-        report: &report,
-        update_command: &stored::accept_command(),
-        all: args.all,
-    };
+    let update_command = update_command();
+    let worded = &WordedReport::new(&report, &update_command);
     let mut format = args.format.format();
     if let Some(file) = report_file {
-        save(file, |out| view::write(out, view, &changes, format))
+        save(file, |out| view::write(out, worded, format, args.all))
             .context("cannot write the report")?;
         format = Format::Text;
     }
     if let Some(file) = junit_file {
-        save(file, |out| view::junit::write(out, view)).context("cannot write the JUnit report")?;
+        save(file, |out| view::junit::write(out, worded))
+            .context("cannot write the JUnit report")?;
     }
-    if args.trace.is_none() {
-        print_aside(|out| view::write(out, view, &changes, format));
-    } else {
-        print(|out| view::write(out, view, &changes, format)).context("cannot write the report")?;
+    let write = |out: &mut dyn Write| view::write(out, worded, format, args.all);
+    match args.trace {
+        Some(_) => print(write).context("cannot write the report")?,
+        None => print_aside(write),
     }
     Ok(report.status().into())
 }
 
 impl Args {
+    /// Says what was meant if a program stands in the place of a trace, or the reverse.
+    fn check_input(&self) -> Result<()> {
+        if let Some(program) = self.command.first().map(Path::new) {
+            ensure!(
+                !matches!(Kind::of(program), Some(Kind::Trace | Kind::Journal)),
+                "{} is a trace, not a program: leave out the -- before it",
+                program.display()
+            );
+        }
+        if let Some(extra) = self.extra.first() {
+            bail!(
+                "unexpected argument {}: check takes one trace, and a program with its arguments goes after --",
+                extra.display()
+            );
+        }
+        Ok(())
+    }
+
+    /// Settles the name of each file, and refuses an output that would replace another kind of file.
+    fn name_files(&mut self) -> Result<()> {
+        let trace = self.trace.as_deref();
+        let test = paths::test_name(trace, &self.command);
+        let inputs = [&mut self.snapshot, &mut self.rules];
+        let outputs = [&mut self.report, &mut self.junit, &mut self.output];
+        paths::fill_in(inputs.into_iter().chain(outputs).flatten(), &test, trace)?;
+        let outputs = [
+            (&self.report, Kind::Report),
+            (&self.junit, Kind::Junit),
+            (&self.output, Kind::Trace),
+        ];
+        for (output, kind) in outputs {
+            if let Some(output) = output {
+                kinds::guard(output, kind)
+                    .with_context(|| format!("cannot write {}", output.display()))?;
+            }
+        }
+        Ok(())
+    }
+
     fn expectations(&self) -> Result<Expectations> {
-        let request = Request {
+        let options = Options {
             strictness: self.strictness,
+            names: self.names,
             counts: self.counts,
+            by_test: self.by_test,
+            selection: self.calls.selection(),
+            grouping: self.calls.grouping(),
+            subset: self.subset,
             update: self.update,
         };
-        let options = Options {
-            names: self.names,
-            by_test: self.by_test,
-            subset: self.subset,
-            grouping: self.calls.grouping(),
-        };
-        let open = |path| SnapshotFile::open_with(path, request, options.clone());
+        let open = |path| SnapshotFile::open(path, options);
         Ok(Expectations {
             snapshot: self.snapshot.as_deref().map(open).transpose()?,
             rules: self.rules.as_deref().map(Rules::read).transpose()?,
             selection: self.calls.selection(),
             allowances: Allowances {
-                allow_no_gpu: self.allow_no_gpu,
-                allow_device_launches: self.allow_device_launches,
+                no_gpu: self.allow_no_gpu,
+                device_launches: self.allow_device_launches,
             },
         })
     }
 }
 
-fn run_and_judge(args: &Args, expected: Expectations) -> Result<Judgement> {
-    let request = expected.request(args.calls.grouping())?;
+fn run_and_judge(args: &Args, expected: Expectations) -> Result<Report> {
+    let request = expected.request(args.calls.grouping());
     let scratch = tempfile::Builder::new()
         .prefix("launchtrace-")
         .tempdir()
@@ -216,29 +252,21 @@ fn run_and_judge(args: &Args, expected: Expectations) -> Result<Judgement> {
         .unwrap_or_else(|| scratch.path().join("check.ltrace"));
     make_parent(&output).with_context(|| format!("cannot write {}", output.display()))?;
     let recorded = record::record(&args.recording, &args.command, &output, |_| ());
-    let (program_status, obstacle) = match recorded {
+    let no_trace = |error| Report::new(Vec::new(), vec![Obstacle::NoTrace(error)]);
+    let (program_status, report) = match recorded {
         Ok(recording) => {
-            let program_status = recording.ending.failing_status();
-            match summarise_source(recording.source, request) {
-                Ok(trace) => {
-                    let mut judgement = expected.judge(&trace.trace)?;
-                    judgement.report.program_status = program_status;
-                    return Ok(judgement);
-                }
-                Err(error) => (program_status, format!("{error:#}")),
-            }
+            let report = match summarise_source(recording.source, request) {
+                Ok(summarised) => expected.judge(&summarised.trace)?,
+                Err(error) => no_trace(format!("{error:#}")),
+            };
+            (recording.ending.failing_status(), report)
         }
-        Err(failure @ record::Failure::CannotTrace(_)) => (None, failure.to_string()),
-        Err(failure) => (Some(failure.status()), failure.to_string()),
+        Err(failure @ record::Failure::CannotTrace(_)) => (None, no_trace(failure.to_string())),
+        Err(failure) => (Some(failure.status()), no_trace(failure.to_string())),
     };
-    let report = Report {
+    Ok(Report {
         program_status,
-        obstacles: vec![obstacle],
-        ..Report::default()
-    };
-    Ok(Judgement {
-        report,
-        ..Judgement::default()
+        ..report
     })
 }
 

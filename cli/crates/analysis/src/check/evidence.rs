@@ -1,90 +1,70 @@
-//! Whether a trace can be judged at all.
+//! Decides whether a trace can be judged at all.
 
-use launchtrace_model::select::unmatched::NO_WINDOW;
 use launchtrace_model::{Ending, ProblemKind, Trace};
 
-use super::Report;
+use super::failure::Report;
+use crate::gate::{Note, Obstacle};
 
 /// What the user has said not to hold against a run.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy)]
 pub struct Allowances {
-    pub allow_no_gpu: bool,
-    pub allow_device_launches: bool,
+    pub no_gpu: bool,
+    pub device_launches: bool,
 }
 
-pub(super) fn weigh(trace: &Trace, allowances: Allowances, report: &mut Report) {
-    report.obstacles.extend(failed_programs(trace));
+/// A report with the trace's obstacles and notes, and no case yet.
+pub fn find_obstacles(trace: &Trace, allowed: Allowances) -> Report {
+    let mut report = Report::default();
+    add_endings(trace, &mut report);
     let is_windowed = trace.grouping.profiler_window;
     if is_windowed && trace.window.openings == 0 && trace.totals.operations() > 0 {
-        report.obstacles.push(NO_WINDOW.to_owned());
+        report.obstacles.push(Obstacle::ProfilerWindowNeverOpened);
     }
-    report.notes.extend(unknown_endings(trace));
+    let Report {
+        obstacles, notes, ..
+    } = &mut report;
     for problem in &trace.problems {
         let text = problem.located(trace);
         match problem.kind {
-            ProblemKind::CudaNeverStarted if allowances.allow_no_gpu => {}
-            ProblemKind::CudaNeverStarted => report.obstacles.push(
-                "the tracer never attached: the program did not start CUDA, or lost the tracer's \
-                 variables. For a test that uses no GPU, pass --allow-no-gpu"
-                    .to_owned(),
-            ),
-            ProblemKind::DeviceLaunch if allowances.allow_device_launches => {
-                report.notes.push(text)
-            }
-            ProblemKind::DeviceLaunch => report.obstacles.push(format!(
-                "{text}. To judge only what the host launched, pass --allow-device-launches"
-            )),
-            ProblemKind::DeviceFault => report.obstacles.push(text),
-            _ if problem.affects_counts => {
-                report
-                    .obstacles
-                    .push(format!("the trace is not complete: {text}"));
-            }
+            ProblemKind::CudaNeverStarted if allowed.no_gpu => {}
+            ProblemKind::CudaNeverStarted => obstacles.push(Obstacle::NeverAttached),
+            ProblemKind::DeviceLaunch if allowed.device_launches => notes.push(Note::Trace(text)),
+            ProblemKind::DeviceLaunch => obstacles.push(Obstacle::DeviceLaunch(text)),
+            ProblemKind::DeviceFault => obstacles.push(Obstacle::DeviceFault(text)),
+            _ if problem.affects_counts => obstacles.push(Obstacle::Incomplete(text)),
             // No check looks at times.
             ProblemKind::Untimed => {}
-            _ => report.notes.push(text),
+            _ => notes.push(Note::Trace(text)),
         }
     }
-}
-
-/// How the traced command ended, if launchtrace ran it and saw that.
-fn command_ending(trace: &Trace) -> Option<Ending> {
-    Some(trace.run.as_ref()?.ending).filter(|&ending| ending != Ending::Unknown)
+    report
 }
 
 /// The command's own status speaks for all that it started, which may be meant to fail. Without a
-/// command, each process speaks for itself.
-fn failed_programs(trace: &Trace) -> Vec<String> {
-    let failed = |who: &str, ending: Ending| {
-        let how = match ending {
-            Ending::Exited(0) | Ending::Unknown => return None,
-            Ending::Exited(status) => format!("with exit status {status}"),
-            Ending::Signalled(signal) => format!("by signal {signal}"),
-        };
-        Some(format!("{who} failed {how}"))
-    };
-    match command_ending(trace) {
-        Some(ending) => failed("the program", ending).into_iter().collect(),
-        None => (trace.processes.values().iter())
-            .filter_map(|process| failed(&process.label(), process.ending))
-            .collect(),
+/// command each process speaks for itself, and a kill leaves the same journal as a worker's `_exit`.
+fn add_endings(trace: &Trace, report: &mut Report) {
+    let command = trace.run.as_ref().map(|run| run.ending);
+    if let Some(ending) = command.filter(|&ending| ending != Ending::Unknown) {
+        let failure = ending
+            .is_failure()
+            .then_some(Obstacle::ProgramFailed(None, ending));
+        return report.obstacles.extend(failure);
     }
-}
-
-/// With no wrapper to see it, a kill leaves the same journal as a worker's `_exit`.
-fn unknown_endings(trace: &Trace) -> Option<String> {
-    let has_status = command_ending(trace).is_some();
-    let mut unknown = trace
-        .processes
-        .values()
-        .iter()
-        .filter(|process| process.ending == Ending::Unknown);
-    let first = unknown.next().filter(|_| !has_status)?.label();
-    let others = match unknown.count() {
-        0 => String::new(),
-        more => format!(" and {more} more"),
-    };
-    Some(format!(
-        "no exit status was seen for {first}{others}: the counts are exact, but only the test runner knows of a kill"
-    ))
+    let mut unknown = Vec::new();
+    for process in trace.processes.values() {
+        if process.ending == Ending::Unknown {
+            unknown.push(process);
+        } else if process.ending.is_failure() {
+            (report.obstacles).push(Obstacle::ProgramFailed(
+                Some(process.label()),
+                process.ending,
+            ));
+        }
+    }
+    if let [first, others @ ..] = &unknown[..] {
+        report.notes.push(Note::NoExitStatus {
+            process: first.label(),
+            others: others.len(),
+        });
+    }
 }

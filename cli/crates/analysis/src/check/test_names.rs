@@ -2,13 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use launchtrace_model::{Id, Process, Trace};
 use launchtrace_names::calls::without_lines;
 use memchr::memmem;
 
 /// What every process that runs pytest is listed as.
 pub const PYTEST: &str = "pytest";
-/// Options of Catch2 that say how a test runs and reports, and not which test it is. Each has a value.
+/// Options of Catch2 that say how a test runs and reports, and not which test it is. Each
+/// has a value.
 const RUNNER_OPTIONS: [&str; 12] = [
     "--abortx",
     "--colour-mode",
@@ -23,7 +25,7 @@ const RUNNER_OPTIONS: [&str; 12] = [
     "--wait-for-keypress",
     "--warn",
 ];
-/// Such options that have no value.
+/// Options of the same kind that have no value.
 const RUNNER_FLAGS: [&str; 5] = [
     "--abort",
     "--allow-running-no-tests",
@@ -44,14 +46,14 @@ const REPORTERS: [&str; 9] = [
 ];
 /// The only options of GoogleTest that bear on what runs.
 const GOOGLE_CHOICES: [&str; 3] = ["--gtest_filter", "--gtest_flagfile", "--gtest_repeat"];
-/// Catch2 takes any of these between an option and its value in one word.
+/// Catch2 takes any of these characters between an option and its value in one word.
 const SEPARATORS: [char; 3] = ['=', ':', ' '];
 
 /// What a process's calls are listed under: its program, or else the test that it ran.
 pub fn of_owner(trace: &Trace, id: Id<Process>, by_test: bool) -> String {
     let process = &trace.processes[id];
     if process.runs_pytest {
-        // Its calls name their tests, and its workers are started under other names than it is.
+        // pytest's calls name their tests, and its workers start under other names than it does.
         PYTEST.to_owned()
     } else if by_test {
         of_process(process)
@@ -64,24 +66,20 @@ pub fn of_owner(trace: &Trace, id: Id<Process>, by_test: bool) -> String {
 fn of_process(process: &Process) -> String {
     let arguments = process.command.iter().skip(1).map(String::as_str);
     let is_path = |word: &str| is_path(Path::new(word), &process.executable);
-    let arguments = choosing(&Vec::from_iter(arguments), is_path);
-    test_name(&process.program, arguments)
-}
-
-fn test_name(program: &str, arguments: Vec<String>) -> String {
-    let case = |argument: String| {
-        let case = argument
-            .strip_prefix("--gtest_filter=")
-            .unwrap_or(&argument);
-        // Catch2 is given a test's name with its commas and brackets escaped.
-        without_lines(&case.replace('\\', ""))
-    };
-    let cases = arguments.into_iter().map(case);
-    Vec::from_iter([program.to_owned()].into_iter().chain(cases)).join(" ")
+    let cases = test_arguments(&Vec::from_iter(arguments), is_path)
+        .into_iter()
+        .map(|argument| {
+            let case = argument
+                .strip_prefix("--gtest_filter=")
+                .unwrap_or(&argument);
+            // Catch2 is given a test's name with its commas and brackets escaped.
+            without_lines(&case.replace('\\', ""))
+        });
+    [process.program.clone()].into_iter().chain(cases).join(" ")
 }
 
 /// The arguments that choose a test, without the directories of absolute paths.
-fn choosing(mut arguments: &[&str], is_path: impl Fn(&str) -> bool) -> Vec<String> {
+fn test_arguments(mut arguments: &[&str], is_path: impl Fn(&str) -> bool) -> Vec<String> {
     let mut kept = Vec::new();
     while let [argument, rest @ ..] = arguments {
         arguments = rest;
@@ -99,8 +97,8 @@ fn choosing(mut arguments: &[&str], is_path: impl Fn(&str) -> bool) -> Vec<Strin
     kept
 }
 
-/// Other programs use the same letters as Catch2, so a short option counts only with a value that
-/// it has there.
+/// Whether an option says only how tests run. Other programs use the same letters as Catch2, so a
+/// short option counts only with a value that it has there.
 fn is_for_the_runner(option: &str, value: &str) -> bool {
     let first_part = value.split("::").next().unwrap_or(value).to_lowercase();
     match option {
@@ -133,37 +131,26 @@ fn has_extension(path: &Path) -> bool {
 /// The words that name a command in a file's name. CMake and `env` only start the test, so they
 /// are left out, as are the arguments that do not choose a test.
 pub fn of_command(command: &[String]) -> Vec<String> {
-    unwrapped(command, |arguments, program| {
-        choosing(arguments, |word| {
-            is_path(Path::new(word), program) || !is_catch2(program)
-        })
-    })
-}
-
-/// Whether a program has Catch2's command line, which takes any word as a test's name.
-fn is_catch2(program: &Path) -> bool {
-    let has_options = |bytes: Vec<u8>| memmem::find(&bytes, b"--filenames-as-tags").is_some();
-    program.is_file() && std::fs::read(program).is_ok_and(has_options)
-}
-
-/// `command` without its wrappers, and with what `filter` makes of each program's arguments.
-fn unwrapped(command: &[String], filter: fn(&[&str], &Path) -> Vec<String>) -> Vec<String> {
     let words: Vec<&str> = command.iter().map(String::as_str).collect();
     let Some((program, arguments)) = words.split_first() else {
         return Vec::new();
     };
-    let plain = |words: &[&str]| filter(words, Path::new(program));
+    let executable = Path::new(program);
+    let is_path = |word: &str| is_path(Path::new(word), executable) || !is_catch2(executable);
+    let plain = |words: &[&str]| test_arguments(words, is_path);
     let rest = |count: usize| &command[command.len() - count..];
     match (file_name(program), arguments) {
         ("cmake", ["-E", "env", tail @ ..]) | ("env", tail) if !tail.is_empty() => {
             let is_setting = |word: &&&str| word.contains('=') || word.starts_with('-');
             let settings = tail.iter().take_while(is_setting).count();
-            let variables = tail[..settings].iter().filter(|it| !it.starts_with('-'));
-            let test = unwrapped(rest(tail.len() - settings), filter);
+            let variables = tail[..settings]
+                .iter()
+                .filter(|word| !word.starts_with('-'));
+            let test = of_command(rest(tail.len() - settings));
             [test, plain(&Vec::from_iter(variables.copied()))].concat()
         }
         ("cmake", ["-E", "chdir", _, tail @ ..] | ["-E", "time", tail @ ..]) => {
-            unwrapped(rest(tail.len()), filter)
+            of_command(rest(tail.len()))
         }
         ("cmake", _) if arguments.contains(&"-P") => {
             let values = arguments.iter().filter(|word| !["-D", "-P"].contains(word));
@@ -176,12 +163,19 @@ fn unwrapped(command: &[String], filter: fn(&[&str], &Path) -> Vec<String>) -> V
     }
 }
 
+/// Whether a program has Catch2's command line, which takes any word as a test's name.
+fn is_catch2(program: &Path) -> bool {
+    let has_options = |bytes: Vec<u8>| memmem::find(&bytes, b"--filenames-as-tags").is_some();
+    program.is_file() && std::fs::read(program).is_ok_and(has_options)
+}
+
 fn file_name(path: &str) -> &str {
     let name = Path::new(path).file_name();
     name.and_then(|name| name.to_str()).unwrap_or(path)
 }
 
-/// `/src/data/keys.bin` becomes `keys.bin`, and `--input=/src/keys.bin` `--input=keys.bin`.
+/// Cuts a path to its file name: `/src/data/keys.bin` becomes
+/// `keys.bin`, and `--input=/src/keys.bin` `--input=keys.bin`.
 fn without_directories(word: &str, is_path: impl Fn(&str) -> bool) -> String {
     let Some((before, path)) = word.find('/').map(|at| word.split_at(at)) else {
         return word.to_owned();

@@ -3,87 +3,46 @@
 use std::path::Path;
 
 use launchtrace_cubin::{Binary, Inventory, identical};
-use launchtrace_text::units::number;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use crate::count::Count;
+use crate::gate::Checked;
 
-/// Holds for each binary that `path` matches, on its own.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+/// The limits for each binary that `path` matches, on its own.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [[binary]] table")]
 pub struct Budget {
     /// A glob for the binary's whole path, or for its last components.
     pub path: String,
     /// A glob such as `sm_90` or `compute_*`. Only code for those targets counts.
-    pub target: Option<String>,
-    pub kernels: Option<Count>,
-    pub code_bytes: Option<Count>,
-    /// Entries that repeat another.
-    pub duplicates: Option<Count>,
-    pub duplicate_bytes: Option<Count>,
-    #[serde(default, rename = "family")]
-    pub families: Vec<FamilyBudget>,
-}
-
-/// Limits on the entries that repeat the machine code of a kernel with another name. They are no
-/// part of [`Budget`], since a further field would break the programs that construct one.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct IdenticalLimits {
-    entries: Option<Count>,
-    bytes: Option<Count>,
-}
-
-/// All the keys of a `[[binary]]` table. `serde(flatten)` would not refuse a misspelt one.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a [[binary]] table")]
-pub struct Table {
-    path: String,
     target: Option<String>,
     kernels: Option<Count>,
     code_bytes: Option<Count>,
+    /// The entries that repeat another of the same kernel.
     duplicates: Option<Count>,
     duplicate_bytes: Option<Count>,
+    /// The entries that repeat the machine code of a kernel with another name.
     identical: Option<Count>,
     identical_bytes: Option<Count>,
     #[serde(default)]
     family: Vec<FamilyBudget>,
 }
 
-impl Table {
-    pub fn split(self) -> (Budget, IdenticalLimits) {
-        let budget = Budget {
-            path: self.path,
-            target: self.target,
-            kernels: self.kernels,
-            code_bytes: self.code_bytes,
-            duplicates: self.duplicates,
-            duplicate_bytes: self.duplicate_bytes,
-            families: self.family,
-        };
-        let limits = IdenticalLimits {
-            entries: self.identical,
-            bytes: self.identical_bytes,
-        };
-        (budget, limits)
-    }
-}
-
-/// Holds for each family that `name` matches, on its own.
-#[derive(Clone, Debug, Deserialize)]
+/// The limits for each family that `name` matches, on its own.
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct FamilyBudget {
+struct FamilyBudget {
     /// A glob for the template's base or qualified name.
-    pub name: String,
+    name: String,
     #[serde(alias = "specializations")]
-    pub specialisations: Option<Count>,
-    pub code_bytes: Option<Count>,
+    specialisations: Option<Count>,
+    code_bytes: Option<Count>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Failure {
-    /// The index of the budget among those given.
-    pub budget: usize,
+/// One way in which a binary breaks a budget.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize)]
+pub struct Breach {
     /// The binary's path, or the budget's glob if it matched none.
     pub binary: String,
     pub family: Option<String>,
@@ -91,7 +50,7 @@ pub struct Failure {
     pub cause: Cause,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize)]
 #[serde(tag = "cause", rename_all = "snake_case")]
 pub enum Cause {
     NoSuchBinary,
@@ -101,59 +60,20 @@ pub enum Cause {
     UnreadImages {
         images: u64,
     },
+    /// The figure for this key of the rules file is not as expected.
     OutOfRange {
-        /// The key in the rules file.
         key: &'static str,
         expected: Count,
         actual: u64,
     },
 }
 
-/// Every way in which `binaries` break `budgets`. A budget that matches nothing is broken.
-pub fn evaluate(budgets: &[Budget], binaries: &[Binary]) -> Vec<Failure> {
-    evaluate_with(budgets, &[], binaries)
-}
+/// The breaches of each budget of a file, in order.
+pub struct Breaches(pub Vec<Vec<Breach>>);
 
-/// As [`evaluate`], with each budget's limits on identical code at the same index of `identical`.
-pub fn evaluate_with(
-    budgets: &[Budget],
-    identical: &[IdenticalLimits],
-    binaries: &[Binary],
-) -> Vec<Failure> {
-    let mut failures = Vec::new();
-    for (index, budget) in budgets.iter().enumerate() {
-        let mut fail = |binary: &str, family, cause| {
-            failures.push(Failure {
-                budget: index,
-                binary: binary.to_owned(),
-                family,
-                cause,
-            });
-        };
-        let matching: Vec<_> = binaries.iter().filter(|b| budget.covers(&b.path)).collect();
-        if matching.is_empty() {
-            fail(&budget.path, None, Cause::NoSuchBinary);
-        }
-        let limits = identical.get(index).copied().unwrap_or_default();
-        for binary in matching {
-            for Breach { family, cause } in budget.breaches(binary, limits) {
-                fail(&binary.path.to_string_lossy(), family, cause);
-            }
-        }
-    }
-    failures
-}
-
-/// A [`Failure`] of one budget and one binary.
-struct Breach {
-    family: Option<String>,
-    cause: Cause,
-}
-
-impl Breach {
-    fn new(family: Option<&str>, cause: Cause) -> Self {
-        let family = family.map(str::to_owned);
-        Self { family, cause }
+impl Checked for Breaches {
+    fn differs(&self) -> bool {
+        self.0.iter().any(|breaches| !breaches.is_empty())
     }
 }
 
@@ -163,112 +83,101 @@ impl Budget {
         let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
         let tail = format!("*/{}", self.path.trim_start_matches("./"));
         let globs = [WildMatch::new(&self.path), WildMatch::new(&tail)];
-        let matches = |path: &Path| globs.iter().any(|g| g.matches(&path.to_string_lossy()));
+        let matches = |path: &Path| {
+            globs
+                .iter()
+                .any(|glob| glob.matches(&path.to_string_lossy()))
+        };
         matches(path) || matches(&absolute)
     }
 
-    fn breaches(&self, binary: &Binary, limits: IdenticalLimits) -> Vec<Breach> {
-        let mut inventory = Inventory::new(std::slice::from_ref(binary));
-        if let Some(target) = &self.target {
-            inventory.select_target(&WildMatch::new(target));
-        }
-        let images = binary.uncounted();
-        if images > 0 {
-            return vec![Breach::new(None, Cause::UnreadImages { images })];
-        }
-        // PTX alone cannot show whether machine code will be identical.
-        let needs_machine_code = limits.entries.or(limits.bytes).is_some();
-        if inventory.kernels.is_empty() || needs_machine_code && inventory.sizes().sass_bytes == 0 {
-            return vec![Breach::new(None, Cause::NoKernels)];
-        }
-        let duplicates = inventory.duplicates();
-        let identical = identical::total(&identical::groups(&inventory));
-        let totals = [
-            ("kernels", self.kernels, inventory.kernels.len() as u64),
-            ("code_bytes", self.code_bytes, inventory.code_bytes()),
-            ("duplicates", self.duplicates, duplicates.entries),
-            (
-                "duplicate_bytes",
-                self.duplicate_bytes,
-                duplicates.wasted_bytes,
-            ),
-            ("identical", limits.entries, identical.entries),
-            ("identical_bytes", limits.bytes, identical.wasted_bytes),
-        ];
-        let mut breaches: Vec<Breach> = out_of_range(totals)
-            .map(|cause| Breach::new(None, cause))
-            .collect();
-        for family in &self.families {
-            breaches.extend(family.breaches(&inventory));
-        }
-        breaches
-    }
-}
-
-impl FamilyBudget {
-    fn breaches(&self, inventory: &Inventory) -> Vec<Breach> {
-        let glob = WildMatch::new(&self.name);
-        let mut families = inventory.families();
-        families.retain(|family| {
-            glob.matches(family.name) || glob.matches(&family.kernels[0].name.base_name)
-        });
-        if families.is_empty() {
-            return vec![Breach::new(Some(&self.name), Cause::NoSuchFamily)];
+    /// Every way in which `binaries` break this budget. A budget that matches nothing is broken.
+    pub fn breaches(&self, binaries: &[Binary]) -> Vec<Breach> {
+        let covered = Vec::from_iter(binaries.iter().filter(|binary| self.covers(&binary.path)));
+        if covered.is_empty() {
+            return vec![Breach {
+                binary: self.path.clone(),
+                family: None,
+                cause: Cause::NoSuchBinary,
+            }];
         }
         let mut breaches = Vec::new();
-        for family in families {
-            let figures = [
-                (
-                    "specialisations",
-                    self.specialisations,
-                    family.kernels.len() as u64,
-                ),
-                ("code_bytes", self.code_bytes, family.code_bytes()),
-            ];
-            breaches
-                .extend(out_of_range(figures).map(|cause| Breach::new(Some(family.name), cause)));
+        for binary in covered {
+            self.judge(binary, &mut |family, cause| {
+                let binary = binary.path.display().to_string();
+                let family = family.map(str::to_owned);
+                breaches.push(Breach {
+                    binary,
+                    family,
+                    cause,
+                });
+            });
         }
         breaches
     }
-}
 
-fn out_of_range(
-    figures: impl IntoIterator<Item = (&'static str, Option<Count>, u64)>,
-) -> impl Iterator<Item = Cause> {
-    figures.into_iter().filter_map(|(key, expected, actual)| {
-        let expected = expected.filter(|expected| !expected.contains(actual))?;
-        Some(Cause::OutOfRange {
-            key,
-            expected,
-            actual,
-        })
-    })
-}
-
-/// One line, not escaped: `app › scan: specialisations is 4, expected 1`.
-impl std::fmt::Display for Failure {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.binary)?;
-        if let Some(family) = &self.family {
-            write!(f, " › {family}")?;
+    /// Calls `fail` for each breach, with the family that it is about.
+    fn judge(&self, binary: &Binary, fail: &mut impl FnMut(Option<&str>, Cause)) {
+        if let images @ 1.. = binary.uncounted() {
+            return fail(None, Cause::UnreadImages { images });
         }
-        match self.cause {
-            Cause::NoSuchBinary => write!(f, ": no binary has this path"),
-            Cause::NoKernels => write!(f, ": no kernels for the budget to count"),
-            Cause::NoSuchFamily => write!(f, ": no kernel has this name"),
-            Cause::UnreadImages { images } => {
-                write!(
-                    f,
-                    ": {images} of its images cannot be read, so its counts are unknown"
-                )
+        let mut inventory = Inventory::new(std::slice::from_ref(binary));
+        if let Some(glob) = self.target.as_deref().map(WildMatch::new) {
+            inventory.retain_targets(|target| glob.matches(&target.to_string()));
+        }
+        // PTX alone cannot show whether machine code will be identical.
+        let needs_machine_code = self.identical.or(self.identical_bytes).is_some();
+        if inventory.kernels.is_empty() || needs_machine_code && inventory.sizes().sass_bytes == 0 {
+            return fail(None, Cause::NoKernels);
+        }
+        let mut limit = |family, key, expected: Option<Count>, actual| {
+            if let Some(expected) = expected.filter(|count| !count.contains(actual)) {
+                fail(
+                    family,
+                    Cause::OutOfRange {
+                        key,
+                        expected,
+                        actual,
+                    },
+                );
             }
-            Cause::OutOfRange {
-                key,
-                expected,
-                actual,
-            } => {
-                write!(f, ": {key} is {}, expected {expected}", number(actual))
+        };
+        let copies = inventory.duplicates();
+        let twins = identical::total(&identical::groups(&inventory));
+        let kernels = inventory.kernels.len() as u64;
+        limit(None, "kernels", self.kernels, kernels);
+        limit(None, "code_bytes", self.code_bytes, inventory.code_bytes());
+        limit(None, "duplicates", self.duplicates, copies.entries);
+        limit(
+            None,
+            "duplicate_bytes",
+            self.duplicate_bytes,
+            copies.wasted_bytes,
+        );
+        limit(None, "identical", self.identical, twins.entries);
+        limit(
+            None,
+            "identical_bytes",
+            self.identical_bytes,
+            twins.wasted_bytes,
+        );
+        let families = inventory.families();
+        let mut unmatched = Vec::new();
+        for budget in &self.family {
+            let glob = WildMatch::new(&budget.name);
+            let named = Vec::from_iter(families.iter().filter(|family| {
+                glob.matches(family.name) || glob.matches(&family.kernels[0].name.base_name)
+            }));
+            unmatched.extend(named.is_empty().then_some(&budget.name));
+            for family in named {
+                let name = Some(family.name);
+                let count = family.kernels.len() as u64;
+                limit(name, "specialisations", budget.specialisations, count);
+                limit(name, "code_bytes", budget.code_bytes, family.code_bytes());
             }
+        }
+        for name in unmatched {
+            fail(Some(name), Cause::NoSuchFamily);
         }
     }
 }

@@ -8,8 +8,10 @@ use object::LittleEndian as Le;
 use object::elf::FileHeader64;
 use object::read::elf::FileHeader;
 
+use super::cubin;
+use super::error::{Fault, corrupt};
 use super::fatbin::{self, ImageHeader};
-use super::{Fault, Span, corrupt, cubin};
+use crate::span::Span;
 
 const BLOCK_BYTES: usize = 1 << 20;
 /// A fatbin's magic, version and header size, and the start of a 64-bit little-endian ELF file.
@@ -22,7 +24,7 @@ pub enum Embedded {
     Cubin(Span),
 }
 
-/// Whatever in `section` has headers that hold together. Bytes that only start so are passed over.
+/// The fatbins and cubins in `section` whose headers hold together. Bytes that only start so are passed over.
 pub fn search(file: &File, section: Span) -> Result<Vec<Embedded>, Fault> {
     let mut found = Vec::new();
     let mut buffer = vec![0; section.length.min(BLOCK_BYTES as u64) as usize];

@@ -7,10 +7,12 @@ use std::os::unix::fs::FileExt;
 
 use object::elf::ELFMAG;
 
-use super::{Fault, Located, Packing, Part, Span, Stored, corrupt, little_endian};
+use super::error::{Fault, corrupt};
+use super::located::{Located, Part};
+use crate::binary::{SkipReason, Skipped, TILE_IR, Unit};
 use crate::fingerprint::{combine, digest};
-use crate::target::Features;
-use crate::{CodeKind, SkipReason, Skipped, TILE_IR, Target, Unit};
+use crate::span::{Packing, Payload, Span, little_endian};
+use crate::target::{CodeKind, Features, Target};
 
 pub const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
 const CONTAINER_HEADER_BYTES: usize = 16;
@@ -104,7 +106,7 @@ impl Fields {
         little_endian(&self.0[8..16])
     }
 
-    /// Zero unless the payload is compressed.
+    /// The size of a compressed payload, or zero.
     fn compressed_bytes(&self) -> u64 {
         little_endian(&self.0[16..20])
     }
@@ -122,7 +124,7 @@ impl Fields {
         little_endian(&self.0[40..48])
     }
 
-    /// Zero unless the payload is compressed.
+    /// The unpacked size of a compressed payload, or zero.
     fn plain_bytes(&self) -> u64 {
         little_endian(&self.0[56..64])
     }
@@ -213,7 +215,7 @@ impl ImageHeader {
         }
     }
 
-    fn stored(&self) -> Result<Stored, SkipReason> {
+    fn stored(&self) -> Result<Payload, SkipReason> {
         let (flags, claimed) = (self.fields.flags(), self.fields.plain_bytes());
         let (packing, plain_bytes) = match flags & (FLAG_LZ4 | FLAG_ZSTD) {
             FLAG_LZ4 => (Packing::Lz4, claimed),
@@ -221,7 +223,7 @@ impl ImageHeader {
             0 if claimed == 0 => (Packing::None, self.payload.length),
             _ => return Err(SkipReason::UnknownCompression(flags)),
         };
-        Ok(Stored {
+        Ok(Payload {
             span: self.payload,
             packing,
             plain_bytes,
@@ -243,7 +245,7 @@ impl ImageHeader {
         Ok(parts.and_then(|parts| {
             Ok(Located {
                 unit: unit.clone(),
-                stored: stored?,
+                payload: stored?,
                 parts,
                 in_data: false,
             })

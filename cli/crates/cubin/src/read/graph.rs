@@ -10,8 +10,17 @@ use launchtrace_names::KernelName;
 use rustc_hash::FxHashMap;
 
 use super::symbols::Symbols;
+use crate::binary::{Compiler, Definition, Entry, Resources};
 use crate::fingerprint::{Alignment, AnyConstant, ConstantBank, Fingerprint, combine, digest};
-use crate::{Definition, Entry, Resources};
+use crate::target::Target;
+
+/// What an image says of itself.
+pub struct Contents<'a> {
+    pub target: Target,
+    pub relocatable: bool,
+    pub graph: Graph<'a>,
+    pub compilers: Vec<Compiler>,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct NodeId(pub usize);
@@ -30,7 +39,7 @@ pub enum Role {
     /// Shared memory or a piece of a section, of which the name says nothing.
     #[default]
     Storage,
-    /// Defined in another unit, or by the driver.
+    /// A symbol that is defined in another unit, or by the driver.
     Import,
 }
 
@@ -38,26 +47,26 @@ pub enum Role {
 pub struct Node<'a> {
     pub symbol: &'a [u8],
     pub role: Role,
-    /// Whether other units can link to it.
+    /// Whether other units can link to the node.
     pub exported: bool,
-    /// Its index in a cubin's symbol table, by which nvdisasm selects it.
+    /// The node's index in a cubin's symbol table, by which nvdisasm selects it.
     pub symbol_index: usize,
-    /// Its definition, if the image is PTX.
+    /// The node's definition, if the image is PTX.
     pub text: &'a [u8],
-    /// This and the next three are as in a [`Fingerprint`], but of this node alone.
+    /// The four digests of a [`Fingerprint`], for this node alone.
     pub instructions: u64,
     pub parameter_offsets: u64,
     pub data: u64,
     pub attributes: u64,
-    /// Present if it is a variable in a cubin.
+    /// The alignment of a variable in a cubin.
     pub alignment: Option<Alignment>,
     pub references: Vec<NodeId>,
-    /// Those of the references that are not calls.
+    /// The references that are not calls.
     pub addresses: Vec<NodeId>,
     pub calls_by_pointer: bool,
-    /// Whether it works out addresses in constant memory as it runs.
+    /// Whether the function works out addresses in constant memory as it runs.
     pub reads_any_constant: bool,
-    /// As [`AnyConstant::base`].
+    /// The function's own [`AnyConstant::base`].
     pub constant_base: Option<i64>,
 }
 

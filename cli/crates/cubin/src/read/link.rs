@@ -7,8 +7,9 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::graph::name_digest;
+use crate::binary::Image;
 use crate::fingerprint::{Fingerprint, combine};
-use crate::{Image, Target};
+use crate::target::Target;
 
 type Export = (Target, Arc<str>);
 

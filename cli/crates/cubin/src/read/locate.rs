@@ -11,10 +11,14 @@ use object::read::elf::{FileHeader, SectionHeader};
 use object::{LittleEndian, ReadCache, archive};
 
 use super::embedded::{self, Embedded};
+use super::error::{Fault, corrupt};
 use super::fatbin::ImageHeader;
+use super::located::Located;
 use super::sections::Sections;
-use super::{Fault, Located, Span, corrupt, cubin, fatbin, little_endian, ptx};
-use crate::{CodeKind, SkipReason, Skipped, Unit};
+use super::{cubin, fatbin, ptx};
+use crate::binary::{SkipReason, Skipped, Unit};
+use crate::span::{Span, little_endian};
+use crate::target::CodeKind;
 
 const LINKED_SECTION: &[u8] = b".nv_fatbin\0";
 const RELOCATABLE_SECTION: &[u8] = b"__nv_relfatbin\0";

@@ -4,7 +4,7 @@ use object::elf::{FileHeader64, SectionHeader64};
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{LittleEndian as Le, ReadRef};
 
-use super::{Fault, corrupt};
+use super::error::{Fault, corrupt};
 
 pub struct Sections<'d> {
     headers: &'d [SectionHeader64<Le>],
@@ -33,7 +33,7 @@ impl<'d> Sections<'d> {
         })
     }
 
-    /// End `start` with a zero byte to ask for a whole name.
+    /// The sections whose names begin with `start`. A final zero byte asks for a whole name.
     pub fn starting_with(&self, start: &[u8]) -> impl Iterator<Item = &'d SectionHeader64<Le>> {
         (self.iter()).filter_map(move |(section, name)| name.starts_with(start).then_some(section))
     }

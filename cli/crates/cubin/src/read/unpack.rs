@@ -4,15 +4,11 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
-use super::{Fault, MAX_IMAGE_BYTES, Stored, corrupt};
+use super::error::{Fault, corrupt};
+use crate::span::{Packing, Payload};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Packing {
-    None,
-    /// One raw block, with no frame.
-    Lz4,
-    Zstd,
-}
+/// The largest image, once unpacked.
+pub const MAX_IMAGE_BYTES: u64 = 1 << 30;
 
 #[derive(Default)]
 pub struct Unpacker {
@@ -22,7 +18,7 @@ pub struct Unpacker {
 }
 
 impl Unpacker {
-    pub fn unpack(&mut self, file: &File, image: &Stored) -> Result<&[u8], Fault> {
+    pub fn unpack(&mut self, file: &File, image: &Payload) -> Result<&[u8], Fault> {
         if image.span.length > MAX_IMAGE_BYTES {
             return Err(corrupt("it is larger compressed than unpacked"));
         }

@@ -1,29 +1,27 @@
 //! A `[[call]]` rule: what must hold for each instance of a call, or of a range.
 //!
-//! A range may hold nested calls and replays beside its own steps. Everything in a rule covers
-//! those too, apart from `order` and from exact counts above 0, which are of the own steps unless
-//! the rule is `inclusive`.
+//! A range may hold nested calls and replays beside its own steps. A rule covers those too, apart
+//! from `order`, `replay_equals_direct` and, with `inclusive = false`, its counts.
 
 use std::collections::BTreeSet;
 
 use launchtrace_model::align::Runs;
-use launchtrace_model::select::unmatched;
-use launchtrace_model::{Call, Direction, Glob, Shape, Trace, Work};
-use launchtrace_text::units;
+use launchtrace_model::{Call, Cohort, Direction, Glob, Shape, Trace, Work};
 use rustc_hash::FxHashSet;
 use serde::Deserialize;
 
-use super::contents::{Contents, Limit, describe};
-use super::kernels::{KernelJudge, KernelRule};
+use super::kernels::{Breaches, KernelJudge, KernelRule};
+use super::outcome::Outcome;
 use super::pattern::Pattern;
-use super::selector::{Candidates, Chosen, Group, Matches, Selector, WantedMode};
-use super::{Findings, Subject, order, replay};
-use crate::check::Failure;
-use crate::count::Written;
+use super::selected::Selected;
+use super::selector::{Group, Matches, Selector, WantedMode};
+use super::shapes::{self, ShapeCounts};
+use super::{order, replay};
+use crate::check::failure::{Counted, Coverage, Reason, Site, Sought};
+use crate::check::step::Kind;
+use crate::count::Count;
 
-const INSIDE: &str = " with nested calls and replays";
-
-#[derive(Debug, Deserialize)]
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [[call]] table")]
 pub struct CallRule {
     pub name: Glob,
@@ -35,19 +33,18 @@ pub struct CallRule {
     pub skip_first: u64,
     #[serde(default)]
     optional: bool,
-    #[serde(default)]
-    inclusive: bool,
+    inclusive: Option<bool>,
 
-    instances: Option<Written>,
-    kernels: Option<Written>,
-    memsets: Option<Written>,
-    syncs: Option<Written>,
-    copies: Option<Written>,
-    copies_host_to_device: Option<Written>,
-    copies_device_to_host: Option<Written>,
-    copies_device_to_device: Option<Written>,
-    copies_host_to_host: Option<Written>,
-    copies_peer: Option<Written>,
+    instances: Option<Count>,
+    kernels: Option<Count>,
+    memsets: Option<Count>,
+    syncs: Option<Count>,
+    copies: Option<Count>,
+    copies_host_to_device: Option<Count>,
+    copies_device_to_host: Option<Count>,
+    copies_device_to_device: Option<Count>,
+    copies_host_to_host: Option<Count>,
+    copies_peer: Option<Count>,
     #[serde(default)]
     order: Vec<order::Item>,
     #[serde(default)]
@@ -59,29 +56,22 @@ pub struct CallRule {
 }
 
 /// Applies one rule to what it matched.
-struct Judge<'a> {
+struct Judge<'a, 't> {
     rule: &'a CallRule,
-    subject: &'a Subject<'a>,
-    limits: Vec<Limit<'a>>,
+    selected: &'a Selected<'t>,
+    matches: &'a Matches<'t>,
     kernels: Vec<KernelJudge<'a>>,
-    /// The rule matched a call, and not only ranges that have no steps of their own.
-    has_calls: bool,
-    findings: Findings,
+    outcome: Outcome,
 }
 
 impl CallRule {
-    pub(super) fn judge<'t>(&self, subject: &Subject<'t>, all: &Candidates<'t>) -> Findings {
-        let items = self
-            .order
-            .iter()
-            .map(order::Item::pattern)
-            .chain(&self.forbid);
-        let unknown = BTreeSet::from_iter(items.filter_map(|item| item.mistake(subject.trace)));
-        if !unknown.is_empty() {
-            return Findings {
-                unknown,
-                ..Findings::default()
-            };
+    pub(super) fn judge(&self, selected: &Selected<'_>) -> Outcome {
+        let trace = selected.trace;
+        let mut outcome = Outcome::default();
+        let items = self.order.iter().map(|item| &item.name).chain(&self.forbid);
+        (outcome.unknown).extend(items.filter_map(|item| item.mistake(trace)));
+        if !outcome.unknown.is_empty() {
+            return outcome;
         }
         let selector = Selector {
             name: &self.name,
@@ -91,211 +81,199 @@ impl CallRule {
             mode: self.mode,
             skip_first: self.skip_first,
         };
-        let matches = selector.find(subject.trace, all);
+        let matches = &selector.find(selected);
         if matches.groups.is_empty() {
-            let mut findings = Findings::default();
-            if !self.optional && !self.instances.is_some_and(Written::states_absence) {
-                let why = self.why_nothing(subject.trace, all, matches.any);
-                findings.fail(vec![why], Failure::default);
+            if !self.optional && !self.instances.is_some_and(Count::states_absence) {
+                outcome.fail(vec![self.why_nothing(selected, matches)], Site::default);
             }
-            return findings;
+            return outcome;
         }
-        let kernels = self.kernel.iter();
-        let kernels = Vec::from_iter(kernels.map(|it| KernelJudge::new(it, subject.trace)));
-        let mut limits = self.limits();
-        limits.extend(kernels.iter().filter_map(KernelJudge::limit));
+        let kernels = self.kernel.iter().map(|rule| KernelJudge::new(rule, trace));
+        let kernels = kernels.collect();
         let mut judge = Judge {
             rule: self,
-            subject,
-            limits,
+            selected,
+            matches,
             kernels,
-            has_calls: matches.calls().next().is_some(),
-            findings: Findings::default(),
+            outcome,
         };
         for group in &matches.groups {
-            for chosen in &group.calls {
-                judge.own_steps(chosen, !group.held.is_empty());
-            }
-            judge.all_inside(group);
+            judge.own_steps(group);
+            judge.whole_ranges(group);
         }
-        judge.nested_launches(&matches);
-        judge.as_a_whole(&matches);
-        judge.findings
+        judge.nested_launches();
+        judge.all_instances();
+        judge.outcome
     }
 
-    fn why_nothing<'t>(&self, trace: &'t Trace, all: &Candidates<'t>, matched: bool) -> String {
-        let why = if matched {
-            "`skip_first` leaves no instance".to_owned()
-        } else if all.names(trace).any(|name| self.name.matches(name)) {
-            "the calls of that name have another path, program, architecture or mode".to_owned()
+    fn why_nothing(&self, selected: &Selected<'_>, matches: &Matches<'_>) -> Reason {
+        if matches.any {
+            Reason::OnlyWarmUps(self.name.to_string())
+        } else if selected.names().any(|name| self.name.matches(name)) {
+            Reason::OnlyElsewhere(self.name.to_string())
         } else {
-            unmatched::nearest_name(&self.name, all.names(trace))
-        };
-        format!("no call matches {}: {why}", self.name)
+            Reason::no_such_name(Sought::Call, &self.name, selected.names())
+        }
     }
 
-    fn limits(&self) -> Vec<Limit<'static>> {
-        let mut limits = Vec::new();
-        limits.extend(Limit::on(self.kernels, "kernel", |it| {
-            matches!(it, Shape::Kernel { .. })
-        }));
-        limits.extend(Limit::on(self.memsets, "memset", |it| it == Shape::Memset));
-        limits.extend(Limit::on(self.copies, "copy", |it| {
-            matches!(it, Shape::Copy(_))
-        }));
-        limits.extend(Limit::on(self.syncs, "host wait", |it| {
-            matches!(it, Shape::Sync(_))
-        }));
-        let directions = [
-            (self.copies_host_to_device, Direction::HostToDevice),
-            (self.copies_device_to_host, Direction::DeviceToHost),
-            (self.copies_device_to_device, Direction::DeviceToDevice),
-            (self.copies_host_to_host, Direction::HostToHost),
-            (self.copies_peer, Direction::Peer),
-        ];
-        for (expected, way) in directions {
-            // A batch that goes several ways may go this one.
-            let goes = move |it| it == Shape::Copy(way) || it == Shape::Copy(Direction::Mixed);
-            limits.extend(Limit::on(expected, &format!("{} copy", way.label()), goes));
-        }
-        limits
+    fn is_inclusive(&self) -> bool {
+        self.inclusive.unwrap_or(true)
     }
 }
 
-impl Judge<'_> {
-    fn is_of_own_steps(&self, expected: Written) -> bool {
-        expected.is_number && !expected.states_absence() && !self.rule.inclusive && self.has_calls
+fn kind_of(shape: Shape) -> Kind {
+    match shape {
+        Shape::Kernel { .. } => Kind::Kernel,
+        Shape::Memset => Kind::Memset,
+        Shape::Copy(_) => Kind::Copy,
+        Shape::Sync(_) => Kind::Sync,
+    }
+}
+
+impl<'t> Judge<'_, 't> {
+    /// The rule's counts that one instance with these steps breaks.
+    fn miscounts(&self, shapes: &ShapeCounts, coverage: Coverage) -> Vec<Reason> {
+        let rule = self.rule;
+        let by_kind = [
+            (Kind::Kernel, rule.kernels),
+            (Kind::Memset, rule.memsets),
+            (Kind::Copy, rule.copies),
+            (Kind::Sync, rule.syncs),
+        ];
+        let by_kind = by_kind.into_iter().filter_map(|(kind, expected)| {
+            let found = shapes::count(shapes, |shape| kind_of(shape) == kind);
+            Reason::if_miscounted(Counted::Steps(kind), found, expected?, coverage)
+        });
+        let by_direction = [
+            (Direction::HostToDevice, rule.copies_host_to_device),
+            (Direction::DeviceToHost, rule.copies_device_to_host),
+            (Direction::DeviceToDevice, rule.copies_device_to_device),
+            (Direction::HostToHost, rule.copies_host_to_host),
+            (Direction::Peer, rule.copies_peer),
+        ];
+        let by_direction = by_direction.into_iter().filter_map(|(way, expected)| {
+            // A batch that goes several ways may go this one.
+            let copies = [way, Direction::Mixed].map(Shape::Copy);
+            let found = shapes::count(shapes, |shape| copies.contains(&shape));
+            Reason::if_miscounted(Counted::Copies(way), found, expected?, coverage)
+        });
+        let launches = (self.kernels.iter()).filter_map(|kernel| kernel.miscount(shapes, coverage));
+        by_kind.chain(by_direction).chain(launches).collect()
     }
 
-    /// If the call's range `holds_more`, whatever covers that is left to [`Self::all_inside`].
-    fn own_steps(&mut self, chosen: &Chosen<'_>, holds_more: bool) {
-        let applies = |limit: &&Limit| !holds_more || self.is_of_own_steps(limit.expected);
-        let place = if holds_more { " of its own" } else { "" };
-        let breach = |limit: &Limit| limit.breach(limit.found(&chosen.contents), place);
-        let mut reasons = Vec::from_iter(self.limits.iter().filter(applies).filter_map(breach));
-        if !holds_more {
-            let forbidden = self.rule.forbid.iter();
-            reasons.extend(forbidden.filter_map(|item| first_forbidden(item, chosen.call)));
-        }
-        reasons.extend(order::breach(&self.rule.order, chosen.call));
-        // Sequences are the same in all of a call's instances, but sizes are not.
-        let mut culprits = Vec::new();
-        if !reasons.is_empty() {
-            culprits.clone_from(&chosen.cohorts);
-        }
-        for kernel in &mut self.kernels {
-            let unknown = &mut self.findings.unknown;
-            reasons.extend(kernel.breaches(
-                chosen.call,
-                &chosen.cohorts,
-                |_| true,
-                &mut culprits,
-                unknown,
-            ));
-        }
-        let place = || self.subject.located(chosen.call, &culprits);
-        self.findings.fail(reasons, place);
-    }
-
-    fn all_inside(&mut self, group: &Group<'_>) {
-        let mut told = BTreeSet::new();
-        for held in &group.held {
-            let place = || self.subject.located_range(held.range);
-            let title = place().call.unwrap_or_default();
+    /// Judges each call of a group. If its range holds more, whatever covers that is left to
+    /// [`Self::whole_ranges`].
+    fn own_steps(&mut self, group: &Group<'t>) {
+        for matched in &group.calls {
             let mut reasons = Vec::new();
-            for limit in &self.limits {
-                let found = limit.found(&held.contents);
-                if !self.is_of_own_steps(limit.expected) {
-                    reasons.extend(limit.breach(found, INSIDE));
-                } else if !limit.expected.count.contains(found) {
-                    self.findings.notes.insert(format!(
-                        "{title} holds {}{INSIDE}, and an exact count judges only its own steps; \
-                         `inclusive = true` counts them all",
-                        limit.amount(found)
-                    ));
-                }
+            if group.ranges.is_empty() {
+                reasons = self.miscounts(&matched.shapes, Coverage::Whole);
+                let forbidden = |item| first_forbidden(item, matched.call);
+                reasons.extend(self.rule.forbid.iter().filter_map(forbidden));
+            } else if !self.rule.is_inclusive() {
+                reasons = self.miscounts(&matched.shapes, Coverage::OwnSteps);
             }
-            let forbidden = |item| forbidden_among(item, &held.contents, self.subject.trace);
-            reasons.extend(self.rule.forbid.iter().filter_map(forbidden));
-            if !self.rule.order.is_empty() && self.has_calls {
-                self.findings.notes.insert(format!(
-                    "`order` judges only the own steps of {title}, and not its nested calls and \
-                     replays; --call makes it one call"
-                ));
-            }
-            reasons.retain(|reason| told.insert(reason.clone()));
-            self.findings.fail(reasons, place);
+            reasons.extend(order::breach(&self.rule.order, matched.call));
+            self.fail_call(matched.call, &matched.cohorts, reasons, |_| true);
         }
     }
 
-    fn nested_launches(&mut self, matches: &Matches<'_>) {
+    /// Fails a call for `reasons`, and for its launches that are `judged` and break a kernel rule.
+    fn fail_call(
+        &mut self,
+        call: Call<'t>,
+        cohorts: &[&'t Cohort],
+        reasons: Vec<Reason>,
+        is_judged: impl Fn(&Work) -> bool,
+    ) {
+        // Sequences are the same in all of a call's instances, but sizes are not.
+        let culprits = if reasons.is_empty() { &[] } else { cohorts }.to_vec();
+        let unknown = &mut self.outcome.unknown;
+        let mut breaches = Breaches {
+            reasons,
+            culprits,
+            unknown,
+        };
+        for kernel in &mut self.kernels {
+            kernel.judge(call, cohorts, &is_judged, &mut breaches);
+        }
+        let Breaches {
+            reasons, culprits, ..
+        } = breaches;
+        (self.outcome).fail(reasons, || self.selected.call_site(call, &culprits));
+    }
+
+    fn whole_ranges(&mut self, group: &Group<'t>) {
+        let mut told = FxHashSet::default();
+        for matched in &group.ranges {
+            let site = || self.selected.range_site(matched.contents);
+            let mut reasons = Vec::new();
+            if self.rule.is_inclusive() {
+                reasons = self.miscounts(&matched.shapes, Coverage::WithNested);
+            } else if group.instances() > group.call_instances() {
+                reasons = self.miscounts(&ShapeCounts::new(), Coverage::OwnSteps);
+            }
+            let forbidden = |item| forbidden_among(item, &matched.shapes, self.selected.trace);
+            reasons.extend(self.rule.forbid.iter().filter_map(forbidden));
+            reasons.retain(|reason| told.insert(reason.clone()));
+            self.outcome.fail(reasons, site);
+            if !self.rule.order.is_empty() && self.matches.calls().next().is_some() {
+                self.outcome.partly_ordered.extend(site().call);
+            }
+        }
+    }
+
+    fn nested_launches(&mut self) {
         if self.kernels.is_empty() {
             return;
         }
         // A launch that only a warm-up made is in no range instance that is judged.
-        let shapes: FxHashSet<&Shape> = matches.held().flat_map(|it| it.contents.keys()).collect();
-        let admits = |work: &Work| shapes.contains(&work.shape());
-        for (call, cohorts) in matches.nested(self.subject.trace) {
-            let (mut reasons, mut culprits) = (Vec::new(), Vec::new());
-            for kernel in &mut self.kernels {
-                let unknown = &mut self.findings.unknown;
-                reasons.extend(kernel.breaches(call, &cohorts, admits, &mut culprits, unknown));
-            }
-            let place = || self.subject.located(call, &culprits);
-            self.findings.fail(reasons, place);
+        let ranges = self.matches.ranges();
+        let shapes = FxHashSet::from_iter(ranges.flat_map(|matched| matched.shapes.keys()));
+        let is_judged = |work: &Work| shapes.contains(&work.shape());
+        for (call, cohorts) in self.matches.nested(self.selected.trace) {
+            self.fail_call(call, &cohorts, Vec::new(), is_judged);
         }
     }
 
-    fn as_a_whole(&mut self, matches: &Matches<'_>) {
-        let (rule, mut reasons) = (self.rule, Vec::new());
-        if let Some(expected) = rule.instances {
-            let instances = |group: &Group| {
-                let cohorts = group.calls.iter().flat_map(|chosen| &chosen.cohorts);
-                let own: u64 = cohorts.map(|cohort| cohort.count).sum();
-                let held = group
-                    .held
-                    .iter()
-                    .filter(|_| !self.is_of_own_steps(expected));
-                own.max(held.map(|held| held.count).sum())
-            };
-            let found = matches.groups.iter().map(instances).sum();
-            if !expected.count.contains(found) {
-                let found = units::count(found, "instance");
-                reasons.push(format!("{found}, expected {}", expected.count));
-            }
-        }
-        let own = matches.calls().map(|chosen| &chosen.contents);
-        let shapes = own.chain(matches.held().map(|held| &held.contents));
-        let launched = shapes
-            .flat_map(Contents::keys)
-            .filter_map(|shape| match shape {
-                Shape::Kernel { kernel, .. } => Some(*kernel),
-                _ => None,
-            });
-        let launched = BTreeSet::from_iter(launched);
-        reasons.extend(self.kernels.iter().filter_map(|it| it.unmatched(&launched)));
-        if !rule.order.is_empty() && !self.has_calls {
-            let reason = "`order` needs a call's own steps, and this range holds only other calls; \
-                          --call makes it one call";
-            reasons.push(reason.to_owned());
+    /// Judges what the rule asks of all its matches together.
+    fn all_instances(&mut self) {
+        let Judge { rule, matches, .. } = *self;
+        let found = matches.groups.iter().map(Group::instances).sum();
+        let miscount =
+            |expected| Reason::if_miscounted(Counted::Instances, found, expected, Coverage::Whole);
+        let mut reasons = Vec::from_iter(rule.instances.and_then(miscount));
+        let own = matches.calls().map(|matched| &matched.shapes);
+        let all = own.chain(matches.ranges().map(|matched| &matched.shapes));
+        let shapes = BTreeSet::from_iter(all.flat_map(ShapeCounts::keys).copied());
+        reasons.extend(
+            self.kernels
+                .iter()
+                .filter_map(|kernel| kernel.unmatched(&shapes)),
+        );
+        if !rule.order.is_empty() && matches.calls().next().is_none() {
+            reasons.push(Reason::NoStepsToOrder);
         }
         if rule.replay_equals_direct {
-            let calls = Vec::from_iter(matches.calls());
-            let failures = replay::failures(self.subject, &calls, rule.optional);
-            self.findings.failures.extend(failures);
+            let failures = replay::failures(self.selected, matches, rule.optional);
+            self.outcome.failures.extend(failures);
         }
-        self.findings.fail(reasons, Failure::default);
+        self.outcome.fail(reasons, Site::default);
     }
 }
 
-fn first_forbidden(item: &Pattern, call: Call<'_>) -> Option<String> {
-    let (mut start, mut allowed) = (0, FxHashSet::default());
+fn first_forbidden(item: &Pattern, call: Call<'_>) -> Option<Reason> {
+    let mut start = 0;
+    let mut seen = FxHashSet::default();
     for run in Runs::of(call).runs() {
         for (number, &work) in (start + 1..).zip(&run.block) {
             let shape = call.trace.works[work].shape();
-            if allowed.insert(shape) && item.forbids(shape, call.trace) {
-                let step = describe(shape, call.trace);
-                return Some(format!("step {number}, {step}: forbidden by {item}"));
+            if seen.insert(shape) && item.forbids(shape, call.trace) {
+                return Some(Reason::Forbidden {
+                    step: Some(number),
+                    name: shapes::spelling(shape, call.trace),
+                    item: item.to_string(),
+                });
             }
         }
         start += run.block.len() as u64 * run.times;
@@ -303,8 +281,13 @@ fn first_forbidden(item: &Pattern, call: Call<'_>) -> Option<String> {
     None
 }
 
-fn forbidden_among(item: &Pattern, contents: &Contents, trace: &Trace) -> Option<String> {
-    let named = contents.keys().filter(|&&shape| item.forbids(shape, trace));
-    let step = named.map(|&shape| describe(shape, trace)).min()?;
-    Some(format!("{step}, inside the range: forbidden by {item}"))
+fn forbidden_among(item: &Pattern, shapes: &ShapeCounts, trace: &Trace) -> Option<Reason> {
+    let forbidden = shapes.keys().filter(|&&shape| item.forbids(shape, trace));
+    Some(Reason::Forbidden {
+        step: None,
+        name: forbidden
+            .map(|&shape| shapes::spelling(shape, trace))
+            .min()?,
+        item: item.to_string(),
+    })
 }

@@ -2,39 +2,43 @@
 
 use std::collections::BTreeSet;
 
-use launchtrace_model::select::unmatched;
-use launchtrace_model::{Call, Cohort, Glob, Id, Kernel, Launch, Shape, Trace, Work};
-use launchtrace_text::units;
-use rustc_hash::FxHashMap;
+use launchtrace_model::{Call, Cohort, Counters, Glob, Id, Launch, Shape, Trace, Work};
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
 
-use super::contents::Limit;
-use super::counters::CounterBounds;
-use super::extent::Extent;
-use crate::count::{Count, Written};
+use super::shapes::{self, ShapeCounts};
+use crate::check::failure::{Counted, Coverage, Mismatch, Reason, Sought};
+use crate::count::{Count, Extent};
+use crate::gate::Unknown;
 
-/// Offending launches that are spelled out for one call.
-pub(super) const SHOWN: usize = 3;
+/// The most launches of one call that a failure spells out.
+const MAX_SHOWN: usize = 3;
 
-#[derive(Debug, Deserialize)]
+/// Memory is in bytes, and the two occupancies and `sm_active` are in whole per cent.
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [[call.kernel]] table")]
 pub struct KernelRule {
     name: Glob,
     #[serde(default)]
     optional: bool,
-    launches: Option<Written>,
+    launches: Option<Count>,
     block: Option<Extent>,
     grid: Option<Extent>,
     registers: Option<Count>,
-    /// Static and dynamic, in bytes.
     shared: Option<Count>,
     local: Option<Count>,
-    /// Theoretical, in whole per cent.
     occupancy: Option<Count>,
-    /// This and `sm_active` are measured, in whole per cent.
     achieved_occupancy: Option<Count>,
     sm_active: Option<Count>,
     dram_bytes: Option<Count>,
+}
+
+/// What is wrong with one call.
+pub struct Breaches<'t, 'u> {
+    pub reasons: Vec<Reason>,
+    /// The instances that show it.
+    pub culprits: Vec<&'t Cohort>,
+    pub unknown: &'u mut BTreeSet<Unknown>,
 }
 
 /// Applies one rule to many calls.
@@ -44,138 +48,169 @@ pub struct KernelJudge<'a> {
     /// For each kernel of the trace, whether the rule names it.
     named: Vec<bool>,
     /// What is wrong with each distinct launch that has been looked at.
-    verdicts: FxHashMap<Id<Work>, Option<String>>,
+    mismatches: FxHashMap<Id<Work>, Vec<Mismatch>>,
 }
 
 impl<'a> KernelJudge<'a> {
     pub fn new(rule: &'a KernelRule, trace: &'a Trace) -> Self {
-        let named = trace
-            .kernels
-            .values()
-            .iter()
-            .map(|kernel| rule.name.matches_kernel(kernel))
-            .collect();
+        let kernels = trace.kernels.values().iter();
         KernelJudge {
             rule,
             trace,
-            named,
-            verdicts: FxHashMap::default(),
+            named: kernels
+                .map(|kernel| rule.name.matches_kernel(kernel))
+                .collect(),
+            mismatches: FxHashMap::default(),
         }
     }
 
-    /// The rule's `launches`, if it has that key.
-    pub fn limit(&self) -> Option<Limit<'a>> {
-        let named = self.named.clone();
-        Some(Limit {
-            expected: self.rule.launches?,
-            counts: Box::new(
-                move |shape| matches!(shape, Shape::Kernel { kernel, .. } if named[kernel.index()]),
-            ),
-            noun: "launch".to_owned(),
-            of: format!(" of {}", self.rule.name),
-        })
+    fn names(&self, shape: Shape) -> bool {
+        matches!(shape, Shape::Kernel { kernel, .. } if self.named[kernel.index()])
     }
 
-    /// What is wrong with the launches that `admits` lets through, in the cohorts of one call.
-    /// The cohorts that show it are added to `culprits`.
-    pub fn breaches<'t>(
+    /// How one instance with these steps breaks the rule's `launches`.
+    pub fn miscount(&self, shapes: &ShapeCounts, coverage: Coverage) -> Option<Reason> {
+        let expected = self.rule.launches?;
+        let found = shapes::count(shapes, |shape| self.names(shape));
+        Reason::if_miscounted(
+            Counted::Launches(self.rule.name.to_string()),
+            found,
+            expected,
+            coverage,
+        )
+    }
+
+    /// Judges the launches in these instances of a call, as far as `is_judged` lets them through.
+    pub fn judge<'t>(
         &mut self,
         call: Call<'_>,
         cohorts: &[&'t Cohort],
-        admits: impl Fn(&Work) -> bool,
-        culprits: &mut Vec<&'t Cohort>,
-        unknown: &mut BTreeSet<String>,
-    ) -> Vec<String> {
-        let (mut reasons, mut shown) = (Vec::new(), Vec::new());
-        let (mut offenders, mut launches) = (0, 0);
+        is_judged: impl Fn(&Work) -> bool,
+        breaches: &mut Breaches<'t, '_>,
+    ) {
+        let mut shown = Vec::new();
+        let [mut broken, mut launches] = [0; 2];
         for &cohort in cohorts {
             let mut distinct = Vec::from_iter(&cohort.launches);
             distinct.sort_unstable_by_key(|&(&work, uses)| (uses.position, work));
             for (&id, uses) in distinct {
                 let work = &self.trace.works[id];
-                let is_named = |launch: &&Launch| self.named[launch.kernel.index()] && admits(work);
-                let Some(launch) = work.launch().filter(is_named) else {
+                let is_named = self.names(work.shape()) && is_judged(work);
+                let Some(launch) = work.launch().filter(|_| is_named) else {
                     continue;
                 };
                 launches += uses.count;
-                let verdict = self.verdicts.entry(id);
-                let verdict =
-                    verdict.or_insert_with(|| self.rule.fault(launch, self.trace, unknown));
-                let Some(fault) = verdict else { continue };
-                offenders += uses.count;
-                culprits.push(cohort);
-                if shown.len() < SHOWN && !shown.contains(&id) {
+                let mismatches = (self.mismatches.entry(id))
+                    .or_insert_with(|| self.rule.mismatches(launch, self.trace, breaches.unknown));
+                if mismatches.is_empty() {
+                    continue;
+                }
+                broken += uses.count;
+                breaches.culprits.push(cohort);
+                if shown.len() < MAX_SHOWN && !shown.contains(&id) {
                     shown.push(id);
-                    let (step, name) = (uses.position + 1, &self.trace.kernels[launch.kernel].name);
-                    reasons.push(format!("step {step}, kernel {name}: {fault}"));
+                    breaches.reasons.push(Reason::Launch {
+                        step: uses.position as u64 + 1,
+                        kernel: work.name(self.trace),
+                        mismatches: mismatches.clone(),
+                    });
                 }
             }
         }
-        if offenders > shown.len() as u64 {
-            let (offenders, launches) = (units::number(offenders), units::number(launches));
-            let name = &self.rule.name;
-            reasons.push(format!(
-                "{offenders} of the {launches} launches of {name} break the rule"
-            ));
+        if broken > shown.len() as u64 {
+            let kernels = self.rule.name.to_string();
+            breaches.reasons.push(Reason::ManyLaunches {
+                kernels,
+                broken,
+                launches,
+            });
         }
-        let bounds = CounterBounds {
-            achieved_occupancy: self.rule.achieved_occupancy,
-            sm_active: self.rule.sm_active,
-            dram_bytes: self.rule.dram_bytes,
-        };
-        let is_judged = |work: &Work| {
-            work.launch()
-                .is_some_and(|it| self.named[it.kernel.index()] && admits(work))
-        };
-        if launches > 0 {
-            let measured = bounds.breaches(call, is_judged, unknown);
-            culprits.extend(cohorts.iter().filter(|_| !measured.is_empty()));
-            reasons.extend(measured);
+        let rule = self.rule;
+        if launches > 0
+            && (rule
+                .achieved_occupancy
+                .or(rule.sm_active)
+                .or(rule.dram_bytes))
+            .is_some()
+        {
+            let is_judged = |work: &Work| self.names(work.shape()) && is_judged(work);
+            let measured = self.judge_counters(call, is_judged, breaches.unknown);
+            (breaches.culprits).extend(cohorts.iter().filter(|_| !measured.is_empty()));
+            breaches.reasons.extend(measured);
+        }
+    }
+
+    /// What is wrong with the median counters of a call's steps. A launch that was measured at no
+    /// step of the call cannot be judged.
+    fn judge_counters(
+        &self,
+        call: Call<'_>,
+        is_judged: impl Fn(&Work) -> bool,
+        unknown: &mut BTreeSet<Unknown>,
+    ) -> Vec<Reason> {
+        let mut reasons = Vec::new();
+        let mut measured = FxHashSet::default();
+        let key = |work: &Work| (work.shape(), work.launch().map(|launch| launch.grid));
+        for (position, counters) in call.counted_steps() {
+            let work = &self.trace.works[call.work_at(position)];
+            measured.insert(key(work));
+            let mismatches = self.rule.counter_mismatches(&counters);
+            if is_judged(work) && !mismatches.is_empty() {
+                let step = position as u64 + 1;
+                let kernel = work.name(self.trace);
+                reasons.push(Reason::Launch {
+                    step,
+                    kernel,
+                    mismatches,
+                });
+            }
+        }
+        let mut judged = call.works().filter(|work| is_judged(work));
+        if let Some(work) = judged.find(|work| !measured.contains(&key(work))) {
+            unknown.insert(Unknown::Counters {
+                kernel: work.name(self.trace),
+                call: call.title(),
+            });
+        }
+        if let more @ 1.. = reasons.len().saturating_sub(MAX_SHOWN) {
+            reasons.splice(MAX_SHOWN.., [Reason::MoreSteps(more as u64)]);
         }
         reasons
     }
 
-    /// After all calls: why the rule fails for having matched none of the kernels that were `launched`.
-    pub fn unmatched(&self, launched: &BTreeSet<Id<Kernel>>) -> Option<String> {
+    /// The failure of a rule that named no launch in any call. `shapes` are those of all the calls.
+    pub fn unmatched(&self, shapes: &BTreeSet<Shape>) -> Option<Reason> {
         let may_be_absent =
-            self.rule.optional || self.rule.launches.is_some_and(Written::states_absence);
-        (self.verdicts.is_empty() && !may_be_absent).then(|| {
-            let names = launched
-                .iter()
-                .map(|&id| &*self.trace.kernels[id].names.base_name);
-            let hint = unmatched::nearest_name(&self.rule.name, names);
-            format!(
-                "no kernel of these calls matches {}: {hint}",
-                self.rule.name
-            )
+            self.rule.optional || self.rule.launches.is_some_and(Count::states_absence);
+        (self.mismatches.is_empty() && !may_be_absent).then(|| {
+            let names = shapes.iter().filter_map(|shape| match *shape {
+                Shape::Kernel { kernel, .. } => Some(&*self.trace.kernels[kernel].names.base_name),
+                _ => None,
+            });
+            Reason::no_such_name(Sought::Kernel, &self.rule.name, names)
         })
     }
 }
 
 impl KernelRule {
-    fn fault(
+    fn mismatches(
         &self,
         launch: &Launch,
         trace: &Trace,
-        unknown: &mut BTreeSet<String>,
-    ) -> Option<String> {
-        let mut faults = Vec::new();
+        unknown: &mut BTreeSet<Unknown>,
+    ) -> Vec<Mismatch> {
+        let mut mismatches = Vec::new();
         let extents = [
-            ("block", &self.block, launch.block, launch.threads()),
-            ("grid", &self.grid, launch.grid, launch.blocks()),
+            ("block", &self.block, launch.block),
+            ("grid", &self.grid, launch.grid),
         ];
-        for (key, expected, sides, total) in extents {
-            if let Some(expected) = expected
-                .as_ref()
-                .filter(|expected| !expected.admits(sides, total))
-            {
-                faults.push(format!("{key} {}, expected {expected}", units::dim3(sides)));
+        for (key, expected, found) in extents {
+            if let Some(expected) = expected.clone().filter(|extent| !extent.admits(found)) {
+                mismatches.push(Mismatch::Extent(key, found, expected));
             }
         }
-        let percent = self
-            .occupancy
-            .and_then(|_| launch.fit(trace))
-            .map(|fit| (fit.occupancy * 100.0).round_ties_even() as u32);
+        let fit = self.occupancy.and_then(|_| launch.fit(trace));
+        let percent = fit.map(|fit| (fit.occupancy * 100.0).round_ties_even() as u32);
         let figures = [
             ("registers", self.registers, launch.registers),
             ("shared", self.shared, launch.shared()),
@@ -183,23 +218,29 @@ impl KernelRule {
             ("occupancy", self.occupancy, percent),
         ];
         for (key, expected, found) in figures {
-            match (expected, found.map(u64::from)) {
-                (Some(expected), Some(found)) => faults.extend(out_of_range(key, expected, found)),
-                (Some(_), None) => {
-                    unknown.insert(format!(
-                        "`{key}` is not known for {}",
-                        trace.kernels[launch.kernel].name
-                    ));
-                }
-                (None, _) => {}
+            if let Some(found) = found {
+                mismatches.extend(out_of_range(key, expected, found.into()));
+            } else if expected.is_some() {
+                let kernel = trace.kernels[launch.kernel].name.clone();
+                unknown.insert(Unknown::Figure { key, kernel });
             }
         }
-        (!faults.is_empty()).then(|| faults.join("; "))
+        mismatches
+    }
+
+    fn counter_mismatches(&self, counters: &Counters) -> Vec<Mismatch> {
+        let percent = |share: f64| (share * 100.0).round() as u64;
+        let occupancy = percent(counters.achieved_occupancy);
+        let all = [
+            out_of_range("achieved_occupancy", self.achieved_occupancy, occupancy),
+            out_of_range("sm_active", self.sm_active, percent(counters.sm_active)),
+            out_of_range("dram_bytes", self.dram_bytes, counters.dram_bytes),
+        ];
+        all.into_iter().flatten().collect()
     }
 }
 
-/// `registers 168, expected at most 128`, unless the figure is as expected.
-pub(super) fn out_of_range(key: &str, expected: Count, found: u64) -> Option<String> {
-    (!expected.contains(found))
-        .then(|| format!("{key} {}, expected {expected}", units::number(found)))
+fn out_of_range(key: &'static str, expected: Option<Count>, found: u64) -> Option<Mismatch> {
+    let expected = expected.filter(|count| !count.contains(found))?;
+    Some(Mismatch::Figure(key, found, expected))
 }

@@ -1,212 +1,164 @@
 //! A rules file: `[[call]]` and `[[wait]]` rules, and `[[binary]]` budgets. `docs/rules.md` lists
 //! the keys.
 
-mod budgets;
 mod calls;
-mod contents;
-mod counters;
-mod extent;
 mod kernels;
 mod order;
+mod outcome;
 mod pattern;
 mod replay;
+mod selected;
 mod selector;
+mod shapes;
+mod toml_file;
 mod waits;
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, bail};
 use calls::CallRule;
-use launchtrace_cubin::Binary;
-use launchtrace_files::stored;
 use launchtrace_model::Trace;
 use launchtrace_model::select::Selection;
-use launchtrace_text::cut::truncate_middle;
-use launchtrace_text::spelling;
+use outcome::Outcome;
+use selected::Selected;
 use serde::Deserialize;
-use toml::Spanned;
+use toml_file::TomlFile;
 use waits::WaitRule;
 
-use super::{Case, Failure, Report, Suite};
-use crate::code::budget::{self, Budget, IdenticalLimits};
+use super::failure::{Case, Reason, Report, Site, Suite};
+use crate::code::budget::Budget;
+use crate::code::modules::Modules;
+use crate::gate::{Note, Obstacle};
 
 const VERSION: u32 = 1;
-const MAX_MEBIBYTES: u64 = 1;
 
+/// The rules and budgets of one file, each with the number of its line.
 pub struct Rules {
     file: String,
-    /// Each with its line.
     calls: Vec<(usize, CallRule)>,
     waits: Vec<(usize, WaitRule)>,
-    /// These lack the limits `identical` and `identical_bytes`, which [`super::judge`] applies too.
-    pub budgets: Vec<Budget>,
-    /// Both have an item for each budget.
-    identical_limits: Vec<IdenticalLimits>,
-    budget_lines: Vec<usize>,
+    budgets: Vec<(usize, Budget)>,
 }
 
-/// What is judged.
-pub(super) struct Subject<'a> {
-    pub trace: &'a Trace,
-    pub selection: &'a Selection,
-    /// Failures name a test, and not just its program.
-    pub by_test: bool,
-}
-
-/// What one rule found.
-#[derive(Default)]
-struct Findings {
-    failures: Vec<Failure>,
-    /// What the rule asks about and the trace does not say.
-    unknown: BTreeSet<String>,
-    /// What the rule did not judge.
-    notes: BTreeSet<String>,
-}
-
-impl Findings {
-    /// Adds a failure with these reasons, if there are any.
-    fn fail(&mut self, reasons: Vec<String>, place: impl FnOnce() -> Failure) {
-        if !reasons.is_empty() {
-            self.failures.push(Failure { reasons, ..place() });
-        }
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 struct Document {
-    #[serde(default, rename = "version")]
+    #[serde(rename = "version")]
     _version: u32,
-    #[serde(default)]
-    call: Vec<Spanned<CallRule>>,
-    #[serde(default)]
-    wait: Vec<Spanned<WaitRule>>,
-    #[serde(default)]
-    binary: Vec<Spanned<budget::Table>>,
-}
-
-/// Read first, since a later version may have keys that this one lacks.
-#[derive(Deserialize)]
-struct Versioned {
-    version: Option<u32>,
+    call: Vec<CallRule>,
+    wait: Vec<WaitRule>,
+    binary: Vec<Budget>,
 }
 
 impl Rules {
     pub fn read(path: &Path) -> Result<Self> {
         let file = path.display().to_string();
-        let text = stored::read(path, MAX_MEBIBYTES)
-            .with_context(|| format!("cannot read the rules in {file}"))?;
-        let text = text.trim_start_matches('\u{feff}');
-        // A no-break space is part of a name inside a string, and a slip anywhere else.
-        let text = match text.parse::<toml::Table>() {
-            Ok(_) => text.to_owned(),
-            Err(_) => stored::tidy(text),
-        };
-        let explained = |error| anyhow!("{file}:{}", explain(&error, &text));
-        let Versioned { version } = toml::from_str(&text).map_err(explained)?;
-        if let Some(other) = version.filter(|&version| version != VERSION) {
+        let text = toml_file::read(path)?;
+        let toml = TomlFile::parse(&file, &text)?;
+        // The version comes first, since a later one may have keys that this one lacks.
+        if let Some(other) = toml
+            .get::<u32>("version")?
+            .filter(|&found| found != VERSION)
+        {
             bail!("{file} has version {other}, and this launchtrace reads version {VERSION}");
         }
-        let document: Document = toml::from_str(&text).map_err(explained)?;
+        let document: Document = toml.whole()?;
         if document.call.is_empty() && document.wait.is_empty() && document.binary.is_empty() {
             bail!("{file} has no [[call]] rule, [[wait]] rule or [[binary]] budget");
         }
-        let tables = numbered(document.binary, &text).into_iter();
-        let (budget_lines, (budgets, identical_limits)) =
-            tables.map(|(line, table)| (line, table.split())).unzip();
         Ok(Rules {
-            calls: numbered(document.call, &text),
-            waits: numbered(document.wait, &text),
-            budgets,
-            identical_limits,
-            budget_lines,
+            calls: toml.lines_of("call").zip(document.call).collect(),
+            waits: toml.lines_of("wait").zip(document.wait).collect(),
+            budgets: toml.lines_of("binary").zip(document.binary).collect(),
             file,
         })
     }
 
-    pub fn broken_budgets(&self, binaries: &[Binary]) -> Vec<budget::Failure> {
-        budget::evaluate_with(&self.budgets, &self.identical_limits, binaries)
+    pub fn budgets(&self) -> impl ExactSizeIterator<Item = &Budget> {
+        self.budgets.iter().map(|(_, budget)| budget)
     }
 
     /// The most first instances that any rule passes over.
     pub(super) fn warm_ups(&self) -> u64 {
-        self.calls
-            .iter()
-            .map(|(_, rule)| rule.skip_first)
-            .max()
-            .unwrap_or(0)
+        let skipped = self.calls.iter().map(|(_, rule)| rule.skip_first);
+        skipped.max().unwrap_or(0)
     }
 
-    pub(super) fn judge(&self, subject: &Subject<'_>, report: &mut Report) {
-        let candidates = selector::Candidates::new(subject);
-        let mut record = |line: usize, name: String, findings: Findings| {
-            let located = |what: &String| format!("{}:{line}: {what}", self.file);
-            report
-                .obstacles
-                .extend(findings.unknown.iter().map(located));
-            report.notes.extend(findings.notes.iter().map(located));
-            report
-                .cases
-                .push(self.case(Suite::Rule, line, &name, findings.failures));
-        };
+    /// If `by_test`, failures name a test and not just its program.
+    pub(super) fn judge(
+        &self,
+        trace: &Trace,
+        selection: &Selection,
+        by_test: bool,
+        report: &mut Report,
+    ) {
+        let selected = Selected::new(trace, selection, by_test);
         for (line, rule) in &self.calls {
-            record(
+            self.record(
+                Suite::Rule,
                 *line,
                 rule.name.to_string(),
-                rule.judge(subject, &candidates),
+                rule.judge(&selected),
+                report,
             );
         }
         for (line, rule) in &self.waits {
-            record(*line, rule.label(), rule.judge(subject, &candidates.calls));
+            self.record(
+                Suite::Rule,
+                *line,
+                rule.name(),
+                rule.judge(&selected),
+                report,
+            );
         }
-        let broken = budgets::judge(self, subject.trace, &mut report.obstacles);
-        for ((budget, &line), failures) in self.budgets.iter().zip(&self.budget_lines).zip(broken) {
-            report
-                .cases
-                .push(self.case(Suite::Budget, line, &budget.path, failures));
+        self.judge_budgets(trace, report);
+        if let kernels @ 1.. = trace.bystanders.kernels {
+            let ranges = trace.bystanders.ranges.clone();
+            report.notes.push(Note::OtherThreads { kernels, ranges });
         }
     }
 
-    fn case(&self, suite: Suite, line: usize, name: &str, mut failures: Vec<Failure>) -> Case {
-        for failure in &mut failures {
-            failure.rule = Some(format!("{}:{line}", self.file));
+    /// Applies the budgets to the binaries that were loaded, if every one is as it was traced.
+    fn judge_budgets(&self, trace: &Trace, report: &mut Report) {
+        let mut modules = Modules::default();
+        modules.add(trace);
+        let (binaries, doubts) =
+            modules.read(|path| self.budgets().any(|budget| budget.covers(path)));
+        if !doubts.is_empty() {
+            return (report.obstacles).extend(doubts.into_iter().map(Obstacle::BudgetInDoubt));
         }
-        Case {
+        for (line, budget) in &self.budgets {
+            let mut outcome = Outcome::default();
+            for breach in budget.breaches(&binaries) {
+                outcome.fail(vec![Reason::Budget(breach)], Site::default);
+            }
+            self.record(Suite::Budget, *line, budget.path.clone(), outcome, report);
+        }
+    }
+
+    fn record(
+        &self,
+        suite: Suite,
+        line: usize,
+        name: String,
+        outcome: Outcome,
+        report: &mut Report,
+    ) {
+        let rule = format!("{}:{line}", self.file);
+        for unknown in outcome.unknown {
+            let rule = rule.clone();
+            report.obstacles.push(Obstacle::InRule { rule, unknown });
+        }
+        for range in outcome.partly_ordered {
+            let rule = rule.clone();
+            report.notes.push(Note::OrderOfOwnSteps { rule, range });
+        }
+        report.checked.push(Case {
             suite,
             group: self.file.clone(),
-            name: format!("{name} (line {line})"),
-            failures,
-        }
+            line: Some(line),
+            name,
+            failures: outcome.failures,
+        });
     }
-}
-
-fn numbered<R>(rules: Vec<Spanned<R>>, text: &str) -> Vec<(usize, R)> {
-    let with_line = |rule: Spanned<R>| (line_at(text, rule.span().start), rule.into_inner());
-    rules.into_iter().map(with_line).collect()
-}
-
-fn line_at(text: &str, offset: usize) -> usize {
-    1 + memchr::memchr_iter(b'\n', &text.as_bytes()[..offset.min(text.len())]).count()
-}
-
-/// `LINE: what is wrong`, with the nearest valid word and the line itself.
-fn explain(error: &toml::de::Error, text: &str) -> String {
-    let line = line_at(text, error.span().map_or(0, |span| span.start));
-    let mut message = error
-        .message()
-        .trim()
-        .replace(" field `", " key `")
-        .replace("unknown variant", "unknown value");
-    // serde lists what it expected, each word between backticks.
-    if let Some((unknown, known)) = message
-        .rsplit_once("`, expected")
-        .filter(|_| message.starts_with("unknown"))
-        && let Some((_, word)) = unknown.split_once('`')
-        && let Some(nearest) = spelling::nearest(word, known.split('`').skip(1).step_by(2))
-    {
-        message = format!("{unknown}`; did you mean `{nearest}`?");
-    }
-    let source = text.lines().nth(line - 1).unwrap_or_default().trim();
-    format!("{line}: {message}\n    {}", truncate_middle(source, 90))
 }

@@ -1,36 +1,44 @@
 //! `order`: the steps that a call must take, one after another. Steps that no item names are free.
 
-use std::fmt;
-
 use launchtrace_model::Call;
 use launchtrace_model::align::Runs;
 use rustc_hash::FxHashMap;
-use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_untagged::UntaggedEnumVisitor;
 
 use super::pattern::Pattern;
+use crate::check::failure::Reason;
 
-#[derive(Debug)]
-pub struct Item(Table);
-
-#[derive(Debug, serde::Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Table {
-    name: Pattern,
+/// One item of the list: a name, or a table of these keys. `remote` makes the derived function for
+/// the table an inherent one, which the trait's function calls.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, remote = "Self")]
+pub struct Item {
+    pub name: Pattern,
     #[serde(default)]
     optional: bool,
-    /// It may occur several times running.
+    /// The step may occur several times running.
     #[serde(default)]
     repeated: bool,
 }
 
-impl Item {
-    pub fn pattern(&self) -> &Pattern {
-        &self.0.name
+impl<'de> Deserialize<'de> for Item {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let once = |name: &str| Item {
+            name: name.to_owned().into(),
+            optional: false,
+            repeated: false,
+        };
+        UntaggedEnumVisitor::new()
+            .expecting(r#"a step, such as "scan*" or { name = "memset", optional = true }"#)
+            .string(|name| Ok(once(name)))
+            .map(|table| Item::deserialize(serde::de::value::MapAccessDeserializer::new(table)))
+            .deserialize(deserializer)
     }
 }
 
 /// Where the call leaves the order. All readings of the optional items are followed at once.
-pub fn breach(items: &[Item], call: Call<'_>) -> Option<String> {
+pub fn breach(items: &[Item], call: Call<'_>) -> Option<Reason> {
     if items.is_empty() {
         return None;
     }
@@ -48,7 +56,7 @@ pub fn breach(items: &[Item], call: Call<'_>) -> Option<String> {
             for work in run.block.iter().map(|&id| &call.trace.works[id]) {
                 position += 1;
                 let naming = |&shape: &_| {
-                    let names = |&item: &usize| items[item].0.name.names(shape, call.trace);
+                    let names = |&item: &usize| items[item].name.names(shape, call.trace);
                     (0..items.len()).filter(names).collect()
                 };
                 let named_by = known.entry(work.shape()).or_insert_with_key(naming);
@@ -57,14 +65,12 @@ pub fn breach(items: &[Item], call: Call<'_>) -> Option<String> {
                 }
                 next.fill(false);
                 for &item in named_by.iter().filter(|&&item| due[item]) {
-                    next[item] |= items[item].0.repeated;
+                    next[item] |= items[item].repeated;
                     next[item + 1] = true;
                 }
                 if !next.contains(&true) {
-                    let (name, choices) = (work.name(call.trace), choices(items, &due));
-                    return Some(format!(
-                        "out of order: step {position} is {name}, expected {choices}"
-                    ));
+                    let step = (position, work.name(call.trace));
+                    return Some(out_of_order(items, &due, Some(step)));
                 }
                 pass_optional(items, &mut next);
                 std::mem::swap(&mut due, &mut next);
@@ -75,57 +81,20 @@ pub fn breach(items: &[Item], call: Call<'_>) -> Option<String> {
             }
         }
     }
-    (!due[items.len()]).then(|| {
-        format!(
-            "out of order: the call ends, expected {}",
-            choices(items, &due)
-        )
-    })
+    (!due[items.len()]).then(|| out_of_order(items, &due, None))
 }
 
 fn pass_optional(items: &[Item], due: &mut [bool]) {
     for (at, item) in items.iter().enumerate() {
-        due[at + 1] |= due[at] && item.0.optional;
+        due[at + 1] |= due[at] && item.optional;
     }
 }
 
-fn choices(items: &[Item], due: &[bool]) -> String {
-    let name = |at: usize| {
-        items
-            .get(at)
-            .map_or("no more".to_owned(), |item| item.0.name.to_string())
-    };
-    (0..due.len())
-        .filter(|&at| due[at])
-        .map(name)
-        .collect::<Vec<_>>()
-        .join(" or ")
-}
-
-impl<'de> Deserialize<'de> for Item {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(ItemVisitor)
-    }
-}
-
-struct ItemVisitor;
-
-impl<'de> Visitor<'de> for ItemVisitor {
-    type Value = Item;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(r#"a step, such as "scan*" or { name = "memset", optional = true }"#)
-    }
-
-    fn visit_str<E: de::Error>(self, name: &str) -> Result<Item, E> {
-        Ok(Item(Table {
-            name: name.to_owned().into(),
-            optional: false,
-            repeated: false,
-        }))
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Item, A::Error> {
-        Table::deserialize(de::value::MapAccessDeserializer::new(map)).map(Item)
+fn out_of_order(items: &[Item], due: &[bool], step: Option<(u64, String)>) -> Reason {
+    let due_items = items.iter().zip(due).filter(|&(_, &is_due)| is_due);
+    Reason::OutOfOrder {
+        step,
+        items: due_items.map(|(item, _)| item.name.to_string()).collect(),
+        may_end: due[items.len()],
     }
 }

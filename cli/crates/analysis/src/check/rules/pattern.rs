@@ -9,8 +9,9 @@ use launchtrace_text::spelling;
 use regex::Regex;
 use serde::Deserialize;
 
-use super::contents::describe;
+use super::shapes;
 use crate::check::step::{Kind, Step};
+use crate::gate::Unknown;
 
 /// How people write steps, in lower case and without punctuation, and what the first match stands
 /// for. `{sync}`, `{copy}` and `{api}` are as in [`PARTS`].
@@ -63,11 +64,11 @@ const PARTS: [(&str, &str); 3] = [
     ("{api}", "cu(da)?"),
 ];
 
-#[derive(Debug, Deserialize)]
+#[derive(Deserialize)]
 #[serde(from = "String")]
 pub struct Pattern {
     written: String,
-    /// The kernels that it names.
+    /// The kernels that the item names.
     kernels: Glob,
 }
 
@@ -79,39 +80,42 @@ impl From<String> for Pattern {
 }
 
 impl Pattern {
-    /// Only an item that begins with the whole word names a memset, a copy or a wait, so that `*`
-    /// and `copy*` stay kernels.
+    /// Whether the item names this step. Only an item that begins with the whole word names a
+    /// memset, a copy or a wait, so that `*` and `copy*` stay kernels.
     pub fn names(&self, shape: Shape, trace: &Trace) -> bool {
         if let Shape::Kernel { kernel, .. } = shape {
             return self.kernels.matches_kernel(&trace.kernels[kernel]);
         }
         // The arrow is hard to type.
-        let (pattern, name) = (self.written.replace("->", "→"), describe(shape, trace));
+        let (pattern, name) = (
+            self.written.replace("->", "→"),
+            shapes::spelling(shape, trace),
+        );
         let word = pattern.split(' ').next();
         word == name.split(' ').next()
             && (word == Some(&pattern) || Glob::from(&*pattern).matches(&name))
     }
 
-    /// Whether it rules this step out. A batch that goes several ways may go any.
+    /// Whether the item rules this step out. A batch that goes several ways may go any.
     pub fn forbids(&self, shape: Shape, trace: &Trace) -> bool {
         let names = |shape| self.names(shape, trace);
         let mut ways = Direction::ALL.into_iter().map(Shape::Copy);
         names(shape) || (shape == Shape::Copy(Direction::Mixed) && ways.any(names))
     }
 
-    /// What to write instead, if it names no step and no kernel of the trace, and seems meant to.
-    pub fn mistake(&self, trace: &Trace) -> Option<String> {
+    /// What to write instead, if the item names no step or kernel of the trace and seems meant to.
+    pub fn mistake(&self, trace: &Trace) -> Option<Unknown> {
         let steps = (Direction::ALL.map(Shape::Copy).into_iter())
             .chain(Cause::ALL.map(Shape::Sync))
             .chain([Shape::Memset]);
-        let mut kernels = trace.kernels.ids().map(|id| &trace.kernels[id]);
+        let mut kernels = trace.kernels.values().iter();
         if steps.clone().any(|step| self.names(step, trace))
             || kernels.any(|kernel| self.kernels.matches_kernel(kernel))
         {
             return None;
         }
         let name = self.kernels.to_string();
-        let without_details = Step::new(Kind::Kernel, &name).name;
+        let without_details = Step::parse(Kind::Kernel, &name).name;
         let says_kernel = self.written.starts_with("kernel ");
         // Only a signature has spaces, and no kernel's name has a hyphen.
         let is_no_kernel = name.contains([' ', '-', '→']) && !name.contains(['(', '<', '*']);
@@ -123,16 +127,16 @@ impl Pattern {
         } else if let Some(step) = meaning(&name).filter(|_| !says_kernel) {
             step.to_owned()
         } else if is_no_kernel || starts_as_step {
-            let known = Vec::from_iter(steps.map(|step| describe(step, trace)));
+            let known = Vec::from_iter(steps.map(|step| shapes::spelling(step, trace)));
             spelling::nearest(&name, known.iter().map(String::as_str))?.to_owned()
         } else {
             return None;
         };
-        let mut message = format!("unknown step `{self}`; did you mean `{meant}`?");
-        if !name.contains([' ', '-', '→']) {
-            message += &format!(" A kernel of that name is `kernel {name}`");
-        }
-        Some(message)
+        Some(Unknown::Step {
+            item: self.written.clone(),
+            meant,
+            kernel: (!name.contains([' ', '-', '→'])).then_some(name),
+        })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use indexmap::IndexMap;
 use launchtrace_model::summary::RangeContents;
 use launchtrace_model::{
     Call, Cohort, Glob, Id, Mode, Name, PATH_SEPARATOR, Path, PathNode, Process, Trace,
@@ -9,20 +10,18 @@ use launchtrace_model::{
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
 
-use super::Subject;
-use super::contents::{self, Contents};
-use crate::check::place::Place;
-use crate::check::report::add_source;
-use crate::check::{Failure, test_names};
+use super::selected::Selected;
+use super::shapes::{self, ShapeCounts};
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(variant_identifier, rename_all = "snake_case")]
+#[serde(expecting = r#""direct" or "replay""#)]
 pub enum WantedMode {
     Direct,
     Replay,
 }
 
-/// The keys of a rule that choose.
+/// The keys of a rule that choose calls and ranges.
 pub struct Selector<'r> {
     pub name: &'r Glob,
     pub path: Option<&'r Glob>,
@@ -32,249 +31,187 @@ pub struct Selector<'r> {
     pub skip_first: u64,
 }
 
-/// All that `--only` and `--skip` leave.
-pub struct Candidates<'t> {
-    pub calls: Vec<Call<'t>>,
-    ranges: Vec<&'t RangeContents>,
-}
-
-/// A call, and those of its instances that are judged.
-pub struct Chosen<'t> {
+/// A call, and the instances of it that are judged.
+pub struct MatchedCall<'t> {
     pub call: Call<'t>,
     pub cohorts: Vec<&'t Cohort>,
-    pub contents: Contents,
+    pub shapes: ShapeCounts,
 }
 
-/// Instances of a range that hold the same, counting nested calls and replays.
-pub struct Held<'t> {
-    pub range: &'t RangeContents,
-    pub count: u64,
-    pub contents: Contents,
+/// The judged instances of a range that hold the same steps, counting nested calls and replays.
+pub struct MatchedRange<'t> {
+    pub contents: &'t RangeContents,
+    pub instances: u64,
+    pub shapes: ShapeCounts,
 }
 
 /// The calls and range instances of one program that share their path, name and mode.
 #[derive(Default)]
 pub struct Group<'t> {
-    pub calls: Vec<Chosen<'t>>,
-    /// Empty unless some instance holds more than its own steps.
-    pub held: Vec<Held<'t>>,
+    pub calls: Vec<MatchedCall<'t>>,
+    /// The instances of the range, if any of them holds more than its own steps.
+    pub ranges: Vec<MatchedRange<'t>>,
 }
 
-#[derive(Default)]
+impl Group<'_> {
+    pub fn call_instances(&self) -> u64 {
+        let cohorts = self.calls.iter().flat_map(|matched| &matched.cohorts);
+        cohorts.map(|cohort| cohort.count).sum()
+    }
+
+    /// The instances that are calls, and those of the range that have no step of their own.
+    pub fn instances(&self) -> u64 {
+        let of_range = self.ranges.iter().map(|matched| matched.instances).sum();
+        self.call_instances().max(of_range)
+    }
+}
+
 pub struct Matches<'t> {
     pub groups: Vec<Group<'t>>,
     /// Something matched, even if `skip_first` then passed over it.
     pub any: bool,
 }
 
-#[derive(PartialEq, Eq, Hash)]
-struct GroupKey<'t> {
-    program: &'t str,
-    node: PathNode,
-    mode: Mode,
-}
-
-/// Counts down the warm-up instances of each name in each process.
-struct WarmUps {
-    each: u64,
-    passed: FxHashMap<(Id<Process>, Id<Name>), u64>,
-}
-
-impl WarmUps {
-    fn new(each: u64) -> Self {
-        let passed = FxHashMap::default();
-        WarmUps { each, passed }
-    }
-
-    /// How many of the next `count` instances are judged.
-    fn leave(&mut self, process: Id<Process>, name: Id<Name>, count: u64) -> u64 {
-        let passed = self.passed.entry((process, name)).or_default();
-        let skipped = count.min(self.each - *passed);
-        *passed += skipped;
-        count - skipped
-    }
-}
-
-fn place_of<'t>(trace: &'t Trace, range: &RangeContents) -> Place<'t> {
-    Place {
-        names: trace.path_names(Some(range.range.node)),
-        launched_from: trace.path_names(range.range.launched_from),
-    }
-}
-
-impl<'t> Candidates<'t> {
-    pub fn new(subject: &Subject<'t>) -> Self {
-        let trace = subject.trace;
-        let mut ranges = Vec::from_iter(&trace.summary.range_contents);
-        ranges.retain(|range| place_of(trace, range).is_in(subject.selection));
-        ranges.sort_by_key(|range| range.began);
-        let calls = subject.selection.calls(trace);
-        Candidates { calls, ranges }
-    }
-
-    pub fn names(&self, trace: &'t Trace) -> impl Iterator<Item = &'t str> {
-        let of_range = |range: &&RangeContents| &*trace.names[trace.paths[range.range.node].name];
-        let calls = self.calls.iter().map(|call| call.name());
-        calls.chain(self.ranges.iter().map(of_range))
-    }
-}
+/// How many warm-up instances of each name in each process have been passed over.
+type Skipped = FxHashMap<(Id<Process>, Id<Name>), u64>;
 
 impl Selector<'_> {
-    pub fn find<'t>(&self, trace: &'t Trace, candidates: &Candidates<'t>) -> Matches<'t> {
-        let mut matches = Matches::default();
-        let mut positions: FxHashMap<GroupKey, usize> = FxHashMap::default();
-        let calls = Vec::from_iter(
-            candidates
-                .calls
-                .iter()
-                .copied()
-                .filter(|&it| self.takes(it)),
-        );
-        matches.any = !calls.is_empty();
-        for chosen in self.past_warm_up(&calls) {
-            let origin = chosen.call.origin();
-            let key = GroupKey {
-                program: chosen.call.program(),
-                node: PathNode {
-                    parent: origin.path,
-                    name: origin.name,
-                },
-                mode: origin.mode,
+    pub fn find<'t>(&self, selected: &Selected<'t>) -> Matches<'t> {
+        let trace = selected.trace;
+        let mut groups: IndexMap<(&str, PathNode, Mode), Group> = IndexMap::new();
+        let mut calls = selected.calls.clone();
+        calls.retain(|&call| self.takes_call(call));
+        let mut any = !calls.is_empty();
+        for matched in self.past_warm_up(&calls) {
+            let origin = matched.call.origin();
+            let node = PathNode {
+                parent: origin.path,
+                name: origin.name,
             };
-            matches.group(&mut positions, key).calls.push(chosen);
+            let key = (matched.call.program(), node, origin.mode);
+            groups.entry(key).or_default().calls.push(matched);
         }
 
         // `*` means every call, and not also every range around one.
         let takes_any_name = self.name.to_string().trim_matches('*').is_empty();
-        let mut warm_ups = WarmUps::new(self.skip_first);
-        for &range in &candidates.ranges {
-            if !self.takes_range(trace, range) {
+        let mut skipped = Skipped::default();
+        for &contents in &selected.ranges {
+            let node = trace.paths[contents.range.node];
+            let key = (
+                &*trace.processes[contents.process].program,
+                node,
+                contents.range.mode,
+            );
+            if !self.takes_range(trace, contents) || takes_any_name && !groups.contains_key(&key) {
                 continue;
             }
-            let key = GroupKey {
-                program: &trace.processes[range.process].program,
-                node: trace.paths[range.range.node],
-                mode: range.range.mode,
-            };
-            if takes_any_name && !positions.contains_key(&key) {
-                continue;
-            }
-            matches.any = true;
-            let count = warm_ups.leave(range.process, key.node.name, range.count);
-            if count > 0 {
-                let contents = range.range.contents.iter().copied().collect();
-                let held = Held {
-                    range,
-                    count,
+            any = true;
+            let skipped = skipped.entry((contents.process, node.name)).or_default();
+            if let instances @ 1.. = self.skip(skipped, contents.count) {
+                let shapes = contents.range.contents.iter().copied().collect();
+                let matched = MatchedRange {
                     contents,
+                    instances,
+                    shapes,
                 };
-                matches.group(&mut positions, key).held.push(held);
+                groups.entry(key).or_default().ranges.push(matched);
             }
         }
-        for group in &mut matches.groups {
-            let own = group.calls.iter().map(|it| contents::sorted(&it.contents));
-            let own: FxHashSet<_> = own.collect();
-            let is_own = |held: &Held| own.contains(&contents::sorted(&held.contents));
-            if group.held.iter().all(is_own) {
-                group.held.clear();
+        for group in groups.values_mut() {
+            let own = FxHashSet::from_iter(group.calls.iter().map(|call| &call.shapes));
+            if group.ranges.iter().all(|range| own.contains(&range.shapes)) {
+                group.ranges.clear();
             }
         }
-        matches
+        let groups = groups.into_values().collect();
+        Matches { groups, any }
     }
 
-    fn takes(&self, call: Call<'_>) -> bool {
+    fn takes_call(&self, call: Call<'_>) -> bool {
+        let paths = || [call.path()].into_iter().chain(call.launched_from());
         self.name.matches(call.name())
-            && self.admits(
-                call.mode(),
-                call.program(),
-                &[call.path()],
-                &call.launched_from(),
-            )
-            && self.architecture.is_none_or(|glob| {
+            && self.admits(call.mode(), call.program(), paths())
+            && (self.architecture).is_none_or(|glob| {
                 (call.gpu()).is_some_and(|gpu| glob.matches(&gpu.architecture()))
             })
     }
 
     fn takes_range(&self, trace: &Trace, contents: &RangeContents) -> bool {
-        let (range, process) = (&contents.range, &trace.processes[contents.process]);
-        let node = trace.paths[range.node];
-        let names = |path| [trace.path_names(path)];
+        let process = &trace.processes[contents.process];
+        let node = trace.paths[contents.range.node];
+        let paths = [node.parent, contents.range.launched_from].into_iter();
+        let paths = paths.map(|path| trace.path_names(path));
         self.name.matches(&trace.names[node.name])
-            && self.admits(
-                range.mode,
-                &process.program,
-                &names(node.parent),
-                &names(range.launched_from),
-            )
+            && self.admits(contents.range.mode, &process.program, paths)
             && self.architecture.is_none_or(|glob| {
                 let mut gpus = process.gpus.iter();
                 gpus.any(|&gpu| glob.matches(&trace.gpus[gpu].architecture()))
             })
     }
 
-    fn admits(&self, mode: Mode, program: &str, path: &[Vec<&str>], from: &[Vec<&str>]) -> bool {
-        let within = |glob: &Glob| {
-            path.iter().chain(from).any(|path| {
-                path.iter().any(|range| glob.matches(range))
-                    || glob.matches(&path.join(PATH_SEPARATOR))
-            })
-        };
+    /// `paths` are the ranges around a call and around each launch of its graph.
+    fn admits<'t>(
+        &self,
+        mode: Mode,
+        program: &str,
+        mut paths: impl Iterator<Item = Vec<&'t str>>,
+    ) -> bool {
         let is_replay = mode == Mode::Replay;
-        self.mode
-            .is_none_or(|it| (it == WantedMode::Replay) == is_replay)
+        (self.mode).is_none_or(|wanted| (wanted == WantedMode::Replay) == is_replay)
             && self.program.is_none_or(|glob| glob.matches(program))
-            && self.path.is_none_or(within)
+            && self.path.is_none_or(|glob| {
+                paths.any(|path| {
+                    path.iter().any(|range| glob.matches(range))
+                        || glob.matches(&path.join(PATH_SEPARATOR))
+                })
+            })
     }
 
-    /// The reader has made each warm-up instance a cohort of its own.
-    fn past_warm_up<'t>(&self, calls: &[Call<'t>]) -> Vec<Chosen<'t>> {
-        let of_call =
-            |(at, call): (usize, &Call<'t>)| call.cohorts().iter().map(move |it| (at, it));
-        let mut cohorts = Vec::from_iter(calls.iter().enumerate().flat_map(of_call));
+    /// Passes over the warm-ups among the next `instances`, and says how many are left to judge.
+    fn skip(&self, skipped: &mut u64, instances: u64) -> u64 {
+        let warm_ups = instances.min(self.skip_first - *skipped);
+        *skipped += warm_ups;
+        instances - warm_ups
+    }
+
+    /// The calls without their warm-up instances, each of which the reader made a cohort.
+    fn past_warm_up<'t>(&self, calls: &[Call<'t>]) -> Vec<MatchedCall<'t>> {
+        let mut cohorts = Vec::new();
+        for (position, call) in calls.iter().enumerate() {
+            cohorts.extend(call.cohorts().iter().map(|cohort| (position, cohort)));
+        }
         cohorts.sort_by_key(|(_, cohort)| cohort.began);
-        let mut warm_ups = WarmUps::new(self.skip_first);
+        let mut skipped = Skipped::default();
         let mut judged: BTreeMap<usize, Vec<&Cohort>> = BTreeMap::new();
-        for (at, cohort) in cohorts {
-            if warm_ups.leave(cohort.began.process, calls[at].origin().name, cohort.count) > 0 {
-                judged.entry(at).or_default().push(cohort);
+        for (position, cohort) in cohorts {
+            let key = (cohort.began.process, calls[position].origin().name);
+            if self.skip(skipped.entry(key).or_default(), cohort.count) > 0 {
+                judged.entry(position).or_default().push(cohort);
             }
         }
-        let chosen = |(at, cohorts): (usize, _)| Chosen {
-            call: calls[at],
+        let matched = |(position, cohorts): (usize, _)| MatchedCall {
+            call: calls[position],
             cohorts,
-            contents: contents::of_call(calls[at]),
+            shapes: shapes::of_call(calls[position]),
         };
-        judged.into_iter().map(chosen).collect()
+        judged.into_iter().map(matched).collect()
     }
 }
 
 impl<'t> Matches<'t> {
-    fn group(
-        &mut self,
-        positions: &mut FxHashMap<GroupKey<'t>, usize>,
-        key: GroupKey<'t>,
-    ) -> &mut Group<'t> {
-        let at = *positions.entry(key).or_insert(self.groups.len());
-        if at == self.groups.len() {
-            self.groups.push(Group::default());
-        }
-        &mut self.groups[at]
-    }
-
-    pub fn calls(&self) -> impl Iterator<Item = &Chosen<'t>> {
+    pub fn calls(&self) -> impl Iterator<Item = &MatchedCall<'t>> {
         self.groups.iter().flat_map(|group| &group.calls)
     }
 
-    pub fn held(&self) -> impl Iterator<Item = &Held<'t>> {
-        self.groups.iter().flat_map(|group| &group.held)
+    pub fn ranges(&self) -> impl Iterator<Item = &MatchedRange<'t>> {
+        self.groups.iter().flat_map(|group| &group.ranges)
     }
 
     /// The other calls that were made inside these ranges, or replayed from inside them.
     pub fn nested(&self, trace: &'t Trace) -> Vec<(Call<'t>, Vec<&'t Cohort>)> {
-        let ranges = self
-            .held()
-            .map(|it| (it.range.process, it.range.range.node, it.range.range.mode));
-        let ranges: FxHashSet<_> = ranges.collect();
+        let ranges = self.ranges().map(|matched| matched.contents);
+        let ranges =
+            FxHashSet::from_iter(ranges.map(|of| (of.process, of.range.node, of.range.mode)));
         if ranges.is_empty() {
             return Vec::new();
         }
@@ -286,45 +223,11 @@ impl<'t> Matches<'t> {
             };
             lies_in(origin.path, origin.mode) || lies_in(origin.launched_from, Mode::Direct)
         };
-        let own: FxHashSet<usize> = self.calls().map(|chosen| chosen.call.index()).collect();
+        let cohorts_inside =
+            |call: Call<'t>| Vec::from_iter(call.cohorts().iter().filter(is_inside));
+        let own = FxHashSet::from_iter(self.calls().map(|matched| matched.call.index()));
         let others = trace.calls().filter(|call| !own.contains(&call.index()));
-        let inside = others.map(|call| {
-            (
-                call,
-                Vec::from_iter(call.cohorts().iter().filter(is_inside)),
-            )
-        });
+        let inside = others.map(|call| (call, cohorts_inside(call)));
         inside.filter(|(_, cohorts)| !cohorts.is_empty()).collect()
-    }
-}
-
-impl Subject<'_> {
-    pub(super) fn owner(&self, process: Id<Process>) -> String {
-        test_names::of_owner(self.trace, process, self.by_test)
-    }
-
-    /// A failure of `call`, with the places that made these of its instances.
-    pub(super) fn located(&self, call: Call<'_>, culprits: &[&Cohort]) -> Failure {
-        let mut sources = Vec::new();
-        for cohort in culprits {
-            let origin = &self.trace.origins[cohort.origin];
-            add_source(&mut sources, self.trace.source(origin));
-        }
-        Failure {
-            program: culprits.first().map(|it| self.owner(it.began.process)),
-            call: Some(call.title()),
-            mode: Some(call.mode()),
-            sources,
-            ..Failure::default()
-        }
-    }
-
-    pub(super) fn located_range(&self, range: &RangeContents) -> Failure {
-        Failure {
-            program: Some(self.owner(range.process)),
-            call: Some(place_of(self.trace, range).title()),
-            mode: Some(range.range.mode),
-            ..Failure::default()
-        }
     }
 }

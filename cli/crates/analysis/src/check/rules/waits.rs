@@ -3,21 +3,20 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use launchtrace_model::select::unmatched;
+use itertools::Itertools;
 use launchtrace_model::{Call, Glob};
-use launchtrace_text::units;
 use serde::Deserialize;
 
-use super::{Findings, Subject};
-use crate::check::Failure;
-use crate::check::place::Place;
-use crate::check::report::add_source;
+use super::outcome::Outcome;
+use super::selected::Selected;
+use crate::check::call_path::CallPath;
+use crate::check::failure::{Counted, Coverage, Reason, Site, Sought, add_source};
 use crate::count::Count;
 
-/// The places of waits that a failure spells out.
-const SHOWN: usize = 5;
+/// The most places of waits that a failure spells out.
+const MAX_SHOWN: usize = 5;
 
-#[derive(Debug, Deserialize)]
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [[wait]] table")]
 pub struct WaitRule {
     /// The call before the wait on its thread, or a range around that call.
@@ -25,85 +24,82 @@ pub struct WaitRule {
     program: Option<Glob>,
     #[serde(default)]
     optional: bool,
-    /// In each process.
+    /// The number of such waits in each process.
     count: Count,
 }
 
+/// The waits that a rule counts in one process.
+#[derive(Default)]
+struct Waits {
+    /// The number of waits, by their name and the title of the call before them.
+    counts: BTreeMap<(String, Option<String>), u64>,
+    site: Site,
+}
+
 impl WaitRule {
-    pub fn label(&self) -> String {
+    pub fn name(&self) -> String {
         match &self.after {
             Some(glob) => format!("host waits after {glob}"),
             None => "host waits between calls".to_owned(),
         }
     }
 
-    pub(super) fn judge(&self, subject: &Subject<'_>, calls: &[Call<'_>]) -> Findings {
-        let (trace, mut findings) = (subject.trace, Findings::default());
+    pub(super) fn judge(&self, selected: &Selected<'_>) -> Outcome {
+        let trace = selected.trace;
+        let mut outcome = Outcome::default();
         let is_wanted = |call: &&Call<'_>| {
-            self.after.as_ref().is_none_or(|it| it.matches_call(**call))
-                && (self.program.as_ref()).is_none_or(|it| it.matches(call.program()))
+            (self.after.as_ref()).is_none_or(|glob| glob.matches_call(**call))
+                && (self.program.as_ref()).is_none_or(|glob| glob.matches(call.program()))
         };
-        let cohorts = calls.iter().filter(is_wanted).flat_map(|it| it.cohorts());
-        let processes = cohorts.map(|cohort| (cohort.began.process, Vec::new()));
-        let mut waits = BTreeMap::from_iter(processes);
-        if waits.is_empty() && !self.optional {
-            findings.fail(vec![self.why_nothing(calls)], Failure::default);
+        let cohorts = (selected.calls.iter().filter(is_wanted)).flat_map(|call| call.cohorts());
+        let processes = cohorts.map(|cohort| (cohort.began.process, Waits::default()));
+        let mut processes = BTreeMap::from_iter(processes);
+        if processes.is_empty() && !self.optional {
+            outcome.fail(vec![self.why_nothing(&selected.calls)], Site::default);
         }
         for loose in &trace.summary.loose_waits {
-            let place = Place::of_origin(trace, loose.wait.after.map(|it| &trace.origins[it]));
-            if place.is_in(subject.selection)
-                && self.after.as_ref().is_none_or(|glob| place.matches(glob))
-                && let Some(of_process) = waits.get_mut(&loose.process)
+            let path = CallPath::of(trace, loose.wait.after);
+            if path.is_in(selected.selection)
+                && self.after.as_ref().is_none_or(|glob| path.matches(glob))
+                && let Some(waits) = processes.get_mut(&loose.process)
             {
-                of_process.push((loose, place));
-            }
-        }
-        for (process, waits) in waits {
-            let found = waits.iter().map(|(loose, _)| loose.count).sum();
-            if self.count.contains(found) {
-                continue;
-            }
-            let (mut places, mut sources) = (BTreeMap::<String, u64>::new(), Vec::new());
-            for (loose, place) in waits {
                 let name = trace.works[loose.wait.work].name(trace);
-                let text = match loose.wait.after {
-                    Some(_) => format!("{name} after {}", place.title()),
-                    None => format!("{name} before the first call"),
-                };
-                *places.entry(text).or_default() += loose.count;
-                add_source(&mut sources, loose.wait.source.map(|it| &trace.sources[it]));
+                let after = loose.wait.after.map(|_| path.title());
+                *waits.counts.entry((name, after)).or_default() += loose.count;
+                let source = loose.wait.source.map(|source| &trace.sources[source]);
+                add_source(&mut waits.site.sources, source);
             }
-            let mut places = Vec::from_iter(places);
-            places.sort_by_key(|&(_, count)| Reverse(count));
-            let found = units::count(found, "host wait");
-            let mut reasons = vec![format!("{found} in no call, expected {}", self.count)];
-            let line =
-                |(text, count): &(String, u64)| format!("{} × {text}", units::number(*count));
-            reasons.extend(places.iter().take(SHOWN).map(line));
-            findings.fail(reasons, || Failure {
-                program: Some(subject.owner(process)),
-                sources,
-                ..Failure::default()
-            });
         }
-        findings
+        for (process, Waits { counts, mut site }) in processes {
+            let found = counts.values().sum();
+            let total =
+                Reason::if_miscounted(Counted::WaitsInNoCall, found, self.count, Coverage::Whole);
+            let Some(total) = total else { continue };
+            let most = counts
+                .into_iter()
+                .sorted_by_key(|&(_, count)| Reverse(count));
+            let most = most.map(|((name, call), count)| Reason::WaitsAfter { call, name, count });
+            site.program = Some(selected.owner(process));
+            outcome.fail(
+                [total].into_iter().chain(most.take(MAX_SHOWN)).collect(),
+                || site,
+            );
+        }
+        outcome
     }
 
-    fn why_nothing(&self, calls: &[Call<'_>]) -> String {
-        let is_called = |glob: &&Glob| calls.iter().any(|&call| glob.matches_call(call));
-        match (
-            self.after.as_ref().filter(|it| !is_called(it)),
-            &self.program,
-        ) {
-            (Some(glob), _) => {
-                let hint = unmatched::nearest_name(glob, calls.iter().map(|it| it.name()));
-                format!("no call matches {glob}: {hint}")
-            }
-            (None, Some(glob)) => {
-                let hint = unmatched::nearest_name(glob, calls.iter().map(|it| it.program()));
-                format!("no program that makes such a call matches {glob}: {hint}")
-            }
-            (None, None) => "there are no calls".to_owned(),
+    fn why_nothing(&self, calls: &[Call<'_>]) -> Reason {
+        let is_unmatched = |glob: &&Glob| !calls.iter().any(|&call| glob.matches_call(call));
+        if let Some(glob) = self.after.as_ref().filter(is_unmatched) {
+            Reason::no_such_name(Sought::Call, glob, calls.iter().map(|call| call.name()))
+        } else if let Some(glob) = &self.program {
+            Reason::no_such_name(
+                Sought::Program,
+                glob,
+                calls.iter().map(|call| call.program()),
+            )
+        } else {
+            Reason::NoCalls
         }
     }
 }

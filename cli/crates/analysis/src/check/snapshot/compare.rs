@@ -3,218 +3,170 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use launchtrace_model::Table;
-use launchtrace_text::units;
 
 use super::contents::{Key, START, Section, Sections, Seen, Topic};
-use super::waits;
-use crate::check::diff::{self, Explanation, Sides};
+use crate::check::failure::{Case, Counted, Coverage, Failure, QuotaChange, Reason, Site, Suite};
 use crate::check::step::{Step, Steps};
-use crate::check::{Case, Failure, Suite};
+use crate::check::step_diff::{Sequences, closest};
+use crate::count::Count;
+use crate::gate::differing;
+use crate::pairing::Unpaired;
 
-pub struct Judge<'a> {
+pub struct Comparison<'a> {
     pub expected: &'a Sections,
     pub found: &'a Sections,
     pub steps: &'a Table<Step>,
 }
 
-impl<'a> Judge<'a> {
-    /// One for each call. What is said of the waits after it and the failures in it goes with it.
-    pub fn cases(&self) -> Vec<Case> {
-        let origins = self.origins();
-        let moved: BTreeSet<&Key> = origins.values().copied().collect();
+impl<'a> Comparison<'a> {
+    /// A case for each call. The failures of its waits and of its failed calls go with it.
+    pub fn cases(&self) -> impl Iterator<Item = Case> {
+        let earlier_keys = self.earlier_keys();
+        let moved: BTreeSet<&Key> = earlier_keys.values().copied().collect();
         let keys = self.expected.keys().chain(self.found.keys());
         let mut cases: BTreeMap<Key, Vec<Failure>> = BTreeMap::new();
-        for key in BTreeSet::from_iter(keys).difference(&moved) {
-            let failures = match origins.get(key) {
-                Some(origin) => vec![self.moved(origin, key)],
+        for &key in BTreeSet::from_iter(keys).difference(&moved) {
+            let failures = match earlier_keys.get(key) {
+                Some(earlier) => vec![self.moved(earlier, key)],
                 None => self.failures(key),
             };
             let calls = [Topic::Direct, Topic::Replay].map(|topic| key.about(topic));
-            if key.topic.mode().is_some() {
-                cases.insert((*key).clone(), failures);
+            if key.is_call() {
+                cases.insert(key.clone(), failures);
             } else if let Some(call) = calls.iter().find(|call| cases.contains_key(call)) {
-                // That a call is new, gone or renamed says the same of what goes with it.
+                // That a call is new, gone or renamed says the same of the waits after it.
                 let is_on_both_sides =
                     |call: &Key| self.expected.contains_key(call) && self.found.contains_key(call);
-                let is_news = calls.iter().any(is_on_both_sides) || key.topic == Topic::Failures;
-                let known = cases.entry(call.clone()).or_default();
-                known.extend(failures.into_iter().filter(|_| is_news));
+                if calls.iter().any(is_on_both_sides) || key.topic == Topic::FailedCalls {
+                    cases.entry(call.clone()).or_default().extend(failures);
+                }
             } else if !failures.is_empty() && !calls.iter().any(|call| moved.contains(call)) {
-                cases.insert((*key).clone(), failures);
+                cases.insert(key.clone(), failures);
             }
         }
-        let case = |(key, failures): (Key, _)| Case {
+        cases.into_iter().map(|(key, failures)| Case {
             suite: Suite::Snapshot,
             group: key.program.to_string(),
+            line: None,
             name: key.label(),
             failures,
-        };
-        cases.into_iter().map(case).collect()
+        })
     }
 
-    /// For each new call that has just the sequences of one that is gone, the one that is gone.
-    fn origins(&self) -> BTreeMap<&'a Key, &'a Key> {
+    /// For each new call that has just the sequences of a call that is gone, that call's key.
+    fn earlier_keys(&self) -> BTreeMap<&'a Key, &'a Key> {
+        // Sequences can be ordered but not hashed, so each distinct section gets a number.
+        let mut numbers = BTreeMap::new();
+        let mut only_in = |ours: &'a Sections, theirs: &Sections| {
+            let alone = (ours.iter()).filter(|(key, _)| key.is_call() && !theirs.contains_key(key));
+            Vec::from_iter(alone.map(|(key, section)| {
+                let sequences =
+                    (section.sequences.iter()).map(|(steps, seen)| (steps, seen.instances));
+                let next = numbers.len();
+                (
+                    key,
+                    *numbers.entry(Vec::from_iter(sequences)).or_insert(next),
+                )
+            }))
+        };
+        let gone = only_in(self.expected, self.found);
+        let mut unpaired = Unpaired::new(gone, only_in(self.found, self.expected));
         // Calls that keep their name pair first, then those that keep their place.
-        let in_common: [fn(&Key) -> &str; 4] = [|key| &key.title, Key::name, Key::path, |_| ""];
-        let only_in = |ours: &'a Sections, theirs: &Sections| -> Vec<(&'a Key, &'a Section)> {
-            let is_alone = |key: &Key| key.topic.mode().is_some() && !theirs.contains_key(key);
-            ours.iter().filter(|(key, _)| is_alone(key)).collect()
-        };
-        let mut gone = only_in(self.expected, self.found);
-        let mut new = only_in(self.found, self.expected);
-        let mut origins = BTreeMap::new();
-        for part in in_common {
-            let likeness = |key: &'a Key, section: &'a Section| {
-                let sequences = section.iter().map(|(steps, seen)| (steps, seen.instances));
-                (part(key), key.topic, Vec::from_iter(sequences))
-            };
-            let mut waiting: BTreeMap<_, VecDeque<&Key>> = BTreeMap::new();
-            for &(key, section) in &gone {
-                waiting
-                    .entry(likeness(key, section))
-                    .or_default()
-                    .push_back(key);
-            }
-            let mut taken = BTreeSet::new();
-            new.retain(|&(key, section)| {
-                let origin = waiting.get_mut(&likeness(key, section));
-                let origin = origin.and_then(VecDeque::pop_front);
-                taken.extend(origin);
-                origins.extend(origin.map(|origin| (key, origin)));
-                origin.is_none()
-            });
-            gone.retain(|(key, _)| !taken.contains(key));
-        }
-        origins
+        let parts: [fn(&Key) -> &str; 4] = [|key| &key.title, Key::name, Key::path, |_| ""];
+        let pairs = (parts.into_iter())
+            .flat_map(|part| unpaired.take(|(key, number)| (part(key), key.topic, number)));
+        pairs.map(|[(old, _), (new, _)]| (new, old)).collect()
     }
 
-    fn moved(&self, origin: &Key, key: &Key) -> Failure {
-        let how = if origin.name() == key.name() {
-            "moved"
-        } else {
-            "renamed"
-        };
-        let mut from = origin.title.to_string();
-        if origin.program != key.program {
-            from = format!("{from} in {}", origin.program);
-        }
-        Failure {
-            reasons: vec![format!("only {how}, from {from}: its steps are the same")],
-            ..located(key, self.found[key].values().next())
-        }
+    fn moved(&self, earlier: &Key, key: &Key) -> Failure {
+        site(key, self.found[key].sequences.values().next()).fails(vec![Reason::Moved {
+            title: earlier.title.clone(),
+            program: (earlier.program != key.program).then(|| earlier.program.clone()),
+            is_renamed: earlier.name() != key.name(),
+        }])
     }
 
     fn failures(&self, key: &Key) -> Vec<Failure> {
-        let none = Section::new();
-        let [expected, found] = [self.expected, self.found].map(|it| it.get(key).unwrap_or(&none));
-        if expected == found {
-            return Vec::new();
+        let none = Section::default();
+        let [expected, found] =
+            [self.expected, self.found].map(|side| side.get(key).unwrap_or(&none));
+        let waits = differing(&expected.waits, &found.waits).map(|(cause, quotas)| {
+            let [expected, found] = quotas.map(|quota| quota.copied().unwrap_or_default());
+            let change = QuotaChange {
+                cause: cause.clone(),
+                found,
+                expected,
+            };
+            match &*key.title {
+                START => Reason::WaitsAtStart(change),
+                _ => Reason::WaitsAfterCall(change),
+            }
+        });
+        match Vec::from_iter(waits) {
+            reasons if reasons.is_empty() => self.changed_sequences(key, expected, found),
+            reasons => vec![site(key, None).fails(reasons)],
         }
-        if key.topic == Topic::WaitsAfter {
-            return vec![self.changed_waits(key, expected, found)];
-        }
-        let is_call = key.topic.mode().is_some();
-        let (mut failures, nothing) = (Vec::new(), Steps::default());
-        let is_gone = |steps: &&Steps| !found.contains_key(steps);
-        let mut gone: VecDeque<&Steps> = expected.keys().filter(is_gone).collect();
+    }
+
+    fn changed_sequences(&self, key: &Key, expected: &Section, found: &Section) -> Vec<Failure> {
+        let [expected, found] = [&expected.sequences, &found.sequences];
+        let failure = |expected, found, seen, lead| {
+            let steps = self.steps;
+            Sequences {
+                expected,
+                found,
+                steps,
+            }
+            .failure(site(key, seen), lead)
+        };
+        let nothing = &Steps::default();
+        let mut failures = Vec::new();
+        let mut gone = VecDeque::from_iter(expected.keys().filter(|old| !found.contains_key(old)));
         for (steps, seen) in found {
-            let place = located(key, Some(seen));
             if let Some(old) = expected.get(steps) {
-                failures.extend(changed_count(place, old, seen));
+                failures.extend(
+                    miscount(old, seen).map(|reason| site(key, Some(seen)).fails(vec![reason])),
+                );
                 continue;
             }
-            let replaced =
-                diff::closest(steps, gone.iter().copied()).and_then(|at| gone.remove(at));
-            let nearest = || expected.keys().nth(diff::closest(steps, expected.keys())?);
-            let (old, lead) = match replaced {
-                Some(old) => (old, None),
-                None if !is_call => (&nothing, Some("a failure that the snapshot lacks")),
-                None => match nearest() {
-                    Some(old) => (
-                        old,
-                        Some(
-                            "a sequence that the snapshot lacks, set against the nearest that it has",
-                        ),
-                    ),
-                    None => (&nothing, Some("a call that the snapshot lacks")),
-                },
+            let (old, lead) = if let Some((position, old)) = closest(steps, gone.iter().copied()) {
+                gone.remove(position);
+                (old, None)
+            } else if !key.is_call() {
+                (nothing, Some(Reason::NewFailedCall))
+            } else if let Some((_, nearest)) = closest(steps, expected.keys()) {
+                (nearest, Some(Reason::NewSequence))
+            } else {
+                (nothing, Some(Reason::NewCall))
             };
-            failures.push(self.changed(place, old, steps, lead));
+            failures.push(failure(old, steps, Some(seen), lead));
         }
-        let lead = match (is_call, found.is_empty()) {
-            (false, _) => "a failure that the snapshot lists did not occur",
-            (true, true) => "the call was not made",
-            (true, false) => "one of the call's sequences did not occur",
+        let lead = match (key.is_call(), found.is_empty()) {
+            (false, _) => Reason::MissingFailedCall,
+            (true, true) => Reason::MissingCall,
+            (true, false) => Reason::MissingSequence,
         };
-        let missing = |old| self.changed(located(key, None), old, &nothing, Some(lead));
+        let missing = |old| failure(old, nothing, None, Some(lead.clone()));
         failures.extend(gone.into_iter().map(missing));
         failures
     }
-
-    fn changed(
-        &self,
-        place: Failure,
-        expected: &Steps,
-        found: &Steps,
-        lead: Option<&str>,
-    ) -> Failure {
-        let Explanation { mut reasons, diff } = self.explain(expected, found);
-        if expected.is_empty() || found.is_empty() {
-            reasons.clear();
-        }
-        reasons.splice(..0, lead.map(str::to_owned));
-        Failure {
-            reasons,
-            diff: Some(diff),
-            ..place
-        }
-    }
-
-    fn changed_waits(&self, key: &Key, expected: &Section, found: &Section) -> Failure {
-        let [old, new] = [expected, found].map(|it| waits::quotas(Some(it), self.steps));
-        let when = match &*key.title {
-            START => "before the first call",
-            _ => "after this call",
-        };
-        let reason = |cause| {
-            let [old, new] = [&old, &new].map(|it| it.get(cause).copied().unwrap_or_default());
-            (old != new).then(|| {
-                format!("host waits {when}, in no call: sync {cause}, {new}; expected {old}")
-            })
-        };
-        let causes = BTreeSet::from_iter(old.keys().chain(new.keys()));
-        Failure {
-            reasons: causes.into_iter().filter_map(reason).collect(),
-            ..located(key, None)
-        }
-    }
-
-    fn explain(&self, expected: &Steps, found: &Steps) -> Explanation {
-        let sides = Sides {
-            expected,
-            found,
-            steps: self.steps,
-        };
-        sides.explain()
-    }
 }
 
-fn changed_count(place: Failure, expected: &Seen, found: &Seen) -> Option<Failure> {
-    let counts = expected.instances.zip(found.instances);
-    let (old, new) = counts.filter(|(old, new)| old != new)?;
-    let (new, old) = (units::count(new, "instance"), units::number(old));
-    Some(Failure {
-        reasons: vec![format!("{new}, expected {old}")],
-        ..place
-    })
+fn miscount(expected: &Seen, found: &Seen) -> Option<Reason> {
+    let expected = Count::exactly(expected.instances?);
+    Reason::if_miscounted(
+        Counted::Instances,
+        found.instances?,
+        expected,
+        Coverage::Whole,
+    )
 }
 
-fn located(key: &Key, seen: Option<&Seen>) -> Failure {
-    Failure {
+fn site(key: &Key, seen: Option<&Seen>) -> Site {
+    Site {
         program: Some(key.program.to_string()),
         call: Some(key.title.to_string()),
         mode: key.topic.mode(),
         sources: seen.map_or(Vec::new(), |seen| seen.sources.clone()),
-        ..Failure::default()
     }
 }

@@ -1,10 +1,13 @@
 //! What a snapshot holds.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use launchtrace_model::{Mode, PATH_SEPARATOR, Source, Text};
+use strum::{Display, EnumString, VariantNames};
 
 use super::settings::{Globs, Settings};
+use crate::check::facts::Facts;
+use crate::check::quota::Quotas;
 use crate::check::step::Steps;
 
 /// The title under which host waits are listed that no call came before.
@@ -12,40 +15,27 @@ pub const START: &str = "the start";
 /// The title under which failures are listed that happened in no call.
 pub const NO_CALL: &str = "no call";
 
-/// What a section says about its call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// What a section says about its call, and the section's first word.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumString, VariantNames)]
 pub enum Topic {
+    #[strum(serialize = "call")]
     Direct,
+    #[strum(serialize = "replay")]
     Replay,
     /// The host waits that follow the call and belong to none.
+    #[strum(serialize = "after")]
     WaitsAfter,
     /// What the driver refused in the call.
-    Failures,
+    #[strum(serialize = "failed")]
+    FailedCalls,
 }
 
 impl Topic {
-    pub const ALL: [Topic; 4] = [
-        Topic::Direct,
-        Topic::Replay,
-        Topic::WaitsAfter,
-        Topic::Failures,
-    ];
-
-    /// The first word of the section.
-    pub fn word(self) -> &'static str {
-        match self {
-            Topic::Direct => "call",
-            Topic::Replay => "replay",
-            Topic::WaitsAfter => "after",
-            Topic::Failures => "failed",
-        }
-    }
-
     pub fn mode(self) -> Option<Mode> {
         match self {
             Topic::Direct => Some(Mode::Direct),
             Topic::Replay => Some(Mode::Replay),
-            Topic::WaitsAfter | Topic::Failures => None,
+            Topic::WaitsAfter | Topic::FailedCalls => None,
         }
     }
 }
@@ -60,11 +50,11 @@ impl From<Mode> for Topic {
 }
 
 /// Names a section, as the file spells it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
-    /// The test's name instead, if the snapshot is by test.
+    /// The program's name, or the test's if the snapshot is by test.
     pub program: Text,
-    /// `path › name`
+    /// The call's title, `path › name`.
     pub title: Text,
     pub topic: Topic,
 }
@@ -80,6 +70,10 @@ impl Key {
         self.title.rsplit(PATH_SEPARATOR).next().unwrap_or_default()
     }
 
+    pub fn is_call(&self) -> bool {
+        self.topic.mode().is_some()
+    }
+
     pub fn about(&self, topic: Topic) -> Key {
         Key {
             topic,
@@ -87,22 +81,22 @@ impl Key {
         }
     }
 
-    /// For people, and without the program.
+    /// The section's name in a report, without the program.
     pub fn label(&self) -> String {
         let title = &self.title;
         match self.topic {
             Topic::Direct => title.to_string(),
             Topic::Replay => format!("{title} (replay)"),
             Topic::WaitsAfter => format!("host waits after {title}"),
-            Topic::Failures => format!("failures in {title}"),
+            Topic::FailedCalls => format!("failures in {title}"),
         }
     }
 }
 
 /// What is known about one sequence of a call.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Seen {
-    /// Only if the snapshot has counts.
+    /// How often the sequence occurs, if the snapshot holds counts.
     pub instances: Option<u64>,
     /// The lines that made the call, which a failure names. They are never written or compared.
     pub sources: Vec<Source>,
@@ -114,22 +108,41 @@ impl PartialEq for Seen {
     }
 }
 
-/// The distinct sequences of one call.
-pub type Section = BTreeMap<Steps, Seen>;
+/// A section of waits holds only `waits`, and any other only `sequences`.
+#[derive(Clone, Default, PartialEq)]
+pub struct Section {
+    pub sequences: BTreeMap<Steps, Seen>,
+    pub waits: Quotas,
+}
+
 pub type Sections = BTreeMap<Key, Section>;
+
+pub fn count_calls(sections: &Sections) -> u64 {
+    sections.keys().filter(|key| key.is_call()).count() as u64
+}
+
+/// All that a snapshot says of one architecture. Only the file sets apart what several share.
+#[derive(Clone, Default)]
+pub struct Listing {
+    /// The facts that the settings ask for, and that these sections do not hold.
+    pub omitted: Facts,
+    pub sections: Sections,
+}
 
 #[derive(Clone, Default)]
 pub struct Contents {
     pub settings: Settings,
-    pub globs: Globs,
-    /// All the sections of each architecture. Only the file sets apart those that they share.
-    pub architectures: BTreeMap<String, Sections>,
-    /// The architectures that were recorded in format 1, and keep its meaning until their update.
-    pub in_format_1: BTreeSet<String>,
+    /// The selection that the file was written with, if the file says.
+    pub globs: Option<Globs>,
+    pub architectures: BTreeMap<String, Listing>,
 }
 
 impl Contents {
     pub fn is_empty(&self) -> bool {
-        self.architectures.values().all(Sections::is_empty)
+        (self.architectures.values()).all(|listing| listing.sections.is_empty())
+    }
+
+    pub fn selection_lines(&self) -> Vec<String> {
+        self.globs.iter().flat_map(Globs::lines).collect()
     }
 }

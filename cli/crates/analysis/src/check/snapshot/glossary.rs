@@ -19,11 +19,12 @@ const WIDTH: usize = 96;
 /// The label of each name that has one, such as `DeviceScanKernel #3fa29c1d`.
 pub struct Labels(FxHashMap<Text, String>);
 
-pub fn is_label(name: &str) -> bool {
+fn is_label(name: &str) -> bool {
     let is_digest = |text: &str| {
         [8, 16].contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
     };
-    name.rsplit_once(" #").is_some_and(|it| is_digest(it.1))
+    name.rsplit_once(" #")
+        .is_some_and(|(_, digest)| is_digest(digest))
 }
 
 impl Labels {
@@ -53,7 +54,8 @@ impl Labels {
     }
 
     pub fn write(&self, out: &mut String) -> fmt::Result {
-        let sorted: BTreeMap<&String, &Text> = self.0.iter().map(|it| (it.1, it.0)).collect();
+        let sorted: BTreeMap<&String, &Text> =
+            self.0.iter().map(|(name, label)| (label, name)).collect();
         for (label, name) in sorted {
             writeln!(out, "\n{ENTRY} {label}")?;
             for part in parts(name) {
@@ -69,7 +71,7 @@ fn parts(name: &str) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     for piece in name
         .split_inclusive(", ")
-        .flat_map(|it| it.split_inclusive('<'))
+        .flat_map(|part| part.split_inclusive('<'))
     {
         match lines.last_mut() {
             Some(line) if line.len() + piece.len() <= WIDTH || piece.starts_with(' ') => {
@@ -78,13 +80,17 @@ fn parts(name: &str) -> Vec<String> {
             _ => lines.push(piece.to_owned()),
         }
     }
-    lines.iter().map(|it| it.trim_end().to_owned()).collect()
+    lines
+        .iter()
+        .map(|line| line.trim_end().to_owned())
+        .collect()
 }
 
 /// The names behind a file's labels, as they are read.
 #[derive(Default)]
 pub struct Glossary {
     names: FxHashMap<String, String>,
+    /// The label whose name is being read.
     open: Option<String>,
 }
 
@@ -94,7 +100,10 @@ impl Glossary {
             self.names.insert(value.to_owned(), String::new());
             self.open = Some(value.to_owned());
         } else if key == PART {
-            let name = self.open.as_ref().and_then(|it| self.names.get_mut(it));
+            let name = self
+                .open
+                .as_ref()
+                .and_then(|label| self.names.get_mut(label));
             let name = name.ok_or(format!("`{PART}` needs a `{ENTRY}` line before it"))?;
             name.extend([if name.ends_with(',') { " " } else { "" }, value]);
         } else {

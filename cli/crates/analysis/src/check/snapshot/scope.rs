@@ -3,29 +3,36 @@
 use std::collections::BTreeSet;
 
 use launchtrace_model::select::Selection;
-use launchtrace_model::{Interner, PATH_SEPARATOR, Text};
+use launchtrace_model::{PATH_SEPARATOR, Text};
 use launchtrace_names::calls::FIXTURES;
 
 use super::contents::{Key, Section, Sections, Topic};
-use super::observe::Observed;
-use super::waits::{self, Listed};
-use crate::check::place::Place;
-use crate::check::step::Step;
+use super::waits::{self, Tallies};
+use crate::check::call_path::CallPath;
 use crate::check::test_names::PYTEST;
 
-#[derive(Clone, Copy)]
-pub struct Scope<'a> {
+/// What ran on one architecture.
+#[derive(Default)]
+pub struct Observed {
+    /// The sections apart from those of host waits, which depend on what the snapshot expects.
+    pub sections: Sections,
+    pub tallies: Tallies,
+}
+
+pub struct Scope {
     /// Only some of the tests ran.
     pub subset: bool,
     /// Each program of the snapshot is one test.
     pub by_test: bool,
     /// The run's selection, if that is not the one that the snapshot was written with.
-    pub narrowed: Option<&'a Selection>,
+    pub narrowed: Option<Selection>,
 }
 
 /// A run of one architecture, set against what the snapshot lists for it.
-pub struct Meeting {
+pub struct ScopedSections {
+    /// The listed sections that the run answers for.
     pub judged: Sections,
+    /// The listed sections that the run leaves out.
     pub kept: Sections,
     /// What the run makes of the judged sections.
     pub found: Sections,
@@ -33,8 +40,8 @@ pub struct Meeting {
     pub doubtful: Vec<Key>,
 }
 
-impl Scope<'_> {
-    pub fn meet(self, listed: &Sections, run: &Observed, steps: &mut Interner<Step>) -> Meeting {
+impl Scope {
+    pub fn partition(&self, listed: &Sections, run: &Observed) -> ScopedSections {
         let reached = Reached::new(run);
         let tests: BTreeSet<&Text> = run.sections.keys().map(|key| &key.program).collect();
         let is_one_test = |key: &Key| self.by_test && &*key.program != PYTEST;
@@ -43,36 +50,27 @@ impl Scope<'_> {
             (is_one_test(key) && tests.contains(&key.program))
                 || (!is_in_fixture(key) && reached.surrounds(key))
         };
-        let is_judged = |key: &Key| {
-            reached.has(key)
-                || (self
-                    .narrowed
-                    .is_none_or(|selection| selects(selection, key))
-                    && (!self.subset || has_run(key)))
-        };
-        let listed = self.under_the_run_s_name(listed, &run.sections);
+        let is_selected = |key: &Key| (self.narrowed.iter()).all(|narrowed| selects(narrowed, key));
+        let is_judged =
+            |key: &Key| reached.has(key) || (is_selected(key) && (!self.subset || has_run(key)));
+        let listed = self.with_program_of(&run.sections, listed);
         let (judged, kept): (Sections, Sections) = listed.partition(|(key, _)| is_judged(key));
 
         // In a fixture or outside all ranges, nothing says which test made a call.
         let is_shared = |key: &Key| {
             self.subset && !is_one_test(key) && (key.path().is_empty() || is_in_fixture(key))
         };
-        let (mut found, mut doubtful) = (run.sections.clone(), Vec::new());
+        let mut found = run.sections.clone();
+        let mut doubtful = Vec::new();
         for (key, section) in found.iter_mut().filter(|(key, _)| is_shared(key)) {
-            if judged
-                .get(key)
-                .is_some_and(|listed| !share(listed, section))
+            if let Some(listed) = judged.get(key)
+                && !add_other_tests(listed, section)
             {
                 doubtful.push(key.clone());
             }
         }
-        let listed = Listed {
-            judged: &judged,
-            kept: &kept,
-            is_shared: &is_shared,
-        };
-        found.extend(waits::sections(&run.tallies, &listed, steps));
-        Meeting {
+        found.extend(waits::sections(&run.tallies, &judged, &kept, is_shared));
+        ScopedSections {
             judged,
             kept,
             found,
@@ -80,12 +78,12 @@ impl Scope<'_> {
         }
     }
 
-    /// Program names only tell programs apart: one program on each side is taken to be the same,
-    /// unless the run is just a part of what the snapshot is for.
-    fn under_the_run_s_name<'s>(
-        self,
-        listed: &'s Sections,
+    /// The listed sections, under the name of the run's program if each side has just one. Names
+    /// only tell programs apart, unless the run is just a part of what the snapshot is for.
+    fn with_program_of<'s>(
+        &self,
         found: &Sections,
+        listed: &'s Sections,
     ) -> impl Iterator<Item = (Key, Section)> + use<'s> {
         let only_program = |sections: &Sections| {
             let (first, last) = (sections.keys().next()?, sections.keys().next_back()?);
@@ -103,7 +101,8 @@ impl Scope<'_> {
 
 /// Adds to `found` what the tests that did not run may have put in a section. Gives `false` if one
 /// of those sequences may instead be the earlier form of a new one.
-fn share(listed: &Section, found: &mut Section) -> bool {
+fn add_other_tests(listed: &Section, found: &mut Section) -> bool {
+    let (listed, found) = (&listed.sequences, &mut found.sequences);
     let is_known = found.keys().all(|steps| listed.contains_key(steps));
     if !is_known && listed.len() == 1 {
         return true;
@@ -116,14 +115,11 @@ fn share(listed: &Section, found: &mut Section) -> bool {
     is_known || is_whole
 }
 
-/// By what the file says of a call, which leaves out where a graph was launched.
+/// Selects a call by its title alone, since the file does not say where a graph was launched.
 fn selects(selection: &Selection, key: &Key) -> bool {
-    let names = key.title.split(PATH_SEPARATOR).collect();
-    let place = Place {
-        names,
-        ..Place::default()
-    };
-    place.is_in(selection)
+    let mut path = CallPath::default();
+    path.names.extend(key.title.split(PATH_SEPARATOR));
+    path.is_in(selection)
 }
 
 /// Where a run has been.

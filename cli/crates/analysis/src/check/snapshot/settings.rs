@@ -2,34 +2,30 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use launchtrace_model::select::Selection;
 use launchtrace_model::{Glob, Grouping};
 
-use crate::check::levels::word;
-pub use crate::check::levels::{Names, Strictness};
+use crate::check::facts::{Fact, Facts, Names, Strictness};
 use crate::check::step::spell;
 
-pub(super) const WINDOW: &str = "--profiler-window";
+pub const WINDOW: &str = "--profiler-window";
 
 /// What the command line asks of a snapshot. What it leaves open stays as the file has it.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Request {
+#[derive(Clone)]
+pub struct Options {
     pub strictness: Option<Strictness>,
+    pub names: Option<Names>,
     pub counts: Option<bool>,
+    pub by_test: Option<bool>,
+    pub selection: Selection,
+    pub grouping: Grouping,
+    pub subset: bool,
     pub update: bool,
 }
 
-/// The rest of a [`Request`], which only the command line can make.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    pub names: Option<Names>,
-    pub by_test: Option<bool>,
-    pub subset: bool,
-    pub grouping: Grouping,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Settings {
+#[derive(Clone, Copy, Default)]
+pub struct Settings {
     pub strictness: Strictness,
     pub names: Names,
     pub counts: bool,
@@ -37,97 +33,97 @@ pub(super) struct Settings {
 }
 
 impl Settings {
-    pub fn with(self, request: Request, options: &Options) -> Self {
+    pub fn with(self, options: &Options) -> Self {
         Settings {
-            strictness: request.strictness.unwrap_or(self.strictness),
+            strictness: options.strictness.unwrap_or(self.strictness),
             names: options.names.unwrap_or(self.names),
-            counts: request.counts.unwrap_or(self.counts),
+            counts: options.counts.unwrap_or(self.counts),
             by_test: options.by_test.unwrap_or(self.by_test),
         }
     }
 
-    /// The options that would ask for these, of those in which `other` differs.
-    pub fn unlike(self, other: Settings) -> String {
-        let [ours, theirs] = [self, other].map(|it| {
-            [
-                format!("--strictness {}", word(it.strictness)),
-                format!("--names {}", word(it.names)),
-                format!("--counts={}", it.counts),
-                format!("--by-test={}", it.by_test),
-            ]
-        });
-        Vec::from_iter(ours.into_iter().filter(|it| !theirs.contains(it))).join(" ")
+    pub fn facts(self) -> Facts {
+        let mut facts = self.strictness.facts();
+        if self.names == Names::Whole {
+            facts.extend([Fact::DistinguishingArguments, Fact::WholeNames]);
+        }
+        facts.extend(self.counts.then_some(Fact::Counts));
+        facts
+    }
+
+    /// The command line that asks for these settings.
+    pub fn options(self) -> Vec<String> {
+        vec![
+            format!("--strictness {}", self.strictness),
+            format!("--names {}", self.names),
+            format!("--counts={}", self.counts),
+            format!("--by-test={}", self.by_test),
+        ]
     }
 }
 
+type Patterns = BTreeSet<String>;
+
 /// A selection of calls, as the file spells it.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Globs {
-    pub call: BTreeSet<String>,
-    pub only: BTreeSet<String>,
-    pub skip: BTreeSet<String>,
-    pub merge: BTreeSet<String>,
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Globs {
+    pub call: Patterns,
+    pub only: Patterns,
+    pub skip: Patterns,
+    pub merge: Patterns,
     pub profiler_window: bool,
 }
 
+fn compile(patterns: &Patterns) -> Vec<Glob> {
+    patterns.iter().cloned().map(Glob::from).collect()
+}
+
 impl Globs {
-    /// `--skip` adds to the remembered globs, and the others take their place.
-    pub fn with(&self, given: &Selection, grouping: &Grouping) -> Self {
-        let patterns = |globs: &[Glob]| globs.iter().map(Glob::to_string).collect::<BTreeSet<_>>();
-        let either = |given: &[Glob], remembered: &BTreeSet<String>| {
-            if given.is_empty() {
-                remembered.clone()
-            } else {
-                patterns(given)
-            }
-        };
-        Globs {
-            call: either(&given.call, &self.call),
-            only: either(&given.only, &self.only),
-            skip: &self.skip | &patterns(&given.skip),
-            merge: either(&grouping.merge, &self.merge),
-            profiler_window: self.profiler_window || grouping.profiler_window,
+    /// Adds the command line's `--skip` to these globs. Its other globs take their place.
+    pub fn with(mut self, options: &Options) -> Self {
+        let replaced = [
+            (&mut self.call, &options.selection.call),
+            (&mut self.only, &options.selection.only),
+            (&mut self.merge, &options.grouping.merge),
+        ];
+        for (patterns, given) in replaced.into_iter().filter(|(_, given)| !given.is_empty()) {
+            *patterns = given.iter().map(Glob::to_string).collect();
         }
+        (self.skip).extend(options.selection.skip.iter().map(Glob::to_string));
+        self.profiler_window |= options.grouping.profiler_window;
+        self
     }
 
     pub fn grouping(&self) -> Grouping {
         Grouping {
-            merge: self.merge.iter().map(|it| (&**it).into()).collect(),
+            merge: compile(&self.merge),
             profiler_window: self.profiler_window,
         }
     }
 
-    /// The options that decide what the calls are, as it has them, if `other` differs in any.
-    pub fn grouped_unlike(&self, other: &Globs) -> Option<String> {
-        let [ours, theirs] = [self, other].map(|it| {
-            let globs = |option: &str, patterns: &BTreeSet<String>| match patterns.is_empty() {
-                true => format!("no {option}"),
-                false => {
-                    Vec::from_iter(patterns.iter().map(|it| format!("{option} '{it}'"))).join(" ")
-                }
-            };
-            let window = if it.profiler_window { "" } else { "no " };
-            [
-                globs("--call", &it.call),
-                globs("--merge", &it.merge),
-                format!("{window}{WINDOW}"),
-            ]
-        });
-        let unlike = Vec::from_iter(ours.into_iter().filter(|it| !theirs.contains(it)));
-        (!unlike.is_empty()).then(|| unlike.join(" and "))
-    }
-
     pub fn selection(&self) -> Selection {
-        let globs =
-            |patterns: &BTreeSet<String>| patterns.iter().map(|it| (&**it).into()).collect();
         Selection {
-            call: globs(&self.call),
-            only: globs(&self.only),
-            skip: globs(&self.skip),
+            call: compile(&self.call),
+            only: compile(&self.only),
+            skip: compile(&self.skip),
         }
     }
 
-    /// A line for each, such as `--only cub::*`. A glob that a line would change is a JSON string.
+    /// The options that decide what the calls are, such as `--call 'sort'` and `no --merge`.
+    pub fn grouping_options(&self) -> Vec<String> {
+        let spell = |option: &str, patterns: &Patterns| match patterns.is_empty() {
+            true => format!("no {option}"),
+            false => (patterns.iter().map(|glob| format!("{option} '{glob}'"))).join(" "),
+        };
+        let no = if self.profiler_window { "" } else { "no " };
+        vec![
+            spell("--call", &self.call),
+            spell("--merge", &self.merge),
+            format!("{no}{WINDOW}"),
+        ]
+    }
+
+    /// The file's line for each glob, such as `--only cub::*`.
     pub fn lines(&self) -> Vec<String> {
         let options = [
             ("--call", &self.call),
@@ -137,20 +133,17 @@ impl Globs {
         ];
         let mut lines = Vec::new();
         for (option, patterns) in options {
-            for pattern in patterns {
-                let text = if *spell(pattern) == **pattern && decode(pattern) == *pattern {
-                    pattern.clone()
-                } else {
-                    encode(pattern)
-                };
-                lines.push(format!("{option} {text}"));
-            }
+            lines.extend(
+                patterns
+                    .iter()
+                    .map(|glob| format!("{option} {}", quote(glob))),
+            );
         }
         lines.extend(self.profiler_window.then(|| WINDOW.to_owned()));
         lines
     }
 
-    /// Takes in one of those lines.
+    /// Takes in the glob of one such line.
     pub fn add(&mut self, option: &str, text: &str) {
         let patterns = match option {
             "--call" => &mut self.call,
@@ -158,16 +151,24 @@ impl Globs {
             "--merge" => &mut self.merge,
             _ => &mut self.skip,
         };
-        patterns.insert(decode(text));
+        patterns.insert(unquote(text).unwrap_or_else(|| text.to_owned()));
     }
 }
 
-fn encode(pattern: &str) -> String {
-    serde_json::Value::from(pattern).to_string()
+/// A glob as it stands, or as a JSON string if it would not read back.
+fn quote(glob: &str) -> String {
+    if *spell(glob) == *glob && unquote(glob).is_none() {
+        return glob.to_owned();
+    }
+    serde_json::Value::from(glob).to_string()
 }
 
-/// Someone who adds a line by hand may quote its glob as in a shell.
-fn decode(text: &str) -> String {
-    let quoted = text.strip_prefix('\'').and_then(|it| it.strip_suffix('\''));
-    serde_json::from_str(text).unwrap_or_else(|_| quoted.unwrap_or(text).to_owned())
+/// The glob inside the quotes, if the text is all one quoted string. An update writes double
+/// quotes, and someone who adds a line by hand may use a shell's single ones.
+fn unquote(text: &str) -> Option<String> {
+    match text.split_at_checked(1)? {
+        ("\"", _) => serde_json::from_str(text).ok(),
+        ("'", rest) => rest.strip_suffix('\'').map(str::to_owned),
+        _ => None,
+    }
 }

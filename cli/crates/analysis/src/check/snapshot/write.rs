@@ -2,12 +2,14 @@
 
 use std::fmt::{self, Write};
 
+use itertools::Itertools;
 use launchtrace_model::{Id, Table, repeats};
 
 use super::contents::{Contents, Key, Section};
 use super::glossary::Labels;
-use crate::check::levels::{Names, word};
-use crate::check::step::{Kind, Step, Steps};
+use super::v1;
+use crate::check::facts::Names;
+use crate::check::step::{Detail, Kind, Step, Steps};
 
 /// A sequence up to this long is folded afresh, which makes its text follow from its steps alone.
 const MAX_REFOLDED: u64 = 1 << 16;
@@ -18,13 +20,12 @@ struct Writer<'a> {
     labels: Labels,
 }
 
-/// Everything after the header.
+/// The file's text after its header.
 pub fn text(contents: &Contents, steps: &Table<Step>) -> String {
-    let sections = contents.architectures.values().flat_map(|it| it.values());
-    let used = sections.flat_map(Section::keys).flat_map(Steps::weighted);
-    let kernels = used
-        .map(|it| &steps[it.0])
-        .filter(|it| it.kind == Kind::Kernel);
+    let sections = (contents.architectures.values()).flat_map(|listing| listing.sections.values());
+    let sequences = sections.flat_map(|section| section.sequences.keys());
+    let used = (sequences.flat_map(Steps::weighted)).map(|(step, _)| &steps[step]);
+    let kernels = used.filter(|step| step.kind == Kind::Kernel);
     let mut writer = Writer {
         out: String::new(),
         steps,
@@ -34,16 +35,21 @@ pub fn text(contents: &Contents, steps: &Table<Step>) -> String {
     writer.out
 }
 
-impl Writer<'_> {
+impl<'a> Writer<'a> {
     fn contents(&mut self, contents: &Contents) -> fmt::Result {
         self.settings(contents)?;
         let all = &contents.architectures;
         let is_shared = |&(key, section): &(&Key, &Section)| {
-            all.values().all(|other| other.get(key) == Some(section))
+            (all.values()).all(|other| other.sections.get(key) == Some(section))
         };
-        self.sections(all.values().take(1).flatten().filter(is_shared))?;
-        for (name, sections) in all {
-            let mut own = sections.iter().filter(|it| !is_shared(it)).peekable();
+        let first = all.values().take(1).flat_map(|listing| &listing.sections);
+        self.sections(first.filter(is_shared))?;
+        for (name, listing) in all {
+            let mut own = (listing
+                .sections
+                .iter()
+                .filter(|section| !is_shared(section)))
+            .peekable();
             if own.peek().is_some() {
                 writeln!(self.out, "\n[{name}]")?;
                 self.sections(own)?;
@@ -53,42 +59,44 @@ impl Writer<'_> {
     }
 
     fn settings(&mut self, contents: &Contents) -> fmt::Result {
-        let (out, settings) = (&mut self.out, contents.settings);
-        writeln!(out, "strictness {}", word(settings.strictness))?;
-        if settings.names != Names::default() {
-            writeln!(out, "names {}", word(settings.names))?;
-        }
-        if settings.counts {
-            writeln!(out, "counts")?;
-        }
-        if settings.by_test {
-            writeln!(out, "by-test")?;
-        }
-        for line in contents.globs.lines() {
-            writeln!(out, "{line}")?;
-        }
-        let names = Vec::from_iter(contents.architectures.keys().map(String::as_str));
-        writeln!(out, "architectures {}", names.join(" "))?;
-        if !contents.in_format_1.is_empty() {
-            let names = Vec::from_iter(contents.in_format_1.iter().map(String::as_str));
-            writeln!(out, "format-1 {}", names.join(" "))?;
-        }
-        Ok(())
+        let settings = contents.settings;
+        let mut lines = vec![format!("strictness {}", settings.strictness)];
+        lines.extend(
+            (settings.names != Names::default()).then(|| format!("names {}", settings.names)),
+        );
+        lines.extend(settings.counts.then(|| "counts".to_owned()));
+        lines.extend(settings.by_test.then(|| "by-test".to_owned()));
+        lines.extend(contents.selection_lines());
+        let architectures = contents.architectures.keys().join(" ");
+        lines.push(format!("architectures {architectures}"));
+        lines.extend(v1::line(contents));
+        writeln!(self.out, "{}", lines.join("\n"))
     }
 
     fn sections<'s>(
         &mut self,
         sections: impl Iterator<Item = (&'s Key, &'s Section)>,
     ) -> fmt::Result {
-        let (mut program, table) = (None, self.steps);
+        let text_order = |step: &'a Step| {
+            let details = step.details.iter().map(Detail::to_string);
+            (step.kind, &step.name, Vec::from_iter(details))
+        };
+        let mut program = None;
         for (key, section) in sections {
             if program.replace(&key.program) != Some(&key.program) {
                 writeln!(self.out, "\nprogram {}", key.program)?;
             }
-            let mut sequences: Vec<_> = section.iter().collect();
-            sequences.sort_by(|(a, _), (b, _)| a.cmp_by(b, |a, b| table[a].cmp(&table[b])));
-            for (steps, seen) in sequences {
-                writeln!(self.out, "\n{} {}", key.topic.word(), key.title)?;
+            let heading = format!("\n{} {}", key.topic, key.title);
+            if !section.waits.is_empty() {
+                writeln!(self.out, "{heading}")?;
+            }
+            for (cause, quota) in &section.waits {
+                writeln!(self.out, "  {} {cause}, {quota}", Kind::Sync)?;
+            }
+            let order = |a, b| text_order(&self.steps[a]).cmp(&text_order(&self.steps[b]));
+            for (steps, seen) in (section.sequences.iter()).sorted_by(|a, b| a.0.cmp_by(b.0, order))
+            {
+                writeln!(self.out, "{heading}")?;
                 if let Some(instances) = seen.instances {
                     writeln!(self.out, "  instances {instances}")?;
                 }
@@ -118,7 +126,7 @@ impl Writer<'_> {
                 Kind::Kernel => self.labels.of(&step.name),
                 _ => &step.name,
             };
-            writeln!(self.out, "{indent}{}", step.line(name))?;
+            writeln!(self.out, "{indent}{}", step.named(name))?;
         }
         if times > 1 {
             writeln!(self.out, "  end")?;

@@ -3,12 +3,15 @@
 use object::LittleEndian as Le;
 use object::read::elf::SectionHeader;
 
-use super::super::little_endian;
 use super::layout::Section;
 use super::operands::{
     DriverBank, FIRST_SM, INSTRUCTION_BYTES, Index, Instruction, Operand, Register,
 };
-use super::{Builder, Fault, LITERAL_BANK, Node, USER_BANK, combine, digest};
+use super::{Builder, LITERAL_BANK, USER_BANK};
+use crate::fingerprint::{combine, digest};
+use crate::read::error::Fault;
+use crate::read::graph::Node;
+use crate::span::little_endian;
 
 /// How far before a load to look for the instruction that sets its index.
 const MAX_LOOK_BACK: usize = 256;
@@ -22,9 +25,9 @@ struct Scan<'n, 'd, 'l> {
     node: &'n mut Node<'d>,
     /// What stands for the addresses that were taken out.
     places: Vec<u64>,
-    /// The shared banks that it may read anywhere, by section.
+    /// The shared banks that the function may read anywhere, by section.
     whole_banks: Vec<usize>,
-    /// Its own bank of numbers, as the file has it.
+    /// The function's own bank of numbers, as the file has it.
     literals: &'l [u8],
     /// Where the addresses that indices count from are kept. Several loads can share one.
     bases: Vec<Holder>,
@@ -35,7 +38,7 @@ struct Scan<'n, 'd, 'l> {
 struct Base {
     holder: Holder,
     number: i64,
-    /// Nothing is added to it, as where `printf` or `assert` loads the address to call.
+    /// Nothing is added to the number, as where `printf` or `assert` loads the address to call.
     is_whole_index: bool,
 }
 
@@ -48,7 +51,8 @@ enum Holder {
 }
 
 impl Builder<'_, '_> {
-    /// Takes the addresses out of `literals` too, which is the function's own bank of numbers.
+    /// Digests a function's code. It also takes the addresses out of `literals`, the function's own
+    /// bank of numbers.
     pub(super) fn add_instructions(
         &mut self,
         node: &mut Node,

@@ -5,8 +5,8 @@ use object::elf::{FileHeader64, SHF_EXECINSTR, SHT_REL, SHT_RELA, SectionHeader6
 use object::read::elf::SectionHeader;
 use rustc_hash::FxHashMap;
 
-use super::super::sections::Sections;
-use super::{Fault, corrupt};
+use crate::read::error::{Fault, corrupt};
+use crate::read::sections::Sections;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -24,7 +24,7 @@ pub enum Purpose {
 pub struct Section<'d> {
     pub header: &'d SectionHeader64<Le>,
     pub purpose: Purpose,
-    /// In order of offset.
+    /// The section's relocations, in order of offset.
     pub relocations: Vec<Relocation>,
 }
 

@@ -16,17 +16,17 @@ use object::read::elf::{FileHeader, SectionHeader, Sym, SymbolTable};
 use object::{LittleEndian as Le, SymbolIndex};
 use rustc_hash::FxHashMap;
 
-use super::graph::{Graph, Node, NodeId, Role};
-use super::{Contents, Fault, corrupt};
-use crate::Resources;
+use super::error::{Fault, corrupt};
+use super::graph::{Contents, Graph, Node, NodeId, Role};
+use crate::binary::Resources;
 use crate::fingerprint::{Alignment, Scheme, combine, digest};
 
 pub const MACHINE: u16 = 190;
-/// Set in `st_other` of a `__global__` function.
+/// The bit of `st_other` that marks a `__global__` function.
 const SYMBOL_IS_KERNEL: u8 = 0x10;
-/// Set in `st_other` of a `__shared__` variable.
+/// The bit of `st_other` that marks a `__shared__` variable.
 const SYMBOL_IS_SHARED: u8 = 0x40;
-/// Set in `st_other` of a `__managed__` variable.
+/// The bit of `st_other` that marks a `__managed__` variable.
 const SYMBOL_IS_MANAGED: u8 = 0x04;
 /// The stack size of a recursive kernel.
 const UNBOUNDED: u32 = u32::MAX;
@@ -58,6 +58,7 @@ struct Builder<'d, 'l> {
     constants: BTreeMap<(usize, i64), Variable>,
     /// The alignments of the variables, by symbol index.
     alignments: FxHashMap<usize, Alignment>,
+    /// The bytes that may still be read, of the allowance that [`MAX_REREADING`] sets.
     unclaimed: usize,
 }
 
@@ -214,7 +215,7 @@ impl<'d> Builder<'d, '_> {
                 let (least, most) = (start, start);
                 node.alignment = Some(Alignment { least, most });
             }
-            if symbol.st_other() & SYMBOL_IS_MANAGED != 0 && self.scheme == Scheme::Current {
+            if symbol.st_other() & SYMBOL_IS_MANAGED != 0 && !self.scheme.ignores_managed {
                 node.data = combine([node.data, SYMBOL_IS_MANAGED.into()]);
             }
         }
@@ -264,7 +265,7 @@ impl<'d> Builder<'d, '_> {
         self.add_contents(node, section, self.layout.contents(section)?, start, bytes)
     }
 
-    /// Like [`add_data`](Self::add_data), with `whole` as the section's contents.
+    /// Does what [`Self::add_data`] does, with `whole` as the section's contents.
     fn add_contents(
         &mut self,
         node: &mut Node,

@@ -5,11 +5,11 @@ use object::elf::FileHeader64;
 use object::read::elf::{FileHeader, SectionHeader};
 use rustc_hash::FxHashMap;
 
-use super::super::little_endian;
-use super::super::sections::Sections;
-use super::{Fault, corrupt};
-use crate::target::Features;
-use crate::{CodeKind, Compiler, Target};
+use crate::binary::Compiler;
+use crate::read::error::{Fault, corrupt};
+use crate::read::sections::Sections;
+use crate::span::little_endian;
+use crate::target::{CodeKind, Features, Target};
 
 /// An attribute record in this format has a length and a body; any other has a 16-bit value.
 const FORMAT_SIZED: u8 = 4;
@@ -31,9 +31,9 @@ const MAX_COMPILERS: usize = 64;
 
 pub struct Notes {
     pub target: Target,
-    /// By symbol index.
+    /// Each kernel's registers, by symbol index.
     pub registers: FxHashMap<usize, u32>,
-    /// By symbol index.
+    /// Each kernel's stack, by symbol index.
     pub stack_bytes: FxHashMap<usize, u32>,
     pub compilers: Vec<Compiler>,
 }
@@ -116,7 +116,7 @@ fn noted_compiler(note: &[u8]) -> Option<Compiler> {
     })
 }
 
-/// Those of a function's attributes that a launch depends on, in a fixed order.
+/// The attributes of a function that a launch depends on, in a fixed order.
 pub fn launch_attributes(section: &[u8]) -> Result<Vec<u8>, Fault> {
     let mut kept = Vec::new();
     for (attribute, body) in attributes(section)? {

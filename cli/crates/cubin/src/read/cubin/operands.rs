@@ -142,7 +142,7 @@ impl Instruction {
         self.bits(DESTINATION) == register.number && is_uniform == register.is_uniform
     }
 
-    /// If this scales an index and adds a register to it, that register.
+    /// The register that this instruction adds to a scaled index, if it does so.
     pub fn addend(self) -> Option<Register> {
         match self.bits(OPCODE) {
             LEA => Some(self.register(SECOND_SOURCE)),
@@ -155,12 +155,12 @@ impl Instruction {
         }
     }
 
-    /// If this scales an index and adds a constant to it, that constant.
+    /// The constant that this instruction adds to a scaled index, if it does so.
     pub fn constant_addend(self) -> Option<Operand> {
         (self.constant_operand()).filter(|_| self.bits(OPCODE) == IMAD_OF_CONSTANT)
     }
 
-    /// The number, if this always moves one into a register.
+    /// The number that this instruction always moves into a register, if it does so.
     pub fn moved_number(self) -> Option<i64> {
         let opcode = self.bits(OPCODE);
         let factors = [FIRST_SOURCE, THIRD_SOURCE].map(|field| self.bits(field));

@@ -4,9 +4,10 @@ use memchr::memmem;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::tokens::{Tokens, is_name};
-use super::{Node, NodeId, Role, Scheme, digest};
+use crate::fingerprint::{Scheme, digest};
+use crate::read::graph::{Node, NodeId, Role};
 
-/// These say who may link to a definition, which does not change what it does.
+/// The directives that say who may link to a definition, which does not change what it does.
 pub const LINKAGES: [&[u8]; 3] = [b".visible", b".weak", b".common"];
 
 /// Fills in the digests and references of `node`. `module` has every name that it could refer to.
@@ -16,7 +17,7 @@ pub fn fill_in(node: &mut Node, module: &FxHashMap<&[u8], NodeId>, scheme: Schem
     }
     let unused_labels = digest_without(&FxHashSet::default(), node, module);
     // `-lineinfo` adds labels that only debug sections name. Few functions need this second pass.
-    if !unused_labels.is_empty() && scheme == Scheme::Current {
+    if !unused_labels.is_empty() && !scheme.counts_unused_labels {
         node.references.clear();
         node.addresses.clear();
         digest_without(&unused_labels, node, module);

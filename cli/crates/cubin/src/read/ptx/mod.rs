@@ -7,11 +7,11 @@ use memchr::{memchr, memchr2, memmem};
 use rustc_hash::FxHashMap;
 use tokens::{Tokens, is_name};
 
-use super::graph::{Graph, Node, NodeId, Role};
-use super::{Contents, Fault, corrupt};
+use super::error::{Fault, corrupt};
+use super::graph::{Contents, Graph, Node, NodeId, Role};
+use crate::binary::{Compiler, Resources};
 use crate::fingerprint::{Scheme, combine, digest};
-use crate::target::Features;
-use crate::{CodeKind, Compiler, Resources, Target};
+use crate::target::{CodeKind, Features, Target};
 
 /// The state spaces of variables that have a name to go by.
 const SPACES: [&[u8]; 5] = [
@@ -53,11 +53,13 @@ fn find_in_code(text: &[u8], find: impl Fn(&[u8]) -> Option<usize>) -> Option<us
     Some(found)
 }
 
-/// `options` are those that the fatbin keeps for the driver's compiler.
+/// Parses a module. `options` are what its fatbin keeps for the driver's compiler.
 pub fn parse<'a>(text: &'a [u8], options: &str, scheme: Scheme) -> Result<Contents<'a>, Fault> {
     let target = target(text).ok_or_else(|| corrupt("it has no .target directive"))?;
     let options_that_count = options.split_whitespace().filter(|&each| each != LINE_INFO);
-    let mut settings: Vec<_> = options_that_count.map(|o| digest(o.as_bytes())).collect();
+    let mut settings: Vec<_> = options_that_count
+        .map(|option| digest(option.as_bytes()))
+        .collect();
     let mut graph = Graph::default();
     let mut by_name = FxHashMap::default();
     let mut rest = text;
@@ -194,11 +196,11 @@ fn extent(text: &[u8]) -> Option<(usize, bool)> {
 mod tests {
     use super::super::symbols::Symbols;
     use super::*;
-    use crate::Entry;
+    use crate::binary::Entry;
 
     fn kernels(body: &str) -> Vec<(String, u64)> {
         let text = format!("// .entry comment() {{\n.version 8.0\n.target sm_90a, debug\n{body}");
-        let contents = parse(text.as_bytes(), "", Scheme::Current).unwrap();
+        let contents = parse(text.as_bytes(), "", Scheme::default()).unwrap();
         assert_eq!(contents.target.to_string(), "compute_90a");
         let (entries, _) = contents.graph.list(&Symbols::default());
         let named = |entry: &Entry| (entry.symbol.to_string(), entry.fingerprint.digest());

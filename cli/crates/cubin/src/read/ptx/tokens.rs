@@ -2,10 +2,11 @@
 
 use memchr::{memchr, memchr2, memmem};
 
-/// These end with their line rather than with a semicolon, and none is part of a function's code.
+/// The directives that end with their line, not with a semicolon. None is part of a function's code.
 const LINE_DIRECTIVES: [&[u8]; 5] = [b".loc", b".file", b".version", b".target", b".address_size"];
 
-/// Leaves out white space, comments and line directives. A dot starts a token, so `add.s32` is two.
+/// The tokens of a text, without white space, comments and line directives. A dot starts a token,
+/// so `add.s32` is two.
 pub struct Tokens<'a> {
     rest: &'a [u8],
 }

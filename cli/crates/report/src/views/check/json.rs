@@ -1,30 +1,29 @@
 //! The report of `check` as JSON, with every failure.
 
 use std::borrow::Cow;
-use std::io::{self, Write};
 
-use launchtrace_analysis::check::{Failure, Suite, Verdict};
-use launchtrace_files::stored::Changes;
+use launchtrace_analysis::check::failure::Suite;
+use launchtrace_analysis::gate::{Changes, Verdict};
 use serde::Serialize;
 
-use super::View;
-use crate::views::json::{self, SCHEMA, Streamed};
+use super::words::WordedReport;
+use crate::views::json::{SCHEMA, Streamed};
 
 #[derive(Serialize)]
-struct ReportJson<'a, F> {
+struct ReportJson<'a, Failures> {
     schema: u32,
     verdict: Verdict,
     status: u8,
     errors: &'a [String],
     notes: &'a [String],
-    checked: Checked,
+    checked: CheckedJson,
     update: Option<UpdateJson<'a>>,
     update_command: Option<&'a str>,
-    failures: F,
+    failures: Failures,
 }
 
 #[derive(Serialize)]
-struct Checked {
+struct CheckedJson {
     calls: usize,
     rules: usize,
     budgets: usize,
@@ -38,43 +37,26 @@ struct UpdateJson<'a> {
     sections: &'a Changes,
 }
 
-#[derive(Serialize)]
-struct Entry<'a> {
-    kind: Suite,
-    #[serde(flatten)]
-    failure: &'a Failure,
-}
-
-pub fn write(out: &mut dyn Write, view: View<'_>) -> io::Result<()> {
-    json::write(out, &report(view, &Changes::default()))
-}
-
-/// `changes` are what an update did.
-pub(super) fn report<'a>(view: View<'a>, changes: &'a Changes) -> impl Serialize {
-    let report = view.report;
-    let checked = |suite| report.cases.iter().filter(|it| it.suite == suite).count();
-    let update = report.update.as_ref();
+pub fn report(worded: &WordedReport<'_>) -> impl Serialize {
+    let report = worded.report;
     ReportJson {
         schema: SCHEMA,
         verdict: report.verdict(),
         status: report.status(),
-        errors: &report.obstacles,
-        notes: &report.notes,
-        checked: Checked {
-            calls: checked(Suite::Snapshot),
-            rules: checked(Suite::Rule),
-            budgets: checked(Suite::Budget),
+        errors: &worded.errors,
+        notes: &worded.notes,
+        checked: CheckedJson {
+            calls: worded.cases(Suite::Snapshot).count(),
+            rules: worded.cases(Suite::Rule).count(),
+            budgets: worded.cases(Suite::Budget).count(),
         },
-        update: update.map(|it| UpdateJson {
-            file: it.file.to_string_lossy(),
-            calls: it.calls,
-            changed: it.changed,
-            sections: changes,
+        update: report.update.as_ref().map(|update| UpdateJson {
+            file: update.file.to_string_lossy(),
+            calls: update.entries,
+            changed: update.is_written,
+            sections: &update.changes,
         }),
-        update_command: view.remedy().map(|(_, command)| command),
-        failures: Streamed::new(report.failures().map(|(case, failure)| Entry {
-            kind: case.suite,
-            failure,
-        })),
+        update_command: worded.remedy.map(|(_, command)| command),
+        failures: Streamed::new(worded.failures()),
     }
 }

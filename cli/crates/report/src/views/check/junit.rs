@@ -3,26 +3,33 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use launchtrace_analysis::check::{Case, Suite};
-use launchtrace_text::units;
+use itertools::Itertools;
+use launchtrace_analysis::check::failure::{Case, Suite};
+use launchtrace_text::{escape, units};
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::{SHOWN, View, words};
-use crate::render::escape;
+use super::words::{SHOWN, WordedReport, case_name, failures_of};
 
 const NAME: &str = "launchtrace";
 
-pub fn write(out: &mut dyn Write, view: View<'_>) -> io::Result<()> {
-    let mut groups: BTreeMap<&str, Vec<TestCase>> = BTreeMap::new();
-    groups.insert(NAME, vec![can_be_judged(view)]);
-    for case in &view.report.cases {
+pub fn write(out: &mut dyn Write, worded: &WordedReport<'_>) -> io::Result<()> {
+    let remedy = (worded.remedy).map(|(lead, command)| format!("{lead} {command}"));
+    // This case is always there, so that a run which cannot be judged never reads as a pass.
+    let lines = worded.errors.iter().cloned().chain(remedy.clone());
+    let judged = status(NonSuccessKind::Error, worded.errors.first().cloned(), lines);
+    let mut groups = BTreeMap::from([(NAME, vec![TestCase::new("the run can be judged", judged)])]);
+    for case in &worded.report.checked {
+        let remedy = remedy.clone().filter(|_| case.suite == Suite::Snapshot);
         groups
             .entry(&case.group)
             .or_default()
-            .push(test_case(case, view));
+            .push(test_case(case, remedy));
     }
     let mut report = quick_junit::Report::new(NAME);
-    for (name, cases) in groups {
+    for (name, mut cases) in groups {
+        for case in &mut cases {
+            case.set_classname(xml(name));
+        }
         let mut suite = TestSuite::new(xml(name));
         suite.add_test_cases(cases);
         report.add_test_suite(suite);
@@ -30,62 +37,37 @@ pub fn write(out: &mut dyn Write, view: View<'_>) -> io::Result<()> {
     report.serialize(out).map_err(io::Error::other)
 }
 
-/// Always there, so that a run which cannot be judged never reads as one without failures.
-fn can_be_judged(view: View<'_>) -> TestCase {
-    let mut lines = view.report.obstacles.clone();
-    let status = match lines.first().cloned() {
-        None => TestCaseStatus::success(),
-        Some(first) => {
-            lines.extend(remedy(view));
-            failed(NonSuccessKind::Error, &first, &lines)
-        }
-    };
-    let mut test = TestCase::new("the run can be judged", status);
-    test.set_classname(NAME);
-    test
-}
-
-fn test_case(case: &Case, view: View<'_>) -> TestCase {
+fn test_case(case: &Case, remedy: Option<String>) -> TestCase {
     let mut lines = Vec::new();
-    for failure in case.failures.iter().take(SHOWN) {
-        lines.extend([words::heading(case, failure), words::place(failure)]);
-        lines.extend(failure.reasons.iter().cloned());
-        lines.extend(
-            words::diff(failure)
-                .into_iter()
-                .map(|(mark, line)| mark.before(&line)),
-        );
+    for failure in failures_of(case).take(SHOWN) {
+        lines.extend([failure.heading(), failure.place()]);
+        lines.extend_from_slice(&failure.reasons);
+        lines.extend(failure.diff().iter().map(|(mark, line)| mark.before(line)));
         lines.push(String::new());
     }
-    if case.failures.len() > SHOWN {
-        lines.push(units::count(
-            (case.failures.len() - SHOWN) as u64,
-            "more failure",
-        ));
+    if let more @ 1.. = case.failures.len().saturating_sub(SHOWN) {
+        lines.push(units::count(more as u64, "more failure"));
     }
-    let status = case
-        .failures
-        .first()
-        .map_or_else(TestCaseStatus::success, |first| {
-            lines.extend(remedy(view).filter(|_| case.suite == Suite::Snapshot));
-            failed(NonSuccessKind::Failure, &first.reasons.join("; "), &lines)
-        });
-    let mut test = TestCase::new(xml(&case.name), status);
-    test.set_classname(xml(&case.group));
-    test
+    let message = (failures_of(case).next()).map(|first| first.reasons.join("; "));
+    let lines = lines.into_iter().chain(remedy);
+    TestCase::new(
+        xml(&case_name(case)),
+        status(NonSuccessKind::Failure, message, lines),
+    )
 }
 
-fn remedy(view: View<'_>) -> Option<String> {
-    view.remedy()
-        .map(|(lead, command)| format!("{lead} {command}"))
-}
-
-fn failed(kind: NonSuccessKind, message: &str, lines: &[String]) -> TestCaseStatus {
-    let lines: Vec<String> = lines.iter().map(|line| xml(line)).collect();
+/// A success, unless there is a message.
+fn status(
+    kind: NonSuccessKind,
+    message: Option<String>,
+    lines: impl Iterator<Item = String>,
+) -> TestCaseStatus {
+    let Some(message) = message else {
+        return TestCaseStatus::success();
+    };
     let mut status = TestCaseStatus::non_success(kind);
-    status
-        .set_message(xml(message))
-        .set_description(lines.join("\n"));
+    status.set_message(xml(&message));
+    status.set_description(lines.map(|line| xml(&line)).join("\n"));
     status
 }
 

@@ -1,132 +1,103 @@
 //! The report of `check`, for a terminal and as Markdown.
 
-pub mod json;
+mod json;
 pub mod junit;
+pub(super) mod reasons;
+pub mod remarks;
 mod words;
 
 use std::io::{self, Write};
 
 use anstyle::Style;
-use launchtrace_analysis::check::{Report, Verdict};
-use launchtrace_files::stored::{self, Changes};
+use launchtrace_analysis::gate::Verdict;
 use launchtrace_text::units;
+use words::SHOWN;
+pub use words::WordedReport;
 
 use crate::render::document::{INDENT, Layout};
 use crate::render::{Document, ENDLESS, Format, style};
 
-/// Failures, obstacles and notes that are spelled out unless all are asked for.
-const SHOWN: usize = 10;
-
-/// A report, and what only the command line knows.
-#[derive(Clone, Copy)]
-pub struct View<'a> {
-    pub report: &'a Report,
-    /// The same command with `--update`.
-    pub update_command: &'a str,
-    pub all: bool,
-}
-
-impl<'a> View<'a> {
-    fn limit(&self) -> usize {
-        if self.all { usize::MAX } else { SHOWN }
-    }
-
-    /// The command that mends the snapshot, if one would.
-    fn remedy(&self) -> Option<(&'static str, &'a str)> {
-        let is_new = self
-            .report
-            .cases
-            .iter()
-            .all(|case| case.suite != launchtrace_analysis::check::Suite::Snapshot);
-        let lead = stored::accept_lead(is_new);
-        self.report
-            .wants_update
-            .then_some((lead, self.update_command))
-    }
-
-    /// Obstacles and notes, each with its label.
-    fn remarks(&self, document: &mut Document) -> io::Result<()> {
-        let kinds = [
-            ("error", style::BAD, &self.report.obstacles),
-            ("note", style::WARNING, &self.report.notes),
-        ];
-        for (label, style, texts) in kinds {
-            let more = self.more(texts.len(), label);
-            let mut shown = texts.iter().take(self.limit()).chain(&more);
-            shown.try_for_each(|text| document.labelled(label, style, text))?;
-        }
-        Ok(())
-    }
-
-    fn failures(&self, document: &mut Document) -> io::Result<()> {
-        for (case, failure) in self.report.failures().take(self.limit()) {
-            document.failure(&words::heading(case, failure))?;
-            document.line(&words::place(failure), style::DIM)?;
-            document.list(INDENT, &failure.reasons)?;
-            document.difference(&INDENT.repeat(2), &words::diff(failure))?;
-            document.gap()?;
-        }
-        if let Some(more) = self.more(self.report.failures().count(), "failure") {
-            document.paragraph("", &format!("… {more}"), Style::new())?;
-            document.gap()?;
-        }
-        Ok(())
-    }
-
-    fn verdict(&self, document: &mut Document) -> io::Result<()> {
-        let passed = self.report.verdict() == Verdict::Pass;
-        let style = if passed { style::GOOD } else { style::BAD };
-        let verdict = format!("launchtrace check: {}", words::verdict(self.report));
-        document.verdict(&verdict, style, &words::tally(self.report))
-    }
-
-    fn more(&self, total: usize, noun: &str) -> Option<String> {
-        let hidden = total
-            .checked_sub(self.limit())
-            .filter(|&hidden| hidden > 0)?;
-        Some(format!(
-            "{}; --all shows them",
-            units::count(hidden as u64, &format!("more {noun}"))
-        ))
-    }
-}
-
-pub fn text(out: &mut dyn Write, view: View<'_>) -> io::Result<()> {
-    write(out, view, &Changes::default(), Format::Text)
-}
-
-pub fn markdown(out: &mut dyn Write, view: View<'_>) -> io::Result<()> {
-    write(out, view, &Changes::default(), Format::Markdown)
-}
-
-/// `changes` are what an update did. Nothing is wrapped, so that a log can be searched.
+/// Writes the report, with `all` its failures or just the first. Nothing is wrapped, so that a log
+/// can be searched.
 pub fn write(
     out: &mut dyn Write,
-    view: View<'_>,
-    changes: &Changes,
+    worded: &WordedReport<'_>,
     format: Format,
+    all: bool,
 ) -> io::Result<()> {
-    let json = || json::report(view, changes);
-    super::report(out, Layout::whole(format, ENDLESS), json, |document| {
+    let layout = Layout {
+        format,
+        width: ENDLESS,
+        all,
+    };
+    let document = |document: &mut Document| {
         // A page is read from its top, and a log from its end.
-        let is_page = document.is_markdown();
-        if is_page {
-            view.verdict(document)?;
-        }
-        document.list("", &changes.lines(view.limit()))?;
-        let parts = match is_page {
-            true => [View::remarks, View::failures],
-            false => [View::failures, View::remarks],
+        let parts = match document.is_markdown() {
+            true => [verdict, changes, errors_and_notes, failures, remedy],
+            false => [changes, failures, errors_and_notes, remedy, verdict],
         };
-        parts.iter().try_for_each(|part| part(&view, document))?;
-        if let Some((lead, command)) = view.remedy() {
-            document.command(lead, command)?;
-            document.gap()?;
-        }
-        if is_page {
-            Ok(())
-        } else {
-            view.verdict(document)
-        }
-    })
+        parts.iter().try_for_each(|part| part(document, worded))
+    };
+    super::report(out, layout, || json::report(worded), document)
+}
+
+fn verdict(document: &mut Document, worded: &WordedReport<'_>) -> io::Result<()> {
+    let verdict = worded.report.verdict();
+    let passed = verdict == Verdict::Pass;
+    let style = if passed { style::GOOD } else { style::BAD };
+    document.verdict(
+        &format!("launchtrace check: {verdict}"),
+        style,
+        &worded.tally(),
+    )
+}
+
+fn changes(document: &mut Document, worded: &WordedReport<'_>) -> io::Result<()> {
+    let limit = document.layout.limit(SHOWN);
+    let mut update = worded.report.update.iter();
+    update.try_for_each(|update| document.list("", &remarks::changes(&update.changes, limit)))
+}
+
+fn errors_and_notes(document: &mut Document, worded: &WordedReport<'_>) -> io::Result<()> {
+    let kinds = [
+        ("error", style::BAD, &worded.errors),
+        ("note", style::WARNING, &worded.notes),
+    ];
+    for (label, style, texts) in kinds {
+        let more = more(document.layout, texts.len(), label);
+        let mut shown = document.layout.top(texts, SHOWN).iter().chain(&more);
+        shown.try_for_each(|text| document.labelled(label, style, text))?;
+    }
+    Ok(())
+}
+
+fn failures(document: &mut Document, worded: &WordedReport<'_>) -> io::Result<()> {
+    for failure in worded.failures().take(document.layout.limit(SHOWN)) {
+        document.failure(&failure.heading())?;
+        document.line(&failure.place(), style::DIM)?;
+        document.list(INDENT, &failure.reasons)?;
+        document.difference(&INDENT.repeat(2), &failure.diff())?;
+        document.gap()?;
+    }
+    let total = worded.report.checked.iter().map(|case| case.failures.len());
+    if let Some(more) = more(document.layout, total.sum(), "failure") {
+        document.paragraph("", &format!("… {more}"), Style::new())?;
+        document.gap()?;
+    }
+    Ok(())
+}
+
+fn remedy(document: &mut Document, worded: &WordedReport<'_>) -> io::Result<()> {
+    let Some((lead, command)) = worded.remedy else {
+        return Ok(());
+    };
+    document.command(lead, command)?;
+    document.gap()
+}
+
+/// Says how many of a list are not shown, if any.
+fn more(layout: Layout, total: usize, noun: &str) -> Option<String> {
+    let hidden = total.saturating_sub(layout.limit(SHOWN)) as u64;
+    let more = units::count(hidden, &format!("more {noun}"));
+    (hidden > 0).then(|| format!("{more}; --all shows them"))
 }

@@ -1,111 +1,157 @@
-//! The phrases that all forms of the report share.
+//! The report of `check` in words, which text, Markdown, JSON and JUnit all read.
 
-use launchtrace_analysis::check::{Case, Change, Failure, Report, Suite, Verdict};
+use itertools::Itertools;
+use launchtrace_analysis::check::failure::{Case, Failure, Report, Site, StepDiff, Suite};
+use launchtrace_analysis::diff::Edit;
 use launchtrace_model::Mode;
-use launchtrace_text::units;
-use launchtrace_text::units::few;
+use launchtrace_text::units::{count, few, number};
+use serde::Serialize;
 
+use super::{reasons, remarks};
 use crate::render::document::Mark;
 
-pub fn verdict(report: &Report) -> &'static str {
-    match report.verdict() {
-        Verdict::Pass => "pass",
-        Verdict::Differs => "differs",
-        Verdict::CannotJudge => "cannot judge",
-        Verdict::ProgramFailed => "program failed",
-    }
+/// The most failures, obstacles and notes that are spelled out, unless all are asked for.
+pub const SHOWN: usize = 10;
+
+pub struct WordedReport<'a> {
+    pub(super) report: &'a Report,
+    pub(super) errors: Vec<String>,
+    pub(super) notes: Vec<String>,
+    /// The command that mends the snapshot, if one would, after the words that lead to it.
+    pub(super) remedy: Option<(&'static str, &'a str)>,
 }
 
-/// ` · 1 of 4 calls failed · 2 rules passed`
-pub fn tally(report: &Report) -> String {
-    let mut parts = Vec::new();
-    if let Some(update) = &report.update {
-        let (file, calls) = (update.file.display(), units::count(update.calls, "call"));
-        parts.push(if update.changed {
-            format!("wrote {calls} to {file}")
-        } else {
-            format!("{file} is up to date")
-        });
-    }
-    for (suite, noun) in [
-        (Suite::Snapshot, "call"),
-        (Suite::Rule, "rule"),
-        (Suite::Budget, "budget"),
-    ] {
-        let cases = report.cases.iter().filter(|case| case.suite == suite);
-        let failed = cases
-            .clone()
-            .filter(|case| !case.failures.is_empty())
-            .count() as u64;
-        match (failed, cases.count() as u64) {
-            (_, 0) => {}
-            (0, all) => parts.push(format!("{} checked", units::count(all, noun))),
-            (_, all) => parts.push(format!(
-                "{} of {} failed",
-                units::number(failed),
-                units::count(all, noun)
-            )),
+impl<'a> WordedReport<'a> {
+    /// `update_command` is this run's command with `--update`.
+    pub fn new(report: &'a Report, update_command: &'a str) -> Self {
+        WordedReport {
+            report,
+            errors: remarks::obstacles(&report.obstacles),
+            notes: report.notes.iter().map(remarks::note).collect(),
+            remedy: (report.remedy).map(|remedy| (remarks::remedy(remedy), update_command)),
         }
     }
-    parts.iter().map(|part| format!(" · {part}")).collect()
+
+    pub(super) fn failures(&self) -> impl Iterator<Item = WordedFailure<'a>> {
+        self.report.checked.iter().flat_map(failures_of)
+    }
+
+    pub(super) fn cases(&self, suite: Suite) -> impl Iterator<Item = &Case> {
+        (self.report.checked.iter()).filter(move |case| case.suite == suite)
+    }
+
+    /// What follows the verdict, such as ` · 1 of 4 calls failed · 2 rules checked`.
+    pub(super) fn tally(&self) -> String {
+        let mut parts = Vec::from_iter(self.report.update.iter().map(|update| {
+            let file = update.file.display();
+            match update.is_written {
+                true => format!("wrote {} to {file}", count(update.entries, "call")),
+                false => format!("{file} is up to date"),
+            }
+        }));
+        for (suite, noun) in [
+            (Suite::Snapshot, "call"),
+            (Suite::Rule, "rule"),
+            (Suite::Budget, "budget"),
+        ] {
+            let failed = self.cases(suite).filter(|case| !case.failures.is_empty());
+            match (failed.count() as u64, self.cases(suite).count() as u64) {
+                (_, 0) => {}
+                (0, all) => parts.push(format!("{} checked", count(all, noun))),
+                (failed, all) => {
+                    parts.push(format!("{} of {} failed", number(failed), count(all, noun)))
+                }
+            }
+        }
+        parts.iter().map(|part| format!(" · {part}")).collect()
+    }
 }
 
-/// The call with its path, or else the rule.
-pub fn heading(case: &Case, failure: &Failure) -> String {
-    let replay = if failure.mode == Some(Mode::Replay) {
-        " (replay)"
-    } else {
-        ""
-    };
-    format!("{}{replay}", failure.call.as_ref().unwrap_or(&case.name))
+/// A failure in words, with the keys that JSON gives it.
+#[derive(Serialize)]
+pub struct WordedFailure<'a> {
+    #[serde(skip)]
+    case: &'a Case,
+    kind: Suite,
+    #[serde(flatten)]
+    site: &'a Site,
+    /// The `FILE:LINE` of the rule or budget.
+    rule: Option<String>,
+    pub reasons: Vec<String>,
+    diff: Option<&'a StepDiff>,
 }
 
-/// `in sorts, at sorts.cu:42, against rules.toml:7`
-pub fn place(failure: &Failure) -> String {
-    let sources: Vec<String> = failure.sources.iter().map(ToString::to_string).collect();
-    let parts = [
-        failure
-            .program
-            .as_ref()
-            .map(|program| format!("in {program}")),
-        (!sources.is_empty()).then(|| format!("at {}", few(&sources))),
-        Some(format!(
-            "against {}",
-            failure.rule.as_deref().unwrap_or("the snapshot")
-        )),
-    ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+pub fn case_name(case: &Case) -> String {
+    match case.line {
+        Some(line) => format!("{} (line {line})", case.name),
+        None => case.name.clone(),
+    }
 }
 
-/// Each line with its mark, and its step's number on each side.
-pub fn diff(failure: &Failure) -> Vec<(Mark, String)> {
-    let Some(diff) = &failure.diff else {
-        return Vec::new();
-    };
-    let highest = diff
-        .lines
+pub fn failures_of(case: &Case) -> impl Iterator<Item = WordedFailure<'_>> {
+    case.failures
         .iter()
-        .filter_map(|line| line.expected.max(line.found))
-        .max();
-    let width = highest.unwrap_or(0).to_string().len();
-    let gap = || (Mark::Kept, "…".to_owned());
-    let number = |step: Option<usize>| step.map_or(String::new(), |step| step.to_string());
-    let (mut lines, mut last) = (Vec::new(), 0);
-    for line in &diff.lines {
-        if line.expected.is_some_and(|step| step > last + 1) {
-            lines.push(gap());
+        .map(move |failure: &Failure| WordedFailure {
+            case,
+            kind: case.suite,
+            site: &failure.site,
+            rule: case.line.map(|line| format!("{}:{line}", case.group)),
+            reasons: failure.reasons.iter().map(reasons::reason).collect(),
+            diff: failure.diff.as_ref(),
+        })
+}
+
+impl WordedFailure<'_> {
+    /// The call with its path, or else the rule.
+    pub fn heading(&self) -> String {
+        let name = (self.site.call.clone()).unwrap_or_else(|| case_name(self.case));
+        match self.site.mode {
+            Some(Mode::Replay) => format!("{name} (replay)"),
+            _ => name,
         }
-        last = line.expected.unwrap_or(last);
-        let mark = match line.change {
-            Change::Same => Mark::Kept,
-            Change::Removed => Mark::Removed,
-            Change::Added => Mark::Added,
+    }
+
+    /// Where the failure is, such as `in sorts, at sorts.cu:42, against rules.toml:7`.
+    pub fn place(&self) -> String {
+        let sources = Vec::from_iter(self.site.sources.iter().map(ToString::to_string));
+        let rule = self.rule.as_deref().unwrap_or("the snapshot");
+        let parts = [
+            (self.site.program.as_ref()).map(|program| format!("in {program}")),
+            (!sources.is_empty()).then(|| format!("at {}", few(&sources))),
+            Some(format!("against {rule}")),
+        ];
+        parts.into_iter().flatten().join(", ")
+    }
+
+    /// Each line of the diff with its mark, and its step's number on each side.
+    pub fn diff(&self) -> Vec<(Mark, String)> {
+        let Some(diff) = self.diff else {
+            return Vec::new();
         };
-        let (expected, found, step) = (number(line.expected), number(line.found), &line.step);
-        lines.push((mark, format!("{expected:>width$} {found:>width$}  {step}")));
+        let numbers = diff.lines.iter().map(|line| line.expected.max(line.found));
+        let width = numbers.flatten().max().unwrap_or(0).to_string().len();
+        let number = |step: Option<usize>| step.map_or(String::new(), |step| step.to_string());
+        let mut lines = Vec::new();
+        let mut last = 0;
+        for line in &diff.lines {
+            if line.expected.is_some_and(|step| step > last + 1) {
+                lines.push((Mark::Kept, "…".to_owned()));
+            }
+            last = line.expected.unwrap_or(last);
+            let mark = match line.change {
+                Edit::Same => Mark::Kept,
+                Edit::Removed => Mark::Removed,
+                Edit::Added => Mark::Added,
+            };
+            let [expected, found] = [line.expected, line.found].map(number);
+            lines.push((
+                mark,
+                format!("{expected:>width$} {found:>width$}  {}", line.step),
+            ));
+        }
+        if diff.truncated {
+            lines.push((Mark::Kept, "… and more differences".to_owned()));
+        }
+        lines
     }
-    if diff.truncated {
-        lines.push((Mark::Kept, "… and more differences".to_owned()));
-    }
-    lines
 }

@@ -1,42 +1,56 @@
-//! What some binaries hold, as text or Markdown.
+//! What some binaries hold, reported as one program.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
-use std::io;
+use std::io::{self, Write};
 
-use launchtrace_cubin::usage::{Launched, Status, Usage};
-use launchtrace_cubin::{Binary, Inventory, Sizes, SkipReason, Skipped};
+use itertools::Itertools;
+use launchtrace_analysis::code::budget::Breaches;
+use launchtrace_analysis::code::usage::{Launched, Status, Usage};
+use launchtrace_analysis::gate::Doubt;
+use launchtrace_cubin::{Binary, Inventory, Sizes, code_bytes};
 use launchtrace_names as names;
 use launchtrace_text::units::{bytes, count, number};
 
 use super::families::Families;
-use super::listing::{self, Row, TOP_ROWS, size_columns, size_texts};
-use super::{Budgets, Report, repeated};
+use super::listing::{self, KernelRow, TOP_ROWS, size_columns, size_phrases, size_texts};
+use super::{contents_json, repeated, sections};
+use crate::render::document::Layout;
 use crate::render::{Column, Document, Table, style};
+use crate::views::check::remarks;
 
-pub fn write(document: &mut Document, report: &Report) -> io::Result<()> {
-    let inventory = report.inventory;
-    // Each of these takes as long as its largest family does, so they run side by side.
-    let layout = document.layout;
-    let (names, families) = rayon::join(
-        || inventory.display_names(),
-        || Families::new(layout, inventory),
-    );
-    title(document, inventory)?;
-    for warning in report.warnings {
-        document.line(&format!("warning: {warning}"), style::WARNING)?;
-    }
-    binaries(document, inventory.binaries)?;
-    targets(document, inventory)?;
-    skipped(document, inventory.binaries)?;
-    match report.usage {
-        Some(usage) => launches(document, inventory, &names, usage)?,
-        None => kernels(document, inventory, &names)?,
-    }
-    families.write(document)?;
-    repeated::duplicates(document, inventory, &names)?;
-    repeated::identical(document, inventory, &names)?;
-    report.budgets.map_or(Ok(()), |all| budgets(document, all))
+/// `usage` and `doubts` come from traces, and `budgets` from a rules file.
+pub fn write(
+    out: &mut dyn Write,
+    inventory: &Inventory,
+    usage: Option<&Usage>,
+    doubts: &[Doubt],
+    budgets: Option<&Breaches>,
+    layout: Layout,
+) -> io::Result<()> {
+    let warnings = &Vec::from_iter(doubts.iter().map(remarks::doubt));
+    let json = || contents_json::together(inventory, usage, warnings, budgets);
+    crate::views::report(out, layout, json, |document| {
+        // Naming takes as long as the largest family does, so both kinds run side by side.
+        let (names, families) = rayon::join(
+            || inventory.display_names(),
+            || Families::new(layout, inventory),
+        );
+        title(document, inventory)?;
+        for warning in warnings {
+            document.line(&format!("warning: {warning}"), style::WARNING)?;
+        }
+        binaries(document, inventory.binaries)?;
+        targets(document, inventory)?;
+        sections::skipped(document, inventory.binaries)?;
+        match usage {
+            Some(usage) => launches(document, inventory, &names, usage)?,
+            None => kernels(document, inventory, &names)?,
+        }
+        families.write(document)?;
+        repeated::duplicates(document, inventory, &names)?;
+        repeated::identical(document, inventory, &names)?;
+        sections::budgets(document, budgets)
+    })
 }
 
 fn title(document: &mut Document, inventory: &Inventory) -> io::Result<()> {
@@ -54,13 +68,6 @@ fn title(document: &mut Document, inventory: &Inventory) -> io::Result<()> {
     ];
     parts.extend(size_phrases(inventory.sizes()));
     document.title(&parts)
-}
-
-/// `2 KiB of machine code` and `3 KiB of PTX`, as far as there is any.
-pub fn size_phrases(sizes: Sizes) -> Vec<String> {
-    let kinds = [(sizes.sass_bytes, "machine code"), (sizes.ptx_bytes, "PTX")];
-    let present = kinds.into_iter().filter(|&(size, _)| size > 0);
-    (present.map(|(size, kind)| format!("{} of {kind}", bytes(size)))).collect()
 }
 
 fn binaries(document: &mut Document, binaries: &[Binary]) -> io::Result<()> {
@@ -113,42 +120,13 @@ fn targets(document: &mut Document, inventory: &Inventory) -> io::Result<()> {
     }
 }
 
-pub fn skipped(document: &mut Document, binaries: &[Binary]) -> io::Result<()> {
-    for binary in binaries.iter().filter(|binary| !binary.skipped.is_empty()) {
-        let mut by_reason: BTreeMap<SkipReason, Vec<&Skipped>> = BTreeMap::new();
-        for image in &binary.skipped {
-            by_reason.entry(image.reason).or_default().push(image);
-        }
-        document.heading(&format!("Not counted in {}", binary.path.display()))?;
-        for (reason, images) in by_reason {
-            let size = bytes(images.iter().map(|image| image.stored_bytes).sum());
-            let mut units: Vec<_> = images.iter().map(|image| image.unit.to_string()).collect();
-            units.dedup();
-            let (images, units) = (
-                count(images.len() as u64, "image"),
-                listing::abridge(&units, 3),
-            );
-            let style = if reason != SkipReason::AlreadyLinked {
-                style::WARNING
-            } else {
-                style::DIM
-            };
-            document.line(&format!("{reason}: {images}, {size}, in {units}"), style)?;
-        }
-    }
-    Ok(())
-}
-
 fn kernels(document: &mut Document, inventory: &Inventory, names: &[String]) -> io::Result<()> {
-    let rows = inventory
-        .kernels
-        .iter()
-        .zip(names)
-        .map(|(kernel, name)| Row {
-            name,
-            entries: &kernel.entries,
-            launched: None,
-        });
+    let kernels = inventory.kernels.iter().zip(names);
+    let rows = kernels.map(|(kernel, name)| KernelRow {
+        name,
+        entries: &kernel.entries,
+        launched: None,
+    });
     listing::write(document, "Kernels", &rows.collect::<Vec<_>>())
 }
 
@@ -161,10 +139,13 @@ fn launches(
     let columns = [Column::left(""), Column::right("kernels")];
     let mut shares = Table::indented(columns.into_iter().chain(size_columns()));
     let loadable = |status| {
-        let kernels = usage.kernels.iter().filter(|each| each.status() == status);
-        Sizes::of(kernels.flat_map(|each| &each.loadable))
+        let kernels = usage
+            .kernels
+            .iter()
+            .filter(|kernel| kernel.status() == status);
+        Sizes::of(kernels.flat_map(|kernel| &kernel.loadable))
     };
-    let (launched, never) = (loadable(Status::Launched), loadable(Status::NeverLaunched));
+    let [launched, never] = [Status::Launched, Status::NeverLaunched].map(loadable);
     let other = inventory.sizes() - launched - never;
     for (label, share, sizes) in [
         ("launched", usage.launched, launched),
@@ -173,11 +154,9 @@ fn launches(
     ] {
         shares.row([[label.to_owned(), number(share.kernels)], size_texts(sizes)].concat());
     }
-    let gpus: Vec<_> = usage.gpus.iter().map(ToString::to_string).collect();
-    let gpus = if gpus.is_empty() {
-        "an unknown GPU".to_owned()
-    } else {
-        gpus.join(", ")
+    let gpus = match usage.gpus.is_empty() {
+        true => "an unknown GPU".to_owned(),
+        false => usage.gpus.iter().join(", "),
     };
     document.section(&format!("As traced on {gpus}"), &shares)?;
 
@@ -187,9 +166,9 @@ fn launches(
         ("Only for other GPUs", Status::OtherGpus),
     ] {
         let kernels = inventory.kernels.iter().zip(names).zip(&usage.kernels);
-        let mut rows: Vec<Row> = kernels
+        let mut rows: Vec<KernelRow> = kernels
             .filter(|(_, usage)| usage.status() == status)
-            .map(|((kernel, name), usage)| Row {
+            .map(|((kernel, name), usage)| KernelRow {
                 name,
                 entries: if usage.loadable.is_empty() {
                     &kernel.entries
@@ -200,10 +179,7 @@ fn launches(
             })
             .collect();
         rows.sort_by_cached_key(|row| {
-            Reverse((
-                row.launched.map(Launched::count),
-                launchtrace_cubin::code_bytes(row.entries),
-            ))
+            Reverse((row.launched.map(Launched::count), code_bytes(row.entries)))
         });
         listing::write(document, heading, &rows)?;
     }
@@ -223,14 +199,4 @@ fn not_found(document: &mut Document, launched: &[&Launched]) -> io::Result<()> 
     }
     document.section("Launched, but in none of these binaries", &table)?;
     document.rest(launched.len(), shown.len())
-}
-
-pub fn budgets(document: &mut Document, budgets: Budgets) -> io::Result<()> {
-    document.heading("Budgets")?;
-    if budgets.failures.is_empty() {
-        let kept = format!("{} kept", count(budgets.checked as u64, "budget"));
-        return document.line(&kept, style::GOOD);
-    }
-    (budgets.failures.iter())
-        .try_for_each(|failure| document.line(&format!("failed: {failure}"), style::BAD))
 }

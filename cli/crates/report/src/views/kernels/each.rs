@@ -1,14 +1,16 @@
-//! A row for each binary, as text or Markdown.
+//! A row for each binary.
 
 use std::collections::BTreeSet;
-use std::io;
+use std::io::{self, Write};
 
+use launchtrace_analysis::code::budget::Breaches;
 use launchtrace_cubin::{Binary, Compiler, Inventory, Sizes};
 use launchtrace_text::cut::truncate_middle;
 use launchtrace_text::units::{count, number};
 
-use super::listing::{size_columns, size_texts};
-use super::{Budgets, contents};
+use super::listing::{size_columns, size_phrases, size_texts};
+use super::{contents_json, sections};
+use crate::render::document::Layout;
 use crate::render::{Cell, Column, Document, Table, style};
 
 const TOP_COMPILERS: usize = 4;
@@ -16,22 +18,25 @@ const FLAGS_WIDTH: usize = 52;
 
 /// Each of `inventories` is of one binary.
 pub fn write(
-    document: &mut Document,
+    out: &mut dyn Write,
     inventories: &[Inventory],
-    budgets: Option<Budgets>,
+    budgets: Option<&Breaches>,
+    layout: Layout,
 ) -> io::Result<()> {
-    let kernels = inventories.iter().flat_map(|each| &each.kernels);
-    let mut title = vec![count(inventories.len() as u64, "binary")];
-    title.extend(contents::size_phrases(Sizes::of(
-        kernels.flat_map(|k| &k.entries),
-    )));
-    document.title(&title)?;
-    sizes(document, inventories)?;
-    compilers(document, inventories)?;
-    for inventory in inventories {
-        contents::skipped(document, inventory.binaries)?;
-    }
-    budgets.map_or(Ok(()), |all| contents::budgets(document, all))
+    let json = || contents_json::each(inventories, budgets);
+    crate::views::report(out, layout, json, |document| {
+        let kernels = inventories.iter().flat_map(|inventory| &inventory.kernels);
+        let entries = kernels.flat_map(|kernel| &kernel.entries);
+        let mut title = vec![count(inventories.len() as u64, "binary")];
+        title.extend(size_phrases(Sizes::of(entries)));
+        document.title(&title)?;
+        sizes(document, inventories)?;
+        compilers(document, inventories)?;
+        for inventory in inventories {
+            sections::skipped(document, inventory.binaries)?;
+        }
+        sections::budgets(document, budgets)
+    })
 }
 
 fn sizes(document: &mut Document, inventories: &[Inventory]) -> io::Result<()> {
@@ -72,13 +77,18 @@ fn compilers(document: &mut Document, inventories: &[Inventory]) -> io::Result<(
         Column::left("compiler"),
         Column::left("flags").code(),
     ]);
-    for binary in inventories.iter().flat_map(|each| each.binaries) {
+    for binary in inventories.iter().flat_map(|inventory| inventory.binaries) {
         let all = Vec::from_iter(across_targets(binary));
         let shown = document.layout.top(&all, TOP_COMPILERS);
         let mut label = binary.path.display().to_string();
-        for each in shown {
-            let flags = truncate_middle(&each.flags, document.layout.limit(FLAGS_WIDTH));
-            let compiler = format!("{} {}", each.tool, each.version);
+        for Compiler {
+            tool,
+            version,
+            flags,
+        } in shown
+        {
+            let flags = truncate_middle(flags, document.layout.limit(FLAGS_WIDTH));
+            let compiler = format!("{tool} {version}");
             table.row([std::mem::take(&mut label), compiler, flags.into_owned()]);
         }
         if shown.len() < all.len() {

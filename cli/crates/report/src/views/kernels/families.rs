@@ -52,24 +52,15 @@ impl Families {
 fn add_family(table: &mut Table, family: &Family, members: &[&Kernel], names: &[String]) {
     let size = family.kernels.len();
     let sizes = Sizes::of(family.kernels.iter().flat_map(|kernel| &kernel.entries));
-    let totals = [
-        [family.name.to_owned(), number(size as u64)],
-        size_texts(sizes),
-    ]
-    .concat();
+    let totals = [family.name.to_owned(), number(size as u64)];
+    let totals = [totals, size_texts(sizes)].concat();
     table.row(totals.iter().map(|text| Cell::styled(text, style::HEADING)));
     for (kernel, name) in members.iter().zip(names) {
-        let arguments = name
-            .strip_prefix(&kernel.name.base_name)
-            .filter(|a| !a.is_empty());
+        let arguments = name.strip_prefix(&kernel.name.base_name);
+        let arguments = arguments.filter(|rest| !rest.is_empty());
         let arguments = format!("  {}", arguments.unwrap_or(name));
-        table.row(
-            [
-                [arguments, String::new()],
-                size_texts(Sizes::of(&kernel.entries)),
-            ]
-            .concat(),
-        );
+        let sizes = size_texts(Sizes::of(&kernel.entries));
+        table.row([[arguments, String::new()], sizes].concat());
     }
     if members.len() < size {
         let more = format!("  … and {} more", number((size - members.len()) as u64));

@@ -2,10 +2,9 @@
 
 use std::io;
 
-use launchtrace_cubin::diff::Diff;
-use launchtrace_cubin::disassembly::{Explained, Explanation, Side};
+use launchtrace_analysis::code::builds::BuildDiff;
+use launchtrace_analysis::code::instructions::{Explanation, Side};
 use launchtrace_text::units::{count, number};
-use rustc_hash::FxHashMap;
 
 use crate::render::document::{INDENT, Mark};
 use crate::render::{Document, style};
@@ -17,20 +16,15 @@ const NO_DISASSEMBLER: &str = "Without nvdisasm or cuobjdump on PATH, the report
 const READS_THE_SAME: &str = "The listings read the same. What differs is how the instructions are \
     scheduled, what their addresses lead to, or a function in another unit.";
 
-pub fn write(
-    document: &mut Document,
-    diff: &Diff,
-    explained: &[Explained],
-    names: &FxHashMap<String, String>,
-) -> io::Result<()> {
+pub fn write(document: &mut Document, diff: &BuildDiff) -> io::Result<()> {
     let mut lacks_tool = false;
-    for each in explained {
-        let Some(outcome) = &each.outcome else {
+    for explained in &diff.explained {
+        let Some(outcome) = &explained.outcome else {
             lacks_tool = true;
             continue;
         };
-        let name = &names[&diff.changed[each.change].new.name.signature()];
-        document.heading(&format!("{name} · {}", each.target))?;
+        let name = diff.name(diff.changed[explained.change].new);
+        document.heading(&format!("{name} · {}", explained.target))?;
         match outcome {
             Ok(explanation) => write_one(document, explanation)?,
             Err(error) => {
@@ -43,13 +37,9 @@ pub fn write(
         document.heading("Instructions")?;
         return document.aside(NO_DISASSEMBLER);
     }
-    let all = diff
-        .changed
-        .iter()
-        .filter(|c| c.example().is_some())
-        .count();
-    if all > explained.len() {
-        let more = count((all - explained.len()) as u64, "more kernel");
+    let all = diff.changed.iter().filter_map(|change| change.example());
+    if let more @ 1.. = all.count() - diff.explained.len() {
+        let more = count(more as u64, "more kernel");
         document.heading("Instructions")?;
         let note = format!("They differ in {more}; choose one with --kernel to see how.");
         document.aside(&note)?;
@@ -64,9 +54,9 @@ fn write_one(document: &mut Document, explanation: &Explanation) -> io::Result<(
         summary = format!("{} → {summary}", number(old as u64));
     }
     let opcodes = explanation.opcodes.iter();
-    let opcodes = opcodes.map(|each| {
-        let growth = each.new as i64 - each.old as i64;
-        format!("{} {growth:+}", each.opcode)
+    let opcodes = opcodes.map(|change| {
+        let growth = change.new as i64 - change.old as i64;
+        format!("{} {growth:+}", change.opcode)
     });
     let opcodes = Vec::from_iter(opcodes);
     let shown = document.layout.top(&opcodes, TOP_OPCODES);
@@ -85,8 +75,12 @@ fn write_one(document: &mut Document, explanation: &Explanation) -> io::Result<(
             Side::Old => Mark::Removed,
             Side::New => Mark::Added,
         };
-        let address = line.address.as_ref().map(|at| format!("{at}  "));
-        (mark, address.unwrap_or_default() + &line.text)
+        let address = line
+            .instruction
+            .address
+            .as_ref()
+            .map(|at| format!("{at}  "));
+        (mark, address.unwrap_or_default() + &line.instruction.text)
     });
     document.difference(INDENT, &Vec::from_iter(lines))
 }

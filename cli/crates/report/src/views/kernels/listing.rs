@@ -1,8 +1,10 @@
-//! The table of kernels that both the contents and the difference use.
+//! The table of kernels, and the cells that several tables have.
 
+use std::cmp::Reverse;
 use std::io;
 
-use launchtrace_cubin::usage::Launched;
+use itertools::Itertools;
+use launchtrace_analysis::code::usage::Launched;
 use launchtrace_cubin::{Placed, Resources, Sizes};
 use launchtrace_text::units::{bytes, bytes_or_zero, number};
 
@@ -13,14 +15,14 @@ pub const TOP_ROWS: usize = 20;
 /// A launched kernel's name matters more than its resources, which `show` gives too.
 const LAUNCHED_NAME_WIDTH: usize = 44;
 
-pub struct Row<'a> {
+pub struct KernelRow<'a> {
     pub name: &'a str,
     pub entries: &'a [Placed<'a>],
     pub launched: Option<&'a Launched>,
 }
 
 /// Writes `rows` under `heading`, or nothing if there are none.
-pub fn write(document: &mut Document, heading: &str, rows: &[Row]) -> io::Result<()> {
+pub fn write(document: &mut Document, heading: &str, rows: &[KernelRow]) -> io::Result<()> {
     let Some(first) = rows.first() else {
         return Ok(());
     };
@@ -47,22 +49,23 @@ pub fn write(document: &mut Document, heading: &str, rows: &[Row]) -> io::Result
     document.rest(rows.len(), shown.len())
 }
 
-fn cells(row: &Row) -> Vec<String> {
+fn cells(row: &KernelRow) -> Vec<String> {
     let range = |figure: fn(Resources) -> Option<u64>, show: fn(u64) -> String| {
-        let values = row.entries.iter().filter_map(|p| figure(p.entry.resources));
+        let values = row
+            .entries
+            .iter()
+            .filter_map(|placed| figure(placed.entry.resources));
         match (values.clone().min(), values.max()) {
             (Some(least), Some(most)) if least < most => format!("{}–{}", show(least), show(most)),
             (least, _) => least.map(show).unwrap_or_default(),
         }
     };
-    let mut cells = match row.launched {
-        Some(launched) => vec![
-            row.name.to_owned(),
-            number(launched.count()),
-            calls(launched),
-        ],
-        None => vec![row.name.to_owned(), targets(row.entries)],
-    };
+    let mut cells = vec![row.name.to_owned()];
+    let targets = row.entries.iter().map(|placed| placed.image.target);
+    match row.launched {
+        Some(launched) => cells.extend([number(launched.count()), calls(launched)]),
+        None => cells.push(abridge(targets, 3)),
+    }
     cells.extend(size_texts(Sizes::of(row.entries)));
     cells.extend([
         range(|needs| needs.registers.map(u64::from), number),
@@ -82,24 +85,34 @@ pub fn size_texts(sizes: Sizes) -> [String; 2] {
         .map(|size| if size > 0 { bytes(size) } else { String::new() })
 }
 
-/// The call that launched it most, and how many others did.
+/// A phrase such as `2 KiB of machine code` for each kind of code that there is.
+pub fn size_phrases(sizes: Sizes) -> Vec<String> {
+    let kinds = [(sizes.sass_bytes, "machine code"), (sizes.ptx_bytes, "PTX")];
+    let present = kinds.into_iter().filter(|&(size, _)| size > 0);
+    (present.map(|(size, kind)| format!("{} of {kind}", bytes(size)))).collect()
+}
+
+/// Two figures as `32 → 40`, or one if it stayed.
+pub fn old_and_new([old, new]: [Option<u64>; 2], show: fn(u64) -> String) -> String {
+    if old == new {
+        return old.map(show).unwrap_or_default();
+    }
+    let [old, new] = [old, new].map(|value| value.map_or("–".to_owned(), show));
+    format!("{old} → {new}")
+}
+
+/// The call that launched a kernel most, and how many others did.
 pub fn calls(launched: &Launched) -> String {
-    let mut calls: Vec<_> = launched.calls.iter().collect();
-    calls.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
-    let names: Vec<_> = calls.into_iter().map(|(name, _)| name.clone()).collect();
-    abridge(&names, 1)
+    let calls = (launched.calls.iter()).sorted_by_key(|&(_, &count)| Reverse(count));
+    abridge(calls.map(|(name, _)| name), 1)
 }
 
-fn targets(entries: &[Placed]) -> String {
-    let mut names: Vec<_> = entries.iter().map(|p| p.image.target.to_string()).collect();
-    names.dedup();
-    abridge(&names, 3)
-}
-
-/// `a, b +3`
-pub fn abridge(names: &[String], limit: usize) -> String {
-    match names.split_at_checked(limit) {
-        Some((shown, rest)) if !rest.is_empty() => format!("{} +{}", shown.join(", "), rest.len()),
-        _ => names.join(", "),
+/// The first names and the number of the others, as in `a, b +3`. A repeated name counts once.
+pub fn abridge(names: impl IntoIterator<Item = impl ToString>, limit: usize) -> String {
+    let mut names = names.into_iter().map(|name| name.to_string()).dedup();
+    let shown = names.by_ref().take(limit).join(", ");
+    match names.count() {
+        0 => shown,
+        others => format!("{shown} +{others}"),
     }
 }

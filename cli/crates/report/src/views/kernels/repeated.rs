@@ -8,8 +8,7 @@ use launchtrace_cubin::{Inventory, Kernel, Placed, Sizes, identical};
 use launchtrace_text::cut::truncate_middle;
 use launchtrace_text::units::{bytes, count, number};
 
-use super::contents::size_phrases;
-use super::listing::{self, TOP_ROWS, size_columns, size_texts};
+use super::listing::{self, TOP_ROWS, size_columns, size_phrases, size_texts};
 use crate::render::{Column, Document, Table, style};
 
 const TOP_GROUPS: usize = 10;
@@ -26,21 +25,16 @@ pub fn duplicates(
         .filter(|(_, _, duplicates)| duplicates.entries > 0)
         .collect();
     repeated.sort_by_key(|(_, _, duplicates)| Reverse(duplicates.wasted_bytes));
-    let namesakes = inventory
-        .kernels
-        .iter()
-        .filter(|k| k.variants() > 1)
-        .count();
+    let kernels = inventory.kernels.iter();
+    let namesakes = kernels.filter(|kernel| kernel.variants() > 1).count();
     if repeated.is_empty() && namesakes == 0 {
         return Ok(());
     }
 
     let total = inventory.duplicates();
     let wasted = Sizes::of(inventory.kernels.iter().flat_map(Kernel::extra_entries));
-    let (entries, wasted) = (
-        count(total.entries, "entry"),
-        size_phrases(wasted).join(" and "),
-    );
+    let entries = count(total.entries, "entry");
+    let wasted = size_phrases(wasted).join(" and ");
     document.heading(&match total.entries {
         0 => "No duplicates".to_owned(),
         _ => format!("Duplicates: {entries}, wasting {wasted}"),
@@ -56,7 +50,8 @@ pub fn duplicates(
     let shown = document.layout.top(&repeated, TOP_ROWS);
     for &(kernel, name, duplicates) in shown {
         let [machine_code, ptx] = size_texts(Sizes::of(kernel.extra_entries()));
-        let (entries, origins) = (number(duplicates.entries), origins(kernel, inventory));
+        let entries = number(duplicates.entries);
+        let origins = origins(kernel, inventory);
         table.row([name.clone(), entries, machine_code, ptx, origins]);
     }
     if !table.is_empty() {
@@ -84,9 +79,7 @@ fn origins(kernel: &Kernel, inventory: &Inventory) -> String {
         (unit.number, name)
     };
     let origins: BTreeSet<_> = kernel.copies().map(origin).collect();
-    let mut names: Vec<_> = origins.into_iter().map(|(_, name)| name).collect();
-    names.dedup();
-    listing::abridge(&names, 2)
+    listing::abridge(origins.into_iter().map(|(_, name)| name), 2)
 }
 
 pub fn identical(
@@ -107,10 +100,9 @@ pub fn identical(
     let shown = document.layout.top(&groups, TOP_GROUPS);
     for group in shown {
         let members = document.layout.top(&group.kernels, TOP_MEMBERS);
-        let arguments = group.idle_arguments(inventory).unwrap_or_default();
-        let targets = Vec::from_iter(group.targets.iter().map(ToString::to_string));
+        let arguments = group.unused_arguments(inventory).unwrap_or_default();
         let mut totals = [
-            listing::abridge(&targets, 3),
+            listing::abridge(&group.targets, 3),
             bytes(group.waste.wasted_bytes),
         ];
         for (row, &kernel) in members.iter().enumerate() {
@@ -127,7 +119,8 @@ pub fn identical(
         }
     }
     let total = identical::total(&groups);
-    let (entries, wasted) = (count(total.entries, "entry"), bytes(total.wasted_bytes));
+    let entries = count(total.entries, "entry");
+    let wasted = bytes(total.wasted_bytes);
     document.heading(&format!(
         "Identical machine code: {entries}, {wasted} wasted"
     ))?;

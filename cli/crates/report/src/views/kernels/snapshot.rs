@@ -1,46 +1,73 @@
-//! How some binaries stand against their snapshot, as text or Markdown.
+//! How some binaries stand against their snapshot.
 
-use std::io;
+use std::io::{self, Write};
 use std::path::Path;
 
-use launchtrace_analysis::code::snapshot::{Code, Mismatch, Outcome};
-use launchtrace_analysis::code::verdict::Verdict;
-use launchtrace_files::stored;
+use launchtrace_analysis::code::snapshot::{ChangedLine, Code, LineDiff};
+use launchtrace_analysis::gate::{Changes, Report, Verdict};
 use launchtrace_text::units::{count, number};
+use serde::Serialize;
 
-use super::difference::step;
-use super::listing::TOP_ROWS;
-use crate::render::document::INDENT;
+use super::listing::{TOP_ROWS, old_and_new};
+use crate::render::document::{INDENT, Layout};
 use crate::render::{Column, Document, Table, style};
+use crate::views::check::remarks;
+use crate::views::json::SCHEMA;
 
-pub fn write(document: &mut Document, path: &Path, outcome: &Outcome) -> io::Result<()> {
-    let changes = outcome.updated.as_ref();
-    let verdict = match outcome.verdict {
-        Verdict::Pass if changes.is_some_and(|changes| !changes.is_empty()) => "updated",
-        Verdict::Pass => "pass",
-        Verdict::Differs => "differs",
-        Verdict::CannotJudge => "cannot judge",
-    };
-    let lines = count(outcome.lines as u64, "line");
-    document.title(&[path.display().to_string(), verdict.to_owned(), lines])?;
-    for obstacle in &outcome.obstacles {
-        document.paragraph(INDENT, obstacle, style::WARNING)?;
-    }
-    if let Some(changes) = changes.filter(|_| !outcome.is_new) {
-        for line in changes.lines(document.layout.limit(TOP_ROWS)) {
-            document.line(&line, anstyle::Style::new())?;
-        }
-    }
-    mismatches(document, &outcome.mismatches)?;
-    if outcome.verdict != Verdict::Pass && outcome.can_accept {
-        let lead = stored::accept_lead(outcome.is_new);
-        document.gap()?;
-        document.command(lead, &stored::accept_command())?;
-    }
-    Ok(())
+#[derive(Serialize)]
+struct ReportJson<'a> {
+    schema: u32,
+    verdict: Verdict,
+    status: u8,
+    errors: &'a [String],
+    #[serde(flatten)]
+    diff: &'a LineDiff,
+    updated: Option<&'a Changes>,
 }
 
-fn mismatches(document: &mut Document, all: &[Mismatch]) -> io::Result<()> {
+/// `update_command` is this run's command with `--update`.
+pub fn write(
+    out: &mut dyn Write,
+    path: &Path,
+    report: &Report<LineDiff>,
+    update_command: &str,
+    layout: Layout,
+) -> io::Result<()> {
+    let errors = &remarks::obstacles(&report.obstacles);
+    let updated = report.update.as_ref().map(|update| &update.changes);
+    let json = || ReportJson {
+        schema: SCHEMA,
+        verdict: report.verdict(),
+        status: report.status(),
+        errors,
+        diff: &report.checked,
+        updated,
+    };
+    crate::views::report(out, layout, json, |document| {
+        let verdict = match &report.update {
+            Some(update) if update.is_written => "updated".to_owned(),
+            _ => report.verdict().to_string(),
+        };
+        let lines = count(report.checked.lines as u64, "line");
+        document.title(&[path.display().to_string(), verdict, lines])?;
+        for error in errors {
+            document.paragraph(INDENT, error, style::WARNING)?;
+        }
+        if let Some(update) = report.update.as_ref().filter(|update| !update.is_new) {
+            for line in remarks::changes(&update.changes, layout.limit(TOP_ROWS)) {
+                document.line(&line, anstyle::Style::new())?;
+            }
+        }
+        differences(document, &report.checked.differences)?;
+        if let Some(remedy) = report.remedy {
+            document.gap()?;
+            document.command(remarks::remedy(remedy), update_command)?;
+        }
+        Ok(())
+    })
+}
+
+fn differences(document: &mut Document, all: &[ChangedLine]) -> io::Result<()> {
     let mut table = Table::indented([
         Column::left("kernel").flexible().templates().code(),
         Column::left("target"),
@@ -49,25 +76,18 @@ fn mismatches(document: &mut Document, all: &[Mismatch]) -> io::Result<()> {
         Column::right("regs"),
     ]);
     let shown = document.layout.top(all, TOP_ROWS);
-    for Mismatch { key, old, new } in shown {
+    for ChangedLine { key, old, new } in shown {
         let state = match (old, new) {
             (None, _) => "added",
             (_, None) => "removed",
             _ => "changed",
         };
         let both = |figure: fn(&Code) -> Option<u64>| {
-            step(
-                [old, new].map(|code| code.as_ref().and_then(figure)),
-                number,
-            )
+            old_and_new([old, new].map(|code| figure(code.as_ref()?)), number)
         };
-        table.row([
-            key.name.clone(),
-            key.target.clone(),
-            state.to_owned(),
-            both(|code| code.code_bytes),
-            both(|code| code.registers),
-        ]);
+        let bytes = both(|code| code.code_bytes);
+        let registers = both(|code| code.registers);
+        table.row([&*key.name, &key.target, state, &bytes, &registers]);
     }
     document.section("Differences", &table)?;
     document.rest(all.len(), shown.len())
