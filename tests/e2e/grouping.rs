@@ -74,7 +74,10 @@ fn variants_say_how_they_differ_and_other_calls_stay_apart() {
          range step [ launch alpha launch bravo launch charlie block 64 launch delta ]"
     ));
     let text = trace.show(&[]);
-    assert_has(&text, "step  ×8   4 kernels in 5 of them");
+    assert_has(
+        &text,
+        "step  ×8   4 kernels (exactly these steps in 5 of them)",
+    );
     assert_has(&text, "variant ×1: starts with memset");
     assert_has(&text, "variant ×1: lacks step 2");
     assert_has(&text, "variant ×1: has block 64 for step 4");

@@ -27,9 +27,10 @@ def test_a_trace_is_never_overwritten(tmp_path, output):
 )
 def test_a_failure_leaves_the_old_file_alone(tmp_path, arguments, message):
     output = tmp_path / "out.csv"
-    output.write_text("old")
+    launchtrace("export", SORTS, "-o", output)
+    old = output.read_bytes()
     assert message in launchtrace("export", *arguments, "-o", output, status=2).stderr
-    assert output.read_text() == "old"
+    assert output.read_bytes() == old
     assert list(tmp_path.iterdir()) == [output]
 
 

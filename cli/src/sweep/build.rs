@@ -17,7 +17,7 @@ use launchtrace_cubin::{Binary, Inventory, Sizes};
 
 use super::outputs::{self, Listing};
 use super::supervisor::Supervisor;
-use super::{inputs, search};
+use super::{inputs, search, shell};
 
 /// The record of a build that ends now, and has done nothing.
 pub(super) fn empty_record() -> BuildRecord {
@@ -32,7 +32,8 @@ pub fn build(
     build: BuildId,
     supervisor: &mut Supervisor,
 ) -> Result<BuildRecord> {
-    let (plan, mut record) = (&directory.plan, empty_record());
+    let plan = &directory.plan;
+    let mut record = empty_record();
     let paths = |templates: &[String]| {
         let words = plan.users(build).flat_map(|id| plan.fill(id, templates));
         Vec::from_iter(BTreeSet::from_iter(words.map(PathBuf::from)))
@@ -43,13 +44,9 @@ pub fn build(
 
     let (mut written, mut mentioned) = (Vec::new(), Vec::new());
     if let Some(command) = &plan.build {
-        let typed = template::typed(command, |name| plan.value(build.0, name));
-        mentioned = Vec::from_iter(
-            shlex::split(&typed)
-                .into_iter()
-                .flatten()
-                .map(PathBuf::from),
-        );
+        let typed = shell::typed(command, |name| plan.value(build.0, name));
+        let words = shlex::split(&typed).unwrap_or_default();
+        mentioned.extend(words.into_iter().map(PathBuf::from));
         let watched = [&mentioned[..], &arguments, &named].concat();
         let list = || Listing::new(directory, &watched, named.is_empty());
         let before = list();
@@ -57,7 +54,9 @@ pub fn build(
             run(directory, build, command, supervisor).context("cannot run the build command")?;
         record.finished = now();
         written = list().written_since(&before);
-        (record.command, record.failure, record.cost) = (Some(typed), failure(status), Some(cost));
+        record.command = Some(typed);
+        record.failure = failure(status);
+        record.cost = Some(cost);
     }
 
     let mut needed = files(programs.iter().chain(&named));
@@ -81,7 +80,7 @@ pub fn build(
         if let Some(other) = twin(plan, build) {
             record.failure = Some(format!(
                 "it wrote no program, library or binary, so it has the very same files as {}; make it rebuild, as with make -B, or name what it writes with --binary",
-                directory.build_name(other)
+                plan.build_name(other)
             ));
         } else if let Some(mut earlier) = directory.build_record(build)?
             && earlier.failure.is_none()
@@ -98,7 +97,7 @@ pub fn build(
     Ok(record)
 }
 
-/// In nanoseconds since 1970.
+/// The time in nanoseconds since 1970.
 pub(super) fn now() -> u64 {
     let elapsed = SystemTime::UNIX_EPOCH.elapsed();
     elapsed.unwrap_or_default().as_nanos() as u64
@@ -141,20 +140,20 @@ fn run(
 ) -> Result<(ExitStatus, Cost)> {
     let plan = &directory.plan;
     let variable = |name: &str| {
-        let position = plan.parameters.iter().position(|it| it.name == name);
+        let position = plan.parameters.iter().position(|known| known.name == name);
         format!("SWEEP_VALUE_{}", position.unwrap_or(0))
     };
-    let mut shell = Command::new("/bin/sh");
-    shell.arg("-c").arg(template::script(command, variable));
-    shell.envs(
+    let mut sh = Command::new("/bin/sh");
+    sh.arg("-c").arg(shell::script(command, variable));
+    sh.envs(
         plan.build_values(build)
             .map(|(name, value)| (variable(name), value)),
     );
-    log_to(&mut shell, &directory.build_file(build, "log"))?;
+    log_to(&mut sh, &directory.build_file(build, "log"))?;
     // A child starts with its parent's peak memory as its own, so this resets ours.
     let _ = fs::write("/proc/self/clear_refs", "5");
     let started = Instant::now();
-    let ended = supervisor.run(&mut shell)?;
+    let ended = supervisor.run(&mut sh)?;
     let cost = Cost {
         wall_ns: started.elapsed().as_nanos() as u64,
         cpu_ns: (ended.rusage.utime + ended.rusage.stime).as_nanos() as u64,
@@ -177,7 +176,7 @@ pub(super) fn failure(status: ExitStatus) -> Option<String> {
     (!status.success()).then(|| status.to_string().replace("status:", "status"))
 }
 
-/// Those of the paths that are regular files, each once.
+/// The regular files among the paths, each once.
 fn files<'p>(paths: impl IntoIterator<Item = &'p PathBuf>) -> BTreeSet<PathBuf> {
     let paths = paths
         .into_iter()
@@ -186,8 +185,8 @@ fn files<'p>(paths: impl IntoIterator<Item = &'p PathBuf>) -> BTreeSet<PathBuf> 
 }
 
 fn is_linked(path: &Path) -> bool {
-    path.extension().is_some_and(|it| it == "so")
-        || fs::metadata(path).is_ok_and(|it| it.permissions().mode() & 0o111 != 0)
+    path.extension().is_some_and(|extension| extension == "so")
+        || fs::metadata(path).is_ok_and(|file| file.permissions().mode() & 0o111 != 0)
 }
 
 fn is_loadable(path: &Path) -> bool {
@@ -204,7 +203,7 @@ fn device_code(
     if !named.is_empty() {
         return named.iter().map(|path| binary::read(path)).collect();
     }
-    let is_archive = |path: &Path| path.extension().is_some_and(|it| it == "a");
+    let is_archive = |path: &Path| path.extension().is_some_and(|extension| extension == "a");
     let kinds: [&dyn Fn(&Path) -> bool; 3] = [&is_linked, &is_archive, &|_| true];
     let choices = candidates
         .iter()
@@ -224,35 +223,27 @@ fn device_code(
 }
 
 fn code_of(binaries: &[Binary]) -> Code {
-    let (inventory, here) = (
-        Inventory::new(binaries),
-        std::env::current_dir().unwrap_or_default(),
-    );
-    let paths = binaries
-        .iter()
-        .map(|it| it.path.strip_prefix(&here).unwrap_or(&it.path));
-    let compilers = binaries
-        .iter()
-        .flat_map(|it| &it.images)
-        .flat_map(|it| &it.compilers);
-    let targets = inventory
-        .targets()
-        .into_iter()
-        .map(|(target, it)| TargetCode {
-            target: target.to_string(),
-            kernels: it.kernels,
-            code_bytes: it.code_bytes,
-        });
+    let inventory = Inventory::new(binaries);
+    let images = binaries.iter().flat_map(|binary| &binary.images);
+    let compilers = images.flat_map(|image| &image.compilers);
+    let compilers = compilers.map(|compiler| format!("{} {}", compiler.tool, compiler.version));
+    let targets = inventory.targets().into_iter();
+    let targets = targets.map(|(target, sizes)| TargetCode {
+        target: target.to_string(),
+        kernels: sizes.kernels,
+        code_bytes: sizes.code_bytes,
+    });
     let kernels = inventory.kernels.iter().map(|kernel| KernelCode {
         symbol: kernel.name.symbol.clone(),
         code_bytes: kernel.code_bytes(),
         ptx_bytes: Some(Sizes::of(&kernel.entries).ptx_bytes),
     });
     Code {
-        binaries: paths.map(|path| path.display().to_string()).collect(),
-        compilers: compilers
-            .map(|it| format!("{} {}", it.tool, it.version))
+        binaries: binaries
+            .iter()
+            .map(|binary| inputs::shown(&binary.path))
             .collect(),
+        compilers: compilers.collect(),
         targets: targets.collect(),
         kernels: kernels.collect(),
         uncounted_images: binaries.iter().map(Binary::uncounted).sum(),

@@ -4,14 +4,15 @@ use std::fs;
 use std::process::Command;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use launchtrace_analysis::sweep::directory::{RunRecord, typed, write};
-use launchtrace_analysis::sweep::{BuildId, Directory, Failure, RunId};
+use launchtrace_analysis::sweep::{BuildId, Directory, FailedStep, RunId, RunRecord, modules};
 use launchtrace_read as read;
 use launchtrace_text::units::few;
 
 use super::build::{self, failure, log_to};
 use super::inputs::{self, Inputs};
 use super::outputs::{self, Records};
+use super::shell;
+use super::store::{self, write};
 use super::supervisor::Supervisor;
 
 pub enum Event<'a> {
@@ -21,15 +22,15 @@ pub enum Event<'a> {
         done: usize,
         all: usize,
     },
-    Failed(&'a Failure),
+    Failed(&'a FailedStep),
 }
 
 /// Makes every build and then every run, going on past those that fail. Steps that failed before
 /// are tried again. It refuses to add to results of other code, or to present them as current.
 pub fn conduct(directory: &Directory, tell: &mut dyn FnMut(Event<'_>)) -> Result<()> {
     let (mut inputs, records) = resume(directory)?;
-    directory.save()?;
-    inputs.begin_sitting(directory);
+    store::save(directory)?;
+    inputs.begin_invocation(directory);
     let mut conductor = Conductor {
         supervisor: Supervisor::new().context("cannot catch signals")?,
         directory,
@@ -39,26 +40,28 @@ pub fn conduct(directory: &Directory, tell: &mut dyn FnMut(Event<'_>)) -> Result
     };
     conductor.inputs.save(directory)?;
     let outcome = conductor.builds().and_then(|()| conductor.runs());
-    conductor.inputs.end_sitting(directory);
+    conductor.inputs.end_invocation(directory);
     let saved = conductor.inputs.save(directory);
     conductor.supervisor.finish()?;
     outcome.and(saved)
 }
 
-/// The inputs and the builds of earlier sittings, if they still hold.
+/// The inputs and the builds of earlier invocations, if they still hold.
 fn resume(directory: &Directory) -> Result<(Inputs, Records)> {
-    let (plan, shown, mut records) = (&directory.plan, directory.path.display(), Records::new());
+    let plan = &directory.plan;
+    let shown = directory.path.display();
+    let mut records = Records::new();
     for build in plan.builds() {
         records.extend(directory.build_record(build)?.map(|record| (build, record)));
     }
     let mut has_results =
         plan.program.is_empty() && records.values().any(|record| record.failure.is_none());
-    for run in directory.runs() {
+    for run in directory.plan.all_runs() {
         has_results = has_results || is_done(directory, run)?;
     }
     let (mut inputs, changes) = match Inputs::read(directory)? {
         Some(mut inputs) => {
-            let mut changes = inputs.changes_since_sitting(directory);
+            let mut changes = inputs.changes_since_invocation(directory);
             // A build that was interrupted may have written the others' files.
             if records.len() == plan.builds().len() {
                 changes.extend(changed_outputs(directory, &records));
@@ -88,7 +91,7 @@ fn changed_outputs(directory: &Directory, records: &Records) -> Vec<String> {
     changed.iter().map(|path| inputs::shown(path)).collect()
 }
 
-/// An error, unless there are no changes.
+/// Fails if there are any changes.
 fn refuse(directory: &Directory, mut changes: Vec<String>) -> Result<()> {
     changes.sort();
     changes.dedup();
@@ -127,7 +130,7 @@ impl Conductor<'_> {
         loop {
             for (done, &build) in pending.iter().enumerate() {
                 if directory.plan.build.is_some() {
-                    let (step, all) = (&directory.build_name(build), pending.len());
+                    let (step, all) = (&directory.plan.build_name(build), pending.len());
                     (self.tell)(Event::Starting { step, done, all });
                 }
                 self.build(build)?;
@@ -139,7 +142,7 @@ impl Conductor<'_> {
             if pending.is_empty() {
                 return Ok(());
             }
-            for run in directory.runs() {
+            for run in directory.plan.all_runs() {
                 if pending.contains(&directory.plan.build_of(run.configuration)) {
                     let _ = fs::remove_file(directory.run_file(run, "json"));
                 }
@@ -167,7 +170,7 @@ impl Conductor<'_> {
         let directory = self.directory;
         refuse(directory, changed_outputs(directory, &self.records))?;
         outputs::prune(directory, &self.records);
-        let (plan, mut runs) = (&directory.plan, directory.runs());
+        let (plan, mut runs) = (&directory.plan, directory.plan.all_runs());
         // A new order in each round keeps drift, and what ran just before, from favouring any.
         let rounds = runs.chunks_mut(plan.configurations().len());
         (0..)
@@ -184,7 +187,7 @@ impl Conductor<'_> {
             }
         }
         for (done, &run) in pending.iter().enumerate() {
-            let (step, all) = (&directory.run_name(run), pending.len());
+            let (step, all) = (&directory.plan.run_name(run), pending.len());
             (self.tell)(Event::Starting { step, done, all });
             self.run(run)?;
         }
@@ -208,20 +211,16 @@ impl Conductor<'_> {
             records,
             directory.plan.build_of(run.configuration),
         )?;
-        let (before, started) = (outputs::listing(directory, records), build::now());
+        let before = outputs::listing(directory, records);
+        let started = build::now();
         let record = record(directory, run, &mut self.supervisor);
         let during = started..build::now();
 
         // The report tells of a trace that cannot be read.
         let source = read::source(&directory.run_file(run, "ltrace")).ok();
-        let trace = source.and_then(|source| {
-            Some(
-                read::summarise(source, Default::default(), &|| ())
-                    .ok()?
-                    .trace,
-            )
-        });
-        let loaded = Vec::from_iter(trace.iter().flat_map(launchtrace_analysis::sweep::modules));
+        let summary =
+            source.and_then(|source| read::summarise(source, Default::default(), &|| ()).ok());
+        let loaded = Vec::from_iter(summary.iter().flat_map(|read| modules(&read.trace)));
         let mut changes = self.inputs.note_run(&loaded, during);
         if outputs::listing(directory, records) != before {
             changes.extend(changed_outputs(directory, records));
@@ -230,7 +229,8 @@ impl Conductor<'_> {
             anyhow!("{refusal}. Code that the program writes itself must not be there at the start")
         })?;
 
-        let record = record.with_context(|| format!("cannot start {}", directory.run_name(run)))?;
+        let record =
+            record.with_context(|| format!("cannot start {}", directory.plan.run_name(run)))?;
         self.inputs.save(directory)?;
         write(&directory.run_file(run, "json"), &record)?;
         if let Some(failure) = directory.run_failure(run, record) {
@@ -262,6 +262,6 @@ fn record(directory: &Directory, run: RunId, supervisor: &mut Supervisor) -> Res
     log_to(command.args(&words), &directory.run_file(run, "log"))?;
     Ok(RunRecord {
         failure: failure(supervisor.run(&mut command)?.status),
-        command: format!("launchtrace {}", typed(&words)),
+        command: format!("launchtrace {}", shell::joined(&words)),
     })
 }

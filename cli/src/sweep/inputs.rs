@@ -7,14 +7,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use launchtrace_analysis::sweep::directory::{read, write};
-use launchtrace_analysis::sweep::{BuildRecord, Directory};
+use launchtrace_analysis::sweep::{BuildRecord, Directory, read};
 use launchtrace_files::same_file::{describe, is_same};
 use launchtrace_model::Module;
 use serde::{Deserialize, Serialize};
 
 use super::outputs::{self, State};
 use super::search::{self, Role};
+use super::store::write;
 
 const FILE: &str = "inputs.json";
 /// A larger file is known by its size and time, and is not read.
@@ -26,7 +26,7 @@ pub struct Inputs {
     files: BTreeMap<PathBuf, Input>,
     /// The files that the sweep's own steps write, which are free to change.
     products: BTreeSet<PathBuf>,
-    /// It stays set if the sweep is killed, when the last step's products are not yet known.
+    /// This stays set if the sweep is killed, when the last step's products are not yet known.
     is_recording: bool,
 }
 
@@ -40,7 +40,7 @@ struct Input {
 }
 
 impl Inputs {
-    /// Absent if nothing was recorded yet, or release 0.1 did so.
+    /// Reads the stored inputs. A new sweep has none, and nor has one that release 0.1 recorded.
     pub fn read(directory: &Directory) -> Result<Option<Self>> {
         read(&directory.path.join(FILE))
     }
@@ -49,8 +49,8 @@ impl Inputs {
         write(&directory.path.join(FILE), self)
     }
 
-    /// Describes each thing that has changed since the last sitting.
-    pub fn changes_since_sitting(&mut self, directory: &Directory) -> Vec<String> {
+    /// Describes each thing that has changed since the last invocation.
+    pub fn changes_since_invocation(&mut self, directory: &Directory) -> Vec<String> {
         let now = search::lookup(&directory.plan);
         let settings = self.lookup.iter();
         let settings = settings.filter(|&(name, value)| now.get(name) != Some(value));
@@ -61,7 +61,7 @@ impl Inputs {
         };
         changes.extend(changed.iter().map(|path| shown(path)));
         if self.is_recording {
-            self.end_sitting(directory);
+            self.end_invocation(directory);
         }
         changes
     }
@@ -72,7 +72,7 @@ impl Inputs {
         self.lookup.clear();
     }
 
-    pub fn begin_sitting(&mut self, directory: &Directory) {
+    pub fn begin_invocation(&mut self, directory: &Directory) {
         self.lookup.extend(search::lookup(&directory.plan));
         for (path, role) in search::inputs(directory) {
             self.add(path, role);
@@ -80,8 +80,8 @@ impl Inputs {
         self.is_recording = true;
     }
 
-    /// The files that have appeared since the sitting began are taken for its products.
-    pub fn end_sitting(&mut self, directory: &Directory) {
+    /// The files that have appeared since the invocation began are taken for its products.
+    pub fn end_invocation(&mut self, directory: &Directory) {
         let found = search::inputs(directory).into_keys();
         let new = found.filter(|path| path.is_file() && path.to_str().is_some());
         (self.products).extend(new.filter(|path| !self.files.contains_key(path)));
@@ -189,7 +189,7 @@ impl Inputs {
     }
 }
 
-/// Absent for a file that cannot be read, and for the kernel's own, which change by themselves.
+/// There is no digest of an unreadable file, or of the kernel's own, which change by themselves.
 fn digest(path: &Path) -> Option<String> {
     let is_stored = |_: &_| !path.starts_with("/proc") && !path.starts_with("/sys");
     let file = path.metadata().ok().filter(is_stored)?;

@@ -5,6 +5,9 @@ mod conduct;
 mod inputs;
 mod outputs;
 mod search;
+mod shell;
+mod store;
 mod supervisor;
 
 pub use conduct::{Event, conduct};
+pub use store::begin;

@@ -29,7 +29,7 @@ pub struct State {
 }
 
 impl State {
-    /// Absent unless it is a regular file, with a path that is UTF-8 and so can be recorded.
+    /// The state of a regular file, if its path is UTF-8 and so can be recorded.
     pub fn of(path: &Path) -> Option<Self> {
         let file = fs::metadata(path.to_str()?)
             .ok()
@@ -43,21 +43,21 @@ impl State {
 }
 
 impl Listing {
-    /// Of the `named` files and, if it is to `search`, of all under the working directory.
+    /// Lists the `named` files and, with `search`, all under the working directory.
     pub fn new(directory: &Directory, named: &[PathBuf], search: bool) -> Self {
         let own = directory
             .folders()
-            .map(|it| it.canonicalize().unwrap_or(it));
+            .map(|folder| folder.canonicalize().unwrap_or(folder));
         let roots = std::env::current_dir().into_iter().filter(|_| search);
         let found = roots.flat_map(|root| {
             let entries = WalkDir::new(root).same_file_system(true).into_iter();
-            let entries = entries.filter_entry(|it| {
-                it.file_name() != ".git" && !own.iter().any(|own| own == it.path())
+            let entries = entries.filter_entry(|entry| {
+                entry.file_name() != ".git" && !own.iter().any(|own| own == entry.path())
             });
             entries
                 .flatten()
-                .filter(|it| it.file_type().is_file())
-                .map(|it| it.into_path())
+                .filter(|entry| entry.file_type().is_file())
+                .map(|entry| entry.into_path())
         });
         let named = named.iter().filter_map(|path| path.canonicalize().ok());
         let states = named.chain(found);
@@ -124,8 +124,12 @@ pub fn prune(directory: &Directory, records: &Records) {
     }
     for (&build, record) in records {
         for (position, output) in record.outputs.iter().enumerate() {
-            let is_in_place = || digest(&output.path).is_ok_and(|it| it == output.digest);
-            if digests[&*output.path].iter().all(|it| *it == output.digest) && is_in_place() {
+            let is_in_place = || digest(&output.path).is_ok_and(|now| now == output.digest);
+            if digests[&*output.path]
+                .iter()
+                .all(|other| *other == output.digest)
+                && is_in_place()
+            {
                 // There is none if it was never made, or was removed before the sweep was resumed.
                 let _ = fs::remove_file(copy_of(directory, build, position));
             }

@@ -13,10 +13,12 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::{env, iter};
 
-use launchtrace_analysis::sweep::{Directory, Plan, template};
+use launchtrace_analysis::sweep::{Directory, Plan};
 use regex::bytes::{Captures, Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 use walkdir::{DirEntry, WalkDir};
+
+use super::shell;
 
 const SOURCE_EXTENSIONS: &str = "bash c cc cmake cpp cu cubin cuf cuh cxx f f90 F F90 fatbin go h hh \
     hpp hxx in inc inl ipp java jl js lua mk pl ptx pxd py pyx R rb rs sh tpp zsh";
@@ -37,9 +39,9 @@ const MAX_ENTRIES: usize = 20_000;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
-    /// It is only mentioned, so it may be a log or a result.
+    /// The file is only mentioned, so it may be a log or a result.
     Mentioned,
-    /// It is run, loaded or given to the build.
+    /// The file is run, loaded or given to the build.
     Used,
     Source,
 }
@@ -96,7 +98,7 @@ fn commands(plan: &Plan) -> [BTreeSet<PathBuf>; 2] {
     let (mut building, mut running) = (Vec::new(), Vec::new());
     for id in plan.configurations() {
         if let Some(command) = &plan.build {
-            let typed = template::typed(command, |name| plan.value(id, name));
+            let typed = shell::typed(command, |name| plan.value(id, name));
             building.extend(shlex::split(&typed).unwrap_or(vec![typed]));
         }
         running.extend(plan.fill(id, &plan.program));

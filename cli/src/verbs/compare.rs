@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
-use launchtrace_analysis::compare::{Comparison, Side};
+use indexmap::IndexMap;
+use launchtrace_analysis::compare::{Comparison, Recording, Side};
 use launchtrace_model::{Fold, Glob, Mode, Request, Trace};
-use launchtrace_report::render::{self};
-use launchtrace_report::views::compare::{self, Layout};
+use launchtrace_report::render::{self, document::Layout};
+use launchtrace_report::views::compare;
 
 use crate::terminal::streams::print;
 use crate::verbs::options::{CallArgs, FormatArgs};
@@ -81,15 +82,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
         width: crate::terminal::width(),
         all: args.all,
     };
-    print(|out| compare::write(out, &comparison, &layout))?;
+    print(|out| compare::write(out, &comparison, layout))?;
     Ok(ExitCode::SUCCESS)
 }
 
-/// A label and its runs.
-type Group<'t> = (String, Vec<Side<'t>>);
-
 fn comparison<'t>(args: &Args, traces: &'t [Trace]) -> Result<Comparison<'t>> {
-    let (labels, mut sides) = (render::labels(&args.traces, Path::file_name), Vec::new());
+    let labels = render::labels(&args.traces, Path::file_name);
+    let mut sides = Vec::new();
+    let mut has_calls = false;
     let groups = match &args.by {
         Some(tag) => by_tag(args, traces, tag)?,
         None => Vec::from_iter(labels.iter().cloned().zip((0..).map(|file| vec![file]))),
@@ -109,29 +109,33 @@ fn comparison<'t>(args: &Args, traces: &'t [Trace]) -> Result<Comparison<'t>> {
                     "--side '{glob}' matches no call in {label}; `launchtrace show` lists them"
                 );
             }
-            runs.push(Side {
+            has_calls |= !calls.is_empty();
+            runs.push(Recording {
                 label,
                 trace,
                 calls,
             });
         }
         if args.modes {
-            sides.extend([Mode::Direct, Mode::Replay].map(|mode| in_mode(&label, &runs, mode)));
+            sides.extend([Mode::Direct, Mode::Replay].map(|mode| {
+                let runs = runs.iter().map(|run| run.in_mode(mode));
+                Side::new(format!("{label} ({})", mode.label()), runs.collect())
+            }));
         } else {
-            sides.push((label, runs));
+            sides.push(Side::new(label, runs));
         }
     }
-    let mut runs = sides.iter().flat_map(|(_, runs)| runs);
     ensure!(
-        args.calls.selection().is_everything() || runs.any(|run| !run.calls.is_empty()),
+        args.calls.selection().is_everything() || has_calls,
         "--only and --skip leave no call in any trace; `launchtrace show` lists them"
     );
-    Ok(Comparison::pooled(sides))
+    Ok(Comparison::new(sides))
 }
 
 /// Each value of the tag in order of first appearance, with the positions of its traces.
 fn by_tag(args: &Args, traces: &[Trace], tag: &str) -> Result<Vec<(String, Vec<usize>)>> {
-    let (mut groups, mut seen) = (Vec::<(String, Vec<usize>)>::new(), HashSet::new());
+    let mut groups: IndexMap<String, Vec<usize>> = IndexMap::new();
+    let mut seen = HashSet::new();
     for (file, (path, trace)) in args.traces.iter().zip(traces).enumerate() {
         let shown = path.display();
         ensure!(
@@ -141,11 +145,9 @@ fn by_tag(args: &Args, traces: &[Trace], tag: &str) -> Result<Vec<(String, Vec<u
         let Some((_, value)) = trace.tags.iter().rfind(|(key, _)| key == tag) else {
             bail!("{shown} has no tag {tag}; record it with --tag {tag}=VALUE");
         };
-        match groups.iter_mut().find(|(known, _)| known == value) {
-            Some((_, files)) => files.push(file),
-            None => groups.push((value.clone(), vec![file])),
-        }
+        groups.entry(value.clone()).or_default().push(file);
     }
+    let groups = Vec::from_iter(groups);
     let (values, globs) = (groups.len(), args.side.len());
     ensure!(
         values > 1 || globs > 1 || args.modes,
@@ -157,9 +159,4 @@ fn by_tag(args: &Args, traces: &[Trace], tag: &str) -> Result<Vec<(String, Vec<u
         "{values} values of {tag} need one --side each, not {globs} in all"
     );
     Ok(groups)
-}
-
-fn in_mode<'t>(label: &str, runs: &[Side<'t>], mode: Mode) -> Group<'t> {
-    let runs = runs.iter().map(|run| run.in_mode(mode));
-    (format!("{label} ({})", mode.label()), runs.collect())
 }

@@ -1,12 +1,13 @@
 //! `launchtrace export TRACE… -o FILE`
 
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use launchtrace_files::kinds::Kind;
 use launchtrace_model::Request;
-use launchtrace_report::export::{Csv, Destination, Exporter, Html, Parquet, Perfetto, Subject};
+use launchtrace_report::export::{self, Destination, Selected};
 use launchtrace_report::render;
 
 use crate::signals;
@@ -71,12 +72,12 @@ impl Output {
         }
     }
 
-    fn exporter(self) -> &'static dyn Exporter {
+    fn write(self, out: &mut dyn Write, traces: &[Selected<'_>]) -> io::Result<()> {
         match self {
-            Output::Html => &Html,
-            Output::Perfetto => &Perfetto,
-            Output::Csv => &Csv,
-            Output::Parquet => &Parquet,
+            Output::Html => export::html::write(out, traces),
+            Output::Perfetto => export::perfetto::write(out, traces),
+            Output::Csv => export::csv::write(out, traces),
+            Output::Parquet => export::parquet::write(out, traces),
         }
     }
 }
@@ -103,39 +104,33 @@ pub fn run(args: Args) -> Result<ExitCode> {
         raw_names: !matches!(format, Output::Html),
         ..args.calls.request()
     };
-    let summarise = |path: &PathBuf| summarise(path, request.clone());
-    let read = args
+    let summaries = args
         .traces
         .iter()
-        .map(summarise)
-        .collect::<Result<Vec<_>>>()?;
-    let traces = Vec::from_iter(read.iter().map(|summarised| &summarised.trace));
-    say_unmatched(&args.calls.selection(), traces.iter().copied());
-    let labelled = render::labels(&args.traces, Path::file_stem)
-        .into_iter()
-        .zip(&read);
-    let subjects: Vec<Subject> = labelled
-        .map(|(label, read)| Subject::new(label, &read.trace, read, &args.calls.selection()))
-        .collect();
-    let matches = args.calls.selection().is_everything()
-        || subjects.iter().any(|subject| !subject.calls.is_empty());
+        .map(|path| summarise(path, request.clone()));
+    let summaries = summaries.collect::<Result<Vec<_>>>()?;
+    let selection = args.calls.selection();
+    say_unmatched(&selection, summaries.iter().map(|read| &read.trace));
+    let labels = render::labels(&args.traces, Path::file_stem).into_iter();
+    let traces = Vec::from_iter(
+        labels
+            .zip(&summaries)
+            .map(|(label, read)| Selected::new(label, &read.trace, read, &selection)),
+    );
     ensure!(
-        matches,
+        selection.is_everything() || traces.iter().any(|selected| !selected.calls.is_empty()),
         "--only and --skip leave no call to export; `launchtrace show` lists the calls"
     );
 
-    let written = destination.write(|out| format.exporter().write(out, &subjects));
+    let written = destination.write(|out| format.write(out, &traces));
     allow_closed_pipe(written).with_context(cannot_write)?;
-    for (path, _) in args
-        .traces
-        .iter()
-        .zip(&traces)
-        .filter(|(_, trace)| !trace.is_complete())
-    {
-        say(format_args!(
-            "{} is not complete; `launchtrace show --summary` says why",
-            path.display()
-        ));
+    for (path, selected) in args.traces.iter().zip(&traces) {
+        if !selected.trace.is_complete() {
+            let path = path.display();
+            say(format_args!(
+                "{path} is not complete; `launchtrace show --summary` says why"
+            ));
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -9,8 +9,10 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use launchtrace_model::Trace;
+use launchtrace_report::render::document::{Document, Layout};
 use launchtrace_report::render::{self, Format};
-use launchtrace_report::views::show::{self, Layout};
+use launchtrace_report::views::problems;
+use launchtrace_report::views::show::{self, View};
 use signal_hook::consts::{SIGABRT, SIGBUS};
 
 use crate::record::{self, RecordArgs};
@@ -96,20 +98,23 @@ fn report(args: &Args, trace: &Trace, output: &Path, is_stored: bool) {
         format: Format::Text,
         width: crate::terminal::width_of(std::io::stderr()),
         all: false,
-        details: false,
-        file: output,
     };
     print_aside(|out| {
         if args.quiet || !is_stored {
-            return launchtrace_report::views::problems::write(
-                out,
-                trace,
-                layout.format,
-                layout.width,
-            );
+            return problems::list(&mut Document::new(out, layout), trace, "");
         }
         writeln!(out)?;
-        show::calls(out, trace, &args.calls.selection().calls(trace), &layout)?;
+        let calls = &args.calls.selection().calls(trace);
+        show::write(
+            out,
+            trace,
+            output,
+            View::Calls {
+                calls,
+                details: false,
+            },
+            layout,
+        )?;
         writeln!(
             out,
             "\n{0}trace: {1}{0:#}",

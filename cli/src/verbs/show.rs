@@ -1,12 +1,15 @@
 //! `launchtrace show TRACE`
 
+use std::cmp::Reverse;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use launchtrace_model::{Call, Entry, Fold, Glob, Order, Request, Work};
-use launchtrace_report::export::Subject;
-use launchtrace_report::views::show::{self, Layout};
+use launchtrace_analysis::show::waits;
+use launchtrace_model::{Entry, Fold, Glob, Kernel, Order, Request, Work};
+use launchtrace_report::export::Selected;
+use launchtrace_report::render::document::Layout;
+use launchtrace_report::views::show::{self, View};
 
 use crate::terminal::streams::print;
 use crate::verbs::options::{CallArgs, FormatArgs};
@@ -76,50 +79,49 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     let summarised = summarise(&args.trace, request)?;
     let trace = &summarised.trace;
-    say_unmatched(&args.calls.selection(), [trace]);
-    let wanted: Vec<bool> = trace
-        .kernels
-        .values()
-        .iter()
-        .map(|kernel| {
-            args.kernel.is_empty() || args.kernel.iter().any(|glob| glob.matches_kernel(kernel))
-        })
-        .collect();
+    let selection = args.calls.selection();
+    say_unmatched(&selection, [trace]);
+    let is_wanted = |kernel: &Kernel| {
+        args.kernel.is_empty() || args.kernel.iter().any(|glob| glob.matches_kernel(kernel))
+    };
+    let wanted = Vec::from_iter(trace.kernels.values().iter().map(is_wanted));
     let keeps = |work: &Work| {
         work.launch().map_or(args.kernel.is_empty(), |launch| {
             wanted[launch.kernel.index()]
         })
     };
-    let mut calls: Vec<Call> = args.calls.selection().calls(trace);
+    let mut calls = selection.calls(trace);
     calls.retain(|call| call.works().any(keeps));
 
     let layout = Layout {
         format: args.format.format(),
         width: crate::terminal::width(),
         all: args.all,
-        details: args.details,
-        file: &args.trace,
     };
     print(|out| {
+        let mut write = |view| show::write(out, trace, &args.trace, view, layout);
         if args.summary {
-            show::summary(out, trace, &layout)
+            write(View::Summary)
         } else if args.by_kernel {
             let mut kernels = trace.kernel_summaries(&calls);
             kernels.retain(|kernel| wanted[kernel.id.index()]);
-            show::by_kernel(out, trace, kernels, &layout)
+            kernels.sort_by_key(|kernel| Reverse((kernel.total_time, kernel.launches)));
+            write(View::Kernels(kernels))
         } else if args.waits {
-            let with_loose = args.calls.selection().only.is_empty() && args.kernel.is_empty();
-            show::waits(out, trace, &calls, with_loose, &layout)
+            let with_loose = selection.only.is_empty() && args.kernel.is_empty();
+            write(View::Waits(waits::by_line(trace, &calls, with_loose)))
         } else if args.launches {
-            let subject = Subject::new(String::new(), trace, &summarised, &args.calls.selection());
-            subject.rows(Order::Submission, |entries| {
-                let mut ops = entries
-                    .filter_map(Entry::into_op)
-                    .filter(|op| keeps(op.work()));
-                show::launches(out, trace, &mut ops, &layout)
+            let selected = Selected::new(String::new(), trace, &summarised, &selection);
+            selected.rows(Order::Submission, |entries| {
+                let ops = entries.filter_map(Entry::into_op);
+                let view = View::Launches(&mut ops.filter(|op| keeps(op.work())));
+                show::write(out, trace, &args.trace, view, layout)
             })
         } else {
-            show::calls(out, trace, &calls, &layout)
+            write(View::Calls {
+                calls: &calls,
+                details: args.details,
+            })
         }
     })?;
     Ok(ExitCode::SUCCESS)

@@ -1,20 +1,19 @@
 //! `launchtrace sweep`: builds and records a matrix of configurations, or reports on one.
 
 use std::collections::HashSet;
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use launchtrace_analysis::sweep::study::{Baseline, Findings, Pattern};
-use launchtrace_analysis::sweep::{Directory, Parameter, Plan, Study};
+use launchtrace_analysis::sweep::study::{Baseline, Pattern, Study};
+use launchtrace_analysis::sweep::{Directory, Parameter, Plan, Results};
 use launchtrace_model::Glob;
-use launchtrace_report::export::{Destination, write_page};
+use launchtrace_report::export::{Destination, html};
 use launchtrace_report::render::Format;
 use launchtrace_report::render::document::Layout;
-use launchtrace_report::views::sweep::{
-    Detail, {self as view},
-};
+use launchtrace_report::views::sweep::{self as view, Detail};
 
 use crate::record::TracerArgs;
 use crate::sweep::Event;
@@ -115,28 +114,42 @@ enum Form {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let directory = match &args.output {
-        Some(output) => record(&args, output.as_ref())?,
-        None => Directory::open(args.directory.as_ref().context("give a directory")?)?,
+    // The lock is held until the page is written too.
+    let (directory, _lock) = match &args.output {
+        Some(output) => record(&args, output.as_ref()).map(|(taken, lock)| (taken, Some(lock)))?,
+        None => (
+            Directory::open(args.directory.as_ref().context("give a directory")?)?,
+            None,
+        ),
     };
     let baseline = Baseline::new(&directory.plan, &args.baseline)?;
-    let request = args.calls.request();
-    let findings = Findings::read(&directory, |path| {
-        Ok(summarise(path, request.clone())?.trace)
+    let results = Results::read(&directory, |path| {
+        Ok(summarise(path, args.calls.request())?.trace)
     })?;
-    if !findings.runs.is_empty() {
-        say_unmatched(&args.calls.selection(), findings.traces());
+    let selection = args.calls.selection();
+    if !results.runs.is_empty() {
+        say_unmatched(&selection, results.traces());
     }
-    let extract = args.extract.as_ref().map(|it| it.extract(&findings));
-    let (extract, selection) = (extract.transpose()?, &args.calls.selection());
-    let study = Study::new(&directory, &findings, &baseline, selection, extract);
+    let extract = args
+        .extract
+        .as_ref()
+        .map(|pattern| pattern.extract(&results));
+    let study = Study::new(
+        &directory,
+        &results,
+        &baseline,
+        &selection,
+        extract.transpose()?,
+    );
     let detail = Detail {
         summary: args.summary,
         kernels: &args.kernel,
     };
     let page = |out: &mut dyn Write| {
         let title = directory.path.display().to_string();
-        write_page(out, &title, |it| view::write_document(it, &study, detail))
+        html::plain::write(out, &title, |document| {
+            view::write_document(document, &study, detail)
+        })
     };
     let report = |out: &mut dyn Write, format| -> io::Result<()> {
         let (width, all) = (crate::terminal::width(), args.all);
@@ -154,16 +167,16 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     let file = directory.path.join(PAGE);
     let written = Destination::open(&file, launchtrace_files::kinds::Kind::Page)
-        .and_then(|it| Ok(it.write(page)?));
+        .and_then(|destination| Ok(destination.write(page)?));
     written.with_context(|| format!("cannot write {}", file.display()))?;
     say(format_args!(
         "the report with its plots is {}",
         file.display()
     ));
-    Ok(u8::from(!findings.failures.is_empty()).into())
+    Ok(u8::from(!results.failures.is_empty()).into())
 }
 
-fn record(args: &Args, output: &Path) -> Result<Directory> {
+fn record(args: &Args, output: &Path) -> Result<(Directory, File)> {
     let plan = Plan {
         parameters: args.parameters.clone(),
         build: args.build.clone(),
@@ -186,8 +199,9 @@ fn record(args: &Args, output: &Path) -> Result<Directory> {
             "{name} is both a parameter and a --tag"
         );
     }
-    let directory = Directory::begin(output, plan)?;
-    let (mut steps, mut said) = (Steps::default(), HashSet::new());
+    let (directory, lock) = crate::sweep::begin(output, plan)?;
+    let mut steps = Steps::default();
+    let mut said = HashSet::new();
     crate::sweep::conduct(&directory, &mut |event| match event {
         Event::Starting { step, done, all } => steps.start(step, done, all),
         Event::Failed(failure) => {
@@ -197,5 +211,5 @@ fn record(args: &Args, output: &Path) -> Result<Directory> {
             }
         }
     })?;
-    Ok(directory)
+    Ok((directory, lock))
 }

@@ -9,4 +9,6 @@ pub mod count;
 pub mod diff;
 pub mod gate;
 pub mod pairing;
+pub mod rank;
+pub mod show;
 pub mod sweep;

@@ -1,164 +1,162 @@
 //! The aligned steps of two calls.
 
+use std::rc::Rc;
+
 use launchtrace_model::align::{Pair, Runs, align_runs};
 use launchtrace_model::repeats::{self, Repeat};
-use launchtrace_model::{Call, Id, Interner, Shape, Stats, Step};
+use launchtrace_model::{Call, Id, Interner, Shape, Step};
 use serde::Serialize;
 
-use super::changes::{self, AnyChange, AttributeChange, Change};
-use super::kernels::{self, KernelIds, KernelMatch, Matches};
-use super::phases::{self, PhasePair};
-use super::runs::pooled;
-use super::time::{Judgement, TimeChange};
+use super::changes::{self, Change};
+use super::kernels::{KernelMatch, Matches};
+use super::pooled::{PooledCall, PooledStep};
+use super::span::{self, PhasePair};
+use super::time::TimeChange;
 
-/// A step that was removed (only `old`), added (only `new`) or kept.
-#[derive(Clone, Debug)]
-pub struct Line<'t> {
+/// The rounds of a repeating block whose sizes are compared one by one. A longer call keeps only
+/// their bounds.
+const MAX_ROUNDS: usize = 1 << 16;
+
+/// A step that was removed (only `old`), added (only `new`) or kept. Only a kept step has changes.
+#[derive(Default)]
+pub struct StepPair<'t> {
     pub old: Option<Step<'t>>,
     pub new: Option<Step<'t>>,
-    /// This and the fields below are empty unless the step was kept.
     pub changes: Vec<Change>,
-    /// Absent for a host wait, whose length follows from the work before it.
+    /// The change in time. A host wait has none, since its length follows from the work before it.
     pub time: Option<TimeChange>,
     pub kernel_match: Option<KernelMatch>,
 }
 
-impl Line<'_> {
+impl StepPair<'_> {
     pub fn is_retimed(&self) -> bool {
         self.time.is_some_and(TimeChange::is_beyond_spread)
     }
 
     pub fn differs(&self) -> bool {
-        self.old.is_none() || self.new.is_none() || self.is_changed() || self.is_retimed()
-    }
-
-    pub fn is_changed(&self) -> bool {
-        self.all_changes().next().is_some()
-    }
-
-    pub fn all_changes(&self) -> impl Iterator<Item = AnyChange> {
-        let listed = self.changes.iter().copied().map(AnyChange::Listed);
-        listed.chain(self.attribute_changes().map(AnyChange::Attribute))
-    }
-
-    pub fn attribute_changes(&self) -> impl Iterator<Item = AttributeChange> {
-        let [old, new] = [&self.old, &self.new].map(|step| step.as_ref()?.work.launch());
-        let both = old.zip(new).into_iter();
-        both.flat_map(|(old, new)| AttributeChange::between(old, new))
+        self.old.is_none() || self.new.is_none() || !self.changes.is_empty() || self.is_retimed()
     }
 }
 
-/// Lines that follow each other `repeats` times, summarised over all of those.
-#[derive(Clone, Debug)]
+/// Steps that follow each other `repeats` times, summarised over all of those.
 pub struct DiffBlock<'t> {
-    pub lines: Vec<Line<'t>>,
+    pub steps: Vec<StepPair<'t>>,
     pub repeats: usize,
 }
 
 /// A diff in figures. Steps are counted with their repeats.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
-pub struct Summary {
+#[derive(Default, Serialize)]
+pub struct DiffSummary {
     pub removed: u64,
     pub added: u64,
-    /// Kept, with some [`Change`] or other attributes of its launch.
+    /// The kept steps with some [`Change`].
     pub changed: u64,
-    /// Kept, with a time beyond the spread.
+    /// The kept steps whose time moved beyond the spread.
     pub retimed: u64,
     pub span: Option<TimeChange>,
+    /// The phases of both calls, if either has any.
+    pub phases: Option<Vec<PhasePair>>,
+    /// The calls differ too much to be aligned at once, so a shorter diff may exist.
+    pub approximate: bool,
 }
 
-impl Summary {
+impl DiffSummary {
     pub fn launches_differ(&self) -> bool {
         self.removed + self.added + self.changed > 0
+    }
+
+    pub fn has_lone_phases(&self) -> bool {
+        self.phases.iter().flatten().any(PhasePair::is_lone)
     }
 
     pub fn differs(&self) -> bool {
         self.launches_differ()
             || self.retimed > 0
             || self.span.is_some_and(TimeChange::is_beyond_spread)
+            || self.has_lone_phases()
     }
 }
 
-/// The rounds of a repeating block whose sizes are compared one by one. A longer call keeps only
-/// their bounds.
-const MAX_ROUNDS: usize = 1 << 16;
+/// The blocks of a diff that a table has room for.
+#[derive(Default)]
+pub struct Excerpt<'t> {
+    /// Each block, after the number of agreeing steps that are left out before it.
+    pub blocks: Vec<(usize, DiffBlock<'t>)>,
+    /// The agreeing steps that are left out after the last block.
+    pub skipped_after: usize,
+    pub only_differences: bool,
+    /// More steps that differ follow.
+    pub is_cut: bool,
+}
 
 #[derive(Clone)]
 pub struct Diff<'t> {
-    pub old: Call<'t>,
-    pub new: Call<'t>,
-    /// The calls differ too much to be aligned at once, so a shorter diff may exist.
-    pub approximate: bool,
-    /// The shapes of each line's steps. Lines fold into a repeating block if these agree.
-    lines: Runs<Pair<Id<Shape>>>,
-    /// Of the old call's kernels.
+    /// The old call and the new one.
+    pub sides: [Rc<PooledCall<'t>>; 2],
+    approximate: bool,
+    /// The shapes of each pair of steps. Pairs fold into a repeating block if these agree.
+    pairs: Runs<Pair<Id<Shape>>>,
     matches: Matches,
-    /// The old call and the new one, as each run of their sides made them.
-    pub runs: [Vec<Call<'t>>; 2],
-}
-
-/// A block with the judgement of each line's time.
-pub struct JudgedBlock<'t> {
-    pub block: DiffBlock<'t>,
-    pub times: Vec<Option<Judgement>>,
-}
-
-/// A step whose time is that over all runs.
-struct PooledStep<'t> {
-    step: Step<'t>,
-    /// One for each run that timed it.
-    times: Vec<Stats>,
 }
 
 impl<'t> Diff<'t> {
-    pub(super) fn new(
-        calls: [Call<'t>; 2],
-        runs: [Vec<Call<'t>>; 2],
-        ids: [&KernelIds; 2],
-    ) -> Self {
-        let matches = kernels::matches(calls, ids);
+    pub fn new(sides: [&Rc<PooledCall<'t>>; 2]) -> Self {
+        let calls = sides.map(|side| side.call);
+        let matches = Matches::new(calls, sides.map(|side| &*side.kernels));
         let mut shapes = [Interner::default(), Interner::default()];
         let steps = [0, 1].map(|side| {
             let works = &calls[side].trace.works;
             Runs::of(calls[side]).map(|work| shapes[side].id(works[work].shape()))
         });
-        let tokens = [0, 1].map(|side| {
-            let level = |kernel| *matches[side].get(&kernel).unwrap_or(&KernelMatch::FullName);
-            let shapes = shapes[side].table.values().iter();
-            Vec::from_iter(shapes.map(|&shape| ids[side].token(shape, level)))
+        let aligned = align_runs(steps.each_ref(), |side, shape| {
+            matches.token(side, shapes[side].table[shape])
         });
-        let paired = align_runs(steps.each_ref(), |side, shape| tokens[side][shape.index()]);
-        let ([old, new], [matches, _]) = (calls, matches);
         Diff {
-            old,
-            new,
-            approximate: paired.approximate,
-            lines: paired.pairs,
+            sides: sides.map(Rc::clone),
+            approximate: aligned.approximate,
+            pairs: aligned.pairs,
             matches,
-            runs,
         }
     }
 
-    /// The lines in order, with each run of a repeating block given once. Each block is computed
-    /// as it is asked for.
-    pub fn blocks(&self) -> impl Iterator<Item = DiffBlock<'t>> {
-        self.judged_blocks().map(|judged| judged.block)
+    pub fn calls(&self) -> [Call<'t>; 2] {
+        self.pooled().map(|side| side.call)
     }
 
-    pub fn judged_blocks(&self) -> impl Iterator<Item = JudgedBlock<'t>> {
-        let blocks = self.lines.runs().iter().flat_map(|run| {
-            let (lines, times) = (&run.block[..], run.times as usize);
-            let unfolded = if times == 1 { lines.len() } else { 0 };
-            let found = repeats::find(unfolded, move |a, b| lines[a] == lines[b]);
-            let found = found.map(move |it| (&lines[it.start..][..it.length], it.times));
-            found.chain((times > 1).then_some((lines, times)))
+    fn pooled(&self) -> [&PooledCall<'t>; 2] {
+        self.sides.each_ref().map(|side| &**side)
+    }
+
+    pub fn span(&self) -> Option<TimeChange> {
+        span::span_change(self.pooled())
+    }
+
+    pub fn phases(&self) -> Vec<PhasePair> {
+        span::pair_phases(self.pooled())
+    }
+
+    /// The steps in order, with each run of a repeating block given once. Each block is computed
+    /// as it is asked for.
+    pub fn blocks(&self) -> impl Iterator<Item = DiffBlock<'t>> {
+        let blocks = self.pairs.runs().iter().flat_map(|run| {
+            let (pairs, times) = (&run.block[..], run.times as usize);
+            let unfolded = if times == 1 { pairs.len() } else { 0 };
+            let found = repeats::find(unfolded, move |a, b| pairs[a] == pairs[b]);
+            let found =
+                found.map(move |repeat| (&pairs[repeat.start..][..repeat.length], repeat.times));
+            found.chain((times > 1).then_some((pairs, times)))
         });
-        let (mut starts, is_mixed_unlike) = ([0, 0], phases::are_mixed_unlike(&self.phases()));
-        let is_sound = self.runs.iter().all(|runs| super::support::is_sound(runs));
-        blocks.map(move |(lines, times)| {
+        let is_sound = self.sides.iter().all(|side| side.is_sound());
+        let are_mixed_unlike = span::are_mixed_unlike(&self.phases());
+        let time = move |old: &PooledStep, new: &PooledStep| match are_mixed_unlike {
+            _ if !is_sound || old.step.work.is_sync() => None,
+            true => TimeChange::of(old.step.time.as_slice(), new.step.time.as_slice()),
+            false => TimeChange::of(&old.times, &new.times),
+        };
+        let mut starts = [0, 0];
+        blocks.map(move |(pairs, times)| {
             let parts = [0, 1].map(|side| {
-                let length = lines.iter().filter(|line| line[side].is_some()).count();
+                let length = pairs.iter().filter(|pair| pair[side].is_some()).count();
                 let start = starts[side];
                 starts[side] += length * times;
                 Repeat {
@@ -167,96 +165,97 @@ impl<'t> Diff<'t> {
                     times,
                 }
             });
-            let mut steps = [0, 1].map(|side| self.steps(side, parts[side]));
-            let line = |shapes: &Pair<Id<Shape>>| {
-                let [old, new] = [0, 1].map(|side| shapes[side].and_then(|_| steps[side].next()));
-                let both = old.as_ref().zip(new.as_ref());
-                let both = both.filter(|(old, _)| is_sound && !old.step.work.is_sync());
-                let time = both.and_then(|(old, new)| match is_mixed_unlike {
-                    true => Judgement::of(old.step.time.as_slice(), new.step.time.as_slice()),
-                    false => Judgement::of(&old.times, &new.times),
-                });
-                let mut line = self.line(old.map(|it| it.step), new.map(|it| it.step), parts);
-                line.time = time.map(|it| it.change);
-                (line, time)
+            let mut steps = [0, 1].map(|side| self.sides[side].steps(parts[side]));
+            let pair = |shapes: &Pair<Id<Shape>>| match [0, 1]
+                .map(|side| shapes[side].and_then(|_| steps[side].next()))
+            {
+                [Some(old), Some(new)] => self.kept(time(&old, &new), [old.step, new.step], parts),
+                [old, new] => StepPair {
+                    old: old.map(|pooled| pooled.step),
+                    new: new.map(|pooled| pooled.step),
+                    ..StepPair::default()
+                },
             };
-            let repeats = times;
-            let (lines, times) = lines.iter().map(line).unzip();
-            let block = DiffBlock { lines, repeats };
-            JudgedBlock { block, times }
+            DiffBlock {
+                steps: pairs.iter().map(pair).collect(),
+                repeats: times,
+            }
         })
     }
 
-    /// One side's steps in a block.
-    fn steps(&self, side: usize, part: Repeat) -> impl Iterator<Item = PooledStep<'t>> + use<'t> {
-        let shown = [self.old, self.new][side];
-        let others = self.runs[side].iter();
-        let others = others.filter(|it| !std::ptr::eq(it.trace, shown.trace));
-        let others = Vec::from_iter(others.map(|call| call.block(part).steps));
-        let steps = shown.block(part).steps.into_iter().enumerate();
-        steps.map(move |(at, mut step)| {
-            let times = others.iter().map(|steps| steps[at].time);
-            let times = Vec::from_iter(times.chain([step.time]).flatten());
-            step.time = pooled(&times);
-            PooledStep { step, times }
-        })
-    }
-
-    pub fn span(&self) -> Option<Judgement> {
-        Judgement::of_spans([&self.runs[0], &self.runs[1]])
-    }
-
-    pub fn phases(&self) -> Vec<PhasePair> {
-        phases::pair([&self.runs[0], &self.runs[1]])
-    }
-
-    /// Goes through all the blocks.
-    pub fn summary(&self) -> Summary {
-        let mut summary = Summary {
-            span: self.span().map(|it| it.change),
-            ..Summary::default()
+    /// Compares a step that both calls have. `parts` are the two calls' stretches in its block.
+    fn kept(
+        &self,
+        time: Option<TimeChange>,
+        steps: [Step<'t>; 2],
+        parts: [Repeat; 2],
+    ) -> StepPair<'t> {
+        let kernel_match = self.matches.level(steps[0].work.shape());
+        let calls = self.calls();
+        let in_round = |round: usize| {
+            [0, 1].map(|side| {
+                let work = calls[side].work_at(steps[side].position + round * parts[side].length);
+                &calls[side].trace.works[work]
+            })
         };
-        for block in self.blocks() {
-            let count = |is: fn(&Line) -> bool| {
-                (block.lines.iter().filter(|line| is(line)).count() * block.repeats) as u64
+        let rounds = (0..parts[0].times.min(MAX_ROUNDS)).filter(|_| parts[0].times > 1);
+        let changes = changes::between(&steps[0], &steps[1], kernel_match, rounds.map(in_round));
+        let [old, new] = steps.map(Some);
+        StepPair {
+            old,
+            new,
+            changes,
+            time,
+            kernel_match,
+        }
+    }
+
+    /// Counts the steps of all the blocks.
+    pub fn summary(&self) -> DiffSummary {
+        let mut summary = DiffSummary {
+            span: self.span(),
+            phases: Some(self.phases()).filter(|pairs| !pairs.is_empty()),
+            approximate: self.approximate,
+            ..DiffSummary::default()
+        };
+        for DiffBlock { steps, repeats } in self.blocks() {
+            let count = |is: fn(&StepPair) -> bool| {
+                (steps.iter().filter(|pair| is(pair)).count() * repeats) as u64
             };
-            summary.removed += count(|line| line.new.is_none());
-            summary.added += count(|line| line.old.is_none());
-            summary.changed += count(|line| line.is_changed());
-            summary.retimed += count(|line| line.is_retimed());
+            summary.removed += count(|pair| pair.new.is_none());
+            summary.added += count(|pair| pair.old.is_none());
+            summary.changed += count(|pair| !pair.changes.is_empty());
+            summary.retimed += count(|pair| pair.is_retimed());
         }
         summary
     }
 
-    /// `parts` are the two calls' steps in the line's block.
-    fn line(&self, old: Option<Step<'t>>, new: Option<Step<'t>>, parts: [Repeat; 2]) -> Line<'t> {
-        let mut line = Line {
-            old,
-            new,
-            changes: Vec::new(),
-            time: None,
-            kernel_match: None,
+    /// The whole diff if it takes about `limit` rows at most, and otherwise the first blocks that differ.
+    pub fn excerpt(&self, limit: usize) -> Excerpt<'t> {
+        let select = |only_differences: bool| {
+            let mut excerpt = Excerpt {
+                only_differences,
+                ..Excerpt::default()
+            };
+            let mut room = limit;
+            for block in self.blocks() {
+                if only_differences && !block.steps.iter().any(StepPair::differs) {
+                    excerpt.skipped_after += block.steps.len() * block.repeats;
+                } else if room == 0 {
+                    excerpt.is_cut = true;
+                    break;
+                } else {
+                    // A block's bracket must close, so one that starts in time is kept whole.
+                    room = room.saturating_sub(block.steps.len());
+                    excerpt
+                        .blocks
+                        .push((std::mem::take(&mut excerpt.skipped_after), block));
+                }
+            }
+            excerpt
         };
-        if let (Some(old), Some(new)) = (&line.old, &line.new) {
-            line.kernel_match = old
-                .work
-                .launch()
-                .and_then(|launch| self.matches.get(&launch.kernel).copied());
-            let in_round = |round: usize| {
-                let work = |call: Call<'t>, position| &call.trace.works[call.work_at(position)];
-                [
-                    work(self.old, old.position + round * parts[0].length),
-                    work(self.new, new.position + round * parts[1].length),
-                ]
-            };
-            // The bounds of a repeated step can agree while its rounds do not.
-            let rounds = if parts[0].times > 1 {
-                parts[0].times.min(MAX_ROUNDS)
-            } else {
-                0
-            };
-            line.changes = changes::between(old, new, line.kernel_match, (0..rounds).map(in_round));
-        }
-        line
+        Some(select(false))
+            .filter(|whole| !whole.is_cut)
+            .unwrap_or_else(|| select(true))
     }
 }

@@ -34,19 +34,19 @@ pub(super) struct Interval {
 /// One run's time, and what to divide that by.
 pub(super) type Quotient = (u64, u64);
 
-/// Absent with one run a side.
+/// The interval from each run's median, unless there is just one run a side.
 pub(super) fn of_medians(sides: [&[Stats]; 2]) -> Option<Interval> {
     let undivided = |runs: &[Stats]| runs.iter().map(|run| (run.median, 1)).collect();
     welch(&sides.map(undivided), LEVEL)
 }
 
-/// For the spans of two direct calls, with each run's span divided by its quickest launch.
+/// The interval for the spans of two direct calls, with each run's span divided by its quickest launch.
 ///
 /// A call of short kernels goes as fast as the host can launch them, and a host can be 40 % slower
 /// from one moment to the next. Its launches are then slower by as much. Launching the same kernel
 /// costs both sides the same, so the division takes out the host's speed and leaves the ratio.
 ///
-/// Absent if the calls launch different kernels.
+/// There is none if the calls launch different kernels.
 pub(super) fn at_equal_pace(calls: [&[Call<'_>]; 2]) -> Option<Interval> {
     let is_direct = calls.iter().all(|runs| runs[0].mode() == Mode::Direct);
     let quotient = |call: &Call<'_>| Some((call.span()?.median, call.quickest_launch()?.median));
@@ -54,7 +54,7 @@ pub(super) fn at_equal_pace(calls: [&[Call<'_>]; 2]) -> Option<Interval> {
     of_quotients(&sides).filter(|_| is_direct && kernels(calls[0][0]) == kernels(calls[1][0]))
 }
 
-/// Absent if the division makes the runs agree less.
+/// The interval of the quotients, unless the division makes the runs agree less.
 pub(super) fn of_quotients(sides: &[Vec<Quotient>; 2]) -> Option<Interval> {
     let undivided = |runs: &Vec<Quotient>| runs.iter().map(|&(time, _)| (time, 1)).collect();
     let plain = welch(&sides.each_ref().map(undivided), LEVEL_AT_EQUAL_PACE)?;

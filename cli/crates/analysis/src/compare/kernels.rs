@@ -1,13 +1,18 @@
 //! Tells which kernel of one trace is which of another, across builds and library versions.
 
-use launchtrace_model::{Call, Cause, Direction, Id, Interner, Kernel, Shape};
-use rustc_hash::{FxHashMap, FxHashSet};
-use serde::Serialize;
+use std::hash::{BuildHasher, Hash, Hasher};
 
-use super::Side;
+use itertools::Itertools;
+use launchtrace_model::align::Runs;
+use launchtrace_model::{Call, Id, Kernel, Shape, Trace};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHasher};
+use serde::Serialize;
+use strum::VariantArray;
+
+use crate::pairing::Unpaired;
 
 /// The most exact name that two kernels share.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, VariantArray)]
 #[serde(rename_all = "snake_case")]
 pub enum KernelMatch {
     FullName,
@@ -17,85 +22,104 @@ pub enum KernelMatch {
     BaseName,
 }
 
-const LEVELS: [KernelMatch; 3] = [
-    KernelMatch::FullName,
-    KernelMatch::StableName,
-    KernelMatch::BaseName,
-];
+/// What the kernels of one trace are known by in other traces.
+pub(super) struct KernelKeys(Vec<KernelKey>);
 
-/// The names of a trace's kernels at each level, as ids that hold for all sides.
-pub(super) struct KernelIds(Vec<[Id<String>; 3]>);
-
-/// Steps may be aligned if these are equal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Token {
-    Kernel(KernelMatch, Id<String>),
-    Memset,
-    Copy(Direction),
-    Sync(Cause),
+struct KernelKey {
+    /// One name for each [`KernelMatch`].
+    names: [String; 3],
+    identity_hash: u64,
+    key_type: Option<String>,
 }
 
-pub(super) fn identify<'s, 't: 's>(
-    sides: impl IntoIterator<Item = &'s Side<'t>>,
-) -> Vec<KernelIds> {
-    let mut names = Interner::default();
-    let mut ids = |Kernel { names: kernel, .. }: &Kernel| {
-        [
-            kernel.identity(),
-            kernel.stable_name(),
-            kernel.base_name.clone(),
-        ]
-        .map(|name| names.id(name))
-    };
-    sides
-        .into_iter()
-        .map(|side| KernelIds(side.trace.kernels.values().iter().map(&mut ids).collect()))
-        .collect()
-}
-
-impl KernelIds {
-    fn name(&self, kernel: Id<Kernel>, level: KernelMatch) -> Id<String> {
-        self.0[kernel.index()][level as usize]
-    }
-
-    pub fn token(&self, shape: Shape, level: impl FnOnce(Id<Kernel>) -> KernelMatch) -> Token {
-        match shape {
-            Shape::Kernel { kernel, .. } => {
-                let level = level(kernel);
-                Token::Kernel(level, self.name(kernel, level))
+impl KernelKeys {
+    pub fn new(trace: &Trace) -> Self {
+        let key = |Kernel { names, .. }: &Kernel| {
+            let identity = names.identity();
+            KernelKey {
+                identity_hash: FxBuildHasher.hash_one(&identity),
+                names: [identity, names.stable_name(), names.base_name.clone()],
+                key_type: names.key_type(),
             }
-            Shape::Memset => Token::Memset,
-            Shape::Copy(direction) => Token::Copy(direction),
-            Shape::Sync(cause) => Token::Sync(cause),
+        };
+        KernelKeys(trace.kernels.values().iter().map(key).collect())
+    }
+
+    /// The key type of the call's last kernel that has one. The kernels that count, bin or
+    /// partition before the real work are instantiated for offsets.
+    pub fn key_type(&self, call: Call<'_>) -> Option<&str> {
+        let types = launched(call).filter_map(|kernel| self.0[kernel.index()].key_type.as_deref());
+        types.last()
+    }
+
+    /// A hash of the call's steps that holds across traces.
+    pub fn hash_of_steps(&self, call: Call<'_>) -> u64 {
+        let mut hasher = FxHasher::default();
+        for (work, times) in Runs::of(call).weighted() {
+            let work = &call.trace.works[work];
+            match work.launch() {
+                Some(launch) => {
+                    (self.0[launch.kernel.index()].identity_hash, launch.block).hash(&mut hasher)
+                }
+                None => work.shape().hash(&mut hasher),
+            }
+            times.hash(&mut hasher);
         }
+        hasher.finish()
     }
 }
 
-/// The level at which each kernel of a call has a partner in the other call. Those that have none
-/// are left out.
-pub(super) type Matches = FxHashMap<Id<Kernel>, KernelMatch>;
+fn launched(call: Call<'_>) -> impl Iterator<Item = Id<Kernel>> {
+    call.works().filter_map(|work| Some(work.launch()?.kernel))
+}
 
-/// A vaguer name counts only among the kernels that a more exact one left over. So the tiers of
-/// one template keep apart, and a new tier is an added step.
-pub(super) fn matches(calls: [Call<'_>; 2], ids: [&KernelIds; 2]) -> [Matches; 2] {
-    let mut open = calls.map(|call| {
-        let mut kernels = FxHashSet::default();
-        kernels.extend(call.works().filter_map(|work| Some(work.launch()?.kernel)));
-        kernels
-    });
-    let mut matches = [Matches::default(), Matches::default()];
-    for level in LEVELS {
-        let names = [0, 1].map(|side| -> FxHashSet<_> {
-            open[side]
-                .iter()
-                .map(|&kernel| ids[side].name(kernel, level))
-                .collect()
-        });
-        for side in [0, 1] {
-            let paired = open[side]
-                .extract_if(|&kernel| names[1 - side].contains(&ids[side].name(kernel, level)));
-            matches[side].extend(paired.map(|kernel| (kernel, level)));
+/// Steps of two calls may be aligned if their tokens are equal.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Token {
+    /// The number of a group of kernels that stand for each other, and why they do.
+    Matched(usize, KernelMatch),
+    /// A kernel that only this side has.
+    Unmatched(usize),
+    Other(Shape),
+}
+
+/// The tokens of those kernels of two calls that have a partner, by side and kernel.
+#[derive(Clone, Default)]
+pub(super) struct Matches(FxHashMap<(usize, Id<Kernel>), Token>);
+
+impl Matches {
+    /// A vaguer name counts only among the kernels that a more exact one left over. So the tiers
+    /// of one template keep apart, and a new tier is an added step.
+    pub fn new(calls: [Call<'_>; 2], keys: [&KernelKeys; 2]) -> Self {
+        let kernels = |side: usize| launched(calls[side]).unique().map(move |id| (side, id));
+        let mut unpaired = Unpaired::new(kernels(0), kernels(1));
+        let mut tokens = FxHashMap::default();
+        for &level in KernelMatch::VARIANTS {
+            let groups =
+                unpaired.take_groups(|(side, id)| &keys[side].0[id.index()].names[level as usize]);
+            for (number, group) in groups.into_iter().enumerate() {
+                let token = Token::Matched(number, level);
+                tokens.extend(group.into_iter().flatten().map(|kernel| (kernel, token)));
+            }
+        }
+        Matches(tokens)
+    }
+
+    pub fn token(&self, side: usize, shape: Shape) -> Token {
+        match shape {
+            Shape::Kernel { kernel, .. } => *self
+                .0
+                .get(&(side, kernel))
+                .unwrap_or(&Token::Unmatched(side)),
+            other => Token::Other(other),
         }
     }
-    matches
+
+    /// How a step of the old call matches its partner, if it is a launch.
+    pub fn level(&self, old: Shape) -> Option<KernelMatch> {
+        match self.token(0, old) {
+            Token::Matched(_, level) => Some(level),
+            _ => None,
+        }
+    }
 }

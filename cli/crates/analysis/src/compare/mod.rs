@@ -1,178 +1,69 @@
 //! Sets the calls of several traces side by side.
 //!
-//! [`Comparison::new`] pairs calls into [`Row`]s, and [`Comparison::diff`] aligns the steps of two
-//! calls of a row. Time and memory follow the distinct steps, not the turns of a loop.
+//! A [`Side`] pools the runs of one configuration. [`Comparison::new`] pairs the sides' calls, and a
+//! [`Diff`] aligns the steps of two of them. Time and memory follow the distinct steps, not the
+//! turns of a loop.
 
 mod changes;
 mod diff;
 mod interval;
 mod kernels;
-mod key_types;
+mod paired;
 mod pairing;
-pub mod phases;
-pub mod ranks;
-pub mod runs;
-pub mod support;
+mod pooled;
+mod side;
+mod span;
 mod time;
 mod warnings;
 
-pub use changes::{AnyChange, Change};
-pub use diff::{Diff, DiffBlock, Line, Summary};
-use kernels::KernelIds;
+pub use changes::Change;
+pub use diff::{Diff, DiffBlock, DiffSummary, Excerpt, StepPair};
+use itertools::Itertools;
 pub use kernels::KernelMatch;
-use key_types::KeyTypes;
-use launchtrace_model::{Call, CallTimes, Mode, Trace};
-pub use pairing::PairedBy;
-use runs::Pool;
-pub use time::{Judgement, TimeChange, Trend};
-pub use warnings::{Caution, Warning, WarningKind};
-
-/// One column of a comparison: a trace, or some of its calls.
-pub struct Side<'t> {
-    /// What the user knows it by, such as its file's name.
-    pub label: String,
-    pub trace: &'t Trace,
-    /// In the trace's order.
-    pub calls: Vec<Call<'t>>,
-}
-
-impl<'t> Side<'t> {
-    /// Just its direct calls, or its replays.
-    pub fn in_mode(&self, mode: Mode) -> Self {
-        let calls = self.calls.iter().filter(|call| call.mode() == mode);
-        Side {
-            label: self.label.clone(),
-            trace: self.trace,
-            calls: calls.copied().collect(),
-        }
-    }
-}
-
-/// The calls that stand for each other.
-pub struct Row<'t> {
-    /// One for each side. At least one is present.
-    pub calls: Vec<Option<Call<'t>>>,
-    /// The weakest evidence that joined a call to the row. Absent if it has only one.
-    pub paired_by: Option<PairedBy>,
-}
-
-impl<'t> Row<'t> {
-    /// Its calls, each with the index of its side.
-    pub fn present(&self) -> impl Iterator<Item = (usize, Call<'t>)> {
-        let calls = self.calls.iter().enumerate();
-        calls.filter_map(|(side, call)| Some((side, (*call)?)))
-    }
-
-    /// The call that the others are measured against, with the index of its side.
-    pub fn baseline(&self) -> (usize, Call<'t>) {
-        self.present().next().expect("a row has a call")
-    }
-
-    /// A row without any kernel is mostly set-up.
-    pub fn has_kernels(&self) -> bool {
-        self.present().any(|(_, call)| has_kernels(call))
-    }
-
-    /// Whether its calls were found by different rules, and so may not cover the same work.
-    pub fn found_differently(&self) -> bool {
-        let first = self.baseline().1.found_by();
-        self.present().any(|(_, call)| call.found_by() != first)
-    }
-}
+pub use paired::{Compared, Difference, PairedBy, PairedCalls};
+pub use pooled::PooledCall;
+use rustc_hash::FxHashSet;
+pub use side::{Recording, Side};
+pub use span::{PhasePair, span_change};
+pub use time::{TimeChange, Trend};
+pub use warnings::{BySide, OddRuns, Warning};
 
 pub struct Comparison<'t> {
     pub sides: Vec<Side<'t>>,
-    /// In the first side's order. A call that it lacks follows the one before it on its own side.
-    pub rows: Vec<Row<'t>>,
+    /// The calls in the first side's order. A call that this side lacks follows the one before it
+    /// on its own side.
+    pub calls: Vec<PairedCalls<'t>>,
     /// What makes the sides less than comparable. Each trace has its own problems besides.
-    pub warnings: Vec<Warning>,
-    /// One for each side.
-    kernels: Vec<KernelIds>,
-    key_types: Vec<KeyTypes>,
-    pub pools: Vec<Pool<'t>>,
+    pub warnings: Vec<Warning<'t>>,
 }
 
 impl<'t> Comparison<'t> {
     pub fn new(sides: Vec<Side<'t>>) -> Self {
-        let pools = sides.iter().map(Pool::single).collect();
-        Self::with_pools(sides, pools)
-    }
-
-    /// Each side is a label and at least one run. Its times are those over all its runs.
-    pub fn pooled(sides: impl IntoIterator<Item = (String, Vec<Side<'t>>)>) -> Self {
-        let pool = |(label, runs)| {
-            let (shown, pool) = Pool::new(runs);
-            (Side { label, ..shown }, pool)
-        };
-        let (sides, pools) = sides.into_iter().map(pool).unzip();
-        Self::with_pools(sides, pools)
-    }
-
-    fn with_pools(sides: Vec<Side<'t>>, pools: Vec<Pool<'t>>) -> Self {
-        let kernels = kernels::identify(&sides);
-        let key_types: Vec<KeyTypes> = sides.iter().map(KeyTypes::new).collect();
-        let rows = pairing::pair(&sides, &kernels, &key_types);
-        let warnings = warnings::find(&pools, &rows, &letter);
+        let calls = pairing::pair(&sides);
         Comparison {
+            warnings: warnings::find(&sides, &calls),
             sides,
-            rows,
-            warnings,
-            kernels,
-            key_types,
-            pools,
+            calls,
         }
     }
 
-    /// All warnings. `name` gives what the report calls a side.
-    pub fn cautions(&self, name: &dyn Fn(usize) -> String) -> Vec<Caution> {
-        warnings::cautions(self, name)
+    /// Each side's number of host waits that belong to no call, if the sides differ in it.
+    pub fn unequal_loose_waits(&self) -> Option<Vec<u64>> {
+        let count = |side: &Side| {
+            let cohorts = side.calls.iter().flat_map(|pooled| pooled.call.cohorts());
+            let origins: FxHashSet<_> = cohorts.map(|cohort| cohort.origin).collect();
+            let all = side.trace.summary.loose_waits.iter();
+            all.filter(|waits| waits.wait.after.is_none_or(|call| origins.contains(&call)))
+                .map(|waits| waits.count)
+                .sum()
+        };
+        let counts: Vec<u64> = self.sides.iter().map(count).collect();
+        // A wait after a replay, say, is no property of one side of a single trace.
+        let is_one_trace = self
+            .sides
+            .iter()
+            .map(|side| &raw const *side.trace)
+            .all_equal();
+        (!is_one_trace && !counts.iter().all_equal()).then_some(counts)
     }
-
-    /// The times of a call of `side`, over all its runs.
-    pub fn times(&self, side: usize, call: Call<'t>) -> CallTimes {
-        runs::times(&self.pools[side].runs(call))
-    }
-
-    /// The type of the keys of the row's call on `side`.
-    pub fn key_type(&self, row: &Row<'t>, side: usize) -> Option<&str> {
-        self.key_types[side]
-            .of(row.calls[side]?)
-            .map(|name| &**name)
-    }
-
-    /// Whether key types tell the row's calls from each other, or from others of their name.
-    pub fn needs_key_types(&self, row: &Row<'t>) -> bool {
-        let mut types = row
-            .present()
-            .filter_map(|(side, _)| self.key_type(row, side));
-        let first = types.next();
-        types.any(|other| Some(other) != first)
-            || row
-                .present()
-                .any(|(side, call)| self.key_types[side].is_telling(call))
-    }
-
-    /// From the row's baseline to its call on `side`. Absent if that is missing or the baseline.
-    pub fn diff(&self, row: &Row<'t>, side: usize) -> Option<Diff<'t>> {
-        let (first, _) = row.baseline();
-        (side != first).then(|| self.diff_between(row, [first, side]))?
-    }
-
-    /// From the row's call on one side to that on another. Absent if either is missing.
-    pub fn diff_between(&self, row: &Row<'t>, sides: [usize; 2]) -> Option<Diff<'t>> {
-        let calls = [row.calls[sides[0]]?, row.calls[sides[1]]?];
-        let runs = [0, 1].map(|at| self.pools[sides[at]].runs(calls[at]));
-        Some(Diff::new(calls, runs, sides.map(|it| &self.kernels[it])))
-    }
-}
-
-/// What reports call a side: `A`, `B`, and after `Z` its number.
-pub fn letter(side: usize) -> String {
-    ('A'..='Z')
-        .nth(side)
-        .map_or_else(|| (side + 1).to_string(), String::from)
-}
-
-fn has_kernels(call: Call<'_>) -> bool {
-    call.totals().kernels > 0
 }

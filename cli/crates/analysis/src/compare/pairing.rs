@@ -1,231 +1,161 @@
 //! Decides which calls stand for each other.
 //!
-//! Each side in turn is paired with the rows so far. Rules run from the strictest to the loosest,
-//! each on what is left over, and calls that a rule cannot tell apart pair in order.
+//! Each side in turn is paired with the calls so far. The rules are the variants of [`PairedBy`].
+//! They run from the strictest to the loosest, each on what is left over.
 
-use std::hash::{Hash, Hasher};
+use std::rc::Rc;
 
-use launchtrace_model::align::Runs;
-use launchtrace_model::{Call, Id, Interner, Mode};
+use launchtrace_model::{Id, Interner, Mode};
 use launchtrace_names::calls::without_lines;
-use rustc_hash::{FxHashMap, FxHasher};
-use serde::Serialize;
+use rustc_hash::FxHashMap;
+use strum::VariantArray;
 
-use super::kernels::{KernelIds, KernelMatch};
-use super::key_types::KeyTypes;
-use super::{Row, Side, has_kernels};
-
-/// The evidence that calls stand for each other, from the strongest to the weakest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum PairedBy {
-    NameAndRanges,
-    Name,
-    RangesAndOrder,
-    /// The sides had nothing in common.
-    Order,
-}
-
-impl PairedBy {
-    pub fn label(self) -> &'static str {
-        match self {
-            PairedBy::NameAndRanges => "name and enclosing ranges",
-            PairedBy::Name => "name",
-            PairedBy::RangesAndOrder => "enclosing ranges and order",
-            PairedBy::Order => "order alone",
-        }
-    }
-}
-
-/// What a rule asks two calls to agree in.
-#[derive(Clone, Copy, PartialEq)]
-enum Part {
-    Program,
-    Path,
-    Name,
-    Mode,
-    Steps,
-    KeyType,
-    /// The last call before it, in the same ranges, that has a partner. So a call that one side
-    /// lost at the start does not meet one that the other gained at the end.
-    Place,
-}
-
-const RULES: [(PairedBy, &[Part]); 19] = {
-    use Part::*;
-    [
-        (PairedBy::NameAndRanges, &[Program, Path, Name, Mode, Steps]),
-        (
-            PairedBy::NameAndRanges,
-            &[Program, Path, Name, Mode, KeyType],
-        ),
-        (PairedBy::NameAndRanges, &[Path, Name, Mode, Steps]),
-        (PairedBy::NameAndRanges, &[Path, Name, Mode, KeyType]),
-        (PairedBy::NameAndRanges, &[Program, Path, Name, Mode]),
-        (PairedBy::NameAndRanges, &[Path, Name, Mode]),
-        (PairedBy::NameAndRanges, &[Path, Name, KeyType]),
-        (PairedBy::NameAndRanges, &[Path, Name]),
-        (PairedBy::Name, &[Name, Mode, KeyType]),
-        (PairedBy::Name, &[Name, Mode]),
-        (PairedBy::Name, &[Name, KeyType]),
-        (PairedBy::Name, &[Name]),
-        (PairedBy::RangesAndOrder, &[Path, Place, Mode, KeyType]),
-        (PairedBy::RangesAndOrder, &[Path, Place, Mode]),
-        (PairedBy::RangesAndOrder, &[Path, Place, KeyType]),
-        (PairedBy::RangesAndOrder, &[Path, Place]),
-        (PairedBy::Order, &[Mode, KeyType]),
-        (PairedBy::Order, &[Mode]),
-        (PairedBy::Order, &[]),
-    ]
-};
+use super::paired::{PairedBy, PairedCalls};
+use super::pooled::PooledCall;
+use super::side::Side;
+use crate::pairing::Unpaired;
 
 /// A call as the rules see it.
 #[derive(Clone, Copy)]
 struct Facts {
-    program: Id<String>,
     path: Id<Vec<String>>,
     name: Id<String>,
-    mode: Mode,
-    steps: u64,
-    key_type: Id<String>,
     has_kernels: bool,
+    mode: Mode,
+    key_type: Option<Id<String>>,
+    program: Id<String>,
+    steps: u64,
 }
 
-/// A row or a call that looks for a partner.
-struct Candidate {
-    facts: Facts,
-    /// The row that it was paired in, and how.
-    pair: Option<(usize, PairedBy)>,
-}
+/// The position of a call's partner among the calls so far, and the rule that found it.
+type Partner = Option<(usize, PairedBy)>;
 
-pub(super) fn pair<'t>(
-    sides: &[Side<'t>],
-    kernels: &[KernelIds],
-    key_types: &[KeyTypes],
-) -> Vec<Row<'t>> {
-    let (mut texts, mut paths) = (Interner::default(), Interner::default());
-    // Each row has the facts of the last call that joined it.
-    let mut rows: Vec<(Row, Facts)> = Vec::new();
-    for (index, (side, kernels)) in sides.iter().zip(kernels).enumerate() {
-        let facts = |&call: &Call<'t>| Facts {
-            program: texts.id(call.program().to_owned()),
-            path: paths.id(call.path().into_iter().map(without_lines).collect()),
-            name: texts.id(without_lines(call.name())),
-            key_type: texts.id(key_types[index]
-                .of(call)
-                .map_or(String::new(), ToString::to_string)),
-            mode: call.mode(),
-            steps: hash_of_steps(call, kernels),
-            has_kernels: has_kernels(call),
-        };
-        let calls = find_partners(
-            rows.iter().map(|(_, facts)| *facts),
-            side.calls.iter().map(facts),
-        );
-        // A new row goes after the row of the call before it.
-        let mut places: Vec<usize> = (1..=rows.len()).collect();
+pub(super) fn pair<'t>(sides: &[Side<'t>]) -> Vec<PairedCalls<'t>> {
+    let mut texts = Interner::default();
+    let mut paths = Interner::default();
+    let mut facts = |pooled: &Rc<PooledCall<'t>>| Facts {
+        path: paths.id(pooled.call.path().into_iter().map(without_lines).collect()),
+        name: texts.id(without_lines(pooled.call.name())),
+        has_kernels: pooled.call.totals().kernels > 0,
+        mode: pooled.call.mode(),
+        key_type: pooled.key_type().map(|name| texts.id(name.to_owned())),
+        program: texts.id(pooled.call.program().to_owned()),
+        steps: pooled.kernels.hash_of_steps(pooled.call),
+    };
+    // Paired calls go by the facts of the last one that joined them.
+    let mut all: Vec<(PairedCalls, Facts)> = Vec::new();
+    for (index, side) in sides.iter().enumerate() {
+        let old = Vec::from_iter(all.iter().map(|(_, facts)| *facts));
+        let new = Vec::from_iter(side.calls.iter().map(&mut facts));
+        // A call without a partner goes after the partner of the last call that has one.
+        let mut places = Vec::from_iter(1..=all.len());
         let mut place = 0;
-        for (&call, Candidate { facts, pair }) in side.calls.iter().zip(calls) {
-            let at = pair.map_or(rows.len(), |(row, _)| row);
-            if pair.is_some() {
-                place = places[at];
+        for (at, partner) in find_partners(&old, &new).into_iter().enumerate() {
+            let position = partner.map_or(all.len(), |(position, _)| position);
+            if partner.is_some() {
+                place = places[position];
             } else {
-                rows.push((
-                    Row {
-                        calls: vec![None; sides.len()],
+                let sides = vec![None; sides.len()];
+                all.push((
+                    PairedCalls {
+                        sides,
                         paired_by: None,
                     },
-                    facts,
+                    new[at],
                 ));
                 places.push(place);
             }
-            let (row, latest) = &mut rows[at];
-            (row.calls[index], *latest) = (Some(call), facts);
-            row.paired_by = row.paired_by.max(pair.map(|(_, by)| by));
+            let (paired, latest) = &mut all[position];
+            *latest = new[at];
+            paired.sides[index] = Some(Rc::clone(&side.calls[at]));
+            paired.paired_by = paired.paired_by.max(partner.map(|(_, rule)| rule));
         }
-        let mut placed: Vec<_> = places.into_iter().zip(rows).collect();
+        let mut placed = Vec::from_iter(places.into_iter().zip(all));
         placed.sort_by_key(|(place, _)| *place);
-        rows = placed.into_iter().map(|(_, row)| row).collect();
+        all = placed.into_iter().map(|(_, paired)| paired).collect();
     }
-    rows.into_iter().map(|(row, _)| row).collect()
+    all.into_iter().map(|(paired, _)| paired).collect()
 }
 
-/// A collision could only change which of two calls of one name is taken first.
-pub(super) fn hash_of_steps(call: Call<'_>, kernels: &KernelIds) -> u64 {
-    let mut hasher = FxHasher::default();
-    for (work, times) in Runs::of(call).weighted() {
-        let work = &call.trace.works[work];
-        let token = kernels.token(work.shape(), |_| KernelMatch::FullName);
-        (token, work.launch().map(|launch| launch.block), times).hash(&mut hasher);
-    }
-    hasher.finish()
-}
-
-fn find_partners(
-    rows: impl Iterator<Item = Facts>,
-    calls: impl Iterator<Item = Facts>,
-) -> Vec<Candidate> {
-    let candidate = |facts| Candidate { facts, pair: None };
-    let mut rows: Vec<Candidate> = rows.map(candidate).collect();
-    let mut calls: Vec<Candidate> = calls.map(candidate).collect();
-    for (by, parts) in RULES {
-        let has_evidence = |call: &Candidate| {
-            call.facts.has_kernels && call.pair.is_some_and(|(_, other)| other < by)
-        };
-        if by == PairedBy::Order && calls.iter().any(has_evidence) {
+/// The partner of each new call among the old ones.
+fn find_partners(old: &[Facts], new: &[Facts]) -> Vec<Partner> {
+    let mut partners = [old, new].map(|calls| vec![None; calls.len()]);
+    for &rule in PairedBy::VARIANTS {
+        let mut paired = new
+            .iter()
+            .zip(&partners[1])
+            .filter(|(_, partner)| partner.is_some());
+        if rule == PairedBy::Order && paired.any(|(facts, _)| facts.has_kernels) {
             break;
         }
-        let mut waiting: FxHashMap<_, Vec<usize>> = FxHashMap::default();
-        for (row, key) in keys(&rows, parts).into_iter().rev() {
-            waiting.entry(key).or_default().push(row);
-        }
-        for (call, key) in keys(&calls, parts) {
-            if let Some(row) = waiting.get_mut(&key).and_then(Vec::pop) {
-                (rows[row].pair, calls[call].pair) = (Some((row, by)), Some((row, by)));
+        // Among the partners that the rule offers, a call prefers one of its own mode, then of its
+        // key type, of its program and with its steps. Each of those is one bit of `shared`.
+        for shared in (0..16).rev() {
+            let old = candidates(rule, old, &partners[0]);
+            let new = candidates(rule, new, &partners[1]);
+            let pairs = Unpaired::new(old, new).take(|(_, key, facts)| {
+                let mode = (shared & 8 != 0).then_some(facts.mode);
+                let key_type = (shared & 4 != 0).then_some(facts.key_type);
+                let program = (shared & 2 != 0).then_some(facts.program);
+                (
+                    key,
+                    mode,
+                    key_type,
+                    program,
+                    (shared & 1 != 0).then_some(facts.steps),
+                )
+            });
+            for [(old, ..), (new, ..)] in pairs {
+                partners[0][old] = Some((old, rule));
+                partners[1][new] = Some((old, rule));
             }
         }
     }
-    calls
+    let [_, of_new] = partners;
+    of_new
 }
 
-/// The candidates that a rule applies to, each with what it must agree in.
-fn keys(candidates: &[Candidate], parts: &[Part]) -> Vec<(usize, [u64; 5])> {
-    let (by_name, by_place) = (parts.contains(&Part::Name), parts.contains(&Part::Place));
+/// What a rule asks two calls to agree in.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Key {
+    NameAndRanges(Id<String>, Id<Vec<String>>),
+    Name(Id<String>),
+    /// The ranges, and the last call in them that has a partner. So a call that one side lost at
+    /// the start does not meet one that the other gained at the end.
+    Place(Id<Vec<String>>, Option<usize>),
+    Any,
+}
+
+/// The calls without a partner that a rule applies to, each with its position and its key.
+fn candidates<'f>(
+    rule: PairedBy,
+    calls: &'f [Facts],
+    partners: &[Partner],
+) -> Vec<(usize, Key, &'f Facts)> {
     let mut last_paired = FxHashMap::default();
-    let mut keys = Vec::new();
-    for (at, Candidate { facts, pair }) in candidates.iter().enumerate() {
-        // Set-up, which launches no kernel, pairs by name alone and marks no place.
-        if !by_name && !facts.has_kernels {
-            continue;
+    let mut found = Vec::new();
+    for (at, facts @ &Facts { path, name, .. }) in calls.iter().enumerate() {
+        let key = match rule {
+            PairedBy::NameAndRanges => Key::NameAndRanges(name, path),
+            PairedBy::Name => Key::Name(name),
+            // Set-up, which launches no kernel, pairs by name alone and marks no place.
+            _ if !facts.has_kernels => continue,
+            PairedBy::RangesAndOrder => Key::Place(path, last_paired.get(&path).copied()),
+            PairedBy::Order => Key::Any,
+        };
+        match partners[at] {
+            Some((position, _)) => _ = last_paired.insert(path, position),
+            None => found.push((at, key, facts)),
         }
-        if let Some((row, _)) = pair {
-            if by_place {
-                last_paired.insert(facts.path, *row as u64);
-            }
-            continue;
-        }
-        let mut key = [0; 5];
-        for (value, part) in key.iter_mut().zip(parts) {
-            *value = match part {
-                Part::Program => facts.program.index() as u64,
-                Part::Path => facts.path.index() as u64,
-                Part::Name => facts.name.index() as u64,
-                Part::Mode => facts.mode as u64,
-                Part::KeyType => facts.key_type.index() as u64,
-                Part::Steps => facts.steps,
-                Part::Place => last_paired.get(&facts.path).copied().unwrap_or(u64::MAX),
-            };
-        }
-        keys.push((at, key));
     }
-    keys
+    found
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// For each of `new`, its partner among `old`. A call is written `path/name`, with `!` after a
+    /// The partner of each of `new` among `old`. A call is written `path/name`, with `!` after a
     /// replay, `#` after other steps and `.` after set-up. A key type follows a colon.
     fn partners<'a>(old: &'a str, new: &'a str) -> String {
         let (mut texts, mut paths) = (Interner::default(), Interner::default());
@@ -234,7 +164,7 @@ mod tests {
             let (name, key_type) = name.split_once(':').unwrap_or((name, ""));
             Facts {
                 program: texts.id(String::new()),
-                key_type: texts.id(key_type.to_owned()),
+                key_type: Some(texts.id(key_type.to_owned())),
                 path: paths.id(vec![path.to_owned()]),
                 name: texts.id(name.trim_end_matches(['!', '#', '.']).to_owned()),
                 mode: if name.contains('!') {
@@ -247,10 +177,10 @@ mod tests {
             }
         };
         let old: Vec<&str> = old.split(' ').collect();
-        let rows: Vec<Facts> = old.iter().map(|call| facts(call)).collect();
-        let calls = find_partners(rows.into_iter(), new.split(' ').map(facts));
-        let partner = |call: &Candidate| call.pair.map_or("-", |(row, _)| old[row]);
-        calls.iter().map(partner).collect::<Vec<_>>().join(" ")
+        let old_facts = Vec::from_iter(old.iter().map(|call| facts(call)));
+        let found = find_partners(&old_facts, &Vec::from_iter(new.split(' ').map(facts)));
+        let name = |partner: Partner| partner.map_or("-", |(position, _)| old[position]);
+        Vec::from_iter(found.into_iter().map(name)).join(" ")
     }
 
     #[test]
@@ -272,6 +202,11 @@ mod tests {
     #[test]
     fn variants_of_a_call_meet_their_own_steps() {
         assert_eq!(partners("sort sort#", "sort# sort"), "sort# sort");
+    }
+
+    #[test]
+    fn a_replay_meets_the_namesake_with_its_steps() {
+        assert_eq!(partners("a/sort b/sort#", "c/sort#!"), "b/sort#");
     }
 
     #[test]

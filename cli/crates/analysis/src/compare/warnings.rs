@@ -2,202 +2,133 @@
 
 use std::collections::BTreeSet;
 
-use launchtrace_model::{Call, Mode, Process, Timing, Trace};
-use launchtrace_text::units;
-use serde::Serialize;
+use itertools::Itertools;
+use launchtrace_model::{Call, FoundBy, Mode, Timing, Trace};
 
-use super::runs::Pool;
-use super::{Comparison, Row};
+use super::paired::PairedCalls;
+use super::side::Side;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum WarningKind {
-    GpusDiffer,
-    DriversDiffer,
-    TimingDiffers,
-    FoundDifferently,
+/// Facts about the sides, each with the index of its side.
+pub type BySide<T> = Vec<(usize, T)>;
+
+/// The name of a variant is the warning's kind in JSON.
+#[derive(strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Warning<'t> {
+    GpusDiffer(BySide<String>),
+    DriversDiffer(BySide<String>),
+    TimingDiffers(BySide<String>),
+    /// `call` and `others` more were found in different `ways`.
+    FoundDifferently {
+        call: Call<'t>,
+        ways: BySide<FoundBy>,
+        others: usize,
+    },
+    /// A direct call is timed against a replay.
     ModesDiffer,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Warning {
-    pub kind: WarningKind,
-    /// It holds text from the traces, so views escape it.
-    pub message: String,
-}
-
-/// A [`Warning`], or one of the kinds that [`WarningKind`] does not list.
-#[derive(Clone, PartialEq, Serialize)]
-pub struct Caution {
-    pub kind: CautionKind,
-    pub message: String,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum CautionKind {
+    // Each of the next four is given if it holds for a call whose span is compared.
     TimingAll,
     Counters,
-    RunsDiffer,
-    FaultyRuns,
     RefusedWork,
     UntimedTransfers,
-    #[serde(untagged)]
-    Listed(WarningKind),
+    /// Some runs made other calls or grids than the one that is shown.
+    RunsDiffer(OddRuns),
+    /// Some runs failed or are not complete.
+    FaultyRuns(OddRuns),
 }
 
-pub(super) fn cautions(comparison: &Comparison<'_>, name: Name<'_>) -> Vec<Caution> {
-    let listed = find(&comparison.pools, &comparison.rows, name).into_iter();
-    let mut found = Vec::from_iter(listed.map(|it| Caution {
-        kind: CautionKind::Listed(it.kind),
-        message: it.message,
-    }));
-    let mut add = |kind, message| found.push(Caution { kind, message });
-    let compares_a_span = |is_affected: fn(Call<'_>) -> bool| {
-        comparison.rows.iter().any(|row| {
-            let timed = || row.present().filter(|(_, call)| call.span().is_some());
-            timed().any(|(_, call)| is_affected(call)) && timed().count() > 1
-        })
-    };
-    if compares_a_span(|call| call.process().timing == Timing::All) {
-        let message = "--timing all stretches spans, those of replays most; compare spans that \
-            were recorded with --timing kernels";
-        add(CautionKind::TimingAll, message.to_owned());
-    }
-    if compares_a_span(|call| call.mode() == Mode::Direct && call.has_counted_steps()) {
-        let message = "--counters slows the host's launches; compare the spans of direct calls \
-            that were recorded without it";
-        add(CautionKind::Counters, message.to_owned());
-    }
-    if compares_a_span(|call| call.lost_work()) {
-        let message =
-            "the driver refused some work of a call, whose times are therefore not judged";
-        add(CautionKind::RefusedWork, message.to_owned());
-    }
-    if compares_a_span(|call| call.times().span_is_lower_bound()) {
-        let message = "a span marked ≥ leaves out memsets or copies that have no time; record with --timing all";
-        add(CautionKind::UntimedTransfers, message.to_owned());
-    }
-    for (side, pool) in comparison.pools.iter().enumerate() {
-        let kinds = [
-            (
-                CautionKind::RunsDiffer,
-                &pool.odd,
-                "made other calls or grids than the run shown",
-            ),
-            (
-                CautionKind::FaultyRuns,
-                &pool.faulty,
-                "failed or could not be traced whole, so times are not judged",
-            ),
-        ];
-        for (kind, runs, what) in kinds.into_iter().filter(|it| !it.1.is_empty()) {
-            let (all, name, first) = (pool.traces.len(), name(side), &runs[0]);
-            let message = format!(
-                "{} of the {all} runs of {name} {what}, such as {first}",
-                runs.len()
-            );
-            add(kind, message);
-        }
-    }
-    found
+/// The labels of some of `all` the runs of a side.
+pub struct OddRuns {
+    pub side: usize,
+    pub labels: Vec<String>,
+    pub all: usize,
 }
 
-/// What a report calls each side.
-type Name<'a> = &'a dyn Fn(usize) -> String;
-
-pub(super) fn find(pools: &[Pool<'_>], rows: &[Row<'_>], name: Name<'_>) -> Vec<Warning> {
-    let gpus = differences(pools, name, |trace| {
+pub(super) fn find<'t>(sides: &[Side<'t>], calls: &[PairedCalls<'t>]) -> Vec<Warning<'t>> {
+    let gpus = disagreement(sides, |trace| {
         let gpus = trace.gpus.values().iter();
         gpus.map(|gpu| format!("{} with {} SMs", gpu.name, gpu.limits.sms))
             .collect()
     });
-    let of_processes = |fact: fn(&Process) -> Option<String>| {
-        differences(pools, name, |trace| {
-            trace.processes.values().iter().filter_map(fact).collect()
-        })
-    };
-    let drivers = of_processes(|process| process.driver.clone());
-    let timing = differences(pools, name, |trace| {
-        let processes = trace.processes.ids();
+    let drivers = disagreement(sides, |trace| {
+        let processes = trace.processes.values().iter();
         processes
-            .map(|id| trace.processes[id].timing_label().to_owned())
+            .filter_map(|process| process.driver.clone())
             .collect()
     });
-    let found = [
-        (
-            WarningKind::GpusDiffer,
-            gpus.map(|list| format!("the GPUs differ ({list}), which changes grids and times")),
-        ),
-        (
-            WarningKind::DriversDiffer,
-            drivers.map(|list| format!("the drivers differ ({list})")),
-        ),
-        (
-            WarningKind::TimingDiffers,
-            timing.map(|list| {
-                format!("--timing differs ({list}), and a span covers only what was timed")
-            }),
-        ),
-        (WarningKind::FoundDifferently, found_differently(rows, name)),
-        (WarningKind::ModesDiffer, modes_differ(rows)),
-    ];
-    found
-        .into_iter()
-        .filter_map(|(kind, message)| {
-            Some(Warning {
-                kind,
-                message: message?,
-            })
+    let timing = disagreement(sides, |trace| {
+        let processes = trace.processes.values().iter();
+        processes
+            .map(|process| process.timing_label().to_owned())
+            .collect()
+    });
+    let mixes_modes = |paired: &PairedCalls| {
+        let mode = paired.baseline().1.call.mode();
+        paired
+            .calls()
+            .any(|call| call.mode() != mode && call.span().is_some())
+    };
+    let in_a_span = |holds: fn(Call<'_>) -> bool| {
+        calls.iter().any(|paired| {
+            let timed = || paired.calls().filter(|call| call.span().is_some());
+            timed().any(holds) && timed().count() > 1
         })
-        .collect()
-}
-
-/// `A: x; B: y`, if the runs that know a fact disagree on it.
-fn differences(
-    pools: &[Pool<'_>],
-    name: Name<'_>,
-    fact: impl Fn(&Trace) -> BTreeSet<String>,
-) -> Option<String> {
-    let (mut distinct, mut list) = (BTreeSet::new(), Vec::new());
-    for (side, pool) in pools.iter().enumerate() {
-        let facts = pool
-            .traces
+    };
+    let is_counted = |call: Call<'_>| call.mode() == Mode::Direct && call.has_counted_steps();
+    let mut found = vec![
+        gpus.map(Warning::GpusDiffer),
+        drivers.map(Warning::DriversDiffer),
+        timing.map(Warning::TimingDiffers),
+        found_differently(calls),
+        calls
             .iter()
-            .map(|it| Vec::from_iter(fact(it)).join(", "));
-        let known = BTreeSet::from_iter(facts.filter(|fact| !fact.is_empty()));
-        list.extend(known.iter().map(|fact| format!("{}: {fact}", name(side))));
-        distinct.extend(known);
+            .any(mixes_modes)
+            .then_some(Warning::ModesDiffer),
+        in_a_span(|call| call.process().timing == Timing::All).then_some(Warning::TimingAll),
+        in_a_span(is_counted).then_some(Warning::Counters),
+        in_a_span(|call| call.lost_work()).then_some(Warning::RefusedWork),
+        in_a_span(|call| call.times().span_is_lower_bound()).then_some(Warning::UntimedTransfers),
+    ];
+    for (side, Side { runs, odd_runs, .. }) in sides.iter().enumerate() {
+        // A lone run's own problems are reported with its trace.
+        let all = runs.len();
+        let some = |labels: Vec<_>| {
+            (all > 1 && !labels.is_empty()).then_some(OddRuns { side, labels, all })
+        };
+        let faulty = runs.iter().filter(|(_, trace)| trace.is_faulty());
+        found.push(some(odd_runs.clone()).map(Warning::RunsDiffer));
+        found.push(some(faulty.map(|(label, _)| label.clone()).collect()).map(Warning::FaultyRuns));
     }
-    (distinct.len() > 1).then(|| list.join("; "))
+    found.into_iter().flatten().collect()
 }
 
-fn found_differently(rows: &[Row<'_>], name: Name<'_>) -> Option<String> {
-    let mut rows = rows
+/// What the runs of each side say of a fact, if those that know it disagree.
+fn disagreement(
+    sides: &[Side<'_>],
+    fact: fn(&Trace) -> BTreeSet<String>,
+) -> Option<BySide<String>> {
+    let mut known = BTreeSet::new();
+    for (side, Side { runs, .. }) in sides.iter().enumerate() {
+        known.extend(
+            runs.iter()
+                .map(|(_, trace)| (side, fact(trace).iter().join(", "))),
+        );
+    }
+    known.retain(|(_, fact)| !fact.is_empty());
+    (!known.iter().map(|(_, fact)| fact).all_equal()).then(|| Vec::from_iter(known))
+}
+
+fn found_differently<'t>(calls: &[PairedCalls<'t>]) -> Option<Warning<'t>> {
+    let mut calls = calls
         .iter()
-        .filter(|row| row.has_kernels() && row.found_differently());
-    let first = rows.next()?;
-    let ways: Vec<String> = first
-        .present()
-        .map(|(side, call)| format!("{}: {}", name(side), call.found_by().label()))
-        .collect();
-    let more = match rows.count() {
-        0 => String::new(),
-        count => format!(" and {}", units::count(count as u64, "more call")),
-    };
-    Some(format!(
-        "the sides found {}{more} in different ways ({}), so they may not cover the same work; --call GLOB regroups",
-        first.baseline().1.title(),
-        ways.join("; ")
-    ))
-}
-
-fn modes_differ(rows: &[Row<'_>]) -> Option<String> {
-    let mixes_times = |row: &Row| {
-        let first = row.baseline().1;
-        row.present()
-            .any(|(_, call)| call.mode() != first.mode() && call.span().is_some())
-    };
-    let message = "tracing stretches tiny kernels more in a replay than in a direct launch";
-    rows.iter().any(mixes_times).then(|| message.to_owned())
+        .filter(|paired| paired.has_kernels() && paired.found_differently());
+    let first = calls.next()?;
+    Some(Warning::FoundDifferently {
+        call: first.baseline().1.call,
+        ways: first
+            .present()
+            .map(|(side, pooled)| (side, pooled.call.found_by()))
+            .collect(),
+        others: calls.count(),
+    })
 }

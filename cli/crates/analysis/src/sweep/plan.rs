@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
 use launchtrace_text::units::number;
 use serde::{Deserialize, Serialize};
 
 use super::template;
 
 const MAX_CONFIGURATIONS: usize = 1000;
-/// Of all configurations together.
+/// The most runs of all configurations together.
 const MAX_RUNS: usize = 10_000;
 /// The longest that the values in a file's name may be.
 const MAX_SLUG: usize = 60;
@@ -19,6 +20,12 @@ const MAX_SLUG: usize = 60;
 pub struct Parameter {
     pub name: String,
     pub values: Vec<String>,
+}
+
+impl Parameter {
+    pub fn varies(&self) -> bool {
+        self.values.len() > 1
+    }
 }
 
 /// `NAME=A,B`, in which `\,` is a comma.
@@ -34,8 +41,7 @@ impl FromStr for Parameter {
         ensure!(!list.contains(['\n', '\0']), "a value is one line");
         let list = list.replace(r"\,", "\n");
         let values = Vec::from_iter(list.split(',').map(|value| value.replace('\n', ",")));
-        let is_distinct = BTreeSet::from_iter(&values).len() == values.len();
-        ensure!(is_distinct, "a value is given twice");
+        ensure!(values.iter().all_unique(), "a value is given twice");
         let name = name.to_owned();
         Ok(Parameter { name, values })
     }
@@ -46,8 +52,15 @@ impl FromStr for Parameter {
 pub struct ConfigurationId(pub usize);
 
 /// A build is known by the first configuration that uses it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct BuildId(pub ConfigurationId);
+
+#[derive(Clone, Copy)]
+pub struct RunId {
+    pub configuration: ConfigurationId,
+    /// The run's number from 1. The run that reads counters has none.
+    pub number: Option<usize>,
+}
 
 /// The build command, the binaries and the program are templates.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,14 +76,14 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// The other methods take it that this has passed.
+    /// Refuses a plan that cannot be run. The other methods take it that this has passed.
     pub fn check(&self) -> Result<()> {
         ensure!(
             self.build.is_some() || !self.program.is_empty() || !self.binaries.is_empty(),
             "there is nothing to sweep: give --build COMMAND, or a program after --"
         );
         let templates = self.build.iter().chain(&self.binaries).chain(&self.program);
-        let used = BTreeSet::from_iter(templates.flat_map(|it| template::names(it)));
+        let used = BTreeSet::from_iter(templates.flat_map(|text| template::names(text)));
         let mut known = BTreeSet::new();
         for Parameter { name, values } in &self.parameters {
             ensure!(known.insert(&**name), "the parameter {name} is given twice");
@@ -103,11 +116,14 @@ impl Plan {
     }
 
     pub fn configurations(&self) -> impl ExactSizeIterator<Item = ConfigurationId> + Clone + use<> {
-        let sizes = self.parameters.iter().map(|it| it.values.len());
+        let sizes = self
+            .parameters
+            .iter()
+            .map(|parameter| parameter.values.len());
         (0..sizes.fold(1, usize::saturating_mul)).map(ConfigurationId)
     }
 
-    /// For each parameter, the position of its value.
+    /// The position of each parameter's value.
     fn choices(&self, ConfigurationId(mut rest): ConfigurationId) -> Vec<usize> {
         let mut choices = vec![0; self.parameters.len()];
         for (choice, parameter) in choices.iter_mut().zip(&self.parameters).rev() {
@@ -131,7 +147,7 @@ impl Plan {
     /// Each parameter's name and value.
     pub fn values(&self, id: ConfigurationId) -> impl Iterator<Item = (&str, &str)> {
         let choices = self.parameters.iter().zip(self.choices(id));
-        choices.map(|(it, choice)| (&*it.name, &*it.values[choice]))
+        choices.map(|(Parameter { name, values }, choice)| (&**name, &*values[choice]))
     }
 
     pub fn value(&self, id: ConfigurationId, name: &str) -> &str {
@@ -145,7 +161,7 @@ impl Plan {
     }
 
     fn rebuilds(&self, name: &str) -> bool {
-        let uses = |template: &String| template::names(template).any(|it| it == name);
+        let uses = |template: &String| template::names(template).any(|used| used == name);
         match &self.build {
             Some(command) => uses(command),
             None => self.binaries.iter().chain(self.program.first()).any(uses),
@@ -153,12 +169,16 @@ impl Plan {
     }
 
     pub fn build_of(&self, id: ConfigurationId) -> BuildId {
-        BuildId(self.varied(id, |it| (!self.rebuilds(&it.name)).then_some(0)))
+        BuildId(self.varied(id, |parameter| {
+            (!self.rebuilds(&parameter.name)).then_some(0)
+        }))
     }
 
     pub fn builds(&self) -> Vec<BuildId> {
-        let builds = self.configurations().map(|id| self.build_of(id));
-        Vec::from_iter(BTreeSet::from_iter(builds))
+        self.configurations()
+            .map(|id| self.build_of(id))
+            .unique()
+            .collect()
     }
 
     pub fn users(&self, build: BuildId) -> impl Iterator<Item = ConfigurationId> {
@@ -167,7 +187,7 @@ impl Plan {
     }
 
     pub fn fill(&self, id: ConfigurationId, templates: &[String]) -> Vec<String> {
-        let fill = |it: &String| template::word(it, |name| self.value(id, name));
+        let fill = |text: &String| template::word(text, |name| self.value(id, name));
         templates.iter().map(fill).collect()
     }
 
@@ -178,6 +198,32 @@ impl Plan {
 
     pub fn build_label(&self, build: BuildId) -> String {
         label(self.build_values(build), "all")
+    }
+
+    pub fn build_name(&self, build: BuildId) -> String {
+        format!("the build for {}", self.build_label(build))
+    }
+
+    pub fn run_name(&self, run: RunId) -> String {
+        let label = self.label(run.configuration);
+        match run.number {
+            Some(number) => format!("run {number} of {label}"),
+            None => format!("the counters of {label}"),
+        }
+    }
+
+    /// Every run: each round in turn, and then those that read counters.
+    pub fn all_runs(&self) -> Vec<RunId> {
+        let rounds = (1..=self.runs)
+            .map(Some)
+            .chain(self.counters.then_some(None));
+        let rounds = rounds.take_while(|_| !self.program.is_empty());
+        let runs = rounds.cartesian_product(self.configurations());
+        runs.map(|(number, configuration)| RunId {
+            configuration,
+            number,
+        })
+        .collect()
     }
 }
 
@@ -192,7 +238,7 @@ pub fn file_stem<'v>(
     id: ConfigurationId,
     values: impl Iterator<Item = (&'v str, &'v str)>,
 ) -> String {
-    let safe = |it: char| if it.is_ascii_alphanumeric() { it } else { '_' };
+    let safe = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
     let slug = values.flat_map(|(_, value)| ['-'].into_iter().chain(value.chars().map(safe)));
     format!("{:03}{}", id.0, String::from_iter(slug.take(MAX_SLUG)))
 }

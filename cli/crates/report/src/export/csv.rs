@@ -4,36 +4,32 @@ use std::io::{self, Write};
 
 use csv::{ByteRecord, QuoteStyle, WriterBuilder};
 
+use super::selected::Selected;
 use super::table::{self, TableWriter};
-use super::{Exporter, Subject};
 use crate::render::{ci_log, escape};
 use crate::views::columns::Plain;
 
-pub struct Csv;
+pub fn write(out: &mut dyn Write, traces: &[Selected<'_>]) -> io::Result<()> {
+    // DuckDB guesses from the first rows whether a file uses quotes, so the heading has some.
+    let mut quoted = WriterBuilder::new()
+        .quote_style(QuoteStyle::Always)
+        .from_writer(&mut *out);
+    quoted
+        .write_record(table::columns().map(|(name, _)| name))
+        .map_err(io_error)?;
+    quoted.flush()?;
+    drop(quoted);
 
-impl Exporter for Csv {
-    fn write(&self, out: &mut dyn Write, subjects: &[Subject<'_>]) -> io::Result<()> {
-        // DuckDB guesses from the first rows whether a file uses quotes, so the heading has some.
-        let mut quoted = WriterBuilder::new()
-            .quote_style(QuoteStyle::Always)
-            .from_writer(&mut *out);
-        quoted
-            .write_record(table::columns().map(|(name, _)| name))
-            .map_err(io_error)?;
-        quoted.flush()?;
-        drop(quoted);
-
-        let mut writer = Writer {
-            // The writer quotes a field that holds the comment character, which it never writes
-            // itself. Some spreadsheets would split such a field.
-            out: WriterBuilder::new().comment(Some(b';')).from_writer(out),
-            record: ByteRecord::new(),
-        };
-        for subject in subjects {
-            table::write(&mut writer, subject)?;
-        }
-        writer.out.flush()
+    let mut writer = Writer {
+        // The writer quotes a field that holds the comment character, which it never writes
+        // itself. Some spreadsheets would split such a field.
+        out: WriterBuilder::new().comment(Some(b';')).from_writer(out),
+        record: ByteRecord::new(),
+    };
+    for selected in traces {
+        table::write(&mut writer, selected)?;
     }
+    writer.out.flush()
 }
 
 struct Writer<'o> {

@@ -10,29 +10,25 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type;
 
+use super::selected::Selected;
 use super::table::{self, TableWriter};
-use super::{Exporter, Subject};
 use crate::views::columns::{Kind, Plain};
 
 /// Rows that are held and written together.
 const ROW_GROUP: usize = 1 << 17;
 
-pub struct Parquet;
-
-impl Exporter for Parquet {
-    fn write(&self, out: &mut dyn Write, subjects: &[Subject<'_>]) -> io::Result<()> {
-        let mut writer = Writer {
-            out,
-            file: SerializedFileWriter::new(Vec::new(), schema()?.into(), properties().into())?,
-            columns: table::columns().map(|_| Column::default()).collect(),
-            next: 0,
-        };
-        for subject in subjects {
-            table::write(&mut writer, subject)?;
-        }
-        writer.write_group()?;
-        writer.out.write_all(&writer.file.into_inner()?)
+pub fn write(out: &mut dyn Write, traces: &[Selected<'_>]) -> io::Result<()> {
+    let mut writer = Writer {
+        out,
+        file: SerializedFileWriter::new(Vec::new(), schema()?.into(), properties().into())?,
+        columns: table::columns().map(|_| Column::default()).collect(),
+        next: 0,
+    };
+    for selected in traces {
+        table::write(&mut writer, selected)?;
     }
+    writer.write_group()?;
+    writer.out.write_all(&writer.file.into_inner()?)
 }
 
 fn schema() -> Result<Type> {
@@ -66,7 +62,7 @@ fn properties() -> WriterProperties {
 
 struct Writer<'o> {
     out: &'o mut dyn Write,
-    /// It needs a sink that can cross threads, so it fills a buffer that is emptied into `out`.
+    /// The writer needs a sink that can cross threads, so it fills a buffer that is emptied into `out`.
     file: SerializedFileWriter<Vec<u8>>,
     columns: Vec<Column>,
     next: usize,
@@ -75,7 +71,7 @@ struct Writer<'o> {
 /// One column of a row group. It uses the list of values that suits its kind.
 #[derive(Default)]
 struct Column {
-    /// For each row, 1 if it has a value.
+    /// A 1 for each row that has a value, and a 0 for each other.
     present: Vec<i16>,
     texts: Vec<ByteArray>,
     integers: Vec<i64>,

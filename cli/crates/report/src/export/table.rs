@@ -7,7 +7,7 @@ use std::io;
 use launchtrace_model::{Call, Entry, Id, Mode, Order, PATH_SEPARATOR, Process, Trace, Work};
 use rustc_hash::FxHashMap;
 
-use super::Subject;
+use super::selected::Selected;
 use crate::views::columns::{COUNTER_ROWS, Kind, Plain, ROWS, StepColumn, StepFacts};
 
 /// The name and type of each column, in the order in which [`write`] fills them. New ones go at
@@ -36,7 +36,8 @@ pub fn columns() -> impl Iterator<Item = (&'static str, Kind)> {
         ("host", Kind::Text),
         ("rank", Kind::Integer),
     ];
-    let of = |columns: &'static [StepColumn]| columns.iter().map(|it| (it.name, it.kind));
+    let of =
+        |columns: &'static [StepColumn]| columns.iter().map(|column| (column.name, column.kind));
     let columns = before.into_iter().chain(of(ROWS)).chain(after);
     columns.chain(of(COUNTER_ROWS))
 }
@@ -55,19 +56,19 @@ pub trait TableWriter {
     fn end_row(&mut self) -> io::Result<()>;
 }
 
-pub fn write<W: TableWriter>(out: &mut W, subject: &Subject<'_>) -> io::Result<()> {
-    let trace = subject.trace;
-    let label = W::prepare(text(&subject.label));
+pub fn write<W: TableWriter>(out: &mut W, selected: &Selected<'_>) -> io::Result<()> {
+    let trace = selected.trace;
+    let label = W::prepare(text(&selected.label));
     let calls: Vec<_> = (trace.calls())
         .map(|call| call_values(call).map(W::prepare))
         .collect();
     let no_call = [None, None, None].map(W::prepare);
-    let [direct, replay] = [Mode::Direct, Mode::Replay].map(|it| W::prepare(text(it.label())));
+    let [direct, replay] = [Mode::Direct, Mode::Replay].map(|mode| W::prepare(text(mode.label())));
     let processes: Vec<_> = (trace.processes.values().iter())
         .map(|process| process_values(trace, process).map(W::prepare))
         .collect();
     let mut works: FxHashMap<Id<Work>, _> = FxHashMap::default();
-    subject.rows(Order::Instances, |entries| {
+    selected.rows(Order::Instances, |entries| {
         for op in entries.filter_map(Entry::into_op) {
             if works.len() > REMEMBERED_WORKS {
                 works.clear();
@@ -76,11 +77,11 @@ pub fn write<W: TableWriter>(out: &mut W, subject: &Subject<'_>) -> io::Result<(
                 let step = StepFacts::of_op(trace, op);
                 Vec::from_iter(ROWS.iter().map(|column| W::prepare(column.plain(&step))))
             });
-            let (instance, [program, pid, job @ ..]) =
-                (op.instance(), &processes[op.process().index()]);
+            let instance = op.instance();
+            let [program, pid, job @ ..] = &processes[op.process().index()];
             out.push(&label);
-            let call = instance.map_or(&no_call, |it| &calls[it.call().index()]);
-            match instance.filter(|it| it.has_raw_names()) {
+            let call = instance.map_or(&no_call, |instance| &calls[instance.call().index()]);
+            match instance.filter(|instance| instance.has_raw_names()) {
                 Some(instance) => {
                     out.push(&W::prepare(text(instance.name())));
                     out.push(&W::prepare(text(&instance.path().join(PATH_SEPARATOR))));
@@ -88,7 +89,7 @@ pub fn write<W: TableWriter>(out: &mut W, subject: &Subject<'_>) -> io::Result<(
                 }
                 None => call.iter().for_each(|cell| out.push(cell)),
             }
-            out.push_integer(instance.map(|it| it.index() as u64));
+            out.push_integer(instance.map(|instance| instance.index() as u64));
             out.push_integer(op.step().map(|step| step + 1));
             work.iter().for_each(|cell| out.push(cell));
             let mode = if op.mode() == Mode::Direct {
@@ -96,7 +97,9 @@ pub fn write<W: TableWriter>(out: &mut W, subject: &Subject<'_>) -> io::Result<(
             } else {
                 &replay
             };
-            [mode, program, pid].into_iter().for_each(|it| out.push(it));
+            [mode, program, pid]
+                .into_iter()
+                .for_each(|cell| out.push(cell));
             for number in [Some(op.thread()), op.device(), op.stream()] {
                 out.push_integer(number.map(u64::from));
             }
@@ -105,10 +108,12 @@ pub fn write<W: TableWriter>(out: &mut W, subject: &Subject<'_>) -> io::Result<(
             out.push_integer(op.gpu().map(|span| span.start));
             out.push_integer(op.time());
             job.iter().for_each(|cell| out.push(cell));
-            let is_counted = instance.is_some_and(|it| it.call().has_counted_steps());
+            let is_counted = instance.is_some_and(|instance| instance.call().has_counted_steps());
             let step = is_counted.then(|| StepFacts::of_op(trace, op));
             for column in COUNTER_ROWS {
-                out.push(&W::prepare(step.as_ref().and_then(|it| column.plain(it))));
+                out.push(&W::prepare(
+                    step.as_ref().and_then(|step| column.plain(step)),
+                ));
             }
             out.end_row()?;
         }

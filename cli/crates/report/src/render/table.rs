@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use anstyle::Style;
 use launchtrace_text::cut::{Cut, told_apart, truncate_arguments, truncate_middle};
 use rustc_hash::FxHashMap;
+use serde::{Serialize, Serializer};
 use unicode_width::UnicodeWidthStr;
 
 use super::{escape, style};
@@ -19,7 +20,7 @@ const LEAST_WIDTH: usize = 16;
 /// A heading, and how the cells under it are laid out.
 #[derive(Clone, Debug, Default)]
 pub struct Column {
-    pub heading: String,
+    pub(super) heading: String,
     pub(super) right: bool,
     flexible: bool,
     templates: bool,
@@ -67,6 +68,14 @@ impl Column {
 
     pub fn among(mut self, rivals: Vec<String>) -> Self {
         self.rivals = rivals;
+        self
+    }
+
+    /// Drops the heading unless `is_filled`. Text leaves out a column that is wholly blank.
+    pub fn headed_if(mut self, is_filled: bool) -> Self {
+        if !is_filled {
+            self.heading.clear();
+        }
         self
     }
 
@@ -131,6 +140,17 @@ pub struct Table {
     indent: usize,
 }
 
+/// A table in JSON is a list of rows, the first of which has the headings.
+impl Serialize for Table {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let headings = Vec::from_iter(self.marked_up().map(|column| &*column.heading));
+        let rows = self
+            .marked_up_rows()
+            .map(|row| row.map(|(_, text)| text).collect());
+        serializer.collect_seq([headings].into_iter().chain(rows))
+    }
+}
+
 /// A column that is shown, and the width it gets.
 struct Slot {
     column: usize,
@@ -175,12 +195,14 @@ impl Table {
     }
 
     /// The columns that Markdown and HTML have.
-    pub fn marked_up(&self) -> impl Iterator<Item = &Column> {
+    pub(super) fn marked_up(&self) -> impl Iterator<Item = &Column> {
         self.columns.iter().filter(|column| !column.text_only)
     }
 
     /// Each row's texts in those columns, with nothing cut.
-    pub fn marked_up_rows(&self) -> impl Iterator<Item = impl Iterator<Item = (&Column, &str)>> {
+    pub(super) fn marked_up_rows(
+        &self,
+    ) -> impl Iterator<Item = impl Iterator<Item = (&Column, &str)>> {
         self.rows.iter().map(|row| {
             let cells = self.columns.iter().zip(row.iter().map(|cell| &*cell.text));
             cells.filter(|(column, _)| !column.text_only)

@@ -1,7 +1,7 @@
-//! Reports, as text, Markdown and JSON. They see the model and never raw records.
+//! Reports, as text, Markdown and JSON. They word what the model and the analyses give them.
 //!
-//! A verb's report is one call of `report`, with a struct for JSON and a function that fills a
-//! document. Whatever it shows of a step comes from `columns`.
+//! A verb has one value, such as a comparison, which its JSON and its document both read. Whatever
+//! a report shows of a step comes from `columns`.
 
 pub mod check;
 pub mod columns;
@@ -10,17 +10,12 @@ pub mod doctor;
 pub mod json;
 pub mod kernels;
 pub mod problems;
-mod ranks;
+pub mod remarks;
 pub mod show;
 pub mod sweep;
-mod watched;
 pub mod words;
 
-use std::cmp::Reverse;
 use std::io::{self, Write};
-
-use launchtrace_analysis::compare::Row;
-use launchtrace_model::Call;
 
 use crate::render::document::Layout;
 use crate::render::{Document, Format};
@@ -36,23 +31,4 @@ pub fn report<J: serde::Serialize>(
         Format::Json => json::write(out, &json()),
         Format::Text | Format::Markdown => document(&mut Document::new(out, layout)),
     }
-}
-
-/// The order in which calls are kept when a report has no room for all: those whose kernels took
-/// most time in all come first, and without times those that launched most.
-pub fn rank(call: Call<'_>) -> impl Ord + Copy + use<> {
-    rank_together([call].into_iter())
-}
-
-/// The same for calls that are shown as one.
-fn rank_together<'t>(calls: impl Iterator<Item = Call<'t>>) -> Reverse<(u64, u64)> {
-    Reverse(calls.fold((0, 0), |(time, kernels): (u64, u64), call| {
-        let time = time.saturating_add(call.kernel_time());
-        (time, kernels + call.all_totals().kernels)
-    }))
-}
-
-/// A row of a comparison ranks with the first of its calls.
-pub fn rank_row(row: &Row<'_>) -> impl Ord + Copy + use<> {
-    row.present().map(|(_, call)| rank(call)).min()
 }

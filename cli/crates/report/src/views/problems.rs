@@ -1,12 +1,11 @@
 //! A trace's problems, for people.
 
-use std::io::{self, Write};
+use std::io;
 
 use launchtrace_model::{Problem, Trace};
 use launchtrace_text::units;
 
-use crate::render::document::Layout;
-use crate::render::{Document, Format, style};
+use crate::render::{Document, style};
 
 /// Problems that are spelled out. JSON has them all.
 const SHOWN: usize = 12;
@@ -30,7 +29,7 @@ pub fn lead(affects_counts: bool) -> (&'static str, anstyle::Style) {
     }
 }
 
-/// Those that affect the counts come first. In a report on several traces, each starts with `owner`.
+/// Lists the problems, each after `owner`. Those that affect the counts come first.
 pub fn list(document: &mut Document, trace: &Trace, owner: &str) -> io::Result<()> {
     let mut problems: Vec<&Problem> = trace.problems.iter().collect();
     problems.sort_by_key(|problem| !problem.affects_counts);
@@ -44,21 +43,4 @@ pub fn list(document: &mut Document, trace: &Trace, owner: &str) -> io::Result<(
         document.paragraph("note: ", &more, style::WARNING)?;
     }
     Ok(())
-}
-
-/// Writes the problems alone, with those that affect the counts first.
-pub fn write(out: &mut dyn Write, trace: &Trace, format: Format, width: usize) -> io::Result<()> {
-    write_of(out, trace, "", format, width)
-}
-
-/// Like [`write`], for a report on several traces: each problem starts with `owner`.
-pub fn write_of(
-    out: &mut dyn Write,
-    trace: &Trace,
-    owner: &str,
-    format: Format,
-    width: usize,
-) -> io::Result<()> {
-    let mut document = Document::new(out, Layout::whole(format, width));
-    list(&mut document, trace, owner)
 }

@@ -1,9 +1,8 @@
 //! Phrases about the model that several reports use.
 
-use launchtrace_analysis::compare::Side;
-use launchtrace_model::summary::Phase;
+use itertools::Itertools;
 use launchtrace_model::{
-    Bounds, Call, Delay, DelayCause, Ending, Mode, Stats, Totals, Trace, Work,
+    Bounds, Call, CallTimes, Delay, DelayCause, Ending, FoundBy, Mode, Stats, Totals, Trace,
 };
 use launchtrace_text::units;
 use launchtrace_text::units::few;
@@ -16,16 +15,13 @@ pub fn totals(totals: &Totals) -> String {
         (totals.copies, "copy"),
         (totals.syncs, "sync"),
     ];
-    let present: Vec<String> = kinds
-        .iter()
-        .filter(|(count, _)| *count > 0)
-        .map(|&(count, noun)| units::count(count, noun))
-        .collect();
-    if present.is_empty() {
-        "nothing".to_owned()
-    } else {
-        present.join(", ")
-    }
+    let present = kinds.map(|(count, noun)| (count > 0).then(|| units::count(count, noun)));
+    joined(present, ", ").unwrap_or("nothing".to_owned())
+}
+
+/// The parts that there are, if there is any.
+pub fn joined(parts: impl IntoIterator<Item = Option<String>>, separator: &str) -> Option<String> {
+    Some(parts.into_iter().flatten().join(separator)).filter(|text| !text.is_empty())
 }
 
 /// `47%`
@@ -39,7 +35,7 @@ pub fn median(stats: Option<Stats>) -> String {
 }
 
 /// The median span, as `≥ 12.0 µs` if it leaves out much.
-pub fn span(times: &launchtrace_model::CallTimes) -> Option<String> {
+pub fn span(times: &CallTimes) -> Option<String> {
     let bound = if times.span_is_lower_bound() {
         "≥ "
     } else {
@@ -70,10 +66,10 @@ pub fn between(least: u64, most: u64) -> String {
     }
 }
 
-/// From the least of their median spans to the most.
-pub fn span_of_phases(phases: &[Phase]) -> Option<String> {
-    let medians = || phases.iter().filter_map(|phase| Some(phase.span?.median));
-    Some(between(medians().min()?, medians().max()?))
+/// The range from the least of some times to the most, if there are any.
+pub fn range_of(times: impl Iterator<Item = u64>) -> Option<String> {
+    let (least, most) = times.minmax().into_option()?;
+    Some(between(least, most))
 }
 
 /// Says that a range does not cover work that its author may expect it to.
@@ -86,14 +82,6 @@ pub fn bystanders(trace: &Trace) -> Option<String> {
             trace.bystanders.ranges.join(", "),
         )
     })
-}
-
-/// The name of a step with its size, if it has one: `copy device→host, 8 B`.
-pub fn work(trace: &Trace, work: &Work) -> String {
-    work.bytes().map_or_else(
-        || work.name(trace),
-        |bytes| format!("{}, {}", work.name(trace), units::bytes(bytes)),
-    )
 }
 
 /// `exit status 3`, or `killed by SIGSEGV`. Nothing unless the program failed.
@@ -115,10 +103,8 @@ pub fn failure(ending: Ending) -> Option<String> {
 pub fn delays(delays: &[Delay]) -> Option<String> {
     const SLOW_LOAD_NS: u64 = 10_000_000;
     let describe = |delay: &Delay| {
-        let (count, time) = (
-            |noun| units::count(delay.count, noun),
-            units::duration(delay.host_ns),
-        );
+        let count = |noun| units::count(delay.count, noun);
+        let time = units::duration(delay.host_ns);
         Some(match delay.cause {
             DelayCause::Poll => format!("polled {} for {time}", count("time")),
             DelayCause::HostFunction => format!("a stream ran {}", count("host function")),
@@ -127,8 +113,7 @@ pub fn delays(delays: &[Delay]) -> Option<String> {
             DelayCause::LazyLoad => format!("loading {} at first use took {time}", count("module")),
         })
     };
-    let parts: Vec<String> = delays.iter().filter_map(describe).collect();
-    (!parts.is_empty()).then(|| parts.join(", "))
+    joined(delays.iter().map(describe), ", ")
 }
 
 /// How the trace's run failed, if it did.
@@ -146,20 +131,6 @@ pub fn gpus(trace: &Trace) -> String {
 pub fn tags(trace: &Trace) -> impl Iterator<Item = String> {
     let tags = trace.tags.iter();
     tags.map(|(key, value)| format!("{key}={value}"))
-}
-
-/// What a side of a comparison is a recording of, and how much it holds.
-pub fn side(side: &Side<'_>, with_calls: bool) -> Vec<String> {
-    let (trace, calls) = (side.trace, side.calls.iter());
-    let instances = calls.clone().map(|call| call.count()).sum();
-    let kernels = calls.map(|call| call.all_totals().kernels).sum();
-    let mut facts = vec![few(&trace.programs()), gpus(trace)];
-    facts.extend(tags(trace));
-    facts.extend(with_calls.then(|| units::count(instances, "call")));
-    facts.push(units::count(kernels, "kernel"));
-    facts.extend(run_failure(trace));
-    facts.retain(|fact| !fact.is_empty());
-    facts
 }
 
 pub fn completeness(is_complete: bool) -> String {
@@ -181,16 +152,39 @@ pub fn bracket(repeats: usize, at: usize, rows: usize) -> String {
     }
 }
 
-/// `program: title (GPU, replay, note)`, with the GPU only where the trace has several.
-pub fn qualified(call: Call<'_>, title: &str, with_program: bool, note: Option<&str>) -> String {
-    let program = with_program.then(|| format!("{}: ", call.program()));
-    let title = program.unwrap_or_default() + title;
+/// The first few places that a call was made from, if any is known.
+pub fn sources(call: Call<'_>) -> Option<String> {
+    let sources = Vec::from_iter(call.sources().iter().map(ToString::to_string));
+    (!sources.is_empty()).then(|| few(&sources))
+}
+
+/// `program: path › name (replay, inferred)`
+pub fn title(call: Call<'_>) -> String {
+    titled(call, &call.title())
+}
+
+/// A call's [`title`] with other words in place of `path › name`.
+pub fn titled(call: Call<'_>, name: &str) -> String {
+    let inferred = call.is_inferred().then(|| match call.found_by() {
+        FoundBy::Sync => "inferred",
+        _ => "boundaries inferred",
+    });
+    qualified(call, name, inferred)
+}
+
+/// `program: name (GPU, replay, note)`, with the program and the GPU only where the trace has several.
+pub fn qualified(call: Call<'_>, name: &str, note: Option<&str>) -> String {
+    let mut processes = call.trace.processes.values().iter();
+    let mut title = match processes.any(|process| process.program != call.program()) {
+        true => format!("{}: {name}", call.program()),
+        false => name.to_owned(),
+    };
     let gpu = call.gpu().filter(|_| call.trace.gpus.len() > 1);
-    let gpu = gpu.map(|gpu| call.trace.gpu_label(gpu));
-    let replay = (call.mode() == Mode::Replay).then(|| call.mode().label());
-    let notes = [gpu.as_deref(), replay, note];
-    match &Vec::from_iter(notes.into_iter().flatten())[..] {
-        [] => title,
-        notes => format!("{title} ({})", notes.join(", ")),
-    }
+    let notes = [
+        gpu.map(|gpu| call.trace.gpu_label(gpu)),
+        (call.mode() == Mode::Replay).then(|| call.mode().label().to_owned()),
+        note.map(str::to_owned),
+    ];
+    title.extend(joined(notes, ", ").map(|notes| format!(" ({notes})")));
+    title
 }

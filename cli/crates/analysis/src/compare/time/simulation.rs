@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use fastrand::Rng;
 use launchtrace_model::Stats;
 
-use super::{Judgement, interval};
+use super::{TimeChange, interval};
 
 /// How the runs of one side vary. A spread is the standard deviation of the logarithm.
 #[derive(Clone, Copy, Debug)]
@@ -61,9 +61,9 @@ fn marked(counts: [usize; 2], noise: [Noise; 2], change: f64, trials: usize) -> 
         let [old, new] = sides.each_ref().map(|runs| {
             Vec::from_iter(runs.iter().filter_map(|&(span, _)| Stats::of([Some(span)])))
         });
-        let retest = || Judgement::given(Some(interval::of_quotients(&sides)?), &old, &new);
-        let marks = |judgement: Judgement| judgement.change.is_beyond_spread();
-        Judgement::of(&old, &new).is_some_and(marks) || retest().is_some_and(marks)
+        let retest = || TimeChange::given(Some(interval::of_quotients(&sides)?), &old, &new);
+        let marks = TimeChange::is_beyond_spread;
+        TimeChange::of(&old, &new).is_some_and(marks) || retest().is_some_and(marks)
     };
     (0..trials).filter(|_| is_marked()).count() as f64 / trials as f64
 }

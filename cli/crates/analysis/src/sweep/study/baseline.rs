@@ -4,32 +4,32 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
-use crate::sweep::{ConfigurationId, Plan};
+use crate::sweep::plan::{ConfigurationId, Plan};
 
 /// The values that make a configuration a baseline. Each configuration is set against the one that
 /// has these values, and its own for the other parameters.
 pub struct Baseline(BTreeMap<String, usize>);
 
 impl Baseline {
-    /// From `NAME=VALUE` pairs. Without any, every parameter has its first value.
+    /// Takes `NAME=VALUE` pairs. Without any, every parameter has its first value.
     pub fn new(plan: &Plan, pairs: &[String]) -> Result<Self> {
         let choice = |pair: &String| {
             let (name, value) = pair.split_once('=').context("--baseline is NAME=VALUE")?;
-            let parameter = plan.parameters.iter().find(|it| it.name == name);
+            let parameter = plan.parameters.iter().find(|known| known.name == name);
             let values = &parameter
                 .with_context(|| format!("--baseline: {name} is not a parameter"))?
                 .values;
-            let position = values.iter().position(|it| it == value);
+            let position = values.iter().position(|known| known == value);
             let position = position
                 .with_context(|| format!("--baseline: {name} is one of {}", values.join(", ")))?;
             Ok((name.to_owned(), position))
         };
+        let firsts = plan
+            .parameters
+            .iter()
+            .map(|parameter| (parameter.name.clone(), 0));
         Ok(Baseline(match pairs {
-            [] => plan
-                .parameters
-                .iter()
-                .map(|it| (it.name.clone(), 0))
-                .collect(),
+            [] => firsts.collect(),
             _ => pairs.iter().map(choice).collect::<Result<_>>()?,
         }))
     }
@@ -38,18 +38,8 @@ impl Baseline {
         plan.varied(id, |parameter| self.0.get(&parameter.name).copied())
     }
 
-    /// `backend=cub, with the same bits`
-    pub fn describe(&self, plan: &Plan) -> String {
-        let (mut chosen, mut others) = (Vec::new(), Vec::new());
-        for it in plan.parameters.iter().filter(|it| it.values.len() > 1) {
-            match self.0.get(&it.name) {
-                Some(&at) => chosen.push(format!("{}={}", it.name, it.values[at])),
-                None => others.push(&*it.name),
-            }
-        }
-        match &others[..] {
-            [] => chosen.join(" "),
-            _ => format!("{} with the same {}", chosen.join(" "), others.join(", ")),
-        }
+    /// Whether all baselines have one value of this parameter.
+    pub fn fixes(&self, name: &str) -> bool {
+        self.0.contains_key(name)
     }
 }

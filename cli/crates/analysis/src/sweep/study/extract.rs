@@ -1,15 +1,16 @@
 //! Figures that the program printed, picked out of its runs' output.
 
-use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
+use launchtrace_model::median;
 use regex::bytes::Regex;
 
-use super::{Findings, Run};
-use crate::sweep::ConfigurationId;
+use crate::sweep::plan::ConfigurationId;
+use crate::sweep::results::{FinishedRun, Results};
 
 /// The most lines that are taken from one run.
 const MAX_LINES: usize = 1000;
@@ -35,7 +36,7 @@ impl FromStr for Pattern {
 /// The first line that matches in each run of a configuration, or the second, and so on.
 pub struct Extracted {
     pub configuration: ConfigurationId,
-    /// One for each column.
+    /// The value of each column.
     pub values: Vec<String>,
 }
 
@@ -50,17 +51,19 @@ impl Pattern {
         self.0.capture_names().flatten()
     }
 
-    pub fn extract(&self, findings: &Findings) -> Result<Extract> {
-        let (columns, mut rows) = (Vec::from_iter(self.columns().map(String::from)), Vec::new());
-        for (&configuration, runs) in &findings.runs {
-            let read = |run: &Run| {
+    pub fn extract(&self, results: &Results) -> Result<Extract> {
+        let columns = Vec::from_iter(self.columns().map(String::from));
+        let mut rows = Vec::new();
+        for (&configuration, runs) in &results.runs {
+            let read = |run: &FinishedRun| {
                 let lines = self.lines(run);
                 lines.with_context(|| format!("cannot read {}", run.log.display()))
             };
             let runs: Vec<_> = runs.iter().map(read).collect::<Result<_>>()?;
             for line in 0..runs.iter().map(Vec::len).max().unwrap_or(0) {
                 let printed = Vec::from_iter(runs.iter().filter_map(|lines| lines.get(line)));
-                let value = |column: usize| agreed(printed.iter().map(|it| &*it[column]).collect());
+                let value =
+                    |column: usize| agreed(printed.iter().map(|groups| &*groups[column]).collect());
                 let extracted = Extracted {
                     configuration,
                     values: (0..columns.len()).map(value).collect(),
@@ -69,7 +72,7 @@ impl Pattern {
             }
         }
         ensure!(
-            !rows.is_empty() || findings.runs.is_empty(),
+            !rows.is_empty() || results.runs.is_empty(),
             "--extract matches no line of the program's output, which is in runs/*.log"
         );
         rows.sort_by_key(|(line, _)| *line);
@@ -78,7 +81,7 @@ impl Pattern {
     }
 
     /// The groups of each line that matches.
-    fn lines(&self, run: &Run) -> Result<Vec<Vec<String>>> {
+    fn lines(&self, run: &FinishedRun) -> Result<Vec<Vec<String>>> {
         let mut found = Vec::new();
         for line in BufReader::new(File::open(&run.log)?).split(b'\n') {
             let line = line?;
@@ -89,20 +92,25 @@ impl Pattern {
                 found.len() < MAX_LINES,
                 "--extract matches more than {MAX_LINES} of its lines"
             );
-            let text = |name| groups.name(name).map_or(&[][..], |it| it.as_bytes());
-            let texts = self.columns().map(|it| String::from_utf8_lossy(text(it)));
+            let text = |name| groups.name(name).map_or(&[][..], |group| group.as_bytes());
+            let texts = self
+                .columns()
+                .map(|name| String::from_utf8_lossy(text(name)));
             found.push(texts.map(String::from).collect());
         }
         Ok(found)
     }
 }
 
-/// The median of numbers, as it was printed. Of other texts, each distinct one.
-fn agreed(mut texts: Vec<&str>) -> String {
-    let number = |text: &str| text.parse::<f64>().unwrap_or(f64::NAN);
-    if texts.iter().all(|it| number(it).is_finite()) {
-        texts.sort_by(|a, b| number(a).total_cmp(&number(b)));
-        return texts[(texts.len() - 1) / 2].to_owned();
-    }
-    Vec::from_iter(BTreeSet::from_iter(texts)).join(" or ")
+/// The median of numbers as it was printed, or else each distinct text.
+fn agreed(texts: Vec<&str>) -> String {
+    let number = |text: &str| text.parse::<f64>().ok().filter(|number| number.is_finite());
+    let numbers: Option<Vec<f64>> = texts.iter().copied().map(number).collect();
+    let middle = numbers
+        .and_then(median)
+        .and_then(|middle| texts.iter().find(|text| number(text) == Some(middle)));
+    middle.map_or_else(
+        || texts.iter().sorted().dedup().join(" or "),
+        ToString::to_string,
+    )
 }

@@ -3,91 +3,77 @@
 mod baseline;
 mod builds;
 mod calls;
+mod doubts;
 mod extract;
-mod findings;
-
-use std::collections::BTreeMap;
 
 pub use baseline::Baseline;
 pub use builds::{Built, Specialisation};
-pub use calls::{Entry, Measured, Stage, Standing, StudiedCall};
+pub use calls::{MODES, Measured, Stage, Standing, StudiedCall};
+pub use doubts::Doubt;
 pub use extract::{Extract, Pattern};
-pub use findings::{Findings, Run};
 use launchtrace_model::select::Selection;
-use launchtrace_model::{Call, Mode};
 
-use super::{Directory, Plan};
-use crate::compare::Comparison;
+use super::directory::Directory;
+use super::results::Results;
+use crate::compare::{Comparison, Side};
 
 pub struct Study<'t> {
     pub directory: &'t Directory,
-    pub findings: &'t Findings,
+    pub results: &'t Results,
     pub baseline: &'t Baseline,
+    /// A comparison for each of [`MODES`], with a side for each configuration that has runs.
+    pub comparisons: [Comparison<'t>; 2],
     pub calls: Vec<StudiedCall<'t>>,
     pub builds: Vec<Built<'t>>,
-    pub warnings: Vec<String>,
+    pub doubts: Vec<Doubt>,
     pub extract: Option<Extract>,
 }
 
 impl<'t> Study<'t> {
     pub fn new(
         directory: &'t Directory,
-        findings: &'t Findings,
+        results: &'t Results,
         baseline: &'t Baseline,
         selection: &Selection,
         extract: Option<Extract>,
     ) -> Self {
-        let (plan, ids) = (
-            &directory.plan,
-            Vec::from_iter(findings.runs.keys().copied()),
-        );
-        // Direct calls pair among themselves, and so do replays.
-        let comparisons = [Mode::Direct, Mode::Replay].map(|mode| {
-            Comparison::pooled(findings.runs.iter().map(|(&id, runs)| {
-                let runs = runs.iter().map(|run| run.side(selection).in_mode(mode));
-                (plan.label(id), runs.collect())
-            }))
+        let plan = &directory.plan;
+        let comparisons = MODES.map(|mode| {
+            let sides = results.runs.iter().map(|(&id, runs)| {
+                let runs = runs
+                    .iter()
+                    .map(|run| run.recording(selection).in_mode(mode));
+                Side::new(plan.label(id), runs.collect())
+            });
+            Comparison::new(sides.collect())
         });
-        let cautions = comparisons
-            .iter()
-            .flat_map(|it| it.cautions(&|side| plan.label(ids[side])));
-        let mut warnings = builds::doubts(directory, findings);
-        for caution in cautions {
-            if !warnings.contains(&caution.message) {
-                warnings.push(caution.message);
+        let configurations = results.runs.keys().enumerate().map(|(side, &id)| {
+            let run = results
+                .counters
+                .get(&id)
+                .map(|run| run.recording(selection));
+            let counted = |comparison: &Comparison<'t>| {
+                Some(comparison.sides[side].counterparts(run.as_ref()?))
+            };
+            calls::Configuration {
+                id,
+                baseline: baseline.of(plan, id),
+                counted: comparisons
+                    .each_ref()
+                    .map(counted)
+                    .map(Option::unwrap_or_default),
             }
-        }
-        let sides = Vec::from_iter(ids.iter().map(|&id| calls::SideOf {
-            configuration: id,
-            baseline: baseline.of(plan, id),
-            counters: findings.counters.get(&id).map(|run| run.side(selection)),
-        }));
-        let calls = calls::study(&comparisons, &sides);
-        warnings.extend(missing_counters(plan, findings, &calls));
+        });
+        let calls = calls::study(&comparisons, &Vec::from_iter(configurations));
         Study {
-            calls,
-            builds: builds::study(plan, findings, baseline),
+            builds: builds::study(plan, results, baseline),
+            doubts: doubts::find(directory, results, &calls),
             directory,
-            findings,
+            results,
             baseline,
-            warnings,
+            comparisons,
+            calls,
             extract,
         }
     }
-}
-
-/// A warning, if a run that was to read counters gave none for any of the calls.
-fn missing_counters(plan: &Plan, findings: &Findings, calls: &[StudiedCall<'_>]) -> Option<String> {
-    let has_counters = |call: Call<'_>| call.has_counted_steps() || call.graph_counters().is_some();
-    let mut is_counted = BTreeMap::new();
-    for entry in calls.iter().flat_map(|call| &call.entries) {
-        let mut counted = entry.modes.iter().flatten().filter_map(|it| it.counted);
-        *is_counted.entry(entry.configuration).or_default() |= counted.any(has_counters);
-    }
-    let mut ids = findings.counters.keys();
-    let id = ids.find(|id| is_counted.get(id) == Some(&false))?;
-    Some(format!(
-        "no counters were read for {}; a call is measured from its second instance on",
-        plan.label(*id)
-    ))
 }

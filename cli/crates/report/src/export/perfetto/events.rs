@@ -12,17 +12,9 @@ fn integer(value: Option<impl Into<u64>>) -> Option<Value<'static>> {
 }
 
 fn membership(op: Op<'_>) -> [(&'static str, Option<Value<'_>>); 2] {
-    let instance = op.instance();
-    [
-        (
-            "call",
-            instance.map(|instance| Value::Text(instance.name())),
-        ),
-        (
-            "instance",
-            integer(instance.map(|instance| instance.index() as u64)),
-        ),
-    ]
+    let name = op.instance().map(|instance| Value::Text(instance.name()));
+    let index = op.instance().map(|instance| instance.index() as u64);
+    [("call", name), ("instance", integer(index))]
 }
 
 pub fn problem(writer: &mut Writer<'_>, trace: &Trace, problem: &Problem) -> Event {
@@ -72,7 +64,11 @@ fn described(
     name: &str,
 ) -> Event {
     let step = StepFacts::of_op(trace, op);
-    let figures = Vec::from_iter(TIMELINE.iter().map(|it| (it.name, it.plain(&step))));
+    let figures = Vec::from_iter(
+        TIMELINE
+            .iter()
+            .map(|column| (column.name, column.plain(&step))),
+    );
     let arguments = figures.iter().map(|(name, figure)| {
         let value = figure.as_ref().map(|figure| match *figure {
             Plain::Text(ref text) => Value::Text(text),
@@ -86,10 +82,8 @@ fn described(
 
 pub fn call(writer: &mut Writer<'_>, instance: Instance<'_>) -> Event {
     let joined = |path: Vec<&str>| (!path.is_empty()).then(|| path.join(PATH_SEPARATOR));
-    let (path, launched_from) = (
-        joined(instance.path()),
-        instance.launched_from().and_then(joined),
-    );
+    let path = joined(instance.path());
+    let launched_from = instance.launched_from().and_then(joined);
     let source = instance.source().map(ToString::to_string);
     let arguments = [
         ("instance", integer(Some(instance.index() as u64))),

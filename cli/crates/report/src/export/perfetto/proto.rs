@@ -88,17 +88,17 @@ pub struct Argument {
 #[derive(Clone, PartialEq, Message)]
 pub struct Interned {
     #[prost(message, repeated, tag = "1")]
-    pub categories: Vec<Entry>,
+    pub categories: Vec<InternedString>,
     #[prost(message, repeated, tag = "2")]
-    pub event_names: Vec<Entry>,
+    pub event_names: Vec<InternedString>,
     #[prost(message, repeated, tag = "3")]
-    pub argument_names: Vec<Entry>,
+    pub argument_names: Vec<InternedString>,
     #[prost(message, repeated, tag = "29")]
-    pub argument_texts: Vec<Entry>,
+    pub argument_texts: Vec<InternedString>,
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct Entry {
+pub struct InternedString {
     #[prost(uint64, tag = "1")]
     pub id: u64,
     #[prost(string, tag = "2")]

@@ -6,7 +6,7 @@ use std::mem;
 use prost::Message;
 use rustc_hash::FxHashMap;
 
-use super::proto::{self, Argument, Entry, Event, Interned, Packet};
+use super::proto::{self, Argument, Event, Interned, InternedString, Packet};
 use crate::render::escape;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,7 +21,7 @@ pub enum Value<'a> {
 #[derive(Default)]
 struct Strings {
     ids: FxHashMap<String, u64>,
-    unwritten: Vec<Entry>,
+    unwritten: Vec<InternedString>,
 }
 
 impl Strings {
@@ -31,7 +31,7 @@ impl Strings {
         }
         let id = self.ids.len() as u64 + 1;
         self.ids.insert(text.to_owned(), id);
-        self.unwritten.push(Entry {
+        self.unwritten.push(InternedString {
             id,
             text: escape::terminal(text).into_owned(),
         });

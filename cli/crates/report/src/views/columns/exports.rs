@@ -7,23 +7,25 @@ use super::{
 
 /// What an operation does, in a row of CSV or Parquet.
 pub const ROWS: &[StepColumn] = &[
-    text("kind", |it| Figure::text(it.step.work.kind())),
-    text("name", |it| Figure::text(it.step.work.name(it.trace))),
-    text("base_name", |it| {
-        Figure::text(&it.kernel()?.names.base_name)
+    text("kind", |facts| Figure::text(facts.step.work.kind())),
+    text("name", |facts| {
+        Figure::text(facts.step.work.name(facts.trace))
     }),
-    column("grid_x", |it| Figure::count(it.launch()?.grid[0])),
-    column("grid_y", |it| Figure::count(it.launch()?.grid[1])),
-    column("grid_z", |it| Figure::count(it.launch()?.grid[2])),
-    column("block_x", |it| Figure::count(it.launch()?.block[0])),
-    column("block_y", |it| Figure::count(it.launch()?.block[1])),
-    column("block_z", |it| Figure::count(it.launch()?.block[2])),
+    text("base_name", |facts| {
+        Figure::text(&facts.kernel()?.names.base_name)
+    }),
+    column("grid_x", |facts| Figure::count(facts.launch()?.grid[0])),
+    column("grid_y", |facts| Figure::count(facts.launch()?.grid[1])),
+    column("grid_z", |facts| Figure::count(facts.launch()?.grid[2])),
+    column("block_x", |facts| Figure::count(facts.launch()?.block[0])),
+    column("block_y", |facts| Figure::count(facts.launch()?.block[1])),
+    column("block_z", |facts| Figure::count(facts.launch()?.block[2])),
     REGISTERS.named("registers"),
-    column("shared_static", |it| {
-        Figure::count(it.launch()?.shared_static?)
+    column("shared_static", |facts| {
+        Figure::count(facts.launch()?.shared_static?)
     }),
-    column("shared_dynamic", |it| {
-        Figure::count(it.launch()?.shared_dynamic)
+    column("shared_dynamic", |facts| {
+        Figure::count(facts.launch()?.shared_dynamic)
     }),
     LOCAL,
     BLOCKS_PER_SM.named("blocks_per_sm"),
@@ -46,8 +48,8 @@ pub const TIMELINE: &[StepColumn] = &[
     SM_ACTIVE_SHARE,
     DRAM_BYTES,
     WAVES,
-    text("full_name", |it| {
-        Figure::text(&it.kernel()?.names.full_name)
+    text("full_name", |facts| {
+        Figure::text(&facts.kernel()?.names.full_name)
     }),
     BYTES,
 ];
@@ -55,7 +57,7 @@ pub const TIMELINE: &[StepColumn] = &[
 const ACHIEVED_OCCUPANCY: StepColumn = ACHIEVED.named("achieved_occupancy");
 const SM_ACTIVE_SHARE: StepColumn = SM_ACTIVE.named("sm_active");
 const DRAM_BYTES: StepColumn = DRAM.named("dram_bytes");
-const BYTES: StepColumn = column("bytes", |it| it.step.bytes.map(Figure::Bytes));
+const BYTES: StepColumn = column("bytes", |facts| facts.step.bytes.map(Figure::Bytes));
 
 const fn text(
     name: &'static str,

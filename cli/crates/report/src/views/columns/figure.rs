@@ -2,20 +2,20 @@
 
 use std::borrow::Cow;
 
-use launchtrace_analysis::compare::{Diff, DiffBlock};
+use launchtrace_analysis::compare::{Diff, StepPair};
 use launchtrace_model::{
     Block, Bounds, Call, CallTimes, Counters, Dim3, Fit, Kernel, Launch, Op, Stats, Step, Trace,
 };
 use launchtrace_text::units;
 
-use crate::views::{watched, words};
+use crate::views::{remarks, words};
 
 /// A step of a call, or a single operation seen as a step that ran once.
 #[derive(Clone)]
 pub struct StepFacts<'t> {
     pub trace: &'t Trace,
     pub step: Step<'t>,
-    /// Its part of its call's span, over all its repeats.
+    /// The step's part of its call's span, over all its repeats.
     pub share: Option<f64>,
 }
 
@@ -33,29 +33,27 @@ impl<'t> StepFacts<'t> {
         block.steps.into_iter().map(facts).collect()
     }
 
-    /// The old step and the new one of each of the block's lines.
-    pub fn of_lines(diff: &Diff<'t>, block: &DiffBlock<'t>) -> Vec<[Option<Self>; 2]> {
-        let (calls, lines) = ([diff.old, diff.new], block.lines.iter());
-        let lines = lines.map(|line| [line.old.as_ref(), line.new.as_ref()]);
-        let facts = |side: usize, step: &Step<'t>| StepFacts {
-            trace: calls[side].trace,
-            step: step.clone(),
-            share: None,
-        };
-        lines
-            .map(|line| [0, 1].map(|side| Some(facts(side, line[side]?))))
-            .collect()
+    /// The old step and the new one of a pair.
+    pub fn of_pair(diff: &Diff<'t>, pair: &StepPair<'t>) -> [Option<Self>; 2] {
+        let [old, new] = diff.calls();
+        [(old, &pair.old), (new, &pair.new)]
+            .map(|(call, step)| Some(Self::alone(call.trace, step.clone()?)))
     }
 
     pub fn of_op(trace: &'t Trace, op: Op<'t>) -> Self {
+        Self::alone(trace, op.as_step())
+    }
+
+    /// A step without its share of a span.
+    pub fn alone(trace: &'t Trace, step: Step<'t>) -> Self {
         StepFacts {
             trace,
-            step: op.as_step(),
+            step,
             share: None,
         }
     }
 
-    /// Its counters, unless they are of only one of its sizes.
+    /// The step's counters, unless they are of only one of its sizes.
     pub fn counters(&self) -> Option<&Counters> {
         self.step
             .own_or_direct_counters()
@@ -74,7 +72,7 @@ impl<'t> StepFacts<'t> {
         self.launch()?.fit(self.trace)
     }
 
-    /// Its name with its size, if it has one: `copy device→host, 8 B`.
+    /// The step's name with its size, if it has one: `copy device→host, 8 B`.
     pub fn label(&self) -> String {
         let name = self.step.work.name(self.trace);
         match self.step.bytes {
@@ -100,7 +98,7 @@ impl<'t> StepFacts<'t> {
             (launch.programmatic).then(|| "programmatic dependent launch".into()),
             (untimed > 0 && time.is_some()).then(|| units::count(untimed, "launch") + " untimed"),
         ];
-        let metrics = self.counters().into_iter().flat_map(watched::metrics);
+        let metrics = self.counters().into_iter().flat_map(remarks::metrics);
         notes.into_iter().flatten().chain(metrics).collect()
     }
 }
@@ -110,12 +108,12 @@ pub enum Figure<'t> {
     Count(u64),
     Bytes(Bounds<u64>),
     Extent(Bounds<Dim3>),
-    /// From 0 to 1.
+    /// A share from 0 to 1.
     Fraction(f64),
     Real(Bounds<f64>),
-    /// In bytes a second.
+    /// Bytes a second.
     Rate(u64),
-    /// In nanoseconds.
+    /// Nanoseconds.
     Time(u64),
     Median(Stats),
     Untimed,
@@ -163,11 +161,11 @@ impl<'t> Figure<'t> {
             Figure::Bytes(bounds) => words::bounds(Some(bounds), units::bytes_or_zero),
             Figure::Extent(bounds) => words::bounds(Some(bounds), units::dim3),
             Figure::Fraction(fraction) => words::percent(fraction),
-            Figure::Real(Bounds { min, max }) => match [min, max].map(|it| format!("{it:.2}")) {
+            Figure::Real(Bounds { min, max }) => match [min, max].map(|end| format!("{end:.2}")) {
                 [min, max] if min == max => min,
                 [min, max] => format!("{min}–{max}"),
             },
-            Figure::Rate(rate) => watched::rate(rate),
+            Figure::Rate(rate) => remarks::rate(rate),
             Figure::Time(time) | Figure::Median(Stats { median: time, .. }) => {
                 units::duration(time)
             }
@@ -176,7 +174,7 @@ impl<'t> Figure<'t> {
         }
     }
 
-    /// What a table sorts it by.
+    /// The number that a table sorts the figure by.
     pub fn magnitude(self) -> Option<f64> {
         if let Figure::Extent(bounds) = self {
             return Some(bounds.max.map(f64::from).iter().product());
@@ -188,7 +186,7 @@ impl<'t> Figure<'t> {
         }
     }
 
-    /// Of a figure that varies, this is the largest.
+    /// The figure for programs. One that varies gives its largest value.
     pub fn into_plain(self) -> Option<Plain<'t>> {
         Some(match self {
             Figure::Count(value) | Figure::Rate(value) | Figure::Time(value) => {

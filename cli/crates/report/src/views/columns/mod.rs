@@ -9,18 +9,19 @@ pub use exports::{COUNTER_ROWS, ROWS, TIMELINE};
 pub use figure::{Figure, Kind, Plain, StepFacts};
 use launchtrace_analysis::compare::Change;
 
+use super::words;
 use crate::render::Column;
 
 #[derive(Clone, Copy)]
 pub struct StepColumn {
-    /// Its heading in a table for people, or its name in an export.
+    /// The heading in a table for people, or the name in an export.
     pub name: &'static str,
     pub figure: for<'t> fn(&StepFacts<'t>) -> Option<Figure<'t>>,
     /// The type of its figures in a typed export.
     pub kind: Kind,
-    /// It gives way when a table is too wide.
+    /// The column gives way when a table is too wide.
     pub optional: bool,
-    /// A table leaves it out unless it has been measured for some step.
+    /// A table leaves the column out unless it has been measured for some step.
     pub if_measured: bool,
     /// The difference between two steps that it states, if any.
     pub states: Option<Change>,
@@ -104,87 +105,99 @@ const fn measured(
 
 const GRID: StepColumn = StepColumn {
     states: Some(Change::Grid),
-    ..column("grid", |it| it.step.grids.map(Figure::Extent))
+    ..column("grid", |facts| facts.step.grids.map(Figure::Extent))
 };
 const BLOCK: StepColumn = StepColumn {
     states: Some(Change::Block),
-    ..column("block", |it| Some(Figure::extent(it.launch()?.block)))
+    ..column("block", |facts| Some(Figure::extent(facts.launch()?.block)))
 };
 const REGISTERS: StepColumn = StepColumn {
     optional: true,
     states: Some(Change::Registers),
-    ..column("regs", |it| Figure::count(it.launch()?.registers?))
+    ..column("regs", |facts| Figure::count(facts.launch()?.registers?))
 };
 const SHARED: StepColumn = StepColumn {
     optional: true,
     states: Some(Change::Shared),
-    ..column("shared", |it| it.step.shared.map(Figure::Bytes))
+    ..column("shared", |facts| facts.step.shared.map(Figure::Bytes))
 };
 const OCCUPANCY: StepColumn = StepColumn {
     kind: Kind::Real,
     optional: true,
     follows: &[Change::Block, Change::Registers, Change::Shared],
-    ..column("occ", |it| Some(Figure::Fraction(it.fit()?.occupancy)))
+    ..column("occ", |facts| {
+        Some(Figure::Fraction(facts.fit()?.occupancy))
+    })
 };
 const ACHIEVED: StepColumn = StepColumn {
     kind: Kind::Real,
-    ..measured("achieved", |it| {
-        Some(Figure::Fraction(it.counters()?.achieved_occupancy))
+    ..measured("achieved", |facts| {
+        Some(Figure::Fraction(facts.counters()?.achieved_occupancy))
     })
 };
 const SM_ACTIVE: StepColumn = StepColumn {
     kind: Kind::Real,
-    ..measured("SMs active", |it| {
-        Some(Figure::Fraction(it.counters()?.sm_active))
+    ..measured("SMs active", |facts| {
+        Some(Figure::Fraction(facts.counters()?.sm_active))
     })
 };
-const DRAM: StepColumn = measured("DRAM", |it| Some(Figure::bytes(it.counters()?.dram_bytes)));
-const DRAM_RATE: StepColumn = measured("DRAM rate", |it| {
-    Some(Figure::Rate(it.counters()?.dram_bytes_per_second))
+const DRAM: StepColumn = measured("DRAM", |facts| {
+    Some(Figure::bytes(facts.counters()?.dram_bytes))
 });
-const SAMPLES: StepColumn = measured("samples", |it| Figure::count(it.counters()?.samples));
+const DRAM_RATE: StepColumn = measured("DRAM rate", |facts| {
+    Some(Figure::Rate(facts.counters()?.dram_bytes_per_second))
+});
+const SAMPLES: StepColumn = measured("samples", |facts| Figure::count(facts.counters()?.samples));
 const WAVES: StepColumn = StepColumn {
     kind: Kind::Real,
     optional: true,
     follows: &[Change::Grid],
-    ..column("waves", |it| {
-        (it.step.by_grid(|launch| launch.waves(it.trace))).map(Figure::Real)
+    ..column("waves", |facts| {
+        (facts.step.by_grid(|launch| launch.waves(facts.trace))).map(Figure::Real)
     })
 };
-pub const MEDIAN: StepColumn = measured("median", |it| match it.step.time {
+pub const MEDIAN: StepColumn = measured("median", |facts| match facts.step.time {
     Some(time) => Some(Figure::Median(time)),
-    None => (it.step.untimed > 0).then_some(Figure::Untimed),
+    None => (facts.step.untimed > 0).then_some(Figure::Untimed),
 });
 /// Takes the place of [`MEDIAN`] in a call that has phases, or whose times are spread.
-pub const MIN_TO_P95: StepColumn = measured("min–p95", |it| match it.step.time {
-    Some(time) => Figure::text(super::words::between(time.min, time.p95)),
-    None => (MEDIAN.figure)(it),
+pub const MIN_TO_P95: StepColumn = measured("min–p95", |facts| match facts.step.time {
+    Some(time) => Figure::text(words::between(time.min, time.p95)),
+    None => (MEDIAN.figure)(facts),
 });
-const FIRST: StepColumn = column("first", |it| it.step.time?.first.map(Figure::Time));
-const MIN: StepColumn = column("min", |it| Some(Figure::Time(it.step.time?.min)));
-const P95: StepColumn = column("p95", |it| Some(Figure::Time(it.step.time?.p95)));
-const SHARE: StepColumn = column("share", |it| it.share.map(Figure::Fraction));
-const GAP: StepColumn = column("gap before", |it| {
-    let mark = if it.step.gap_holds_untimed { "* " } else { "" };
-    Figure::text(format!("{mark}{}", super::words::median(it.step.gap)))
+const FIRST: StepColumn = column("first", |facts| facts.step.time?.first.map(Figure::Time));
+const MIN: StepColumn = column("min", |facts| Some(Figure::Time(facts.step.time?.min)));
+const P95: StepColumn = column("p95", |facts| Some(Figure::Time(facts.step.time?.p95)));
+const SHARE: StepColumn = column("share", |facts| facts.share.map(Figure::Fraction));
+const GAP: StepColumn = column("gap before", |facts| {
+    let mark = if facts.step.gap_holds_untimed {
+        "* "
+    } else {
+        ""
+    };
+    Figure::text(format!("{mark}{}", words::median(facts.step.gap)))
 });
-const BLOCKS_PER_SM: StepColumn = column("blocks/SM", |it| Figure::count(it.fit()?.blocks_per_sm));
-pub const LIMITED_BY: StepColumn = column("limited by", |it| {
-    let limits = it.fit()?.limited_by;
+const BLOCKS_PER_SM: StepColumn = column("blocks/SM", |facts| {
+    Figure::count(facts.fit()?.blocks_per_sm)
+});
+pub const LIMITED_BY: StepColumn = column("limited by", |facts| {
+    let limits = facts.fit()?.limited_by;
     Figure::text(Vec::from_iter(limits.iter().map(ToString::to_string)).join(", "))
 });
-const GRID_PER_SM: StepColumn = column("grid/SM", |it| {
-    (it.step.by_grid(|launch| launch.grid_per_sm(it.trace))).map(Figure::Real)
+const GRID_PER_SM: StepColumn = column("grid/SM", |facts| {
+    (facts.step.by_grid(|launch| launch.grid_per_sm(facts.trace))).map(Figure::Real)
 });
-const MAX_BLOCK: StepColumn = column("max block", |it| Figure::count(it.launch()?.max_threads?));
-const LOCAL: StepColumn = column("local", |it| Some(Figure::bytes(it.launch()?.local?)));
+const MAX_BLOCK: StepColumn = column("max block", |facts| {
+    Figure::count(facts.launch()?.max_threads?)
+});
+const LOCAL: StepColumn = column("local", |facts| Some(Figure::bytes(facts.launch()?.local?)));
 
 impl StepColumn {
     const fn named(self, name: &'static str) -> Self {
         StepColumn { name, ..self }
     }
 
-    /// Those of `columns` that a table of these steps has.
+    /// The `columns` that a table of these steps has.
     pub fn present<'s, 't: 's>(
         columns: &[Self],
         steps: impl Iterator<Item = &'s StepFacts<'t>> + Clone,
@@ -205,12 +218,12 @@ impl StepColumn {
         }
     }
 
-    /// Its cell for programs.
+    /// The column's cell for programs.
     pub fn plain<'t>(&self, step: &StepFacts<'t>) -> Option<Plain<'t>> {
         (self.figure)(step)?.into_plain()
     }
 
-    /// Its cell for people, which is blank if the step has no such figure.
+    /// The column's cell for people, which is blank if the step has no such figure.
     pub fn text(&self, step: &StepFacts<'_>) -> String {
         (self.figure)(step).map_or(String::new(), |figure| figure.to_text())
     }

@@ -3,54 +3,91 @@
 use std::io;
 
 use anstyle::Style;
-use launchtrace_analysis::compare::phases::PhasePair;
-use launchtrace_analysis::compare::{Diff, Judgement, PairedBy, Row, Summary, runs};
-use launchtrace_model::{Call, Stats};
+use itertools::Itertools;
+use launchtrace_analysis::compare::{
+    Diff, DiffSummary, PairedBy, PairedCalls, PhasePair, TimeChange,
+};
+use launchtrace_model::Stats;
 use launchtrace_text::units;
-use launchtrace_text::units::few;
 
-use super::{Entry, flag, judgement_cell, steps, tally};
+use super::steps;
+use super::words::{doubt, flag, interval_cell, tally, title};
 use crate::render::document::INDENT;
 use crate::render::{Cell, Column, Document, Table};
 use crate::views::words;
 
+const PHASES_SHOWN: usize = 16;
+
 pub fn write(
     document: &mut Document,
-    entry: &Entry<'_, '_>,
+    paired: &PairedCalls<'_>,
     diff: &Diff<'_>,
-    summary: &Summary,
+    summary: &DiffSummary,
 ) -> io::Result<()> {
-    write_heading(document, entry, diff)?;
-    document.paragraph(INDENT, &outcome(entry.row, diff, summary), Style::new())?;
-    match &diff.phases()[..] {
-        [] => (times(diff).iter().filter(|line| !line.is_empty()))
-            .try_for_each(|line| document.aside(line)),
-        pairs => write_phases(document, diff, pairs),
-    }?;
+    let titles = diff
+        .sides
+        .each_ref()
+        .map(|side| title(side, paired.needs_key_types()));
+    document.heading(&titles.iter().dedup().join(" → "))?;
+    match diff.calls().map(words::sources) {
+        [None, None] => {}
+        [None, Some(new)] => document.aside(&format!("B at {new}"))?,
+        [Some(old), None] => document.aside(&format!("A at {old}"))?,
+        both => document.aside(&format!("at {}", both.iter().flatten().dedup().join(" → ")))?,
+    }
+    document.paragraph(INDENT, &outcome(paired, summary), Style::new())?;
+    match &summary.phases {
+        Some(pairs) => write_phases(document, diff, pairs)?,
+        None => write_times(document, diff, summary.span)?,
+    }
     steps::write(document, diff)
 }
 
+fn outcome(paired: &PairedCalls<'_>, summary: &DiffSummary) -> String {
+    let counts = tally([
+        (summary.removed, "removed"),
+        (summary.added, "added"),
+        (summary.changed, "changed"),
+        (summary.retimed, "faster or slower"),
+    ]);
+    let mut parts = vec![match &*counts {
+        "" => "the same steps".to_owned(),
+        _ => format!("steps: {counts}"),
+    }];
+    let paired_by = paired
+        .paired_by
+        .filter(|&rule| rule != PairedBy::NameAndRanges);
+    parts.extend(paired_by.map(|rule| format!("calls paired by {rule}")));
+    if paired.calls().any(|call| call.is_inferred()) {
+        parts.push("boundaries inferred".to_owned());
+    }
+    if summary.approximate {
+        parts.push("a shorter diff may exist".to_owned());
+    }
+    parts.join("; ")
+}
+
 fn write_phases(document: &mut Document, diff: &Diff<'_>, pairs: &[PhasePair]) -> io::Result<()> {
-    const SHOWN: usize = 16;
-    let shown = document.layout.top(pairs, SHOWN);
-    let row = |(at, pair): (usize, &PhasePair)| {
-        let mut cells = vec![Cell::from((at + 1).to_string())];
-        for (side, phase) in [&pair.old, &pair.new].into_iter().enumerate() {
+    let shown = document.layout.top(pairs, PHASES_SHOWN);
+    let rows = shown.iter().zip(1_usize..).map(|(pair, number)| {
+        let mut cells = vec![Cell::from(number.to_string())];
+        for (side, phase) in diff.sides.iter().zip([&pair.old, &pair.new]) {
             // A call that has no phases is all one.
-            let runs = &diff.runs[side];
-            let whole = (at == 0).then(|| (runs[0].count(), runs::times(runs).span));
-            let figures = phase.as_ref().map(|it| (it.count, it.span)).or(whole);
+            let whole = (number == 1).then(|| (side.call.count(), side.times().span));
+            let figures = phase
+                .as_ref()
+                .map(|phase| (phase.count, phase.span))
+                .or(whole);
             let texts = figures.map(|(count, span)| [units::times(count), words::median(span)]);
             cells.extend(texts.unwrap_or_default().map(Cell::from));
         }
-        cells.push(judgement_cell(pair.span));
+        cells.push(interval_cell(pair.span));
         cells
-    };
-    let columns = ["phase", "A count", "A span", "B count", "B span"].map(Column::right);
-    let columns = columns
-        .into_iter()
-        .chain([Column::right("change").self_evident()]);
-    document.table(&Table::indented(columns).with_rows(shown.iter().enumerate().map(row)))?;
+    });
+    let mut columns =
+        Vec::from(["phase", "A count", "A span", "B count", "B span"].map(Column::right));
+    columns.push(Column::right("change").self_evident());
+    document.table(&Table::indented(columns).with_rows(rows))?;
     document.rest(pairs.len(), shown.len())?;
     if pairs.iter().any(PhasePair::is_lone) {
         document.aside(
@@ -60,90 +97,39 @@ fn write_phases(document: &mut Document, diff: &Diff<'_>, pairs: &[PhasePair]) -
     document.aside("each step's time is from the minimum to p95 over all phases")
 }
 
-fn write_heading(
+/// Writes a line for the GPU and one for the host.
+fn write_times(
     document: &mut Document,
-    entry: &Entry<'_, '_>,
     diff: &Diff<'_>,
+    span: Option<TimeChange>,
 ) -> io::Result<()> {
-    let calls = [diff.old, diff.new];
-    let heading = from_to([0, 1].map(|side| entry.title(side, calls[side])));
-    document.heading(&heading)?;
-    let sources = |call: Call<'_>| {
-        few(&Vec::from_iter(
-            call.sources().iter().map(ToString::to_string),
-        ))
+    let times = diff.sides.each_ref().map(|side| side.times());
+    let from_to = |name: &str, texts: [Option<String>; 2]| {
+        let both = texts.iter().map(|text| text.as_deref().unwrap_or("–"));
+        texts
+            .iter()
+            .any(Option::is_some)
+            .then(|| format!("{name} {}", both.format(" → ")))
     };
-    let line = match calls.map(sources) {
-        [old, new] if old.is_empty() && new.is_empty() => return Ok(()),
-        [old, new] if old.is_empty() => format!("B at {new}"),
-        [old, new] if new.is_empty() => format!("A at {old}"),
-        both => format!("at {}", from_to(both)),
+    let medians = |name, stats: [Option<Stats>; 2]| {
+        from_to(
+            name,
+            stats.map(|stats| Some(units::duration(stats?.median))),
+        )
     };
-    document.aside(&line)
-}
-
-/// `old → new`, or just one if they are equal.
-fn from_to([old, new]: [String; 2]) -> String {
-    if old == new {
-        old
-    } else {
-        format!("{old} → {new}")
-    }
-}
-
-fn outcome(row: &Row<'_>, diff: &Diff<'_>, summary: &Summary) -> String {
-    let Summary {
-        removed,
-        added,
-        changed,
-        retimed,
-        ..
-    } = *summary;
-    let counts = tally([
-        (removed, "removed"),
-        (added, "added"),
-        (changed, "changed"),
-        (retimed, "faster or slower"),
-    ]);
-    let mut parts = vec![if counts.is_empty() {
-        "the same steps".to_owned()
-    } else {
-        format!("steps: {counts}")
-    }];
-    let paired_by = row.paired_by.filter(|&by| by != PairedBy::NameAndRanges);
-    parts.extend(paired_by.map(|by| format!("calls paired by {}", by.label())));
-    if diff.old.is_inferred() || diff.new.is_inferred() {
-        parts.push("boundaries inferred".to_owned());
-    }
-    if diff.approximate {
-        parts.push("a shorter diff may exist".to_owned());
-    }
-    parts.join("; ")
-}
-
-/// A line for the GPU and one for the host.
-fn times(diff: &Diff<'_>) -> [String; 2] {
-    let ([old, new], span) = (diff.runs.each_ref().map(|it| runs::times(it)), diff.span());
-    let part = |name: &str, old: Option<Stats>, new: Option<Stats>| {
-        let show = |stats: Option<Stats>| {
-            stats.map_or("–".to_owned(), |stats| units::duration(stats.median))
-        };
-        old.or(new)
-            .map(|_| format!("{name} {} → {}", show(old), show(new)))
-    };
-    let change = flag(span.map(|it| it.change)).map(|(text, _)| text);
-    let remark = change.as_deref().or(span.and_then(Judgement::doubt));
+    let change = flag(span).map(|(text, _)| text);
+    let remark = change.as_deref().or(span.and_then(doubt));
     let remark = remark.map_or(String::new(), |remark| format!(" ({remark})"));
     let gpu = [
-        old.span.or(new.span).map(|_| {
-            let [old, new] = [old, new].map(|times| words::span(&times).unwrap_or("–".to_owned()));
-            format!("span {old} → {new}{remark}")
-        }),
-        part("kernels busy", old.busy, new.busy),
+        from_to("span", times.each_ref().map(words::span)).map(|spans| spans + &remark),
+        medians("kernels busy", times.map(|times| times.busy)),
     ];
     let host = [
-        part("host", old.host, new.host),
-        part("waiting", old.waits, new.waits),
+        medians("host", times.map(|times| times.host)),
+        medians("waiting", times.map(|times| times.waits)),
     ];
-    [gpu, host].map(|parts| parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
+    let lines = [gpu, host]
+        .into_iter()
+        .filter_map(|parts| words::joined(parts, ", "));
+    lines.into_iter().try_for_each(|line| document.aside(&line))
 }

@@ -1,175 +1,197 @@
-//! A comparison as JSON, with nothing left out.
+//! A comparison as JSON, with nothing left out. The page is given the same structs with further
+//! keys, so each takes the type of what is inside it.
 
-use launchtrace_analysis::compare::phases::PhasePair;
 use launchtrace_analysis::compare::{
-    AnyChange, Caution, Comparison, Diff, Judgement, KernelMatch, Line, PairedBy, Row, letter, runs,
+    Change, Comparison, Diff, DiffBlock, DiffSummary, KernelMatch, PairedBy, PairedCalls,
+    PooledCall, Side, StepPair, TimeChange,
 };
-use serde::Serialize;
+use launchtrace_model::Step;
+use serde::{Serialize, Serializer};
 
-use crate::views::columns::StepFacts;
-use crate::views::json::{CallJson, SCHEMA, StepJson, Streamed, TraceJson};
+use super::words;
+use crate::views::json::call::{CallJson, StepJson};
+use crate::views::json::trace::TraceJson;
+use crate::views::json::{SCHEMA, Streamed, extended};
 
-#[derive(Serialize)]
-struct ReportJson<'t, Rows> {
-    schema: u32,
-    sides: Vec<SideJson<'t>>,
-    warnings: Vec<Caution>,
-    calls: Rows,
+pub fn report(comparison: &Comparison<'_>) -> impl Serialize {
+    let calls = comparison
+        .calls
+        .iter()
+        .map(|paired| PairedJson::new(paired, |_, pooled| SideCallJson::new(pooled), whole_diff));
+    let sides = comparison.sides.iter().map(SideJson::new).collect();
+    ComparisonJson::new(comparison, sides, Streamed::new(calls))
 }
 
 #[derive(Serialize)]
-struct SideJson<'t> {
+pub struct ComparisonJson<Side, Calls> {
+    schema: u32,
+    sides: Vec<Side>,
+    warnings: Vec<WarningJson>,
+    calls: Calls,
+}
+
+#[derive(Serialize)]
+struct WarningJson {
+    kind: &'static str,
+    message: String,
+}
+
+impl<Side, Calls> ComparisonJson<Side, Calls> {
+    pub fn new(comparison: &Comparison<'_>, sides: Vec<Side>, calls: Calls) -> Self {
+        let warnings = comparison.warnings.iter().map(|warning| WarningJson {
+            kind: warning.into(),
+            message: words::warning(warning, &words::letter),
+        });
+        ComparisonJson {
+            schema: SCHEMA,
+            sides,
+            warnings: warnings.collect(),
+            calls,
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct SideJson<'t> {
     #[serde(flatten)]
-    trace: TraceJson<'t>,
+    pub trace: TraceJson<'t>,
     label: &'t str,
     runs: usize,
 }
 
+impl<'t> SideJson<'t> {
+    pub fn new(side: &'t Side<'t>) -> Self {
+        SideJson {
+            trace: TraceJson {
+                complete: side.is_complete(),
+                ..TraceJson::new(side.trace)
+            },
+            label: &side.label,
+            runs: side.runs.len(),
+        }
+    }
+}
+
 #[derive(Serialize)]
-struct SideCallJson<'t> {
+pub struct PairedJson<Call, Diff> {
+    paired_by: Option<PairedBy>,
+    found_differently: bool,
+    sides: Vec<Option<Call>>,
+    diffs: Vec<Diff>,
+}
+
+impl<C, D> PairedJson<C, D> {
+    /// `call` and `diff` are told the indices of their sides.
+    pub fn new<'t>(
+        paired: &'t PairedCalls<'t>,
+        call: impl Fn(usize, &'t PooledCall<'t>) -> C,
+        diff: impl Fn([usize; 2], Diff<'t>) -> D,
+    ) -> Self {
+        let sides = 0..paired.sides.len();
+        let (baseline, _) = paired.baseline();
+        PairedJson {
+            paired_by: paired.paired_by,
+            found_differently: paired.found_differently(),
+            sides: (sides.clone())
+                .map(|side| Some(call(side, paired.sides[side].as_ref()?)))
+                .collect(),
+            diffs: sides
+                .filter_map(|side| Some(diff([baseline, side], paired.diff(side)?)))
+                .collect(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct SideCallJson<'t> {
     #[serde(flatten)]
-    call: CallJson<'t>,
+    pub call: CallJson<'t>,
     key_type: Option<&'t str>,
 }
 
-#[derive(Serialize)]
-struct RowJson<'t, Diffs> {
-    paired_by: Option<PairedBy>,
-    found_differently: bool,
-    sides: Vec<Option<SideCallJson<'t>>>,
-    diffs: Diffs,
+impl<'t> SideCallJson<'t> {
+    pub fn new(pooled: &'t PooledCall<'t>) -> Self {
+        SideCallJson {
+            call: CallJson::new(pooled.call, &pooled.times()),
+            key_type: pooled.key_type(),
+        }
+    }
 }
 
 #[derive(Serialize)]
-pub struct DiffJson<'t> {
-    old: usize,
-    new: usize,
-    removed: u64,
-    added: u64,
-    changed: u64,
-    retimed: u64,
-    span: Option<Judgement>,
-    phases: Option<Vec<PhasePair>>,
-    approximate: bool,
-    blocks: Blocks<'t>,
-}
-
-/// Written as they are computed.
-struct Blocks<'t>(Diff<'t>);
-
-#[derive(Serialize)]
-struct BlockJson<'t> {
-    repeats: usize,
-    steps: Vec<LineJson<'t>>,
-}
-
-#[derive(Serialize)]
-struct LineJson<'t> {
-    status: &'static str,
-    changes: Vec<AnyChange>,
-    time: Option<Judgement>,
-    kernel_match: Option<KernelMatch>,
-    old: Option<PlacedStep<'t>>,
-    new: Option<PlacedStep<'t>>,
-}
-
-#[derive(Serialize)]
-struct PlacedStep<'t> {
-    position: usize,
+pub struct DiffJson<Blocks> {
+    pub old: usize,
+    pub new: usize,
     #[serde(flatten)]
-    step: StepJson<'t>,
+    pub summary: DiffSummary,
+    pub blocks: Blocks,
 }
 
-pub fn report(comparison: &Comparison<'_>) -> impl Serialize {
-    let sides = comparison.sides.iter().zip(&comparison.pools);
-    let sides = sides.map(|(side, pool)| {
-        let mut trace = TraceJson::new(side.trace);
-        trace.complete = pool.is_complete();
-        SideJson {
-            trace,
-            label: &side.label,
-            runs: pool.traces.len(),
-        }
-    });
-    ReportJson {
-        schema: SCHEMA,
-        sides: sides.collect(),
-        warnings: comparison.cautions(&letter),
-        calls: Streamed::new(comparison.rows.iter().map(|each| row(comparison, each))),
+pub fn whole_diff([old, new]: [usize; 2], diff: Diff<'_>) -> DiffJson<AllBlocks<'_>> {
+    DiffJson {
+        old,
+        new,
+        summary: diff.summary(),
+        blocks: AllBlocks(diff),
     }
 }
 
-fn row<'t>(comparison: &Comparison<'t>, row: &Row<'t>) -> impl Serialize {
-    let (first, _) = row.baseline();
-    let diff = move |(side, _)| Some(DiffJson::new([first, side], comparison.diff(row, side)?));
-    let head = |side: usize| {
-        let call = row.calls[side]?;
-        Some(SideCallJson {
-            call: CallJson::new(call, &comparison.times(side, call)),
-            key_type: comparison.key_type(row, side),
-        })
-    };
-    RowJson {
-        paired_by: row.paired_by,
-        found_differently: row.found_differently(),
-        sides: (0..row.calls.len()).map(head).collect(),
-        diffs: Streamed::new(row.present().filter_map(diff)),
-    }
-}
+/// The blocks of a diff, which are written as they are computed.
+pub struct AllBlocks<'t>(Diff<'t>);
 
-impl<'t> DiffJson<'t> {
-    pub fn new([old, new]: [usize; 2], diff: Diff<'t>) -> Self {
-        let summary = diff.summary();
-        DiffJson {
-            old,
-            new,
-            removed: summary.removed,
-            added: summary.added,
-            changed: summary.changed,
-            retimed: summary.retimed,
-            span: diff.span(),
-            phases: Some(diff.phases()).filter(|pairs| !pairs.is_empty()),
-            approximate: diff.approximate,
-            blocks: Blocks(diff),
-        }
-    }
-}
-
-impl<'t> Serialize for Blocks<'t> {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let times = [0, 1].map(|side| runs::times(&self.0.runs[side]));
-        let step = |side: usize, facts: Option<StepFacts<'t>>| {
-            let StepFacts { trace, step, .. } = facts?;
-            Some(PlacedStep {
-                position: step.position,
-                step: StepJson::new(trace, &step, times[side].share_of_step(&step)),
-            })
+impl<'t> Serialize for AllBlocks<'t> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let times = self.0.sides.each_ref().map(|side| side.times());
+        let step = |side: usize, step: &Step<'t>, _: &StepPair| {
+            let json = StepJson::new(
+                self.0.calls()[side].trace,
+                step,
+                times[side].share_of_step(step),
+            );
+            extended(json, "position", step.position)
         };
-        let line = |([old, new], (line, time)): ([Option<StepFacts<'t>>; 2], (Line, _))| LineJson {
-            status: status(&line),
-            changes: line.all_changes().collect(),
-            time,
-            kernel_match: line.kernel_match,
-            old: step(0, old),
-            new: step(1, new),
-        };
-        let blocks = self.0.judged_blocks().map(|it| {
-            let facts = StepFacts::of_lines(&self.0, &it.block).into_iter();
-            let lines = it.block.lines.into_iter().zip(it.times);
-            BlockJson {
-                repeats: it.block.repeats,
-                steps: facts.zip(lines).map(line).collect(),
-            }
+        serializer.collect_seq(self.0.blocks().map(|block| BlockJson::of_diff(block, step)))
+    }
+}
+
+#[derive(Serialize)]
+pub struct BlockJson<Step> {
+    pub repeats: usize,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Serialize)]
+pub struct StepPairJson<Step> {
+    status: &'static str,
+    changes: Vec<Change>,
+    time: Option<TimeChange>,
+    kernel_match: Option<KernelMatch>,
+    old: Option<Step>,
+    new: Option<Step>,
+}
+
+impl<S> BlockJson<StepPairJson<S>> {
+    /// `step` is told a step's side, 0 or 1, and its pair.
+    pub fn of_diff<'t>(
+        block: DiffBlock<'t>,
+        step: impl Fn(usize, &Step<'t>, &StepPair<'t>) -> S,
+    ) -> Self {
+        let steps = block.steps.into_iter().map(|pair| StepPairJson {
+            status: match (&pair.old, &pair.new) {
+                (None, _) => "added",
+                (_, None) => "removed",
+                _ if pair.changes.is_empty() => "same",
+                _ => "changed",
+            },
+            old: pair.old.as_ref().map(|old| step(0, old, &pair)),
+            new: pair.new.as_ref().map(|new| step(1, new, &pair)),
+            changes: pair.changes,
+            time: pair.time,
+            kernel_match: pair.kernel_match,
         });
-        serializer.collect_seq(blocks)
-    }
-}
-
-fn status(line: &Line<'_>) -> &'static str {
-    match (&line.old, &line.new) {
-        (None, _) => "added",
-        (_, None) => "removed",
-        _ if line.is_changed() => "changed",
-        _ => "same",
+        BlockJson {
+            repeats: block.repeats,
+            steps: steps.collect(),
+        }
     }
 }

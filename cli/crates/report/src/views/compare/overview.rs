@@ -3,24 +3,22 @@
 use std::io;
 
 use anstyle::Style;
-use launchtrace_analysis::compare::letter;
-use launchtrace_analysis::compare::phases::pooled_phases;
-use launchtrace_model::Call;
+use launchtrace_analysis::compare::{Compared, Difference};
+use launchtrace_model::{Call, PATH_SEPARATOR};
 use launchtrace_text::units;
 
-use super::{Entry, Verdict, judgement_cell, lack_of_runs, tally};
+use super::words::{self, letter};
 use crate::render::{Cell, Column, Document, Table, style};
-use crate::views::words;
 
-/// A table of the first `shown` entries, and a word on all of them.
+/// Writes a table of the first `shown` calls, and a word on all of them.
 pub fn write(
     document: &mut Document,
-    entries: &[Entry<'_, '_>],
+    calls: &[Compared<'_, '_>],
     shown: usize,
-    set_up: &[Entry<'_, '_>],
+    set_up: &[Compared<'_, '_>],
 ) -> io::Result<()> {
     document.gap()?;
-    if entries.is_empty() {
+    if calls.is_empty() {
         return document.paragraph("", "No side has any call.", Style::new());
     }
     let mut columns = vec![
@@ -33,143 +31,102 @@ pub fn write(
         Column::right("change").self_evident(),
         Column::left("steps"),
     ]);
-    let mut table = Table::new(columns);
-    entries[..shown]
-        .iter()
-        .for_each(|entry| add(&mut table, entry));
-    document.table(&table)?;
+    let listed = || calls[..shown].iter();
+    document.table(&Table::new(columns).with_rows(listed().flat_map(rows)))?;
 
-    let mut notes = Vec::new();
-    if entries[..shown]
-        .iter()
-        .flat_map(|entry| entry.row.present())
-        .any(|(_, call)| call.is_inferred())
-    {
-        notes.push("* where this call begins and ends is inferred".to_owned());
+    if listed().any(|compared| compared.paired.calls().any(Call::is_inferred)) {
+        document.note("* where this call begins and ends is inferred")?;
     }
-    let outcomes = entries[..shown].iter().flat_map(|entry| &entry.outcomes);
-    if let Some(lack) = lack_of_runs(outcomes.filter_map(|outcome| outcome.span)) {
-        notes.push(format!("{lack}; for a verdict, use `launchtrace sweep`, or record each side 5 times with --tag and give --by"));
+    let summaries = listed().flat_map(|compared| compared.summaries.iter().flatten());
+    if let Some(lack) = words::lack_of_runs(summaries.filter_map(|summary| summary.span)) {
+        document.note(&format!(
+            "{lack}; for a verdict, use `launchtrace sweep`, or record each side 5 times with --tag and give --by"
+        ))?;
     }
-    if shown < entries.len() {
-        let all = units::count(entries.len() as u64, "call");
-        notes.push(format!("{all}: {}", verdicts(entries)));
-        notes.push(format!("these are {shown}, the largest that differ first; --all shows all, and --only GLOB selects"));
+    if shown < calls.len() {
+        let all = units::count(calls.len() as u64, "call");
+        let tally = words::tally([
+            (count(calls, Difference::Steps), "with other steps"),
+            (count(calls, Difference::Missing), "unpaired"),
+            (count(calls, Difference::Count), "called more or less often"),
+            (count(calls, Difference::Time), "faster or slower"),
+            (count(calls, Difference::Same), "the same"),
+        ]);
+        document.note(&format!("{all}: {tally}"))?;
+        document.note(&format!(
+            "these are {shown}, the largest that differ first; --all shows all, and --only GLOB selects"
+        ))?;
     }
     if !set_up.is_empty() {
-        let differing = set_up
-            .iter()
-            .filter(|entry| entry.verdict() != Verdict::Same)
-            .count();
-        let how = match differing {
-            0 => "none with a difference".to_owned(),
-            _ => format!(
-                "{} of them with a difference",
-                units::number(differing as u64)
-            ),
+        let differing = match set_up.len() as u64 - count(set_up, Difference::Same) {
+            0 => "none".to_owned(),
+            some => format!("{} of them", units::number(some)),
         };
         let all = units::count(set_up.len() as u64, "call");
-        notes.push(format!(
-            "left out: {all} without kernels, {how}; --all shows them"
-        ));
+        document.note(&format!(
+            "left out: {all} without kernels, {differing} with a difference; --all shows them"
+        ))?;
     }
-    notes.iter().try_for_each(|note| document.note(note))
+    Ok(())
 }
 
-/// What a later side's call does not share with the baseline's title.
-fn later_name(entry: &Entry<'_, '_>, side: usize, call: Call<'_>) -> String {
-    let ((first, baseline), full) = (entry.row.baseline(), entry.title(side, call));
-    if full == entry.title(first, baseline) {
-        return String::new();
-    }
-    let path = call
-        .title()
-        .strip_suffix(call.name())
-        .unwrap_or_default()
-        .to_owned();
-    let short = full
-        .strip_prefix(&path)
-        .filter(|_| call.path() == baseline.path());
-    format!("→ {}", short.unwrap_or(&full))
-}
-
-fn verdicts(entries: &[Entry<'_, '_>]) -> String {
-    let mut counts = [
-        "with other steps",
-        "unpaired",
-        "called more or less often",
-        "faster or slower",
-        "the same",
-    ]
-    .map(|what| (0, what));
-    entries
+fn count(calls: &[Compared<'_, '_>], difference: Difference) -> u64 {
+    calls
         .iter()
-        .for_each(|entry| counts[entry.verdict() as usize].0 += 1);
-    tally(counts)
+        .filter(|compared| compared.difference() == difference)
+        .count() as u64
 }
 
-fn counts(call: Call<'_>) -> [u64; 5] {
+fn figures(call: Call<'_>) -> [String; 5] {
     let totals = call.totals();
-    [
-        call.count(),
-        totals.kernels,
-        totals.memsets,
-        totals.copies,
-        totals.syncs,
-    ]
+    let [kernels, memsets, copies, syncs] =
+        [totals.kernels, totals.memsets, totals.copies, totals.syncs].map(units::number);
+    [units::times(call.count()), kernels, memsets, copies, syncs]
 }
 
-fn add(table: &mut Table, entry: &Entry<'_, '_>) {
-    let (first, first_call) = entry.row.baseline();
-    let baseline = counts(first_call);
-    for (side, call) in entry.row.present() {
-        let name = if side == first {
-            entry.title(side, call)
-        } else {
-            later_name(entry, side, call)
+/// A row for each side that has the call.
+fn rows(Compared { paired, summaries }: &Compared<'_, '_>) -> Vec<Vec<Cell>> {
+    let (first, baseline) = paired.baseline();
+    let with_types = paired.needs_key_types();
+    let first_title = words::title(baseline, with_types);
+    let rows = paired.present().map(|(side, pooled)| {
+        let call = pooled.call;
+        // A later side gives only what it does not share with the baseline's title.
+        let name = match words::title(pooled, with_types) {
+            title if side == first => title,
+            title if title == first_title => String::new(),
+            title => {
+                let path = call.path().join(PATH_SEPARATOR) + PATH_SEPARATOR;
+                let short = title
+                    .strip_prefix(&path)
+                    .filter(|_| call.path() == baseline.call.path());
+                format!("→ {}", short.unwrap_or(&title))
+            }
         };
-        let figure = |(at, count): (usize, u64)| {
-            let text = format!("{}{}", if at == 0 { "×" } else { "" }, units::number(count));
-            Cell::styled(
-                text,
-                if count == baseline[at] {
-                    Style::new()
-                } else {
-                    style::WARNING
-                },
-            )
-        };
-        let outcome = entry.outcomes.iter().find(|it| it.side == side);
-        let steps = match outcome.map(|it| it.summary) {
+        let mark = letter(side) + if call.is_inferred() { "*" } else { "" };
+        let mut cells = vec![name.into(), Cell::styled(mark, style::HEADING)];
+        for (own, usual) in figures(call).into_iter().zip(figures(baseline.call)) {
+            cells.push(if own == usual {
+                own.into()
+            } else {
+                Cell::styled(own, style::WARNING)
+            });
+        }
+        let mut span = words::span(pooled).unwrap_or_default();
+        let phases = pooled.phases();
+        if phases.iter().any(|phase| phase.span.is_some()) {
+            span += &format!(" in {} phases", phases.len());
+        }
+        let summary = summaries[side].as_ref();
+        let steps = match summary {
             Some(summary) if summary.launches_differ() => Cell::styled("differ", style::WARNING),
             Some(_) => Cell::styled("same", style::DIM),
-            None if entry.outcomes.is_empty() => {
-                Cell::styled(format!("only {}", letter(side)), style::WARNING)
-            }
-            None => Cell::default(),
+            None if paired.paired_by.is_some() => Cell::default(),
+            None => Cell::styled(format!("only {}", letter(side)), style::WARNING),
         };
-        let start = [
-            name.into(),
-            Cell::styled(
-                letter(side) + if call.is_inferred() { "*" } else { "" },
-                style::HEADING,
-            ),
-        ];
-        let phases = pooled_phases(&entry.comparison.pools[side].runs(call));
-        let span =
-            words::span_of_phases(&phases).map(|span| format!("{span} in {} phases", phases.len()));
-        let end = [
-            span.or_else(|| words::span(&entry.comparison.times(side, call)))
-                .unwrap_or_default()
-                .into(),
-            judgement_cell(outcome.and_then(|it| it.span)),
-            steps,
-        ];
-        table.row(
-            start
-                .into_iter()
-                .chain(counts(call).into_iter().enumerate().map(figure))
-                .chain(end),
-        );
-    }
+        let change = words::interval_cell(summary.and_then(|summary| summary.span));
+        cells.extend([span.into(), change, steps]);
+        cells
+    });
+    rows.collect()
 }

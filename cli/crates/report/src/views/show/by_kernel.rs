@@ -1,19 +1,16 @@
 //! The table by kernel.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use std::io::{self, Write};
+use std::io;
 
 use launchtrace_model::{KernelSummary, Stats, Trace};
 use launchtrace_text::units;
 
-use super::Layout;
-use crate::render::{Column, Table};
-use crate::views::json::{self, Streamed, TraceJson};
+use crate::render::{Column, Document, Table};
 use crate::views::words;
 
 #[derive(serde::Serialize)]
-struct KernelJson<'t> {
+pub struct KernelJson<'t> {
     name: &'t str,
     base_name: &'t str,
     full_name: &'t str,
@@ -27,39 +24,36 @@ struct KernelJson<'t> {
     total_is_estimate: bool,
 }
 
-/// The kernels that took most time come first, and without times those launched most.
-pub fn by_kernel(
-    out: &mut dyn Write,
+pub fn json<'t>(trace: &'t Trace, summary: &KernelSummary<'_>) -> KernelJson<'t> {
+    let kernel = &trace.kernels[summary.id];
+    KernelJson {
+        name: &kernel.name,
+        base_name: &kernel.names.base_name,
+        full_name: &kernel.names.full_name,
+        symbol: &kernel.names.symbol,
+        registers: summary.first.registers,
+        shared_static: summary.first.shared_static,
+        launches: summary.launches,
+        calls: summary.calls.iter().map(|call| call.title()).collect(),
+        time_ns: summary.time,
+        total_ns: summary.total_time,
+        total_is_estimate: trace.is_estimated(summary),
+    }
+}
+
+pub fn write(
+    document: &mut Document,
     trace: &Trace,
-    mut kernels: Vec<KernelSummary<'_>>,
-    layout: &Layout<'_>,
+    kernels: &[KernelSummary<'_>],
 ) -> io::Result<()> {
-    kernels.sort_by_key(|kernel| Reverse((kernel.total_time, kernel.launches)));
-    let rows = kernels.iter().map(|summary| {
-        let kernel = &trace.kernels[summary.id];
-        KernelJson {
-            name: &kernel.name,
-            base_name: &kernel.names.base_name,
-            full_name: &kernel.names.full_name,
-            symbol: &kernel.names.symbol,
-            registers: summary.first.registers,
-            shared_static: summary.first.shared_static,
-            launches: summary.launches,
-            calls: summary.calls.iter().map(|call| call.title()).collect(),
-            time_ns: summary.time,
-            total_ns: summary.total_time,
-            total_is_estimate: trace.is_estimated(summary),
-        }
-    });
-    let json = || json::extended(TraceJson::new(trace), "kernels", Streamed::new(rows));
-    layout.report(out, trace, json, |document| {
-        document.gap()?;
-        document.table(&table(trace, &kernels))?;
-        if kernels.iter().any(|kernel| trace.is_estimated(kernel)) {
-            document.note("≈ an estimate: each launch that was not timed counts as the mean of those that were")?;
-        }
-        Ok(())
-    })
+    document.gap()?;
+    document.table(&table(trace, kernels))?;
+    if kernels.iter().any(|kernel| trace.is_estimated(kernel)) {
+        document.note(
+            "≈ an estimate: each launch that was not timed counts as the mean of those that were",
+        )?;
+    }
+    Ok(())
 }
 
 fn table(trace: &Trace, kernels: &[KernelSummary<'_>]) -> Table {

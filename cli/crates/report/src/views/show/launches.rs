@@ -1,21 +1,19 @@
 //! The flat list of every operation.
 
-use std::cell::RefCell;
-use std::io::{self, Write};
+use std::io;
 
 use launchtrace_model::{Mode, Op, Trace};
 use serde::Serialize;
 
-use super::Layout;
-use crate::render::{Column, Table};
+use crate::render::{Column, Document, Table};
 use crate::views::columns::{OPERATIONS, StepColumn, StepFacts};
-use crate::views::json::{self, Streamed, TraceJson, WorkJson};
+use crate::views::json::call::WorkJson;
 
 /// Rows of text that are aligned together, which bounds the memory that the list takes.
 const PAGE: usize = 2000;
 
 #[derive(Serialize)]
-struct OpJson<'t> {
+pub struct OpJson<'t> {
     #[serde(flatten)]
     work: WorkJson<'t>,
     call: Option<&'t str>,
@@ -32,7 +30,7 @@ struct OpJson<'t> {
     time_ns: Option<u64>,
 }
 
-fn op_json<'t>(trace: &'t Trace, op: Op<'t>) -> OpJson<'t> {
+pub fn json<'t>(trace: &'t Trace, op: Op<'t>) -> OpJson<'t> {
     OpJson {
         work: WorkJson::new(trace, op.work()),
         call: op.instance().map(|instance| instance.name()),
@@ -50,24 +48,13 @@ fn op_json<'t>(trace: &'t Trace, op: Op<'t>) -> OpJson<'t> {
     }
 }
 
-pub fn launches<'t>(
-    out: &mut dyn Write,
+pub fn write<'t>(
+    document: &mut Document,
     trace: &'t Trace,
     ops: &mut dyn Iterator<Item = Op<'t>>,
-    layout: &Layout<'_>,
 ) -> io::Result<()> {
-    // Either form of the report may be the one that takes the operations.
-    let ops = RefCell::new(ops);
-    let ops = || std::iter::from_fn(|| ops.borrow_mut().next());
-    let rows = Streamed::new(ops().map(|op| op_json(trace, op)));
-    let json = || json::extended(TraceJson::new(trace), "launches", rows);
-    layout.report(out, trace, json, |document| {
-        let mut pages = std::iter::repeat_with(|| table(trace, ops().take(PAGE)));
-        while let Some(page) = pages.next().filter(|page| !page.is_empty()) {
-            document.table_apart(&page)?;
-        }
-        Ok(())
-    })
+    let pages = std::iter::repeat_with(|| table(trace, ops.take(PAGE)));
+    (pages.take_while(|page| !page.is_empty())).try_for_each(|page| document.table_apart(&page))
 }
 
 fn table<'t>(trace: &'t Trace, ops: impl Iterator<Item = Op<'t>>) -> Table {

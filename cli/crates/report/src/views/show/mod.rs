@@ -4,9 +4,11 @@ mod by_kernel;
 mod call;
 mod calls;
 pub mod ending;
-mod families;
+mod hints;
 mod launches;
 pub mod overview;
+mod phases;
+mod ranks;
 mod steps;
 mod summary;
 mod waits;
@@ -14,83 +16,68 @@ mod waits;
 use std::io::{self, Write};
 use std::path::Path;
 
-pub use by_kernel::by_kernel;
-pub use call::{origin_line, remarks, title};
-pub use calls::calls;
-pub use launches::launches;
-use launchtrace_model::Trace;
-use launchtrace_text::units;
-use launchtrace_text::units::few;
-pub use summary::summary;
-pub use waits::waits;
+use hints::Hints;
+use launchtrace_analysis::show::waits::WaitingLine;
+use launchtrace_model::{Call, KernelSummary, Op, Trace};
 
-use super::{problems, ranks, words};
-use crate::render::{Document, Format, document};
+use super::json::trace::TraceJson;
+use super::json::{self, Streamed, extended};
+use crate::render::document::Layout;
+use crate::render::{Document, Format};
 
-pub struct Layout<'a> {
-    pub format: Format,
-    pub width: usize,
-    /// Leave nothing out for its length.
-    pub all: bool,
-    pub details: bool,
-    /// The trace, for a hint at how to see more.
-    pub file: &'a Path,
+/// What follows the heading of a report.
+pub enum View<'a, 't> {
+    /// The launch sequence of each call.
+    Calls {
+        calls: &'a [Call<'t>],
+        details: bool,
+    },
+    Summary,
+    Kernels(Vec<KernelSummary<'t>>),
+    Waits(Vec<WaitingLine<'t>>),
+    Launches(&'a mut dyn Iterator<Item = Op<'t>>),
 }
 
-impl Layout<'_> {
-    /// Writes `json`, or a document in which `body` follows the trace's heading.
-    fn report<J: serde::Serialize>(
-        &self,
-        out: &mut dyn Write,
-        trace: &Trace,
-        json: impl FnOnce() -> J,
-        body: impl FnOnce(&mut Document) -> io::Result<()>,
-    ) -> io::Result<()> {
-        let (format, width, all) = (self.format, self.width, self.all);
-        let layout = document::Layout { format, width, all };
-        super::report(out, layout, json, |document| {
-            heading(document, trace)?;
-            overview::notes(document, trace, self)?;
-            body(document)
-        })
+/// `file` is the trace's path, for hints at how to see more.
+pub fn write<'t>(
+    out: &mut dyn Write,
+    trace: &'t Trace,
+    file: &Path,
+    view: View<'_, 't>,
+    layout: Layout,
+) -> io::Result<()> {
+    if layout.format == Format::Json {
+        return write_json(out, trace, view);
     }
-
-    fn how_to_see_all(&self) -> String {
-        format!("{} shows all", self.command("--all"))
-    }
-
-    /// The command that shows this trace with these options.
-    fn command(&self, options: &str) -> String {
-        let file = self.file.to_string_lossy();
-        let file = shlex::try_quote(&file).unwrap_or_default();
-        format!("`launchtrace show {file} {options}`")
+    let document = &mut Document::new(out, layout);
+    let hints = Hints(file);
+    overview::heading(document, trace, hints)?;
+    match view {
+        View::Calls { calls, details } => calls::write(document, trace, calls, details, hints),
+        View::Summary => summary::write(document, trace),
+        View::Kernels(kernels) => by_kernel::write(document, trace, &kernels),
+        View::Waits(lines) => waits::write(document, trace, &lines),
+        View::Launches(ops) => launches::write(document, trace, ops),
     }
 }
 
-/// `segsort · NVIDIA H100 · 20 calls · 80 kernels · complete`, then the tags and the problems.
-fn heading(document: &mut Document, trace: &Trace) -> io::Result<()> {
-    let (programs, processes) = (trace.programs(), trace.processes.len() as u64);
-    let command = trace.run.as_ref().and_then(|run| run.command.first());
-    let kernels = units::count(trace.totals.kernels, "kernel");
-    let parts = [
-        match programs[..] {
-            [] => command.cloned(),
-            _ => Some(few(&programs)),
-        },
-        (processes > 1).then(|| units::count(processes, "process")),
-        Some(words::gpus(trace)).filter(|gpus| !gpus.is_empty()),
-        Some(units::count(trace.instance_count() as u64, "call")),
-        Some(match trace.grouping.profiler_window {
-            true => format!("{} of {kernels}", units::number(trace.window.kernels)),
-            false => kernels,
-        }),
-        words::run_failure(trace),
-        Some(words::completeness(trace.is_complete())),
-    ];
-    document.title(&Vec::from_iter(parts.into_iter().flatten()))?;
-    if !trace.tags.is_empty() {
-        document.note(&Vec::from_iter(words::tags(trace)).join(" · "))?;
+fn write_json<'t>(out: &mut dyn Write, trace: &'t Trace, view: View<'_, 't>) -> io::Result<()> {
+    let head = TraceJson::new(trace);
+    match view {
+        View::Calls { calls, .. } => {
+            let head = extended(head, "ranges", Streamed::new(trace.range_totals(calls)));
+            let calls = calls.iter().copied().map(json::call::with_steps);
+            json::write(out, &extended(head, "calls", Streamed::new(calls)))
+        }
+        View::Summary => json::write(out, &head),
+        View::Kernels(kernels) => {
+            let kernels = kernels.iter().map(|kernel| by_kernel::json(trace, kernel));
+            json::write(out, &extended(head, "kernels", Streamed::new(kernels)))
+        }
+        View::Waits(lines) => json::write(out, &extended(head, "waits", lines)),
+        View::Launches(ops) => {
+            let ops = ops.map(|op| launches::json(trace, op));
+            json::write(out, &extended(head, "launches", Streamed::new(ops)))
+        }
     }
-    problems::list(document, trace, "")?;
-    ranks::write(document, trace)
 }

@@ -1,19 +1,20 @@
-//! What is said of the program as a whole, before its calls: its loop, its window, its threads.
+//! What is said of the program as a whole, before its calls: its heading, its window and its loop.
 
 use std::io;
 
 use launchtrace_model::{Loop, Totals, Trace};
 use launchtrace_text::units;
 
-use super::Layout;
+use super::hints::Hints;
+use super::ranks;
 use crate::render::{Document, style};
-use crate::views::words;
+use crate::views::{problems, words};
 
 /// The loop that launched most, and a sentence on it.
 pub fn largest_loop(trace: &Trace) -> Option<(&Loop, String)> {
     let loops = &trace.summary.loops;
     let found = trace.summary.main_loop()?;
-    let is_alike = |it: &&Loop| (it.turns, it.kernels) == (found.turns, found.kernels);
+    let is_alike = |other: &&Loop| (other.turns, other.kernels) == (found.turns, found.kernels);
     let place = match (trace.processes.len(), loops.iter().filter(is_alike).count()) {
         (1, _) => String::new(),
         (_, 1) => format!(" in {}", trace.processes[found.process].label()),
@@ -47,7 +48,38 @@ pub fn main_loop(document: &mut Document, trace: &Trace) -> io::Result<()> {
     Ok(())
 }
 
-pub fn notes(document: &mut Document, trace: &Trace, layout: &Layout<'_>) -> io::Result<()> {
+/// `segsort · NVIDIA H100 · 20 calls · 80 kernels · complete`, then the tags, problems and notes.
+pub(super) fn heading(document: &mut Document, trace: &Trace, hints: Hints) -> io::Result<()> {
+    let processes = trace.processes.len() as u64;
+    let kernels = units::count(trace.totals.kernels, "kernel");
+    let parts = [
+        match &trace.programs()[..] {
+            [] => trace
+                .run
+                .as_ref()
+                .and_then(|run| run.command.first().cloned()),
+            programs => Some(units::few(programs)),
+        },
+        (processes > 1).then(|| units::count(processes, "process")),
+        Some(words::gpus(trace)).filter(|gpus| !gpus.is_empty()),
+        Some(units::count(trace.instance_count() as u64, "call")),
+        Some(match trace.grouping.profiler_window {
+            true => format!("{} of {kernels}", units::number(trace.window.kernels)),
+            false => kernels,
+        }),
+        words::run_failure(trace),
+        Some(words::completeness(trace.is_complete())),
+    ];
+    document.title(&Vec::from_iter(parts.into_iter().flatten()))?;
+    if !trace.tags.is_empty() {
+        document.note(&Vec::from_iter(words::tags(trace)).join(" · "))?;
+    }
+    problems::list(document, trace, "")?;
+    ranks::write(document, trace)?;
+    notes(document, trace, hints)
+}
+
+fn notes(document: &mut Document, trace: &Trace, hints: Hints) -> io::Result<()> {
     let window = trace.window;
     let inside = units::number(window.kernels);
     let between = "between cudaProfilerStart and cudaProfilerStop";
@@ -55,7 +87,7 @@ pub fn notes(document: &mut Document, trace: &Trace, layout: &Layout<'_>) -> io:
         (_, 0) => {}
         (false, _) => document.note(&format!(
             "{inside} of the kernels are {between}; {} shows just those.",
-            layout.command("--profiler-window")
+            hints.command("--profiler-window")
         ))?,
         (true, _) => document.note(&format!("Only what lies {between} is shown."))?,
     }

@@ -2,11 +2,13 @@
 
 use std::io;
 
+use indexmap::IndexMap;
+use itertools::Itertools;
 use launchtrace_model::{Bounds, Call, CallTimes, Kernel, Source};
 use launchtrace_text::units;
 use rustc_hash::FxHashSet;
 
-use super::Layout;
+use super::hints::Hints;
 use crate::render::{Cell, Column, Document, Table, style};
 use crate::views::columns::{self, StepColumn, StepFacts};
 use crate::views::words;
@@ -21,32 +23,34 @@ const MAX_RIVALS: usize = 2000;
 
 /// A step with its place in the table.
 #[derive(Clone)]
-struct Row<'t> {
+struct ListedStep<'t> {
     facts: StepFacts<'t>,
     number: String,
-    /// Its part of the bracket around a repeating block.
+    /// The step's part of the bracket around a repeating block.
     bracket: String,
-    /// Its own line, unless all the call's steps have the same.
+    /// The step's own line, unless all the call's steps have the same.
     line: String,
 }
 
 pub fn write<'t>(
     document: &mut Document,
     call: Call<'t>,
-    times: &CallTimes,
     is_spread: bool,
-    layout: &Layout<'_>,
+    with_details: bool,
+    hints: Hints,
 ) -> io::Result<()> {
+    let times = &call.times();
     let mut all = call.blocks().flat_map(|block| {
         let (length, repeats) = (block.steps.len(), block.repeats);
         let steps = StepFacts::of_block(call, block, times).into_iter();
-        steps.enumerate().map(move |(at, facts)| Row {
+        steps.enumerate().map(move |(at, facts)| ListedStep {
             number: (facts.step.position + 1).to_string(),
             bracket: words::bracket(repeats, at, length),
-            line: (call
-                .source_at(facts.step.position)
-                .filter(|it| it.line.is_some()))
-            .map_or(String::new(), Source::to_string),
+            line: facts
+                .step
+                .source
+                .filter(|source| source.line.is_some())
+                .map_or(String::new(), Source::to_string),
             facts,
         })
     });
@@ -60,19 +64,21 @@ pub fn write<'t>(
     }
     document.table(&match is_spread {
         true => overview(&rows, None),
-        false => fitted(&rows, times, layout.width),
+        false => fitted(&rows, times, document.layout.width),
     })?;
     if let Some(next) = all.next() {
         let rest = (call.length() - next.facts.step.position) as u64;
         let rest = units::count(rest, "more step");
-        document.aside(&format!("… and {rest}; {}", layout.how_to_see_all()))?;
+        document.aside(&format!("… and {rest}; {}", hints.how_to_see_all()))?;
     }
     notes(document, &rows)?;
     document.table_apart(&counters(&rows))?;
-    if layout.details {
-        let is_timed = |it: &StepFacts| it.step.time.is_some();
+    if with_details {
+        let is_timed = |facts: &StepFacts| facts.step.time.is_some();
         document.table_apart(&details(&rows, columns::SPREAD, is_timed))?;
-        document.table_apart(&details(&rows, columns::LIMITS, |it| it.launch().is_some()))?;
+        document.table_apart(&details(&rows, columns::LIMITS, |facts| {
+            facts.launch().is_some()
+        }))?;
         if rows.iter().any(|row| row.facts.step.gap_holds_untimed) {
             let note = "* an untimed memset or copy lies in this gap; --timing all times those too";
             document.aside(note)?;
@@ -90,26 +96,25 @@ struct Names<'t> {
 }
 
 impl<'t> Names<'t> {
-    fn new(rows: &[Row<'t>]) -> Self {
-        let kernels = rows.iter().filter_map(|row| row.facts.kernel());
-        let arguments = kernels.map(|it| it.name.strip_prefix(&it.names.base_name).unwrap_or(""));
-        let arguments = Vec::from_iter(arguments);
-        let is_shared = arguments.len() > 1
-            && arguments[0].starts_with('<')
-            && arguments.iter().all(|one| *one == arguments[0]);
-        let shared_arguments = if is_shared { arguments[0] } else { "" };
-        let own = rows.iter().filter_map(|row| row.facts.kernel());
-        let starts = FxHashSet::from_iter(own.map(start_of));
+    fn new(rows: &[ListedStep<'t>]) -> Self {
+        let kernels = || rows.iter().filter_map(|row| row.facts.kernel());
+        let arguments = |kernel: &'t Kernel| kernel.name.strip_prefix(&kernel.names.base_name);
+        let common = kernels().map(arguments).all_equal_value().ok().flatten();
+        let shared = common.filter(|list| list.starts_with('<') && kernels().count() > 1);
+        let starts = FxHashSet::from_iter(kernels().map(start_of));
         let all = rows
-            .first()
-            .map_or(&[][..], |it| it.facts.trace.kernels.values());
-        let rivals = (all.iter().take(MAX_RIVALS)).filter(|it| starts.contains(start_of(it)));
-        let as_shown = |it: &Kernel| match it.name.strip_prefix(&it.names.base_name) {
-            Some(arguments) if is_shared => format!("step {arguments}"),
-            _ => it.name.clone(),
+            .iter()
+            .take(1)
+            .flat_map(|row| row.facts.trace.kernels.values());
+        let rivals = all
+            .take(MAX_RIVALS)
+            .filter(|kernel| starts.contains(start_of(kernel)));
+        let as_shown = |kernel: &'t Kernel| match shared.and(arguments(kernel)) {
+            Some(arguments) => format!("step {arguments}"),
+            None => kernel.name.clone(),
         };
         Names {
-            shared_arguments,
+            shared_arguments: shared.unwrap_or(""),
             rivals: rivals.map(as_shown).collect(),
         }
     }
@@ -132,7 +137,7 @@ fn start_of(kernel: &Kernel) -> &[u8] {
     &kernel.name.as_bytes()[..kernel.name.len().min(8)]
 }
 
-fn fitted(rows: &[Row<'_>], times: &CallTimes, width: usize) -> Table {
+fn fitted(rows: &[ListedStep<'_>], times: &CallTimes, width: usize) -> Table {
     let with_bar = |cells| overview(rows, Some((times, cells)));
     let full = with_bar(BAR);
     if !(1..=BAR - LEAST_BAR).contains(&full.excess(width)) {
@@ -145,10 +150,10 @@ fn fitted(rows: &[Row<'_>], times: &CallTimes, width: usize) -> Table {
 
 /// `timeline` has the call's times and the cells of its bars. A call that has phases has no one
 /// timeline, and no median that would stand for them all.
-fn overview(rows: &[Row<'_>], timeline: Option<(&CallTimes, usize)>) -> Table {
+fn overview(rows: &[ListedStep<'_>], timeline: Option<(&CallTimes, usize)>) -> Table {
     let names = Names::new(rows);
     let mut figures = StepColumn::present(columns::STEPS, rows.iter().map(|row| &row.facts));
-    let median = (figures.iter_mut()).find(|it| it.name == columns::MEDIAN.name);
+    let median = (figures.iter_mut()).find(|column| column.name == columns::MEDIAN.name);
     if let Some(median) = median.filter(|_| timeline.is_none()) {
         *median = columns::MIN_TO_P95;
     }
@@ -160,7 +165,7 @@ fn overview(rows: &[Row<'_>], timeline: Option<(&CallTimes, usize)>) -> Table {
     columns.extend(has_lines.then(|| Column::left("line")));
     columns.extend(figures.iter().map(StepColumn::column));
     columns.push(Column::left("").optional().text_only());
-    let cells = |row @ Row { facts, .. }: &Row| {
+    let cells = |row @ ListedStep { facts, .. }: &ListedStep| {
         let mut cells = vec![Cell::styled(&row.number, style::DIM)];
         cells.extend(has_brackets.then(|| Cell::from(&row.bracket)));
         cells.push(match facts.launch() {
@@ -193,14 +198,11 @@ fn bar(StepFacts { step, .. }: &StepFacts<'_>, times: &CallTimes, cells: usize) 
 }
 
 /// Gives each note once, with the steps that it holds for.
-fn notes(document: &mut Document, rows: &[Row<'_>]) -> io::Result<()> {
-    let mut steps_by_note: Vec<(String, Vec<&str>)> = Vec::new();
+fn notes(document: &mut Document, rows: &[ListedStep<'_>]) -> io::Result<()> {
+    let mut steps_by_note: IndexMap<String, Vec<&str>> = IndexMap::new();
     for row in rows {
         for note in row.facts.notes() {
-            match steps_by_note.iter_mut().find(|(known, _)| *known == note) {
-                Some((_, steps)) => steps.push(&row.number),
-                None => steps_by_note.push((note, vec![&row.number])),
-            }
+            steps_by_note.entry(note).or_default().push(&row.number);
         }
     }
     steps_by_note.iter().try_for_each(|(note, steps)| {
@@ -210,7 +212,11 @@ fn notes(document: &mut Document, rows: &[Row<'_>]) -> io::Result<()> {
 }
 
 /// A table of more `figures`, for the steps that they apply to.
-fn details(rows: &[Row<'_>], figures: &[StepColumn], applies: fn(&StepFacts) -> bool) -> Table {
+fn details(
+    rows: &[ListedStep<'_>],
+    figures: &[StepColumn],
+    applies: fn(&StepFacts) -> bool,
+) -> Table {
     let names = Names::new(rows);
     let figures = StepColumn::present(figures, rows.iter().map(|row| &row.facts));
     let columns = [Column::right("#"), names.column()].into_iter();
@@ -223,19 +229,17 @@ fn details(rows: &[Row<'_>], figures: &[StepColumn], applies: fn(&StepFacts) -> 
 }
 
 /// Where a step was measured at only one of its sizes, this table gives the grids.
-fn counters(rows: &[Row<'_>]) -> Table {
+fn counters(rows: &[ListedStep<'_>]) -> Table {
     let mut measured = rows.to_vec();
     let mut columns = columns::COUNTERS;
-    for Row { facts, .. } in measured
-        .iter_mut()
-        .filter(|row| row.facts.counters().is_none())
-    {
-        if let Some(grid) = facts
-            .step
-            .own_or_direct_counters()
+    for ListedStep { facts, .. } in &mut measured {
+        let counters = facts.step.own_or_direct_counters();
+        if let Some(grid) = counters
             .and_then(|counters| counters.grid)
+            .filter(|_| facts.counters().is_none())
         {
-            (facts.step.grids, columns) = (Some(Bounds::only(grid)), columns::COUNTERS_BY_GRID);
+            facts.step.grids = Some(Bounds::only(grid));
+            columns = columns::COUNTERS_BY_GRID;
         }
     }
     details(&measured, columns, |facts| facts.counters().is_some())

@@ -1,24 +1,19 @@
 //! The totals of a trace, and its processes.
 
-use std::io::{self, Write};
+use std::io;
 
 use launchtrace_model::Trace;
 use launchtrace_text::units;
 
-use super::Layout;
-use crate::render::{Column, Table};
-use crate::views::json::TraceJson;
+use crate::render::{Column, Document, Table};
 use crate::views::words;
 
-pub fn summary(out: &mut dyn Write, trace: &Trace, layout: &Layout<'_>) -> io::Result<()> {
-    let json = || TraceJson::new(trace);
-    layout.report(out, trace, json, |document| {
-        let all = words::totals(&trace.totals);
-        let timed = units::number(trace.totals.confirmed);
-        let graphs = units::count(trace.totals.graph_launches, "graph launch");
-        document.note(&format!("{all}; {timed} of the kernels timed; {graphs}"))?;
-        document.table_apart(&processes(trace))
-    })
+pub fn write(document: &mut Document, trace: &Trace) -> io::Result<()> {
+    let all = words::totals(&trace.totals);
+    let timed = units::number(trace.totals.confirmed);
+    let graphs = units::count(trace.totals.graph_launches, "graph launch");
+    document.note(&format!("{all}; {timed} of the kernels timed; {graphs}"))?;
+    document.table_apart(&processes(trace))
 }
 
 fn processes(trace: &Trace) -> Table {
@@ -30,10 +25,11 @@ fn processes(trace: &Trace) -> Table {
         Column::left("counts"),
     ];
     Table::new(columns).with_rows(trace.processes.ids().map(|id| {
-        let (process, is_whole) = (&trace.processes[id], trace.is_process_complete(id));
+        let process = &trace.processes[id];
+        let is_whole = trace.is_process_complete(id);
         [
             process.label(),
-            trace.processes[id].timing_label().into(),
+            process.timing_label().into(),
             process.driver.clone().unwrap_or_default(),
             process.cupti.clone().unwrap_or_default(),
             if is_whole { "complete" } else { "not complete" }.into(),

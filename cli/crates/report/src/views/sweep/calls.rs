@@ -1,36 +1,46 @@
 //! For each call, a row for each configuration, and the diffs where their steps differ.
 
 use std::cmp::Reverse;
+use std::hash::Hash;
 use std::io;
 
 use anstyle::Style;
-use launchtrace_analysis::sweep::study::{Entry, Measured, Standing, StudiedCall};
-use launchtrace_analysis::sweep::{ConfigurationId, Plan, Study};
-use launchtrace_model::{Mode, Totals};
+use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
+use launchtrace_analysis::compare::Diff;
+use launchtrace_analysis::rank::Rank;
+use launchtrace_analysis::sweep::study::{MODES, Measured, Standing, StudiedCall, Study};
+use launchtrace_analysis::sweep::{ConfigurationId, Plan};
+use launchtrace_model::Totals;
 use launchtrace_text::units;
-use launchtrace_text::units::few;
 
-use super::{Detail, among, parameter_cells, parameter_columns, stages};
+use super::cells::{among, modes, parameter_cells, parameter_columns, title};
+use super::stages;
 use crate::render::document::INDENT;
 use crate::render::{Cell, Column, Document, Table, style};
-use crate::views::compare::{judgement_cell, lack_of_runs, steps};
-use crate::views::{rank, words};
+use crate::views::compare::steps;
+use crate::views::compare::words::{interval_cell, lack_of_runs, span};
+use crate::views::words;
 
-/// Calls that are shown before the rest is left to `--all`, and the same for the diffs of one.
+// What is shown before the rest is left to `--all`: calls, and of each its diffs and rows of phases.
 const CALLS_SHOWN: usize = 8;
 const DIFFS_SHOWN: usize = 3;
-/// The same for the rows of one call's phases.
 const PHASES_SHOWN: usize = 24;
-pub const MODES: [Mode; 2] = [Mode::Direct, Mode::Replay];
 
-pub fn write(document: &mut Document, study: &Study<'_>, detail: Detail<'_>) -> io::Result<()> {
-    let (plan, mut calls) = (&study.directory.plan, Vec::from_iter(&study.calls));
-    if calls.is_empty() && !study.findings.runs.is_empty() {
+/// Writes a table for each call that there is room for, and returns those calls.
+pub fn write<'s, 't>(
+    document: &mut Document,
+    study: &'s Study<'t>,
+) -> io::Result<Vec<&'s StudiedCall<'t>>> {
+    let plan = &study.directory.plan;
+    let mut calls = Vec::from_iter(&study.calls);
+    if calls.is_empty() && !study.results.runs.is_empty() {
         document.gap()?;
-        return document.paragraph("", "No selected call launched a kernel.", style::WARNING);
+        document.paragraph("", "No selected call launched a kernel.", style::WARNING)?;
     }
     if calls.len() > document.layout.limit(CALLS_SHOWN) {
-        calls.sort_by_cached_key(|call| measured(call).map(|it| rank(it.call())).min());
+        let rank = |measured: &Measured| Rank::of([measured.call()]);
+        calls.sort_by_cached_key(|call| call.measured.iter().map(rank).min());
         let all = units::number(calls.len() as u64);
         document.note(&format!(
             "The {CALLS_SHOWN} largest of {all} calls; --all shows all, and --only GLOB selects."
@@ -44,46 +54,44 @@ pub fn write(document: &mut Document, study: &Study<'_>, detail: Detail<'_>) -> 
     }
     if !calls.is_empty() && plan.configurations().len() > 1 {
         document.gap()?;
-        let baseline = study.baseline.describe(plan);
+        let baseline = baseline(study);
         document.note(&format!(
             "Spans are medians over runs, and changes are from {baseline}. A change has its 99% interval in \
              brackets, and where the runs show none the interval stands alone. ★ is the best, and ☆ cannot be told from it. \
              Idle is the part of the span with no kernel running."
         ))?;
     }
-    let changes = calls
-        .iter()
-        .flat_map(|call| measured(call))
-        .filter_map(|it| it.change);
-    if let Some(lack) = lack_of_runs(changes) {
+    let measured = calls.iter().flat_map(|call| &call.measured);
+    if let Some(lack) = lack_of_runs(measured.filter_map(|measured| measured.change)) {
         document.note(&format!(
             "{lack}; for a verdict, repeat the sweep with --runs 5"
         ))?;
     }
-    for call in calls.iter().filter(|_| !detail.summary) {
-        stages::write(document, plan, call, detail.kernels)?;
-        diffs(document, plan, call)?;
+    Ok(calls)
+}
+
+/// `backend=cub with the same bits`
+fn baseline(
+    Study {
+        directory,
+        baseline,
+        ..
+    }: &Study<'_>,
+) -> String {
+    let plan = &directory.plan;
+    let values = plan
+        .values(baseline.of(plan, ConfigurationId(0)))
+        .zip(&plan.parameters);
+    let varying = values.filter_map(|(value, parameter)| parameter.varies().then_some(value));
+    let (fixed, free): (Vec<_>, Vec<_>) = varying.partition(|(name, _)| baseline.fixes(name));
+    let fixed = fixed
+        .iter()
+        .map(|(name, value)| format!("{name}={value}"))
+        .join(" ");
+    match &*free.iter().map(|(name, _)| name).join(", ") {
+        "" => fixed,
+        free => format!("{fixed} with the same {free}"),
     }
-    Ok(())
-}
-
-pub fn measured<'c, 't>(call: &'c StudiedCall<'t>) -> impl Iterator<Item = &'c Measured<'t>> {
-    call.entries.iter().flat_map(|it| it.modes.iter().flatten())
-}
-
-/// The positions in [`MODES`] of those in which some configuration made the call.
-pub fn modes(call: &StudiedCall<'_>) -> Vec<usize> {
-    let occurs = |&mode: &usize| call.entries.iter().any(|it| it.modes[mode].is_some());
-    (0..MODES.len()).filter(occurs).collect()
-}
-
-/// `skewed › cub::sort, lrb::sort`, with the ranges that all share given once.
-pub fn title(call: &StudiedCall<'_>) -> String {
-    let first = measured(call).next().map(Measured::call);
-    let name = first.map_or("", |it| it.name());
-    let path = call.titles[0].strip_suffix(name).unwrap_or("");
-    let names: Option<Vec<_>> = call.titles.iter().map(|it| it.strip_prefix(path)).collect();
-    names.map_or_else(|| few(&call.titles), |it| format!("{path}{}", few(&it)))
 }
 
 fn overview(plan: &Plan, call: &StudiedCall<'_>) -> Table {
@@ -96,26 +104,24 @@ fn overview(plan: &Plan, call: &StudiedCall<'_>) -> Table {
         columns.push(Column::right("change").self_evident());
         columns.push(Column::right("idle").optional());
     }
-    let row = |entry: &Entry<'_>| {
+    Table::indented(columns).with_rows(call.by_configuration().map(|(id, by_mode)| {
         // A replay that has other steps than the direct call gives its count after a slash.
         let count = |pick: fn(Totals) -> u64| {
-            let each = entry
-                .modes
+            let totals = by_mode
                 .iter()
                 .flatten()
-                .map(|it| pick(it.call().totals()));
-            let mut each = Vec::from_iter(each.map(units::number));
-            each.dedup();
-            Cell::from(each.join("/"))
+                .map(|measured| measured.call().totals());
+            Cell::from(totals.map(pick).dedup().map(units::number).join("/"))
         };
-        let mut cells = Vec::from_iter(parameter_cells(plan, entry.configuration).map(Cell::from));
-        cells.extend([count(|it| it.kernels), count(|it| it.syncs)]);
-        for &mode in &modes {
-            cells.extend(entry.modes[mode].as_ref().map(times).unwrap_or_default());
-        }
+        let mut cells = Vec::from_iter(parameter_cells(plan, id));
+        cells.extend([count(|totals| totals.kernels), count(|totals| totals.syncs)]);
+        cells.extend(
+            modes
+                .iter()
+                .flat_map(|&mode| by_mode[mode].map(times).unwrap_or_default()),
+        );
         cells
-    };
-    Table::indented(columns).with_rows(call.entries.iter().map(row))
+    }))
 }
 
 fn times(measured: &Measured<'_>) -> [Cell; 4] {
@@ -124,114 +130,84 @@ fn times(measured: &Measured<'_>) -> [Cell; 4] {
         Some(Standing::Tied) => "☆",
         None => "",
     };
-    let phases = Vec::from_iter(measured.phases.iter().filter_map(|pair| pair.new.clone()));
-    let span = words::span_of_phases(&phases);
-    let span = span.or(words::span(&measured.times));
+    let idle = measured.idle_share().map(words::percent);
     [
-        span.as_deref().unwrap_or("untimed").into(),
-        Cell::styled(standing, style::GOOD),
-        judgement_cell(measured.change),
-        measured
-            .idle_share()
-            .map(words::percent)
-            .unwrap_or_default()
+        span(&measured.pooled)
+            .as_deref()
+            .unwrap_or("untimed")
             .into(),
+        Cell::styled(standing, style::GOOD),
+        interval_cell(measured.change),
+        idle.unwrap_or_default().into(),
     ]
 }
 
 /// A call that has phases has no one span, so each phase is set against the baseline's.
 fn phases(document: &mut Document, plan: &Plan, call: &StudiedCall<'_>) -> io::Result<()> {
-    let mut rows = Vec::new();
-    for entry in &call.entries {
-        for measured in entry.modes.iter().flatten() {
-            let pairs = measured.phases.iter().zip(1_usize..);
-            rows.extend(pairs.map(|(pair, number)| (number, entry.configuration, measured, pair)));
-        }
+    let mut all = Vec::new();
+    for measured in &call.measured {
+        all.extend(
+            (1_usize..)
+                .zip(&measured.phases)
+                .map(|(number, pair)| (number, measured, pair)),
+        );
     }
-    rows.sort_by_key(|(number, ..)| *number);
-    let shown = document.layout.top(&rows, PHASES_SHOWN);
+    all.sort_by_key(|(number, ..)| *number);
+    let shown = document.layout.top(&all, PHASES_SHOWN);
     let mut columns = vec![Column::right("phase")];
-    columns.extend(parameter_columns(plan).chain([Column::left("mode")]));
-    columns.extend([
-        Column::right("span"),
-        Column::right("change").self_evident(),
-    ]);
-    let mut table = Table::indented(columns);
-    for &(number, id, measured, pair) in shown {
+    columns.extend(parameter_columns(plan));
+    columns.extend([Column::left("mode"), Column::right("span")]);
+    columns.push(Column::right("change").self_evident());
+    let table = Table::indented(columns).with_rows(shown.iter().map(|(number, measured, pair)| {
         let mut cells = vec![Cell::from(number.to_string())];
-        cells.extend(parameter_cells(plan, id).map(Cell::from));
+        cells.extend(parameter_cells(plan, measured.configuration));
+        cells.push(measured.call().mode().label().into());
         let span = words::median(pair.new.as_ref().and_then(|phase| phase.span));
-        cells.extend([
-            measured.call().mode().label().into(),
-            span.into(),
-            judgement_cell(pair.span),
-        ]);
-        table.row(cells);
-    }
+        cells.extend([span.into(), interval_cell(pair.span)]);
+        cells
+    }));
     document.section(&format!("Phases of {}", title(call)), &table)?;
-    document.rest(rows.len(), shown.len())
+    document.rest(all.len(), shown.len())
 }
 
 /// Configurations that differ from their baselines in the same way share a diff.
-fn diffs(document: &mut Document, plan: &Plan, call: &StudiedCall<'_>) -> io::Result<()> {
-    struct Shared<'c, 't> {
-        outline: Vec<String>,
-        first: &'c Measured<'t>,
-        baseline: ConfigurationId,
-        users: Vec<ConfigurationId>,
-    }
-    let mut distinct: Vec<Shared> = Vec::new();
-    for entry in &call.entries {
-        for first in entry
-            .modes
-            .iter()
-            .flatten()
-            .filter(|it| it.has_other_steps())
-        {
-            let (outline, id) = (outline(first), entry.configuration);
-            match distinct.iter_mut().find(|it| it.outline == outline) {
-                Some(known) if known.users.last() == Some(&id) => {}
-                Some(known) => known.users.push(id),
-                None => distinct.push(Shared {
-                    outline,
-                    first,
-                    baseline: entry.baseline,
-                    users: vec![id],
-                }),
-            }
+pub fn diffs(document: &mut Document, plan: &Plan, call: &StudiedCall<'_>) -> io::Result<()> {
+    let mut distinct = IndexMap::new();
+    for measured in &call.measured {
+        if let Some(diff) = measured.diff_of_steps() {
+            let (.., users) =
+                distinct
+                    .entry(outline(diff))
+                    .or_insert((measured, diff, IndexSet::new()));
+            users.insert(measured.configuration);
         }
     }
-    distinct.sort_by_key(|it| Reverse(it.users.len()));
+    let mut distinct = Vec::from_iter(distinct.into_values());
+    distinct.sort_by_key(|(.., users)| Reverse(users.len()));
     let shown = document.layout.top(&distinct, DIFFS_SHOWN);
-    for Shared {
-        first,
-        baseline,
-        users,
-        ..
-    } in shown
-    {
-        let (old, new) = (plan.label(*baseline), among(plan, users.iter().copied()));
+    for (first, diff, users) in shown {
+        let [old, new] = [
+            plan.label(first.baseline),
+            among(plan, users.iter().copied()),
+        ];
         let mode = first.call().mode().label();
         document.gap()?;
-        document.paragraph(
-            INDENT,
-            &format!("Steps ({mode}) from A, {old}, to B, {new}:"),
-            Style::new(),
-        )?;
-        steps::write(document, &first.diff)?;
+        let heading = format!("Steps ({mode}) from A, {old}, to B, {new}:");
+        document.paragraph(INDENT, &heading, Style::new())?;
+        steps::write(document, diff)?;
     }
     document.rest(distinct.len(), shown.len())
 }
 
-fn outline(Measured { diff, .. }: &Measured<'_>) -> Vec<String> {
-    let lines = diff
-        .blocks()
-        .flat_map(|block| block.lines.into_iter().map(move |it| (it, block.repeats)));
-    let lines = lines.map(|(line, repeats)| {
-        let changes = Vec::from_iter(line.all_changes());
-        let names = [(diff.old, line.old), (diff.new, line.new)]
-            .map(|(call, it)| it.map(|it| it.work.name(call.trace)));
-        format!("{names:?} {changes:?} {repeats}")
+/// What a diff's table shows, apart from figures.
+fn outline(diff: &Diff<'_>) -> impl Hash + Eq + use<> {
+    let [old, new] = diff.calls();
+    let steps = diff.blocks().flat_map(|block| {
+        block.steps.into_iter().map(move |pair| {
+            let names = [(old, pair.old), (new, pair.new)]
+                .map(|(call, step)| Some(step?.work.name(call.trace)));
+            (names, pair.changes, block.repeats)
+        })
     });
-    lines.collect()
+    Vec::from_iter(steps)
 }

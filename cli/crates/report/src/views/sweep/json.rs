@@ -2,17 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use launchtrace_analysis::compare::Judgement;
-use launchtrace_analysis::compare::phases::PhasePair;
+use launchtrace_analysis::compare::{PhasePair, TimeChange};
 use launchtrace_analysis::sweep::study::{
-    Built, Extract, Measured, Specialisation, Standing, StudiedCall,
+    Built, Extract, Measured, Specialisation, Standing, StudiedCall, Study,
 };
-use launchtrace_analysis::sweep::{Code, ConfigurationId, Cost, Failure, Plan, Sitting, Study};
+use launchtrace_analysis::sweep::{Code, ConfigurationId, Cost, FailedStep, Invocation, Plan};
+use launchtrace_model::Call;
 use serde::Serialize;
 
-use super::stages;
-use crate::views::compare::json::DiffJson;
-use crate::views::json::{CallJson, SCHEMA, StepJson, Streamed};
+use super::warnings;
+use crate::views::columns::StepFacts;
+use crate::views::compare::json::{AllBlocks, DiffJson, whole_diff};
+use crate::views::json::call::{CallJson, StepJson};
+use crate::views::json::{SCHEMA, Streamed};
 
 #[derive(Serialize)]
 struct ReportJson<'s, Calls> {
@@ -20,9 +22,9 @@ struct ReportJson<'s, Calls> {
     complete: bool,
     pending: usize,
     plan: &'s Plan,
-    sittings: &'s [Sitting],
-    warnings: &'s [String],
-    failures: &'s [Failure],
+    sittings: &'s [Invocation],
+    warnings: Vec<String>,
+    failures: &'s [FailedStep],
     configurations: Vec<ConfigurationJson<'s>>,
     builds: Vec<BuildJson<'s>>,
     calls: Calls,
@@ -53,19 +55,19 @@ struct BuildJson<'s> {
     cost: Option<Cost>,
     #[serde(flatten)]
     code: &'s Code,
-    added: &'s Option<Vec<Specialisation>>,
-    removed: &'s Option<Vec<Specialisation>>,
-    never_launched: &'s Option<Vec<Specialisation>>,
+    added: &'s Option<Vec<Specialisation<'s>>>,
+    removed: &'s Option<Vec<Specialisation<'s>>>,
+    never_launched: &'s Option<Vec<Specialisation<'s>>>,
 }
 
 #[derive(Serialize)]
 struct StudiedJson<'s> {
     titles: &'s [String],
-    configurations: Vec<EntryJson<'s>>,
+    configurations: Vec<ModesJson<'s>>,
 }
 
 #[derive(Serialize)]
-struct EntryJson<'s> {
+struct ModesJson<'s> {
     configuration: ConfigurationId,
     direct: Option<MeasuredJson<'s>>,
     replay: Option<MeasuredJson<'s>>,
@@ -77,11 +79,11 @@ struct MeasuredJson<'s> {
     call: CallJson<'s>,
     run_spans_ns: Vec<u64>,
     idle_share: Option<f64>,
-    change: Option<Judgement>,
+    change: Option<TimeChange>,
     standing: Option<Standing>,
     phase_pairs: &'s [PhasePair],
     stages: Vec<StageJson<'s>>,
-    diff: Option<DiffJson<'s>>,
+    diff: Option<DiffJson<AllBlocks<'s>>>,
 }
 
 #[derive(Serialize)]
@@ -89,11 +91,11 @@ struct StageJson<'s> {
     #[serde(flatten)]
     step: StepJson<'s>,
     repeats: usize,
-    change: Option<Judgement>,
+    change: Option<TimeChange>,
 }
 
 pub fn report<'s>(study: &'s Study<'s>) -> impl Serialize {
-    let (plan, findings) = (&study.directory.plan, study.findings);
+    let (plan, results) = (&study.directory.plan, study.results);
     let build = |built: &'s Built<'s>| BuildJson {
         parameters: plan.build_values(built.id).collect(),
         command: &built.record.command,
@@ -105,12 +107,12 @@ pub fn report<'s>(study: &'s Study<'s>) -> impl Serialize {
     };
     ReportJson {
         schema: SCHEMA,
-        complete: findings.is_complete(),
-        pending: findings.pending,
+        complete: results.is_complete(),
+        pending: results.pending,
         plan,
-        sittings: &study.directory.sittings,
-        warnings: &study.warnings,
-        failures: &findings.failures,
+        sittings: &study.directory.invocations,
+        warnings: warnings::all(study),
+        failures: &results.failures,
         configurations: plan
             .configurations()
             .map(|id| configuration(study, id))
@@ -121,12 +123,13 @@ pub fn report<'s>(study: &'s Study<'s>) -> impl Serialize {
 }
 
 fn configuration<'s>(study: &'s Study<'s>, id: ConfigurationId) -> ConfigurationJson<'s> {
-    let (plan, runs) = (
-        &study.directory.plan,
-        study.findings.runs.get(&id).into_iter().flatten(),
-    );
+    let plan = &study.directory.plan;
+    let runs = study.results.runs.get(&id).into_iter().flatten();
     let traces = runs.clone().map(|run| &run.trace);
-    let processes = traces.clone().flat_map(|it| it.processes.values());
+    let processes = traces.clone().flat_map(|trace| trace.processes.values());
+    let gpus = traces.clone().flat_map(|trace| trace.gpus.values());
+    let counted = study.results.counters.get(&id).map(|run| &run.trace);
+    let problems = traces.chain(counted).flat_map(|trace| &trace.problems);
     let runs = runs.map(|run| RunJson {
         trace: &run.name,
         command: &run.command,
@@ -142,50 +145,44 @@ fn configuration<'s>(study: &'s Study<'s>, id: ConfigurationId) -> Configuration
         parameters: plan.values(id).collect(),
         baseline: study.baseline.of(plan, id),
         runs: runs.collect(),
-        gpus: traces
-            .clone()
-            .flat_map(|it| it.gpus.values())
-            .map(|it| &*it.name)
+        gpus: gpus.map(|gpu| &*gpu.name).collect(),
+        drivers: processes
+            .filter_map(|process| process.driver.as_deref())
             .collect(),
-        drivers: processes.filter_map(|it| it.driver.as_deref()).collect(),
-        problems: traces
-            .chain(study.findings.counters.get(&id).map(|run| &run.trace))
-            .flat_map(|it| &it.problems)
-            .map(|it| &*it.message)
-            .collect(),
+        problems: problems.map(|problem| &*problem.message).collect(),
     }
 }
 
 fn call<'s>(call: &'s StudiedCall<'s>) -> StudiedJson<'s> {
-    let entries = call.entries.iter().map(|entry| {
-        let sides = [entry.baseline.0, entry.configuration.0];
-        let [direct, replay] = entry
-            .modes
-            .each_ref()
-            .map(|it| Some(measured(it.as_ref()?, sides)));
-        EntryJson {
-            configuration: entry.configuration,
+    let configurations = call.by_configuration().map(|(configuration, modes)| {
+        let [direct, replay] = modes.map(|mode| mode.map(measured));
+        ModesJson {
+            configuration,
             direct,
             replay,
         }
     });
     StudiedJson {
         titles: &call.titles,
-        configurations: entries.collect(),
+        configurations: configurations.collect(),
     }
 }
 
-fn measured<'s>(measured: &'s Measured<'s>, sides: [usize; 2]) -> MeasuredJson<'s> {
+fn measured<'s>(measured: &'s Measured<'s>) -> MeasuredJson<'s> {
+    let trace = measured.call().trace;
     let stages = measured.stages().map(|stage| {
-        let facts = stages::facts(measured, &stage);
+        let facts = StepFacts::within(trace, stage.step, stage.repeats, &measured.times);
         StageJson {
-            step: StepJson::new(facts.trace, &facts.step, facts.share),
+            step: StepJson::new(trace, &facts.step, facts.share),
             repeats: stage.repeats,
             change: stage.change,
         }
     });
+    let mut call = CallJson::new(measured.call(), &measured.times);
+    call.graph_counters = measured.counted.and_then(Call::graph_counters);
+    let sides = [measured.baseline.0, measured.configuration.0];
     MeasuredJson {
-        call: CallJson::new(measured.call(), &measured.times).counted_by(measured.counted),
+        call,
         run_spans_ns: measured.spans(),
         idle_share: measured.idle_share(),
         change: measured.change,
@@ -193,7 +190,7 @@ fn measured<'s>(measured: &'s Measured<'s>, sides: [usize; 2]) -> MeasuredJson<'
         phase_pairs: &measured.phases,
         stages: stages.collect(),
         diff: measured
-            .has_other_steps()
-            .then(|| DiffJson::new(sides, measured.diff.clone())),
+            .diff_of_steps()
+            .map(|diff| whole_diff(sides, diff.clone())),
     }
 }

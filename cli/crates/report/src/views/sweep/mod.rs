@@ -2,22 +2,25 @@
 
 mod builds;
 mod calls;
+mod cells;
 mod json;
 mod stages;
+mod warnings;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use anstyle::Style;
-use launchtrace_analysis::sweep::study::Extract;
-use launchtrace_analysis::sweep::{ConfigurationId, Failure, Plan, Study};
+use cells::{among, parameter_cells, parameter_columns};
+use itertools::Itertools;
+use launchtrace_analysis::sweep::FailedStep;
+use launchtrace_analysis::sweep::study::{Extract, Study};
 use launchtrace_model::Glob;
-use launchtrace_text::units;
-use launchtrace_text::units::few;
+use launchtrace_text::units::{self, few};
 
 use super::words;
 use crate::render::document::{INDENT, Layout};
-use crate::render::{Column, Document, Table, style};
+use crate::render::{Cell, Column, Document, Table, style};
 
 /// Failures and problems that are spelled out before the rest is left to `--all`.
 const SHOWN: usize = 6;
@@ -38,7 +41,9 @@ pub fn write(
     layout: Layout,
 ) -> io::Result<()> {
     let json = || json::report(study);
-    super::report(out, layout, json, |it| write_document(it, study, detail))
+    super::report(out, layout, json, |document| {
+        write_document(document, study, detail)
+    })
 }
 
 pub fn write_document(
@@ -48,13 +53,20 @@ pub fn write_document(
 ) -> io::Result<()> {
     heading(document, study)?;
     problems(document, study)?;
-    for warning in &study.warnings {
+    for warning in &warnings::all(study) {
         document.paragraph("warning: ", warning, style::WARNING)?;
     }
-    failures(document, &study.findings.failures)?;
-    calls::write(document, study, detail)?;
+    failures(document, &study.results.failures)?;
+    let plan = &study.directory.plan;
+    let shown = calls::write(document, study)?;
+    for call in shown.iter().filter(|_| !detail.summary) {
+        stages::write(document, plan, call, detail.kernels)?;
+        calls::diffs(document, plan, call)?;
+    }
     extract(document, study)?;
-    builds::write(document, study, detail)
+    builds::write(document, plan, &study.builds)?;
+    let mut builds = study.builds.iter().filter(|_| !detail.summary);
+    builds.try_for_each(|built| builds::write_kernels(document, plan, built))
 }
 
 fn extract(document: &mut Document, study: &Study<'_>) -> io::Result<()> {
@@ -63,34 +75,43 @@ fn extract(document: &mut Document, study: &Study<'_>) -> io::Result<()> {
     };
     let columns = parameter_columns(plan).chain(columns.iter().map(Column::right));
     let rows = rows.iter().map(|row| {
-        parameter_cells(plan, row.configuration).chain(row.values.iter().map(String::as_str))
+        parameter_cells(plan, row.configuration).chain(row.values.iter().map(Cell::from))
     });
     let table = Table::indented(columns).with_rows(rows);
     document.section("From the program's output", &table)
 }
 
 fn heading(document: &mut Document, study: &Study<'_>) -> io::Result<()> {
-    let (directory, findings, plan) = (study.directory, study.findings, &study.directory.plan);
+    let Study {
+        directory, results, ..
+    } = study;
     let count = |count: usize, noun| (count > 0).then(|| units::count(count as u64, noun));
     let listed = |all: BTreeSet<String>| (!all.is_empty()).then(|| few(&Vec::from_iter(all)));
-    let gpus = findings.traces().flat_map(|it| it.gpus.values());
+    let gpus = results.traces().flat_map(|trace| trace.gpus.values());
     let title = [
         Some(directory.path.display().to_string()),
-        count(plan.configurations().len(), "configuration"),
-        count(findings.traces().count(), "run"),
+        count(directory.plan.configurations().len(), "configuration"),
+        count(results.traces().count(), "run"),
         listed(gpus.map(|gpu| gpu.name.clone()).collect()),
-        count(findings.failures.len(), "failure"),
-        Some(words::completeness(findings.is_complete())),
+        count(results.failures.len(), "failure"),
+        Some(words::completeness(results.is_complete())),
     ];
     document.title(&Vec::from_iter(title.into_iter().flatten()))?;
 
-    let revisions = directory.sittings.iter().filter_map(|it| {
-        let state = if it.dirty? { ", dirty" } else { "" };
-        Some(format!("revision {:.12}{state}", it.revision.as_ref()?))
+    let revisions = directory.invocations.iter().filter_map(|invocation| {
+        let state = if invocation.dirty? { ", dirty" } else { "" };
+        Some(format!(
+            "revision {:.12}{state}",
+            invocation.revision.as_ref()?
+        ))
     });
-    let compilers = findings.builds.values().flat_map(|it| &it.code.compilers);
-    let processes = findings.traces().flat_map(|it| it.processes.values());
-    let drivers = processes.filter_map(|it| Some(format!("driver {}", it.driver.as_ref()?)));
+    let compilers = results
+        .builds
+        .values()
+        .flat_map(|build| &build.code.compilers);
+    let processes = results.traces().flat_map(|trace| trace.processes.values());
+    let drivers =
+        processes.filter_map(|process| Some(format!("driver {}", process.driver.as_ref()?)));
     let facts = [
         revisions.collect(),
         compilers.cloned().collect(),
@@ -100,29 +121,19 @@ fn heading(document: &mut Document, study: &Study<'_>) -> io::Result<()> {
     if !facts.is_empty() {
         document.note(&facts.join(" · "))?;
     }
-    let Some(sitting) = directory.sittings.last() else {
+    let Some(last) = directory.invocations.last() else {
         return Ok(());
     };
-    let lead = match count(findings.pending, "step") {
-        Some(steps) => format!("{steps} to go; resume in {} with:", sitting.directory),
+    let lead = match count(results.pending, "step") {
+        Some(steps) => format!("{steps} to go; resume in {} with:", last.directory),
         None => "Made by:".to_owned(),
     };
-    document.command(&lead, &sitting.command)
+    document.command(&lead, &last.command)
 }
 
 /// The traces' own problems, each once, with the configurations that have it.
 fn problems(document: &mut Document, study: &Study<'_>) -> io::Result<()> {
-    let mut found: BTreeMap<_, BTreeSet<ConfigurationId>> = BTreeMap::new();
-    let runs = study.findings.runs.iter();
-    let runs = runs.flat_map(|(id, runs)| runs.iter().map(move |run| (id, run)));
-    for (&id, run) in runs.chain(&study.findings.counters) {
-        for problem in &run.trace.problems {
-            found
-                .entry((!problem.affects_counts, &problem.message))
-                .or_default()
-                .insert(id);
-        }
-    }
+    let found = study.results.problems();
     let shown = found.len().min(document.layout.limit(SHOWN));
     for ((is_note, message), ids) in found.iter().take(shown) {
         let (lead, style) = super::problems::lead(!is_note);
@@ -132,57 +143,27 @@ fn problems(document: &mut Document, study: &Study<'_>) -> io::Result<()> {
     document.rest(found.len(), shown)
 }
 
-/// Those that ended alike and said the same are given once.
-fn failures(document: &mut Document, failures: &[Failure]) -> io::Result<()> {
-    let mut alike: BTreeMap<_, Vec<&Failure>> = BTreeMap::new();
-    for failure in failures {
-        alike
-            .entry((&failure.ending, &failure.output))
-            .or_default()
-            .push(failure);
-    }
-    let shown = alike.len().min(document.layout.limit(SHOWN));
-    for group in alike.values().take(shown) {
-        let Failure {
-            ending,
-            command,
-            output,
-            log,
-            ..
-        } = group[0];
+/// Steps that ended alike and said the same are given once.
+fn failures(document: &mut Document, failures: &[FailedStep]) -> io::Result<()> {
+    let sorted = Vec::from_iter(
+        failures
+            .iter()
+            .sorted_by_key(|step| (&step.ending, &step.output)),
+    );
+    let groups =
+        Vec::from_iter(sorted.chunk_by(|a, b| (&a.ending, &a.output) == (&b.ending, &b.output)));
+    let shown = document.layout.top(&groups, SHOWN);
+    for group in shown {
+        let first = group[0];
         document.gap()?;
-        document.failure(&few(&Vec::from_iter(group.iter().map(|it| &it.step))))?;
-        document.line(&format!("{ending}; all the output is in {log}"), style::DIM)?;
-        let lines = [format!("$ {command}")]
-            .into_iter()
-            .chain(output.iter().cloned());
-        document.code(
-            "",
-            INDENT,
-            &Vec::from_iter(lines.map(|it| (it, Style::new()))),
-        )?;
+        document.failure(&few(&Vec::from_iter(
+            group.iter().map(|failed| &failed.step),
+        )))?;
+        let line = format!("{}; all the output is in {}", first.ending, first.log);
+        document.line(&line, style::DIM)?;
+        let mut lines = vec![(format!("$ {}", first.command), Style::new())];
+        lines.extend(first.output.iter().map(|line| (line.clone(), Style::new())));
+        document.code("", INDENT, &lines)?;
     }
-    document.rest(alike.len(), shown)
-}
-
-/// `backend=cub bits=32 and 3 more`
-fn among(plan: &Plan, mut ids: impl ExactSizeIterator<Item = ConfigurationId>) -> String {
-    let first = ids.next().map(|id| plan.label(id)).unwrap_or_default();
-    match ids.len() {
-        0 => first,
-        more => format!("{first} and {more} more"),
-    }
-}
-
-/// A column for each parameter that varies.
-fn parameter_columns(plan: &Plan) -> impl Iterator<Item = Column> {
-    let varying = plan.parameters.iter().filter(|it| it.values.len() > 1);
-    varying.map(|parameter| Column::left(&parameter.name))
-}
-
-fn parameter_cells(plan: &Plan, id: ConfigurationId) -> impl Iterator<Item = &str> {
-    let values = plan.values(id).zip(&plan.parameters);
-    values
-        .filter(|(_, it)| it.values.len() > 1)
-        .map(|((_, value), _)| value)
+    document.rest(groups.len(), shown.len())
 }

@@ -1,10 +1,10 @@
-import { present } from "./detail.js";
-import { tally } from "./diff.js";
-import { comparing, element, report } from "./dom.js";
-import { duration, number, span, spanChange } from "./words.js";
+import { diffTo, present } from "#detail";
+import { tally } from "#diff";
+import { comparing, element, report } from "#dom";
+import { duration, number, spanChange } from "#words";
 
 /** @import { Call, Row } from "./report" */
-/** @import { Column } from "./table.js" */
+/** @import { Column } from "#table" */
 
 /** @returns {Column<Row>[]} */
 export function callColumns() {
@@ -29,7 +29,7 @@ export function callColumns() {
  */
 function figureColumn(side, heading, value, show = number) {
   /** @param {Row} row */
-  const key = ({ calls: { [side]: call } }) => (call ? value(call) : undefined);
+  const key = ({ sides: { [side]: call } }) => (call ? value(call) : undefined);
   /** @param {Row} row */
   const cell = (row) => {
     const figure = key(row);
@@ -38,26 +38,20 @@ function figureColumn(side, heading, value, show = number) {
   return { heading, key, cell };
 }
 
-/** No one median stands for a call that has phases. @param {number} side @returns {Column<Row>} */
+/** @param {number} side @returns {Column<Row>} */
 function spanColumn(side) {
-  const plain = figureColumn(side, "span", (call) => call.span?.median, duration);
-  return {
-    ...plain,
-    cell: (row) => {
-      const call = row.calls[side];
-      return call?.phases?.spans ?? (call?.spanIsLowerBound ? span(call) : plain.cell(row));
-    },
-  };
+  const { heading, key } = figureColumn(side, "span", (call) => call.span_ns?.median);
+  return { heading, key, cell: (row) => row.sides[side]?.span };
 }
 
 function singleColumns() {
   const kinds = /** @type {const} */ (["kernels", "memsets", "copies", "syncs"]);
   return [
     figureColumn(0, "count", (call) => call.count),
-    ...kinds.map((kind) => figureColumn(0, kind, (call) => call.totals[kind])),
+    ...kinds.map((kind) => figureColumn(0, kind, (call) => call[kind])),
     spanColumn(0),
-    figureColumn(0, "kernels busy", (call) => call.busy?.median, duration),
-    figureColumn(0, "host", (call) => call.host?.median, duration),
+    figureColumn(0, "kernels busy", (call) => call.busy_ns?.median, duration),
+    figureColumn(0, "host", (call) => call.host_ns?.median, duration),
   ];
 }
 
@@ -68,13 +62,13 @@ function comparisonColumns() {
     const change = {
       heading: `change from ${report.sides[0]?.letter}`,
       className: "change",
-      key: (row) => row.diffs[side]?.summary.span?.ratio,
+      key: (row) => diffTo(row, side)?.span?.ratio,
       cell: (row) => changeCell(row, side),
     };
     return [
       { ...figureColumn(side, `${mark} count`, (call) => call.count), className: "group" },
-      figureColumn(side, "kernels", (call) => call.totals.kernels),
-      figureColumn(side, "syncs", (call) => call.totals.syncs),
+      figureColumn(side, "kernels", (call) => call.kernels),
+      figureColumn(side, "syncs", (call) => call.syncs),
       spanColumn(side),
       ...(side > 0 ? [change] : []),
     ];
@@ -90,20 +84,21 @@ function comparisonColumns() {
  * @param {number} side
  */
 function changeCell(row, side) {
-  const [diff, baseline] = [row.diffs[side], present(row)[0]?.side ?? 0];
+  const [diff, baseline] = [diffTo(row, side), present(row)[0]?.side ?? 0];
   if (!diff) {
-    const lacking = report.sides[row.calls[side] ? 0 : side];
+    const lacking = report.sides[row.sides[side] ? 0 : side];
     return element("span", "dim", `not in ${lacking?.letter}`);
   }
   const from = baseline > 0 && element("span", "tag", `from ${report.sides[baseline]?.letter}`);
-  const phase = diff.phases.length > 0 && !diff.span.doubt && element("span", "dim", " in a phase");
-  return element("span", "", spanChange(diff.span), phase, from && " ", from);
+  const phase =
+    diff.phase_doubts.length > 0 && !diff.doubt && element("span", "dim", " in a phase");
+  return element("span", "", spanChange(diff.span, diff.doubt), phase, from && " ", from);
 }
 
 /** @param {Row} row */
 export function verdict(row) {
-  if (row.diffs.some((diff) => diff && tally(diff))) return "differ";
-  if (row.calls.every(Boolean)) return "same";
+  if (row.diffs.some(tally)) return "differ";
+  if (row.sides.every(Boolean)) return "same";
   return `only ${present(row)
     .map(({ side }) => report.sides[side]?.letter)
     .join(", ")}`;

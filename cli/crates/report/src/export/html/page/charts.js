@@ -1,6 +1,6 @@
-import { element, portion, withTip } from "./dom.js";
-import { oneStop } from "./keys.js";
-import { count, duration, number, textOf } from "./words.js";
+import { element, portion, withTip } from "#dom";
+import { oneStop } from "#keys";
+import { count, duration, number, textOf } from "#words";
 
 /** @import { Histogram, Mark, Text, Timeline } from "./report" */
 
@@ -22,10 +22,11 @@ export class Palette {
 
 /**
  * @param {Timeline} timeline
+ * @param {number} instances How many the call has.
  * @param {number} length The time that the full width stands for.
  * @param {Palette} palette
  */
-export function timelineChart(timeline, length, palette) {
+export function timelineChart(timeline, instances, length, palette) {
   const lanes = [...new Set(timeline.marks.map((mark) => mark.lane))];
   lanes.sort((a, b) => textOf(a).localeCompare(textOf(b), "en", { numeric: true }));
   const rows = lanes.flatMap((lane) => {
@@ -40,13 +41,13 @@ export function timelineChart(timeline, length, palette) {
     ...timeline.marks.filter((mark) => mark.kind === "sync").map((mark) => mark.start),
   );
   const caption = [
-    timeline.instances > 1
-      ? `Instance ${number(timeline.instance)} of ${number(timeline.instances)}, the median`
+    instances > 1
+      ? `Instance ${number(timeline.instance)} of ${number(instances)}, the median`
       : "The only instance",
     -head > 0.05 * timeline.length && `the host began waiting ${duration(-head)} earlier`,
     timeline.untimed > 0 && `${count(timeline.untimed, "untimed step")} not drawn`,
-    !timeline.onGpu && "driver calls on the host, since GPU times are missing",
-    timeline.leftOut > 0 && `${count(timeline.leftOut, "later step")} not drawn`,
+    !timeline.on_gpu && "driver calls on the host, since GPU times are missing",
+    timeline.left_out > 0 && `${count(timeline.left_out, "later step")} not drawn`,
   ];
   const chart = element("div", "timeline", ...rows, element("div", ""), axis(length));
   const reading = element("output", "");
@@ -88,7 +89,7 @@ function markOf(mark, length, palette) {
   const node = element("div", `mark ${palette.classOf(mark)}`, label && element("span", "", label));
   node.style.left = portion(start / length);
   node.style.width = portion(width);
-  return withTip(`${mark.number}. ${name}: ${duration(mark.time)}`, node);
+  return withTip(`${mark.position + 1}. ${name}: ${duration(mark.time)}`, node);
 }
 
 /** Ticks at round times. @param {number} length */
@@ -106,7 +107,7 @@ function axis(length) {
 }
 
 /** @param {Histogram} histogram */
-export function histogramChart({ onGpu, stats, limit, bins, beyond }) {
+export function histogramChart({ on_gpu, stats, limit, bins, beyond }) {
   if (stats.samples < 2) return null;
   const [tallest, width] = [Math.max(...bins), (limit - stats.min) / bins.length];
   const bars = bins.map((instances, at) => {
@@ -118,7 +119,7 @@ export function histogramChart({ onGpu, stats, limit, bins, beyond }) {
     );
   });
   const caption = [
-    `${onGpu ? "Span" : "Host time"} of ${count(stats.samples, "instance")}`,
+    `${on_gpu ? "Span" : "Host time"} of ${count(stats.samples, "instance")}`,
     stats.first !== null && `the first, ${duration(stats.first)}, is left out`,
   ];
   const tail = beyond > 0 ? `, then ${number(beyond)} up to ${duration(stats.max)}` : "";

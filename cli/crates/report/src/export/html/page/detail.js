@@ -1,18 +1,25 @@
-import { histogramChart, Palette, timelineChart } from "./charts.js";
-import { diffTable, tally } from "./diff.js";
-import { button, checkbox, element, fill, letter, report } from "./dom.js";
-import { phaseTable } from "./phases.js";
-import { stepTable } from "./steps.js";
-import { duration, number, span, spanChange, usualRange } from "./words.js";
+import { histogramChart, Palette, timelineChart } from "#charts";
+import { diffTable, tally } from "#diff";
+import { button, checkbox, element, fill, letter, report } from "#dom";
+import { phaseTable } from "#phases";
+import { stepTable } from "#steps";
+import { duration, number, spanChange, usualRange } from "#words";
 
 /** @import { Call, Diff, Row } from "./report" */
-/** @typedef {{ side: number, call: Call, diff: Diff | null }} Present */
+/** @typedef {{ side: number, call: Call, diff: Diff | undefined }} Present */
+
+/**
+ * The diff from a row's baseline to its call on a side.
+ * @param {Row} row
+ * @param {number} side
+ */
+export function diffTo(row, side) {
+  return row.diffs.find((diff) => diff.new === side);
+}
 
 /** The calls of a row, the baseline first. @param {Row} row @returns {Present[]} */
 export function present(row) {
-  return row.calls.flatMap((call, side) =>
-    call ? [{ side, call, diff: row.diffs[side] ?? null }] : [],
-  );
+  return row.sides.flatMap((call, side) => (call ? [{ side, call, diff: diffTo(row, side) }] : []));
 }
 
 /**
@@ -39,7 +46,7 @@ export function detail(row, against, choose) {
   fill(
     node,
     tabs.length > 1 && element("div", "toolbar", ...tabs),
-    ...(other ? pair(row, baseline, other, palette) : single(baseline, palette)),
+    ...(other ? pair(baseline, other, palette) : single(baseline, palette)),
   );
   return node;
 }
@@ -51,19 +58,18 @@ export function detail(row, against, choose) {
 function single(only, palette) {
   const { timeline, histogram } = only.call;
   const charts = [
-    timeline && timelineChart(timeline, timeline.length, palette),
+    timeline && timelineChart(timeline, only.call.count, timeline.length, palette),
     histogram && histogramChart(histogram),
   ];
   return [callHeading(only), element("div", "charts", ...charts), stepTable(only.call, palette)];
 }
 
 /**
- * @param {Row} row
  * @param {Present} baseline
  * @param {Present} other
  * @param {Palette} palette
  */
-function pair(row, baseline, other, palette) {
+function pair(baseline, other, palette) {
   const both = [baseline, other];
   /** @param {(side: Present) => HTMLElement | null} draw */
   const columns = (draw) =>
@@ -80,8 +86,8 @@ function pair(row, baseline, other, palette) {
     fill(
       timelines,
       ...columns(
-        ({ call: { timeline } }) =>
-          timeline && timelineChart(timeline, shared ? longest : timeline.length, palette),
+        ({ call: { timeline, count } }) =>
+          timeline && timelineChart(timeline, count, shared ? longest : timeline.length, palette),
       ),
     );
   drawTimelines(true);
@@ -93,7 +99,7 @@ function pair(row, baseline, other, palette) {
       "span",
       "",
       element("strong", "", `Steps: ${(other.diff && tally(other.diff)) || "the same"}`),
-      element("span", "dim", ` · calls paired by ${row.pairedBy}`),
+      element("span", "dim", ` · calls paired by ${other.diff?.pairing}`),
     ),
     checkbox("timelines on one scale", true, drawTimelines),
   );
@@ -123,19 +129,19 @@ function pair(row, baseline, other, palette) {
 /** @param {Present} entry */
 function callHeading({ side, call, diff }) {
   const times = {
-    span: call.span,
-    "kernels busy": call.busy,
-    host: call.host,
-    waiting: call.waits,
+    span: call.span_ns,
+    "kernels busy": call.busy_ns,
+    host: call.host_ns,
+    waiting: call.wait_ns,
   };
   const tiles = Object.entries(times).map(([name, stats]) => {
     if (!stats) return null;
-    const change = name === "span" && diff && spanChange(diff.span);
+    const change = name === "span" && diff && spanChange(diff.span, diff.doubt);
     return element(
       "div",
       "",
       element("dt", "dim", name),
-      element("dd", "", name === "span" ? span(call) : duration(stats.median), change),
+      element("dd", "", name === "span" ? call.span : duration(stats.median), change),
       stats.samples > 1 && element("dd", "range dim", usualRange(stats)),
     );
   });
@@ -145,6 +151,6 @@ function callHeading({ side, call, diff }) {
     "heading",
     element("h2", "", letter(side), call.title),
     element("p", "dim", facts.join(" · ")),
-    call.phases ? phaseTable(call.phases, diff?.phases ?? []) : element("dl", "", ...tiles),
+    call.phases ? phaseTable(call, diff) : element("dl", "", ...tiles),
   );
 }

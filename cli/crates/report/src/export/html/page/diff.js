@@ -1,15 +1,15 @@
-import { element, fill, letter } from "./dom.js";
-import { oneStop } from "./keys.js";
-import { stepColumns } from "./steps.js";
-import { number, timeFlag } from "./words.js";
+import { element, fill, letter } from "#dom";
+import { oneStop } from "#keys";
+import { stepColumns } from "#steps";
+import { number, timeFlag } from "#words";
 
-/** @import { Palette } from "./charts.js" */
-/** @import { Diff, Line } from "./report" */
-/** @import { Repetition, StepColumn } from "./steps.js" */
-/** @typedef {Line & Repetition} Half */
+/** @import { Palette } from "#charts" */
+/** @import { Diff, StepPair } from "./report" */
+/** @import { Repetition, StepColumn } from "#steps" */
+/** @typedef {StepPair & Repetition} Half */
 
 /** `6 removed, 8 added`, or nothing if the launches agree. @param {Diff} diff */
-export function tally({ summary: { removed, added, changed } }) {
+export function tally({ removed, added, changed }) {
   const present = Object.entries({ removed, added, changed }).filter(([, steps]) => steps > 0);
   return present.map(([what, steps]) => `${number(steps)} ${what}`).join(", ");
 }
@@ -25,11 +25,11 @@ addEventListener("resize", () => fitDiff());
  * @param {Palette} palette
  */
 export function diffTable(diff, sides, palette) {
-  const lines = diff.blocks.flatMap(({ lines, repeats }) =>
-    lines.map((line) => ({ ...line, repeats, alone: lines.length === 1 })),
+  const lines = diff.blocks.flatMap(({ steps, repeats }) =>
+    steps.map((line) => ({ ...line, repeats, alone: steps.length === 1 })),
   );
-  const steps = lines.flatMap((line) => [line.before ?? [], line.after ?? []].flat());
-  const columns = stepColumns(steps, palette).filter((column) => column.inDiff);
+  const steps = lines.flatMap((line) => [line.old ?? [], line.new ?? []].flat());
+  const columns = stepColumns(steps, palette).filter((column) => column.in_diff);
   const view = element("div", "scroll");
   const stopAt = oneStop(view, "summary");
   let width = 0;
@@ -44,12 +44,12 @@ export function diffTable(diff, sides, palette) {
     stopAt();
   };
   const notes = [
-    lines.some((line) => line.otherTypes) &&
+    lines.some((line) => line.changes.includes("arguments")) &&
       "* With other template arguments; open the step for its full name.",
     lines.some((line) => line.time) &&
       "A step's change in time is given only if it is beyond the spread.",
-    diff.onlyDifferences && "The calls are long, so only steps that differ are listed.",
-    diff.cut && "More steps differ; launchtrace compare --all lists them.",
+    diff.only_differences && "The calls are long, so only steps that differ are listed.",
+    diff.is_cut && "More steps differ; launchtrace compare --all lists them.",
     diff.approximate && "They were too long to align at once, so a shorter diff may exist.",
   ].filter(Boolean);
   return element("div", "diff", view, notes.length > 0 && element("p", "dim", notes.join(" ")));
@@ -79,8 +79,8 @@ function plainTable(headings, rows) {
  */
 function twoColumns(lines, columns) {
   const rows = sideBySide(lines).map(([left, right]) => [
-    ...cellsOf(left, "before", columns),
-    ...cellsOf(right, "after", columns),
+    ...cellsOf(left, "old", columns),
+    ...cellsOf(right, "new", columns),
     element("td", "", timeFlag(right?.time)),
   ]);
   return plainTable([...headingsOf(columns), ...headingsOf(columns)], rows);
@@ -95,14 +95,14 @@ function twoColumns(lines, columns) {
 function oneColumn(lines, columns, [first, second]) {
   /**
    * @param {Half} line
-   * @param {"before" | "after"} half
+   * @param {"old" | "new"} half
    */
   const row = (line, half) => [
-    element("td", "whose", letter(half === "before" ? first : second)),
+    element("td", "whose", letter(half === "old" ? first : second)),
     ...cellsOf(line, half, columns),
-    element("td", "", half === "after" && timeFlag(line.time)),
+    element("td", "", half === "new" && timeFlag(line.time)),
   ];
-  const halves = /** @type {const} */ (["before", "after"]);
+  const halves = /** @type {const} */ (["old", "new"]);
   const rows = lines.flatMap((line) => halves.filter((it) => line[it]).map((it) => row(line, it)));
   const table = plainTable([element("th", ""), ...headingsOf(columns)], rows);
   table.className = "stacked";
@@ -122,11 +122,11 @@ function sideBySide(lines) {
     while (removed.length + added.length > 0) rows.push([removed.shift(), added.shift()]);
   };
   for (const line of lines) {
-    if (line.before && line.after) {
+    if (line.old && line.new) {
       flush();
       rows.push([line, line]);
     } else {
-      (line.before ? removed : added).push(line);
+      (line.old ? removed : added).push(line);
     }
   }
   flush();
@@ -135,7 +135,7 @@ function sideBySide(lines) {
 
 /**
  * @param {Half | undefined} line
- * @param {"before" | "after"} side
+ * @param {"old" | "new"} side
  * @param {StepColumn[]} columns
  */
 function cellsOf(line, side, columns) {
@@ -146,11 +146,10 @@ function cellsOf(line, side, columns) {
       ...columns.map(({ className = "" }) => element("td", className)),
     ];
   }
-  const state = !line.after ? "removed" : !line.before ? "added" : "kept";
-  const isChanged = line.changes.length + line.attributes.length > 0;
-  const sign = { removed: "−", added: "+", kept: isChanged && "~" }[state];
-  const news = side === "after" ? [...line.attributes, ...(line.otherTypes ? ["*"] : [])] : [];
-  const notes = [...new Set([...step.notes, ...news])];
+  const state = line.old && line.new ? "kept" : line.status;
+  const sign = { removed: "−", added: "+", changed: "~", same: "" }[line.status];
+  const star = side === "new" && line.changes.includes("arguments") ? ["*"] : [];
+  const notes = [...new Set([...step.notes, ...star])];
   const cells = columns.map(({ className = "", heading, changes, cell }) => {
     const changed = line.changes.some((change) => changes.includes(change));
     const node = element(

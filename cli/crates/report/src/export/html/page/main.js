@@ -1,13 +1,15 @@
-import { button, element, fill, letter, report } from "./dom.js";
-import { endings } from "./ending.js";
-import { Overview } from "./overview.js";
-import { count } from "./words.js";
+import { button, element, fill, letter, report } from "#dom";
+import { endings, failureOf, problemsOf } from "#ending";
+import { Overview } from "#overview";
+import { count } from "#words";
 
 /** Problems that are spelled out before the rest is folded away. */
 const PROBLEMS_SHOWN = 6;
 
 function header() {
-  const sides = report.sides.map(({ label, facts, remarks, failure, complete }, side) => {
+  const sides = report.sides.map((recording, side) => {
+    const { label, facts, main_loop, notes, complete } = recording;
+    const failure = failureOf(recording);
     // The counts of a run that failed can be whole, and that must not read as a success.
     const counts = !complete
       ? element("span", "bad", "NOT COMPLETE")
@@ -20,7 +22,7 @@ function header() {
       "side",
       element("h1", "", letter(side), label),
       element("p", "dim", `${facts.join(" · ")} · `, ...failed, counts),
-      ...remarks.map((remark) => element("p", "", remark)),
+      ...[main_loop, ...notes].map((remark) => remark && element("p", "", remark)),
     );
   });
   return element("header", "", ...sides, button("Light / dark", switchTheme));
@@ -34,19 +36,19 @@ function switchTheme() {
   style.colorScheme = dark ? "light" : "dark";
 }
 
-/** Those that affect the counts come first. */
+/** The problems and warnings. Problems that affect the counts come first. */
 function problemList() {
   const { sides, warnings } = report;
-  const problems = sides.flatMap((it, side) =>
-    it.problems.map((problem) => ({ ...problem, side })),
+  const problems = sides.flatMap((recording, side) =>
+    problemsOf(recording).others.map((problem) => ({ ...problem, side })),
   );
-  problems.sort((a, b) => Number(b.affectsCounts) - Number(a.affectsCounts));
-  const lines = problems.map(({ side, text, affectsCounts }) =>
+  problems.sort((a, b) => Number(b.affects_counts) - Number(a.affects_counts));
+  const lines = problems.map(({ side, text, affects_counts }) =>
     element(
       "p",
-      affectsCounts ? "problem grave" : "problem",
+      affects_counts ? "problem grave" : "problem",
       letter(side),
-      element("strong", "", affectsCounts ? "Not complete: " : "Note: "),
+      element("strong", "", affects_counts ? "Not complete: " : "Note: "),
       text,
     ),
   );
@@ -57,8 +59,8 @@ function problemList() {
     element("summary", "dim", count(rest.length, "more problem")),
   );
   for (const line of rest) more.append(line);
-  const cautions = warnings.map((text) =>
-    element("p", "problem", element("strong", "", "Warning: "), text),
+  const cautions = warnings.map(({ message }) =>
+    element("p", "problem", element("strong", "", "Warning: "), message),
   );
   return (
     lines.length + cautions.length > 0 &&
@@ -67,7 +69,7 @@ function problemList() {
 }
 
 document.title = `${report.sides.map((side) => side.label).join(" against ")} · launchtrace`;
-const overview = report.rows.length > 0 ? new Overview() : null;
+const overview = report.calls.length > 0 ? new Overview() : null;
 fill(
   document.body,
   header(),

@@ -1,13 +1,13 @@
-import { readAddress, writeAddress } from "./address.js";
-import { callColumns, verdict } from "./calls.js";
-import { detail, present } from "./detail.js";
-import { fitDiff } from "./diff.js";
-import { button, checkbox, element, fill, report } from "./dom.js";
-import { Search } from "./search.js";
-import { SortedTable } from "./table.js";
-import { count, number, textOf } from "./words.js";
+import { readAddress, writeAddress } from "#address";
+import { callColumns, verdict } from "#calls";
+import { detail, present } from "#detail";
+import { fitDiff } from "#diff";
+import { button, checkbox, element, fill, report } from "#dom";
+import { Search } from "#search";
+import { SortedTable } from "#table";
+import { count, number, textOf } from "#words";
 
-/** @import { Choices } from "./address.js" */
+/** @import { Choices } from "#address" */
 /** @import { Row } from "./report" */
 
 /** The table of calls with its search, and below it the open call. All follow the choices. */
@@ -15,7 +15,7 @@ export class Overview {
   #choices = readAddress();
   /** What the table and the open call were last drawn from. */
   #drawn = { table: "", detail: "" };
-  #launching = report.rows.filter((row) => row.calls.some((call) => call?.totals.kernels));
+  #launching = report.calls.filter((row) => row.sides.some((call) => call?.kernels));
   #search = Object.assign(element("input", ""), {
     type: "search",
     placeholder: "Search calls, kernels and source lines",
@@ -27,7 +27,7 @@ export class Overview {
   #place = element("div", "");
   #table = new SortedTable(callColumns(), {
     sort: (order) => this.#choose({ sort: order ? String(order) : "" }),
-    pick: (row, how) => this.#choose({ call: String(report.rows.indexOf(row) + 1) }, how),
+    pick: (row, how) => this.#choose({ call: String(report.calls.indexOf(row) + 1) }, how),
   });
 
   constructor() {
@@ -45,7 +45,7 @@ export class Overview {
       this.draw();
     });
     this.#status.role = "status";
-    const hidesSome = this.#launching.length > 0 && this.#launching.length < report.rows.length;
+    const hidesSome = this.#launching.length > 0 && this.#launching.length < report.calls.length;
     const toolbar = element("div", "toolbar", search, hidesSome && this.#all, this.#status);
     this.nodes = [
       element("section", "calls card", toolbar, this.#table.node, this.#notes),
@@ -66,7 +66,7 @@ export class Overview {
 
   /** It measures what it draws, so its nodes must be in the document. */
   draw() {
-    const { rows } = report;
+    const rows = report.calls;
     const { call, search: query, sort, all, against } = this.#choices;
     const [search, picked] = [new Search(query), rows[Number(call) - 1]];
     // Calls that launch nothing are mostly set-up, unless they are all that there is.
@@ -118,9 +118,9 @@ export class Overview {
       ...[...new Set(unlisted)].map((term) => [
         `Found among the open call's steps that are not listed: ${textOf(term)}`,
       ]),
-      report.rowsLeftOut > 0 && [
+      report.calls_left_out > 0 && [
         `Left out${search.isEmpty ? "" : " and not searched"}: `,
-        `${count(report.rowsLeftOut, "call")} with less GPU time. `,
+        `${count(report.calls_left_out, "call")} with less GPU time. `,
         "Export with --only GLOB to choose, or with --call GLOB to regroup.",
       ],
     ];
@@ -134,11 +134,11 @@ export class Overview {
  * @param {Row[]} rows
  */
 function mostTelling(rows) {
-  const last = rows.find((row) => row.calls.some((call) => call?.launchedLast));
+  const last = rows.find((row) => row.sides.some((call) => call?.launched_last));
   const differing = rows.filter((row) => verdict(row) === "differ");
   /** @param {Row} row */
   const busy = (row) =>
-    Math.max(...present(row).map(({ call }) => call.count * (call.busy?.median ?? 0)));
+    Math.max(...present(row).map(({ call }) => call.count * (call.busy_ns?.median ?? 0)));
   return (
     last ??
     (differing.length > 0 ? differing : rows).toSorted(

@@ -1,4 +1,4 @@
-import { report } from "./dom.js";
+import { report } from "#dom";
 
 /** @import { Call, Row, Text } from "./report" */
 
@@ -20,7 +20,7 @@ export class Search {
   /** @param {Row} row */
   finds(row) {
     return this.#words.every(({ word, hits }) =>
-      row.calls.some(
+      row.sides.some(
         (call) => call?.title.toLowerCase().includes(word) || call?.terms.some((it) => hits[it]),
       ),
     );
@@ -28,8 +28,8 @@ export class Search {
 
   /** What it finds only among the steps that the page leaves out. @param {Call} call */
   unlisted(call) {
-    const steps = call.stepsLeftOut > 0 ? call.blocks.flatMap((block) => block.steps) : [];
-    const listed = steps.flatMap((it) => [it.name, it.fullName ?? it.name, it.source ?? it.name]);
+    const steps = call.steps_left_out > 0 ? call.blocks.flatMap((block) => block.steps) : [];
+    const listed = steps.flatMap((it) => [it.name, it.full_name ?? it.name, it.source ?? it.name]);
     const shown = [call.title, ...call.remarks].join(" ").toLowerCase();
     /** @type {Text[]} */
     const found = [];

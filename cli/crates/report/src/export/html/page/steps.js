@@ -1,13 +1,13 @@
-import { element, portion, report } from "./dom.js";
-import { SortedTable } from "./table.js";
-import { count, number, spread, textOf } from "./words.js";
+import { element, portion, report } from "#dom";
+import { SortedTable } from "#table";
+import { count, number, spread, textOf } from "#words";
 
-/** @import { Palette } from "./charts.js" */
+/** @import { Palette } from "#charts" */
 /** @import { Call, Change, Figure, Step } from "./report" */
-/** @import { Column } from "./table.js" */
+/** @import { Column } from "#table" */
 /** @typedef {{ repeats: number, alone: boolean }} Repetition */
 /** @typedef {Step & Repetition} Repeated */
-/** @typedef {Column<Repeated> & { changes: (Change | null)[], inDiff: boolean }} StepColumn */
+/** @typedef {Column<Repeated> & { changes: (Change | null)[], in_diff: boolean }} StepColumn */
 
 /**
  * The name, then the figures that a table of these steps has.
@@ -21,17 +21,17 @@ export function stepColumns(steps, palette) {
     heading: "step",
     className: "name",
     changes: ["arguments", "bytes", "cluster"],
-    inDiff: true,
+    in_diff: true,
     key: (step) => textOf(step.name),
     cell: (step) => stepName(step, palette),
   };
-  const figures = report.columns.flatMap(({ heading, inDiff, ifMeasured, states }, at) => {
+  const figures = report.columns.flatMap(({ heading, in_diff, if_measured, states }, at) => {
     /** @param {Step} step */
     const key = (step) => step.figures[at]?.value ?? null;
-    if (ifMeasured && steps.every((step) => key(step) === null)) return [];
+    if (if_measured && steps.every((step) => key(step) === null)) return [];
     /** @param {Step} step */
     const cell = (step) => figureOf(step.figures[at]);
-    return [{ heading, inDiff, changes: [states], key, cell }];
+    return [{ heading, in_diff, changes: [states], key, cell }];
   });
   return [name, ...figures];
 }
@@ -46,16 +46,21 @@ export function stepTable(call, palette) {
   );
   /** @type {Column<Repeated>[]} */
   const columns = [
-    { heading: "#", className: "dim", key: (it) => it.number, cell: (it) => number(it.number) },
+    {
+      heading: "#",
+      className: "dim",
+      key: (step) => step.position,
+      cell: (step) => number(step.position + 1),
+    },
     ...stepColumns(steps, palette),
   ];
   const table = new SortedTable(columns, { items: steps });
-  const rest = `${count(call.stepsLeftOut, "more step")}; launchtrace show --all lists them.`;
-  return element("div", "steps", table.node, call.stepsLeftOut > 0 && element("p", "dim", rest));
+  const rest = `${count(call.steps_left_out, "more step")}; launchtrace show --all lists them.`;
+  return element("div", "steps", table.node, call.steps_left_out > 0 && element("p", "dim", rest));
 }
 
 /**
- * It opens to all that has no column.
+ * A step's name, which opens to all that has no column.
  * @param {Repeated} step
  * @param {Palette} palette
  */
@@ -77,11 +82,11 @@ function stepName(step, palette) {
 }
 
 /** @param {Step} step */
-function stepFacts({ name, fullName, limitedBy, time }) {
+function stepFacts({ name, full_name, limited_by, time_ns }) {
   const facts = {
-    "occupancy limited by": textOf(limitedBy),
-    time: time && spread(time),
-    "full name": textOf(fullName ?? name),
+    "occupancy limited by": textOf(limited_by),
+    time: time_ns && spread(time_ns),
+    "full name": textOf(full_name ?? name),
   };
   const known = Object.entries(facts).filter(([, text]) => text);
   return element(
@@ -103,7 +108,7 @@ function breakable(name) {
 
 /** @param {Figure | null | undefined} figure */
 function figureOf(figure) {
-  const level = figure?.isFraction && element("span", "level");
+  const level = figure?.is_fraction && element("span", "level");
   if (level) level.style.width = portion(figure.value ?? 0);
   return element(
     "span",

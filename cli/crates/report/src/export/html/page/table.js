@@ -1,7 +1,7 @@
-import { button, element, fill } from "./dom.js";
-import { oneStop } from "./keys.js";
+import { button, element, fill } from "#dom";
+import { oneStop } from "#keys";
 
-/** @import { Child } from "./dom.js" */
+/** @import { Child } from "#dom" */
 /**
  * @template T
  * @typedef {object} Column

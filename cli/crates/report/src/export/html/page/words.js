@@ -1,6 +1,6 @@
-import { element, report } from "./dom.js";
+import { element, report } from "#dom";
 
-/** @import { Stats, Text, TimeChange, Verdict } from "./report" */
+/** @import { Stats, Text, TimeChange } from "./report" */
 
 /** @param {Text | null} name */
 export function textOf(name) {
@@ -54,15 +54,11 @@ export function timeFlag(change) {
   return element("span", faster ? "good" : "bad", `${faster ? "−" : "+"}${size}`);
 }
 
-/** The change in a span, or why none is given. @param {Verdict} verdict */
-export function spanChange({ change, doubt }) {
-  return timeFlag(change) ?? element("span", "dim", doubt);
-}
-
 /**
- * A call's median span, marked if it leaves out much.
- * @param {import("./report.js").Call} call
+ * The change in a span, or why none is given.
+ * @param {TimeChange | null | undefined} change
+ * @param {string | null | undefined} doubt
  */
-export function span(call) {
-  return call.span ? `${call.spanIsLowerBound ? "≥ " : ""}${duration(call.span.median)}` : "";
+export function spanChange(change, doubt) {
+  return timeFlag(change) ?? element("span", "dim", doubt);
 }

@@ -12,8 +12,9 @@ use super::writer::{TrackId, Writer};
 /// Perfetto drops slices that are nested much deeper.
 const MAX_DEPTH: usize = 200;
 
-/// Takes nested slices in order of their start, and of two that start together the longer first.
-pub struct Row {
+/// The tracks of one row. They take nested slices in order of their start, and of two that
+/// start together the longer first.
+pub struct Tracks {
     group: TrackId,
     name: String,
     rank: i32,
@@ -25,9 +26,9 @@ pub struct Row {
     taken_until: BTreeSet<(u64, usize)>,
 }
 
-impl Row {
+impl Tracks {
     pub fn new(group: TrackId, name: String, rank: i32) -> Self {
-        Row {
+        Tracks {
             group,
             name,
             rank,

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use launchtrace_model::{Call, Trace};
+use launchtrace_model::{Call, Title, Trace};
 use rustc_hash::FxHashMap;
 
 /// The calls that are named for each group of ranks.
@@ -19,12 +19,12 @@ pub struct Ranks<'t> {
 
 pub struct OtherRanks<'t> {
     pub ranks: Vec<u32>,
-    /// The first few.
-    pub differences: Vec<Difference<'t>>,
+    /// The first few ways in which these ranks differ from the usual ones.
+    pub differences: Vec<UnequalCalls<'t>>,
 }
 
 /// The calls of one title. If the counts agree, it is their steps that differ.
-pub struct Difference<'t> {
+pub struct UnequalCalls<'t> {
     pub call: Call<'t>,
     pub count: u64,
     pub usual_count: u64,
@@ -35,17 +35,25 @@ pub struct Difference<'t> {
 type Made = BTreeMap<usize, BTreeMap<usize, u64>>;
 
 impl<'t> Ranks<'t> {
-    /// Absent unless the trace has several ranks. The processes of one rank count together.
+    /// Groups the ranks, if the trace has several. The processes of one rank count together.
     pub fn of(trace: &'t Trace) -> Option<Self> {
-        let ranks = trace.processes.values().iter().filter_map(|it| it.rank);
+        let ranks = trace
+            .processes
+            .values()
+            .iter()
+            .filter_map(|process| process.rank);
         let mut made: BTreeMap<u32, Made> = ranks.map(|rank| (rank, Made::new())).collect();
         if made.len() < 2 {
             return None;
         }
-        let (calls, mut titles) = (Vec::from_iter(trace.calls()), FxHashMap::default());
+        let calls = Vec::from_iter(trace.calls());
+        let mut titles = FxHashMap::default();
         for &call in &calls {
-            let (origin, gpu) = (call.origin(), call.gpu());
-            let title = (call.program(), origin.path, origin.name, origin.mode, gpu);
+            let title = (
+                call.key().program,
+                call.key().gpu,
+                Title::from(call.origin()),
+            );
             let title = *titles.entry(title).or_insert(call.index());
             for cohort in call.cohorts() {
                 if let Some(rank) = trace.processes[cohort.began.process].rank {
@@ -70,12 +78,14 @@ impl<'t> Ranks<'t> {
     }
 }
 
-fn differences<'t>(made: &Made, usual: &Made, calls: &[Call<'t>]) -> Vec<Difference<'t>> {
-    let other = made.keys().filter(|it| made.get(it) != usual.get(it));
-    let missing = usual.keys().filter(|it| !made.contains_key(it));
-    let count = |made: &Made, title| made.get(&title).map_or(0, |it| it.values().sum());
+fn differences<'t>(made: &Made, usual: &Made, calls: &[Call<'t>]) -> Vec<UnequalCalls<'t>> {
+    let other = made
+        .keys()
+        .filter(|title| made.get(title) != usual.get(title));
+    let missing = usual.keys().filter(|title| !made.contains_key(title));
+    let count = |made: &Made, title| made.get(&title).map_or(0, |calls| calls.values().sum());
     let titles = other.chain(missing).take(DIFFERENCES);
-    let differences = titles.map(|&title| Difference {
+    let differences = titles.map(|&title| UnequalCalls {
         call: calls[title],
         count: count(made, title),
         usual_count: count(usual, title),

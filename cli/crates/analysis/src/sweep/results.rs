@@ -4,29 +4,31 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use launchtrace_model::Trace;
 use launchtrace_model::select::Selection;
+use launchtrace_model::{Module, Trace};
 use launchtrace_names as names;
 use launchtrace_names::KernelName;
 
-use crate::compare::Side;
-use crate::sweep::{self, BuildId, BuildRecord, ConfigurationId, Directory, Failure};
+use super::directory::{Directory, FailedStep};
+use super::plan::{BuildId, ConfigurationId, Plan};
+use super::records::BuildRecord;
+use crate::compare::Recording;
 
 /// All that a directory holds.
 #[derive(Default)]
-pub struct Findings {
+pub struct Results {
     pub builds: BTreeMap<BuildId, BuildRecord>,
-    /// Of the configurations that have a run which ended well.
-    pub runs: BTreeMap<ConfigurationId, Vec<Run>>,
-    pub counters: BTreeMap<ConfigurationId, Run>,
-    pub failures: Vec<Failure>,
+    /// The runs that ended well.
+    pub runs: BTreeMap<ConfigurationId, Vec<FinishedRun>>,
+    pub counters: BTreeMap<ConfigurationId, FinishedRun>,
+    pub failures: Vec<FailedStep>,
     /// The builds and runs that have not been tried, other than the runs of a failed build.
     pub pending: usize,
-    /// By symbol, each kernel that was built or launched, with the name that all tables give it.
+    /// Each kernel that was built or launched, by its symbol, with the name that all tables give it.
     pub names: BTreeMap<String, (KernelName, String)>,
 }
 
-pub struct Run {
+pub struct FinishedRun {
     pub name: String,
     pub command: String,
     /// The program's output.
@@ -34,38 +36,38 @@ pub struct Run {
     pub trace: Trace,
 }
 
-impl Findings {
+impl Results {
     /// A trace that `read` refuses counts as a failed run.
     pub fn read(directory: &Directory, read: impl Fn(&Path) -> Result<Trace>) -> Result<Self> {
-        let (plan, mut found) = (&directory.plan, Findings::default());
+        let plan = &directory.plan;
+        let mut found = Results::default();
         for build in plan.builds() {
-            let record = directory.build_record(build)?;
-            found.pending += usize::from(record.is_none());
-            found.failures.extend(
-                record
-                    .as_ref()
-                    .and_then(|it| directory.build_failure(build, it)),
-            );
-            found.builds.extend(record.map(|record| (build, record)));
+            let Some(record) = directory.build_record(build)? else {
+                found.pending += 1;
+                continue;
+            };
+            found
+                .failures
+                .extend(directory.build_failure(build, &record));
+            found.builds.insert(build, record);
         }
-        for id in directory.runs() {
+        for id in plan.all_runs() {
+            let build = plan.build_of(id.configuration);
             let Some(mut record) = directory.run_record(id)? else {
-                let build = found.builds.get(&plan.build_of(id.configuration));
-                found.pending += usize::from(build.is_none_or(|it| it.failure.is_none()));
+                let built = found.builds.get(&build);
+                found.pending += usize::from(built.is_none_or(|built| built.failure.is_none()));
                 continue;
             };
             let file = directory.run_file(id, "ltrace");
             let read = || {
                 let trace = read(&file)?;
-                found.check_modules(directory, plan.build_of(id.configuration), &trace)?;
-                anyhow::Ok(trace)
+                found.check_modules(plan, build, &trace).map(|()| trace)
             };
             match record.failure.is_none().then(read) {
                 Some(Ok(trace)) => {
-                    let (name, command) = (file.display().to_string(), record.command);
-                    let run = Run {
-                        name,
-                        command,
+                    let run = FinishedRun {
+                        name: file.display().to_string(),
+                        command: record.command,
                         log: directory.run_file(id, "log"),
                         trace,
                     };
@@ -85,11 +87,11 @@ impl Findings {
     }
 
     /// An error if the run measured a later build, whose library was not put back.
-    fn check_modules(&self, directory: &Directory, build: BuildId, trace: &Trace) -> Result<()> {
+    fn check_modules(&self, plan: &Plan, build: BuildId, trace: &Trace) -> Result<()> {
         let Some(own) = self.builds.get(&build) else {
             return Ok(());
         };
-        for module in sweep::modules(trace) {
+        for module in modules(trace) {
             let is_kept = own.outputs.iter().any(|output| output.path == module.path);
             if is_kept || module.modified <= own.finished {
                 continue;
@@ -99,7 +101,7 @@ impl Findings {
                 bail!(
                     "it loaded {}, which {} wrote later; name it with --binary",
                     module.path.display(),
-                    directory.build_name(later)
+                    plan.build_name(later)
                 );
             }
         }
@@ -137,18 +139,45 @@ impl Findings {
         self.runs.values().flatten().map(|run| &run.trace)
     }
 
+    /// Each problem of the traces once, with the configurations that have it. The key is whether
+    /// the problem is only a note, and its message.
+    pub fn problems(&self) -> BTreeMap<(bool, &str), BTreeSet<ConfigurationId>> {
+        let mut found: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+        let runs = (self.runs.iter()).flat_map(|(id, runs)| runs.iter().map(move |run| (id, run)));
+        for (&id, run) in runs.chain(&self.counters) {
+            for problem in &run.trace.problems {
+                found
+                    .entry((!problem.affects_counts, &*problem.message))
+                    .or_default()
+                    .insert(id);
+            }
+        }
+        found
+    }
+
     /// Whether every step has been done, and has gone well.
     pub fn is_complete(&self) -> bool {
         self.pending == 0 && self.failures.is_empty() && self.traces().all(Trace::is_complete)
     }
 }
 
-impl Run {
-    pub(super) fn side(&self, selection: &Selection) -> Side<'_> {
-        Side {
+impl FinishedRun {
+    pub(super) fn recording(&self, selection: &Selection) -> Recording<'_> {
+        Recording {
             label: self.name.clone(),
             trace: &self.trace,
             calls: selection.calls(&self.trace),
         }
     }
+}
+
+/// The files that a run loaded, other than launchtrace's own libraries.
+pub fn modules(trace: &Trace) -> impl Iterator<Item = &Module> {
+    let processes = trace.processes.values().iter();
+    let modules = processes.flat_map(|process| &process.modules);
+    // The vDSO is a module with no file.
+    modules.filter(|module| {
+        let name = module.path.file_name().unwrap_or_default();
+        module.path.is_absolute() && !name.as_encoded_bytes().starts_with(b"liblaunchtrace")
+    })
 }

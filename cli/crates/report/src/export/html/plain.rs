@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::STYLES;
+use super::assets::STYLES;
 use crate::render::{Document, escape};
 
 const MORE_STYLES: &str = include_str!("page/document.css");

@@ -1,26 +1,63 @@
-//! What a sweep's directory holds of each build.
+//! What a sweep's directory stores: its index, and a record of each build and run.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::plan::Plan;
+
 /// The times of files lag behind the clock by up to this much.
 const FILE_TICK_NS: u64 = 10_000_000;
+
+#[derive(Serialize, Deserialize)]
+pub struct Index {
+    pub version: u32,
+    pub plan: Plan,
+    #[serde(rename = "sittings")]
+    pub invocations: Vec<Invocation>,
+}
+
+impl Index {
+    pub const VERSION: u32 = 1;
+}
+
+/// The circumstances in which a sweep was started or resumed.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Invocation {
+    pub command: String,
+    pub directory: String,
+    pub launchtrace: String,
+    /// The commit, inside a git repository.
+    pub revision: Option<String>,
+    /// Whether a tracked file differed from the revision.
+    pub dirty: Option<bool>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RunRecord {
+    pub command: String,
+    /// How the run ended, unless that was well.
+    pub failure: Option<String>,
+}
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct BuildRecord {
     pub command: Option<String>,
-    /// How it ended, unless that was well.
+    /// How the build ended, unless that was well.
     pub failure: Option<String>,
     pub cost: Option<Cost>,
-    /// In nanoseconds since 1970.
+    /// When the build ended, in nanoseconds since 1970.
     pub finished: u64,
     pub outputs: Vec<Output>,
     pub code: Code,
 }
 
 impl BuildRecord {
+    pub fn has_code(&self) -> bool {
+        !self.code.binaries.is_empty()
+    }
+
     /// Whether a file with this time of modification may have been written by the build.
     pub fn ran_at(&self, time: u64) -> bool {
         let before_end = self.finished.checked_sub(time).zip(self.cost);
@@ -28,12 +65,12 @@ impl BuildRecord {
     }
 }
 
-/// Of the command and all that it waited for.
+/// What the build command cost, with all that it waited for.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Cost {
     pub wall_ns: u64,
     pub cpu_ns: u64,
-    /// Of its largest process.
+    /// The peak memory of the largest process.
     pub peak_bytes: u64,
 }
 
@@ -65,7 +102,7 @@ pub struct KernelCode {
 }
 
 /// A file as one build left it.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Output {
     pub path: PathBuf,
     pub digest: String,

@@ -1,156 +1,14 @@
-//! The JSON form of the model. Keys are only ever added, and an absent value is `null`.
-
-use std::borrow::Cow;
-use std::cell::Cell;
-use std::collections::BTreeMap;
-use std::io::{self, Write};
+//! Calls, steps and operations in JSON.
 
 use launchtrace_model::occupancy::Limit;
 use launchtrace_model::summary::Phase;
 use launchtrace_model::{
-    Bounds, Call, CallTimes, Cause, Counters, Delay, Dim3, Direction, FoundBy, Id, Launch, Loop,
-    Mode, ProblemKind, Process, Source, Stats, Step, Totals, Trace, Window, Work,
+    Bounds, Call, CallTimes, Cause, Counters, Delay, Dim3, Direction, FoundBy, Launch, Mode,
+    Source, Stats, Step, Trace, Work,
 };
-use serde::{Serialize, Serializer};
-use serde_json::Value;
+use serde::Serialize;
 
-use super::ranks::{self, RanksJson};
-use super::words;
-use crate::render::ci_log;
-
-pub const SCHEMA: u32 = 1;
-
-pub fn write(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
-    serde_json::to_writer(ci_log::Json(&mut *out), value)?;
-    writeln!(out)
-}
-
-/// A list that is written as its items are made, and so never held whole. It serialises once.
-pub struct Streamed<I>(Cell<Option<I>>);
-
-impl<I> Streamed<I> {
-    pub fn new(items: I) -> Self {
-        Streamed(Cell::new(Some(items)))
-    }
-}
-
-impl<I: Iterator<Item: Serialize>> Serialize for Streamed<I> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0.take().into_iter().flatten())
-    }
-}
-
-/// What every report on one trace starts with.
-#[derive(Serialize)]
-pub struct TraceJson<'t> {
-    schema: u32,
-    pub complete: bool,
-    problems: Vec<ProblemJson<'t>>,
-    command: Option<&'t [String]>,
-    exit_status: Option<u8>,
-    signal: Option<u8>,
-    tags: BTreeMap<String, String>,
-    processes: Vec<ProcessJson<'t>>,
-    totals: Totals,
-    delays: Vec<Delay>,
-    ranks: Option<RanksJson>,
-    loops: Vec<Extended<&'t Loop, u32>>,
-    profiler_window: Option<Window>,
-    notes: Vec<String>,
-}
-
-#[derive(Serialize)]
-struct ProblemJson<'t> {
-    kind: ProblemKind,
-    message: &'t str,
-    affects_counts: bool,
-    count: u64,
-    call: Option<&'t str>,
-    pid: Option<u32>,
-}
-
-#[derive(Serialize)]
-struct ProcessJson<'t> {
-    program: &'t str,
-    pid: u32,
-    complete: bool,
-    parent: u32,
-    executable: Cow<'t, str>,
-    command: &'t [String],
-    host: &'t str,
-    rank: Option<u32>,
-    exit_status: Option<u8>,
-    timing: &'static str,
-    stacks: bool,
-    driver: Option<&'t str>,
-    cupti: Option<&'t str>,
-    cupti_path: Option<&'t str>,
-    gpus: Vec<GpuJson<'t>>,
-}
-
-#[derive(Serialize)]
-struct GpuJson<'t> {
-    name: &'t str,
-    architecture: String,
-    sms: u32,
-}
-
-impl<'t> TraceJson<'t> {
-    pub fn new(trace: &'t Trace) -> Self {
-        let problems = trace.problems.iter().map(|problem| ProblemJson {
-            kind: problem.kind,
-            message: &problem.message,
-            affects_counts: problem.affects_counts,
-            count: problem.count,
-            call: problem.call.as_deref(),
-            pid: problem.process.map(|process| trace.processes[process].pid),
-        });
-        let run = trace.run.as_ref();
-        let with_pid = |it: &'t Loop| extended(it, "pid", trace.processes[it.process].pid);
-        TraceJson {
-            schema: SCHEMA,
-            complete: trace.is_complete(),
-            problems: problems.collect(),
-            command: run.map(|run| &run.command[..]),
-            exit_status: run.and_then(|run| run.ending.status()),
-            signal: run.and_then(|run| run.ending.signal()),
-            tags: trace.tags.iter().cloned().collect(),
-            processes: trace.processes.ids().map(|id| process(trace, id)).collect(),
-            totals: trace.totals,
-            delays: trace.loose_delays(),
-            ranks: ranks::json(trace),
-            loops: trace.summary.loops.iter().map(with_pid).collect(),
-            profiler_window: Some(trace.window).filter(|window| window.openings > 0),
-            notes: Vec::from_iter(words::bystanders(trace)),
-        }
-    }
-}
-
-fn process(trace: &Trace, id: Id<Process>) -> ProcessJson<'_> {
-    let process = &trace.processes[id];
-    let gpus = process.gpus.iter().map(|&id| GpuJson {
-        name: &trace.gpus[id].name,
-        architecture: trace.gpus[id].architecture(),
-        sms: trace.gpus[id].limits.sms,
-    });
-    ProcessJson {
-        program: &process.program,
-        pid: process.pid,
-        complete: trace.is_process_complete(id),
-        parent: process.parent,
-        executable: process.executable.to_string_lossy(),
-        command: &process.command,
-        host: &process.host,
-        rank: process.rank,
-        exit_status: process.ending.status(),
-        timing: trace.processes[id].timing_label(),
-        stacks: process.stacks,
-        driver: process.driver.as_deref(),
-        cupti: process.cupti.as_deref(),
-        cupti_path: process.cupti_path.as_deref(),
-        gpus: gpus.collect(),
-    }
-}
+use super::{Streamed, extended};
 
 /// What an operation does. Every kind has every key.
 #[derive(Serialize)]
@@ -293,8 +151,8 @@ pub struct CallJson<'t> {
     program: &'t str,
     gpu: Option<&'t str>,
     launched_from: Vec<Vec<&'t str>>,
-    source: Option<&'t Source>,
-    sources: Vec<&'t Source>,
+    pub source: Option<&'t Source>,
+    pub sources: Vec<&'t Source>,
     kernels: u64,
     memsets: u64,
     copies: u64,
@@ -305,9 +163,9 @@ pub struct CallJson<'t> {
     busy_ns: Option<Stats>,
     wait_ns: Option<Stats>,
     query_ns: Option<Stats>,
-    graph_counters: Option<Counters>,
+    pub graph_counters: Option<Counters>,
     delays: Vec<Delay>,
-    phases: Option<Vec<Phase>>,
+    pub phases: Option<Vec<Phase>>,
 }
 
 impl<'t> CallJson<'t> {
@@ -340,49 +198,12 @@ impl<'t> CallJson<'t> {
             phases: Some(call.phases()).filter(|phases| !phases.is_empty()),
         }
     }
-
-    /// With the counters of the same call in another run.
-    pub fn counted_by(self, other: Option<Call<'_>>) -> Self {
-        let graph_counters = other.and_then(Call::graph_counters);
-        CallJson {
-            graph_counters,
-            ..self
-        }
-    }
 }
 
-pub fn call<'t>(call: Call<'t>) -> impl Serialize {
+/// A call with all its steps, which are written as they are computed.
+pub fn with_steps<'t>(call: Call<'t>) -> impl Serialize {
     let times = call.times();
     let step = move |step: Step<'t>| StepJson::new(call.trace, &step, times.share_of_step(&step));
     let steps = Streamed::new(call.steps().map(step));
     extended(CallJson::new(call, &times), "steps", steps)
-}
-
-/// An object with one more key, whose value may be streamed.
-pub fn extended<O, T>(object: O, key: &'static str, value: T) -> Extended<O, T> {
-    let more = BTreeMap::from([(key, value)]);
-    Extended { object, more }
-}
-
-#[derive(Serialize)]
-pub struct Extended<O, T> {
-    #[serde(flatten)]
-    object: O,
-    #[serde(flatten)]
-    more: BTreeMap<&'static str, T>,
-}
-
-/// An untyped object with one more key, whose value may be streamed.
-pub fn with<T: Serialize>(object: Value, key: &'static str, value: T) -> impl Serialize {
-    extended(object, key, value)
-}
-
-/// What every report on one trace starts with, untyped.
-pub fn summary(trace: &Trace) -> Value {
-    serde_json::to_value(TraceJson::new(trace)).expect("its keys are strings")
-}
-
-/// A call without its steps, untyped.
-pub fn call_head(call: Call<'_>, times: &CallTimes) -> Value {
-    serde_json::to_value(CallJson::new(call, times)).expect("its keys are strings")
 }
