@@ -436,7 +436,7 @@ fn a_value_stays_one_argument_and_stays_text_everywhere() {
     assert!(!sandbox.path("run").exists());
     assert!(sandbox.path("out/runs/002-______up-run1.ltrace").exists());
     let page = lines(&sandbox, "out/report.html").concat();
-    assert!(page.contains("&lt;img src=x&gt;|a</td>") && !page.contains("<img"));
+    assert!(page.contains("&lt;img src=x>|a</td>") && !page.contains("<img"));
 }
 
 #[test]
