@@ -26,7 +26,7 @@ pub struct Inputs {
     files: BTreeMap<PathBuf, Input>,
     /// The files that the sweep's own steps write, which are free to change.
     products: BTreeSet<PathBuf>,
-    /// This stays set if the sweep is killed, when the last step's products are not yet known.
+    /// The flag stays set if the sweep is killed, when the last step's products are not yet known.
     is_recording: bool,
 }
 

@@ -16,7 +16,7 @@ pub fn script(template: &str, variable: impl Fn(&str) -> String) -> String {
     })
 }
 
-/// The same command as a person would type it.
+/// A shell command with its values, as a person would type it.
 pub fn typed<'v>(template: &str, value: impl Fn(&str) -> &'v str) -> String {
     fill(template, |name, before| {
         let (value, quote) = (value(name), open_quote(before));

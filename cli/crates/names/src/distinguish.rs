@@ -35,7 +35,7 @@ pub fn varying_arguments(names: &[&KernelName]) -> Vec<String> {
 }
 
 /// The names that snapshots of format 1 store. A part of an argument stands there as an argument.
-pub fn display_names(names: &[&KernelName]) -> Vec<String> {
+pub fn format_1_names(names: &[&KernelName]) -> Vec<String> {
     shorten(names, Show::Fewest)
 }
 

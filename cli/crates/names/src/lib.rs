@@ -25,7 +25,7 @@ mod tree;
 use std::cmp::Ordering;
 
 pub use difference::{Difference, Place, differences};
-pub use distinguish::{display_names, report_names, varying_arguments};
+pub use distinguish::{format_1_names, report_names, varying_arguments};
 use indexmap::IndexSet;
 use signature::Signature;
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use launchtrace_names::{KernelName, display_names, function_name, varying_arguments};
+use launchtrace_names::{KernelName, format_1_names, function_name, varying_arguments};
 use proptest::prelude::*;
 
 // The kernels of one file that calls three CUB algorithms and `thrust::for_each`, built three ways.
@@ -15,7 +15,7 @@ fn kernels<'a>(symbols: impl IntoIterator<Item = &'a str>) -> Vec<KernelName> {
 }
 
 fn shown<'a>(symbols: impl IntoIterator<Item = &'a str>) -> Vec<String> {
-    display_names(&kernels(symbols).iter().collect::<Vec<_>>())
+    format_1_names(&kernels(symbols).iter().collect::<Vec<_>>())
 }
 
 fn full_names(symbols: &str) -> BTreeSet<String> {
@@ -114,7 +114,7 @@ fn varying_arguments_show_each_once() {
     let names = kernels(["_Z1kIiPiLi1ELb1EEvv", "_Z1kIfPfLi2ELb1EEvv"]);
     let names: Vec<_> = names.iter().collect();
     assert_eq!(varying_arguments(&names), ["k<int, 1>", "k<float, 2>"]);
-    assert_eq!(display_names(&names), ["k<int>", "k<float>"]);
+    assert_eq!(format_1_names(&names), ["k<int>", "k<float>"]);
 }
 
 #[test]
@@ -176,7 +176,7 @@ proptest! {
             prop_assert_eq!(pair[0].cmp_signature(pair[1]), expected);
         }
         let distinct: HashSet<_> = names.iter().map(|name| name.signature()).collect();
-        for short in [display_names(&names), varying_arguments(&names)] {
+        for short in [format_1_names(&names), varying_arguments(&names)] {
             prop_assert_eq!(short.iter().collect::<HashSet<_>>().len(), distinct.len());
         }
     }

@@ -225,7 +225,7 @@ fn distinguishing_names(call: Call<'_>) -> FxHashMap<Id<Kernel>, String> {
     let mut kernels = Vec::from_iter(std::collections::BTreeSet::from_iter(launched));
     let name = |&kernel: &Id<Kernel>| &call.trace.kernels[kernel].names;
     kernels.sort_by_key(|kernel| (&name(kernel).base_name, &name(kernel).full_name));
-    let short = names::display_names(&Vec::from_iter(kernels.iter().map(name)));
+    let short = names::format_1_names(&Vec::from_iter(kernels.iter().map(name)));
     kernels.into_iter().zip(short).collect()
 }
 

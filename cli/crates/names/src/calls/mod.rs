@@ -10,7 +10,7 @@ use std::borrow::Cow;
 pub use numbers::{numbered_pattern, without_numbers};
 pub use test_cases::*;
 pub use torch::{is_annotated, of_autograd_node, of_operator, of_python_node};
-pub use xla::{COMPILING, is_compilation, is_jitted, is_the_programs};
+pub use xla::{COMPILING, is_compilation, is_jitted, is_jitted_by_user};
 
 /// A range's name without the counters that would keep its instances apart.
 pub fn without_counters(name: &str) -> Cow<'_, str> {
@@ -23,7 +23,7 @@ pub fn without_counters(name: &str) -> Cow<'_, str> {
 
 /// Whether a kernel is the second half of a matrix product, which cuBLAS launches from the same place
 /// as the first.
-pub fn is_second_half(kernel: &str) -> bool {
+pub fn finishes_split_product(kernel: &str) -> bool {
     kernel.contains("_split_k_kernel") || kernel.starts_with("splitKreduce")
 }
 

@@ -31,7 +31,7 @@ pub fn is_jitted(range: &str) -> bool {
 }
 
 /// Whether a jitted range runs a function of the program's, and no trial of the compiler's.
-pub fn is_the_programs(jitted: &str) -> bool {
+pub fn is_jitted_by_user(jitted: &str) -> bool {
     ["=jit_", "=pjit_", "=pmap_"]
         .iter()
         .any(|start| jitted.contains(start))

@@ -165,7 +165,7 @@ impl OpenRanges {
     /// Whether the program has called a jitted function, and that is running.
     pub fn run_a_jitted_function(&self) -> bool {
         let mut jitted = self.open.iter().filter(|range| range.is(RangeKind::Jitted));
-        jitted.any(|range| names::calls::is_the_programs(&range.opening.name))
+        jitted.any(|range| names::calls::is_jitted_by_user(&range.opening.name))
     }
 
     pub fn position_of_started(&self, id: u64) -> Option<usize> {

@@ -188,7 +188,7 @@ impl<'a> Stacks<'a> {
             None => None,
         };
         let base_name = |kernel| &*tables.kernels[kernel].names.base_name;
-        let goes_on = (key.kernel.map(base_name)).is_some_and(names::calls::is_second_half);
+        let goes_on = (key.kernel.map(base_name)).is_some_and(names::calls::finishes_split_product);
         let mut found =
             |function: Recognised| self.found(tables, &seen, function.position, &function.name);
         StackFacts {

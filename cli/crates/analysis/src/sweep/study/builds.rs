@@ -15,10 +15,10 @@ use crate::sweep::results::Results;
 pub struct Built<'t> {
     pub id: BuildId,
     pub record: &'t BuildRecord,
-    /// This list and the next are known if the build's baseline is another, and both have code.
+    /// The added and removed kernels are known if the baseline is another build, and both have code.
     pub added: Option<Vec<Specialisation<'t>>>,
     pub removed: Option<Vec<Specialisation<'t>>>,
-    /// This list is known if each of the build's configurations has a run, and all are complete.
+    /// The unused kernels are known if each configuration of the build has a run, and all are complete.
     pub never_launched: Option<Vec<Specialisation<'t>>>,
 }
 
