@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use itertools::Itertools;
 use launchtrace_analysis::check::rules::Rules;
-use launchtrace_analysis::code::budget::{Breaches, Budget};
+use launchtrace_analysis::code::budget::Breaches;
 use launchtrace_analysis::code::modules::Modules;
 use launchtrace_analysis::code::usage::{Launches, Usage};
 use launchtrace_analysis::code::{builds, snapshot};
@@ -122,11 +122,8 @@ fn report(args: &Args) -> Result<ExitCode> {
         (binaries, of_modules) = modules.read(|_| true);
         doubts.extend(of_modules);
     } else if !args.traces.is_empty() {
-        doubts.extend(
-            binaries
-                .iter()
-                .filter_map(|binary| modules.doubt(&binary.path)),
-        );
+        let paths = binaries.iter().map(|binary| &binary.path);
+        doubts.extend(paths.filter_map(|path| modules.doubt(path)));
     }
     if binaries.is_empty() {
         let advice = "name the binary: launchtrace kernels BINARY --trace TRACE";
@@ -141,11 +138,8 @@ fn report(args: &Args) -> Result<ExitCode> {
     }
 
     let budgets = rules.map(|rules| {
-        let breaches = |budget: &Budget| budget.breaches(&binaries);
-        Report::new(
-            Breaches(rules.budgets().map(breaches).collect()),
-            Vec::new(),
-        )
+        let breaches = rules.budgets().map(|budget| budget.breaches(&binaries));
+        Report::new(Breaches(breaches.collect()), Vec::new())
     });
     let status = budgets.as_ref().map_or(0, Report::status);
     let budgets = budgets.as_ref().map(|report| &report.checked);
@@ -162,15 +156,9 @@ fn report(args: &Args) -> Result<ExitCode> {
     let inventory = ManuallyDrop::new(args.inventory(binaries));
     launches.retain(|name| args.selects(name));
     let usage = (!args.traces.is_empty()).then(|| Usage::new(&inventory, &launches));
+    let layout = args.layout();
     finish(status, |out| {
-        view::contents::write(
-            out,
-            &inventory,
-            usage.as_ref(),
-            &doubts,
-            budgets,
-            args.layout(),
-        )
+        view::contents::write(out, &inventory, usage.as_ref(), &doubts, budgets, layout)
     })
 }
 

@@ -368,7 +368,11 @@ fn mistakes_name_file_line_and_nearest_key() {
             "r.toml:3: invalid type: float, expected a count",
         ),
         ("kernels = = 1", "r.toml:3: "),
-        ("mode = 'replayed'", "did you mean `replay`?"),
+        (
+            "mode = 'replayed'",
+            ":3: unknown value `replayed`; did you mean `replay`?",
+        ),
+        ("mode = 1", "r.toml:3: invalid type: integer `1`"),
         (
             "order = [{ name = 'a', optinal = true }]",
             "did you mean `optional`?",

@@ -7,7 +7,7 @@ use launchtrace_model::{Glob, Id, Origin, PATH_SEPARATOR, Trace};
 pub struct CallPath<'t> {
     /// The enclosing ranges, and then the call's own name. Outside every call there are none.
     pub names: Vec<&'t str>,
-    /// For a replay, the ranges around the graph's launch.
+    /// The ranges around the graph's launch, if the call is a replay.
     pub launched_from: Vec<&'t str>,
 }
 

@@ -41,7 +41,7 @@ pub fn find_obstacles(trace: &Trace, allowed: Allowances) -> Report {
 }
 
 /// The command's own status speaks for all that it started, which may be meant to fail. Without a
-/// command each process speaks for itself, and a kill leaves the same journal as a worker's `_exit`.
+/// command each process speaks for itself, and a kill looks like a worker's `_exit`.
 fn add_endings(trace: &Trace, report: &mut Report) {
     let command = trace.run.as_ref().map(|run| run.ending);
     if let Some(ending) = command.filter(|&ending| ending != Ending::Unknown) {

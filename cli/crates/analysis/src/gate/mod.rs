@@ -1,4 +1,4 @@
-//! What `check` and `kernels` have in common: the report, its verdict, and the update of a snapshot.
+//! What `check` and `kernels` have in common: the report, its verdict and a snapshot's update.
 
 mod changes;
 mod remarks;

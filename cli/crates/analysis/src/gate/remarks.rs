@@ -12,11 +12,11 @@ use crate::check::facts::Facts;
 pub enum Obstacle {
     /// The program could not be traced, or its trace could not be read, with this error.
     NoTrace(String),
-    /// The traced command failed, or else this process did.
+    /// The named process failed, or without a name the traced command did.
     ProgramFailed(Option<String>, Ending),
     NeverAttached,
     ProfilerWindowNeverOpened,
-    /// This and the next two hold a problem of the trace, as every report describes it.
+    /// A fault, a launch from the device and a loss each come with the words of their problem.
     DeviceFault(String),
     DeviceLaunch(String),
     Incomplete(String),

@@ -24,7 +24,8 @@ pub enum Embedded {
     Cubin(Span),
 }
 
-/// The fatbins and cubins in `section` whose headers hold together. Bytes that only start so are passed over.
+/// The fatbins and cubins in `section` whose headers hold together.
+/// Bytes that only start so are passed over.
 pub fn search(file: &File, section: Span) -> Result<Vec<Embedded>, Fault> {
     let mut found = Vec::new();
     let mut buffer = vec![0; section.length.min(BLOCK_BYTES as u64) as usize];

@@ -17,7 +17,7 @@ type Export = (Target, Arc<str>);
 pub fn link(images: &mut [Image]) {
     let mut exports: FxHashMap<Export, Vec<Fingerprint>> = FxHashMap::default();
     for image in &*images {
-        for definition in image.definitions.iter().filter(|each| each.exported) {
+        for definition in image.definitions.iter().filter(|found| found.exported) {
             let export = (image.target, Arc::clone(&definition.symbol));
             let bodies = exports.entry(export).or_default();
             // The linker picks one copy of a weak symbol, and it could be any of them.

@@ -45,7 +45,7 @@ pub struct Breaches<'t, 'u> {
 pub struct KernelJudge<'a> {
     rule: &'a KernelRule,
     trace: &'a Trace,
-    /// For each kernel of the trace, whether the rule names it.
+    /// Whether the rule names each kernel of the trace.
     named: Vec<bool>,
     /// What is wrong with each distinct launch that has been looked at.
     mismatches: FxHashMap<Id<Work>, Vec<Mismatch>>,

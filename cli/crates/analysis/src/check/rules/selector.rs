@@ -14,8 +14,7 @@ use super::selected::Selected;
 use super::shapes::{self, ShapeCounts};
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
-#[serde(variant_identifier, rename_all = "snake_case")]
-#[serde(expecting = r#""direct" or "replay""#)]
+#[serde(rename_all = "snake_case")]
 pub enum WantedMode {
     Direct,
     Replay,

@@ -88,6 +88,13 @@ struct Mistake {
     offset: Option<usize>,
 }
 
+impl Mistake {
+    fn at(mut self, offset: usize) -> Self {
+        self.offset.get_or_insert(offset);
+        self
+    }
+}
+
 impl de::Error for Mistake {
     fn custom<T: Display>(message: T) -> Self {
         Mistake {
@@ -143,19 +150,27 @@ impl<'de> Deserializer<'de> for Value<'_> {
                 &visitor,
             )),
         };
-        visited.map_err(|mistake| Mistake {
-            offset: mistake.offset.or(Some(start)),
-            ..mistake
-        })
+        visited.map_err(|mistake| mistake.at(start))
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
         visitor.visit_some(self)
     }
 
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &str,
+        _: &[&str],
+        visitor: V,
+    ) -> Result<V::Value, Mistake> {
+        let start = self.0.span().start;
+        let word: String = de::Deserialize::deserialize(self)?;
+        (visitor.visit_enum(word.into_deserializer())).map_err(|mistake: Mistake| mistake.at(start))
+    }
+
     serde::forward_to_deserialize_any! {
         bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf unit unit_struct
-        newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
+        newtype_struct seq tuple tuple_struct map struct identifier ignored_any
     }
 }
 

@@ -53,7 +53,7 @@ impl<'a> Comparison<'a> {
         })
     }
 
-    /// For each new call that has just the sequences of a call that is gone, that call's key.
+    /// Maps the key of each new call to that of a call which is gone and had the same sequences.
     fn earlier_keys(&self) -> BTreeMap<&'a Key, &'a Key> {
         // Sequences can be ordered but not hashed, so each distinct section gets a number.
         let mut numbers = BTreeMap::new();

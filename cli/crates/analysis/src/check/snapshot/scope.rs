@@ -125,7 +125,7 @@ fn selects(selection: &Selection, key: &Key) -> bool {
 /// Where a run has been.
 struct Reached<'a> {
     run: &'a Observed,
-    /// For each program, the paths of its calls and the calls' own titles.
+    /// The paths and titles of each program's calls.
     ranges: BTreeSet<(&'a Text, &'a str)>,
 }
 

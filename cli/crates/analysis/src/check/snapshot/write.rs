@@ -113,7 +113,7 @@ impl<'a> Writer<'a> {
         }
         let steps = steps.slice(0..steps.len());
         repeats::find(steps.len(), |a, b| steps[a] == steps[b])
-            .try_for_each(|it| self.block(&steps[it.start..][..it.length], it.times as u64))
+            .try_for_each(|run| self.block(&steps[run.start..][..run.length], run.times as u64))
     }
 
     fn block(&mut self, block: &[Id<Step>], times: u64) -> fmt::Result {

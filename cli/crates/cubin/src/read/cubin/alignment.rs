@@ -33,8 +33,10 @@ pub fn bounds(section: &Section, variables: &[Extent]) -> Vec<Alignment> {
     // Some variable has the section's alignment. ptxas puts the most aligned global first, and
     // leaves constants in the order of the source.
     let is_global = !matches!(section.purpose, Purpose::Bank(_));
-    let is_explained = alignments.iter().any(|each| each.least == greatest);
-    let mut candidates = alignments.iter_mut().filter(|each| each.most == greatest);
+    let is_explained = alignments.iter().any(|bounds| bounds.least == greatest);
+    let mut candidates = alignments
+        .iter_mut()
+        .filter(|bounds| bounds.most == greatest);
     if let Some(first) = candidates.next()
         && !is_explained
         && (is_global || candidates.next().is_none())

@@ -79,7 +79,7 @@ impl<'d> Layout<'d> {
             }
         }
         for section in &mut layout.sections {
-            (section.relocations).sort_by_key(|each| (each.offset, each.kind));
+            (section.relocations).sort_by_key(|entry| (entry.offset, entry.kind));
         }
         Ok(layout)
     }
@@ -92,19 +92,19 @@ impl<'d> Layout<'d> {
         if let Some((plain, _)) = header.rel(Le, self.data)? {
             target
                 .relocations
-                .extend(plain.iter().map(|each| Relocation {
-                    offset: each.r_offset.get(Le),
-                    kind: each.r_type(Le),
-                    symbol: each.r_sym(Le) as usize,
+                .extend(plain.iter().map(|entry| Relocation {
+                    offset: entry.r_offset.get(Le),
+                    kind: entry.r_type(Le),
+                    symbol: entry.r_sym(Le) as usize,
                     addend: 0,
                 }));
         }
         if let Some((with_addends, _)) = header.rela(Le, self.data)? {
-            (target.relocations).extend(with_addends.iter().map(|each| Relocation {
-                offset: each.r_offset.get(Le),
-                kind: each.r_type(Le, false),
-                symbol: each.r_sym(Le, false) as usize,
-                addend: each.r_addend.get(Le),
+            (target.relocations).extend(with_addends.iter().map(|entry| Relocation {
+                offset: entry.r_offset.get(Le),
+                kind: entry.r_type(Le, false),
+                symbol: entry.r_sym(Le, false) as usize,
+                addend: entry.r_addend.get(Le),
             }));
         }
         Ok(())
@@ -131,7 +131,7 @@ impl<'d> Layout<'d> {
 
 impl Section<'_> {
     pub fn relocations_in(&self, start: u64, end: u64) -> &[Relocation] {
-        let from = |offset| (self.relocations).partition_point(|each| each.offset < offset);
+        let from = |offset| (self.relocations).partition_point(|entry| entry.offset < offset);
         &self.relocations[from(start)..from(end.max(start))]
     }
 }

@@ -2,7 +2,7 @@
 
 use memchr::{memchr, memchr2, memmem};
 
-/// The directives that end with their line, not with a semicolon. None is part of a function's code.
+/// The directives that end with their line, not with a semicolon. None is part of any code.
 const LINE_DIRECTIVES: [&[u8]; 5] = [b".loc", b".file", b".version", b".target", b".address_size"];
 
 /// The tokens of a text, without white space, comments and line directives. A dot starts a token,
