@@ -1,7 +1,7 @@
 //! One execution of a call.
 
 use super::summary::CallData;
-use super::{Call, Id, Mode, Origin, Process, RawTitle, Site, Source, Span, Trace};
+use super::{Call, Id, Mode, Origin, RawTitle, Site, Source, Span, Trace};
 
 #[derive(Clone, Copy, Debug)]
 pub struct InstanceData {
@@ -12,7 +12,6 @@ pub struct InstanceData {
     pub raw: RawTitle,
     pub steps: u64,
     pub host: Span,
-    pub query_time: u64,
     pub gpu_span: Option<Span>,
     /// The site of its first timed operation, or else of its first.
     pub site: Site,
@@ -82,19 +81,10 @@ impl<'t> Instance<'t> {
         self.trace.source(self.origin())
     }
 
-    pub fn process(self) -> Id<Process> {
-        self.data.site.process
-    }
-
     /// Its range, if it has one; else from its first driver call to its last. For a replay, the
     /// graph's launch.
     pub fn host(self) -> Span {
         self.data.host
-    }
-
-    /// Host time in occupancy and attribute queries.
-    pub fn query_time(self) -> u64 {
-        self.data.query_time
     }
 
     /// The span from the first timed operation to the last. There is none if a kernel is untimed.

@@ -7,7 +7,6 @@ use crate::Samples;
 /// Times in nanoseconds. The first instance pays for loading code and warming caches, so where
 /// there are others, it is given apart and left out of the rest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Stats {
     pub min: u64,
     pub median: u64,

@@ -7,7 +7,6 @@ use serde::Serialize;
 use crate::Work;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Totals {
     /// Launches that the driver accepted, with graphs expanded.
     pub kernels: u64,

@@ -177,7 +177,6 @@ impl Sink for Queue<'_> {
             raw: finished.raw,
             steps: outline.length as u64,
             host: finished.host,
-            query_time: finished.query_time,
             gpu_span: outline.gpu_span(),
             site,
         };
