@@ -75,7 +75,7 @@ impl Listing {
 }
 
 pub fn digest(path: &Path) -> io::Result<String> {
-    let digest = twox_hash::XxHash3_64::oneshot(&fs::read(path)?);
+    let digest = launchtrace_files::digest(&fs::read(path)?);
     Ok(format!("{digest:016x}"))
 }
 

@@ -20,3 +20,8 @@ pub fn make_parent(path: &Path) -> io::Result<()> {
 pub fn resolve(path: &Path) -> io::Result<PathBuf> {
     path.canonicalize().or_else(|_| path::absolute(path))
 }
+
+/// A digest that tells contents apart, and is the same in every release.
+pub fn digest(bytes: &[u8]) -> u64 {
+    twox_hash::XxHash3_64::oneshot(bytes)
+}

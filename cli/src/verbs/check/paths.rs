@@ -72,10 +72,7 @@ fn file_name(words: &[OsString]) -> String {
     let mut name: String = words.join(&b'.').into_iter().map(shown).collect();
     if !is_exact || name.len() > MAX_LENGTH {
         name.truncate(MAX_LENGTH);
-        name += &format!(
-            ".{:08x}",
-            twox_hash::XxHash3_64::oneshot(&words.join(&0)) >> 32
-        );
+        name += &format!(".{:08x}", launchtrace_files::digest(&words.join(&0)) >> 32);
     }
     name
 }
