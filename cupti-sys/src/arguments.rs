@@ -36,6 +36,8 @@ roles! {
     Source,
     Size,
     Height,
+    /// The address of the pitch that the driver chooses.
+    Pitch,
     /// The address of a copy's attributes, or of a list of them.
     Attributes,
     /// For each entry of that list, the first copy that it is for.
@@ -60,17 +62,24 @@ impl EntryPoint {
             (EventRecord { event } | StreamWaitEvent { event }, Event) => event.0,
             (Allocate(Allocation::Pitched), Size) => 2,
             (Allocate(Allocation::Pitched), Height) => 3,
-            (Allocate(_), Size) => 1,
+            (Allocate(Allocation::Pitched), Pitch) => 1,
+            (Allocate(Allocation::Array | Allocation::MipmappedArray), Size) => return None,
+            (Allocate(Allocation::MipmappedArray), Description) => 1,
+            (Allocate(Allocation::MipmappedArray), Count) => 2,
+            (Allocate(Allocation::Registered), Made) => return None,
+            (Allocate(_) | Prefetch { .. }, Size) => 1,
+            (Prefetch { batch: true }, Count) => 2,
             (AddNode { params }, Description) => params.0,
 
             (LaunchEx | LaunchMultiDevice, Description)
-            | (Memset { .. } | Free, Target)
+            | (Memset { .. } | Free | FreeArray | Release | Unmap { is_host: true }, Target)
+            | (Allocate(Allocation::Registered), Target)
             | (EventSynchronize, Event)
             | (GivenContextSynchronize, Context)
             | (ContextEventRecord { green: false } | ContextWaitEvent { green: false }, Context)
             | (SetCachePreference, Function)
             | (SetKernelAttribute | SetLimit | SetContextCachePreference, Choice)
-            | (StreamCreate | Instantiate | AddNode { .. }, Made)
+            | (StreamCreate | Instantiate | AddNode { .. } | Allocate(_), Made)
             | (LoadModule | LibraryModule | KernelFunction, Made)
             | (ExecUpdate | ExecNodeUpdate(_) | NodeSetEnabled, Exec)
             | (ExecDestroy | GraphLaunch, Exec) => 0,

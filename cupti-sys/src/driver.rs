@@ -209,7 +209,9 @@ layouts! {
     }
 
     pub struct ArrayShape = "CUDA_ARRAY3D_DESCRIPTOR" {
-        _extent: [usize; 3],
+        pub width: usize = "Width",
+        pub height: usize = "Height",
+        pub depth: usize = "Depth",
         pub format: u32 = "Format",
         pub channels: u32 = "NumChannels",
         _flags: u32,
@@ -228,7 +230,8 @@ layouts! {
     }
 
     pub struct AllocationNode = "CUDA_MEM_ALLOC_NODE_PARAMS" {
-        _request: [u64; 14],
+        _request: [u64; 13],
+        pub bytes: usize = "bytesize",
         pub address: usize = "dptr",
     }
 

@@ -52,14 +52,21 @@ pub enum NodeUpdate {
     Any,
 }
 
-/// The ways to get GPU memory.
+/// The ways to get memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Allocation {
     Plain,
-    /// Its size is a width and a height.
+    /// Its size is a width and a height, and the driver gives the pitch.
     Pitched,
-    /// From a pool or of pages to be mapped, as allocators do, which try again when refused.
     Pooled,
+    Managed,
+    Pinned,
+    /// The program's own memory is pinned.
+    Registered,
+    /// Pages that are yet to be mapped.
+    Virtual,
+    Array,
+    MipmappedArray,
 }
 
 /// What an entry point does. [`EntryPoint::argument`] says where it keeps each argument.
@@ -107,10 +114,15 @@ pub enum Action {
     SetKernelAttribute,
     /// An occupancy or attribute query.
     Query,
-    /// It matters only when it fails: it can break a capture or report a device fault.
-    Fallible,
     Allocate(Allocation),
-    /// It is no step, but it may keep the GPU busy, as a prefetch does.
+    /// It frees memory and never waits.
+    Release,
+    Prefetch {
+        batch: bool,
+    },
+    /// It loads or compiles code and never waits.
+    LoadCode,
+    /// It is no step, but it may keep the GPU busy.
     Background,
     /// It asks whether a stream or an event is done.
     Poll,
@@ -121,7 +133,9 @@ pub enum Action {
     /// It destroys an array.
     FreeArray,
     /// It takes memory that the driver does not own out of the GPU's address space.
-    Unmap,
+    Unmap {
+        is_host: bool,
+    },
     LoadModule,
     UnloadModule,
     UnloadLibrary,
@@ -221,7 +235,8 @@ fn action(name: &str) -> Option<(Action, Option<usize>)> {
         "WaitExternalSemaphoresAsync" => WaitValue,
         "StreamBatchMemOp" | "StreamBatchMemOp_v2" => MemoryOperations,
         "ArrayDestroy" | "MipmappedArrayDestroy" => FreeArray,
-        "MemHostUnregister" | "IpcCloseMemHandle" => Unmap,
+        "MemHostUnregister" => Unmap { is_host: true },
+        "IpcCloseMemHandle" => Unmap { is_host: false },
         "ModuleLoad" | "ModuleLoadData" | "ModuleLoadDataEx" | "ModuleLoadFatBinary" => LoadModule,
         "ModuleUnload" => UnloadModule,
         "LibraryUnload" => UnloadLibrary,
@@ -246,8 +261,21 @@ fn action(name: &str) -> Option<(Action, Option<usize>)> {
         "StreamBeginRecaptureToGraph" => BeginRecapture,
         "MemAlloc_v2" => Allocate(Allocation::Plain),
         "MemAllocPitch_v2" => Allocate(Allocation::Pitched),
-        "MemAllocAsync" | "MemAllocFromPoolAsync" | "MemCreate" => Allocate(Allocation::Pooled),
-        "MemAllocManaged" | "MemHostAlloc" | "MemAllocHost_v2" => Fallible,
+        "MemAllocAsync" | "MemAllocFromPoolAsync" => Allocate(Allocation::Pooled),
+        "MemAllocManaged" => Allocate(Allocation::Managed),
+        "MemHostAlloc" | "MemAllocHost_v2" => Allocate(Allocation::Pinned),
+        "MemHostRegister_v2" => Allocate(Allocation::Registered),
+        "MemCreate" => Allocate(Allocation::Virtual),
+        "ArrayCreate_v2" | "Array3DCreate_v2" => Allocate(Allocation::Array),
+        "MipmappedArrayCreate" => Allocate(Allocation::MipmappedArray),
+        "MemFreeAsync" | "MemRelease" => Release,
+        "MemPrefetchAsync" | "MemPrefetchAsync_v2" => Prefetch { batch: false },
+        "MemPrefetchBatchAsync" | "MemDiscardAndPrefetchBatchAsync" => Prefetch { batch: true },
+        "LibraryLoadData"
+        | "LibraryLoadFromFile"
+        | "LinkAddData_v2"
+        | "LinkAddFile_v2"
+        | "LinkComplete" => LoadCode,
         "GraphLaunchWithArguments" | "SubgridScheduleLaunch" | "MemBatchDecompressAsync" => {
             Undescribed
         }

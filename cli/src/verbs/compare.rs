@@ -101,7 +101,7 @@ fn comparison<'t>(args: &Args, traces: &'t [Trace]) -> Result<Comparison<'t>> {
         let mut runs = Vec::new();
         for &file in files {
             let (label, trace) = (labels[file].clone(), &traces[file]);
-            let mut calls = args.calls.selection().calls(trace);
+            let mut calls = args.calls.selection().calls_with_empty(trace);
             if let Some(glob) = glob {
                 calls.retain(|&call| glob.matches_call(call));
                 ensure!(

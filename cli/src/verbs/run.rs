@@ -104,7 +104,7 @@ fn report(args: &Args, trace: &Trace, output: &Path, is_stored: bool) {
             return problems::list(&mut Document::new(out, layout), trace, "");
         }
         writeln!(out)?;
-        let calls = &args.calls.selection().calls(trace);
+        let calls = &args.calls.selection().calls_with_empty(trace);
         show::write(
             out,
             trace,

@@ -90,8 +90,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
             wanted[launch.kernel.index()]
         })
     };
-    let mut calls = selection.calls(trace);
-    calls.retain(|call| call.works().any(keeps));
+    let mut calls = selection.calls_with_empty(trace);
+    calls.retain(|call| args.kernel.is_empty() || call.works().any(keeps));
 
     let layout = Layout {
         format: args.format.format(),

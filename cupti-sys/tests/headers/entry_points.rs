@@ -1,6 +1,8 @@
 //! Holds `entry_points::describe` against the parameter struct of every driver callback.
 
-use cupti_sys::entry_points::{Action, Arg, Copy, EntryPoint, NodeUpdate, Role, describe};
+use cupti_sys::entry_points::{
+    Action, Allocation, Arg, Copy, EntryPoint, NodeUpdate, Role, describe,
+};
 
 use crate::{Comparison, pinned};
 
@@ -30,6 +32,7 @@ fn description_type(action: Action) -> Words {
         Action::Copy(Copy::Batch3d { .. }) => &["CUDA_MEMCPY3D_BATCH_OP*"],
         Action::ExecNodeUpdate(form) => update_type(form),
         Action::AddNode { .. } => &["CUgraphNodeParams*"],
+        Action::Allocate(_) => &["CUDA_ARRAY3D_DESCRIPTOR*"],
         Action::MemoryOperations => &["CUstreamBatchMemOpParams*"],
         _ => &[],
     }
@@ -41,17 +44,24 @@ fn expected(action: Action, role: Role) -> (Words, Words) {
     let types: Words = match role {
         Role::Target if action == batch => return (&["CUdeviceptr*"], &["dsts"]),
         Role::Source if action == batch => return (&["CUdeviceptr*"], &["srcs"]),
-        Role::Size if action == batch => return (&["size_t*"], &["sizes"]),
+        Role::Target if action == Action::FreeArray => &["CUarray", "CUmipmappedArray"],
+        Role::Target if action == Action::Release => {
+            &["CUdeviceptr", "CUmemGenericAllocationHandle"]
+        }
+        Role::Size if action == batch || action == (Action::Prefetch { batch: true }) => {
+            return (&["size_t*"], &["sizes"]);
+        }
         Role::Target => return (&["CUdeviceptr", "void*"], &["dst", "dptr", "p"]),
         Role::Source => return (&["CUdeviceptr", "void*"], &["src"]),
         Role::Size => {
             return (
                 &["size_t"],
-                &["ByteCount", "size", "bytesize", "N", "Width"],
+                &["ByteCount", "size", "bytesize", "N", "Width", "count"],
             );
         }
         Role::Height => return (&["size_t"], &["Height"]),
-        Role::Count if matches!(action, Action::Copy(_)) => {
+        Role::Pitch => return (&["size_t*"], &["pPitch"]),
+        Role::Count if matches!(action, Action::Copy(_) | Action::Prefetch { .. }) => {
             return (&["size_t"], &["count", "numOps"]);
         }
         Role::AttributeStarts => return (&["size_t*"], &["attrsIdxs"]),
@@ -72,6 +82,11 @@ fn expected(action: Action, role: Role) -> (Words, Words) {
             Action::Instantiate => &["CUgraphExec*"],
             Action::AddNode { .. } => &["CUgraphNode*"],
             Action::KernelFunction => &["CUfunction*"],
+            Action::Allocate(Allocation::Pinned) => &["void**"],
+            Action::Allocate(Allocation::Virtual) => &["CUmemGenericAllocationHandle*"],
+            Action::Allocate(Allocation::Array) => &["CUarray*"],
+            Action::Allocate(Allocation::MipmappedArray) => &["CUmipmappedArray*"],
+            Action::Allocate(_) => &["CUdeviceptr*"],
             _ => &["CUmodule*"],
         },
         Role::Choice => match action {

@@ -1,5 +1,5 @@
 // Empty callbacks: the least that any tracer without GPU times can cost. It is told of launches,
-// memsets, copies, waits, graphs and NVTX ranges, and does nothing about them.
+// memsets, copies, waits, allocations, graphs and NVTX ranges, and does nothing about them.
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
 #include <stdatomic.h>
@@ -19,7 +19,7 @@ static void on_event(void* user, CUpti_CallbackDomain domain, CUpti_CallbackId i
 }
 
 static int is_wanted(const char* name) {
-  const char* parts[] = {"cuLaunch", "cuMemset", "cuMemcpy", "Synchronize", "cuGraph"};
+  const char* parts[] = {"cuLaunch", "cuMemset", "cuMemcpy", "Synchronize", "cuGraph", "cuMemAlloc", "cuMemFree"};
   for (size_t i = 0; i < sizeof parts / sizeof *parts; ++i) {
     if (strstr(name, parts[i])) return 1;
   }

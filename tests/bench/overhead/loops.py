@@ -16,7 +16,8 @@ from .session import Session
 from .tracers import LABELS, PROFILERS, BenchError, Files, Tracer
 
 GRAPH_WORKLOADS = ["graph", "branches", "update", "large_update"]
-CUDA_WORKLOADS = ["empty", "threads", "small_sorts", *GRAPH_WORKLOADS, "large_sorts"]
+CUDA_WORKLOADS = ["empty", "threads", "small_sorts", "allocations", *GRAPH_WORKLOADS]
+CUDA_WORKLOADS += ["large_sorts"]
 # Short loops that differ in their Python frames alone, and how often they run for each round.
 FRAME_WORKLOADS = ["torch_shallow", "torch_deep"]
 SHORT_ROUNDS = 4

@@ -120,6 +120,19 @@ Workload sorts(int keys, int iterations) {
           count_nodes(one_sort, cudaGraphNodeTypeMemset), loop};
 }
 
+// Each turn takes memory from a pool for one kernel, as a library does for its temporary storage.
+Workload pooled_allocations(int iterations) {
+  const auto loop = [stream = new_stream()](int times) {
+    for (int i = 0; i < times; ++i) {
+      void* scratch;
+      CHECK(cudaMallocAsync(&scratch, 1 << 20, stream));
+      launch_empty(stream, 1);
+      CHECK(cudaFreeAsync(scratch, stream));
+    }
+  };
+  return {iterations, 1, 0, loop};
+}
+
 void chain(cudaStream_t stream) { launch_empty(stream, 100); }
 
 // Makes later work on `waiter` follow earlier work on `stream`.
@@ -202,6 +215,7 @@ Workload make_workload(const std::string& name) {
   if (name == "empty") return empty_kernels(40000);
   if (name == "threads") return eight_threads();
   if (name == "small_sorts") return sorts(1 << 14, 2000);
+  if (name == "allocations") return pooled_allocations(20000);
   if (name == "large_sorts") return sorts(1 << 26, 50);
   if (name == "graph") return replays(chain, 1, 600);
   if (name == "branches") return replays(branches, 1, 600);

@@ -228,6 +228,16 @@ CUresult cuStreamQuery(CUstream stream) {
   return call.returns(++queries % 3 ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS);
 }
 
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  ENTER(cuEventRecord, event, stream);
+  return call.returns();
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
+  ENTER(cuStreamWaitEvent, stream, event, flags);
+  return call.returns();
+}
+
 CUresult cuEventSynchronize(CUevent event) {
   ENTER(cuEventSynchronize, event);
   return call.returns(static_cast<CUresult>(setting("STANDIN_EVENT_RESULT")));

@@ -129,6 +129,11 @@ CUresult cuMemAlloc_v2(CUdeviceptr* pointer, size_t bytes) {
   return call.returns(bytes <= free_memory ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY);
 }
 
+CUresult cuMemFree_v2(CUdeviceptr pointer) {
+  ENTER(cuMemFree_v2, pointer);
+  return call.returns();
+}
+
 CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** answers,
                                 CUdeviceptr pointer) {
   for (unsigned i = 0; i < count; ++i) {

@@ -38,6 +38,7 @@ struct State {
 thread_local State state;
 std::map<std::string, CUcontext> contexts;
 std::map<std::string, CUmodule> modules;
+std::map<std::string, CUstream> streams;
 std::map<std::string, CUgraph> graphs;
 std::map<std::string, CUgraphExec> execs;
 std::map<std::string, nvtxRangeId_t> started;
@@ -57,11 +58,15 @@ State& cuda() {
   return state;
 }
 
+// The stand-in gives every allocation this address.
 CUdeviceptr memory() {
-  CUdeviceptr pointer;
   cuda();
-  CHECK(cuMemAlloc(&pointer, 1 << 20));
-  return pointer;
+  return CUdeviceptr{1} << 60;
+}
+
+// An event is only its name.
+CUevent event_named(const std::string& name) {
+  return reinterpret_cast<CUevent>(std::hash<std::string>{}(name));
 }
 
 CUDA_KERNEL_NODE_PARAMS kernel(const char* name) {
@@ -166,8 +171,8 @@ void add_to_capture(CUgraphNodeParams& params) {
   CHECK(cuGraphAddNode(&node, state.capture, nullptr, nullptr, 0, &params));
 }
 
-void cccl_range(const char* name, const Script& body) {
-  nvtxDomainHandle_t domain = nvtxDomainCreateA("CCCL");
+void domain_range(const char* domain_name, const char* name, const Script& body) {
+  nvtxDomainHandle_t domain = nvtxDomainCreateA(domain_name);
   nvtxEventAttributes_t event{NVTX_VERSION, NVTX_EVENT_ATTRIB_STRUCT_SIZE};
   event.messageType = NVTX_MESSAGE_TYPE_REGISTERED;
   event.message.registered = nvtxDomainRegisterStringA(domain, name);
@@ -240,6 +245,7 @@ const Commands& commands = *new Commands{
   COMMAND("launch_cluster", launch_cluster(in.text())),
   COMMAND("launch_preferring", launch_cluster(in.text(), 4, 3)),
   COMMAND("allocate", CUdeviceptr at; cuda(); if (cuMemAlloc(&at, size_t(in.number()) << 20)) exit(3)),
+  COMMAND("free", CHECK(cuMemFree(memory()))),
   COMMAND("memset", CUdeviceptr to = memory(); CHECK(cuMemsetD8Async(to, 0, in.number(), state.stream))),
   COMMAND("copy_back", CUdeviceptr from = memory(); char to[8]; CHECK(cuMemcpyDtoHAsync(to, from, 8, state.stream))),
   COMMAND("upload", CUdeviceptr to = memory(); CHECK(cuMemcpyHtoDAsync(to, &to, in.number(), state.stream))),
@@ -251,6 +257,8 @@ const Commands& commands = *new Commands{
   COMMAND("poll", while (cuStreamQuery(cuda().stream)) {}),
   COMMAND("unregister", CHECK(cuMemHostUnregister(nullptr))),
   COMMAND("record_context", CHECK(cuCtxRecordEvent(cuda().context, nullptr))),
+  COMMAND("record", CHECK(cuEventRecord(event_named(in.word()), cuda().stream))),
+  COMMAND("await", CHECK(cuStreamWaitEvent(cuda().stream, event_named(in.word()), 0))),
   COMMAND("sync_event", cuEventSynchronize(nullptr)),
   COMMAND("sync", cuda(); cuCtxSynchronize()),
   COMMAND("sync_context", CHECK(cuCtxSynchronize_v2(contexts.at(in.word())))),
@@ -261,6 +269,9 @@ const Commands& commands = *new Commands{
   COMMAND("name_context", contexts[in.word()] = cuda().context),
   COMMAND("destroy_context", CHECK(cuCtxDestroy(state.context)); state = {}),
   COMMAND("stream", CHECK(cuStreamCreate(&cuda().stream, CU_STREAM_NON_BLOCKING))),
+  COMMAND("blocking_stream", CHECK(cuStreamCreate(&cuda().stream, CU_STREAM_DEFAULT))),
+  COMMAND("name_stream", streams[in.word()] = cuda().stream),
+  COMMAND("on", cuda().stream = streams.at(in.word())),
   COMMAND("aside", State outer = cuda(); run(in.block()); state = outer),
   COMMAND("destroy_stream", CHECK(cuStreamDestroy(state.stream)); state.stream = nullptr),
   COMMAND("load", load(in.text())),
@@ -296,7 +307,8 @@ const Commands& commands = *new Commands{
 
   // Ranges.
   COMMAND("range", nvtxRangePushA(in.text()); run(in.block()); nvtxRangePop()),
-  COMMAND("cccl", const char* name = in.text(); cccl_range(name, in.block())),
+  COMMAND("cccl", const char* name = in.text(); domain_range("CCCL", name, in.block())),
+  COMMAND("cudf", const char* name = in.text(); domain_range("libcudf", name, in.block())),
   COMMAND("push", nvtxRangePushA(in.text())),
   COMMAND("push_wide", push_wide(in.text())),
   COMMAND("push_unique", static long count; nvtxRangePushA(std::to_string(count++).c_str())),

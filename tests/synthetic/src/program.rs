@@ -136,7 +136,10 @@ impl<'w> Program<'w> {
     pub fn capture(&mut self, body: impl FnOnce(&mut Self)) -> u32 {
         self.graphs.push(Vec::new());
         let graph = self.graphs.len() as u32;
-        self.out.record(Record::CaptureBegan);
+        self.out.record(Record::CaptureBegan {
+            stack: 0,
+            duration: 0,
+        });
         self.is_capturing = true;
         body(self);
         self.is_capturing = false;
@@ -153,6 +156,8 @@ impl<'w> Program<'w> {
             exec: graph.into(),
             graph: node_id(graph, 0, true).graph,
             change: GraphChange::Instantiated,
+            stack: 0,
+            duration: 0,
         });
         graph
     }

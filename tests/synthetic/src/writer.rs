@@ -111,6 +111,7 @@ impl Writer {
     fn start(&mut self, setup: Setup<'_>) {
         self.define(Record::Process(setup.process));
         self.define(Record::CudaStarted(setup.started));
+        self.define(Record::RecordsUsage);
         self.define(Record::Device(setup.device));
         self.new_stream(StreamKind::Legacy);
     }

@@ -71,6 +71,21 @@ wire_codes! {
         /// Ordered against the legacy stream.
         Blocking = 1,
         Legacy = 2,
+        /// A thread's own default stream, which is ordered against the legacy stream too.
+        PerThread = 3,
+    }
+
+    pub enum MemoryKind {
+        /// Plain or pitched memory, or an array.
+        Device = 0,
+        /// Memory from a stream-ordered pool or from a graph's node.
+        Pool = 1,
+        Managed = 2,
+        Pinned = 3,
+        /// The program's own memory, which it has pinned.
+        Registered = 4,
+        /// Pages that the program maps itself.
+        Virtual = 5,
     }
 
     pub enum Condition {
@@ -373,7 +388,7 @@ wire_union! {
         25 => Query { duration: u64 },
         /// A driver call that returned an error.
         26 => Failed { function: Text<'a>, result: u32, symbol: Text<'a>, stack: u32 },
-        27 => CaptureBegan,
+        27 => CaptureBegan { stack: u32, duration: u64 },
         28 => CaptureEnded { result: u32 },
         /// A range's name is `name` if it was registered, else `text`. A pushed range has `id` 0.
         29 => RangeOpened { id: u64, domain: u32, name: u32, text: Text<'a> },
@@ -388,7 +403,7 @@ wire_union! {
         34 => GraphNode { node: NodeId, parent: u32, body: u32, work: Work },
         35 => GraphEdge { from: u32, to: u32 },
         /// Ends a description. `graph` is CUPTI's id of the executable graph, if known.
-        36 => GraphReady { exec: u64, graph: u32, change: GraphChange },
+        36 => GraphReady { exec: u64, graph: u32, change: GraphChange, stack: u32, duration: u64 },
         37 => NodeEnabled { exec: u64, node: NodeId, enabled: bool },
         38 => GraphLaunched { exec: u64, stream: u32, stack: u32, duration: u64 },
         39 => GraphDestroyed { exec: u64 },
@@ -396,7 +411,7 @@ wire_union! {
         40 => NodeChanged { position: u32, work: Work },
         /// Ends the description of an update in which all other nodes keep their work. Each node now
         /// stands for the one in its position in a graph whose ids count up from `first`.
-        41 => GraphPatched { exec: u64, first: NodeId },
+        41 => GraphPatched { exec: u64, first: NodeId, stack: u32, duration: u64 },
 
         // The GPU lane.
         50 => GpuShape(shape: GpuShape<'a>),
@@ -414,6 +429,9 @@ wire_union! {
         105 => Sampled,
         /// The user's metrics that are read on this device, in the order of [`Counters::further`].
         106 => Metrics { device: u32, names: Vec<Text<'a>> },
+        /// The process records allocations, frees, loads and prefetches, and tells a per-thread
+        /// stream from other blocking ones.
+        107 => RecordsUsage,
 
         // Host records that change no count.
         /// `duration` is how long the thread was held, and 0 where it is a stream that is held.
@@ -442,6 +460,16 @@ wire_union! {
         133 => Test { name: Text<'a> },
         /// `cudaProfilerStart` or `cudaProfilerStop`.
         134 => Profiler { on: bool },
+
+        // Host records of what a call uses beside its steps.
+        /// `address` is the pointer or handle by which it will be freed. With a `node`, this is
+        /// what that node of the graph being described allocates at each launch.
+        140 => Allocated { memory: MemoryKind, bytes: u64, address: u64, node: NodeId, stack: u32, duration: u64 },
+        141 => Freed { address: u64, stack: u32, duration: u64 },
+        /// Code was loaded or compiled. A load inside a traced call of another kind is a
+        /// [`Record::Delay`] instead, and one inside a call that is not traced has `duration` 0.
+        142 => Loaded { stack: u32, duration: u64 },
+        143 => Prefetched { bytes: u64, stack: u32, duration: u64 },
     }
 }
 

@@ -201,8 +201,8 @@ impl Call<'_> {
         self.leave_sampled();
         let state = &mut self.thread.cuda;
         (state.in_call, state.during.inside) = (false, Inside::Nothing);
-        if state.during.loaded.take().is_some() && !matches!(self.entry.action, Action::LoadModule)
-        {
+        let is_load = matches!(self.entry.action, Action::LoadModule | Action::LoadCode);
+        if state.during.loaded.take().is_some() && !is_load {
             self.delay(DelayCause::LazyLoad, self.duration);
         }
     }
@@ -257,16 +257,25 @@ impl Call<'_> {
                 let context = self.context_id(self.word(Role::Context));
                 self.wait(WaitCause::Context, context.into())
             }
-            Action::Free if self.thread.cuda.during.will_wait => {
-                self.wait_for_context(WaitCause::Free)
-            }
+            Action::Allocate(how) => self.allocated(how),
+            Action::Prefetch { .. } => self.prefetched(),
+            Action::LoadCode => self.loaded(),
+            Action::Free if !self.thread.cuda.during.will_wait => self.freed(),
+            Action::Release => self.freed(),
             Action::SetLimit if self.thread.cuda.during.will_wait => {
                 self.wait_for_context(WaitCause::Reconfigure)
             }
-            Action::FreeArray => self.wait_for_context(WaitCause::Free),
-            Action::Unmap => self.wait_for_context(WaitCause::Unmap),
+            Action::Free | Action::FreeArray => {
+                self.freed();
+                self.wait_for_context(WaitCause::Free);
+            }
+            Action::Unmap { .. } => {
+                self.freed();
+                self.wait_for_context(WaitCause::Unmap);
+            }
             Action::LoadModule => {
                 self.bind_cubin(self.made());
+                self.loaded();
                 self.wait_for_context(WaitCause::Module);
             }
             Action::UnloadModule | Action::UnloadLibrary | Action::DestroyContext => {
@@ -283,6 +292,9 @@ impl Call<'_> {
             Action::WaitValue => self.stream_delay(DelayCause::WaitValue),
             Action::MemoryOperations => self.memory_operations(),
 
+            // A captured event orders nothing now. Its graph has an edge for it.
+            Action::EventRecord { .. } | Action::StreamWaitEvent { .. }
+                if self.is_captured(self.stream_argument()) => {}
             Action::EventRecord { .. } => {
                 let (event, stream) = (event(self), self.stream(self.stream_argument()).id);
                 self.write(&Record::EventRecorded { event, stream });
@@ -302,10 +314,13 @@ impl Call<'_> {
             Action::Profiler { on } => self.write(&Record::Profiler { on }),
             Action::StreamCreate => self.stream_created(),
 
-            Action::BeginCapture => self.write(&Record::CaptureBegan),
-            Action::BeginRecapture => {
-                self.cuda.has_recaptured.store(true, Ordering::Relaxed);
-                self.write(&Record::CaptureBegan);
+            Action::BeginCapture | Action::BeginRecapture => {
+                let is_again = self.entry.action == Action::BeginRecapture;
+                self.cuda
+                    .has_recaptured
+                    .fetch_or(is_again, Ordering::Relaxed);
+                let (stack, duration) = (self.thread.stack(), self.duration);
+                self.write(&Record::CaptureBegan { stack, duration });
             }
             Action::EndCapture => self.write(&Record::CaptureEnded { result: 0 }),
             Action::Instantiate => self.instantiated(),
@@ -336,8 +351,7 @@ impl Call<'_> {
             Action::Query => self.write(&Record::Query {
                 duration: self.duration,
             }),
-            Action::Free | Action::SetLimit | Action::MayLoad | Action::Fallible => {}
-            Action::Allocate(_) | Action::Background => {}
+            Action::SetLimit | Action::MayLoad | Action::Background => {}
         }
     }
 
@@ -356,8 +370,12 @@ impl Call<'_> {
 
     #[cold]
     fn failed(&mut self, result: u32) {
-        if matches!(self.entry.action, Action::Allocate(_)) && result == driver::ERROR_OUT_OF_MEMORY
-        {
+        use Allocation::*;
+        let takes_gpu_memory = matches!(
+            self.entry.action,
+            Action::Allocate(Plain | Pitched | Pooled | Virtual)
+        );
+        if takes_gpu_memory && result == driver::ERROR_OUT_OF_MEMORY {
             self.explain_lack_of_memory();
         }
         let symbol = match self.entry.action {
@@ -369,7 +387,8 @@ impl Call<'_> {
             | Action::LibraryModule
             | Action::KernelFunction
             | Action::MayLoad
-            | Action::Unmap
+            | Action::LoadCode
+            | Action::Unmap { .. }
             | Action::SetLimit
             | Action::DestroyContext
                 if !driver::BREAKS_CAPTURE.contains(&result) =>
@@ -377,7 +396,12 @@ impl Call<'_> {
                 return;
             }
             _ if [driver::ERROR_NOT_READY, driver::ERROR_DEINITIALIZED].contains(&result) => return,
-            Action::Profiler { .. } | Action::Allocate(Allocation::Pooled) | Action::Background => {
+            // Allocators try again when they are refused, and the rest give the GPU no step.
+            Action::Allocate(Pooled | Virtual | Registered | Array | MipmappedArray)
+            | Action::Release
+            | Action::Prefetch { .. }
+            | Action::Profiler { .. }
+            | Action::Background => {
                 return;
             }
             Action::EndCapture => return self.write(&Record::CaptureEnded { result }),

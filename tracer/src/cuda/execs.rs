@@ -144,9 +144,12 @@ impl Call<'_> {
         }
         (exec.hash, exec.transfers, exec.is_stale) = (hash, transfers, false);
         exec.edits.clear();
+        let stack = self.thread.stack();
         self.write(&Record::GraphPatched {
             exec: self.word(Role::Exec) as u64,
             first,
+            stack,
+            duration: self.duration,
         });
         Some(())
     }

@@ -177,10 +177,13 @@ impl Call<'_> {
             .cupti
             .graph_exec_id
             .and_then(|get| ask(|id| unsafe { get(exec, id) }));
+        let stack = self.thread.stack();
         self.write(&Record::GraphReady {
             exec: exec as u64,
             graph: graph.unwrap_or(0),
             change,
+            stack,
+            duration: self.duration,
         });
         graph.unwrap_or(0)
     }

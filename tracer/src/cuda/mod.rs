@@ -23,6 +23,7 @@ mod start;
 mod streams;
 mod switch;
 mod transfers;
+mod usage;
 mod waits;
 mod worker;
 

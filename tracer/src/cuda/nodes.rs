@@ -8,7 +8,7 @@ use cupti_sys::driver::{
     self, KernelNode, KernelNodeV2, Memcpy3d, MemcpyNode, MemsetNode, NodeParams,
 };
 use cupti_sys::entry_points::{NodeUpdate, Role};
-use launchtrace_format::{DelayCause, Launch, Record, Timing, TroubleKind, Work};
+use launchtrace_format::{DelayCause, Launch, MemoryKind, Record, Timing, TroubleKind, Work};
 
 use super::call::Call;
 use super::graphs::Conditional;
@@ -70,7 +70,17 @@ impl Call<'_> {
                 driver::NODE_ALLOCATION => {
                     let params =
                         ask_optional!(self.cuda.queries.allocation_node, |params| (node, params));
-                    lock(&self.cuda.graph_memory).extend(params.map(|params| params.address));
+                    if let Some(params) = params {
+                        lock(&self.cuda.graph_memory).insert(params.address);
+                        self.write(&Record::Allocated {
+                            memory: MemoryKind::Pool,
+                            bytes: params.bytes as u64,
+                            address: params.address as u64,
+                            node: self.cuda.node_id(node),
+                            stack: 0,
+                            duration: 0,
+                        });
+                    }
                     Work::Nothing
                 }
                 driver::NODE_HOST => self.delaying_node(node, DelayCause::HostFunction),

@@ -59,7 +59,13 @@ pub unsafe fn resource(
                 cubins::kernels(image),
             );
             lock(&cuda.cubins).add(id, kernels.unwrap_or_default());
-            thread::with(|thread| thread.cuda.during.loaded = Some(id));
+            thread::with(|thread| {
+                thread.cuda.during.loaded = Some(id);
+                if !thread.cuda.in_call {
+                    let stack = thread.stack();
+                    thread.note(&Record::Loaded { stack, duration: 0 });
+                }
+            });
             for targets in [device_launch::KERNEL_LAUNCH, device_launch::GRAPH_WORK] {
                 for symbol in device_launch::launchers(image, targets)
                     .into_iter()

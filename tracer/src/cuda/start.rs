@@ -123,6 +123,7 @@ fn attach(process: &'static Process) -> Result<(), Refusal> {
         // SAFETY: the pointer is to a live integer.
         gpu_clock: ask(|time| unsafe { (cuda.cupti.timestamp)(time) }).unwrap_or(0),
     }));
+    process.define(&Record::RecordsUsage);
     worker::start(process, cuda);
     Ok(())
 }

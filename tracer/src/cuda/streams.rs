@@ -95,7 +95,7 @@ fn define(process: &Process, cuda: &Cuda, data: &CallbackData, key: Key) -> Reso
     let created = lock(&cuda.streams).get(&key.handle).copied();
     let (kind, asked, per_thread) = match key.handle {
         driver::STREAM_LEGACY => (StreamKind::Legacy, 0, 0),
-        driver::STREAM_PER_THREAD => (StreamKind::Blocking, 0, 1),
+        driver::STREAM_PER_THREAD => (StreamKind::PerThread, 0, 1),
         handle if created.is_some_and(|created| created.blocking) => {
             (StreamKind::Blocking, handle, 0)
         }

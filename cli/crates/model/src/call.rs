@@ -2,12 +2,13 @@
 
 use rustc_hash::FxHashSet;
 
-use super::summary::{CallData, CallKey, Phase};
+use super::summary::{CallData, CallKey, Phase, Row, UsageTally};
 use super::{
     Cohort, Counters, Delay, Delays, FoundBy, Gpu, Id, Mode, Origin, Process, Source, Title,
     Totals, Trace, Work,
 };
 use crate::align::Runs;
+use crate::{InAndBefore, Placement, StreamRole, UsageKind, Used};
 
 /// The instances that agree in program, GPU model, name, path, mode and the shape of each step.
 #[derive(Clone, Copy)]
@@ -138,6 +139,41 @@ impl<'t> Call<'t> {
         paths.map(|path| self.trace.path_names(path)).collect()
     }
 
+    /// Each step's work and placement.
+    pub fn placed_works(self) -> Runs<(Id<Work>, Id<Placement>)> {
+        (self.data().first.steps).map(|row| (row.work(), row.placement()))
+    }
+
+    pub fn placement_at(self, position: usize) -> &'t Placement {
+        &self.trace.placements[self.data().first.steps.row_at(position).placement()]
+    }
+
+    pub fn has_several_streams(self) -> bool {
+        self.stream_roles().nth(1).is_some()
+    }
+
+    /// The roles of its streams, in order of first use.
+    pub fn stream_roles(self) -> impl Iterator<Item = StreamRole> {
+        let rows = self.data().first.steps.rows().iter();
+        distinct(rows.filter_map(move |row| self.trace.placements[row.placement()].role))
+    }
+
+    /// What its instances use of this kind, and what is used just before them.
+    pub fn used(self, kind: UsageKind) -> InAndBefore<Option<Used>> {
+        let (data, none) = (self.data(), InAndBefore::<UsageTally>::default());
+        let later = data.later.as_ref().map_or(&none, |later| &later.usage);
+        let first = data
+            .first
+            .usage
+            .as_ref()
+            .map(|usage| (usage.inside[kind], usage.before[kind]));
+        let (inside, before) = first.unwrap_or_default();
+        InAndBefore {
+            inside: later.inside.used(kind, inside, data.count - 1),
+            before: later.before.used(kind, before, data.count - 1),
+        }
+    }
+
     pub fn delays(self) -> Vec<Delay> {
         let found = self.trace.delays.get(&Some(self.origin().into()));
         found.into_iter().flat_map(Delays::iter).collect()
@@ -207,8 +243,18 @@ impl<'t> Call<'t> {
 }
 
 impl Trace {
-    /// The folded calls, in order of their first instance.
+    /// The folded calls that have steps, in order of their first instance.
     pub fn calls(&self) -> impl ExactSizeIterator<Item = Call<'_>> {
+        let with_steps = self
+            .summary
+            .calls
+            .values()
+            .partition_point(|call| call.key.length > 0);
+        self.calls_with_empty().take(with_steps)
+    }
+
+    /// The same, and then the marked calls that launch nothing.
+    pub fn calls_with_empty(&self) -> impl ExactSizeIterator<Item = Call<'_>> {
         self.summary.calls.ids().map(|id| Call::new(self, id))
     }
 
@@ -235,7 +281,7 @@ impl Trace {
 impl Runs<Id<Work>> {
     /// The steps of a call's first instance.
     pub fn of(call: Call<'_>) -> Self {
-        call.data().first.steps.works()
+        call.data().first.steps.map(Row::work)
     }
 }
 

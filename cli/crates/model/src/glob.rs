@@ -15,6 +15,13 @@ impl Glob {
         self.0.matches(text)
     }
 
+    /// The two parts of a pattern that is written `DOMAIN@NAME`.
+    pub fn in_domain(&self) -> Option<(Glob, Glob)> {
+        let pattern = self.to_string();
+        let (domain, name) = pattern.split_once('@')?;
+        Some((domain.into(), name.into()))
+    }
+
     /// A kernel matches by base, qualified or full name, so that no other kernel can change the answer.
     pub fn matches_kernel(&self, kernel: &Kernel) -> bool {
         self.matches_kernel_name(&kernel.names)

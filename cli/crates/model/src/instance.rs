@@ -1,7 +1,7 @@
 //! One execution of a call.
 
 use super::summary::CallData;
-use super::{Call, Id, Mode, Origin, RawTitle, Site, Source, Span, Trace};
+use super::{Call, Footprint, Id, InAndBefore, Mode, Origin, RawTitle, Site, Source, Span, Trace};
 
 #[derive(Clone, Copy, Debug)]
 pub struct InstanceData {
@@ -15,6 +15,7 @@ pub struct InstanceData {
     pub gpu_span: Option<Span>,
     /// The site of its first timed operation, or else of its first.
     pub site: Site,
+    pub footprint: InAndBefore<Footprint>,
 }
 
 /// An operation's place in its instance.

@@ -22,6 +22,7 @@ pub mod occupancy;
 mod op;
 mod operation;
 mod origin;
+mod placement;
 mod problem;
 mod process;
 mod range_totals;
@@ -36,6 +37,7 @@ pub mod summary;
 mod table;
 mod totals;
 mod trace;
+mod usage;
 mod work;
 
 pub use call::Call;
@@ -53,16 +55,20 @@ pub use origin::{
     FoundBy, Lines, Mode, Name, Origin, PATH_SEPARATOR, Path, PathNode, RawTitle, Source, Text,
     Title,
 };
+pub use placement::{Placement, StreamRole};
 pub use problem::{FailedCall, Failure, Problem, ProblemKind};
 pub use process::{Ending, Gpu, Module, Process, Run, Timing};
 pub use range_totals::RangeTotals;
 pub use request::{Fold, Grouping, Request};
-pub use rows::{Entry, Order, Range, Rows};
+pub use rows::{Entry, Order, Range, Rows, UsageEvent};
 pub use samples::{Samples, median};
 pub use stats::{Bounds, Stats};
 pub use steps::{Block, CallTimes, Step};
-pub use summary::{Cohort, Summary};
+pub use summary::{Cohort, Summary, Used};
 pub use table::{Id, Interner, Table};
 pub use totals::Totals;
 pub use trace::Trace;
+pub use usage::{
+    Amount, Figure, Footprint, InAndBefore, MemoryKind, MemoryKinds, Usage, UsageKind,
+};
 pub use work::{Cause, Code, Dim3, Direction, Kernel, Launch, Shape, SharedMode, Work, volume};

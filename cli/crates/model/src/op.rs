@@ -1,6 +1,8 @@
 //! One operation among the rows of a trace, with its instance and call.
 
-use super::{Id, Instance, Kernel, Membership, Mode, Operation, Process, Span, Trace, Work};
+use super::{
+    Id, Instance, Kernel, Membership, Mode, Operation, Placement, Process, Span, Trace, Work,
+};
 
 #[derive(Clone, Copy)]
 pub struct Op<'t> {
@@ -25,6 +27,10 @@ impl<'t> Op<'t> {
     /// Equal just when the work is: a cheap key for whatever is derived from it.
     pub fn work_id(self) -> Id<Work> {
         self.data.work
+    }
+
+    pub fn placement(self) -> &'t Placement {
+        &self.trace.placements[self.data.placement]
     }
 
     pub fn kernel(self) -> Option<&'t Kernel> {

@@ -1,6 +1,6 @@
 //! One operation that ran, as the reader makes it: a launch, a memset, a copy or a host wait.
 
-use crate::{Id, Mode, Process, Work};
+use crate::{Id, Mode, Placement, Process, Work};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Span {
@@ -57,6 +57,8 @@ pub struct Site {
 pub struct Operation {
     pub work: Id<Work>,
     pub site: Site,
+    /// The default until the operation has become a step.
+    pub placement: Id<Placement>,
     pub host: Span,
     pub gpu: Option<Span>,
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::{Id, Op, Process, Span, Text};
+use crate::{Amount, Id, Op, Process, Span, Text, UsageKind};
 
 /// An NVTX range. One that was never closed ends with its process's last record.
 #[derive(Clone, Debug)]
@@ -15,11 +15,21 @@ pub struct Range {
     pub pushed: bool,
 }
 
+/// One driver call that allocated, freed or prefetched memory, loaded code or worked on a graph.
+#[derive(Clone, Copy, Debug)]
+pub struct UsageEvent {
+    pub process: Id<Process>,
+    pub thread: u32,
+    pub kind: UsageKind,
+    pub amount: Amount,
+    pub span: Span,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Order {
     /// Operations come by the start of their driver calls.
     Submission,
-    /// Operations come in that order, with each range at its start.
+    /// Operations come in that order, with each range and each [`UsageEvent`] at its start.
     SubmissionWithRanges,
     /// The steps of an instance follow each other, and instances are in order of their first.
     Instances,
@@ -28,13 +38,14 @@ pub enum Order {
 pub enum Entry<'t> {
     Op(Op<'t>),
     Range(Range),
+    Usage(UsageEvent),
 }
 
 impl<'t> Entry<'t> {
     pub fn into_op(self) -> Option<Op<'t>> {
         match self {
             Entry::Op(op) => Some(op),
-            Entry::Range(_) => None,
+            Entry::Range(_) | Entry::Usage(_) => None,
         }
     }
 }

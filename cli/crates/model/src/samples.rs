@@ -143,21 +143,27 @@ impl Samples {
 
     /// The values at these percentiles, unless there is no measurement.
     pub fn percentiles<const N: usize>(&self, percents: [u64; N]) -> Option<[u64; N]> {
-        let mut exact = self.exact.clone();
-        let value = |percent| match (percent, &self.histogram) {
-            (0, _) => self.min,
-            (100, _) => self.max,
-            (_, Some(histogram)) => histogram.at_rank(rank(self.count, percent)),
-            (_, None) => exact
-                .select_nth_unstable(rank(self.count, percent) as usize)
-                .1
-                .get(),
+        self.percentiles_among(self.count, percents)
+    }
+
+    /// The percentiles of `all` values, of which those that were not measured are 0.
+    pub fn percentiles_among<const N: usize>(
+        &self,
+        all: u64,
+        percents: [u64; N],
+    ) -> Option<[u64; N]> {
+        let (mut exact, zeros) = (self.exact.clone(), all.saturating_sub(self.count));
+        let value = |percent| match rank(all, percent).checked_sub(zeros) {
+            None => 0,
+            Some(0) => self.min,
+            Some(rank) if rank + 1 >= self.count => self.max,
+            Some(rank) => match &self.histogram {
+                Some(histogram) => histogram.at_rank(rank),
+                None => exact.select_nth_unstable(rank as usize).1.get(),
+            }
+            .clamp(self.min, self.max),
         };
-        (self.count > 0).then(|| {
-            percents
-                .map(value)
-                .map(|value| value.clamp(self.min, self.max))
-        })
+        (all > 0).then(|| percents.map(value))
     }
 }
 

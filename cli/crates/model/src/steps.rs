@@ -2,8 +2,8 @@
 
 use super::summary::{Measures, Tally};
 use super::{
-    Bounds, Call, Counters, Dim3, Launch, Mode, Op, Samples, Source, Stats, Timing, TimingState,
-    Work,
+    Bounds, Call, Counters, Dim3, Launch, Mode, Op, Placement, Samples, Source, Stats, Timing,
+    TimingState, Work,
 };
 use crate::repeats::Repeat;
 
@@ -14,6 +14,7 @@ pub struct Step<'t> {
     pub position: usize,
     /// What the step did in the first instance.
     pub work: &'t Work,
+    pub placement: &'t Placement,
     /// The smallest and largest grid, by blocks.
     pub grids: Option<Bounds<Dim3>>,
     pub bytes: Option<Bounds<u64>>,
@@ -79,6 +80,7 @@ impl<'t> Op<'t> {
         Step {
             position: self.step().unwrap_or(0) as usize,
             work,
+            placement: self.placement(),
             grids: launch.map(|launch| Bounds::only(launch.grid)),
             bytes: work.bytes().map(Bounds::only),
             shared: launch.and_then(|launch| Some(Bounds::only(launch.shared()?.into()))),
@@ -226,7 +228,7 @@ impl<'t> Call<'t> {
         let (data, works) = (self.data(), &self.trace.works);
         let first = data.first.steps.tally(position, stride, times, works);
         let later = data.later.as_ref().map_or_else(
-            || Tally::new(first.work),
+            || Tally::new(data.first.steps.row_at(position)),
             |later| later.steps.tally(position, stride, times, works),
         );
         let (work, mut sizes) = (&works[self.work_at(position)], first.sizes);
@@ -243,6 +245,7 @@ impl<'t> Call<'t> {
         Step {
             position,
             work,
+            placement: &self.trace.placements[first.placement],
             counters,
             direct_counters,
             source: self.source_at(position),

@@ -150,6 +150,13 @@ impl<T: Clone + Hash + Eq> Interner<T> {
         id
     }
 
+    pub fn contains<B: Hash + Eq + ?Sized>(&self, value: &B) -> bool
+    where
+        T: Borrow<B>,
+    {
+        self.ids.contains_key(value)
+    }
+
     /// The id of a borrowed value, which is copied only if it is new.
     pub fn id_of<B>(&mut self, value: &B) -> Id<T>
     where

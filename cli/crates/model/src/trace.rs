@@ -1,8 +1,11 @@
 //! The summary of a whole trace.
 
+use std::collections::BTreeSet;
+
 use crate::{
     Bystanders, DelaysByCall, FailedCall, Gpu, Grouping, Id, Kernel, Name, Origin, Path, PathNode,
-    Problem, ProblemKind, Process, Run, Source, Summary, Table, Totals, Window, Work,
+    Placement, Problem, ProblemKind, Process, Run, Source, Summary, Table, Totals, UsageKind,
+    Window, Work,
 };
 
 #[derive(Debug, Default)]
@@ -24,6 +27,9 @@ pub struct Trace {
     pub sources: Table<Source>,
     pub origins: Table<Origin>,
     pub works: Table<Work>,
+    pub placements: Table<Placement>,
+    /// The NVTX domains that the processes opened ranges in.
+    pub domains: BTreeSet<String>,
     pub delays: DelaysByCall,
     pub summary: Summary,
     pub window: Window,
@@ -59,6 +65,16 @@ impl Trace {
                 .any(|process| process.ending.is_failure()),
         };
         ending || !self.is_complete() || self.problems.iter().any(has_failed)
+    }
+
+    /// Whether every process recorded its allocations, frees, loads and prefetches, as those of
+    /// release 0.1 did not.
+    pub fn has_usage(&self) -> bool {
+        (self.processes.values().iter()).all(|process| process.records_usage || !process.traced)
+    }
+
+    pub fn has_recorded(&self, kind: UsageKind) -> bool {
+        kind.is_always_recorded() || self.has_usage()
     }
 
     pub fn is_process_complete(&self, process: Id<Process>) -> bool {

@@ -1,36 +1,78 @@
 //! Where the parts of a reader put what they find: the tables, the log and the sink.
 
-use launchtrace_model::Operation;
+use launchtrace_model::{InAndBefore, Operation, Usage};
 
 use super::log::Log;
-use super::sink::{Finished, OpenInstance, Sink};
+use super::order::{Stream, StreamOrder};
+use super::sink::{Consumed, Finished, OpenInstance, Sink};
 use super::tables::Tables;
 
 pub struct Builder<'a> {
     pub tables: &'a mut Tables,
     pub log: &'a mut Log,
     pub sink: &'a mut dyn Sink,
-    pub slots: &'a mut FreeSlots,
+    pub slots: &'a mut OpenInstances,
 }
 
-/// Hands out the slots of open instances.
+/// What is followed of each open instance, whatever the sink.
 #[derive(Default)]
-pub struct FreeSlots {
-    returned: Vec<usize>,
-    handed_out: usize,
+pub struct OpenInstances {
+    all: Vec<InstanceState>,
+    /// The slots that no instance has at present.
+    free: Vec<usize>,
+}
+
+#[derive(Default)]
+pub struct InstanceState {
+    pub order: StreamOrder,
+    /// The streams of a replay, whose steps have their placements already.
+    pub graph_streams: u64,
+    pub usage: Option<Box<InAndBefore<Usage>>>,
 }
 
 impl Builder<'_> {
     #[inline]
     pub fn begin_instance(&mut self) -> OpenInstance {
-        let slot = self.slots.returned.pop().unwrap_or_else(|| {
-            self.slots.handed_out += 1;
-            self.slots.handed_out - 1
+        let slot = self.slots.free.pop().unwrap_or_else(|| {
+            self.slots.all.push(InstanceState::default());
+            self.slots.all.len() - 1
         });
         self.log.instances += 1;
         OpenInstance {
             number: self.log.instances - 1,
             slot,
+        }
+    }
+
+    #[inline]
+    pub fn state(&mut self, instance: OpenInstance) -> &mut InstanceState {
+        &mut self.slots.all[instance.slot]
+    }
+
+    #[inline]
+    pub fn add_usage(&mut self, instance: OpenInstance, more: Option<Box<InAndBefore<Usage>>>) {
+        if let Some(more) = more {
+            let usage = self.state(instance).usage.get_or_insert_default();
+            usage.inside += &more.inside;
+            usage.before += &more.before;
+        }
+    }
+
+    /// The operation as the instance's next step, on this stream.
+    #[inline]
+    pub fn place(
+        &mut self,
+        instance: OpenInstance,
+        stream: Option<Stream>,
+        op: &Operation,
+    ) -> Operation {
+        let (order, is_wait) = (
+            &mut self.slots.all[instance.slot].order,
+            self.tables.work(op.work).is_sync(),
+        );
+        Operation {
+            placement: order.step(&mut self.tables.placements, stream, is_wait),
+            ..*op
         }
     }
 
@@ -54,7 +96,12 @@ impl Builder<'_> {
 
     #[inline]
     pub fn finish(&mut self, instance: OpenInstance, finished: Finished) {
-        self.sink.finish(self.tables, instance, finished);
-        self.slots.returned.push(instance.slot);
+        let state = std::mem::take(self.state(instance));
+        let consumed = Consumed {
+            streams: state.order.streams() + state.graph_streams,
+            usage: state.usage,
+        };
+        self.sink.finish(self.tables, instance, finished, consumed);
+        self.slots.free.push(instance.slot);
     }
 }

@@ -23,6 +23,10 @@ pub struct Function {
     /// Stands in for the line where there is none. A compiler may copy one line to many addresses.
     address: u64,
     pub is_python: bool,
+    /// The id of the executable or library that holds it.
+    pub module: u32,
+    /// It is a public function of a library, by [`public_function`].
+    pub is_public: bool,
 }
 
 impl From<&SourceFrame<'_>> for Function {
@@ -34,6 +38,8 @@ impl From<&SourceFrame<'_>> for Function {
             column: frame.column,
             address: 0,
             is_python: false,
+            module: 0,
+            is_public: false,
         }
     }
 }
@@ -146,6 +152,8 @@ impl Frames {
             column: 0,
             address: 0,
             is_python: false,
+            module: 0,
+            is_public: false,
         }];
         let nodes =
             std::iter::successors(self.nodes.get(&leaf), |frame| self.nodes.get(&frame.parent));
@@ -160,12 +168,13 @@ impl Frames {
                 .iter()
                 .cloned()
                 .map(move |mut function| {
+                    let file = self.modules.get(&module).map_or("", String::as_str);
+                    function.module = module;
+                    if let Some(name) = public_function(file, &function.name) {
+                        (function.name, function.is_public) = (name.into(), true);
+                    }
                     if function.name.is_empty() {
-                        function.name = format!(
-                            "{}+{address:#x}",
-                            self.modules.get(&module).map_or("", String::as_str)
-                        )
-                        .into();
+                        function.name = format!("{file}+{address:#x}").into();
                     }
                     if function.line == 0 {
                         function.address = address;
@@ -177,4 +186,18 @@ impl Frames {
         stack.reverse();
         stack
     }
+}
+
+/// The name of a function without its version, if it is one that C libraries offer: `libNAME.so` has
+/// `NAME` and then a capital, as `libcublas.so` has `cublasDdot_v2`.
+fn public_function<'f>(library: &str, function: &'f str) -> Option<&'f str> {
+    let stem = library.strip_prefix("lib")?.split(['.', '_', '-']).next()?;
+    function
+        .strip_prefix(stem)
+        .filter(|rest| stem.len() > 1 && rest.starts_with(char::is_uppercase))?;
+    let is_version = |suffix: &str| suffix.parse::<u8>().is_ok();
+    let versioned = function
+        .rsplit_once("_v")
+        .filter(|(_, suffix)| is_version(suffix));
+    Some(versioned.map_or(function, |(name, _)| name))
 }

@@ -8,7 +8,7 @@ use launchtrace_format::{
     Blocking, Record, WaitCause, {self as format},
 };
 use launchtrace_model::{
-    Cause, Failure, Mode, Operation, ProblemKind, Site, Span, TimingState, Work,
+    Cause, Failure, Mode, Operation, ProblemKind, Site, Span, TimingState, UsageEvent, Work,
 };
 use launchtrace_names::KernelName;
 
@@ -18,8 +18,10 @@ use super::definitions::Definitions;
 use super::failures;
 use super::gpu::Join;
 use super::graphs::{Graphs, Launched};
+use super::order::{Ordering, Point};
 use super::tables::text;
 use super::timing_state::TimingTracker;
+use super::usage::Allocations;
 
 /// The thread that a lane belongs to at present.
 pub struct LaneThread {
@@ -35,6 +37,7 @@ pub struct Host<'a> {
     pub grouper: Grouper<'a>,
     pub graphs: Graphs,
     pub join: Join<'a>,
+    allocations: Allocations,
     waits: u64,
     faulted: bool,
 }
@@ -55,6 +58,7 @@ impl<'a> Host<'a> {
             grouper,
             graphs: Graphs::default(),
             join,
+            allocations: Allocations::default(),
             waits: 0,
             faulted: false,
         }
@@ -97,6 +101,19 @@ impl<'a> Host<'a> {
         let (definitions, thread, time) = (&*self.definitions, lane_thread.thread, stamp.time);
         let span = |duration| Definitions::call_span(time, duration);
         let caller = |stack| Caller { thread, stack };
+        if !matches!(record, Record::Submit { .. })
+            && let Some(found) = self.allocations.usage_of(&record)
+        {
+            let event = UsageEvent {
+                process: definitions.id,
+                thread: lane_thread.tid,
+                kind: found.kind,
+                amount: found.amount,
+                span: span(found.amount.host_ns),
+            };
+            self.grouper
+                .note_usage(builder, caller(found.stack), event, found.follows_step);
+        }
         match record {
             Record::Thread { tid } => {
                 self.grouper.end_thread(builder, thread, time);
@@ -118,10 +135,11 @@ impl<'a> Host<'a> {
                         format::Work::Kernel(launch) => Some(launch),
                         _ => None,
                     };
-                    self.graphs.add_origin(node, captured, launch);
+                    self.graphs.add_origin(node, captured, stream, launch);
                     return None;
                 }
                 let mut op = Operation {
+                    placement: Default::default(),
                     work,
                     site: Site {
                         timing,
@@ -160,10 +178,31 @@ impl<'a> Host<'a> {
                 target,
                 span(duration),
             ),
-            Record::EventRecorded { .. }
-            | Record::EventAwaited { .. }
-            | Record::ContextEventRecorded { .. }
-            | Record::ContextEventAwaited { .. } => {}
+            Record::EventRecorded { event, stream } => self.grouper.order(
+                builder,
+                thread,
+                Ordering::Record(definitions.stream(stream)?, Point::Event(event)),
+            ),
+            Record::EventAwaited { event, stream } => self.grouper.order(
+                builder,
+                thread,
+                Ordering::Await(definitions.stream(stream)?, Point::Event(event)),
+            ),
+            Record::ContextEventRecorded { event, context } => self.grouper.order(
+                builder,
+                thread,
+                Ordering::RecordContext(context, Point::Event(event)),
+            ),
+            Record::ContextEventAwaited { event, context } => self.grouper.order(
+                builder,
+                thread,
+                Ordering::AwaitContext(context, Point::Event(event)),
+            ),
+            Record::Allocated { node, bytes, .. } if node.is_some() => self
+                .graphs
+                .description(thread)
+                .allocations
+                .push((node, bytes)),
             Record::Delay { cause, node, .. } if node.is_some() => {
                 self.graphs.description(thread).delays.push((node, cause))
             }
@@ -185,7 +224,7 @@ impl<'a> Host<'a> {
                 symbol,
                 stack,
             } => self.failed(builder, lane_thread, function, result, symbol, stack),
-            Record::CaptureBegan => lane_thread.capture_explained = false,
+            Record::CaptureBegan { .. } => lane_thread.capture_explained = false,
             Record::CaptureEnded { result: 0 } => {}
             Record::CaptureEnded { result } => {
                 self.failed(builder, lane_thread, b"cuStreamEndCapture", result, b"", 0)
@@ -251,7 +290,7 @@ impl<'a> Host<'a> {
             Record::NodeAdded { node } => {
                 let captured =
                     (self.grouper).capture(builder, Caller { thread, stack: 0 }, None, None);
-                graphs.add_origin(node, captured, None);
+                graphs.add_origin(node, captured, 0, None);
             }
             Record::NodeCloned { node, original } => graphs.clone_origin(node, original),
             Record::NodeInstantiated { node, source } => {
@@ -267,12 +306,15 @@ impl<'a> Host<'a> {
                 .description(thread)
                 .changes
                 .push((position as usize, work)),
-            Record::GraphPatched { exec, first } => graphs.patched(builder, thread, exec, first),
+            Record::GraphPatched { exec, first, .. } => {
+                graphs.patched(builder, thread, exec, first)
+            }
             Record::GraphEdge { from, to } => graphs.description(thread).edge(from, to),
             Record::GraphReady {
                 exec,
                 graph,
                 change,
+                ..
             } => graphs.ready(builder, thread, exec, graph, change),
             Record::NodeEnabled {
                 exec,
@@ -373,12 +415,13 @@ impl<'a> Host<'a> {
         };
         self.waits += 1;
         let op = Operation {
+            placement: Default::default(),
             work: builder.tables.works.id(Work::Sync { cause }),
             site: self.definitions.site(tid, stream, Mode::Direct),
             host,
             gpu: None,
         };
-        self.grouper.wait(builder, caller, &op);
+        self.grouper.wait(builder, caller, stream, &op);
     }
 
     #[cold]

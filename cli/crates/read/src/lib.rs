@@ -17,6 +17,7 @@ mod host;
 mod kernels;
 mod log;
 mod merge;
+mod order;
 mod outline;
 mod process;
 mod renumber;
@@ -28,6 +29,7 @@ pub mod symbols;
 mod tables;
 mod test_cases;
 mod timing_state;
+mod usage;
 
 use std::path::Path;
 

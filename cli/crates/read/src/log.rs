@@ -32,6 +32,8 @@ pub struct Log {
     pub has_body_overflow: bool,
     pub runs_pytest: bool,
     pub bystanders: Bystanders,
+    /// The name of each NVTX domain that a range was opened in, by its id.
+    pub domains: FxHashMap<u32, String>,
     window: Window,
     /// The kernels before the profiler's window, while that is open.
     window_opened: Option<u64>,

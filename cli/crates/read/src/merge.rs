@@ -77,7 +77,10 @@ pub fn summarise(source: Source, request: Request, tick: Tick<'_>) -> io::Result
         demangled: Demangled::default(),
         tick,
     };
-    let mut merger = Merger::default();
+    let mut merger = Merger {
+        tables: Tables::new(Demangled::default()),
+        ..Merger::default()
+    };
     (merger.trace.run, merger.trace.problems) = (notes.run, notes.log.problems);
     merger.add_tags(notes.tags);
     if let [only] = &source.processes[..] {
@@ -176,6 +179,7 @@ impl Merger {
             instances_before: self.instances,
             totals: log.totals,
         });
+        trace.domains.extend(log.domains.values().cloned());
         trace.window += log.window();
         trace.bystanders.merge(&log.bystanders);
         trace.skips_times |= log.skipped > 0;
@@ -212,6 +216,7 @@ impl Merger {
             sources: self.tables.sources.table,
             origins: self.tables.origins.table,
             works: self.tables.works.table,
+            placements: self.tables.placements.table,
             gpus: self.tables.gpus.table,
             kernels: self.tables.kernels,
 

@@ -1,16 +1,17 @@
 //! What every sink works out of an open instance: which call it will fold into, and its span.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
 
 use launchtrace_model::summary::CallKey;
-use launchtrace_model::{Fold, Gpu, Id, Operation, Origin, Process, Site, Span, Work};
+use launchtrace_model::{Fold, Gpu, Id, Operation, Origin, Placement, Process, Site, Span, Work};
 
 use super::tables::{KernelKey, Tables};
 
-/// Gives each work a number that is equal for steps that fold, whichever process they are of.
+/// Gives each step a number that is equal for steps that fold, whichever process they are of.
 pub struct StepKeys {
     fold: Fold,
     keys: Vec<u64>,
+    placement_keys: Vec<u64>,
 }
 
 impl StepKeys {
@@ -18,15 +19,16 @@ impl StepKeys {
         StepKeys {
             fold,
             keys: Vec::new(),
+            placement_keys: Vec::new(),
         }
     }
 
     #[inline]
-    pub fn of(&mut self, tables: &Tables, work: Id<Work>) -> u64 {
-        if self.keys.len() <= work.index() {
+    pub fn of(&mut self, tables: &Tables, work: Id<Work>, placement: Id<Placement>) -> u64 {
+        if self.keys.len() <= work.index() || self.placement_keys.len() <= placement.index() {
             self.add_new(tables);
         }
-        self.keys[work.index()]
+        self.keys[work.index()] ^ self.placement_keys[placement.index()]
     }
 
     #[cold]
@@ -36,6 +38,13 @@ impl StepKeys {
             hash_step(tables, work, self.fold, &mut hasher);
             self.keys.push(hasher.finish());
         }
+        let placements = &tables.placements.table.values()[self.placement_keys.len()..];
+        let hasher = BuildHasherDefault::<DefaultHasher>::default();
+        self.placement_keys.extend(
+            placements
+                .iter()
+                .map(|placement| hasher.hash_one(placement)),
+        );
     }
 }
 

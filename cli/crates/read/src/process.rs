@@ -9,7 +9,7 @@ use launchtrace_format::Lane;
 use launchtrace_format::source::{Cursor, Part, Reader};
 use launchtrace_model::{Id, Process, Request, Timing};
 
-use super::builder::{Builder, FreeSlots};
+use super::builder::{Builder, OpenInstances};
 use super::calls::Grouper;
 use super::definitions::Definitions;
 use super::gpu::{self, Index, Join};
@@ -39,7 +39,7 @@ pub struct ProcessReader<'a> {
     /// The time of the last record that was read.
     now: u64,
     log: Log,
-    slots: FreeSlots,
+    slots: OpenInstances,
 }
 
 struct HostLane<'a> {
@@ -102,7 +102,7 @@ impl<'a> ProcessReader<'a> {
             lanes,
             now: 0,
             log: Log::default(),
-            slots: FreeSlots::default(),
+            slots: OpenInstances::default(),
         }
     }
 

@@ -2,7 +2,8 @@
 
 use launchtrace_model::summary::{CallData, LineWaits};
 use launchtrace_model::{
-    Gpu, Id, Kernel, Name, Origin, Path, PathNode, Process, Shape, Source, Summary, Table, Work,
+    Gpu, Id, Kernel, Name, Origin, Path, PathNode, Placement, Process, Shape, Source, Summary,
+    Table, Usage, Work,
 };
 
 use super::tables::Tables;
@@ -39,6 +40,7 @@ pub struct Renumbering {
     gpus: NewIds<Gpu>,
     kernels: NewIds<Kernel>,
     works: NewIds<Work>,
+    placements: NewIds<Placement>,
 }
 
 impl Renumbering {
@@ -79,6 +81,9 @@ impl Renumbering {
             gpus,
             kernels,
             works,
+            placements: NewIds::of(old.placements.table, |placement, _| {
+                new.placements.id(placement)
+            }),
         }
     }
 
@@ -102,6 +107,8 @@ impl Renumbering {
             .values_mut()
             .iter_mut()
             .for_each(|call| self.call(call));
+        self.usage(&mut summary.usage);
+        self.usage(&mut summary.usage_at_end);
         for loose in &mut summary.loose_waits {
             loose.process = self.process;
             loose.wait.work = self.works.get(loose.wait.work);
@@ -137,6 +144,12 @@ impl Renumbering {
         summary
     }
 
+    fn usage(&self, usage: &mut Usage) {
+        for amount in &mut usage.0 {
+            amount.source = self.sources.optional(amount.source);
+        }
+    }
+
     fn call(&self, call: &mut CallData) {
         let key = &mut call.key;
         (key.program, key.name) = (self.names.get(key.program), self.names.get(key.name));
@@ -148,13 +161,28 @@ impl Renumbering {
             .iter_mut()
             .flat_map(|later| later.steps.rows_mut());
         for row in call.first.steps.rows_mut().iter_mut().chain(later) {
-            *row.work_mut() = self.works.get(row.work());
+            let (work, placement) = row.ids_mut();
+            (*work, *placement) = (self.works.get(*work), self.placements.get(*placement));
+        }
+        if let Some(usage) = &mut call.first.usage {
+            self.usage(&mut usage.inside);
+            self.usage(&mut usage.before);
+        }
+        if let Some(later) = &mut call.later {
+            for source in later
+                .usage
+                .inside
+                .sources_mut()
+                .chain(later.usage.before.sources_mut())
+            {
+                *source = self.sources.optional(*source);
+            }
         }
         for cohort in &mut call.cohorts {
             (cohort.origin, cohort.began.process) = (self.origin(cohort.origin), self.process);
             let launches = cohort.launches.drain();
             cohort.launches = launches
-                .map(|(work, it)| (self.works.get(work), it))
+                .map(|(work, made)| (self.works.get(work), made))
                 .collect();
         }
     }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use launchtrace_model::summary::{LooseWait, RangeInstance};
 use launchtrace_model::{
-    Id, Lines, Operation, Origin, RawTitle, Reading, Site, Source, Span, Totals, Work,
+    Figure, Footprint, Id, InAndBefore, Lines, Operation, Origin, Placement, RawTitle, Reading,
+    Site, Source, Span, Totals, Usage, UsageEvent, Work,
 };
 
 use super::tables::Tables;
@@ -28,6 +29,27 @@ pub struct Finished {
     pub query_time: u64,
 }
 
+/// What an instance has used beside its steps.
+#[derive(Default)]
+pub struct Consumed {
+    pub streams: u64,
+    pub usage: Option<Box<InAndBefore<Usage>>>,
+}
+
+impl Consumed {
+    pub fn footprint(&self) -> InAndBefore<Footprint> {
+        let mut footprint = self
+            .usage
+            .as_ref()
+            .map_or_else(InAndBefore::default, |usage| InAndBefore {
+                inside: usage.inside.footprint(),
+                before: usage.before.footprint(),
+            });
+        footprint.inside[Figure::Streams] = self.streams;
+        footprint
+    }
+}
+
 /// What a launch of a graph runs, shared out among instances.
 #[derive(Debug)]
 pub struct Replay {
@@ -45,6 +67,9 @@ pub struct ReplayStep {
     pub part: u32,
     /// The line that it was captured from.
     pub source: Option<Id<Source>>,
+    pub placement: Id<Placement>,
+    /// The position of its node in the graph.
+    pub node: u32,
 }
 
 /// An NVTX range at its opening.
@@ -63,7 +88,22 @@ pub trait Sink {
     /// `instance` is absent for a host wait that is part of no call.
     fn step(&mut self, tables: &Tables, instance: Option<OpenInstance>, op: &Operation);
 
-    fn finish(&mut self, tables: &mut Tables, instance: OpenInstance, finished: Finished);
+    fn finish(
+        &mut self,
+        tables: &mut Tables,
+        instance: OpenInstance,
+        finished: Finished,
+        consumed: Consumed,
+    );
+
+    /// A marked call has ended that had no step.
+    fn empty_call(&mut self, _: &mut Tables, _: Finished, _: Consumed) {}
+
+    /// Says what a driver call used, whichever call that will belong to.
+    fn usage(&mut self, _: UsageEvent) {}
+
+    /// A thread has ended with this usage after its last call.
+    fn usage_at_end(&mut self, _: &Usage) {}
 
     /// Says where the operation that [`Self::step`] has just had came from.
     fn lines(&mut self, _: &Tables, _: Option<OpenInstance>, _: &Operation, _: Lines) {}
@@ -83,7 +123,7 @@ pub trait Sink {
     /// Says more of waits that [`Self::step`] has had without an instance.
     fn loose_waits(&mut self, _: LooseWait, _count: u64) {}
 
-    fn range_contents(&mut self, _: RangeInstance, _began: u64) {}
+    fn range_contents(&mut self, _: RangeInstance, _: Footprint, _began: u64) {}
 }
 
 /// Drops everything.
@@ -92,7 +132,7 @@ pub struct Discard;
 impl Sink for Discard {
     fn step(&mut self, _: &Tables, _: Option<OpenInstance>, _: &Operation) {}
 
-    fn finish(&mut self, _: &mut Tables, _: OpenInstance, _: Finished) {}
+    fn finish(&mut self, _: &mut Tables, _: OpenInstance, _: Finished, _: Consumed) {}
 
     fn count_replay(&mut self, _: &mut Tables, _: &Rc<Replay>, _: Site, _: Span) -> bool {
         true

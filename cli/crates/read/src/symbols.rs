@@ -30,7 +30,6 @@ struct Frame {
     column: u32,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Function {
     start: u64,
     end: u64,
@@ -126,7 +125,15 @@ impl Binary {
             })
         };
         let mut functions: Vec<_> = symbols.filter_map(function).collect();
-        functions.sort_unstable();
+        // Of two names for one function the shorter is its own, as with `ncclSend` and `pncclSend`.
+        functions.sort_unstable_by(|a, b| {
+            (a.start, a.end, b.symbol.len(), &a.symbol).cmp(&(
+                b.start,
+                b.end,
+                a.symbol.len(),
+                &b.symbol,
+            ))
+        });
         let debug = if file.has_debug_symbols() {
             Some(module.path.clone())
         } else {

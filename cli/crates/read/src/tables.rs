@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use launchtrace_model::{
-    Code, Gpu, Id, Interner, Kernel, Name, Origin, PathNode, Source, Table, Trace, Work,
+    Code, Gpu, Id, Interner, Kernel, Name, Origin, PathNode, Placement, Source, Table, Trace, Work,
 };
 use launchtrace_names::KernelName;
 use rustc_hash::FxHashMap;
@@ -21,6 +21,7 @@ pub struct Tables {
     pub sources: Interner<Source>,
     pub origins: Interner<Origin>,
     pub works: Interner<Work>,
+    pub placements: Interner<Placement>,
     pub gpus: Interner<Gpu>,
     pub kernels: Table<Kernel>,
     kernel_ids: FxHashMap<KernelKey, Id<Kernel>>,
@@ -49,6 +50,7 @@ impl Tables {
     pub fn new(demangled: Demangled) -> Self {
         Tables {
             demangled,
+            placements: Placement::table(),
             ..Tables::default()
         }
     }
@@ -62,6 +64,7 @@ impl Tables {
             sources: (&trace.sources).into(),
             origins: (&trace.origins).into(),
             works: (&trace.works).into(),
+            placements: (&trace.placements).into(),
             gpus: (&trace.gpus).into(),
             kernels: trace.kernels.clone(),
 

@@ -26,7 +26,7 @@ pub fn count(value: u64, noun: &str) -> String {
     format!("{} {}", number(value), plural(noun))
 }
 
-fn plural(noun: &str) -> String {
+pub fn plural(noun: &str) -> String {
     if ["s", "x", "ch", "sh"].iter().any(|end| noun.ends_with(end)) {
         return format!("{noun}es");
     }

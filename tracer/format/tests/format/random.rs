@@ -73,6 +73,7 @@ random! {
     Blocking = |rng| pick(rng, [Blocking::No, Blocking::Synchronous, Blocking::Pageable]);
     WaitCause = |rng| pick(rng, [WaitCause::Context, WaitCause::Event, WaitCause::Free]);
     StreamKind = |rng| pick(rng, [StreamKind::NonBlocking, StreamKind::Legacy]);
+    MemoryKind = |rng| pick(rng, [MemoryKind::Device, MemoryKind::Virtual]);
     Condition = |rng| pick(rng, [Condition::If, Condition::While, Condition::Switch]);
     GraphChange = |rng| pick(rng, [GraphChange::Instantiated, GraphChange::NodeUpdated]);
     TroubleKind = |rng| pick(rng, [TroubleKind::TracerFailed, TroubleKind::Unreadable]);
@@ -140,7 +141,7 @@ pub const KINDS: &[fn(&mut Rng) -> Record<'static>] = {
         EventAwaited { event, stream }
         Query { duration }
         Failed { function, result, symbol, stack }
-        CaptureBegan {}
+        CaptureBegan { stack, duration }
         CaptureEnded { result }
         RangeOpened { id, domain, name, text }
         RangeClosed { id, domain }
@@ -149,12 +150,12 @@ pub const KINDS: &[fn(&mut Rng) -> Record<'static>] = {
         NodeInstantiated { node, source }
         GraphNode { node, parent, body, work }
         GraphEdge { from, to }
-        GraphReady { exec, graph, change }
+        GraphReady { exec, graph, change, stack, duration }
         NodeEnabled { exec, node, enabled }
         GraphLaunched { exec, stream, stack, duration }
         GraphDestroyed { exec }
         NodeChanged { position, work }
-        GraphPatched { exec, first }
+        GraphPatched { exec, first, stack, duration }
         GpuShape(GpuShape) {
             id, symbol, grid, block, registers, shared_static, shared_dynamic, max_active_clusters
         }
@@ -175,6 +176,11 @@ pub const KINDS: &[fn(&mut Rng) -> Record<'static>] = {
         Backward { pass, callers }
         Test { name }
         Profiler { on }
+        RecordsUsage {}
+        Allocated { memory, bytes, address, node, stack, duration }
+        Freed { address, stack, duration }
+        Loaded { stack, duration }
+        Prefetched { bytes, stack, duration }
     }
 };
 

@@ -1,7 +1,7 @@
 //! What `check` checked, and each way in which that can fail. Steps are numbered from 1.
 
 use launchtrace_model::select::unmatched::nearest_name;
-use launchtrace_model::{Dim3, Direction, Glob, Mode, Source, Text};
+use launchtrace_model::{Dim3, Direction, Figure, Glob, Mode, Source, Text};
 use launchtrace_names::Difference;
 use serde::Serialize;
 
@@ -154,6 +154,7 @@ pub enum Counted {
     Steps(Kind),
     Copies(Direction),
     Launches(String),
+    Figure(Figure),
     Instances,
     WaitsInNoCall,
 }

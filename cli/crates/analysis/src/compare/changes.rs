@@ -5,6 +5,7 @@ use serde::Serialize;
 use strum::VariantArray;
 
 use super::kernels::KernelMatch;
+use super::placement::Moved;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, VariantArray)]
 #[serde(rename_all = "snake_case")]
@@ -22,6 +23,9 @@ pub enum Change {
     Programmatic,
     PreferredCluster,
     SharedMode,
+    Stream,
+    /// The steps on other streams that it waits for.
+    After,
 }
 
 /// What the driver did not say has not changed.
@@ -35,6 +39,7 @@ pub(super) fn between<'t>(
     old: &Step<'_>,
     new: &Step<'_>,
     kernel: Option<KernelMatch>,
+    moved: &Moved,
     rounds: impl Iterator<Item = [&'t Work; 2]>,
 ) -> Vec<Change> {
     let mut grid = old.grids != new.grids;
@@ -66,6 +71,8 @@ pub(super) fn between<'t>(
             launch(|old, new| old.preferred_cluster != new.preferred_cluster)
         }
         Change::SharedMode => launch(|old, new| old.shared_mode != new.shared_mode),
+        Change::Stream => moved.has_other_stream,
+        Change::After => !moved.lost.is_empty() || !moved.gained.is_empty(),
     };
     Change::VARIANTS.iter().copied().filter(applies).collect()
 }

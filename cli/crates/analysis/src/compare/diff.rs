@@ -4,14 +4,16 @@ use std::rc::Rc;
 
 use launchtrace_model::align::{Pair, Runs, align_runs};
 use launchtrace_model::repeats::{self, Repeat};
-use launchtrace_model::{Call, Id, Interner, Shape, Step};
+use launchtrace_model::{Call, Id, Interner, Placement, Shape, Step};
 use serde::Serialize;
 
 use super::changes::{self, Change};
 use super::kernels::{KernelMatch, Matches};
+use super::placement::{Moved, Placements};
 use super::pooled::{PooledCall, PooledStep};
 use super::span::{self, PhasePair};
 use super::time::TimeChange;
+use super::usage::{self, UsageChange};
 
 /// The rounds of a repeating block whose sizes are compared one by one. A longer call keeps only
 /// their bounds.
@@ -26,6 +28,7 @@ pub struct StepPair<'t> {
     /// The change in time. A host wait has none, since its length follows from the work before it.
     pub time: Option<TimeChange>,
     pub kernel_match: Option<KernelMatch>,
+    pub moved: Moved,
 }
 
 impl StepPair<'_> {
@@ -53,6 +56,9 @@ pub struct DiffSummary {
     pub changed: u64,
     /// The kept steps whose time moved beyond the spread.
     pub retimed: u64,
+    /// One call was made more often than the other, in the same mode.
+    pub count_differs: bool,
+    pub usage: Vec<UsageChange>,
     pub span: Option<TimeChange>,
     /// The phases of both calls, if either has any.
     pub phases: Option<Vec<PhasePair>>,
@@ -71,6 +77,7 @@ impl DiffSummary {
 
     pub fn differs(&self) -> bool {
         self.launches_differ()
+            || !self.usage.is_empty()
             || self.retimed > 0
             || self.span.is_some_and(TimeChange::is_beyond_spread)
             || self.has_lone_phases()
@@ -94,10 +101,13 @@ pub struct Diff<'t> {
     /// The old call and the new one.
     pub sides: [Rc<PooledCall<'t>>; 2],
     approximate: bool,
-    /// The shapes of each pair of steps. Pairs fold into a repeating block if these agree.
-    pairs: Runs<Pair<Id<Shape>>>,
+    pairs: Runs<Pair<Outline>>,
     matches: Matches,
+    placements: Placements,
 }
+
+/// What the steps of a repeating block agree in from round to round.
+type Outline = (Id<Shape>, Id<Placement>);
 
 impl<'t> Diff<'t> {
     pub fn new(sides: [&Rc<PooledCall<'t>>; 2]) -> Self {
@@ -106,14 +116,16 @@ impl<'t> Diff<'t> {
         let mut shapes = [Interner::default(), Interner::default()];
         let steps = [0, 1].map(|side| {
             let works = &calls[side].trace.works;
-            Runs::of(calls[side]).map(|work| shapes[side].id(works[work].shape()))
+            let steps = calls[side].placed_works();
+            steps.map(|(work, placement)| (shapes[side].id(works[work].shape()), placement))
         });
-        let aligned = align_runs(steps.each_ref(), |side, shape| {
+        let aligned = align_runs(steps.each_ref(), |side, (shape, _)| {
             matches.token(side, shapes[side].table[shape])
         });
         Diff {
             sides: sides.map(Rc::clone),
             approximate: aligned.approximate,
+            placements: Placements::new(calls, &aligned.pairs),
             pairs: aligned.pairs,
             matches,
         }
@@ -166,7 +178,7 @@ impl<'t> Diff<'t> {
                 }
             });
             let mut steps = [0, 1].map(|side| self.sides[side].steps(parts[side]));
-            let pair = |shapes: &Pair<Id<Shape>>| match [0, 1]
+            let pair = |shapes: &Pair<Outline>| match [0, 1]
                 .map(|side| shapes[side].and_then(|_| steps[side].next()))
             {
                 [Some(old), Some(new)] => self.kept(time(&old, &new), [old.step, new.step], parts),
@@ -199,7 +211,14 @@ impl<'t> Diff<'t> {
             })
         };
         let rounds = (0..parts[0].times.min(MAX_ROUNDS)).filter(|_| parts[0].times > 1);
-        let changes = changes::between(&steps[0], &steps[1], kernel_match, rounds.map(in_round));
+        let moved = self.placements.compare(&steps);
+        let changes = changes::between(
+            &steps[0],
+            &steps[1],
+            kernel_match,
+            &moved,
+            rounds.map(in_round),
+        );
         let [old, new] = steps.map(Some);
         StepPair {
             old,
@@ -207,12 +226,16 @@ impl<'t> Diff<'t> {
             changes,
             time,
             kernel_match,
+            moved,
         }
     }
 
     /// Counts the steps of all the blocks.
     pub fn summary(&self) -> DiffSummary {
+        let [old, new] = self.calls();
         let mut summary = DiffSummary {
+            count_differs: old.mode() == new.mode() && old.count() != new.count(),
+            usage: usage::changes([old, new]),
             span: self.span(),
             phases: Some(self.phases()).filter(|pairs| !pairs.is_empty()),
             approximate: self.approximate,

@@ -3,7 +3,6 @@
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use itertools::Itertools;
-use launchtrace_model::align::Runs;
 use launchtrace_model::{Call, Id, Kernel, Shape, Trace};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHasher};
 use serde::Serialize;
@@ -53,9 +52,9 @@ impl KernelKeys {
     }
 
     /// A hash of the call's steps that holds across traces.
-    pub fn hash_of_steps(&self, call: Call<'_>) -> u64 {
+    pub fn hash_of_steps(&self, call: Call<'_>, with_streams: bool) -> u64 {
         let mut hasher = FxHasher::default();
-        for (work, times) in Runs::of(call).weighted() {
+        for ((work, placement), times) in call.placed_works().weighted() {
             let work = &call.trace.works[work];
             match work.launch() {
                 Some(launch) => {
@@ -63,7 +62,11 @@ impl KernelKeys {
                 }
                 None => work.shape().hash(&mut hasher),
             }
-            times.hash(&mut hasher);
+            (
+                with_streams.then(|| &call.trace.placements[placement]),
+                times,
+            )
+                .hash(&mut hasher);
         }
         hasher.finish()
     }

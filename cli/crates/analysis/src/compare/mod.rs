@@ -10,14 +10,16 @@ mod interval;
 mod kernels;
 mod paired;
 mod pairing;
+mod placement;
 mod pooled;
 mod side;
 mod span;
 mod time;
+mod usage;
 mod warnings;
 
 pub use changes::Change;
-pub use diff::{Diff, DiffBlock, DiffSummary, Excerpt, StepPair};
+pub use diff::{Diff, DiffBlock, DiffSummary, StepPair};
 use itertools::Itertools;
 pub use kernels::KernelMatch;
 pub use paired::{Compared, Difference, PairedBy, PairedCalls};
@@ -26,6 +28,7 @@ use rustc_hash::FxHashSet;
 pub use side::{Recording, Side};
 pub use span::{PhasePair, span_change};
 pub use time::{TimeChange, Trend};
+pub use usage::UsageChange;
 pub use warnings::{BySide, OddRuns, Warning};
 
 pub struct Comparison<'t> {

@@ -108,6 +108,7 @@ pub struct Compared<'c, 't> {
 pub enum Difference {
     Steps,
     Missing,
+    Usage,
     Count,
     Time,
     Same,
@@ -126,7 +127,9 @@ impl Compared<'_, '_> {
             Difference::Steps
         } else if self.paired.sides.iter().any(Option::is_none) {
             Difference::Missing
-        } else if !self.paired.calls().map(Call::count).all_equal() {
+        } else if self.any_diff(|summary| !summary.usage.is_empty()) {
+            Difference::Usage
+        } else if self.any_diff(|summary| summary.count_differs) {
             Difference::Count
         } else if self.any_diff(DiffSummary::differs) {
             Difference::Time

@@ -5,6 +5,7 @@
 
 use std::rc::Rc;
 
+use itertools::iproduct;
 use launchtrace_model::{Id, Interner, Mode};
 use launchtrace_names::calls::without_lines;
 use rustc_hash::FxHashMap;
@@ -24,7 +25,8 @@ struct Facts {
     mode: Mode,
     key_type: Option<Id<String>>,
     program: Id<String>,
-    steps: u64,
+    /// Hashes of its steps, without their streams and with them.
+    steps: [u64; 2],
 }
 
 /// The position of a call's partner among the calls so far, and the rule that found it.
@@ -40,7 +42,7 @@ pub(super) fn pair<'t>(sides: &[Side<'t>]) -> Vec<PairedCalls<'t>> {
         mode: pooled.call.mode(),
         key_type: pooled.key_type().map(|name| texts.id(name.to_owned())),
         program: texts.id(pooled.call.program().to_owned()),
-        steps: pooled.kernels.hash_of_steps(pooled.call),
+        steps: [false, true].map(|streams| pooled.kernels.hash_of_steps(pooled.call, streams)),
     };
     // Paired calls go by the facts of the last one that joined them.
     let mut all: Vec<(PairedCalls, Facts)> = Vec::new();
@@ -89,20 +91,20 @@ fn find_partners(old: &[Facts], new: &[Facts]) -> Vec<Partner> {
             break;
         }
         // Among the partners that the rule offers, a call prefers one of its own mode, then of its
-        // key type, of its program and with its steps. Each of those is one bit of `shared`.
-        for shared in (0..16).rev() {
+        // key type, of its program, with its steps and with their streams.
+        for (shared, steps) in iproduct!((0..8).rev(), [Some(1), Some(0), None]) {
             let old = candidates(rule, old, &partners[0]);
             let new = candidates(rule, new, &partners[1]);
             let pairs = Unpaired::new(old, new).take(|(_, key, facts)| {
-                let mode = (shared & 8 != 0).then_some(facts.mode);
-                let key_type = (shared & 4 != 0).then_some(facts.key_type);
-                let program = (shared & 2 != 0).then_some(facts.program);
+                let mode = (shared & 4 != 0).then_some(facts.mode);
+                let key_type = (shared & 2 != 0).then_some(facts.key_type);
+                let program = (shared & 1 != 0).then_some(facts.program);
                 (
                     key,
                     mode,
                     key_type,
                     program,
-                    (shared & 1 != 0).then_some(facts.steps),
+                    steps.map(|hash: usize| facts.steps[hash]),
                 )
             });
             for [(old, ..), (new, ..)] in pairs {
@@ -172,7 +174,7 @@ mod tests {
                 } else {
                     Mode::Direct
                 },
-                steps: name.contains('#').into(),
+                steps: [name.contains('#').into(); 2],
                 has_kernels: !name.contains('.'),
             }
         };

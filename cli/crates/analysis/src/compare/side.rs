@@ -113,7 +113,7 @@ impl<'t> Side<'t> {
 
 /// What a call has in common with itself in another run.
 fn identity<'t>(call: Call<'t>, kernels: &KernelKeys) -> impl Hash + Eq + use<'t> {
-    let steps = (kernels.hash_of_steps(call), call.length());
+    let steps = (kernels.hash_of_steps(call, true), call.length());
     (call.program(), call.path(), call.name(), call.mode(), steps)
 }
 

@@ -18,6 +18,8 @@ pub enum Warning<'t> {
     GpusDiffer(BySide<String>),
     DriversDiffer(BySide<String>),
     TimingDiffers(BySide<String>),
+    /// These sides lack the usage that the others hold.
+    UsageNotRecorded(Vec<usize>),
     /// `call` and `others` more were found in different `ways`.
     FoundDifferently {
         call: Call<'t>,
@@ -75,10 +77,14 @@ pub(super) fn find<'t>(sides: &[Side<'t>], calls: &[PairedCalls<'t>]) -> Vec<War
         })
     };
     let is_counted = |call: Call<'_>| call.mode() == Mode::Direct && call.has_counted_steps();
+    let lacking = Vec::from_iter(sides.iter().positions(|side| !side.trace.has_usage()));
     let mut found = vec![
         gpus.map(Warning::GpusDiffer),
         drivers.map(Warning::DriversDiffer),
         timing.map(Warning::TimingDiffers),
+        (1..sides.len())
+            .contains(&lacking.len())
+            .then_some(Warning::UsageNotRecorded(lacking)),
         found_differently(calls),
         calls
             .iter()

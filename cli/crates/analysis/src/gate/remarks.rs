@@ -57,6 +57,10 @@ pub enum Unknown {
         kernel: String,
         call: String,
     },
+    /// The trace is of a release that did not record what this key bounds.
+    Usage {
+        key: &'static str,
+    },
 }
 
 /// A reason to doubt that some binaries and the launches of some traces go together.

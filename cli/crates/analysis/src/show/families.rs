@@ -5,7 +5,7 @@ use std::hash::Hash;
 
 use indexmap::IndexMap;
 use launchtrace_model::summary::CallKey;
-use launchtrace_model::{Call, FoundBy, Shape, Work};
+use launchtrace_model::{Call, FoundBy, Placement, Shape, Work};
 use launchtrace_names::calls::{numbered_pattern, without_numbers};
 
 use crate::diff::{Diff, Gap};
@@ -38,6 +38,8 @@ pub struct Variant<'t> {
     pub call: Call<'t>,
     /// The places where its steps are unlike the usual call's.
     pub gaps: Vec<Gap>,
+    /// Some step that both have is on another stream, or waits for other streams' steps.
+    pub has_moved_steps: bool,
 }
 
 impl<'t> Family<'t> {
@@ -177,11 +179,20 @@ impl<'t> Variant<'t> {
             .map(|[at, _]| &old[at])
             .filter(is_kernel)
             .count();
-        let is_near = (1..=allowed).contains(&(longer - diff.kept().count()))
+        // Calls that differ only among several streams need their tables to tell them apart.
+        let least = usize::from(usual.has_several_streams() || call.has_several_streams());
+        let is_near = (least..=allowed).contains(&(longer - diff.kept().count()))
             && 2 * kept_kernels > old.iter().filter(is_kernel).count();
+        let place = |call: Call<'_>, position| {
+            let Placement { role, distances } = call.placement_at(position);
+            (*role, distances.len())
+        };
         is_near.then(|| Variant {
             call,
             gaps: diff.gaps().collect(),
+            has_moved_steps: diff
+                .kept()
+                .any(|[old, new]| place(usual, old) != place(call, new)),
         })
     }
 }

@@ -20,8 +20,17 @@ impl Selection {
     }
 
     pub fn calls<'t>(&self, trace: &'t Trace) -> Vec<Call<'t>> {
+        self.among(trace.calls())
+    }
+
+    /// The same, and then the marked calls that launch nothing.
+    pub fn calls_with_empty<'t>(&self, trace: &'t Trace) -> Vec<Call<'t>> {
+        self.among(trace.calls_with_empty())
+    }
+
+    fn among<'t>(&self, calls: impl Iterator<Item = Call<'t>>) -> Vec<Call<'t>> {
         let is_kept = |&call: &Call<'_>| self.keeps(|glob| glob.matches_call(call));
-        trace.calls().filter(is_kept).collect()
+        calls.filter(is_kept).collect()
     }
 
     /// Whether `--only` and `--skip` leave something, given which globs match it.

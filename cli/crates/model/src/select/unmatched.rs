@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use launchtrace_text::spelling;
+use launchtrace_text::units::few;
 
 use crate::select::Selection;
 use crate::{Call, Glob, Trace};
@@ -14,8 +15,14 @@ const CANDIDATES: usize = 10_000;
 
 /// A sentence for each `--call`, `--only` and `--skip` that matches no call in any of the traces.
 pub fn notes(selection: &Selection, traces: &[&Trace]) -> Vec<String> {
-    let calls = || traces.iter().flat_map(|trace| trace.calls());
-    let by_name: fn(&Glob, Call<'_>) -> bool = |glob, call| glob.matches(call.name());
+    let calls = || traces.iter().flat_map(|trace| trace.calls_with_empty());
+    let by_name: fn(&Glob, Call<'_>) -> bool = |glob, call| {
+        let is_in_domain = |(domain, name): (Glob, Glob)| {
+            name.matches(call.name())
+                && call.trace.domains.iter().any(|known| domain.matches(known))
+        };
+        glob.matches(call.name()) || glob.in_domain().is_some_and(is_in_domain)
+    };
     let options = [
         ("--call", &selection.call, by_name),
         ("--only", &selection.only, Glob::matches_call),
@@ -26,7 +33,13 @@ pub fn notes(selection: &Selection, traces: &[&Trace]) -> Vec<String> {
         for glob in globs {
             if !calls().any(|call| matches(glob, call)) {
                 let names = calls().flat_map(|call| [call.path(), vec![call.name()]].concat());
-                let hint = nearest_name(glob, names);
+                let domains = BTreeSet::from_iter(traces.iter().flat_map(|trace| &trace.domains));
+                let hint = match glob.in_domain() {
+                    Some(_) if !domains.is_empty() => {
+                        format!("the domains are {}", few(&Vec::from_iter(domains)))
+                    }
+                    _ => nearest_name(glob, names),
+                };
                 notes.push(format!("{option} '{glob}' matches no call: {hint}"));
             }
         }

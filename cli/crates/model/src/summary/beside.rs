@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use crate::{
-    Cause, Id, Lines, Mode, Operation, Origin, Path, PathNode, Process, Samples, Shape, Source,
-    Work,
+    Bounds, Cause, Footprint, Id, Lines, Mode, Operation, Origin, Path, PathNode, Process, Samples,
+    Shape, Source, Work,
 };
 
 /// Host waits that are part of no call, and alike.
@@ -53,6 +53,8 @@ pub struct RangeContents {
     pub range: RangeInstance,
     /// When the earliest was opened or, in a replay, launched.
     pub began: u64,
+    /// The least and the most of each figure in one instance.
+    pub footprint: Bounds<Footprint>,
     pub count: u64,
 }
 
@@ -63,7 +65,7 @@ pub struct RangeInstance {
     /// `Replay` for a range that was open at a capture, each time that the graph runs.
     pub mode: Mode,
     pub launched_from: Path,
-    /// How often each shape occurs in one instance. It is not empty.
+    /// How often each shape occurs in one instance.
     pub contents: Vec<(Shape, u64)>,
 }
 

@@ -6,7 +6,9 @@ use super::measured::{Began, Later, Measured, Measures};
 use super::phases::{Phase, PhaseFinder};
 use super::row::Row;
 use super::sequence::Sequence;
-use crate::{Gpu, Id, Mode, Name, Origin, Path, Readings, Samples, Span, Table, Work};
+use crate::{
+    Bounds, Footprint, Gpu, Id, Mode, Name, Origin, Path, Readings, Samples, Span, Table, Work,
+};
 
 /// What the instances of one call agree in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,6 +32,8 @@ pub struct Cohort {
     pub count: u64,
     /// Every distinct launch in them. Filled if [`Request::contents`](crate::Request) asks.
     pub launches: FxHashMap<Id<Work>, Launches>,
+    /// The least and the most of each figure in one of them, filled likewise.
+    pub footprint: Option<Box<Bounds<Footprint>>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -85,6 +89,7 @@ impl CallData {
     pub fn finish(&mut self, works: &Table<Work>) {
         if let Some(finder) = self.finder.take() {
             self.phases = finder.finish(&self.first, &mut self.later, works);
+            self.phases.retain(|_| self.key.length > 0);
         }
     }
 
@@ -95,8 +100,12 @@ impl CallData {
         if instance.began < self.first.began {
             std::mem::swap(&mut self.first, instance);
         }
-        let times = &mut self.add_later(&instance.steps, works).times;
-        times.combine(&instance.times, |samples, time| {
+        let later = self.add_later(&instance.steps, works);
+        if let Some(usage) = &instance.usage {
+            later.usage.inside.add(&usage.inside);
+            later.usage.before.add(&usage.before);
+        }
+        later.times.combine(&instance.times, |samples, time| {
             time.iter().for_each(|&time| samples.add(time));
         });
     }
@@ -130,6 +139,7 @@ impl CallData {
         self.later.get_or_insert_with(|| {
             Box::new(Later {
                 times: Measures::default(),
+                usage: Default::default(),
                 steps: steps.clone(),
             })
         })

@@ -1,8 +1,9 @@
 //! What is measured of one instance, and of all the later instances of a call.
 
 use super::sequence::Sequence;
+use super::usage::UsageTally;
 use crate::work::volume;
-use crate::{Dim3, Id, Process, Samples, Source, Table, Totals, Work};
+use crate::{Dim3, Id, InAndBefore, Process, Samples, Source, Table, Totals, Usage, Work};
 
 /// When an instance's first operation was submitted. No two instances have the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,6 +65,7 @@ pub struct Measured {
     pub submitted: Submitted,
     /// The line of each step, as far as any has one.
     pub sources: Vec<Option<Id<Source>>>,
+    pub usage: Option<Box<InAndBefore<Usage>>>,
 }
 
 impl Measured {
@@ -79,6 +81,7 @@ impl Measured {
 #[derive(Debug)]
 pub struct Later {
     pub times: Measures<Samples>,
+    pub usage: InAndBefore<UsageTally>,
     pub steps: Sequence,
 }
 
@@ -92,6 +95,8 @@ impl Later {
             (Some(into), Some(other)) => {
                 into.steps.absorb(&other.steps, works);
                 into.times.combine(&other.times, Samples::merge);
+                into.usage.inside.merge(&other.usage.inside);
+                into.usage.before.merge(&other.usage.before);
             }
             (into @ None, other) => *into = other,
             (Some(_), None) => {}

@@ -9,6 +9,7 @@ mod measured;
 mod phases;
 mod row;
 mod sequence;
+mod usage;
 
 pub use beside::{
     LastLaunch, LastLaunches, LineWaits, LooseWait, LooseWaits, RangeContents, RangeInstance,
@@ -21,13 +22,18 @@ pub use phases::Phase;
 pub use row::{Row, Sample, Tally, Time};
 use rustc_hash::FxHashMap;
 pub use sequence::{LoopBuilder, Sequence};
+pub use usage::{UsageTally, Used};
 
-use crate::{Id, Loop, Table, Work};
+use crate::{Id, Loop, Table, Usage, Work};
 
 #[derive(Debug, Default)]
 pub struct Summary {
+    /// Once sorted, those that launch nothing come last.
     pub calls: Table<CallData>,
     pub call_ids: FxHashMap<CallKey, Id<CallData>>,
+    /// The usage of the whole trace, and the part of it that no call follows on its thread.
+    pub usage: Usage,
+    pub usage_at_end: Usage,
     pub loose_waits: Vec<LooseWaits>,
     /// Filled for the processes that have stacks, or if [`Request::waits`](crate::Request) asks.
     pub waits_by_line: Vec<LineWaits>,
@@ -55,6 +61,8 @@ impl Summary {
                 None => drop(self.call_ids.insert(call.key, self.calls.push(call))),
             }
         }
+        self.usage += &other.usage;
+        self.usage_at_end += &other.usage_at_end;
         self.loose_waits.append(&mut other.loose_waits);
         self.waits_by_line.append(&mut other.waits_by_line);
         self.loops.append(&mut other.loops);
@@ -65,7 +73,7 @@ impl Summary {
     /// Puts the calls and their cohorts in order of time.
     pub fn sort(&mut self) {
         let mut calls = std::mem::take(&mut self.calls).into_values();
-        calls.sort_by_cached_key(|call| call.first.began);
+        calls.sort_by_cached_key(|call| (call.key.length == 0, call.first.began));
         for call in &mut calls {
             call.cohorts.sort_unstable_by_key(|cohort| cohort.began);
         }

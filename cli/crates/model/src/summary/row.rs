@@ -1,7 +1,7 @@
 //! The executions of one step.
 
 use crate::work::volume;
-use crate::{Bounds, Dim3, Id, Samples, Table, Work};
+use crate::{Bounds, Dim3, Id, Placement, Samples, Table, Work};
 
 /// An optional number of nanoseconds, in half the room of an `Option`.
 #[derive(Clone, Copy, Debug)]
@@ -23,6 +23,7 @@ impl Time {
 #[derive(Clone, Copy, Debug)]
 pub struct Sample {
     pub work: Id<Work>,
+    pub placement: Id<Placement>,
     pub time: Time,
     pub gap: Time,
     pub offset: Time,
@@ -64,6 +65,7 @@ impl Sizes {
 pub struct Tally {
     /// What the first execution did.
     pub work: Id<Work>,
+    pub placement: Id<Placement>,
     pub executions: u64,
     /// The executions that lack a time by accident or for lack of timing, and those skipped on purpose.
     pub untimed: u64,
@@ -76,10 +78,11 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// A tally of no execution yet.
-    pub fn new(work: Id<Work>) -> Self {
+    /// A tally of no execution yet, for the step of this row.
+    pub fn new(row: &Row) -> Self {
         Tally {
-            work,
+            work: row.work(),
+            placement: row.placement(),
             executions: 0,
             untimed: 0,
             skipped: 0,
@@ -149,10 +152,18 @@ impl Row {
         }
     }
 
-    pub fn work_mut(&mut self) -> &mut Id<Work> {
+    #[inline]
+    pub fn placement(&self) -> Id<Placement> {
         match self {
-            Row::One(sample) => &mut sample.work,
-            Row::Many(tally) => &mut tally.work,
+            Row::One(sample) => sample.placement,
+            Row::Many(tally) => tally.placement,
+        }
+    }
+
+    pub fn ids_mut(&mut self) -> (&mut Id<Work>, &mut Id<Placement>) {
+        match self {
+            Row::One(sample) => (&mut sample.work, &mut sample.placement),
+            Row::Many(tally) => (&mut tally.work, &mut tally.placement),
         }
     }
 
@@ -223,9 +234,9 @@ impl Row {
     /// Its executions as a tally, to which more can be added.
     #[inline]
     pub fn tally(&mut self, works: &Table<Work>) -> &mut Tally {
-        if let Row::One(sample) = self {
-            let mut tally = Box::new(Tally::new(sample.work));
-            tally.add_sample(sample, Samples::EXACT, works);
+        if let Row::One(sample) = *self {
+            let mut tally = Box::new(Tally::new(self));
+            tally.add_sample(&sample, Samples::EXACT, works);
             *self = Row::Many(tally);
         }
         match self {

@@ -73,11 +73,11 @@ impl Sequence {
         &self.rows[self.row_number(position)]
     }
 
-    /// What each step did. The rounds of a coded block all give the sizes of the first.
-    pub fn works(&self) -> Runs<Id<Work>> {
+    /// Something of each step's row. The rounds of a coded block all give the sizes of the first.
+    pub fn map<T: Copy + Ord>(&self, pick: impl Fn(&Row) -> T) -> Runs<T> {
         match &self.coding {
-            Some(coding) => coding.runs.map(|row| self.rows[row as usize].work()),
-            None => self.rows.iter().map(Row::work).collect(),
+            Some(coding) => coding.runs.map(|row| pick(&self.rows[row as usize])),
+            None => self.rows.iter().map(pick).collect(),
         }
     }
 
@@ -86,22 +86,29 @@ impl Sequence {
         &self,
         same: impl Fn(Id<Work>, Id<Work>) -> bool + Copy,
     ) -> impl Iterator<Item = Repeat> {
-        self.works().into_runs().into_iter().flat_map(move |run| {
-            let (start, length, times) = (run.start as usize, run.block.len(), run.times as usize);
-            let coded = (times > 1).then_some(Repeat {
-                start,
-                length,
-                times,
-            });
-            let uncoded = if times > 1 { 0 } else { length };
-            let short = repeats::find(uncoded, move |a, b| same(run.block[a], run.block[b]));
-            short
-                .map(move |repeat| Repeat {
-                    start: start + repeat.start,
-                    ..repeat
-                })
-                .chain(coded)
-        })
+        self.map(|row| (row.work(), row.placement()))
+            .into_runs()
+            .into_iter()
+            .flat_map(move |run| {
+                let (start, length, times) =
+                    (run.start as usize, run.block.len(), run.times as usize);
+                let coded = (times > 1).then_some(Repeat {
+                    start,
+                    length,
+                    times,
+                });
+                let uncoded = if times > 1 { 0 } else { length };
+                let short = repeats::find(uncoded, move |a, b| {
+                    let (a, b) = (run.block[a], run.block[b]);
+                    a.1 == b.1 && same(a.0, b.0)
+                });
+                short
+                    .map(move |repeat| Repeat {
+                        start: start + repeat.start,
+                        ..repeat
+                    })
+                    .chain(coded)
+            })
     }
 
     /// The position of the first step that shares its row with this one.
@@ -144,7 +151,7 @@ impl Sequence {
         times: usize,
         works: &Table<Work>,
     ) -> Tally {
-        let mut sum = Tally::new(self.row_at(position).work());
+        let mut sum = Tally::new(self.row_at(position));
         let mut offset = Samples::default();
         for (row, positions) in self.rows_among(position, stride, times) {
             let before = [sum.untimed, sum.skipped];
@@ -317,6 +324,7 @@ mod tests {
         for &key in keys {
             let sample = Sample {
                 work: Id::at(key as usize),
+                placement: Id::default(),
                 time: Time::new(None),
                 gap: Time::new(None),
                 offset: Time::new(None),
@@ -344,7 +352,7 @@ mod tests {
             let keys: Vec<u64> = [9999].into_iter().chain(turns(period, 900_000)).collect();
             let (sequence, _) = code(&keys);
             let runs: Vec<_> = sequence
-                .works()
+                .map(Row::work)
                 .runs()
                 .iter()
                 .map(|run| (run.block.len(), run.times as usize))
@@ -358,7 +366,7 @@ mod tests {
     fn a_loop_that_is_often_interrupted_needs_no_more_rows() {
         let keys = (0..100).flat_map(|n| turns(5, 8000 + 35 * n).chain([7]));
         let (sequence, _) = code(&keys.collect::<Vec<_>>());
-        assert!(sequence.rows().len() < 40 && sequence.works().runs().len() < 300);
+        assert!(sequence.rows().len() < 40 && sequence.map(Row::work).runs().len() < 300);
     }
 
     #[test]

@@ -50,6 +50,19 @@ pub fn operator(stack: &[Function], callers: usize) -> Option<Recognised> {
     })
 }
 
+/// The position of the outermost public function of a library, if that does not call back.
+pub fn library_entry(stack: &[Function]) -> Option<usize> {
+    (0..stack.len()).find(|&position| {
+        let (callers, inside) = stack.split_at(position);
+        let is_callers = |function: &Function| {
+            callers
+                .iter()
+                .any(|caller| caller.module == function.module)
+        };
+        inside[0].is_public && !inside.iter().any(is_callers)
+    })
+}
+
 /// The GoogleTest or Catch2 case that is running.
 pub fn test(stack: &[Function]) -> Option<String> {
     stack.iter().find_map(|function| {

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use launchtrace_model::{Request, Table};
+use launchtrace_model::{Id, Origin, Request, Table};
 use launchtrace_names as names;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::naming::{Naming, Trail};
 use super::open::Templates;
@@ -32,6 +32,8 @@ pub struct Grouper<'a> {
     /// The thread of each compilation that is open.
     pub(super) compilers: Vec<ThreadId>,
     pub(super) ranges_opened: u64,
+    /// The origins of the marked calls that have had no step.
+    pub(super) empty_calls: FxHashSet<Id<Origin>>,
     /// Only the profiler's window is wanted, and that is closed.
     pub(super) is_paused: bool,
 }
@@ -51,6 +53,7 @@ impl<'a> Grouper<'a> {
             in_ranges: BTreeSet::new(),
             compilers: Vec::new(),
             ranges_opened: 0,
+            empty_calls: FxHashSet::default(),
             is_paused: request.grouping.profiler_window,
         }
     }
@@ -65,17 +68,17 @@ impl<'a> Grouper<'a> {
         self.end_group(builder, thread);
         self.threads[thread].end_stack_calls(builder, &mut self.templates);
         self.threads[thread].loose.release(builder, true);
-        while let Some(range) = self.remove_range(thread, |range| range.opening.id == 0) {
-            self.abandon_range(builder, range, time);
+        self.abandon_ranges(builder, thread, time, |range| range.opening.id == 0);
+        if let Some(pending) = self.threads[thread].usage.take() {
+            builder.sink.usage_at_end(&pending.outside);
+            builder.sink.usage_at_end(&pending.at_site);
         }
     }
 
     pub fn finish(&mut self, builder: &mut Builder<'_>, time: u64) {
         for thread in self.threads.ids() {
+            self.abandon_ranges(builder, thread, time, |_| true);
             self.end_thread(builder, thread, time);
-            while let Some(range) = self.remove_range(thread, |_| true) {
-                self.abandon_range(builder, range, time);
-            }
         }
     }
 

@@ -1,9 +1,11 @@
 //! Decides which call each operation belongs to, and hands it on as a step of that call.
 //! [`rules`] has the rules and their order.
 
+mod contents;
 mod context;
 mod functions;
 mod grouper;
+mod links;
 mod loose;
 mod naming;
 mod nvtx;
@@ -17,11 +19,13 @@ mod script;
 mod stacks;
 mod thread;
 mod unmarked;
+mod usage;
 
 pub use grouper::Grouper;
+pub use links::Link;
 pub use open::{Template, Templates};
 pub use placing::{Caller, Captured, Placed};
 pub use ranges::Opening;
 pub use replays::GraphRun;
-pub use script::{Script, ScriptWriter};
+pub use script::{NodeAllocation, Script, ScriptWriter};
 pub use thread::ThreadId;

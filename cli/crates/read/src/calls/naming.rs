@@ -11,6 +11,8 @@ pub struct Naming<'a> {
     request: &'a Request,
     /// Each glob of `--merge` with its text. The longest is first, so that their order means nothing.
     merged: Vec<(String, &'a Glob)>,
+    /// The parts of each `--call DOMAIN@NAME`.
+    in_domains: Vec<(Glob, Glob)>,
 }
 
 /// The ranges around something, by the names that it folds by and by those that the program gave.
@@ -38,7 +40,11 @@ impl<'a> Naming<'a> {
                 .map(|glob| (glob.to_string(), glob)),
         );
         merged.sort_by_key(|(text, _)| Reverse((text.len(), text.clone())));
-        Naming { request, merged }
+        Naming {
+            request,
+            merged,
+            in_domains: request.calls.iter().filter_map(Glob::in_domain).collect(),
+        }
     }
 
     pub fn name(&self, tables: &mut Tables, raw: &str) -> Named {
@@ -58,11 +64,16 @@ impl<'a> Naming<'a> {
     }
 
     /// Whether `--call` matches the name in any of its forms.
-    pub fn is_chosen(&self, raw: &str) -> bool {
+    pub fn is_chosen(&self, domain: Option<&str>, raw: &str) -> bool {
         let calls = &self.request.calls;
         !calls.is_empty() && {
             let bare = names::calls::without_counters(raw);
-            (calls.iter()).any(|glob| glob.matches(raw) || glob.matches(&bare))
+            let in_domain = self
+                .in_domains
+                .iter()
+                .filter(|(glob, _)| domain.is_some_and(|domain| glob.matches(domain)));
+            let mut globs = calls.iter().chain(in_domain.map(|(_, name)| name));
+            globs.any(|glob| glob.matches(raw) || glob.matches(&bare))
         }
     }
 

@@ -1,14 +1,16 @@
 //! Opens and closes ranges.
 
-use launchtrace_model::summary::RangeInstance;
-use launchtrace_model::{Ending, Mode, ProblemKind, Span};
+use launchtrace_model::{Ending, InAndBefore, ProblemKind, Span, Usage};
 
 use super::context::CallContext;
 use super::ranges::{OpenRange, Opening, RangeKind};
 use super::rules::{Mark, Marker};
-use super::{Grouper, ThreadId};
+use super::{Caller, Grouper, ThreadId};
 use crate::builder::Builder;
-use crate::sink::RangeOpening;
+use crate::sink::{Consumed, Finished, RangeOpening};
+
+/// The most distinct calls without a step that one process keeps.
+const MOST_EMPTY_CALLS: usize = 10_000;
 
 impl Grouper<'_> {
     #[inline]
@@ -33,17 +35,26 @@ impl Grouper<'_> {
             .map(|name| &**name);
         let stacks = self.definitions.process.stacks;
         let kind = RangeKind::of(domain, &opening.name, stacks);
-        let is_chosen = self.naming.is_chosen(&opening.name);
+        let is_chosen = self.naming.is_chosen(domain, &opening.name);
+        if let Some(domain) = domain {
+            builder
+                .log
+                .domains
+                .entry(opening.domain)
+                .or_insert_with(|| domain.to_owned());
+        }
         if kind == Some(RangeKind::Compilation) {
             self.compilers.push(thread);
         }
+        let mut range = OpenRange::new(opening, number, kind, is_chosen);
+        range.activity = self.threads[thread].activity;
         let ranges = &mut self.threads[thread].ranges;
         if ranges.is_empty() {
             self.in_ranges.insert(thread);
         }
-        if let Some(dropped) = ranges.push(OpenRange::new(opening, number, kind, is_chosen)) {
+        if let Some(dropped) = ranges.push(range) {
             self.started.remove(&dropped.opening.id);
-            self.abandon_range(builder, dropped, time);
+            self.abandon_range(builder, thread, dropped, time);
         }
     }
 
@@ -64,8 +75,16 @@ impl Grouper<'_> {
         let is_it = |range: &OpenRange| {
             range.opening.id == id && (id != 0 || range.opening.domain == domain)
         };
-        match self.remove_range(owner, is_it) {
-            Some(range) => self.end_range(builder, range, time, true),
+        match self.threads[owner].ranges.find(is_it) {
+            Some(position) => {
+                if self.threads[owner].activity == self.threads[owner].ranges.at(position).activity
+                    && !self.is_paused
+                {
+                    self.count_empty_range(builder, owner, position, time);
+                }
+                let range = self.remove_range(owner, position);
+                self.end_range(builder, owner, range, time, true);
+            }
             None => builder.log.problem(
                 ProblemKind::UnbalancedRanges,
                 false,
@@ -74,14 +93,57 @@ impl Grouper<'_> {
         }
     }
 
-    /// Removes the thread's innermost range that matches.
-    #[inline]
-    pub(super) fn remove_range(
+    /// Counts a range that had nothing inside it, and a call if the rules make it one.
+    fn count_empty_range(
         &mut self,
+        builder: &mut Builder<'_>,
         thread: ThreadId,
-        matches: impl Fn(&OpenRange) -> bool,
-    ) -> Option<OpenRange> {
-        let range = self.threads[thread].ranges.remove(matches)?;
+        position: usize,
+        end: u64,
+    ) {
+        let name = &*self.threads[thread].ranges.at(position).opening.name;
+        let has_room = self.empty_calls.len() < MOST_EMPTY_CALLS;
+        if !has_room && !self.request.contents && !builder.tables.names.contains(name) {
+            return;
+        }
+        let at = &self.locate(builder, Caller { thread, stack: 0 }, None, None);
+        self.each_contents(builder, at, |_| ());
+        let is_it = |mark: &Mark| {
+            mark.holder == thread && matches!(mark.what, Marker::Range(found) if found == position)
+        };
+        let Some(mark) = self.mark(at).filter(is_it) else {
+            return;
+        };
+        self.note_activity(at);
+        let label = self.label(builder.tables, at, mark);
+        let origin = builder.tables.origins.id(label.direct());
+        self.empty_calls.extend(has_room.then_some(origin));
+        if self.empty_calls.contains(&origin) {
+            let range = self.threads[thread].ranges.at(position);
+            let finished = Finished {
+                origin,
+                raw: label.raw(),
+                host: Span {
+                    start: range.opening.start,
+                    end,
+                },
+                query_time: range.queries,
+            };
+            let usage = range.usage.take().map(|inside| {
+                Box::new(InAndBefore {
+                    inside: *inside,
+                    before: Usage::default(),
+                })
+            });
+            builder
+                .sink
+                .empty_call(builder.tables, finished, Consumed { streams: 0, usage });
+        }
+    }
+
+    #[inline]
+    fn remove_range(&mut self, thread: ThreadId, position: usize) -> OpenRange {
+        let range = self.threads[thread].ranges.remove_at(position);
         if range.is(RangeKind::Compilation)
             && self.threads[thread]
                 .ranges
@@ -93,10 +155,30 @@ impl Grouper<'_> {
         if self.threads[thread].ranges.is_empty() {
             self.in_ranges.remove(&thread);
         }
-        Some(range)
+        range
     }
 
-    pub(super) fn abandon_range(&mut self, builder: &mut Builder<'_>, range: OpenRange, time: u64) {
+    /// Ends the thread's ranges that match, which were never closed.
+    pub(super) fn abandon_ranges(
+        &mut self,
+        builder: &mut Builder<'_>,
+        thread: ThreadId,
+        time: u64,
+        matches: fn(&OpenRange) -> bool,
+    ) {
+        while let Some(position) = self.threads[thread].ranges.find(matches) {
+            let range = self.remove_range(thread, position);
+            self.abandon_range(builder, thread, range, time);
+        }
+    }
+
+    fn abandon_range(
+        &mut self,
+        builder: &mut Builder<'_>,
+        thread: ThreadId,
+        range: OpenRange,
+        time: u64,
+    ) {
         // A program that is cut short has had no chance to close it.
         if self.definitions.process.ending == Ending::Exited(0) {
             let message = format!("the range {} was never closed", range.opening.name);
@@ -104,11 +186,18 @@ impl Grouper<'_> {
                 .log
                 .problem(ProblemKind::UnbalancedRanges, false, message);
         }
-        self.end_range(builder, range, time, false);
+        self.end_range(builder, thread, range, time, false);
     }
 
     #[inline]
-    fn end_range(&mut self, builder: &mut Builder<'_>, range: OpenRange, end: u64, closed: bool) {
+    fn end_range(
+        &mut self,
+        builder: &mut Builder<'_>,
+        thread: ThreadId,
+        range: OpenRange,
+        end: u64,
+        closed: bool,
+    ) {
         let start = range.opening.start;
         if let Some(mut call) = range.call {
             call.queries = call.queries.saturating_add(range.queries);
@@ -116,13 +205,12 @@ impl Grouper<'_> {
             call.close(builder, &mut self.templates, span);
         }
         if let Some(inside) = range.inside {
-            let instance = RangeInstance {
-                node: inside.node,
-                mode: Mode::Direct,
-                launched_from: None,
-                contents: inside.contents.into_iter().collect(),
-            };
-            builder.sink.range_contents(instance, start);
+            inside
+                .contents
+                .hand_on(builder.sink, inside.node, None, start);
+        }
+        if let Some(usage) = range.usage {
+            self.threads[thread].usage.get_or_insert_default().outside += &usage;
         }
         builder.sink.close_range(range.number, end);
     }

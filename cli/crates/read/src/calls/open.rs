@@ -136,6 +136,11 @@ impl OpenCall {
         running
     }
 
+    #[inline]
+    pub fn instance(&self) -> Option<OpenInstance> {
+        Some(self.running.as_ref()?.instance)
+    }
+
     pub fn has_run(&self) -> bool {
         self.running.is_some()
     }

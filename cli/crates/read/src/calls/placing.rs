@@ -1,14 +1,16 @@
 //! Puts each launch, transfer, wait and captured node into its call.
 
-use launchtrace_model::{Id, Lines, Operation, Origin, PathNode, Shape, Source, Span, Work};
+use launchtrace_model::{Id, Lines, Operation, Origin, PathNode, Source, Span, Work};
 
 use super::Grouper;
+use super::contents::Contents;
 use super::context::{CallContext, ParentThread};
 use super::open::{OpenCall, Template};
 use super::ranges::{OpenRange, RangeKind};
 use super::rules::{Marker, Rule};
 use super::thread::{Test, TestKind, ThreadId};
 use crate::builder::Builder;
+use crate::order::Ordering;
 use crate::sink::OpenInstance;
 
 /// The thread that made a driver call, and the id of its stack or 0.
@@ -22,6 +24,7 @@ pub struct Caller {
 pub struct Placed {
     instance: OpenInstance,
     at: CallContext,
+    stream: u32,
 }
 
 /// What is known of a graph's node from its capture.
@@ -90,14 +93,36 @@ impl Grouper<'_> {
         }
     }
 
-    pub(super) fn count_inside(
+    /// Visits the contents of every range around a thread's work, if those are wanted.
+    #[inline]
+    pub(super) fn each_contents(
         &mut self,
         builder: &mut Builder<'_>,
         at: &CallContext,
-        shape: Shape,
-        count: u64,
+        mut visit: impl FnMut(&mut Contents),
     ) {
-        self.each_range_around(builder, at, |range, node| range.count(node, shape, count));
+        if self.request.contents {
+            self.each_range_around(builder, at, |range, node| visit(range.contents(node)));
+        }
+    }
+
+    /// Notes that the ranges around a thread's work are not empty.
+    #[inline]
+    pub(super) fn note_activity(&mut self, at: &CallContext) {
+        self.threads[at.thread].activity += 1;
+        if let Some(parent) = at.parent {
+            self.threads[parent.thread].activity += 1;
+        }
+    }
+
+    /// Tells the thread's open calls of an event that it has recorded or awaited.
+    pub fn order(&mut self, builder: &mut Builder<'_>, thread: ThreadId, ordering: Ordering) {
+        let parent = self.parent(thread, None).map(|parent| parent.thread);
+        for thread in parent.into_iter().chain([thread]) {
+            for instance in self.threads[thread].instances() {
+                builder.state(instance).order.apply(ordering);
+            }
+        }
     }
 
     /// The instance of an operation that belongs to a marked call.
@@ -113,6 +138,7 @@ impl Grouper<'_> {
         let call = self.call(builder, at, mark);
         let (instance, origin) = (call.add(builder, host), call.label.direct());
         self.threads[at.owner()].loose.note_call(builder, origin);
+        builder.add_usage(instance, self.claim_usage(at, Some(mark), false));
         Some(instance)
     }
 
@@ -123,12 +149,16 @@ impl Grouper<'_> {
         builder: &mut Builder<'_>,
         at: &CallContext,
         instance: Option<OpenInstance>,
+        stream: u32,
         op: &Operation,
     ) {
-        if self.request.contents {
-            let shape = builder.tables.work(op.work).shape();
-            self.count_inside(builder, at, shape, 1);
-        }
+        let (stream, shape) = (
+            self.definitions.stream(stream),
+            builder.tables.work(op.work).shape(),
+        );
+        self.note_activity(at);
+        self.each_contents(builder, at, |contents| contents.add_step(shape, stream));
+        let op = &instance.map_or(*op, |instance| builder.place(instance, stream, op));
         builder.step(instance, op);
         if let Some(lines) = at
             .stack_facts
@@ -165,10 +195,11 @@ impl Grouper<'_> {
         {
             self.note_bystander(builder);
         }
-        self.step(builder, at, Some(instance), op);
+        self.step(builder, at, Some(instance), stream, op);
         Some(Placed {
             instance,
             at: found,
+            stream,
         })
     }
 
@@ -181,8 +212,8 @@ impl Grouper<'_> {
         }
     }
 
-    /// Places a host wait. It ends its thread's unmarked work.
-    pub fn wait(&mut self, builder: &mut Builder<'_>, caller: Caller, op: &Operation) {
+    /// Places a host wait for a stream, or for something else if that is 0. It ends its thread's unmarked work.
+    pub fn wait(&mut self, builder: &mut Builder<'_>, caller: Caller, stream: u32, op: &Operation) {
         if self.is_paused {
             return builder.count(op);
         }
@@ -198,7 +229,7 @@ impl Grouper<'_> {
         });
         let marked = (!is_idle).then(|| self.marked(builder, at, host)).flatten();
         let instance = marked.or_else(|| self.group_wait(builder, at, op));
-        self.step(builder, at, instance, op);
+        self.step(builder, at, instance, stream, op);
         if instance.is_none() {
             (self.threads[owner].loose).add(builder, op.work, at.source());
         }
@@ -207,7 +238,7 @@ impl Grouper<'_> {
 
     /// Places the wait that is part of a copy. It ends its thread's unmarked work.
     pub fn wait_in_copy(&mut self, builder: &mut Builder<'_>, copy: Placed, op: &Operation) {
-        self.step(builder, &copy.at, Some(copy.instance), op);
+        self.step(builder, &copy.at, Some(copy.instance), copy.stream, op);
         self.end_group(builder, copy.at.owner());
         self.threads[copy.at.thread].extend_last(op.host.end);
     }
@@ -227,6 +258,7 @@ impl Grouper<'_> {
     ) -> Captured {
         let found = self.locate(builder, caller, stream, work);
         let at = &found;
+        self.note_activity(at);
         if let Some(stream) = stream {
             self.note_submission(at, stream);
         }

@@ -1,11 +1,11 @@
 //! The NVTX ranges that are open on one thread.
 
-use launchtrace_model::{FoundBy, Id, PathNode, Shape, Source, Text};
+use launchtrace_model::{FoundBy, Id, PathNode, Source, Text, Usage};
 use launchtrace_names as names;
 
+use super::contents::Contents;
 use super::naming::{Naming, Trail};
 use super::open::{CapturedRange, Label, OpenCall};
-use super::script::Contents;
 use crate::tables::Tables;
 
 /// The domain of CUB and Thrust.
@@ -45,9 +45,13 @@ pub struct OpenRange {
     kind: Option<RangeKind>,
     is_chosen: bool,
     pub queries: u64,
-    /// Once an operation has belonged to it.
+    /// What was used in it before it had a step of its own.
+    pub usage: Option<Box<Usage>>,
+    /// Its thread's [activity](super::thread::Thread::activity) when it was opened.
+    pub activity: u64,
+    /// Its call, once an operation has belonged to it.
     pub call: Option<OpenCall>,
-    /// Once anything has run inside it, if contents are wanted.
+    /// What is inside it, if contents are wanted.
     pub inside: Option<Box<Inside>>,
     /// The trail that ends with it. Most ranges hold no operation and never need one.
     trail: Trail,
@@ -82,6 +86,8 @@ impl OpenRange {
             kind,
             is_chosen,
             queries: 0,
+            usage: None,
+            activity: 0,
             call: None,
             inside: None,
             trail: Trail::default(),
@@ -113,15 +119,18 @@ impl OpenRanges {
         (self.open.len() > MAX_DEPTH).then(|| self.remove_at(MAX_DEPTH / 2))
     }
 
-    /// Removes the innermost range that matches.
+    /// The position of the innermost range that matches.
     #[inline]
-    pub fn remove(&mut self, matches: impl Fn(&OpenRange) -> bool) -> Option<OpenRange> {
-        let position = self.open.iter().rposition(matches)?;
-        Some(self.remove_at(position))
+    pub fn find(&self, matches: impl Fn(&OpenRange) -> bool) -> Option<usize> {
+        self.open.iter().rposition(matches)
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut OpenRange> {
+        self.open.iter_mut()
     }
 
     #[inline]
-    fn remove_at(&mut self, position: usize) -> OpenRange {
+    pub fn remove_at(&mut self, position: usize) -> OpenRange {
         self.forget_trails(position);
         self.open.remove(position)
     }
@@ -230,11 +239,13 @@ impl OpenRanges {
 }
 
 impl OpenRange {
-    /// Counts operations as inside it.
-    pub fn count(&mut self, node: Id<PathNode>, shape: Shape, count: u64) {
-        let contents = Contents::new();
-        let inside = (self.inside).get_or_insert_with(|| Box::new(Inside { node, contents }));
-        *inside.contents.entry(shape).or_default() += count;
+    /// All that is inside it so far. `node` is the path that ends with it.
+    pub fn contents(&mut self, node: Id<PathNode>) -> &mut Contents {
+        let contents = Contents::default();
+        &mut self
+            .inside
+            .get_or_insert_with(|| Box::new(Inside { node, contents }))
+            .contents
     }
 
     pub fn captured(&self, node: Id<PathNode>) -> CapturedRange {

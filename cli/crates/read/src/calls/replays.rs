@@ -1,14 +1,15 @@
 //! Hands on a launch of a graph as instances of the calls that were captured in it.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use launchtrace_model::summary::RangeInstance;
-use launchtrace_model::{Lines, Mode, Operation, Path, Site, Span};
+use launchtrace_model::{InAndBefore, Lines, Operation, Site, Span, Usage, UsageKind};
 
-use super::context::CallContext;
+use super::links::Link;
 use super::script::{LaunchPlace, Script};
 use super::{Caller, Grouper};
 use crate::builder::Builder;
+use crate::order::{Ordering, Point, Stream};
 use crate::sink::{Finished, OpenInstance, Replay, ReplayStep};
 
 /// One launch of a graph.
@@ -25,6 +26,7 @@ impl GraphRun {
     pub fn untimed(&self, step: usize) -> Operation {
         Operation {
             work: self.script.steps[step].work,
+            placement: self.script.steps[step].placement,
             site: self.site,
             host: self.host,
             gpu: None,
@@ -46,6 +48,8 @@ impl Grouper<'_> {
         let found = self.locate(builder, caller, Some(stream), None);
         let (at, script) = (&found, &*run.script);
         self.note_submission(at, stream);
+        self.note_activity(at);
+        let stream = self.definitions.stream(stream);
         self.end_group(builder, at.owner());
         let place = LaunchPlace {
             trail: (self.threads[at.thread].ranges).whole_trail(builder.tables, &self.naming),
@@ -70,46 +74,27 @@ impl Grouper<'_> {
                 let instance = call.add_replay(builder, run.host, place.trail.path);
                 taken.extend(stays.iter().map(|stays| (!stays).then_some(instance)));
                 last_call = call.label.direct();
+                builder.add_usage(instance, self.claim_usage(at, Some(mark), false));
             }
         }
         self.threads[at.owner()].loose.note_call(builder, last_call);
-        if self.request.contents {
-            self.count_contents(builder, at, run, place.trail.path);
+        self.each_contents(builder, at, |contents| {
+            contents.add_graph(&script.contents, stream)
+        });
+        for (node, contents) in &script.captured_ranges {
+            contents.hand_on(builder.sink, *node, Some(place.trail.path), run.host.start);
         }
+        let usage = self.claim_usage(at, None, false);
         let is_counted = taken.is_empty()
+            && usage.is_none()
+            && script.allocations.is_empty()
             && run.joined.is_empty()
             && (builder.sink).count_replay(builder.tables, &replay, run.site, run.host);
         if is_counted {
             builder.log.instances += script.parts.len() as u64;
             pass_over(builder, run);
         } else {
-            hand_on(builder, run, &replay, &taken);
-        }
-    }
-
-    fn count_contents(
-        &mut self,
-        builder: &mut Builder<'_>,
-        at: &CallContext,
-        run: &GraphRun,
-        launched_from: Path,
-    ) {
-        for (&shape, &count) in run
-            .script
-            .contents
-            .iter()
-            .filter(|_| launched_from.is_some())
-        {
-            self.count_inside(builder, at, shape, count);
-        }
-        for (node, contents) in &run.script.captured_ranges {
-            let instance = RangeInstance {
-                node: *node,
-                mode: Mode::Replay,
-                launched_from,
-                contents: contents.clone().into_iter().collect(),
-            };
-            builder.sink.range_contents(instance, run.host.start);
+            hand_on(builder, run, &replay, &taken, stream, usage);
         }
     }
 }
@@ -143,29 +128,60 @@ fn hand_on_step(
     }
 }
 
-/// `taken` gives, for some of the launch's parts, an instance that they join instead.
+/// `taken` gives, for some of the launch's parts, an instance that they join instead. `before` is
+/// what the thread used before the launch.
 fn hand_on(
     builder: &mut Builder<'_>,
     run: &GraphRun,
     replay: &Replay,
     taken: &[Option<OpenInstance>],
+    stream: Option<Stream>,
+    mut before: Option<Box<InAndBefore<Usage>>>,
 ) {
+    let script = &*run.script;
     let mut steps_left = vec![0_usize; replay.origins.len()];
     for step in replay.steps.iter() {
         steps_left[step.part as usize] += 1;
     }
     let mut instances = vec![None; replay.origins.len()];
+    let mut host_call = taken
+        .iter()
+        .flatten()
+        .next()
+        .zip(stream)
+        .map(|(&instance, stream)| TakingCall::new(builder, instance, stream));
     for (position, step) in replay.steps.iter().enumerate() {
-        let op = run.joined.get(position).copied();
-        let (op, part) = (op.unwrap_or(run.untimed(position)), step.part as usize);
-        if let Some(&Some(instance)) = taken.get(part) {
-            hand_on_step(builder, instance, &op, step);
+        let op = run
+            .joined
+            .get(position)
+            .copied()
+            .unwrap_or(run.untimed(position));
+        let (op, part) = (
+            Operation {
+                placement: step.placement,
+                ..op
+            },
+            step.part as usize,
+        );
+        let taker = taken.get(part).copied().flatten();
+        let instance = taker
+            .unwrap_or_else(|| *instances[part].get_or_insert_with(|| builder.begin_instance()));
+        let op = match host_call.as_mut() {
+            Some(call) => call.follow(builder, script, step, op, taker.is_some()),
+            None => op,
+        };
+        hand_on_step(builder, instance, &op, step);
+        builder.add_usage(instance, before.take());
+        steps_left[part] -= 1;
+        if steps_left[part] > 0 {
             continue;
         }
-        let instance = *instances[part].get_or_insert_with(|| builder.begin_instance());
-        hand_on_step(builder, instance, &op, step);
-        steps_left[part] -= 1;
-        if steps_left[part] == 0 {
+        for &(_, amount) in script.allocations.iter().filter(|&&(of, _)| of == part) {
+            builder.state(instance).usage.get_or_insert_default().inside[UsageKind::Allocation] +=
+                amount;
+        }
+        if taker.is_none() {
+            builder.state(instance).graph_streams = script.streams[part];
             let finished = Finished {
                 origin: replay.origins[part],
                 raw: replay.raw[part],
@@ -173,6 +189,72 @@ fn hand_on(
                 query_time: 0,
             };
             builder.finish(instance, finished);
+        }
+    }
+    host_call.into_iter().for_each(|call| call.end(builder));
+}
+
+/// A call that takes the work of a graph. The first chain runs on the stream of the launch, and the
+/// others fork from that stream and join it.
+struct TakingCall {
+    instance: OpenInstance,
+    stream: Stream,
+    forked: BTreeSet<u32>,
+}
+
+impl TakingCall {
+    const START: Point = Point::Node(None);
+
+    fn new(builder: &mut Builder<'_>, instance: OpenInstance, stream: Stream) -> Self {
+        builder
+            .state(instance)
+            .order
+            .apply(Ordering::Record(stream, Self::START));
+        TakingCall {
+            instance,
+            stream,
+            forked: BTreeSet::new(),
+        }
+    }
+
+    /// Follows one step's edges, and places the step if it is the call's own.
+    fn follow(
+        &mut self,
+        builder: &mut Builder<'_>,
+        script: &Script,
+        step: &ReplayStep,
+        op: Operation,
+        is_own: bool,
+    ) -> Operation {
+        let only_chain = Link::default();
+        let link = script
+            .links
+            .as_ref()
+            .map_or(&only_chain, |links| &links[step.node as usize]);
+        let stream = if link.chain == 0 {
+            self.stream
+        } else {
+            Stream::of_chain(link.chain)
+        };
+        let order = &mut builder.state(self.instance).order;
+        if link.chain != 0 && self.forked.insert(link.chain) {
+            order.apply(Ordering::Await(stream, Self::START));
+        }
+        link.enter(order, stream);
+        let op = if is_own {
+            builder.place(self.instance, Some(stream), &op)
+        } else {
+            op
+        };
+        link.leave(&mut builder.state(self.instance).order, stream, step.node);
+        op
+    }
+
+    fn end(self, builder: &mut Builder<'_>) {
+        let order = &mut builder.state(self.instance).order;
+        for chain in self.forked {
+            order.apply(Ordering::Record(Stream::of_chain(chain), Self::START));
+            order.apply(Ordering::Await(self.stream, Self::START));
         }
     }
 }

@@ -4,18 +4,27 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use launchtrace_model::{FoundBy, Id, Kernel, Mode, Name, PathNode, Shape, Source, Totals, Work};
+use launchtrace_model::{
+    Amount, FoundBy, Id, Kernel, MemoryKind, Mode, Name, PathNode, Source, Totals, UsageKind, Work,
+};
+use rustc_hash::FxHashMap;
 
+use super::contents::Contents;
+use super::links::Link;
 use super::naming::Trail;
 use super::open::{CapturedRange, Label, Template, Templates};
+use crate::order::{Stream, StreamOrder};
 use crate::sink::{Replay, ReplayStep};
 use crate::tables::Tables;
 
 /// The places that a graph may be launched from in turn without its origins being worked out anew.
 const PLACES_REMEMBERED: usize = 16;
 
-/// How often each shape occurs.
-pub type Contents = BTreeMap<Shape, u64>;
+/// A node that allocates at each launch, and the call that it was captured in.
+pub struct NodeAllocation {
+    pub template: Option<Id<Template>>,
+    pub bytes: u64,
+}
 
 /// Where a graph is launched from.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,6 +37,12 @@ pub struct Script {
     pub steps: Rc<[ReplayStep]>,
     /// One for each instance. `None` is the unmarked work, which is the graph's own call.
     pub parts: Vec<Option<Id<Template>>>,
+    /// How many streams each instance has.
+    pub streams: Vec<u64>,
+    /// What the graph's nodes allocate, each with the number of its instance.
+    pub allocations: Vec<(usize, Amount)>,
+    /// A link for each node, unless the graph is one chain.
+    pub links: Option<Rc<[Link]>>,
     pub totals: Totals,
     pub contents: Contents,
     /// What runs of each range that was open at the capture.
@@ -90,6 +105,7 @@ impl Script {
 
 #[derive(Default)]
 pub struct ScriptWriter {
+    links: Option<Rc<[Link]>>,
     steps: Vec<ReplayStep>,
     parts: Vec<Option<Id<Template>>>,
     open_ranges: BTreeMap<CapturedRange, Contents>,
@@ -97,6 +113,53 @@ pub struct ScriptWriter {
 }
 
 impl ScriptWriter {
+    pub fn new(links: Option<Rc<[Link]>>) -> Self {
+        ScriptWriter {
+            links,
+            ..Self::default()
+        }
+    }
+
+    fn stream_of(&self, step: &ReplayStep) -> Stream {
+        Stream::of_chain(
+            self.links
+                .as_ref()
+                .map_or(0, |links| links[step.node as usize].chain),
+        )
+    }
+
+    /// Gives each step its placement within its own instance, and returns the streams of each instance.
+    fn place_steps(&mut self, tables: &mut Tables) -> Vec<u64> {
+        let mut last_steps = vec![0; self.parts.len()];
+        (self.steps.iter().enumerate())
+            .for_each(|(position, step)| last_steps[step.part as usize] = position);
+        let (mut open, mut streams) = (
+            BTreeMap::<u32, StreamOrder>::new(),
+            vec![0; self.parts.len()],
+        );
+        for position in 0..self.steps.len() {
+            let (step, stream) = (self.steps[position], self.stream_of(&self.steps[position]));
+            let link = self.links.as_ref().map(|links| &links[step.node as usize]);
+            // Every open instance follows the edges, since one may lead through another's steps.
+            link.iter().for_each(|link| {
+                open.values_mut()
+                    .for_each(|order| link.enter(order, stream))
+            });
+            let order = open.entry(step.part).or_default();
+            self.steps[position].placement =
+                order.step(&mut tables.placements, Some(stream), false);
+            if last_steps[step.part as usize] == position {
+                streams[step.part as usize] = order.streams();
+                open.remove(&step.part);
+            }
+            link.iter().for_each(|link| {
+                open.values_mut()
+                    .for_each(|order| link.leave(order, stream, step.node))
+            });
+        }
+        streams
+    }
+
     /// Begins an instance of a captured call, or of the graph's own, and gives its number.
     pub fn begin_part(&mut self, template: Option<Id<Template>>) -> u32 {
         self.parts.push(template);
@@ -118,28 +181,73 @@ impl ScriptWriter {
         self.steps.push(step);
         if let Some(template) = self.parts[step.part as usize] {
             for &range in &templates.table[template].around {
-                let contents = self.open_ranges.entry(range).or_default();
-                *contents.entry(tables.work(step.work).shape()).or_default() += 1;
+                let stream = Some(self.stream_of(&step));
+                self.open_ranges
+                    .entry(range)
+                    .or_default()
+                    .add_step(tables.work(step.work).shape(), stream);
             }
         }
     }
 
-    pub fn finish(mut self, tables: &mut Tables) -> Script {
+    pub fn finish(
+        mut self,
+        tables: &mut Tables,
+        templates: &Templates,
+        allocations: &[NodeAllocation],
+    ) -> Script {
+        let streams = self.place_steps(tables);
         let mut counts: BTreeMap<Id<Work>, u64> = BTreeMap::new();
         for step in &self.steps {
             *counts.entry(step.work).or_default() += 1;
         }
         let (mut totals, mut contents, mut launchers) =
-            (Totals::default(), Contents::new(), vec![]);
+            (Totals::default(), Contents::default(), vec![]);
         for (work, count) in counts {
             let (work, mut one) = (tables.work(work), Totals::default());
             one.count(work, false);
             totals += one.times(count);
-            *contents.entry(work.shape()).or_default() += count;
+            *contents.shapes.entry(work.shape()).or_default() += count;
             let kernel = work.launch().map(|launch| launch.kernel);
             launchers
                 .extend(kernel.filter(|&kernel| tables.kernels[kernel].may_launch_from_device));
         }
+        let chains = self.links.iter().flat_map(|links| {
+            self.steps
+                .iter()
+                .map(|step| links[step.node as usize].chain)
+        });
+        contents
+            .streams
+            .extend(chains.chain([0]).map(|chain| Stream::of_chain(chain).id));
+        let parts: FxHashMap<_, _> = self
+            .parts
+            .iter()
+            .copied()
+            .zip(0..self.parts.len())
+            .rev()
+            .collect();
+        let mut allocate = |&NodeAllocation { template, bytes }| {
+            let amount = Amount {
+                count: 1,
+                bytes,
+                memory: MemoryKind::Pool.into(),
+                ..Amount::default()
+            };
+            contents.footprint.add(UsageKind::Allocation, amount);
+            for &range in template
+                .iter()
+                .flat_map(|&template| &templates.table[template].around)
+            {
+                self.open_ranges
+                    .entry(range)
+                    .or_default()
+                    .footprint
+                    .add(UsageKind::Allocation, amount);
+            }
+            (parts.get(&template).copied().unwrap_or(0), amount)
+        };
+        let allocations = allocations.iter().map(&mut allocate).collect();
         // The graph's own call is named after its first unmarked kernel.
         let mut unmarked =
             (self.steps.iter()).filter(|step| self.parts[step.part as usize].is_none());
@@ -156,6 +264,9 @@ impl ScriptWriter {
         Script {
             steps: self.steps.into(),
             parts: self.parts,
+            streams,
+            allocations,
+            links: self.links,
             totals,
             contents,
             captured_ranges: self.closed_ranges,

@@ -69,12 +69,17 @@ struct Examined {
     python: usize,
     own: usize,
     library: Option<usize>,
+    /// The position of the public function by which the user's code entered a C library.
+    entry: Option<usize>,
 }
 
 impl Examined {
     /// The user's line among the first `end` functions, past CUB, Thrust and installed packages.
     fn source_before(&self, tables: &mut Tables, end: usize) -> Option<Id<Source>> {
-        let callers = &self.stack[..end.min(self.library.unwrap_or(end))];
+        let callers = &self.stack[..[self.library, self.entry]
+            .into_iter()
+            .flatten()
+            .fold(end, usize::min)];
         let native = || {
             callers
                 .iter()
@@ -92,6 +97,7 @@ impl<'a> Stacks<'a> {
             request,
             known: FxHashMap::default(),
             sequences: Interner::default(),
+
             helpers: OnceCell::new(),
         }
     }
@@ -137,6 +143,7 @@ impl<'a> Stacks<'a> {
                 .count(),
             own,
             library: stack[..own].iter().position(Function::is_library),
+            entry: functions::library_entry(&stack[..own]),
             stack,
         }
     }
@@ -175,6 +182,9 @@ impl<'a> Stacks<'a> {
             inner: inner.map(|source| tables.sources.id(source)),
         };
         let launcher = match own.last() {
+            Some(_) if seen.entry.is_some() => seen
+                .entry
+                .map(|position| self.found(tables, &seen, position, &own[position].name)),
             Some(last) if seen.python > 0 && !functions::is_telling(last) => {
                 let mut line = self.found(tables, &seen, seen.python, "");
                 line.is_unnamed = key.kernel.is_none();

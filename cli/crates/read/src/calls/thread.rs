@@ -1,6 +1,6 @@
 //! What is open on one thread.
 
-use launchtrace_model::{Id, Name};
+use launchtrace_model::{Id, Name, Usage};
 
 use super::loose::LooseWaits;
 use super::naming::Trail;
@@ -8,6 +8,7 @@ use super::open::{Label, OpenCall, Templates};
 use super::ranges::OpenRanges;
 use super::stacks::StackCallSite;
 use crate::builder::Builder;
+use crate::sink::OpenInstance;
 
 pub type ThreadId = Id<Thread>;
 
@@ -20,6 +21,10 @@ pub struct Thread {
     pub function: StackSlot,
     /// Time in queries that no call has been given yet.
     pub queries: u64,
+    /// Usage that no call has been given yet. It is there, if empty, while any of the ranges has some.
+    pub usage: Option<Box<PendingUsage>>,
+    /// A count of the operations, nodes and calls that its ranges have had inside them.
+    pub activity: u64,
     pub loose: LooseWaits,
     pub group: Option<Box<UnmarkedCall>>,
     pub test: Option<Test>,
@@ -53,6 +58,15 @@ pub struct WaitingCaller {
     pub stack: u32,
 }
 
+#[derive(Default)]
+pub struct PendingUsage {
+    /// What lies outside every call.
+    pub outside: Usage,
+    /// What the call from `site` has used, if its next step comes from there. No site is unmarked work.
+    pub at_site: Usage,
+    pub site: Option<u32>,
+}
+
 /// The test that a thread's calls are listed under.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Test {
@@ -82,6 +96,11 @@ struct StackCall {
 impl StackSlot {
     pub fn call(&mut self) -> Option<&mut OpenCall> {
         Some(&mut self.0.as_mut()?.call)
+    }
+
+    /// Its call, if that was made from this place.
+    pub fn call_from(&mut self, site: u32) -> Option<&mut OpenCall> {
+        self.is_from(site).then(|| self.call())?
     }
 
     /// Whether it holds a call that was made from this place.
@@ -142,6 +161,22 @@ impl Thread {
     #[inline]
     pub fn has_stack_call(&self) -> bool {
         self.operator.0.is_some() || self.function.0.is_some()
+    }
+
+    /// The instances of all its open calls.
+    pub fn instances(&mut self) -> impl Iterator<Item = OpenInstance> {
+        let of_ranges = self
+            .ranges
+            .iter_mut()
+            .filter_map(|range| range.call.as_mut());
+        let others = [
+            self.operator.call(),
+            self.function.call(),
+            self.group.as_mut().map(|group| &mut group.call),
+        ];
+        of_ranges
+            .chain(others.into_iter().flatten())
+            .filter_map(|call| call.instance())
     }
 
     pub fn is_in(&self, kind: TestKind) -> bool {

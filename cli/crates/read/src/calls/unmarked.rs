@@ -47,7 +47,10 @@ impl Grouper<'_> {
             (group.has_kernel, group.call.label.name) = (true, builder.tables.name_of(op.work));
         }
         thread.loose.note_call(builder, group.call.label.direct());
-        group.call.add(builder, op.host)
+        let goes_on = group.call.has_run();
+        let instance = group.call.add(builder, op.host);
+        builder.add_usage(instance, self.claim_usage(at, None, goes_on));
+        instance
     }
 
     /// The instance of an unmarked wait. Without work before it, a wait is part of no call, unless
@@ -61,7 +64,9 @@ impl Grouper<'_> {
         let thread = &mut self.threads[at.owner()];
         let is_in_fixtures = thread.is_in(TestKind::Fixtures);
         if let Some(group) = thread.group.as_mut().filter(|_| !is_in_fixtures) {
-            return Some(group.call.add(builder, op.host));
+            let instance = group.call.add(builder, op.host);
+            builder.add_usage(instance, self.claim_usage(at, None, true));
+            return Some(instance);
         }
         let opens_test = thread.test.is_some() && !thread.loose.follows_call();
         (is_in_fixtures || opens_test).then_some(())?;

@@ -15,6 +15,7 @@ use rustc_hash::FxHashMap;
 
 use super::builder::Builder;
 use super::frames::Frames;
+use crate::order;
 
 #[derive(Default)]
 pub struct Definitions {
@@ -51,9 +52,7 @@ pub struct Definitions {
 
 #[derive(Clone, Copy)]
 struct StreamPlace {
-    id: u32,
-    number: u32,
-    device: u32,
+    stream: Stream,
     gpu: Option<Id<Gpu>>,
 }
 
@@ -117,17 +116,26 @@ impl Definitions {
 
     #[inline]
     fn place_of(&self, id: u32) -> Option<StreamPlace> {
-        if let Some(last) = self.last_stream.get().filter(|last| last.id == id) {
+        if let Some(last) = self.last_stream.get().filter(|last| last.stream.id == id) {
             return Some(last);
         }
         let stream = self.streams.get(&id)?;
         self.last_stream.set(Some(StreamPlace {
-            id,
-            number: stream.number,
-            device: stream.device,
+            stream: *stream,
             gpu: self.devices.get(&stream.device).copied(),
         }));
         self.last_stream.get()
+    }
+
+    /// The stream of this id, as the order of work knows it.
+    #[inline]
+    pub fn stream(&self, id: u32) -> Option<order::Stream> {
+        let Stream { kind, context, .. } = self.place_of(id)?.stream;
+        Some(order::Stream {
+            id: id.into(),
+            kind,
+            context,
+        })
     }
 
     pub fn site(&self, thread: u32, stream: u32, mode: Mode) -> Site {
@@ -135,8 +143,8 @@ impl Definitions {
         Site {
             process: self.id,
             thread,
-            device: stream.map(|stream| stream.device),
-            stream: stream.map(|stream| stream.number),
+            device: stream.map(|place| place.stream.device),
+            stream: stream.map(|place| place.stream.number),
             mode,
             timing: TimingState::Timed,
         }

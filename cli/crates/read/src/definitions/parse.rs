@@ -196,6 +196,7 @@ impl Definitions {
                 self.process.gpus.push(gpu);
             }
             Record::Stream(stream) => drop(self.streams.insert(stream.id, stream)),
+            Record::RecordsUsage => self.process.records_usage = true,
             Record::Sampled => self.process.is_sampled = true,
             Record::Metrics { device, names } => {
                 self.metrics

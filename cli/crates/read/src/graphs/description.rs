@@ -22,6 +22,8 @@ pub struct Description {
     pub changes: Vec<(usize, Work)>,
     /// The nodes that hold up their graph without being steps.
     pub delays: Vec<(NodeId, DelayCause)>,
+    /// The nodes that allocate, with their bytes.
+    pub allocations: Vec<(NodeId, u64)>,
 }
 
 impl Description {

@@ -1,5 +1,7 @@
 //! Turns the nodes that a launch runs into the script of its operations.
 
+use std::rc::Rc;
+
 use launchtrace_format::{
     NodeId, {self as format},
 };
@@ -8,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::plan::Plan;
 use crate::builder::Builder;
-use crate::calls::{Script, ScriptWriter, Template, Templates};
+use crate::calls::{Link, NodeAllocation, Script, ScriptWriter, Template, Templates};
 use crate::definitions::Definitions;
 use crate::sink::ReplayStep;
 use crate::tables::UNNAMED;
@@ -19,6 +21,8 @@ pub struct Expander<'a> {
     pub templates: &'a Templates,
     pub plan: &'a Plan,
     pub gpu: Option<Id<Gpu>>,
+    pub links: &'a Option<Rc<[Link]>>,
+    pub allocations: &'a [NodeAllocation],
 }
 
 /// The instance that a captured call's next node belongs to, and the nodes that it has run.
@@ -60,7 +64,7 @@ impl Expander<'_> {
         mut placed: impl FnMut(usize),
     ) -> Script {
         let (plan, templates) = (self.plan, &self.templates.table);
-        let mut writer = ScriptWriter::default();
+        let mut writer = ScriptWriter::new(self.links.clone());
         let mut open: FxHashMap<Option<Id<Template>>, OpenPart> = FxHashMap::default();
         for (position, node) in executed.enumerate() {
             let Some(work) = self.work(builder, node) else {
@@ -93,15 +97,21 @@ impl Expander<'_> {
             writer.push(
                 builder.tables,
                 self.templates,
-                ReplayStep { work, part, source },
+                ReplayStep {
+                    work,
+                    part,
+                    source,
+                    node: node as u32,
+                    placement: Id::default(),
+                },
             );
         }
-        writer.finish(builder.tables)
+        writer.finish(builder.tables, self.templates, self.allocations)
     }
 
     /// Operations that all belong to the graph's own call.
     pub fn unattributed(&self, builder: &mut Builder<'_>, works: &[Id<Work>]) -> Script {
-        let mut writer = ScriptWriter::default();
+        let mut writer = ScriptWriter::new(None);
         let part = writer.begin_part(None);
         for &work in works {
             writer.push(
@@ -111,9 +121,11 @@ impl Expander<'_> {
                     work,
                     part,
                     source: None,
+                    node: 0,
+                    placement: Id::default(),
                 },
             );
         }
-        writer.finish(builder.tables)
+        writer.finish(builder.tables, self.templates, self.allocations)
     }
 }

@@ -1,11 +1,13 @@
 //! Follows a process's graphs, and turns each launch of one into the operations that it runs.
 
+mod chains;
 mod conditional;
 mod description;
 mod expand;
 mod plan;
 mod sharing;
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 use description::Description;
@@ -21,6 +23,7 @@ use super::calls::{Captured, GraphRun, Script, Template, Templates, ThreadId};
 use super::definitions::Definitions;
 use super::gpu::{Index, Join, Ran};
 use super::log::Log;
+use crate::calls::{Link, NodeAllocation};
 
 /// The driver call that launched a graph.
 pub struct Launched {
@@ -40,6 +43,9 @@ struct Exec {
     fixed: Option<Fixed>,
     was_updated: bool,
     delays: Vec<NodeDelay>,
+    allocations: Vec<NodeAllocation>,
+    /// Worked out at the first launch of each plan.
+    links: OnceCell<Option<Rc<[Link]>>>,
 }
 
 struct NodeDelay {
@@ -56,7 +62,7 @@ struct Fixed {
 
 impl Exec {
     fn edit(&mut self) -> &mut Plan {
-        self.fixed = None;
+        (self.fixed, self.links) = Default::default();
         self.was_updated = true;
         Rc::make_mut(&mut self.plan)
     }
@@ -81,6 +87,7 @@ impl Graphs {
         &mut self,
         node: NodeId,
         Captured { template, source }: Captured,
+        stream: u32,
         launch: Option<Launch>,
     ) {
         self.origins.insert(
@@ -89,6 +96,7 @@ impl Graphs {
                 root: node,
                 template,
                 source,
+                stream,
                 launch,
             },
         );
@@ -126,6 +134,8 @@ impl Graphs {
                             fixed: None,
                             was_updated: false,
                             delays: Vec::new(),
+                            allocations: Vec::new(),
+                            links: OnceCell::new(),
                         },
                     ))
                 })
@@ -137,7 +147,7 @@ impl Graphs {
             (_, None) => None,
         };
         if change != GraphChange::NodeUpdated {
-            self.take_delays(exec, &description);
+            self.take_other_nodes(exec, &description);
         }
         report_misfit(builder, applied);
     }
@@ -156,15 +166,23 @@ impl Graphs {
             builder,
             known.and_then(|graph| graph.edit().patch(&description, first, &self.origins)),
         );
-        self.take_delays(exec, &description);
+        self.take_other_nodes(exec, &description);
     }
 
-    fn take_delays(&mut self, exec: u64, description: &Description) {
+    /// Notes the nodes that are no steps, and that hold up their graph or allocate.
+    fn take_other_nodes(&mut self, exec: u64, description: &Description) {
         if let Some(known) = self.execs.get_mut(&exec) {
-            let delay = |&(node, cause)| NodeDelay {
-                cause,
-                template: self.origins.get(&node).and_then(|origin| origin.template),
+            let template =
+                |node: &NodeId| self.origins.get(node).and_then(|origin| origin.template);
+            let delay = |(node, cause): &_| NodeDelay {
+                cause: *cause,
+                template: template(node),
             };
+            let allocation = |(node, bytes): &_| NodeAllocation {
+                bytes: *bytes,
+                template: template(node),
+            };
+            known.allocations = description.allocations.iter().map(allocation).collect();
             known.delays = description.delays.iter().map(delay).collect();
         }
     }
@@ -212,6 +230,8 @@ impl Graphs {
             templates,
             plan,
             gpu: launched.gpu,
+            links: exec.links.get_or_init(|| chains::links(plan)),
+            allocations: &exec.allocations,
         };
         let mut records = Vec::new();
         join.records.offer(launched.correlation, |ran| {

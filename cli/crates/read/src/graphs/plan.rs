@@ -22,6 +22,8 @@ pub struct NodeOrigin {
     pub root: NodeId,
     pub template: Option<Id<Template>>,
     pub source: Option<Id<Source>>,
+    /// The id of the stream that it was captured on, or 0.
+    pub stream: u32,
     /// The launch that was captured, which knows more than the driver tells of a node.
     pub launch: Option<Launch>,
 }
@@ -67,6 +69,8 @@ pub struct Plan {
     /// The nodes in the order of the description: each comes after its parent.
     pub nodes: Vec<Node>,
     pub top: Vec<usize>,
+    /// The nodes from which an edge leads to each node.
+    pub predecessors: Vec<Vec<usize>>,
     pub has_conditionals: bool,
     pub by_number: FxHashMap<u32, usize>,
     /// Updates name a node by the graph that was first instantiated.
@@ -97,6 +101,7 @@ impl Plan {
             graph,
             nodes: nodes.collect(),
             top: Vec::new(),
+            predecessors: vec![Vec::new(); description.nodes.len()],
             has_conditionals: false,
             by_number: FxHashMap::default(),
             by_source: description
@@ -119,6 +124,7 @@ impl Plan {
         for &(from, to) in &description.edges {
             successors.get_mut(from)?.push(to);
             *waiting.get_mut(to)? += 1;
+            self.predecessors[to].push(from);
         }
         let mut ready: BinaryHeap<_> = (0..waiting.len())
             .filter(|&node| waiting[node] == 0)

@@ -97,6 +97,7 @@ impl<'t> Rows<'t> {
         };
         Ok(Some(match held {
             Held::LooseWait(op) => Entry::Op(Op::new(self.trace, op, None)),
+            Held::Usage(event) => Entry::Usage(event),
             Held::Step { op, step, instance } => {
                 let instance = self.settle(position, &instance, |ends| &ends.instances)?;
                 Entry::Op(Op::new(self.trace, op, Some(Membership { instance, step })))

@@ -4,11 +4,13 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use launchtrace_model::{Id, InstanceData, Operation, Order, Process, Range, Span, Trace};
+use launchtrace_model::{
+    Id, InstanceData, Operation, Order, Process, Range, Span, Trace, UsageEvent,
+};
 use rustc_hash::FxHashMap;
 
 use crate::outline::{Outline, StepKeys};
-use crate::sink::{Finished, OpenInstance, RangeOpening, Sink, Slots};
+use crate::sink::{Consumed, Finished, OpenInstance, RangeOpening, Sink, Slots};
 use crate::tables::Tables;
 
 /// An instance or a range is *long* if its process makes more rows than this while it is open.
@@ -33,6 +35,7 @@ pub struct Awaited<T> {
 
 pub enum Held {
     LooseWait(Operation),
+    Usage(UsageEvent),
     Step {
         op: Operation,
         step: u64,
@@ -137,7 +140,8 @@ impl Queue<'_> {
 impl Sink for Queue<'_> {
     fn step(&mut self, tables: &Tables, instance: Option<OpenInstance>, &op: &Operation) {
         let by_instance = self.order == Order::Instances;
-        self.progress.has_changed |= op.work.index() >= self.trace.works.len();
+        self.progress.has_changed |= op.work.index() >= self.trace.works.len()
+            || op.placement.index() >= self.trace.placements.len();
         let Some(instance) = instance else {
             let last = if by_instance { u64::MAX } else { 0 };
             return self.hold(op.host.start, last, Held::LooseWait(op));
@@ -150,14 +154,24 @@ impl Sink for Queue<'_> {
             step: outline.length as u64,
             instance: Rc::clone(&open.awaited),
         };
-        outline.add(tables.work(op.work), self.keys.of(tables, op.work), &op);
+        outline.add(
+            tables.work(op.work),
+            self.keys.of(tables, op.work, op.placement),
+            &op,
+        );
         match (by_instance, outline.began) {
             (true, began) => self.hold(began, number, held),
             (false, _) => self.hold(op.host.start, 0, held),
         }
     }
 
-    fn finish(&mut self, tables: &mut Tables, instance: OpenInstance, finished: Finished) {
+    fn finish(
+        &mut self,
+        tables: &mut Tables,
+        instance: OpenInstance,
+        finished: Finished,
+        consumed: Consumed,
+    ) {
         let OpenSteps { outline, open } = std::mem::take(self.progress.instances.at(instance));
         let key = outline.key(
             tables,
@@ -179,11 +193,18 @@ impl Sink for Queue<'_> {
             host: finished.host,
             gpu_span: outline.gpu_span(),
             site,
+            footprint: consumed.footprint(),
         };
         if self.is_scouted(&open) {
             self.progress.long.instances.insert(instance.number, data);
         }
         open.awaited.value.get_or_init(|| data);
+    }
+
+    fn usage(&mut self, event: UsageEvent) {
+        if self.order == Order::SubmissionWithRanges {
+            self.hold(event.span.start, 0, Held::Usage(event));
+        }
     }
 
     fn open_range(&mut self, opening: RangeOpening<'_>) {

@@ -81,6 +81,7 @@ impl CountedReplays {
                         tables,
                         &mut recorder,
                         &Operation {
+                            placement: step.placement,
                             work,
                             site,
                             host,

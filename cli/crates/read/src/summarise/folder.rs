@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use launchtrace_model::summary::{Began, CallData, Launches, Measured};
 use launchtrace_model::{
-    Cohort, FoundBy, Id, Operation, Origin, Request, Samples, Span, Summary, Timing, Work,
+    Bounds, Cohort, FoundBy, Id, Operation, Origin, Request, Samples, Span, Summary, Timing, Work,
 };
 use rustc_hash::FxHashMap;
 
@@ -13,7 +13,7 @@ use super::recorder::Recorder;
 use super::turns::Turns;
 use crate::definitions::Definitions;
 use crate::outline::{Signature, StepKeys};
-use crate::sink::Finished;
+use crate::sink::{Consumed, Finished};
 use crate::tables::Tables;
 
 pub struct Folder<'a> {
@@ -103,8 +103,11 @@ impl<'a> Folder<'a> {
         recorder: &mut Recorder,
         number: u64,
         end: Finished,
+        consumed: Consumed,
     ) {
         let mut measured = self.measure(tables, recorder, number, end);
+        let footprint = self.request.contents.then(|| consumed.footprint().inside);
+        measured.usage = consumed.usage;
         let (summary, began, origin) = (&mut self.summary, measured.began, end.origin);
         let mut is_first = false;
         let signature = recorder.outline.signature();
@@ -116,7 +119,8 @@ impl<'a> Folder<'a> {
             });
             (*id, Latest::default())
         });
-        self.turns.count(&measured.totals, 1);
+        self.turns
+            .count(&measured.totals, (recorder.outline.length > 0).into());
         if tables.origins.table[origin].found_by != FoundBy::Nvtx {
             let thread = recorder.outline.site.map(|site| site.thread);
             self.turns.mark(*id, origin, thread);
@@ -133,10 +137,14 @@ impl<'a> Folder<'a> {
                 began,
                 count: 0,
                 launches: FxHashMap::default(),
+                footprint: footprint.map(|first| Bounds::only(first).into()),
             });
         }
         let cohort = &mut call.cohorts[latest.position];
         cohort.began = cohort.began.min(began);
+        if let Some((bounds, footprint)) = cohort.footprint.as_mut().zip(footprint) {
+            bounds.include(footprint);
+        }
         add_to_cohort(cohort, &recorder.launches, 1);
         recorder.reset(measured.steps.into_rows());
     }

@@ -15,14 +15,15 @@ use counted::CountedReplays;
 use folder::{Folder, Latest};
 use launchtrace_model::summary::{LooseWait, LooseWaits, RangeContents, RangeInstance, Submitted};
 use launchtrace_model::{
-    Lines, Mode, Operation, Reading, Request, Site, Span, Summary, TimingState, Totals, Work,
+    Bounds, Footprint, Lines, Mode, Operation, Reading, Request, Site, Span, Summary, TimingState,
+    Totals, Usage, UsageEvent, Work,
 };
 use recorder::Recorder;
 use rustc_hash::FxHashMap;
 use tails::Tails;
 
 use super::definitions::Definitions;
-use super::sink::{Finished, OpenInstance, Replay, Sink, Slots};
+use super::sink::{Consumed, Finished, OpenInstance, Replay, Sink, Slots};
 use super::tables::Tables;
 
 pub struct Summariser<'a> {
@@ -142,14 +143,35 @@ impl Sink for Summariser<'_> {
         }
     }
 
-    fn finish(&mut self, tables: &mut Tables, instance: OpenInstance, finished: Finished) {
+    fn finish(
+        &mut self,
+        tables: &mut Tables,
+        instance: OpenInstance,
+        finished: Finished,
+        consumed: Consumed,
+    ) {
         let recorder = self.recorders.at(instance);
         (self.folder.waits).take_from(&mut recorder.lines, finished.origin);
         self.folder
-            .fold(tables, recorder, instance.number, finished);
+            .fold(tables, recorder, instance.number, finished, consumed);
         if let Some(tails) = &mut self.tails {
             tails.finish(instance, finished.origin);
         }
+    }
+
+    fn empty_call(&mut self, tables: &mut Tables, finished: Finished, consumed: Consumed) {
+        let mut recorder = Recorder::default();
+        recorder.outline.began = finished.host.start;
+        self.folder
+            .fold(tables, &mut recorder, 0, finished, consumed);
+    }
+
+    fn usage(&mut self, event: UsageEvent) {
+        self.folder.summary.usage[event.kind] += event.amount;
+    }
+
+    fn usage_at_end(&mut self, usage: &Usage) {
+        self.folder.summary.usage_at_end += usage;
     }
 
     fn count_replay(
@@ -192,7 +214,7 @@ impl Sink for Summariser<'_> {
         all[position].count += count;
     }
 
-    fn range_contents(&mut self, range: RangeInstance, began: u64) {
+    fn range_contents(&mut self, range: RangeInstance, footprint: Footprint, began: u64) {
         let all = &mut self.folder.summary.range_contents;
         if !self.ranges.contains_key(&range) {
             self.ranges.insert(range.clone(), Latest::default());
@@ -203,10 +225,12 @@ impl Sink for Summariser<'_> {
                 process: self.folder.definitions.id,
                 range,
                 began,
+                footprint: Bounds::only(footprint),
                 count: 0,
             });
         }
         let contents = &mut all[latest.position];
+        contents.footprint.include(footprint);
         (contents.began, contents.count) = (contents.began.min(began), contents.count + 1);
     }
 }

@@ -46,7 +46,7 @@ struct Long {
 impl Recorder {
     #[inline]
     pub fn add(&mut self, tables: &Tables, keys: &mut StepKeys, op: &Operation) {
-        let (work, key) = (tables.work(op.work), keys.of(tables, op.work));
+        let (work, key) = (tables.work(op.work), keys.of(tables, op.work, op.placement));
         if self.outline.length == 0 && op.site.mode == Mode::Direct {
             self.setting.stream = op.site.stream;
         }
@@ -106,6 +106,7 @@ impl Recorder {
         }
         Sample {
             work: op.work,
+            placement: op.placement,
             time: Time::new(measured.map(Span::duration)),
             gap: Time::new(gap),
             offset: Time::new(measured.map(|span| span.start)),
@@ -122,7 +123,7 @@ impl Recorder {
         );
         for mut row in std::mem::take(&mut self.rows) {
             settle_offset(&mut row, start);
-            let key = keys.of(tables, row.work());
+            let key = keys.of(tables, row.work(), row.placement());
             steps.push(row, key, &tables.works.table);
         }
         self.long = Some(Box::new(Long { steps, start }));
@@ -170,6 +171,7 @@ impl Recorder {
             setting: std::mem::take(&mut self.setting),
             submitted: self.submitted,
             sources: std::mem::take(&mut self.lines.sources),
+            usage: None,
         }
     }
 

@@ -51,6 +51,7 @@ impl Tails {
                 .or_default()
                 .add(LastLaunch {
                     op: Operation {
+                        placement: step.placement,
                         work,
                         site,
                         host,

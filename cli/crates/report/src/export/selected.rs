@@ -34,7 +34,7 @@ impl<'t> Selected<'t> {
         }
     }
 
-    /// Gives `take` the selected operations, and any ranges that `order` includes. If reading
+    /// Gives `take` the selected operations, and any ranges and usage that `order` includes. If reading
     /// fails, they end early and this gives the error.
     pub fn rows<T>(
         &self,
@@ -45,7 +45,7 @@ impl<'t> Selected<'t> {
             Entry::Op(op) => (op.instance()).map_or(self.loose_waits, |instance| {
                 self.selected[instance.call().index()]
             }),
-            Entry::Range(_) => true,
+            Entry::Range(_) | Entry::Usage(_) => true,
         };
         let mut failure = None;
         let entries = self

@@ -4,11 +4,15 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use launchtrace_model::{Call, Entry, Id, Mode, Order, PATH_SEPARATOR, Process, Trace, Work};
+use launchtrace_model::{
+    Call, Entry, Figure, Id, Mode, Order, PATH_SEPARATOR, Placement, Process, Trace, Work,
+};
 use rustc_hash::FxHashMap;
 
 use super::selected::Selected;
-use crate::views::columns::{COUNTER_ROWS, Kind, Plain, ROWS, StepColumn, StepFacts};
+use crate::views::columns::{
+    COUNTER_ROWS, Kind, PLACEMENT_ROWS, Plain, ROWS, StepColumn, StepFacts,
+};
 
 /// The name and type of each column, in the order in which [`write`] fills them. New ones go at
 /// the end.
@@ -39,8 +43,33 @@ pub fn columns() -> impl Iterator<Item = (&'static str, Kind)> {
     let of =
         |columns: &'static [StepColumn]| columns.iter().map(|column| (column.name, column.kind));
     let columns = before.into_iter().chain(of(ROWS)).chain(after);
-    columns.chain(of(COUNTER_ROWS))
+    let usage = USAGE
+        .iter()
+        .flat_map(|&(_, names)| names)
+        .map(|name| (name, Kind::Integer));
+    columns
+        .chain(of(COUNTER_ROWS))
+        .chain(of(PLACEMENT_ROWS))
+        .chain(usage)
 }
+
+/// The columns that an instance's first step has: for each figure, that of the instance and that of
+/// the time before it.
+const USAGE: [(Figure, [&str; 2]); 7] = [
+    (Figure::Allocations, ["allocations", "allocations_before"]),
+    (
+        Figure::AllocatedBytes,
+        ["allocated_bytes", "allocated_bytes_before"],
+    ),
+    (Figure::Loads, ["loads", "loads_before"]),
+    (Figure::Captures, ["captures", "captures_before"]),
+    (
+        Figure::Instantiations,
+        ["instantiations", "instantiations_before"],
+    ),
+    (Figure::Updates, ["updates", "updates_before"]),
+    (Figure::Prefetches, ["prefetches", "prefetches_before"]),
+];
 
 /// The most works whose cells are remembered, since grids that follow the data make ever new ones.
 const REMEMBERED_WORKS: usize = 1 << 14;
@@ -68,15 +97,19 @@ pub fn write<W: TableWriter>(out: &mut W, selected: &Selected<'_>) -> io::Result
         .map(|process| process_values(trace, process).map(W::prepare))
         .collect();
     let mut works: FxHashMap<Id<Work>, _> = FxHashMap::default();
+    let mut placements: FxHashMap<Id<Placement>, Vec<_>> = FxHashMap::default();
+    let cells = |columns: &[StepColumn], op| {
+        let step = StepFacts::of_op(trace, op);
+        Vec::from_iter(columns.iter().map(|column| W::prepare(column.plain(&step))))
+    };
+    let recorded =
+        USAGE.map(|(figure, _)| figure.kind().is_some_and(|kind| trace.has_recorded(kind)));
     selected.rows(Order::Instances, |entries| {
         for op in entries.filter_map(Entry::into_op) {
             if works.len() > REMEMBERED_WORKS {
                 works.clear();
             }
-            let work = works.entry(op.work_id()).or_insert_with(|| {
-                let step = StepFacts::of_op(trace, op);
-                Vec::from_iter(ROWS.iter().map(|column| W::prepare(column.plain(&step))))
-            });
+            let work = works.entry(op.work_id()).or_insert_with(|| cells(ROWS, op));
             let instance = op.instance();
             let [program, pid, job @ ..] = &processes[op.process().index()];
             out.push(&label);
@@ -114,6 +147,21 @@ pub fn write<W: TableWriter>(out: &mut W, selected: &Selected<'_>) -> io::Result
                 out.push(&W::prepare(
                     step.as_ref().and_then(|step| column.plain(step)),
                 ));
+            }
+            let placement = placements.entry(op.data.placement).or_default();
+            // The numbers in `after` follow the step's own.
+            if placement.is_empty() || !op.placement().distances.is_empty() {
+                *placement = cells(PLACEMENT_ROWS, op);
+            }
+            placement.iter().for_each(|cell| out.push(cell));
+            let first = instance.filter(|_| op.step() == Some(0));
+            for ((figure, _), is_recorded) in USAGE.into_iter().zip(recorded) {
+                let used = first
+                    .as_ref()
+                    .filter(|_| is_recorded)
+                    .map(|first| &first.data.footprint);
+                out.push_integer(used.map(|used| used.inside[figure]));
+                out.push_integer(used.map(|used| used.before[figure]));
             }
             out.end_row()?;
         }

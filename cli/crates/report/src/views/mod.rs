@@ -13,6 +13,7 @@ pub mod problems;
 pub mod remarks;
 pub mod show;
 pub mod sweep;
+pub mod usage;
 pub mod words;
 
 use std::io::{self, Write};

@@ -7,7 +7,7 @@ use launchtrace_text::units;
 use super::words::{self, percent};
 
 pub fn all(call: Call<'_>) -> impl Iterator<Item = String> {
-    let delays = words::delays(&call.delays());
+    let delays = words::delays(call.trace, &call.delays());
     let delays = delays.map(|delays| format!("in all calls of this name: {delays}"));
     on_measuring(call).chain(delays).chain(origin(call))
 }

@@ -98,10 +98,9 @@ pub fn failure(ending: Ending) -> Option<String> {
     }
 }
 
-/// `polled 3 times for 60 ms, a stream ran 1 host function`. Every program loads a module, so a quick load
-/// is left out.
-pub fn delays(delays: &[Delay]) -> Option<String> {
-    const SLOW_LOAD_NS: u64 = 10_000_000;
+/// `polled 3 times for 60 ms, a stream ran 1 host function`. A lazy load is told here only if
+/// it is slow, and the trace has it among no call's usage.
+pub fn delays(trace: &Trace, delays: &[Delay]) -> Option<String> {
     let describe = |delay: &Delay| {
         let count = |noun| units::count(delay.count, noun);
         let time = units::duration(delay.host_ns);
@@ -109,7 +108,11 @@ pub fn delays(delays: &[Delay]) -> Option<String> {
             DelayCause::Poll => format!("polled {} for {time}", count("time")),
             DelayCause::HostFunction => format!("a stream ran {}", count("host function")),
             DelayCause::WaitValue => format!("a stream waited for a value {}", count("time")),
-            DelayCause::LazyLoad if delay.host_ns < SLOW_LOAD_NS => return None,
+            DelayCause::LazyLoad
+                if delay.host_ns < super::usage::SLOW_LOAD_NS || trace.has_usage() =>
+            {
+                return None;
+            }
             DelayCause::LazyLoad => format!("loading {} at first use took {time}", count("module")),
         })
     };

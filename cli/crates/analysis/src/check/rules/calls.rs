@@ -6,7 +6,9 @@
 use std::collections::BTreeSet;
 
 use launchtrace_model::align::Runs;
-use launchtrace_model::{Call, Cohort, Direction, Glob, Shape, Trace, Work};
+use launchtrace_model::{
+    Bounds, Call, Cohort, Direction, Figure, Footprint, Glob, Shape, Trace, Work,
+};
 use rustc_hash::FxHashSet;
 use serde::Deserialize;
 
@@ -20,6 +22,7 @@ use super::{order, replay};
 use crate::check::failure::{Counted, Coverage, Reason, Site, Sought};
 use crate::check::step::Kind;
 use crate::count::Count;
+use crate::gate::Unknown;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [[call]] table")]
@@ -45,6 +48,14 @@ pub struct CallRule {
     copies_device_to_device: Option<Count>,
     copies_host_to_host: Option<Count>,
     copies_peer: Option<Count>,
+    streams: Option<Count>,
+    allocations: Option<Count>,
+    allocated_bytes: Option<Count>,
+    loads: Option<Count>,
+    captures: Option<Count>,
+    instantiations: Option<Count>,
+    updates: Option<Count>,
+    prefetches: Option<Count>,
     #[serde(default)]
     order: Vec<order::Item>,
     #[serde(default)]
@@ -70,6 +81,12 @@ impl CallRule {
         let mut outcome = Outcome::default();
         let items = self.order.iter().map(|item| &item.name).chain(&self.forbid);
         (outcome.unknown).extend(items.filter_map(|item| item.mistake(trace)));
+        let kinds = self
+            .footprint()
+            .filter_map(|(figure, _)| Some((figure, figure.kind()?)));
+        let unrecorded = kinds.filter(|&(_, kind)| !trace.has_recorded(kind));
+        (outcome.unknown)
+            .extend(unrecorded.map(|(figure, _)| Unknown::Usage { key: figure.into() }));
         if !outcome.unknown.is_empty() {
             return outcome;
         }
@@ -100,6 +117,7 @@ impl CallRule {
         for group in &matches.groups {
             judge.own_steps(group);
             judge.whole_ranges(group);
+            judge.footprints(group);
         }
         judge.nested_launches();
         judge.all_instances();
@@ -114,6 +132,22 @@ impl CallRule {
         } else {
             Reason::no_such_name(Sought::Call, &self.name, selected.names())
         }
+    }
+
+    /// The rule's bounds on streams, memory, code and graphs.
+    fn footprint(&self) -> impl Iterator<Item = (Figure, Count)> {
+        let keys = [
+            (Figure::Streams, self.streams),
+            (Figure::Allocations, self.allocations),
+            (Figure::AllocatedBytes, self.allocated_bytes),
+            (Figure::Loads, self.loads),
+            (Figure::Captures, self.captures),
+            (Figure::Instantiations, self.instantiations),
+            (Figure::Updates, self.updates),
+            (Figure::Prefetches, self.prefetches),
+        ];
+        keys.into_iter()
+            .filter_map(|(figure, count)| Some((figure, count?)))
     }
 
     fn is_inclusive(&self) -> bool {
@@ -219,6 +253,41 @@ impl<'t> Judge<'_, 't> {
             self.outcome.fail(reasons, site);
             if !self.rule.order.is_empty() && self.matches.calls().next().is_some() {
                 self.outcome.partly_ordered.extend(site().call);
+            }
+        }
+    }
+
+    fn footprints(&mut self, group: &Group<'t>) {
+        let Judge { rule, selected, .. } = *self;
+        let coverage = match (group.ranges.is_empty(), rule.is_inclusive()) {
+            (true, _) => Coverage::Whole,
+            (false, true) => Coverage::WithNested,
+            (false, false) => Coverage::OwnSteps,
+        };
+        let mut told = FxHashSet::default();
+        let mut miscounts = |found: &Bounds<Footprint>| {
+            let breaches = rule.footprint().filter_map(|(figure, expected)| {
+                [found.max[figure], found.min[figure]]
+                    .into_iter()
+                    .find_map(|found| {
+                        Reason::if_miscounted(Counted::Figure(figure), found, expected, coverage)
+                    })
+            });
+            Vec::from_iter(breaches.filter(|reason| told.insert(reason.clone())))
+        };
+        if rule.is_inclusive() && !group.contents.is_empty() {
+            for contents in &group.contents {
+                (self.outcome).fail(miscounts(&contents.footprint), || {
+                    selected.range_site(contents)
+                });
+            }
+            return;
+        }
+        for matched in &group.calls {
+            for &cohort in &matched.cohorts {
+                let reasons = cohort.footprint.as_deref().map(&mut miscounts);
+                let site = || selected.call_site(matched.call, &[cohort]);
+                self.outcome.fail(reasons.unwrap_or_default(), site);
             }
         }
     }

@@ -29,7 +29,7 @@ impl<'t> Selected<'t> {
         let mut ranges = Vec::from_iter(&trace.summary.range_contents);
         ranges.retain(|range| path_of(trace, range).is_in(selection));
         ranges.sort_by_key(|range| range.began);
-        let calls = selection.calls(trace);
+        let calls = selection.calls_with_empty(trace);
         Selected {
             trace,
             selection,

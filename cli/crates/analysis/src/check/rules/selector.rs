@@ -50,6 +50,8 @@ pub struct Group<'t> {
     pub calls: Vec<MatchedCall<'t>>,
     /// The instances of the range, if any of them holds more than its own steps.
     pub ranges: Vec<MatchedRange<'t>>,
+    /// The instances of the range in any case.
+    pub contents: Vec<&'t RangeContents>,
 }
 
 impl Group<'_> {
@@ -78,8 +80,10 @@ impl Selector<'_> {
     pub fn find<'t>(&self, selected: &Selected<'t>) -> Matches<'t> {
         let trace = selected.trace;
         let mut groups: IndexMap<(&str, PathNode, Mode), Group> = IndexMap::new();
+        // `*` means every call that has steps, and not also every other range.
+        let takes_any_name = self.name.to_string().trim_matches('*').is_empty();
         let mut calls = selected.calls.clone();
-        calls.retain(|&call| self.takes_call(call));
+        calls.retain(|&call| self.takes_call(call) && (call.length() > 0 || !takes_any_name));
         let mut any = !calls.is_empty();
         for matched in self.past_warm_up(&calls) {
             let origin = matched.call.origin();
@@ -91,8 +95,6 @@ impl Selector<'_> {
             groups.entry(key).or_default().calls.push(matched);
         }
 
-        // `*` means every call, and not also every range around one.
-        let takes_any_name = self.name.to_string().trim_matches('*').is_empty();
         let mut skipped = Skipped::default();
         for &contents in &selected.ranges {
             let node = trace.paths[contents.range.node];
@@ -117,6 +119,7 @@ impl Selector<'_> {
             }
         }
         for group in groups.values_mut() {
+            group.contents = group.ranges.iter().map(|range| range.contents).collect();
             let own = FxHashSet::from_iter(group.calls.iter().map(|call| &call.shapes));
             if group.ranges.iter().all(|range| own.contains(&range.shapes)) {
                 group.ranges.clear();

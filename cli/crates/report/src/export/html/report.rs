@@ -23,8 +23,10 @@ use crate::views::columns::StepFacts;
 use crate::views::compare::json::{
     BlockJson, ComparisonJson, DiffJson, PairedJson, SideCallJson, SideJson, StepPairJson,
 };
-use crate::views::compare::words::{attribute, doubt, letter, side_facts, span};
-use crate::views::{problems, remarks, show, words};
+use crate::views::compare::words::{
+    attribute, beside_steps, dependencies, doubt, letter, side_facts, span,
+};
+use crate::views::{problems, remarks, show, usage, words};
 
 /// The most rows in the table of calls.
 const MAX_CALLS: usize = 2000;
@@ -86,6 +88,8 @@ struct PageDiff {
     #[serde(flatten)]
     json: DiffJson<Vec<BlockJson<StepPairJson<StepCells>>>>,
     pairing: Option<String>,
+    /// Each difference that is not in the steps.
+    beside_steps: Vec<String>,
     /// Why the span is neither faster nor slower.
     doubt: Option<&'static str>,
     /// The doubt of each phase, if the calls have equally many.
@@ -182,6 +186,7 @@ fn call<'t>(
     let mut json = SideCallJson::new(pooled);
     json.call.source = None;
     json.call.sources.clear();
+    json.call.usage = None;
     let phases_left_out = json.call.phases.as_mut().map_or(0, |phases| {
         phases.iter_mut().for_each(without_steps);
         phases.drain(MAX_PHASES.min(phases.len())..).count()
@@ -210,7 +215,9 @@ fn call<'t>(
         title: words::title(call),
         contents: words::totals(&call.totals()),
         span: span(pooled),
-        remarks: remarks::all(call).collect(),
+        remarks: remarks::all(call)
+            .chain(usage::of_call(call, false))
+            .collect(),
         terms: terms(call).map(|term| texts.add(term)).unique().collect(),
         launched_last,
         phases_left_out,
@@ -266,6 +273,12 @@ fn diff<'t>(
         cells
             .notes
             .extend(changes.filter_map(|&change| attribute(change, pair)));
+        if side == 1 {
+            cells.notes.extend(dependencies(diff, pair));
+        }
+        if pair.moved.has_other_stream && !call.has_several_streams() {
+            cells.notes.extend(steps::placement(step));
+        }
         cells
     };
     let excerpt = diff.excerpt(MAX_STEPS);
@@ -275,6 +288,7 @@ fn diff<'t>(
         .collect();
     PageDiff {
         pairing: paired.paired_by.map(|rule| rule.to_string()),
+        beside_steps: beside_steps(diff, &summary),
         doubt: doubt(summary.span),
         phase_doubts,
         only_differences: excerpt.only_differences,

@@ -4,7 +4,7 @@
 //! page of a hundred thousand.
 
 use launchtrace_analysis::compare::Change;
-use launchtrace_model::{Call, Stats};
+use launchtrace_model::{Call, Stats, Step};
 use serde::Serialize;
 
 use super::texts::{Text, Texts};
@@ -60,6 +60,7 @@ impl StepCells {
             is_fraction: matches!(figure, Figure::Fraction(_)),
             value: figure.magnitude(),
         };
+        let placement = placement(&facts.step).filter(|_| call.has_several_streams());
         StepCells {
             position: facts.step.position,
             kind: facts.step.work.kind(),
@@ -67,7 +68,7 @@ impl StepCells {
             full_name: facts
                 .kernel()
                 .map(|kernel| texts.add(&kernel.names.full_name)),
-            notes: facts.notes(),
+            notes: facts.notes().into_iter().chain(placement).collect(),
             source: source.map(|source| texts.add(source.to_string())),
             figures: PAGE
                 .iter()
@@ -77,4 +78,17 @@ impl StepCells {
             time_ns: facts.step.time,
         }
     }
+}
+
+/// `on side 1, after 2`
+pub fn placement(step: &Step<'_>) -> Option<String> {
+    let after = step
+        .placement
+        .after(step.position)
+        .map(|at| format!(", after {}", at + 1));
+    Some(format!(
+        "on {}{}",
+        step.placement.role?,
+        String::from_iter(after)
+    ))
 }

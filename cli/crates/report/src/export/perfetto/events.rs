@@ -1,6 +1,6 @@
 //! What the timeline says of each thing: its category, its name and its arguments.
 
-use launchtrace_model::{Instance, Mode, Op, PATH_SEPARATOR, Problem, Range, Trace};
+use launchtrace_model::{Instance, Mode, Op, PATH_SEPARATOR, Problem, Range, Trace, UsageEvent};
 
 use super::proto::Event;
 use super::writer::{Value, Writer};
@@ -25,6 +25,29 @@ pub fn problem(writer: &mut Writer<'_>, trace: &Trace, problem: &Problem) -> Eve
 
 pub fn range(writer: &mut Writer<'_>, range: &Range) -> Event {
     writer.event("range", &range.name, [])
+}
+
+pub fn usage(writer: &mut Writer<'_>, trace: &Trace, usage: &UsageEvent) -> Event {
+    let UsageEvent { kind, amount, .. } = usage;
+    let source = amount
+        .source
+        .map(|source| trace.sources[source].to_string());
+    let arguments = [
+        (
+            "bytes",
+            integer(Some(amount.bytes).filter(|&bytes| bytes > 0)),
+        ),
+        (
+            "memory",
+            amount
+                .memory
+                .iter()
+                .next()
+                .map(|memory| Value::Text(memory.into())),
+        ),
+        ("source", source.as_deref().map(Value::Text)),
+    ];
+    writer.event("usage", kind.into(), arguments)
 }
 
 /// The driver call behind an operation. If the GPU did not time it, this is all that shows of it.

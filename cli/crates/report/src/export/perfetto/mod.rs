@@ -139,6 +139,16 @@ impl<'t> Timeline<'_, '_, 't> {
                     self.write_range(&range)?;
                     continue;
                 }
+                Entry::Usage(usage) => {
+                    let event = events::usage(self.writer, self.selected.trace, &usage);
+                    let row = self.rows.at(usage.process, RowKey::Thread(usage.thread));
+                    // A selection's ranges are written late, and so cannot be nested around this.
+                    match self.selected.is_whole() {
+                        true => row.nest(self.writer, usage.span, event)?,
+                        false => row.beside(self.writer, usage.span, event)?,
+                    }
+                    continue;
+                }
                 Entry::Range(range) => {
                     let open = self
                         .unused_ranges

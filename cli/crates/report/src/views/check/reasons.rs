@@ -6,9 +6,12 @@ use launchtrace_analysis::check::failure::{
 };
 use launchtrace_analysis::check::step::Kind;
 use launchtrace_analysis::code::budget::{Breach, Cause};
+use launchtrace_model::Figure;
 use launchtrace_names::Place;
 use launchtrace_text::cut::truncate_middle;
 use launchtrace_text::units::{count, dim3, number};
+
+use crate::views::usage;
 
 /// The room for each side of a difference in a kernel's name.
 const MAX_ARGUMENT_WIDTH: usize = 120;
@@ -120,6 +123,8 @@ fn amount(counted: &Counted, found: u64) -> String {
         Counted::Steps(kind) => count(found, &kind.to_string()),
         Counted::Copies(direction) => count(found, &format!("{} copy", direction.label())),
         Counted::Launches(glob) => format!("{} of {glob}", count(found, "launch")),
+        Counted::Figure(Figure::AllocatedBytes) => count(found, "allocated byte"),
+        Counted::Figure(figure) => count(found, figure.kind().map_or("stream", usage::noun)),
         Counted::Instances => count(found, "instance"),
         Counted::WaitsInNoCall => format!("{} in no call", count(found, "host wait")),
     }

@@ -66,6 +66,9 @@ fn unknown(unknown: &Unknown) -> String {
             format!("unknown step `{item}`; did you mean `{meant}`?{or_kernel}")
         }
         Unknown::Figure { key, kernel } => format!("`{key}` is not known for {kernel}"),
+        Unknown::Usage { key } => {
+            format!("a trace of launchtrace 0.1 does not hold `{key}`: record again")
+        }
         Unknown::Counters { kernel, call } => format!(
             "{kernel} in {call} has no counters: record with --counters, and make the call at \
              least twice outside a graph"

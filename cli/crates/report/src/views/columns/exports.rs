@@ -1,8 +1,8 @@
 //! The step columns of the exports for programs, under names that never change.
 
 use super::{
-    ACHIEVED, BLOCK, BLOCKS_PER_SM, DRAM, Figure, GRID, Kind, LOCAL, OCCUPANCY, REGISTERS, SHARED,
-    SM_ACTIVE, StepColumn, StepFacts, WAVES, column,
+    ACHIEVED, AFTER, BLOCK, BLOCKS_PER_SM, DRAM, Figure, GRID, Kind, LOCAL, OCCUPANCY, REGISTERS,
+    SHARED, SM_ACTIVE, STREAM, StepColumn, StepFacts, WAVES, column,
 };
 
 /// What an operation does, in a row of CSV or Parquet.
@@ -37,6 +37,9 @@ pub const ROWS: &[StepColumn] = &[
 /// The counters of an operation's step, at the end of such a row.
 pub const COUNTER_ROWS: &[StepColumn] = &[ACHIEVED_OCCUPANCY, SM_ACTIVE_SHARE, DRAM_BYTES];
 
+/// An operation's stream and dependencies, after those.
+pub const PLACEMENT_ROWS: &[StepColumn] = &[STREAM_ROLE, AFTER];
+
 /// The arguments of an operation's slice in Perfetto.
 pub const TIMELINE: &[StepColumn] = &[
     GRID,
@@ -52,8 +55,11 @@ pub const TIMELINE: &[StepColumn] = &[
         Figure::text(&facts.kernel()?.names.full_name)
     }),
     BYTES,
+    STREAM_ROLE,
+    AFTER,
 ];
 
+const STREAM_ROLE: StepColumn = STREAM.named("stream_role");
 const ACHIEVED_OCCUPANCY: StepColumn = ACHIEVED.named("achieved_occupancy");
 const SM_ACTIVE_SHARE: StepColumn = SM_ACTIVE.named("sm_active");
 const DRAM_BYTES: StepColumn = DRAM.named("dram_bytes");

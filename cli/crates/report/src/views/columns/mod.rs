@@ -5,7 +5,7 @@
 mod exports;
 mod figure;
 
-pub use exports::{COUNTER_ROWS, ROWS, TIMELINE};
+pub use exports::{COUNTER_ROWS, PLACEMENT_ROWS, ROWS, TIMELINE};
 pub use figure::{Figure, Kind, Plain, StepFacts};
 use launchtrace_analysis::compare::Change;
 
@@ -33,6 +33,8 @@ pub struct StepColumn {
 pub const STEPS: &[StepColumn] = &[
     GRID, BLOCK, REGISTERS, SHARED, OCCUPANCY, ACHIEVED, WAVES, MEDIAN,
 ];
+/// What a call on several streams has before those.
+pub const STREAMS: &[StepColumn] = &[STREAM, AFTER];
 pub const COUNTERS: &[StepColumn] = &[OCCUPANCY, ACHIEVED, SM_ACTIVE, DRAM, DRAM_RATE, SAMPLES];
 pub const COUNTERS_BY_GRID: &[StepColumn] = &[
     GRID.named("measured grid"),
@@ -103,6 +105,23 @@ const fn measured(
     }
 }
 
+pub const STREAM: StepColumn = StepColumn {
+    kind: Kind::Text,
+    states: Some(Change::Stream),
+    ..column("stream", |facts| {
+        Figure::text(facts.step.placement.role?.to_string())
+    })
+};
+const AFTER: StepColumn = StepColumn {
+    kind: Kind::Text,
+    ..measured("after", |facts| {
+        let steps = facts.step.placement.after(facts.step.position);
+        Figure::text(words::joined(
+            steps.map(|at| Some((at + 1).to_string())),
+            " ",
+        )?)
+    })
+};
 const GRID: StepColumn = StepColumn {
     states: Some(Change::Grid),
     ..column("grid", |facts| facts.step.grids.map(Figure::Extent))
@@ -210,7 +229,10 @@ impl StepColumn {
     }
 
     pub fn column(&self) -> Column {
-        let column = Column::right(self.name);
+        let column = match self.kind {
+            Kind::Text => Column::left(self.name),
+            _ => Column::right(self.name),
+        };
         if self.optional {
             column.optional()
         } else {

@@ -11,9 +11,9 @@ use launchtrace_model::Stats;
 use launchtrace_text::units;
 
 use super::steps;
-use super::words::{doubt, flag, interval_cell, tally, title};
+use super::words::{beside_steps, doubt, flag, interval_cell, tally, title};
 use crate::render::document::INDENT;
-use crate::render::{Cell, Column, Document, Table};
+use crate::render::{Cell, Column, Document, Table, style};
 use crate::views::words;
 
 const PHASES_SHOWN: usize = 16;
@@ -36,6 +36,9 @@ pub fn write(
         both => document.aside(&format!("at {}", both.iter().flatten().dedup().join(" → ")))?,
     }
     document.paragraph(INDENT, &outcome(paired, summary), Style::new())?;
+    for difference in beside_steps(diff, summary) {
+        document.paragraph(INDENT, &difference, style::WARNING)?;
+    }
     match &summary.phases {
         Some(pairs) => write_phases(document, diff, pairs)?,
         None => write_times(document, diff, summary.span)?,
@@ -51,6 +54,7 @@ fn outcome(paired: &PairedCalls<'_>, summary: &DiffSummary) -> String {
         (summary.retimed, "faster or slower"),
     ]);
     let mut parts = vec![match &*counts {
+        "" if summary.count_differs || !summary.usage.is_empty() => "no step differs".to_owned(),
         "" => "the same steps".to_owned(),
         _ => format!("steps: {counts}"),
     }];

@@ -9,6 +9,7 @@ use launchtrace_text::units;
 
 use super::words::{self, letter};
 use crate::render::{Cell, Column, Document, Table, style};
+use crate::views::usage;
 
 /// Writes a table of the first `shown` calls, and a word on all of them.
 pub fn write(
@@ -48,6 +49,10 @@ pub fn write(
         let tally = words::tally([
             (count(calls, Difference::Steps), "with other steps"),
             (count(calls, Difference::Missing), "unpaired"),
+            (
+                count(calls, Difference::Usage),
+                "with other allocations, loads or graph work",
+            ),
             (count(calls, Difference::Count), "called more or less often"),
             (count(calls, Difference::Time), "faster or slower"),
             (count(calls, Difference::Same), "the same"),
@@ -56,6 +61,10 @@ pub fn write(
         document.note(&format!(
             "these are {shown}, the largest that differ first; --all shows all, and --only GLOB selects"
         ))?;
+    }
+    let mut all = calls.iter().flat_map(|compared| compared.paired.calls());
+    if all.all(|call| !call.trace.has_usage()) {
+        document.note("allocations, loads and prefetches are not compared: launchtrace 0.1 did not record them")?;
     }
     if !set_up.is_empty() {
         let differing = match set_up.len() as u64 - count(set_up, Difference::Same) {
@@ -120,7 +129,14 @@ fn rows(Compared { paired, summaries }: &Compared<'_, '_>) -> Vec<Vec<Cell>> {
         let summary = summaries[side].as_ref();
         let steps = match summary {
             Some(summary) if summary.launches_differ() => Cell::styled("differ", style::WARNING),
-            Some(_) => Cell::styled("same", style::DIM),
+            Some(summary) => match summary.usage.first() {
+                Some(change) => {
+                    let kind = units::plural(usage::noun(change.kind));
+                    Cell::styled(format!("other {kind}"), style::WARNING)
+                }
+                None if summary.count_differs => Cell::styled("other count", style::WARNING),
+                None => Cell::styled("same", style::DIM),
+            },
             None if paired.paired_by.is_some() => Cell::default(),
             None => Cell::styled(format!("only {}", letter(side)), style::WARNING),
         };

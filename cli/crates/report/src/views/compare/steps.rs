@@ -11,9 +11,9 @@ use launchtrace_text::units;
 use rustc_hash::FxHashMap;
 
 use super::specialisations::Footnotes;
-use super::words::{attribute, flag_cell};
+use super::words::{attribute, dependencies, flag_cell};
 use crate::render::{Cell, Column, Document, Table, style};
-use crate::views::columns::{DIFF, MEDIAN, MIN_TO_P95, StepColumn, StepFacts};
+use crate::views::columns::{DIFF, MEDIAN, MIN_TO_P95, STREAM, StepColumn, StepFacts};
 use crate::views::{remarks, words};
 
 /// Steps that are shown before the rest is left to `--all`.
@@ -26,9 +26,12 @@ pub fn write(document: &mut Document, diff: &Diff<'_>) -> io::Result<()> {
     let pairs = || excerpt.blocks.iter().flat_map(|(_, block)| &block.steps);
     let facts = Vec::from_iter(pairs().map(|pair| StepFacts::of_pair(diff, pair)));
     let mut steps = facts.iter().flatten().flatten();
+    let shows_streams = diff.calls().iter().any(|call| call.has_several_streams())
+        || pairs().any(|pair| pair.moved.has_other_stream);
+    let figures = [if shows_streams { &[STREAM][..] } else { &[] }, DIFF].concat();
     let mut rows = RowMaker {
         diff,
-        figures: StepColumn::present(DIFF, steps.clone()),
+        figures: StepColumn::present(&figures, steps.clone()),
         time: if diff.phases().is_empty() {
             MEDIAN
         } else {
@@ -142,7 +145,12 @@ impl<'t> RowMaker<'_, 't> {
         );
         let mut news = Vec::new();
         if let (Some(old), Some(new)) = (old, new)
-            && pair.changes.len() > attributes.len()
+            && pair
+                .changes
+                .iter()
+                .filter(|&&change| change != Change::After)
+                .count()
+                > attributes.len()
         {
             news.push(self.becomes(pair, [old, new]));
         }
@@ -151,6 +159,8 @@ impl<'t> RowMaker<'_, 't> {
                 .iter()
                 .map(|text| vec![String::new(), format!("  becomes {text}")]),
         );
+        let dependencies = dependencies(self.diff, pair).into_iter();
+        news.extend(dependencies.map(|text| vec![String::new(), format!("  {text}")]));
         let styled = |texts: Vec<String>| {
             texts
                 .iter()
@@ -178,7 +188,8 @@ impl<'t> RowMaker<'_, 't> {
             let is_stated = figure
                 .states
                 .is_some_and(|change| pair.changes.contains(&change));
-            let is_news = is_stated || (old != new && !figure.if_measured);
+            let follows = !figure.if_measured && figure.states != Some(Change::Stream);
+            let is_news = is_stated || (old != new && follows);
             if is_news { new } else { String::new() }
         });
         [String::new(), name].into_iter().chain(figures).collect()

@@ -3,13 +3,14 @@
 use anstyle::Style;
 use itertools::Itertools;
 use launchtrace_analysis::compare::{
-    BySide, Change, OddRuns, PooledCall, Side, StepPair, TimeChange, Trend, Warning,
+    BySide, Change, Diff, DiffSummary, OddRuns, PooledCall, Side, StepPair, TimeChange, Trend,
+    Warning,
 };
-use launchtrace_model::SharedMode;
+use launchtrace_model::{Call, SharedMode};
 use launchtrace_text::units;
 
 use crate::render::{Cell, style};
-use crate::views::words;
+use crate::views::{usage, words};
 
 /// What reports call a side: `A`, `B`, and after `Z` its number.
 pub fn letter(side: usize) -> String {
@@ -55,6 +56,10 @@ pub fn warning(warning: &Warning<'_>, name: &dyn Fn(usize) -> String) -> String 
         Warning::TimingDiffers(modes) => format!(
             "--timing differs ({}), and a span covers only what was timed",
             list(modes)
+        ),
+        Warning::UsageNotRecorded(sides) => format!(
+            "allocations, loads and prefetches are not compared: launchtrace 0.1 recorded {} without them",
+            sides.iter().map(|&side| name(side)).join(" and ")
         ),
         Warning::FoundDifferently { call, ways, others } => {
             let ways = ways
@@ -178,6 +183,30 @@ pub fn attribute(change: Change, pair: &StepPair<'_>) -> Option<String> {
         }
         _ => return None,
     })
+}
+
+/// `no longer after 2, bravo` for each dependency that a step lost or gained.
+pub fn dependencies(diff: &Diff<'_>, pair: &StepPair<'_>) -> Vec<String> {
+    let [old, new] = diff.calls();
+    let lost = pair.moved.lost.iter().map(|&at| ("no longer", old, at));
+    let gained = pair.moved.gained.iter().map(|&at| ("now", new, at));
+    let phrase = |(when, call, at): (&str, Call, usize)| {
+        let name = call.trace.works[call.work_at(at)].name(call.trace);
+        format!("{when} after {}, {name}", at + 1)
+    };
+    lost.chain(gained).map(phrase).collect()
+}
+
+/// Each difference of two calls that is not in their steps.
+pub fn beside_steps(diff: &Diff<'_>, summary: &DiffSummary) -> Vec<String> {
+    let [old, new] = diff.calls().map(|call| units::times(call.count()));
+    let count = summary
+        .count_differs
+        .then(|| format!("count: {old} → {new}"));
+    count
+        .into_iter()
+        .chain(summary.usage.iter().map(usage::change))
+        .collect()
 }
 
 /// `2 added, 1 changed`, leaving out what there is none of.

@@ -4,10 +4,11 @@ use launchtrace_model::occupancy::Limit;
 use launchtrace_model::summary::Phase;
 use launchtrace_model::{
     Bounds, Call, CallTimes, Cause, Counters, Delay, Dim3, Direction, FoundBy, Launch, Mode,
-    Source, Stats, Step, Trace, Work,
+    Placement, Source, Stats, Step, StreamRole, Trace, Work,
 };
 use serde::Serialize;
 
+use super::usage::CallUsageJson;
 use super::{Streamed, extended};
 
 /// What an operation does. Every kind has every key.
@@ -115,6 +116,24 @@ pub struct StepJson<'t> {
     skipped: u64,
     source: Option<&'t Source>,
     waves_range: Option<Bounds<f64>>,
+    #[serde(flatten)]
+    placement: PlacementJson,
+}
+
+#[derive(Serialize)]
+pub struct PlacementJson {
+    stream_role: Option<StreamRole>,
+    /// The numbers of steps, from 1.
+    after: Vec<usize>,
+}
+
+impl PlacementJson {
+    pub fn new(placement: &Placement, position: usize) -> Self {
+        PlacementJson {
+            stream_role: placement.role,
+            after: placement.after(position).map(|at| at + 1).collect(),
+        }
+    }
 }
 
 impl<'t> StepJson<'t> {
@@ -135,6 +154,7 @@ impl<'t> StepJson<'t> {
             skipped: step.skipped,
             source: step.source,
             waves_range: step.by_grid(|launch| launch.waves(trace)),
+            placement: PlacementJson::new(step.placement, step.position),
         }
     }
 }
@@ -166,6 +186,9 @@ pub struct CallJson<'t> {
     pub graph_counters: Option<Counters>,
     delays: Vec<Delay>,
     pub phases: Option<Vec<Phase>>,
+    streams: Vec<StreamRole>,
+    #[serde(flatten)]
+    pub usage: Option<CallUsageJson>,
 }
 
 impl<'t> CallJson<'t> {
@@ -196,6 +219,8 @@ impl<'t> CallJson<'t> {
             graph_counters: call.graph_counters(),
             delays: call.delays(),
             phases: Some(call.phases()).filter(|phases| !phases.is_empty()),
+            streams: call.stream_roles().collect(),
+            usage: Some(CallUsageJson::new(call)),
         }
     }
 }

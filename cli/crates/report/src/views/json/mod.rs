@@ -2,6 +2,7 @@
 
 pub mod call;
 pub mod trace;
+mod usage;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;

@@ -4,9 +4,10 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use launchtrace_analysis::show::ranks::{OtherRanks, Ranks, UnequalCalls};
-use launchtrace_model::{Delay, Id, Loop, ProblemKind, Process, Totals, Trace, Window};
+use launchtrace_model::{Amount, Delay, Id, Loop, ProblemKind, Process, Totals, Trace, Window};
 use serde::Serialize;
 
+use super::usage::{self, ByKind};
 use super::{Extended, SCHEMA, extended};
 use crate::views::words;
 
@@ -27,6 +28,9 @@ pub struct TraceJson<'t> {
     pub loops: Vec<Extended<&'t Loop, u32>>,
     pub profiler_window: Option<Window>,
     pub notes: Vec<String>,
+    pub usage: ByKind<Amount>,
+    pub usage_at_end: ByKind<Amount>,
+    pub lacks: &'static [&'static str],
 }
 
 #[derive(Serialize)]
@@ -92,6 +96,12 @@ impl<'t> TraceJson<'t> {
             loops: trace.summary.loops.iter().map(with_pid).collect(),
             profiler_window: Some(trace.window).filter(|window| window.openings > 0),
             notes: Vec::from_iter(words::bystanders(trace)),
+            usage: usage::amounts(&trace.summary.usage),
+            usage_at_end: usage::amounts(&trace.summary.usage_at_end),
+            lacks: match trace.has_usage() {
+                true => &[],
+                false => &["allocations", "frees", "loads", "prefetches", "per-thread"],
+            },
         }
     }
 }

@@ -6,13 +6,13 @@ use anstyle::Style;
 use itertools::Itertools;
 use launchtrace_analysis::diff::Gap;
 use launchtrace_analysis::show::families::{Family, Numbered};
-use launchtrace_model::{Call, CallTimes, PATH_SEPARATOR, Stats};
+use launchtrace_model::{Call, CallTimes, PATH_SEPARATOR, Stats, UsageKind};
 use launchtrace_text::units;
 
 use super::hints::{Hints, merge_options};
 use super::{phases, steps};
 use crate::render::{Document, document};
-use crate::views::{remarks, words};
+use crate::views::{remarks, usage, words};
 
 /// Variants that are shown before the rest is left to `--all`.
 const VARIANTS_SHOWN: usize = 5;
@@ -46,6 +46,9 @@ pub fn write(
     for line in time_line.into_iter().chain(remarks::all(call)) {
         document.aside(&line)?;
     }
+    for line in usage::of_call(call, details) {
+        document.aside(&line)?;
+    }
     if !phases.is_empty() {
         phases::write(document, call, &phases)?;
     }
@@ -58,7 +61,20 @@ pub fn write(
             .gaps
             .iter()
             .map(|gap| difference(call, variant.call, gap));
-        let mut line = format!("variant {count}: {}", units::few(&Vec::from_iter(gaps)));
+        let mut differences = Vec::from_iter(gaps);
+        if !call.stream_roles().eq(variant.call.stream_roles()) {
+            differences.insert(
+                0,
+                format!("is on {}", variant.call.stream_roles().join(" and ")),
+            );
+        } else if variant.has_moved_steps {
+            differences.insert(0, "has other streams or dependencies".to_owned());
+        }
+        let mut line = format!("variant {count}: {}", units::few(&differences));
+        let allocated = variant.call.used(UsageKind::Allocation).inside;
+        line.extend(
+            allocated.map(|used| format!("; allocates {} in all", units::bytes(used.total.bytes))),
+        );
         line.extend(words::span(&variant.call.times()).map(|span| format!("; span {span}")));
         document.paragraph(document::INDENT, &line, Style::new())?;
     }

@@ -7,14 +7,14 @@ use launchtrace_analysis::rank::Rank;
 use launchtrace_analysis::show::families::{Family, families};
 use launchtrace_analysis::show::ranges::{RangeGroup, ranges};
 use launchtrace_analysis::show::waits::of_python;
-use launchtrace_model::{Call, FoundBy, Trace};
+use launchtrace_model::{Call, FoundBy, Trace, UsageKind};
 use launchtrace_names::calls::COMPILING;
 use launchtrace_text::units;
 
 use super::hints::{Hints, merge_options};
 use super::{call, ending, overview, waits};
 use crate::render::{Column, Document, Table, style};
-use crate::views::words;
+use crate::views::{usage, words};
 
 /// Calls that are shown before the rest is left to `--all`.
 const CALLS_SHOWN: usize = 24;
@@ -31,7 +31,8 @@ pub fn write<'t>(
     hints: Hints,
 ) -> io::Result<()> {
     let layout = document.layout;
-    if calls.is_empty() && trace.calls().len() > 0 {
+    let (calls, empty) = calls.split_at(calls.partition_point(|call| call.length() > 0));
+    if calls.is_empty() && empty.is_empty() && trace.calls().len() > 0 {
         let all = units::count(trace.calls().len() as u64, "distinct call");
         document.note(&format!("None of the {all} matches."))?;
     }
@@ -77,7 +78,16 @@ pub fn write<'t>(
         [title, units::times(family.count()), contents(family.call)]
     };
     let headings = ["calls without kernels", "count", "each"];
-    short_list(document, headings, in_short.iter().map(row), hints)?;
+    // One with no step at all is of interest only if it allocates, loads or the like.
+    let is_told = |call: &Call| layout.all || details || usage::in_short(*call).is_some();
+    let empty = Vec::from_iter(empty.iter().copied().filter(is_told).map(Family::alone));
+    let rows = Vec::from_iter(in_short.iter().chain(&empty));
+    short_list(document, headings, rows.iter().copied().map(row), hints)?;
+    for family in document.layout.top(&rows, ROWS_SHOWN) {
+        if let Some(usage) = usage::in_short(family.call) {
+            document.note(&format!("{}: {usage}", call::title(family)))?;
+        }
+    }
     let headings = ["XLA's trials of kernels", "count", "each"];
     short_list(document, headings, compiling.iter().map(row), hints)?;
     let row = |RangeGroup {
@@ -88,10 +98,11 @@ pub fn write<'t>(
     let rows = ranges(trace, calls, !layout.all).into_iter().map(row);
     let headings = ["ranges around calls", "calls", "in all"];
     short_list(document, headings, rows, hints)?;
-    if let Some(delays) = words::delays(&trace.loose_delays()) {
+    if let Some(delays) = words::delays(trace, &trace.loose_delays()) {
         document.gap()?;
         document.note(&format!("Outside these calls: {delays}"))?;
     }
+    write_usage_notes(document, trace, details)?;
 
     let lacks_stacks =
         |Family { call, .. }: &Family| call.found_by() == FoundBy::Sync && !call.process().stacks;
@@ -100,6 +111,21 @@ pub fn write<'t>(
         document.paragraph("hint: ", STACKS_HINT, style::DIM)?;
     }
     ending::write(document, trace)
+}
+
+fn write_usage_notes(document: &mut Document, trace: &Trace, details: bool) -> io::Result<()> {
+    let summary = &trace.summary;
+    let at_end = usage::list(&summary.usage_at_end, details);
+    let notes = [
+        at_end.map(|usage| format!("After the last call: {usage}.")),
+        (summary.usage[UsageKind::Allocation].count > 0).then(|| usage::OWN_POOLS.to_owned()),
+        (!trace.has_usage()).then(|| usage::LACKING.to_owned()),
+    ];
+    let Some(notes) = words::joined(notes, " ") else {
+        return Ok(());
+    };
+    document.gap()?;
+    document.note(&notes)
 }
 
 /// A table in which each row is a name, a count and some contents.
@@ -122,8 +148,8 @@ fn short_list(
 
 /// The steps themselves if they fit on a line, else their counts.
 fn contents(call: Call<'_>) -> String {
-    if call.length() > 2 {
-        return words::totals(&call.totals());
+    match call.length() {
+        1 | 2 => call.works().map(|work| work.name(call.trace)).join(", "),
+        _ => words::totals(&call.totals()),
     }
-    call.works().map(|work| work.name(call.trace)).join(", ")
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::render::{Column, Document, Table};
 use crate::views::columns::{OPERATIONS, StepColumn, StepFacts};
-use crate::views::json::call::WorkJson;
+use crate::views::json::call::{PlacementJson, WorkJson};
 
 /// Rows of text that are aligned together, which bounds the memory that the list takes.
 const PAGE: usize = 2000;
@@ -28,6 +28,8 @@ pub struct OpJson<'t> {
     host_ns: Option<u64>,
     start_ns: Option<u64>,
     time_ns: Option<u64>,
+    #[serde(flatten)]
+    placement: PlacementJson,
 }
 
 pub fn json<'t>(trace: &'t Trace, op: Op<'t>) -> OpJson<'t> {
@@ -45,6 +47,7 @@ pub fn json<'t>(trace: &'t Trace, op: Op<'t>) -> OpJson<'t> {
         host_ns: op.host_time(),
         start_ns: op.gpu().map(|span| span.start),
         time_ns: op.time(),
+        placement: PlacementJson::new(op.placement(), op.step().unwrap_or(0) as usize),
     }
 }
 

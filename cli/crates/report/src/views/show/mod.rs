@@ -65,7 +65,12 @@ fn write_json<'t>(out: &mut dyn Write, trace: &'t Trace, view: View<'_, 't>) -> 
     let head = TraceJson::new(trace);
     match view {
         View::Calls { calls, .. } => {
-            let head = extended(head, "ranges", Streamed::new(trace.range_totals(calls)));
+            let with_steps = &calls[..calls.partition_point(|call| call.length() > 0)];
+            let head = extended(
+                head,
+                "ranges",
+                Streamed::new(trace.range_totals(with_steps)),
+            );
             let calls = calls.iter().copied().map(json::call::with_steps);
             json::write(out, &extended(head, "calls", Streamed::new(calls)))
         }

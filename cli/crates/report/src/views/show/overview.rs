@@ -27,6 +27,10 @@ pub fn largest_loop(trace: &Trace) -> Option<(&Loop, String)> {
         syncs: found.syncs,
         ..Totals::default()
     });
+    let each = match found.calls {
+        0 | 1 => each,
+        calls => format!("{}, {each}", units::count(calls, "call")),
+    };
     let turns = units::count(found.turns, "turn");
     let mut text = format!("A loop of {turns}{place}. Each turn: {each}");
     if found.kernels_range.varies() {

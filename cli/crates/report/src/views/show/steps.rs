@@ -62,9 +62,15 @@ pub fn write<'t>(
     {
         rows.iter_mut().for_each(|row| row.line.clear());
     }
+    let streams = if call.has_several_streams() {
+        columns::STREAMS
+    } else {
+        &[]
+    };
+    let figures = [streams, columns::STEPS].concat();
     document.table(&match is_spread {
-        true => overview(&rows, None),
-        false => fitted(&rows, times, document.layout.width),
+        true => overview(&rows, &figures, None),
+        false => fitted(&rows, &figures, times, document.layout.width),
     })?;
     if let Some(next) = all.next() {
         let rest = (call.length() - next.facts.step.position) as u64;
@@ -137,8 +143,13 @@ fn start_of(kernel: &Kernel) -> &[u8] {
     &kernel.name.as_bytes()[..kernel.name.len().min(8)]
 }
 
-fn fitted(rows: &[ListedStep<'_>], times: &CallTimes, width: usize) -> Table {
-    let with_bar = |cells| overview(rows, Some((times, cells)));
+fn fitted(
+    rows: &[ListedStep<'_>],
+    figures: &[StepColumn],
+    times: &CallTimes,
+    width: usize,
+) -> Table {
+    let with_bar = |cells| overview(rows, figures, Some((times, cells)));
     let full = with_bar(BAR);
     if !(1..=BAR - LEAST_BAR).contains(&full.excess(width)) {
         return full;
@@ -150,9 +161,13 @@ fn fitted(rows: &[ListedStep<'_>], times: &CallTimes, width: usize) -> Table {
 
 /// `timeline` has the call's times and the cells of its bars. A call that has phases has no one
 /// timeline, and no median that would stand for them all.
-fn overview(rows: &[ListedStep<'_>], timeline: Option<(&CallTimes, usize)>) -> Table {
+fn overview(
+    rows: &[ListedStep<'_>],
+    figures: &[StepColumn],
+    timeline: Option<(&CallTimes, usize)>,
+) -> Table {
     let names = Names::new(rows);
-    let mut figures = StepColumn::present(columns::STEPS, rows.iter().map(|row| &row.facts));
+    let mut figures = StepColumn::present(figures, rows.iter().map(|row| &row.facts));
     let median = (figures.iter_mut()).find(|column| column.name == columns::MEDIAN.name);
     if let Some(median) = median.filter(|_| timeline.is_none()) {
         *median = columns::MIN_TO_P95;

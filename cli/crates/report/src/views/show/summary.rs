@@ -6,13 +6,19 @@ use launchtrace_model::Trace;
 use launchtrace_text::units;
 
 use crate::render::{Column, Document, Table};
-use crate::views::words;
+use crate::views::{usage, words};
 
 pub fn write(document: &mut Document, trace: &Trace) -> io::Result<()> {
     let all = words::totals(&trace.totals);
     let timed = units::number(trace.totals.confirmed);
     let graphs = units::count(trace.totals.graph_launches, "graph launch");
     document.note(&format!("{all}; {timed} of the kernels timed; {graphs}"))?;
+    if let Some(usage) = usage::list(&trace.summary.usage, true) {
+        document.note(&usage)?;
+    }
+    if !trace.has_usage() {
+        document.note(usage::LACKING)?;
+    }
     document.table_apart(&processes(trace))
 }
 

@@ -8,10 +8,11 @@ import { number, timeFlag } from "#words";
 /** @import { Repetition, StepColumn } from "#steps" */
 /** @typedef {StepPair & Repetition} Half */
 
-/** `6 removed, 8 added`, or nothing if the launches agree. @param {Diff} diff */
-export function tally({ removed, added, changed }) {
+/** `6 removed, 8 added`, or nothing if the calls agree. @param {Diff} diff */
+export function tally({ removed, added, changed, beside_steps }) {
   const present = Object.entries({ removed, added, changed }).filter(([, steps]) => steps > 0);
-  return present.map(([what, steps]) => `${number(steps)} ${what}`).join(", ");
+  const counts = present.map(([what, steps]) => `${number(steps)} ${what}`).join(", ");
+  return [counts, ...beside_steps].filter(Boolean).join("; ");
 }
 
 /** Lays the diff on the page out for the width that it has. */

@@ -65,6 +65,7 @@ export type Diff = {
   blocks: Block<StepPair>[];
 
   pairing: string | null;
+  beside_steps: string[];
   doubt: string | null;
   phase_doubts: (string | null)[];
   only_differences: boolean;

@@ -1,0 +1,87 @@
+// Calls on several streams. Each scenario makes its call five times, and then replays it if it can
+// be captured.
+#include <thread>
+
+#include "graph.cuh"
+
+constexpr int kTurns = 5;
+
+void repeat(const std::string& name, const Work& work, bool can_be_captured = true) {
+  const Work marked_work = [&](cudaStream_t stream) {
+    Range range(name);
+    work(stream);
+  };
+  // Each turn has a stream of its own, so that no role can follow from a handle.
+  for (int turn = 0; turn < kTurns; ++turn) marked_work(new_stream());
+  if (can_be_captured) replay(capture(marked_work), kTurns);
+  CHECK(cudaDeviceSynchronize());
+}
+
+void fork_and_maybe_join(const std::string& name, bool joins) {
+  cudaStream_t side = new_stream();
+  const auto work = [=](cudaStream_t stream) {
+    launch(stream, kAlpha);
+    follow(side, stream);
+    launch(side, kBravo);
+    launch(stream, kCharlie);
+    if (joins) follow(stream, side);
+    launch(stream, kDelta);
+  };
+  repeat(name, work, joins);
+}
+
+void forked() { fork_and_maybe_join("sort", true); }
+
+void unjoined() { fork_and_maybe_join("sort", false); }
+
+// The last step follows the first through the two between, and waits only for the third.
+void relayed() {
+  cudaStream_t first = new_stream(), second = new_stream(), idle = new_stream();
+  repeat("relay", [=](cudaStream_t stream) {
+    launch(stream, kAlpha);
+    follow(first, stream);
+    launch(first, kBravo);
+    follow(idle, first);
+    follow(second, idle);
+    launch(second, kCharlie);
+    follow(stream, second);
+    launch(stream, kDelta);
+  });
+}
+
+void forgotten_stream() {
+  const auto work = [](cudaStream_t stream) {
+    launch(stream, kAlpha);
+    launch(cudaStreamLegacy, kBravo);
+    launch(stream, kCharlie);
+  };
+  repeat("sort", work, false);
+}
+
+// The legacy stream is ordered against each thread's own.
+void per_thread() {
+  const auto work = [](cudaStream_t) {
+    launch(cudaStreamPerThread, kAlpha);
+    launch(cudaStreamLegacy, kBravo);
+    launch(cudaStreamPerThread, kCharlie);
+  };
+  std::vector<std::thread> threads;
+  for (int i = 0; i < 4; ++i) threads.emplace_back([&] { repeat("step", work, false); });
+  for (std::thread& thread : threads) thread.join();
+}
+
+void built_by_hand() {
+  Tally::get().prepare();
+  cudaGraph_t graph = new_graph();
+  cudaGraphNode_t top = add_kernel(graph, {}, kAlpha), barrier;
+  const Nodes middle = {add_kernel(graph, {top}, kBravo), add_kernel(graph, {top}, kCharlie)};
+  CHECK(cudaGraphAddEmptyNode(&barrier, graph, middle.data(), middle.size()));
+  add_kernel(graph, {barrier}, kDelta);
+  replay(graph, kTurns);
+}
+
+int main(int argc, char** argv) {
+  return run_scenario(argc, argv,
+                      {SCENARIO(forked), SCENARIO(unjoined), SCENARIO(relayed),
+                       SCENARIO(forgotten_stream), SCENARIO(per_thread), SCENARIO(built_by_hand)});
+}
