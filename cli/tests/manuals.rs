@@ -24,7 +24,7 @@ fn the_manual_has_every_verb_with_its_options() {
     };
     let mut verbs = listed(r"(?m)^  ([a-z]+)  +[A-Z]", &["-h"]);
     verbs.retain(|verb| verb != "help");
-    assert_eq!(verbs.len(), 12);
+    assert_eq!(verbs.len(), 13);
     for verb in verbs {
         let heading = format!(".SH \"LAUNCHTRACE {}\"", verb.to_uppercase());
         let (_, rest) = page.split_once(&heading).expect(&heading);

@@ -25,6 +25,7 @@ roles! {
     Exec,
     Graph,
     Node,
+    Pool,
     /// The address of the handle that the call makes.
     Made,
     /// The address of a struct that describes the work, or of a list of them.
@@ -60,6 +61,8 @@ impl EntryPoint {
             (Memset { width, .. }, Size) => width.0,
             (Memset { height, .. }, Height) => return height,
             (EventRecord { event } | StreamWaitEvent { event }, Event) => event.0,
+            (Poll, Event) if self.stream.is_none() => 0,
+            (Allocate(Allocation::Pooled { given: true }), Pool) => 2,
             (Allocate(Allocation::Pitched), Size) => 2,
             (Allocate(Allocation::Pitched), Height) => 3,
             (Allocate(Allocation::Pitched), Pitch) => 1,

@@ -65,6 +65,10 @@ constants! {
     POINTER_SYNCHRONOUS = 6 as "CU_POINTER_ATTRIBUTE_SYNC_MEMOPS";
     POINTER_MANAGED = 8 as "CU_POINTER_ATTRIBUTE_IS_MANAGED";
     POINTER_POOL = 17 as "CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE";
+    POOL_RESERVED = 5 as "CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT";
+    CAPTURE_RELAXED = 2 as "CU_STREAM_CAPTURE_MODE_RELAXED";
+    EDGE_PROGRAMMATIC = 1 as "CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC";
+    PORT_PROGRAMMATIC = 1 as "CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC";
     SOURCE_IN_STREAM_ORDER = 1 as "CU_MEMCPY_SRC_ACCESS_ORDER_STREAM";
     SOURCE_DURING_CALL = 2 as "CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL";
     CONTEXT_SYNCHRONOUS = 0x80 as "CU_CTX_SYNC_MEMOPS";
@@ -291,6 +295,9 @@ functions! {
             context_resource = "cuCtxGetDevResource"(Handle, *mut Resource, u32);
             stream_context = "cuStreamGetCtx"(Handle, *mut Handle);
             is_capturing = "cuStreamIsCapturing"(Handle, *mut u32);
+            exchange_capture_mode = "cuThreadExchangeStreamCaptureMode"(*mut u32);
+            device_pool = "cuDeviceGetMemPool"(*mut Handle, i32);
+            pool_attribute = "cuMemPoolGetAttribute"(Handle, u32, *mut u64);
             function_module = "cuFuncGetModule"(*mut Handle, Handle);
             memory = "cuMemGetInfo_v2"(*mut usize, *mut usize);
             array_shape = "cuArray3DGetDescriptor_v2"(*mut ArrayShape, Handle);

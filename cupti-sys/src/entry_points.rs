@@ -58,7 +58,10 @@ pub enum Allocation {
     Plain,
     /// Its size is a width and a height, and the driver gives the pitch.
     Pitched,
-    Pooled,
+    /// From the device's current pool, or else from one that is `given`.
+    Pooled {
+        given: bool,
+    },
     Managed,
     Pinned,
     /// The program's own memory is pinned.
@@ -201,6 +204,7 @@ fn action(name: &str) -> Option<(Action, Option<usize>)> {
         "StreamWaitEvent" => Some((StreamWaitEvent { event: Arg(1) }, 0)),
         "EventRecord" | "EventRecordWithFlags" => Some((EventRecord { event: Arg(0) }, 1)),
         "GraphLaunch" => Some((GraphLaunch, 1)),
+        "StreamQuery" => Some((Poll, 0)),
         _ => None,
     };
     if let Some((action, stream)) = with_stream {
@@ -230,7 +234,7 @@ fn action(name: &str) -> Option<(Action, Option<usize>)> {
         "FuncSetAttribute" => SetFunctionAttribute,
         "KernelSetAttribute" => SetKernelAttribute,
         "DeviceGetAttribute" | "FuncGetAttribute" | "KernelGetAttribute" => Query,
-        "StreamQuery" | "EventQuery" => Poll,
+        "EventQuery" => Poll,
         "LaunchHostFunc" | "LaunchHostFunc_v2" | "StreamAddCallback" => HostFunction,
         "WaitExternalSemaphoresAsync" => WaitValue,
         "StreamBatchMemOp" | "StreamBatchMemOp_v2" => MemoryOperations,
@@ -261,7 +265,8 @@ fn action(name: &str) -> Option<(Action, Option<usize>)> {
         "StreamBeginRecaptureToGraph" => BeginRecapture,
         "MemAlloc_v2" => Allocate(Allocation::Plain),
         "MemAllocPitch_v2" => Allocate(Allocation::Pitched),
-        "MemAllocAsync" | "MemAllocFromPoolAsync" => Allocate(Allocation::Pooled),
+        "MemAllocAsync" => Allocate(Allocation::Pooled { given: false }),
+        "MemAllocFromPoolAsync" => Allocate(Allocation::Pooled { given: true }),
         "MemAllocManaged" => Allocate(Allocation::Managed),
         "MemHostAlloc" | "MemAllocHost_v2" => Allocate(Allocation::Pinned),
         "MemHostRegister_v2" => Allocate(Allocation::Registered),

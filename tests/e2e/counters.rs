@@ -387,12 +387,12 @@ fn compare_and_the_exports_set_achieved_beside_theoretical_occupancy() {
     let csv = exported("t.csv");
     let lines = Vec::from_iter(csv.lines());
     assert!(
-        lines[0].ends_with(r#""achieved_occupancy","sm_active","dram_bytes""#),
+        lines[0].contains(r#""achieved_occupancy","sm_active","dram_bytes""#),
         "{csv}"
     );
     assert!(
-        lines[1].ends_with(",0.250000,0.500000,8000")
-            && lines[6].ends_with(",0.500000,0.500000,2000"),
+        lines[1].contains(",0.250000,0.500000,8000,")
+            && lines[6].contains(",0.500000,0.500000,2000,"),
         "{csv}"
     );
     assert!(exported("t.pftrace").contains("achieved_occupancy"));

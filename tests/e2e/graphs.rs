@@ -119,6 +119,7 @@ fn one_node_may_be_changed_or_disabled() {
             "sort replay x1: alpha bravo",
             "sort replay x2: alpha charlie",
             "sort replay x1: charlie",
+            "sort x1: ",
         ],
     );
 }

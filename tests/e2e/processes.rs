@@ -10,7 +10,9 @@ fn a_fork_before_cuda_gives_each_process_its_own_journal() {
     let trace = script(&format!(
         "cccl cub::Sort [ ] fork [ {call} {call} ] fork [ {call} ] {call}"
     ));
-    trace.is_exact(4).has_calls(&["cub::Sort x4: alpha"]);
+    trace
+        .is_exact(4)
+        .has_calls(&["cub::Sort x4: alpha", "cub::Sort x1: "]);
     assert_eq!(distinct(trace.processes(), "pid").len(), 3);
 }
 

@@ -6,7 +6,7 @@ BUILD ?= ../../build/gpu
 SAMPLES ?= ../../build/samples
 
 PROGRAMS := $(basename $(notdir $(wildcard cases/*.cu))) launches-per-thread transfers-per-thread
-PROGRAMS += arena segsort-in-arena
+PROGRAMS += findings-from-ptx arena segsort-in-arena
 PLUGINS := plugin_one.so plugin_two.so
 HEADERS := $(wildcard cases/*.cuh cases/*.h)
 
@@ -18,7 +18,7 @@ all: $(addprefix $(BUILD)/,$(PROGRAMS) $(PLUGINS))
 $(BUILD)/launches $(BUILD)/launches-per-thread $(BUILD)/processes: LIBS := -lcuda
 $(BUILD)/endings $(BUILD)/transfers $(BUILD)/transfers-per-thread: LIBS := -lcuda
 $(BUILD)/blocking $(BUILD)/blocking_copies $(BUILD)/delays $(BUILD)/identities: LIBS := -lcuda
-$(BUILD)/usage: LIBS := -lcuda
+$(BUILD)/usage $(BUILD)/findings $(BUILD)/findings-from-ptx: LIBS := -lcuda
 $(BUILD)/device_kernels: EXTRA := -rdc=true
 $(BUILD)/stacks: HOST := -O2 -g
 
@@ -27,6 +27,10 @@ $(BUILD)/%: cases/%.cu $(HEADERS) | $(BUILD)
 
 $(BUILD)/%-per-thread: cases/%.cu $(HEADERS) | $(BUILD)
 	$(COMPILE) --default-stream per-thread
+
+$(BUILD)/findings-from-ptx: override ARCH := compute_80
+$(BUILD)/findings-from-ptx: cases/findings.cu $(HEADERS) | $(BUILD)
+	$(COMPILE)
 
 $(BUILD)/%.so: cases/plugin.cpp cases/plugin.h | $(BUILD)
 	$(NVCC) -arch=$(ARCH) -O2 -g -shared -cudart none -Xcompiler -fPIC -DENTRY=$* -o $@ $< -lcuda

@@ -1,5 +1,6 @@
 """Allocations, loads and graph work, against the program's own count and against nsys."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -75,4 +76,4 @@ def test_a_call_into_a_library_is_one_call_at_the_users_line(record, tmp_path):
         assert trace.call(name)["count"] == count
         assert trace.call(name)["source"]["file"].endswith("solver.cu")
     assert sum(call["count"] for call in trace.calls("curandGenerateUniformDouble")) == 6
-    assert "A loop of 6 turns. Each turn: 5 calls" in launchtrace("show", trace.path)
+    assert re.search("A loop of 6 turns.*in 5 calls", launchtrace("show", trace.path))

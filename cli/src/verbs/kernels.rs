@@ -193,7 +193,7 @@ fn check_snapshot(args: &Args, path: &Path) -> Result<ExitCode> {
         Ok(snapshot::lines_of(&args.inventory(&read(scheme)?)))
     })?;
     finish(report.status(), |out| {
-        view::snapshot::write(out, path, &report, &update_command(), args.layout())
+        view::snapshot::write(out, path, &report, &update_command(&[]), args.layout())
     })
 }
 

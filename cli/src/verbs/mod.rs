@@ -6,6 +6,7 @@ pub mod completions;
 pub mod doctor;
 pub mod env;
 pub mod export;
+pub mod findings;
 pub mod kernels;
 pub mod man;
 mod options;
@@ -52,8 +53,10 @@ pub enum Verb {
     Compare(compare::Args),
     /// Build and record a matrix of configurations, and report on them
     Sweep(Box<sweep::Args>),
-    /// Fail when launches differ from a snapshot or break a rule
+    /// Fail on an error, or when launches differ from a snapshot or break a rule
     Check(Box<check::Args>),
+    /// List what launchtrace can find wrong with a call, or explain one finding
+    Findings(findings::Args),
     /// List the kernels compiled into binaries, and those never launched
     Kernels(kernels::Args),
     /// Write traces as a web page, a Perfetto timeline, CSV or Parquet
@@ -99,6 +102,7 @@ impl Verb {
             Verb::Compare(args) => compare::run(args),
             Verb::Sweep(args) => sweep::run(*args),
             Verb::Check(args) => check::run(*args),
+            Verb::Findings(args) => findings::run(args),
             Verb::Kernels(args) => kernels::run(args),
             Verb::Export(args) => export::run(args),
             Verb::Env(args) => env::run(args),

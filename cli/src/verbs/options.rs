@@ -2,6 +2,7 @@
 //! help of the verb that includes it.
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use launchtrace_analysis::findings::{FindingId, Policy};
 use launchtrace_model::select::Selection;
 use launchtrace_model::{Glob, Grouping, Request};
 use launchtrace_report::render::Format;
@@ -18,6 +19,52 @@ where
         let found = variants().find(|&variant| variant.into() == word);
         found.ok_or("no such value")
     })
+}
+
+/// Parses one of some values that need no help.
+pub fn one_of<T>(values: &'static [T]) -> impl TypedValueParser<Value = T>
+where
+    T: Into<&'static str> + Copy + Send + Sync,
+{
+    PossibleValuesParser::new(values.iter().map(|&value| value.into())).try_map(|word| {
+        let found = values.iter().find(|&&value| value.into() == word);
+        found.copied().ok_or("no such value")
+    })
+}
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct FindingArgs {
+    /// Leave out this finding (repeatable)
+    #[arg(
+        long,
+        value_name = "ID",
+        value_delimiter = ',',
+        hide_possible_values = true
+    )]
+    #[arg(value_parser = one_of(FindingId::VARIANTS))]
+    allow: Vec<FindingId>,
+
+    /// Fail on this finding, or with `warnings` on any (repeatable)
+    #[arg(
+        long,
+        value_name = "ID",
+        value_delimiter = ',',
+        hide_possible_values = true
+    )]
+    #[arg(value_parser = PossibleValuesParser::new(FindingId::VARIANTS.iter().map(<&str>::from).chain([WARNINGS])))]
+    deny: Vec<String>,
+}
+
+const WARNINGS: &str = "warnings";
+
+impl FindingArgs {
+    pub fn policy(&self) -> Policy {
+        Policy {
+            allowed: self.allow.clone(),
+            denied: self.deny.iter().filter_map(|id| id.parse().ok()).collect(),
+            denies_warnings: self.deny.iter().any(|word| word == WARNINGS),
+        }
+    }
 }
 
 // Which calls there are, and which of them a report is about.

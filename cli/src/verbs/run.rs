@@ -8,16 +8,17 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
+use launchtrace_analysis::findings::{Findings, Level};
 use launchtrace_model::Trace;
 use launchtrace_report::render::document::{Document, Layout};
 use launchtrace_report::render::{self, Format};
-use launchtrace_report::views::problems;
 use launchtrace_report::views::show::{self, View};
+use launchtrace_report::views::{findings, problems};
 use signal_hook::consts::{SIGABRT, SIGBUS};
 
 use crate::record::{self, RecordArgs};
 use crate::terminal::streams::{print_aside, say};
-use crate::verbs::options::CallArgs;
+use crate::verbs::options::{CallArgs, FindingArgs};
 use crate::verbs::reading::{say_unmatched, summarise_source};
 
 #[derive(clap::Args)]
@@ -37,7 +38,10 @@ pub struct Args {
     #[command(flatten)]
     calls: CallArgs,
 
-    /// Write the trace, and print only its problems
+    #[command(flatten)]
+    findings: FindingArgs,
+
+    /// Write the trace, and print only its problems and errors
     #[arg(short, long)]
     quiet: bool,
 
@@ -85,15 +89,17 @@ fn trace_and_report(args: &Args, on_trouble: &Cell<u8>) -> Option<u8> {
         .inspect_err(|error| say(format_args!("{error:#}")))
         .ok()?
         .trace;
-    report(args, &trace, &output, is_stored);
+    let found = Findings::new(&trace, &args.calls.selection(), &args.findings.policy());
+    report(args, &trace, &found, &output, is_stored);
     say_unmatched(&args.calls.selection(), [&trace]);
     if status != 0 {
         record::suspects(&trace).iter().for_each(say);
     }
+    let status = if status == 0 { found.status() } else { status };
     (!record::could_not_trace(&trace)).then_some(status)
 }
 
-fn report(args: &Args, trace: &Trace, output: &Path, is_stored: bool) {
+fn report(args: &Args, trace: &Trace, found: &Findings, output: &Path, is_stored: bool) {
     let layout = Layout {
         format: Format::Text,
         width: crate::terminal::width_of(std::io::stderr()),
@@ -101,13 +107,19 @@ fn report(args: &Args, trace: &Trace, output: &Path, is_stored: bool) {
     };
     print_aside(|out| {
         if args.quiet || !is_stored {
-            return problems::list(&mut Document::new(out, layout), trace, "");
+            let document = &mut Document::new(out, layout);
+            problems::list(document, trace, "")?;
+            let errors = found
+                .list
+                .partition_point(|finding| finding.level == Level::Error);
+            return findings::write(document, &found.list[..errors], "");
         }
         writeln!(out)?;
         let calls = &args.calls.selection().calls_with_empty(trace);
         show::write(
             out,
             trace,
+            found,
             output,
             View::Calls {
                 calls,

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use launchtrace_analysis::findings::Findings;
 use launchtrace_analysis::show::waits;
 use launchtrace_model::{Entry, Fold, Glob, Kernel, Order, Request, Work};
 use launchtrace_report::export::Selected;
@@ -12,7 +13,7 @@ use launchtrace_report::render::document::Layout;
 use launchtrace_report::views::show::{self, View};
 
 use crate::terminal::streams::print;
-use crate::verbs::options::{CallArgs, FormatArgs};
+use crate::verbs::options::{CallArgs, FindingArgs, FormatArgs};
 use crate::verbs::reading::{say_unmatched, summarise};
 
 #[derive(clap::Args)]
@@ -32,6 +33,9 @@ pub struct Args {
 
     #[command(flatten)]
     calls: CallArgs,
+
+    #[command(flatten)]
+    findings: FindingArgs,
 
     /// Keep only the calls, launches or rows of kernels with this name (repeatable)
     #[arg(long, value_name = "GLOB")]
@@ -93,13 +97,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut calls = selection.calls_with_empty(trace);
     calls.retain(|call| args.kernel.is_empty() || call.works().any(keeps));
 
+    let found = &Findings::new(trace, &selection, &args.findings.policy());
     let layout = Layout {
         format: args.format.format(),
         width: crate::terminal::width(),
         all: args.all,
     };
     print(|out| {
-        let mut write = |view| show::write(out, trace, &args.trace, view, layout);
+        let mut write = |view| show::write(out, trace, found, &args.trace, view, layout);
         if args.summary {
             write(View::Summary)
         } else if args.by_kernel {
@@ -115,7 +120,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             selected.rows(Order::Submission, |entries| {
                 let ops = entries.filter_map(Entry::into_op);
                 let view = View::Launches(&mut ops.filter(|op| keeps(op.work())));
-                show::write(out, trace, &args.trace, view, layout)
+                show::write(out, trace, found, &args.trace, view, layout)
             })
         } else {
             write(View::Calls {
@@ -124,5 +129,5 @@ pub fn run(args: Args) -> Result<ExitCode> {
             })
         }
     })?;
-    Ok(ExitCode::SUCCESS)
+    Ok(found.status().into())
 }

@@ -57,6 +57,7 @@ impl Synthetic {
             direction,
             bytes: 4,
             blocking: Blocking::No,
+            pageable: false,
         };
         let work = match step {
             "sync" => {

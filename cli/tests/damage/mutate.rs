@@ -105,7 +105,9 @@ impl Fields for Record<'static> {
                 Some(it) => fields!(module, address, it.function, it.file, it.line),
                 None => fields!(module, address),
             },
-            Exit { status: number } | Thread { tid: number } | CaptureEnded { result: number } => {
+            Exit { status: number }
+            | Thread { tid: number }
+            | CaptureEnded { result: number, .. } => {
                 fields!(number)
             }
             Submit {
@@ -153,7 +155,7 @@ impl Fields for Record<'static> {
                 body,
                 work,
             } => fields!(node, parent, body, work),
-            GraphEdge { from, to } => fields!(from, to),
+            GraphEdge { from, to, .. } => fields!(from, to),
             GraphReady { exec, graph, .. } => fields!(exec, graph),
             NodeEnabled { exec, node, .. } => fields!(exec, node),
             GraphLaunched {

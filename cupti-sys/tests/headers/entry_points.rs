@@ -75,6 +75,7 @@ fn expected(action: Action, role: Role) -> (Words, Words) {
         Role::Exec => &["CUgraphExec"],
         Role::Graph => &["CUgraph"],
         Role::Node => &["CUgraphNode"],
+        Role::Pool => &["CUmemoryPool"],
         Role::Value => &["size_t"],
         Role::Description => description_type(action),
         Role::Made => match action {

@@ -8,3 +8,5 @@ cd "$(dirname "$0")"
 "${NVCC:-nvcc}" -arch=sm_90 -cubin -DVALUE=1 twins.cu -o twin_one.cubin
 "${NVCC:-nvcc}" -arch=sm_90 -cubin -DVALUE=2 twins.cu -o twin_two.cubin
 "${NVCC:-nvcc}" -arch=sm_90 -cubin compiled_block.cu -o compiled_block.cubin
+"${NVCC:-nvcc}" -arch=sm_90 -cubin dependent.cu -o dependent.cubin
+"${NVCC:-nvcc}" -arch=sm_90 -cubin -rdc=true dependent.cu -o dependent_apart.cubin

@@ -94,6 +94,14 @@ void launch_cluster(const char* name, unsigned preferred = 0, char shared_mode =
   CHECK(cuLaunchKernelEx(&config, function, nullptr, nullptr));
 }
 
+void launch_early(const char* name) {
+  CUfunction function = kernel(name).func;
+  CUlaunchAttribute early{CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION};
+  early.value.programmaticStreamSerializationAllowed = 1;
+  CUlaunchConfig config{1, 1, 1, state.block, 1, 1, 0, state.stream, &early, 1};
+  CHECK(cuLaunchKernelEx(&config, function, nullptr, nullptr));
+}
+
 void load(const char* path) {
   std::string image(std::istreambuf_iterator<char>(std::ifstream(path).rdbuf()), {});
   load_lazily(&cuda().module, image.c_str());
@@ -243,6 +251,7 @@ const Commands& commands = *new Commands{
   COMMAND("block", state.block = in.number()),
   COMMAND("launch", launch(in.text())),
   COMMAND("launch_cluster", launch_cluster(in.text())),
+  COMMAND("launch_early", launch_early(in.text())),
   COMMAND("launch_preferring", launch_cluster(in.text(), 4, 3)),
   COMMAND("allocate", CUdeviceptr at; cuda(); if (cuMemAlloc(&at, size_t(in.number()) << 20)) exit(3)),
   COMMAND("free", CHECK(cuMemFree(memory()))),

@@ -143,7 +143,10 @@ impl<'w> Program<'w> {
         self.is_capturing = true;
         body(self);
         self.is_capturing = false;
-        self.out.record(Record::CaptureEnded { result: 0 });
+        self.out.record(Record::CaptureEnded {
+            result: 0,
+            stack: 0,
+        });
         for (index, &launch) in (0..).zip(&self.graphs[graph as usize - 1]) {
             self.out.record(Record::GraphNode {
                 node: node_id(graph, index, false),

@@ -127,6 +127,7 @@ fn anything(program: &mut Program<'_>, round: u32) {
             let copy = Work::Copy {
                 direction: Direction::DeviceToHost,
                 bytes: event,
+                pageable: false,
                 blocking: [Blocking::No, Blocking::Synchronous, Blocking::Pageable]
                     [number as usize],
             };

@@ -153,6 +153,15 @@ wire_codes! {
         PreferOversized = 4,
     }
 
+    /// Where a kernel's code waits for the kernel before it, as a programmatic dependent launch must.
+    pub enum DependencyWait {
+        Unknown = 0,
+        Never = 1,
+        First = 2,
+        /// The code reads global memory before it.
+        AfterRead = 3,
+    }
+
     pub enum GpuKind {
         Kernel = 0,
         Memset = 1,
@@ -251,6 +260,7 @@ wire_struct! {
         block: Option<Dim3>,
         /// Whether a launch gives its grid in clusters.
         counts_clusters: bool,
+        dependency_wait: DependencyWait,
     }
 
     #[derive(Copy)]
@@ -338,7 +348,7 @@ wire_union! {
         0 => Nothing,
         1 => Kernel(launch: Launch),
         2 => Memset { bytes: u64 },
-        3 => Copy { direction: Direction, bytes: u64, blocking: Blocking },
+        3 => Copy { direction: Direction, bytes: u64, blocking: Blocking, pageable: bool },
         4 => Child,
         5 => Conditional { condition: Condition, bodies: u32 },
     }
@@ -389,7 +399,7 @@ wire_union! {
         /// A driver call that returned an error.
         26 => Failed { function: Text<'a>, result: u32, symbol: Text<'a>, stack: u32 },
         27 => CaptureBegan { stack: u32, duration: u64 },
-        28 => CaptureEnded { result: u32 },
+        28 => CaptureEnded { result: u32, stack: u32 },
         /// A range's name is `name` if it was registered, else `text`. A pushed range has `id` 0.
         29 => RangeOpened { id: u64, domain: u32, name: u32, text: Text<'a> },
         30 => RangeClosed { id: u64, domain: u32 },
@@ -401,7 +411,8 @@ wire_union! {
         /// A node of the graph being described. Nodes are numbered from 1 as they are written.
         /// One inside a child or conditional node names that `parent`, and which `body` of it.
         34 => GraphNode { node: NodeId, parent: u32, body: u32, work: Work },
-        35 => GraphEdge { from: u32, to: u32 },
+        /// Along a `programmatic` edge, the second kernel may start before the first has ended.
+        35 => GraphEdge { from: u32, to: u32, programmatic: bool },
         /// Ends a description. `graph` is CUPTI's id of the executable graph, if known.
         36 => GraphReady { exec: u64, graph: u32, change: GraphChange, stack: u32, duration: u64 },
         37 => NodeEnabled { exec: u64, node: NodeId, enabled: bool },
@@ -441,6 +452,8 @@ wire_union! {
         111 => ContextEventRecorded { event: u64, context: u32 },
         /// All later work of a context follows an event.
         112 => ContextEventAwaited { event: u64, context: u32 },
+        /// A query found this event, or else this stream, to be done.
+        113 => FoundDone { event: u64, stream: u32 },
         /// The launch in this lane's next record was measured, and so slowed.
         120 => Measured(counters: Counters),
         /// Counters held up the work in this lane's next record.
@@ -463,8 +476,9 @@ wire_union! {
 
         // Host records of what a call uses beside its steps.
         /// `address` is the pointer or handle by which it will be freed. With a `node`, this is
-        /// what that node of the graph being described allocates at each launch.
-        140 => Allocated { memory: MemoryKind, bytes: u64, address: u64, node: NodeId, stack: u32, duration: u64 },
+        /// what that node of the graph being described allocates at each launch. `grew_pool`
+        /// says that its pool had to get memory, and is looked at only just after a host wait.
+        140 => Allocated { memory: MemoryKind, bytes: u64, address: u64, node: NodeId, stack: u32, duration: u64, grew_pool: bool },
         141 => Freed { address: u64, stack: u32, duration: u64 },
         /// Code was loaded or compiled. A load inside a traced call of another kind is a
         /// [`Record::Delay`] instead, and one inside a call that is not traced has `duration` 0.

@@ -148,6 +148,7 @@ impl<'a> Call<'a> {
         if let Some(counters) = &self.cuda.counters {
             counters.host_waited();
         }
+        self.thread.cuda.watched_allocations = super::usage::WATCHED_ALLOCATIONS;
         self.thread.place.waited();
         self.thread.schedule.waited();
         let stack = self.thread.stack();

@@ -180,6 +180,9 @@ impl Call<'_> {
         let state = &mut self.thread.cuda;
         (state.polling_since, state.during.will_wait) = (polling_since, will_wait);
         state.during.transfer = transfer;
+        if let Action::Allocate(Allocation::Pooled { .. }) = self.entry.action {
+            self.watch_pool();
+        }
         if matches!(inside, Inside::Submission | Inside::GraphLaunch) {
             self.enter_transfers();
         }
@@ -322,7 +325,10 @@ impl Call<'_> {
                 let (stack, duration) = (self.thread.stack(), self.duration);
                 self.write(&Record::CaptureBegan { stack, duration });
             }
-            Action::EndCapture => self.write(&Record::CaptureEnded { result: 0 }),
+            Action::EndCapture => self.write(&Record::CaptureEnded {
+                result: 0,
+                stack: 0,
+            }),
             Action::Instantiate => self.instantiated(),
             Action::ExecUpdate => self.updated(),
             Action::ExecNodeUpdate(form) => self.node_updated(form),
@@ -373,7 +379,7 @@ impl Call<'_> {
         use Allocation::*;
         let takes_gpu_memory = matches!(
             self.entry.action,
-            Action::Allocate(Plain | Pitched | Pooled | Virtual)
+            Action::Allocate(Plain | Pitched | Pooled { .. } | Virtual)
         );
         if takes_gpu_memory && result == driver::ERROR_OUT_OF_MEMORY {
             self.explain_lack_of_memory();
@@ -397,14 +403,17 @@ impl Call<'_> {
             }
             _ if [driver::ERROR_NOT_READY, driver::ERROR_DEINITIALIZED].contains(&result) => return,
             // Allocators try again when they are refused, and the rest give the GPU no step.
-            Action::Allocate(Pooled | Virtual | Registered | Array | MipmappedArray)
+            Action::Allocate(Pooled { .. } | Virtual | Registered | Array | MipmappedArray)
             | Action::Release
             | Action::Prefetch { .. }
             | Action::Profiler { .. }
             | Action::Background => {
                 return;
             }
-            Action::EndCapture => return self.write(&Record::CaptureEnded { result }),
+            Action::EndCapture => {
+                let stack = self.thread.stack();
+                return self.write(&Record::CaptureEnded { result, stack });
+            }
             Action::Launch { .. } | Action::LaunchEx => {
                 // SAFETY: for a launch, CUPTI gives the kernel's name or null.
                 clip(unsafe { c_text(self.data.symbol) }, MAX_SYMBOL)

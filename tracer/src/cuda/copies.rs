@@ -145,6 +145,7 @@ impl Call<'_> {
     /// A batch is one copy of all its bytes, as it is one operation in its stream.
     fn transfers(&self, transfers: impl IntoIterator<Item = (Transfer, Form)>) -> Option<Work> {
         let (mut direction, mut bytes, mut blocking) = (None, 0, Blocking::No);
+        let mut pageable = false;
         for (transfer, form) in transfers
             .into_iter()
             .filter(|(transfer, _)| transfer.bytes > 0)
@@ -155,6 +156,7 @@ impl Call<'_> {
             } else {
                 Direction::Unknown
             });
+            pageable |= transfer.is_pageable();
             bytes += transfer.bytes as u64;
             if blocking == Blocking::No {
                 blocking = transfer.blocking(self.cuda, form);
@@ -164,6 +166,7 @@ impl Call<'_> {
             direction,
             bytes,
             blocking,
+            pageable,
         }))
     }
 }

@@ -6,13 +6,14 @@
 use std::hash::BuildHasher;
 
 use cupti_sys::Handle;
-use launchtrace_format::Dim3;
+use launchtrace_format::{DependencyWait, Dim3};
 use object::LittleEndian as LE;
 use object::elf::{FileHeader64, SHT_SYMTAB, STT_FUNC};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use super::device_launch::ENTRY;
+use super::call_graph::ENTRY;
+use super::dependency_wait;
 
 /// The form of a kernel's attribute that has a length, and so many bytes after it.
 const SIZED_FORM: u8 = 4;
@@ -33,6 +34,7 @@ pub struct Code {
     pub barriers: u32,
     pub block: Option<Dim3>,
     pub counts_clusters: bool,
+    pub dependency_wait: DependencyWait,
 }
 
 /// A digest of a kernel's symbol, which can be thousands of bytes long.
@@ -94,6 +96,8 @@ pub fn kernels(image: &[u8]) -> Option<FxHashMap<Name, Code>> {
             ))
         })
         .collect();
+    let waiting = dependency_wait::kernels(image).unwrap_or_default();
+    let waiting = FxHashSet::from_iter(waiting);
     for section in sections.iter() {
         let name = sections.section_name(LE, section).ok()?;
         let prefixes = [".text.", ".nv.constant2.", ".nv.info."];
@@ -107,6 +111,9 @@ pub fn kernels(image: &[u8]) -> Option<FxHashMap<Name, Code>> {
             continue;
         };
         let data = section.data(LE, image).ok()?;
+        if prefix == ".text." {
+            code.dependency_wait = dependency_wait::place(data, waiting.contains(symbol));
+        }
         if prefix == ".nv.info." {
             code.read_attributes(data);
         } else {

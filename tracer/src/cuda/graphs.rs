@@ -211,10 +211,13 @@ impl Call<'_> {
             }
             if with_edges {
                 let numbers: FxHashMap<_, _> = nodes.into_iter().zip(first..).collect();
-                for (from, to) in self.edges(graph)? {
+                for (from, to, data) in self.edges(graph)? {
+                    let [port, _, kind, ..] = data.to_le_bytes().map(u32::from);
                     self.write(&Record::GraphEdge {
                         from: *numbers.get(&from)?,
                         to: *numbers.get(&to)?,
+                        programmatic: (port, kind)
+                            == (driver::PORT_PROGRAMMATIC, driver::EDGE_PROGRAMMATIC),
                     });
                 }
             }
@@ -260,7 +263,7 @@ impl Call<'_> {
         (count == 0 || get(nodes.as_mut_ptr(), &mut count) == 0).then_some(nodes)
     }
 
-    fn edges(&self, graph: Handle) -> Option<impl Iterator<Item = (Handle, Handle)> + use<>> {
+    fn edges(&self, graph: Handle) -> Option<impl Iterator<Item = (Handle, Handle, u64)> + use<>> {
         let driver = &self.cuda.driver;
         // SAFETY: the graph is live, and the lists are null or have room for `count` edges.
         let get = |from, to, data, count: &mut usize| unsafe {
@@ -279,6 +282,7 @@ impl Call<'_> {
                 data.as_mut_ptr(),
                 &mut count,
             ) == 0;
-        read.then(|| from.into_iter().zip(to))
+        let edges = from.into_iter().zip(to).zip(data);
+        read.then(|| edges.map(|((from, to), data)| (from, to, data)))
     }
 }

@@ -199,6 +199,7 @@ fn define(
         sms: sms.unwrap_or(0),
         block: code.block,
         counts_clusters: code.counts_clusters,
+        dependency_wait: code.dependency_wait,
     };
     lock(&process.definitions).kernel(symbol, attributes, details)
 }

@@ -71,6 +71,10 @@ impl Transfer {
         }
     }
 
+    pub fn is_pageable(self) -> bool {
+        [self.from.place, self.to.place].contains(&Place::Pageable)
+    }
+
     fn holds_asynchronous_call(self) -> bool {
         self.to.place == Place::Pageable
             || self.direction() == Direction::HostToHost
@@ -110,6 +114,7 @@ impl Transfer {
             direction: self.direction(),
             bytes: self.bytes as u64,
             blocking: Blocking::No,
+            pageable: self.is_pageable(),
         }
     }
 }

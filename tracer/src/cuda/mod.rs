@@ -4,11 +4,13 @@ mod activity;
 mod bodies;
 mod cache;
 mod call;
+mod call_graph;
 mod callbacks;
 mod clock;
 mod copies;
 mod counters;
 mod cubins;
+mod dependency_wait;
 mod device_launch;
 mod execs;
 mod gate;
@@ -85,6 +87,8 @@ pub struct ThreadState {
     pub in_call: bool,
     /// When the thread first found work not done, if it has only asked again since.
     pub polling_since: Option<u64>,
+    /// How many more allocations from a pool are watched, since the thread last waited.
+    watched_allocations: u8,
     during: During,
     /// The nodes that CUPTI has paired in the present instantiation or update.
     pairs: Vec<execs::Pair>,
@@ -108,6 +112,8 @@ struct During {
     destroyed: Option<u32>,
     /// The state before the call says that it will wait for the GPU.
     will_wait: bool,
+    /// The pool that the call allocates from, and its size before, if it is watched.
+    pool: Option<(Handle, u64)>,
     /// The memset or copy that the call was given. An empty one is [`Work::Nothing`].
     transfer: Option<Work>,
     /// Whether the call keeps the records of memsets on, and those of copies.

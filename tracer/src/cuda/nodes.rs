@@ -79,6 +79,7 @@ impl Call<'_> {
                             node: self.cuda.node_id(node),
                             stack: 0,
                             duration: 0,
+                            grew_pool: false,
                         });
                     }
                     Work::Nothing

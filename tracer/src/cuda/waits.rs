@@ -120,5 +120,8 @@ impl Call<'_> {
         if let Some(since) = self.thread.cuda.polling_since.take() {
             self.delay(DelayCause::Poll, self.returned - since);
         }
+        let event = self.optional_word(Role::Event).unwrap_or(0) as u64;
+        let stream = (self.optional_word(Role::Stream)).map_or(0, |stream| self.stream(stream).id);
+        self.write(&Record::FoundDone { event, stream });
     }
 }

@@ -7,6 +7,7 @@ pub mod code;
 pub mod compare;
 pub mod count;
 pub mod diff;
+pub mod findings;
 pub mod gate;
 pub mod pairing;
 pub mod rank;

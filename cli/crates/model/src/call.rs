@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::summary::{CallData, CallKey, Phase, Row, UsageTally};
+use super::summary::{CallData, CallKey, Hazard, Phase, Row, UsageTally};
 use super::{
     Cohort, Counters, Delay, Delays, FoundBy, Gpu, Id, Mode, Origin, Process, Source, Title,
     Totals, Trace, Work,
@@ -142,6 +142,23 @@ impl<'t> Call<'t> {
     /// Each step's work and placement.
     pub fn placed_works(self) -> Runs<(Id<Work>, Id<Placement>)> {
         (self.data().first.steps).map(|row| (row.work(), row.placement()))
+    }
+
+    /// Each step with its position. Of a block that repeats in a very long call, just the first round.
+    pub fn distinct_steps(self) -> Vec<(usize, &'t Work, &'t Placement)> {
+        let runs = self.placed_works().into_runs().into_iter();
+        let steps = runs.flat_map(|run| (run.start as usize..).zip(run.block));
+        let resolve =
+            |(at, (work, place))| (at, &self.trace.works[work], &self.trace.placements[place]);
+        steps.map(resolve).collect()
+    }
+
+    /// The hazards of its instances, each with its cohort and how many instances there have it.
+    pub fn hazards(self) -> impl Iterator<Item = (&'t Cohort, Hazard, u64)> {
+        self.cohorts().iter().flat_map(|cohort| {
+            let all = cohort.hazards.iter().flat_map(|hazards| &hazards.steps);
+            all.map(move |(&hazard, &count)| (cohort, hazard, count))
+        })
     }
 
     pub fn placement_at(self, position: usize) -> &'t Placement {

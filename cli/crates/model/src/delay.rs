@@ -1,7 +1,7 @@
 //! What held up a thread or a stream without being a step.
 //!
 //! Whether a thread polls at all, or a module is loaded just then, differs from run to run. So
-//! delays are reported beside the calls, and are part of no sequence, count or snapshot.
+//! delays are reported beside the calls, and are part of no sequence or count.
 
 use std::collections::BTreeMap;
 

@@ -71,4 +71,6 @@ pub use trace::Trace;
 pub use usage::{
     Amount, Figure, Footprint, InAndBefore, MemoryKind, MemoryKinds, Usage, UsageKind,
 };
-pub use work::{Cause, Code, Dim3, Direction, Kernel, Launch, Shape, SharedMode, Work, volume};
+pub use work::{
+    Cause, Code, DependencyWait, Dim3, Direction, Kernel, Launch, Shape, SharedMode, Work, volume,
+};

@@ -117,6 +117,8 @@ pub struct Origin {
     pub mode: Mode,
     pub found_by: FoundBy,
     pub inferred: bool,
+    /// The call is a library's or was chosen, and so promises to act as if on one stream.
+    pub is_library: bool,
     pub source: Option<Id<Source>>,
     /// The ranges around the launch of a replay's graph.
     pub launched_from: Path,

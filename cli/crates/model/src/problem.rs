@@ -3,7 +3,7 @@
 use launchtrace_names::KernelName;
 use serde::Serialize;
 
-use super::{Id, Origin, Process};
+use super::{Id, Origin, Process, Source};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -72,6 +72,7 @@ pub struct Failure {
     pub result: u32,
     /// The kernel that was to be launched.
     pub kernel: Option<KernelName>,
+    pub source: Option<Id<Source>>,
 }
 
 impl Failure {

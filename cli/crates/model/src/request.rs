@@ -1,14 +1,15 @@
 //! What a reader is asked for.
 
 use super::Glob;
+use crate::select::Selection;
 
 /// What must agree, step for step, for two instances to fold into one call.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Fold {
-    /// The [`Shape`](super::Shape).
+    /// The [`Shape`](super::Shape), and whether a launch is programmatic.
     #[default]
     Shapes,
-    /// The shape, a launch's cluster, and whether it is cooperative or programmatic.
+    /// Those, a launch's cluster, whether it is cooperative, and whether a copy is pageable.
     Attributes,
     /// The attributes, and a launch's grid, registers, shared memory and local memory.
     Launches,
@@ -38,6 +39,8 @@ pub struct Request {
     pub fold: Fold,
     /// Fill [`Cohort::launches`](super::Cohort) and [`Trace::range_contents`](super::Trace).
     pub contents: bool,
+    /// Fill what a stable snapshot of these calls needs.
+    pub steady: Option<Selection>,
     /// This many first instances of each cohort are cohorts of their own, so that they can be
     /// passed over.
     pub warm_ups: u64,

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    Bystanders, DelaysByCall, FailedCall, Gpu, Grouping, Id, Kernel, Name, Origin, Path, PathNode,
-    Placement, Problem, ProblemKind, Process, Run, Source, Summary, Table, Totals, UsageKind,
-    Window, Work,
+    Bystanders, DelaysByCall, DependencyWait, FailedCall, Gpu, Grouping, Id, Kernel, Launch, Name,
+    Origin, Path, PathNode, Placement, Problem, ProblemKind, Process, Run, Source, Summary, Table,
+    Totals, UsageKind, Window, Work,
 };
 
 #[derive(Debug, Default)]
@@ -142,6 +142,21 @@ impl Work {
             Work::Memset { .. } => "memset".to_owned(),
             Work::Copy { direction, .. } => format!("copy {}", direction.label()),
             Work::Sync { cause } => format!("sync {}", cause.label()),
+        }
+    }
+}
+
+impl Launch {
+    /// Where the kernel waits for the one before it, if this launch lets it start early. Other
+    /// architectures either have no such launches or may spell the wait in another way.
+    pub fn dependency_wait(&self, trace: &Trace) -> Option<DependencyWait> {
+        let major = trace.gpus[self.gpu.filter(|_| self.programmatic)?]
+            .limits
+            .major;
+        match major {
+            ..9 => None,
+            9..=12 => Some(trace.kernels[self.kernel].code.dependency_wait),
+            _ => Some(DependencyWait::Unknown),
         }
     }
 }

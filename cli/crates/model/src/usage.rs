@@ -44,7 +44,7 @@ impl UsageKind {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, IntoStaticStr, VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum MemoryKind {
@@ -90,6 +90,10 @@ pub struct Amount {
     /// The user's line that made the first of them.
     #[serde(skip)]
     pub source: Option<Id<Source>>,
+    /// One of them did what a loop can do once: got memory from the driver after giving some back,
+    /// loaded code by a call of its own, or instantiated a graph after launching one.
+    #[serde(skip)]
+    pub is_renewal: bool,
 }
 
 impl AddAssign for Amount {
@@ -97,6 +101,7 @@ impl AddAssign for Amount {
         self.count += other.count;
         self.bytes = self.bytes.saturating_add(other.bytes);
         self.host_ns = self.host_ns.saturating_add(other.host_ns);
+        self.is_renewal |= other.is_renewal;
         self.memory.0 |= other.memory.0;
         self.source = self.source.or(other.source);
     }

@@ -1,7 +1,7 @@
 //! What an operation does: a launch, a memset, a copy or a host wait.
 
-pub use launchtrace_format::Dim3;
 use launchtrace_format::is_large_transfer;
+pub use launchtrace_format::{DependencyWait, Dim3};
 use launchtrace_names::KernelName;
 use serde::Serialize;
 
@@ -23,6 +23,7 @@ pub struct Code {
     /// A digest of the machine code or, where the trace lacks that, of what it was compiled to need.
     pub digest: u64,
     pub barriers: u32,
+    pub dependency_wait: DependencyWait,
 }
 
 /// A kernel with its configuration. Sizes are in bytes, and `None` is what the driver did not say.
@@ -168,9 +169,17 @@ impl Cause {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Work {
     Kernel(Launch),
-    Memset { bytes: u64 },
-    Copy { direction: Direction, bytes: u64 },
-    Sync { cause: Cause },
+    Memset {
+        bytes: u64,
+    },
+    Copy {
+        direction: Direction,
+        bytes: u64,
+        pageable: bool,
+    },
+    Sync {
+        cause: Cause,
+    },
 }
 
 /// The part of a [`Work`] that does not follow the data. Instances fold when these agree.

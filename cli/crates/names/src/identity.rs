@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::KernelName;
-use super::tokens::{Kind, tokens};
+use super::tokens::{Kind, Token, tokens};
 
 /// Test frameworks number the function of each test case by its line or its place in the file,
 /// and that function is part of the name of every lambda and local type inside it.
@@ -93,4 +93,25 @@ pub(super) fn last_list(text: &str, bracket: char) -> Vec<&str> {
     }
     items.retain(|item| !item.is_empty());
     items
+}
+
+/// An identity without the `const` of its parameters, which changes nothing that a kernel does.
+pub fn without_const_parameters(identity: &str) -> String {
+    let opens = |token: &Token| token.kind == Kind::Open('(') && token.depth == 0;
+    let Some(list) = tokens(identity)
+        .filter(opens)
+        .last()
+        .filter(|_| identity.ends_with(')'))
+    else {
+        return identity.to_owned();
+    };
+    let (name, parameters) = identity.split_at(list.offset);
+    let mut bare = name.to_owned();
+    for token in tokens(parameters) {
+        match token.text {
+            "const" => bare.truncate(bare.trim_end().len()),
+            text => bare.push_str(text),
+        }
+    }
+    bare
 }

@@ -26,6 +26,7 @@ use std::cmp::Ordering;
 
 pub use difference::{Difference, Place, differences};
 pub use distinguish::{format_1_names, report_names, varying_arguments};
+pub use identity::without_const_parameters;
 use indexmap::IndexSet;
 use signature::Signature;
 

@@ -1,9 +1,9 @@
 //! Where the parts of a reader put what they find: the tables, the log and the sink.
 
-use launchtrace_model::{InAndBefore, Operation, Usage};
+use launchtrace_model::{FoundBy, InAndBefore, Operation, Usage};
 
 use super::log::Log;
-use super::order::{Stream, StreamOrder};
+use super::order::{Excuse, Promise, Stream, StreamOrder, Suspect};
 use super::sink::{Consumed, Finished, OpenInstance, Sink};
 use super::tables::Tables;
 
@@ -20,6 +20,8 @@ pub struct OpenInstances {
     all: Vec<InstanceState>,
     /// The slots that no instance has at present.
     free: Vec<usize>,
+    /// How many instances of each origin have ended.
+    ended: Vec<u64>,
 }
 
 #[derive(Default)]
@@ -28,6 +30,7 @@ pub struct InstanceState {
     /// The streams of a replay, whose steps have their placements already.
     pub graph_streams: u64,
     pub usage: Option<Box<InAndBefore<Usage>>>,
+    pub suspects: Vec<Suspect>,
 }
 
 impl Builder<'_> {
@@ -66,12 +69,12 @@ impl Builder<'_> {
         stream: Option<Stream>,
         op: &Operation,
     ) -> Operation {
-        let (order, is_wait) = (
+        let (order, kind) = (
             &mut self.slots.all[instance.slot].order,
-            self.tables.work(op.work).is_sync(),
+            self.tables.work(op.work).into(),
         );
         Operation {
-            placement: order.step(&mut self.tables.placements, stream, is_wait),
+            placement: order.step(&mut self.tables.placements, stream, kind),
             ..*op
         }
     }
@@ -94,12 +97,44 @@ impl Builder<'_> {
         }
     }
 
+    /// Takes back the hazards that have this excuse.
+    pub fn excuse(&mut self, excuse: Excuse) {
+        if matches!(excuse, Excuse::SetUp(_)) {
+            for state in &mut self.slots.all {
+                (state.suspects).retain(|suspect| suspect.excuse != Some(excuse));
+            }
+        }
+        self.sink.settle(excuse, true);
+    }
+
     #[inline]
     pub fn finish(&mut self, instance: OpenInstance, finished: Finished) {
-        let state = std::mem::take(self.state(instance));
+        let mut state = std::mem::take(self.state(instance));
+        let ended = &mut self.slots.ended;
+        if ended.len() <= finished.origin.index() {
+            ended.resize(self.tables.origins.table.len(), 0);
+        }
+        let earlier = ended[finished.origin.index()];
+        ended[finished.origin.index()] += 1;
+        let promise = || {
+            let origin = &self.tables.origins.table[finished.origin];
+            Promise {
+                is_library: origin.is_library,
+                is_first: earlier == 0,
+                // Only a range shows when a call began, before its first step.
+                began: if origin.found_by == FoundBy::Nvtx {
+                    finished.host.start
+                } else {
+                    0
+                },
+            }
+        };
+        state.order.find_hazards(promise, &mut state.suspects);
         let consumed = Consumed {
             streams: state.order.streams() + state.graph_streams,
             usage: state.usage,
+            suspects: state.suspects,
+            earlier,
         };
         self.sink.finish(self.tables, instance, finished, consumed);
         self.slots.free.push(instance.slot);

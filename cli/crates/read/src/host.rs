@@ -7,6 +7,7 @@ use launchtrace_format::source::Cursor;
 use launchtrace_format::{
     Blocking, Record, WaitCause, {self as format},
 };
+use launchtrace_model::summary::Resource;
 use launchtrace_model::{
     Cause, Failure, Mode, Operation, ProblemKind, Site, Span, TimingState, UsageEvent, Work,
 };
@@ -18,10 +19,10 @@ use super::definitions::Definitions;
 use super::failures;
 use super::gpu::Join;
 use super::graphs::{Graphs, Launched};
-use super::order::{Ordering, Point};
+use super::order::{Awaited, Ordering, Point};
 use super::tables::text;
 use super::timing_state::TimingTracker;
-use super::usage::Allocations;
+use super::usage::{UsageReader, resource_of};
 
 /// The thread that a lane belongs to at present.
 pub struct LaneThread {
@@ -37,7 +38,7 @@ pub struct Host<'a> {
     pub grouper: Grouper<'a>,
     pub graphs: Graphs,
     pub join: Join<'a>,
-    allocations: Allocations,
+    usage: UsageReader,
     waits: u64,
     faulted: bool,
 }
@@ -58,7 +59,7 @@ impl<'a> Host<'a> {
             grouper,
             graphs: Graphs::default(),
             join,
-            allocations: Allocations::default(),
+            usage: UsageReader::default(),
             waits: 0,
             faulted: false,
         }
@@ -102,7 +103,7 @@ impl<'a> Host<'a> {
         let span = |duration| Definitions::call_span(time, duration);
         let caller = |stack| Caller { thread, stack };
         if !matches!(record, Record::Submit { .. })
-            && let Some(found) = self.allocations.usage_of(&record)
+            && let Some(found) = self.usage.usage_of(&record)
         {
             let event = UsageEvent {
                 process: definitions.id,
@@ -111,8 +112,13 @@ impl<'a> Host<'a> {
                 amount: found.amount,
                 span: span(found.amount.host_ns),
             };
-            self.grouper
-                .note_usage(builder, caller(found.stack), event, found.follows_step);
+            self.grouper.note_usage(
+                builder,
+                caller(found.stack),
+                event,
+                found.follows_step,
+                found.address,
+            );
         }
         match record {
             Record::Thread { tid } => {
@@ -178,26 +184,30 @@ impl<'a> Host<'a> {
                 target,
                 span(duration),
             ),
-            Record::EventRecorded { event, stream } => self.grouper.order(
-                builder,
-                thread,
-                Ordering::Record(definitions.stream(stream)?, Point::Event(event)),
-            ),
-            Record::EventAwaited { event, stream } => self.grouper.order(
-                builder,
-                thread,
-                Ordering::Await(definitions.stream(stream)?, Point::Event(event)),
-            ),
-            Record::ContextEventRecorded { event, context } => self.grouper.order(
-                builder,
-                thread,
-                Ordering::RecordContext(context, Point::Event(event)),
-            ),
-            Record::ContextEventAwaited { event, context } => self.grouper.order(
-                builder,
-                thread,
-                Ordering::AwaitContext(context, Point::Event(event)),
-            ),
+            Record::EventRecorded { event, stream } => {
+                let ordering = Ordering::Record(self.grouper.stream(stream)?, Point::Event(event));
+                self.grouper.order(builder, thread, ordering, time)
+            }
+            Record::EventAwaited { event, stream } => {
+                let ordering = Ordering::Await(self.grouper.stream(stream)?, Point::Event(event));
+                self.grouper.order(builder, thread, ordering, time)
+            }
+            Record::ContextEventRecorded { event, context } => {
+                let ordering = Ordering::RecordContext(context, Point::Event(event));
+                self.grouper.order(builder, thread, ordering, time)
+            }
+            Record::ContextEventAwaited { event, context } => {
+                let ordering = Ordering::AwaitContext(context, Point::Event(event));
+                self.grouper.order(builder, thread, ordering, time)
+            }
+            Record::FoundDone { event, stream } => {
+                let stream = self.grouper.stream(stream).map(Awaited::Stream);
+                if stream.is_some() {
+                    self.grouper.hold_delay(builder, caller(0), Resource::Poll);
+                }
+                self.grouper
+                    .found_done(builder, thread, stream.unwrap_or(Awaited::Event(event)));
+            }
             Record::Allocated { node, bytes, .. } if node.is_some() => self
                 .graphs
                 .description(thread)
@@ -216,6 +226,8 @@ impl<'a> Host<'a> {
                 let origin = self.grouper.delayed_call(builder, caller(stack));
                 let call = origin.map(|origin| builder.tables.origins.id(origin));
                 builder.log.delay(call, cause, duration);
+                self.grouper
+                    .hold_delay(builder, caller(stack), resource_of(cause)?);
             }
             Record::Query { duration } => self.grouper.query(thread, duration),
             Record::Failed {
@@ -224,10 +236,23 @@ impl<'a> Host<'a> {
                 symbol,
                 stack,
             } => self.failed(builder, lane_thread, function, result, symbol, stack),
-            Record::CaptureBegan { .. } => lane_thread.capture_explained = false,
-            Record::CaptureEnded { result: 0 } => {}
-            Record::CaptureEnded { result } => {
-                self.failed(builder, lane_thread, b"cuStreamEndCapture", result, b"", 0)
+            Record::CaptureBegan { .. } => {
+                lane_thread.capture_explained = false;
+                self.grouper.begin_capture(thread);
+            }
+            Record::CaptureEnded { result: 0, .. } => {
+                self.grouper.end_capture(builder, thread, false)
+            }
+            Record::CaptureEnded { result, stack } => {
+                self.grouper.end_capture(builder, thread, true);
+                self.failed(
+                    builder,
+                    lane_thread,
+                    b"cuStreamEndCapture",
+                    result,
+                    b"",
+                    stack,
+                )
             }
             Record::RangeOpened {
                 id,
@@ -309,7 +334,11 @@ impl<'a> Host<'a> {
             Record::GraphPatched { exec, first, .. } => {
                 graphs.patched(builder, thread, exec, first)
             }
-            Record::GraphEdge { from, to } => graphs.description(thread).edge(from, to),
+            Record::GraphEdge {
+                from,
+                to,
+                programmatic,
+            } => graphs.description(thread).edge(from, to, programmatic),
             Record::GraphReady {
                 exec,
                 graph,
@@ -403,25 +432,29 @@ impl<'a> Host<'a> {
         target: u64,
         host: Span,
     ) {
-        let (cause, stream) = match cause {
-            WaitCause::Stream => (Cause::Stream, target as u32),
-            WaitCause::Memset => (Cause::Memset, target as u32),
-            WaitCause::Event => (Cause::Event, 0),
-            WaitCause::Context => (Cause::Context, 0),
-            WaitCause::Free => (Cause::Free, 0),
-            WaitCause::Unmap => (Cause::Unmap, 0),
-            WaitCause::Module => (Cause::Module, 0),
-            WaitCause::Reconfigure => (Cause::Reconfigure, 0),
+        let stream =
+            || (self.grouper.stream(target as u32)).map_or(Awaited::Everything, Awaited::Stream);
+        let (cause, awaited) = match cause {
+            WaitCause::Stream => (Cause::Stream, stream()),
+            WaitCause::Memset => (Cause::Memset, stream()),
+            WaitCause::Event => (Cause::Event, Awaited::Event(target)),
+            WaitCause::Context => (Cause::Context, Awaited::Everything),
+            WaitCause::Free => (Cause::Free, Awaited::Everything),
+            WaitCause::Unmap => (Cause::Unmap, Awaited::Everything),
+            WaitCause::Module => (Cause::Module, Awaited::Everything),
+            WaitCause::Reconfigure => (Cause::Reconfigure, Awaited::Everything),
         };
         self.waits += 1;
         let op = Operation {
             placement: Default::default(),
             work: builder.tables.works.id(Work::Sync { cause }),
-            site: self.definitions.site(tid, stream, Mode::Direct),
+            site: self
+                .definitions
+                .site(tid, awaited.stream_id(), Mode::Direct),
             host,
             gpu: None,
         };
-        self.grouper.wait(builder, caller, stream, &op);
+        self.grouper.wait(builder, caller, awaited, &op);
     }
 
     #[cold]
@@ -448,7 +481,7 @@ impl<'a> Host<'a> {
             return;
         }
         let thread = lane_thread.thread;
-        let origin = self.grouper.current_call(builder, Caller { thread, stack });
+        let (origin, source) = self.grouper.current_call(builder, Caller { thread, stack });
         let tables = &mut *builder.tables;
         let call = origin.map(|origin| origin.title(&tables.paths.table, &tables.names.table));
         let kernel = (!symbol.is_empty()).then(|| KernelName::new(&text(symbol)));
@@ -458,7 +491,9 @@ impl<'a> Host<'a> {
         let (function, error) = (text(function), failures::describe(result));
         let message = match (kind, &kernel) {
             (ProblemKind::CaptureFailed, _) => {
-                format!("capture failed{place}: {function} gave {error}")
+                let line = source.map(|source| format!(" at {}", tables.sources.table[source]));
+                let (line, tid) = (line.unwrap_or_default(), lane_thread.tid);
+                format!("capture failed{place}: {function} gave {error},{line} on thread {tid}")
             }
             (ProblemKind::DeviceFault, _) => {
                 format!("the GPU faulted, as {function} reported{place}: {error}")
@@ -481,6 +516,7 @@ impl<'a> Host<'a> {
             function,
             result,
             kernel,
+            source,
         });
     }
 }

@@ -17,10 +17,16 @@ pub struct Recorded {
 
 impl Recorded {
     fn own_code(&self) -> Option<Code> {
-        let KernelDetails { code, barriers, .. } = self.details;
+        let KernelDetails {
+            code,
+            barriers,
+            dependency_wait,
+            ..
+        } = self.details;
         (code != 0).then_some(Code {
             digest: code,
             barriers,
+            dependency_wait,
         })
     }
 
@@ -30,7 +36,7 @@ impl Recorded {
             .map(|compiled| [compiled.registers, compiled.shared_static, compiled.local])?;
         Some(Code {
             digest: FxBuildHasher.hash_one(needs),
-            barriers: 0,
+            ..Code::default()
         })
     }
 }

@@ -194,6 +194,7 @@ impl Merger {
         let failures = log.failures.table.into_values().into_iter();
         for (mut failure, count) in failures.zip(log.failure_counts) {
             failure.call = failure.call.map(|origin| ids.origin(origin));
+            failure.source = ids.source(failure.source);
             trace.failed_calls.push(FailedCall {
                 process: id,
                 failure,

@@ -50,11 +50,19 @@ impl StepKeys {
 
 fn hash_step(tables: &Tables, work: &Work, fold: Fold, hasher: &mut impl Hasher) {
     let Some(launch) = work.launch() else {
-        return (work.shape(), work.bytes().filter(|_| fold == Fold::Sizes)).hash(hasher);
+        let has_attributes = matches!(fold, Fold::Attributes | Fold::Launches);
+        let is_pageable = has_attributes && matches!(work, Work::Copy { pageable: true, .. });
+        return (
+            work.shape(),
+            work.bytes().filter(|_| fold == Fold::Sizes),
+            is_pageable,
+        )
+            .hash(hasher);
     };
 
-    (KernelKey::of(&tables.kernels[launch.kernel]), launch.block).hash(hasher);
-    let attributes = (launch.cluster, launch.cooperative, launch.programmatic);
+    let kernel = KernelKey::of(&tables.kernels[launch.kernel]);
+    (kernel, launch.block, launch.programmatic).hash(hasher);
+    let attributes = (launch.cluster, launch.cooperative);
     let resources = (launch.registers, launch.shared(), launch.local);
     match fold {
         Fold::Shapes => {}

@@ -95,6 +95,10 @@ impl Renumbering {
         self.origins.get(old)
     }
 
+    pub fn source(&self, old: Option<Id<Source>>) -> Option<Id<Source>> {
+        self.sources.optional(old)
+    }
+
     fn path(&self, old: Path) -> Path {
         self.paths.optional(old)
     }
@@ -132,6 +136,16 @@ impl Renumbering {
                 }
             }
         }
+        for used in &mut summary.range_uses {
+            (used.process, used.range) = (self.process, self.path(used.range));
+        }
+        for order in &mut summary.range_orders {
+            (order.process, order.range) = (self.process, self.paths.get(order.range));
+            for child in &mut order.children {
+                child.name = self.names.optional(child.name);
+                child.kernel = self.kernels.optional(child.kernel);
+            }
+        }
         for launch in summary
             .last_launches
             .iter_mut()
@@ -139,6 +153,7 @@ impl Renumbering {
         {
             launch.origin = self.origin(launch.origin);
             launch.op.work = self.works.get(launch.op.work);
+            launch.op.placement = self.placements.get(launch.op.placement);
             launch.op.site.process = self.process;
         }
         summary
@@ -180,6 +195,19 @@ impl Renumbering {
         }
         for cohort in &mut call.cohorts {
             (cohort.origin, cohort.began.process) = (self.origin(cohort.origin), self.process);
+            for renewals in cohort
+                .hazards
+                .iter_mut()
+                .flat_map(|hazards| hazards.renewals.values_mut())
+            {
+                renewals.total.source = self.source(renewals.total.source);
+            }
+            if let Some(works) = &mut cohort.works {
+                **works = works
+                    .iter()
+                    .map(|&(position, work)| (position, self.works.get(work)))
+                    .collect();
+            }
             let launches = cohort.launches.drain();
             cohort.launches = launches
                 .map(|(work, made)| (self.works.get(work), made))

@@ -3,12 +3,13 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use launchtrace_model::summary::{LooseWait, RangeInstance};
+use launchtrace_model::summary::{Child, LooseWait, RangeInstance, Resource};
 use launchtrace_model::{
-    Figure, Footprint, Id, InAndBefore, Lines, Operation, Origin, Placement, RawTitle, Reading,
-    Site, Source, Span, Totals, Usage, UsageEvent, Work,
+    Figure, Footprint, Id, InAndBefore, Lines, Operation, Origin, Path, PathNode, Placement,
+    RawTitle, Reading, Site, Source, Span, Totals, Usage, UsageEvent, Work,
 };
 
+use super::order::{Excuse, Suspect};
 use super::tables::Tables;
 
 /// An instance that has begun and is not finished.
@@ -34,6 +35,9 @@ pub struct Finished {
 pub struct Consumed {
     pub streams: u64,
     pub usage: Option<Box<InAndBefore<Usage>>>,
+    pub suspects: Vec<Suspect>,
+    /// How many instances of the same origin came before it.
+    pub earlier: u64,
 }
 
 impl Consumed {
@@ -124,6 +128,13 @@ pub trait Sink {
     fn loose_waits(&mut self, _: LooseWait, _count: u64) {}
 
     fn range_contents(&mut self, _: RangeInstance, _: Footprint, _began: u64) {}
+
+    /// An excuse of some finished instances has come about, or never will.
+    fn settle(&mut self, _: Excuse, _is_excused: bool) {}
+
+    fn range_use(&mut self, _: Path, _: Resource) {}
+
+    fn range_order(&mut self, _: Id<PathNode>, _: Vec<Child>) {}
 }
 
 /// Drops everything.

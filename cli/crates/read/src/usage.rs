@@ -1,6 +1,7 @@
 //! Which records say that a thread used memory, code or graphs, and how much.
 
 use launchtrace_format::{self as format, DelayCause, GraphChange, Record};
+use launchtrace_model::summary::Resource;
 use launchtrace_model::{Amount, MemoryKind, UsageKind};
 use rustc_hash::FxHashMap;
 
@@ -10,13 +11,21 @@ pub struct RecordedUsage {
     pub stack: u32,
     /// It belongs with the step before it, and not with the next: a free, or a load inside a launch.
     pub follows_step: bool,
+    /// What is allocated or freed, or 0.
+    pub address: u64,
 }
 
-/// The size of each allocation that has not been freed, by its address.
 #[derive(Default)]
-pub struct Allocations(FxHashMap<u64, u64>);
+pub struct UsageReader {
+    /// The size of each allocation that has not been freed, by its address.
+    sizes: FxHashMap<u64, u64>,
+    /// The frees that no allocation has followed yet.
+    spare: u64,
+    /// A graph has been launched since the last one was instantiated.
+    has_launched: bool,
+}
 
-impl Allocations {
+impl UsageReader {
     #[inline]
     pub fn usage_of(&mut self, record: &Record<'_>) -> Option<RecordedUsage> {
         let mut amount = Amount {
@@ -31,8 +40,12 @@ impl Allocations {
                 node,
                 stack,
                 duration,
+                grew_pool,
             } if !node.is_some() => {
-                self.0.insert(address, bytes);
+                self.sizes.insert(address, bytes);
+                amount.is_renewal =
+                    self.spare > 0 && (grew_pool || memory != format::MemoryKind::Pool);
+                self.spare = self.spare.saturating_sub(1);
                 (amount.bytes, amount.memory) = (bytes, model_memory(memory).into());
                 (UsageKind::Allocation, stack, duration)
             }
@@ -41,7 +54,8 @@ impl Allocations {
                 stack,
                 duration,
             } => {
-                amount.bytes = self.0.remove(&address).unwrap_or(0);
+                amount.bytes = self.sizes.remove(&address).unwrap_or(0);
+                self.spare += 1;
                 (UsageKind::Free, stack, duration)
             }
             Record::Prefetched {
@@ -52,8 +66,11 @@ impl Allocations {
                 amount.bytes = bytes;
                 (UsageKind::Prefetch, stack, duration)
             }
-            Record::Loaded { stack, duration }
-            | Record::Delay {
+            Record::Loaded { stack, duration } => {
+                amount.is_renewal = duration > 0;
+                (UsageKind::Load, stack, duration)
+            }
+            Record::Delay {
                 cause: DelayCause::LazyLoad,
                 stack,
                 duration,
@@ -65,13 +82,20 @@ impl Allocations {
                 stack,
                 duration,
                 ..
-            } => (UsageKind::Instantiation, stack, duration),
+            } => {
+                amount.is_renewal = std::mem::take(&mut self.has_launched);
+                (UsageKind::Instantiation, stack, duration)
+            }
             Record::GraphReady {
                 stack, duration, ..
             }
             | Record::GraphPatched {
                 stack, duration, ..
             } => (UsageKind::Update, stack, duration),
+            Record::GraphLaunched { .. } => {
+                self.has_launched = true;
+                return None;
+            }
             _ => return None,
         };
         amount.host_ns = duration;
@@ -81,6 +105,10 @@ impl Allocations {
             amount,
             stack,
             follows_step,
+            address: match *record {
+                Record::Allocated { address, .. } | Record::Freed { address, .. } => address,
+                _ => 0,
+            },
         })
     }
 }
@@ -93,5 +121,15 @@ fn model_memory(memory: format::MemoryKind) -> MemoryKind {
         format::MemoryKind::Pinned => MemoryKind::Pinned,
         format::MemoryKind::Registered => MemoryKind::Registered,
         format::MemoryKind::Virtual => MemoryKind::Virtual,
+    }
+}
+
+/// What a snapshot holds of a delay. Whether a module is loaded just then differs from run to run.
+pub fn resource_of(cause: DelayCause) -> Option<Resource> {
+    match cause {
+        DelayCause::Poll => Some(Resource::Poll),
+        DelayCause::HostFunction => Some(Resource::HostFunction),
+        DelayCause::WaitValue => Some(Resource::WaitValue),
+        DelayCause::LazyLoad | DelayCause::Unknown => None,
     }
 }

@@ -1,6 +1,7 @@
 //! `launchtrace check (TRACE | -- PROGRAM)`
 
 mod paths;
+mod runs;
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -12,22 +13,21 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, Result, bail, ensure};
 use clap::ArgGroup;
 use clap::builder::{PathBufValueParser, TypedValueParser};
-use launchtrace_analysis::check::facts::{Names, Strictness};
-use launchtrace_analysis::check::failure::Report;
+use launchtrace_analysis::check::facts::{Fact, IGNORABLE, Names, Strictness};
 use launchtrace_analysis::check::rules::Rules;
 use launchtrace_analysis::check::snapshot::{Options, SnapshotFile};
 use launchtrace_analysis::check::{Allowances, Expectations};
-use launchtrace_analysis::gate::Obstacle;
 use launchtrace_files::kinds::{self, Kind};
-use launchtrace_files::make_parent;
 use launchtrace_report::render::Format;
 use launchtrace_report::views::check::{self as view, WordedReport};
 
-use super::reading::{summarise, summarise_source};
+use runs::Runner;
+
+use super::reading::summarise;
 use super::update_command::update_command;
-use crate::record::{self, RecordArgs};
+use crate::record::RecordArgs;
 use crate::terminal::streams::{allow_closed_pipe, print, print_aside};
-use crate::verbs::options::{CallArgs, FormatArgs, choice};
+use crate::verbs::options::{CallArgs, FindingArgs, FormatArgs, choice, one_of};
 
 /// With any of these options, a GoogleTest or Catch2 program lists its tests and runs none.
 const LISTING_OPTIONS: [&str; 3] = [
@@ -39,18 +39,16 @@ const LISTING_OPTIONS: [&str; 3] = [
 #[derive(clap::Args)]
 #[command(before_help = "\
 Examples:
+  launchtrace check -- ./sort_test                                   fail on an error, with no file
   launchtrace check --snapshot sort.snap --update -- ./sort_test     write a snapshot
   launchtrace check --snapshot sort.snap -- ./sort_test              fail if the launches change
   launchtrace check --snapshot all.snap --by-test -- ctest -j8       a whole suite, test by test
   launchtrace check --snapshot all.snap --subset -- ctest -R sort    just some of its tests
   launchtrace check --rules rules.toml --junit out.xml traces/")]
-#[command(
-    override_usage = "launchtrace check [OPTIONS] <--snapshot FILE|--rules FILE> <TRACE|-- PROGRAM [ARG]...>"
-)]
+#[command(override_usage = "launchtrace check [OPTIONS] <TRACE|-- PROGRAM [ARG]...>")]
 #[command(after_help = "\
 In any FILE, {test} stands for the program's name and arguments.
-Exit status: 0 pass, 1 the launches differ, 2 cannot judge; or that of a program that failed.")]
-#[command(group(ArgGroup::new("expected").required(true).multiple(true).args(["snapshot", "rules"])))]
+Exit status: 0 pass, 1 a difference or an error, 2 cannot judge; or that of a program that failed.")]
 #[command(group(ArgGroup::new("input").required(true).args(["trace", "command"])))]
 pub struct Args {
     /// Compare each call's steps with this snapshot
@@ -61,11 +59,34 @@ pub struct Args {
     #[arg(long, requires = "snapshot")]
     update: bool,
 
+    /// Keep what the snapshot says, and leave free just what this run shows to vary
+    #[arg(long, requires = "update")]
+    widen: bool,
+
+    /// Run the program at most this often, until two runs agree [default: 5 for a stable snapshot, else 1]
+    #[arg(long, value_name = "N", requires = "update", conflicts_with = "trace")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=100))]
+    runs: Option<u32>,
+
+    /// Leave a fact out of the snapshot, which remembers that (repeatable)
+    #[arg(
+        long,
+        value_name = "FACT",
+        value_delimiter = ',',
+        requires = "snapshot"
+    )]
+    #[arg(value_parser = one_of(&IGNORABLE))]
+    ignore: Vec<Fact>,
+
+    /// Report as usual, and exit with 0 unless the program fails
+    #[arg(long)]
+    advisory: bool,
+
     /// Judge, or update, only the snapshot's sections that this run reached
     #[arg(long, requires = "snapshot")]
     subset: bool,
 
-    /// What the snapshot records [default: as the file has it, else block]
+    /// What the snapshot records [default: as the file has it, else stable]
     #[arg(long, value_parser = choice::<Strictness>(), requires = "snapshot")]
     strictness: Option<Strictness>,
 
@@ -78,7 +99,7 @@ pub struct Args {
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     by_test: Option<bool>,
 
-    /// Also record how often each sequence occurs [default: as the file has it, else false]
+    /// Also record how often each sequence occurs [default: as the file or the strictness has it]
     #[arg(long, requires = "snapshot", value_name = "BOOL")]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     counts: Option<bool>,
@@ -89,6 +110,9 @@ pub struct Args {
 
     #[command(flatten)]
     calls: CallArgs,
+
+    #[command(flatten)]
+    findings: FindingArgs,
 
     /// Pass a program that runs nothing on a GPU, unless its snapshot lists calls
     #[arg(long)]
@@ -148,16 +172,27 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     let report_file = args.report.as_deref().map(paths::create).transpose()?;
     let junit_file = args.junit.as_deref().map(paths::create).transpose()?;
     let expected = args.expectations()?;
-    let report = match &args.trace {
-        Some(path) => {
-            let trace = summarise(path, expected.request(args.calls.grouping()))?.trace;
-            expected.judge(&trace)?
+    let request = expected.request(args.calls.grouping());
+    let usual_runs = expected
+        .snapshot
+        .as_ref()
+        .filter(|_| args.update)
+        .map_or(1, SnapshotFile::usual_runs);
+    let mut report = match &args.trace {
+        Some(path) => expected.judge(&[summarise(path, request)?.trace])?,
+        None => Runner {
+            recording: &args.recording,
+            command: &args.command,
+            request,
+            output: args.output.as_deref(),
+            most_runs: args.runs.unwrap_or(usual_runs),
         }
-        None => run_and_judge(&args, expected)?,
+        .judge(expected)?,
     };
+    report.is_advisory = args.advisory;
 
-    let update_command = update_command();
-    let worded = &WordedReport::new(&report, &update_command);
+    let commands = [update_command(&[]), update_command(&["--widen"])];
+    let worded = &WordedReport::new(&report, commands.each_ref().map(String::as_str));
     let mut format = args.format.format();
     if let Some(file) = report_file {
         save(file, |out| view::write(out, worded, format, args.all))
@@ -220,54 +255,27 @@ impl Args {
         let options = Options {
             strictness: self.strictness,
             names: self.names,
+            ignored: self.ignore.iter().copied().collect(),
             counts: self.counts,
             by_test: self.by_test,
             selection: self.calls.selection(),
             grouping: self.calls.grouping(),
             subset: self.subset,
             update: self.update,
+            widen: self.widen,
         };
         let open = |path| SnapshotFile::open(path, options);
         Ok(Expectations {
             snapshot: self.snapshot.as_deref().map(open).transpose()?,
             rules: self.rules.as_deref().map(Rules::read).transpose()?,
             selection: self.calls.selection(),
+            policy: self.findings.policy(),
             allowances: Allowances {
                 no_gpu: self.allow_no_gpu,
                 device_launches: self.allow_device_launches,
             },
         })
     }
-}
-
-fn run_and_judge(args: &Args, expected: Expectations) -> Result<Report> {
-    let request = expected.request(args.calls.grouping());
-    let scratch = tempfile::Builder::new()
-        .prefix("launchtrace-")
-        .tempdir()
-        .context("cannot make a directory for the trace")?;
-    let output = args
-        .output
-        .clone()
-        .unwrap_or_else(|| scratch.path().join("check.ltrace"));
-    make_parent(&output).with_context(|| format!("cannot write {}", output.display()))?;
-    let recorded = record::record(&args.recording, &args.command, &output, |_| ());
-    let no_trace = |error| Report::new(Vec::new(), vec![Obstacle::NoTrace(error)]);
-    let (program_status, report) = match recorded {
-        Ok(recording) => {
-            let report = match summarise_source(recording.source, request) {
-                Ok(summarised) => expected.judge(&summarised.trace)?,
-                Err(error) => no_trace(format!("{error:#}")),
-            };
-            (recording.ending.failing_status(), report)
-        }
-        Err(failure @ record::Failure::CannotTrace(_)) => (None, no_trace(failure.to_string())),
-        Err(failure) => (Some(failure.status()), no_trace(failure.to_string())),
-    };
-    Ok(Report {
-        program_status,
-        ..report
-    })
 }
 
 fn save(mut file: File, report: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {

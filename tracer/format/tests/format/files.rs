@@ -178,7 +178,9 @@ fn chunks_are_read_by_their_number_wherever_their_slots_are() {
 #[test]
 fn a_missing_or_repeated_chunk_is_a_loss() {
     let mut gap = Sample::new(1, 12, 5);
-    gap.0.remove(0);
+    let (lane, ..) = gap.0.iter().find(|(_, number, _)| *number == 1).unwrap();
+    let first = gap.0.iter().position(|(other, ..)| other == lane);
+    gap.0.remove(first.unwrap());
     let mut twice = Sample::new(1, 12, 5);
     twice.0.push(twice.0[0].clone());
     for (sample, lanes) in [(&gap, gap.lanes()), (&twice, Sample::new(1, 12, 5).lanes())] {

@@ -68,6 +68,7 @@ random! {
     Text<'static> = |rng| &BYTES[(any::<u32>(rng) % 257) as usize..];
     Stamp = |rng| filled!(rng, Stamp { time, correlation });
     NodeId = |rng| filled!(rng, NodeId { graph, index });
+    DependencyWait = |rng| pick(rng, [DependencyWait::Unknown, DependencyWait::AfterRead]);
     Timing = |rng| pick(rng, [Timing::None, Timing::Kernels, Timing::All]);
     Direction = |rng| pick(rng, [Direction::Unknown, Direction::DeviceToHost, Direction::Peer]);
     Blocking = |rng| pick(rng, [Blocking::No, Blocking::Synchronous, Blocking::Pageable]);
@@ -82,7 +83,7 @@ random! {
     DelayCause = |rng| pick(rng, [DelayCause::Poll, DelayCause::LazyLoad]);
     Unmeasured = |rng| pick(rng, [Unmeasured::Failed, Unmeasured::Held, Unmeasured::Capture]);
     BackwardCaller = |rng| filled!(rng, BackwardCaller { tid, stack });
-    KernelDetails = |rng| filled!(rng, KernelDetails { code, barriers, cache_carveout, sms, block, counts_clusters });
+    KernelDetails = |rng| filled!(rng, KernelDetails { code, barriers, cache_carveout, sms, block, counts_clusters, dependency_wait });
     SourceFrame<'static> = |rng| filled!(rng, SourceFrame { function, file, line, column });
     Attributes = |rng| filled!(rng, Attributes {
         registers, shared_static, local, max_threads, carveout, cluster
@@ -94,7 +95,7 @@ random! {
             preferred_cluster, shared_mode
         })),
         2 => filled!(rng, Work::Memset { bytes }),
-        3 => filled!(rng, Work::Copy { direction, bytes, blocking }),
+        3 => filled!(rng, Work::Copy { direction, bytes, blocking, pageable }),
         4 => Work::Child,
         5 => filled!(rng, Work::Conditional { condition, bodies }),
         _ => Work::Unknown(rng.u32(50..)),
@@ -142,14 +143,14 @@ pub const KINDS: &[fn(&mut Rng) -> Record<'static>] = {
         Query { duration }
         Failed { function, result, symbol, stack }
         CaptureBegan { stack, duration }
-        CaptureEnded { result }
+        CaptureEnded { result, stack }
         RangeOpened { id, domain, name, text }
         RangeClosed { id, domain }
         NodeAdded { node }
         NodeCloned { node, original }
         NodeInstantiated { node, source }
         GraphNode { node, parent, body, work }
-        GraphEdge { from, to }
+        GraphEdge { from, to, programmatic }
         GraphReady { exec, graph, change, stack, duration }
         NodeEnabled { exec, node, enabled }
         GraphLaunched { exec, stream, stack, duration }
@@ -165,9 +166,11 @@ pub const KINDS: &[fn(&mut Rng) -> Record<'static>] = {
         Crashed { signal }
         Sampled {}
         Metrics { device, names }
+        RecordsUsage {}
         Delay { cause, stack, node, duration }
         ContextEventRecorded { event, context }
         ContextEventAwaited { event, context }
+        FoundDone { event, stream }
         Measured(Counters) { device, occupancy, sm_active, dram_bytes, duration, further }
         Unmeasured { reason }
         Window { is_open }
@@ -176,8 +179,7 @@ pub const KINDS: &[fn(&mut Rng) -> Record<'static>] = {
         Backward { pass, callers }
         Test { name }
         Profiler { on }
-        RecordsUsage {}
-        Allocated { memory, bytes, address, node, stack, duration }
+        Allocated { memory, bytes, address, node, stack, duration, grew_pool }
         Freed { address, stack, duration }
         Loaded { stack, duration }
         Prefetched { bytes, stack, duration }

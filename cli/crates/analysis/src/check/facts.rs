@@ -5,35 +5,74 @@ use std::collections::BTreeSet;
 use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
 /// Something that a snapshot may hold beside each call's kinds of step and base names of kernels.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, IntoStaticStr, VariantArray,
+)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Fact {
     /// The template arguments that tell a kernel from the others of its sequence.
     DistinguishingArguments,
     /// A kernel's namespaces, parameters and all its template arguments.
     WholeNames,
+    /// That the call is made at all. Every level holds this and the next.
+    Presence,
+    /// How often a block of steps repeats.
+    Repeats,
     Blocks,
-    /// A launch's cluster, and whether it is cooperative or programmatic.
+    /// A launch's cluster, whether it is cooperative or programmatic, and whether it reads before it waits.
     LaunchAttributes,
+    /// Each step's stream role and dependencies.
+    Streams,
+    /// Whether a kernel has local memory.
+    Spills,
+    Shared,
     Grids,
-    /// Registers, shared memory and local memory.
+    /// The bytes of copies, memsets, allocations and prefetches, and whether a copy is pageable.
+    Sizes,
+    /// Registers and local memory.
     Resources,
     /// How often each sequence occurs.
     Counts,
-    WaitsBetweenCalls,
+    /// The host waits between calls.
+    Waits,
     /// The calls that the driver refused, and the captures that broke.
     FailedCalls,
+    Order,
+    Allocations,
+    /// Prefetches, instantiations, polls, host functions and wait-values.
+    Uses,
+    /// The findings that are only warnings.
+    Warnings,
+    /// Those parts of the other facts that release 0.1 did not record.
+    Usage,
 }
 
 pub type Facts = BTreeSet<Fact>;
 
-/// How much a snapshot says about a launch. Each level adds to the one before.
+/// The facts that `--ignore` takes.
+pub const IGNORABLE: [Fact; 10] = [
+    Fact::Counts,
+    Fact::Order,
+    Fact::Streams,
+    Fact::Grids,
+    Fact::Sizes,
+    Fact::Shared,
+    Fact::Spills,
+    Fact::Allocations,
+    Fact::Uses,
+    Fact::Warnings,
+];
+
+/// How much a snapshot says about a call.
 #[derive(Clone, Copy, Default, PartialEq, Display, IntoStaticStr, VariantArray, EnumMessage)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Strictness {
-    /// Kernels, memsets, copies and host waits, in order
-    Sequence,
-    /// And block sizes, which do not follow the number of SMs
+    /// All that is steady: steps, streams, sizes, allocations, counts and order
     #[default]
+    Stable,
+    /// Just kernels, memsets, copies and host waits, in order
+    Sequence,
+    /// And block sizes
     Block,
     /// And grids
     Grid,
@@ -44,13 +83,14 @@ pub enum Strictness {
 impl Strictness {
     pub(super) fn facts(self) -> Facts {
         let (mut facts, added): (_, &[Fact]) = match self {
-            Self::Sequence => (Facts::new(), &[Fact::WaitsBetweenCalls, Fact::FailedCalls]),
+            Self::Sequence => (Facts::new(), &[Fact::Waits, Fact::FailedCalls]),
             Self::Block => (
                 Self::Sequence.facts(),
                 &[Fact::Blocks, Fact::LaunchAttributes],
             ),
             Self::Grid => (Self::Block.facts(), &[Fact::Grids]),
-            Self::Resources => (Self::Grid.facts(), &[Fact::Resources]),
+            Self::Resources => (Self::Grid.facts(), &[Fact::Resources, Fact::Shared]),
+            Self::Stable => (&Self::Block.facts() | &[Fact::Usage].into(), &IGNORABLE),
         };
         facts.extend(added);
         facts

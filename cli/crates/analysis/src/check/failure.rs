@@ -5,11 +5,14 @@ use launchtrace_model::{Dim3, Direction, Figure, Glob, Mode, Source, Text};
 use launchtrace_names::Difference;
 use serde::Serialize;
 
+use super::detail::Detail;
 use super::quota::Quota;
-use super::step::{Detail, Kind, Step};
+use super::step::{Kind, Step};
 use crate::code::budget::Breach;
 use crate::count::{Count, Extent};
 use crate::diff::Edit;
+use crate::findings::Finding;
+use crate::findings::capture::Blocker;
 use crate::gate::{self, Checked};
 
 /// The most lines of source that one failure names.
@@ -23,6 +26,7 @@ pub enum Suite {
     Snapshot,
     Rule,
     Budget,
+    Finding,
 }
 
 /// One thing that was checked: a call of the snapshot, a rule or a budget.
@@ -47,6 +51,7 @@ pub struct Failure {
     pub site: Site,
     pub reasons: Vec<Reason>,
     pub diff: Option<StepDiff>,
+    pub finding: Option<Box<Finding>>,
 }
 
 /// Where a failure happened, as far as it has a place.
@@ -65,7 +70,7 @@ impl Site {
         Failure {
             site: self,
             reasons,
-            diff: None,
+            ..Failure::default()
         }
     }
 }
@@ -84,19 +89,23 @@ pub enum Reason {
         expected: Count,
         coverage: Coverage,
     },
-    Launch {
-        step: u64,
-        kernel: String,
+    /// A step kept its place and its kind, and changed. A kernel is named by its base name.
+    Changed {
+        step: Option<u64>,
+        name: String,
         mismatches: Vec<Mismatch>,
     },
     /// Two sequences differ, and neither their totals nor their launches say how.
     OtherSteps,
     NewCall,
     NewSequence,
-    NewFailedCall,
+    /// A line of a section that is no call's: a failure, a use or an order.
+    NewEntry(Kind),
     MissingCall,
     MissingSequence,
-    MissingFailedCall,
+    MissingEntry(Kind),
+    OtherOrder,
+    NotCapturable(Blocker),
     /// The snapshot has the same steps under this title, and perhaps in another program.
     Moved {
         title: Text,

@@ -4,13 +4,13 @@ use std::fmt;
 
 use launchtrace_files::snapshot::on_one_line;
 use launchtrace_model::align::Runs;
-use launchtrace_model::{Call, Dim3, Id, Interner, Kernel, Launch, Text, Work};
+use launchtrace_model::{Call, Id, Interner, Kernel, Placement, Text, Work};
 use launchtrace_names as names;
-use launchtrace_text::units::dim3;
 use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
 use strum::{Display, EnumString, VariantArray, VariantNames};
 
+use super::detail::Detail;
 use super::facts::{Fact, Facts};
 
 pub type Steps = Runs<Id<Step>>;
@@ -30,7 +30,7 @@ pub type Steps = Runs<Id<Step>>;
     VariantArray,
     VariantNames,
 )]
-#[strum(serialize_all = "lowercase")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Kind {
     Kernel,
     Memset,
@@ -40,6 +40,15 @@ pub enum Kind {
     Refused,
     /// A call that broke a capture.
     Capture,
+    /// A call or range in the order of the range around it.
+    Then,
+    Allocation,
+    Prefetch,
+    Instantiation,
+    Poll,
+    HostFunction,
+    WaitValue,
+    Finding,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -48,20 +57,6 @@ pub struct Step {
     /// A kernel's name, a copy's direction, a wait's cause or the function that failed.
     pub name: Text,
     pub details: Vec<Detail>,
-}
-
-/// What follows a step's name. A resource is `None` if the driver did not give it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Detail {
-    Block(Dim3),
-    Cluster(Dim3),
-    Cooperative,
-    Programmatic,
-    Grid(Dim3),
-    Registers(Option<u32>),
-    Shared(Option<u32>),
-    Local(Option<u32>),
-    Error(u32),
 }
 
 impl Step {
@@ -80,6 +75,30 @@ impl Step {
             name: text.into(),
             details,
         }
+    }
+
+    pub(super) fn new(kind: Kind, name: &str, details: Vec<Detail>) -> Self {
+        let name = name.into();
+        Step {
+            kind,
+            name,
+            details,
+        }
+    }
+
+    /// The same step with these details too.
+    pub(super) fn with(&self, more: impl IntoIterator<Item = Detail>) -> Self {
+        let mut step = self.clone();
+        step.details.extend(more);
+        step.details.sort_by_key(Detail::kind);
+        step
+    }
+
+    /// The same step with only some of its details.
+    pub(super) fn keeping(&self, is_kept: impl Fn(&Detail) -> bool) -> Self {
+        let mut step = self.clone();
+        step.details.retain(is_kept);
+        step
     }
 
     /// The same step under another name.
@@ -105,73 +124,13 @@ impl Serialize for Step {
     }
 }
 
-impl Detail {
-    fn parse(text: &str) -> Option<Self> {
-        let sides = |text: &str| {
-            let sides = text.split('×').map(|side| side.parse().ok());
-            let mut sides = sides.collect::<Option<Vec<u32>>>()?;
-            sides.resize(sides.len().max(3), 1);
-            Dim3::try_from(sides).ok()
-        };
-        Some(match Vec::from_iter(text.split_whitespace())[..] {
-            ["block", extent] => Detail::Block(sides(extent)?),
-            ["cluster", extent] => Detail::Cluster(sides(extent)?),
-            ["cooperative"] => Detail::Cooperative,
-            ["programmatic"] => Detail::Programmatic,
-            ["grid", extent] => Detail::Grid(sides(extent)?),
-            ["registers", count] => Detail::Registers(count.parse().ok()),
-            ["shared", bytes] => Detail::Shared(bytes.parse().ok()),
-            ["local", bytes] => Detail::Local(bytes.parse().ok()),
-            ["error", code] => Detail::Error(code.parse().ok()?),
-            _ => return None,
-        })
-    }
-
-    fn of_launch(launch: &Launch, facts: &Facts) -> Vec<Self> {
-        let cluster = launch.cluster.filter(|&sides| sides != [1; 3]);
-        let all = [
-            (Fact::Blocks, Some(Self::Block(launch.block))),
-            (Fact::LaunchAttributes, cluster.map(Self::Cluster)),
-            (
-                Fact::LaunchAttributes,
-                launch.cooperative.then_some(Self::Cooperative),
-            ),
-            (
-                Fact::LaunchAttributes,
-                launch.programmatic.then_some(Self::Programmatic),
-            ),
-            (Fact::Grids, Some(Self::Grid(launch.grid))),
-            (Fact::Resources, Some(Self::Registers(launch.registers))),
-            (Fact::Resources, Some(Self::Shared(launch.shared()))),
-            (Fact::Resources, Some(Self::Local(launch.local))),
-        ];
-        let held = all.into_iter().filter(|(fact, _)| facts.contains(fact));
-        held.filter_map(|(_, detail)| detail).collect()
-    }
-}
-
-impl fmt::Display for Detail {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let figure = |value: Option<u32>| value.map_or("unknown".into(), |value| value.to_string());
-        match *self {
-            Detail::Block(sides) => write!(f, "block {}", dim3(sides)),
-            Detail::Cluster(sides) => write!(f, "cluster {}", dim3(sides)),
-            Detail::Cooperative => write!(f, "cooperative"),
-            Detail::Programmatic => write!(f, "programmatic"),
-            Detail::Grid(sides) => write!(f, "grid {}", dim3(sides)),
-            Detail::Registers(count) => write!(f, "registers {}", figure(count)),
-            Detail::Shared(bytes) => write!(f, "shared {}", figure(bytes)),
-            Detail::Local(bytes) => write!(f, "local {}", figure(bytes)),
-            Detail::Error(code) => write!(f, "error {code}"),
-        }
-    }
-}
-
 /// Turns the calls of one trace into steps that hold just some facts.
 pub(super) struct Sequencer<'a> {
     facts: &'a Facts,
     pub steps: &'a mut Interner<Step>,
-    by_work: FxHashMap<Id<Work>, Id<Step>>,
+    by_work: FxHashMap<(Id<Work>, Id<Placement>), Id<Step>>,
+    /// The sizes are left out, to be added for all instances together.
+    pub pools_sizes: bool,
 }
 
 impl<'a> Sequencer<'a> {
@@ -181,6 +140,7 @@ impl<'a> Sequencer<'a> {
             facts,
             steps,
             by_work,
+            pools_sizes: false,
         }
     }
 
@@ -194,27 +154,35 @@ impl<'a> Sequencer<'a> {
         }
         let kernel_name = |kernel| match short_names.get(&kernel) {
             Some(short) => spell(short),
-            None if has_whole_names => spell(&call.trace.kernels[kernel].names.identity()),
+            None if has_whole_names => spell(&names::without_const_parameters(
+                &call.trace.kernels[kernel].names.identity(),
+            )),
             None => spell(&call.trace.kernels[kernel].names.base_name),
         };
-        let step = |work: &Work| {
+        let step = |work: &Work, placement: &Placement| {
             let (kind, name) = match work {
                 Work::Kernel(launch) => (Kind::Kernel, kernel_name(launch.kernel)),
                 Work::Memset { .. } => (Kind::Memset, "".into()),
                 Work::Copy { direction, .. } => (Kind::Copy, direction.label().into()),
                 Work::Sync { cause } => (Kind::Sync, cause.label().into()),
             };
-            let details =
-                (work.launch()).map_or(Vec::new(), |launch| Detail::of_launch(launch, self.facts));
-            Step {
-                kind,
-                name,
-                details,
-            }
+            let own = std::iter::once(work).filter(|_| !self.pools_sizes);
+            let details = Detail::of_shape(call.trace, work, placement, self.facts);
+            Step::new(kind, &name, details).with(Detail::of_sizes(own, self.facts))
         };
-        Runs::of(call).map(|work| {
-            let known = self.by_work.entry(work);
-            *known.or_insert_with(|| self.steps.id(step(&call.trace.works[work])))
+        let (works, placements) = (&call.trace.works, &call.trace.placements);
+        // A wait for no stream in particular goes with the call's first, so that a call on one stream has one role.
+        let first = call
+            .placed_works()
+            .weighted()
+            .map(|((_, place), _)| place)
+            .find(|&place| placements[place].role.is_some());
+        call.placed_works().map(|(work, place)| {
+            let place = first
+                .filter(|_| placements[place].role.is_none())
+                .unwrap_or(place);
+            let known = self.by_work.entry((work, place));
+            *known.or_insert_with(|| self.steps.id(step(&works[work], &placements[place])))
         })
     }
 }

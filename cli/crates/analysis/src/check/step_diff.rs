@@ -1,7 +1,6 @@
 //! Says how the steps that were found differ from those that were expected.
 
 use std::collections::BTreeSet;
-use std::mem::discriminant;
 use std::ops::Range;
 
 use itertools::Itertools;
@@ -10,8 +9,9 @@ use launchtrace_names::{self as names, KernelName};
 use rustc_hash::FxHashMap;
 use strum::VariantArray;
 
+use super::detail::Detail;
 use super::failure::{Counted, Coverage, Failure, Mismatch, Reason, Site, StepDiff, StepLine};
-use super::step::{Detail, Kind, Step, Steps};
+use super::step::{Kind, Step, Steps};
 use crate::count::Count;
 use crate::diff::{Diff, Line};
 
@@ -57,9 +57,15 @@ impl<'a> Sequences<'a> {
         let names = short_names(diff.lines.iter().map(|&line| self.step(line)));
         let mut reasons = Vec::new();
         if !self.expected.is_empty() && !self.found.is_empty() {
-            reasons.extend(self.changed_totals());
-            reasons.extend(self.changed_launches(&diff, &names));
-            reasons.extend(reasons.is_empty().then_some(Reason::OtherSteps));
+            let is_order = self.step_at(self.found, 0).kind == Kind::Then;
+            reasons.extend(self.changed_totals().filter(|_| !is_order));
+            reasons.extend(self.changed_steps(&diff, &names));
+            let otherwise = if is_order {
+                Reason::OtherOrder
+            } else {
+                Reason::OtherSteps
+            };
+            reasons.extend(reasons.is_empty().then_some(otherwise));
         }
         reasons.splice(..0, lead);
         let step_line = |line: Line| {
@@ -76,9 +82,8 @@ impl<'a> Sequences<'a> {
         let lines = lines.into_iter().map(step_line).collect();
         let diff = Some(StepDiff { lines, truncated });
         Failure {
-            site,
-            reasons,
             diff,
+            ..site.fails(reasons)
         }
     }
 
@@ -106,30 +111,40 @@ impl<'a> Sequences<'a> {
         })
     }
 
-    /// The kernels that kept their place and base name, and are another specialisation or are
-    /// launched in another way.
-    fn changed_launches(self, diff: &Diff, names: &FxHashMap<&Text, ShortNames>) -> Vec<Reason> {
-        let base_name = |step: &Step| &names[&step.name].base;
-        let kernels_in = |side, positions: Range<usize>| {
+    /// The steps that kept their place, kind and base name, and are another specialisation or have
+    /// other details.
+    fn changed_steps(self, diff: &Diff, names: &FxHashMap<&Text, ShortNames>) -> Vec<Reason> {
+        let base_name = |step: &Step| {
+            let short = names.get(&step.name).filter(|_| step.kind == Kind::Kernel);
+            Step::new(
+                step.kind,
+                short.map_or(&step.name, |short| &short.base),
+                Vec::new(),
+            )
+            .to_string()
+        };
+        let steps_in = |side, positions: Range<usize>| {
             let steps = positions.map(|position| (position, self.step_at(side, position)));
-            Vec::from_iter(steps.filter(|(_, step)| step.kind == Kind::Kernel))
+            Vec::from_iter(steps)
         };
         let pairs = diff.gaps().flat_map(|gap| {
-            let removed = kernels_in(self.expected, gap.removed);
-            let added = kernels_in(self.found, gap.added);
+            let removed = steps_in(self.expected, gap.removed);
+            let added = steps_in(self.found, gap.added);
             let [old_names, new_names] = [&removed, &added]
-                .map(|kernels| Vec::from_iter(kernels.iter().map(|(_, step)| base_name(step))));
-            let by_name = Diff::new(&old_names, &new_names);
+                .map(|steps| Vec::from_iter(steps.iter().map(|(_, step)| base_name(step))));
+            let by_name = Diff::new(&Vec::from_iter(&old_names), &Vec::from_iter(&new_names));
             Vec::from_iter(
                 by_name
                     .kept()
                     .map(|[old, new]| (removed[old].1, added[new])),
             )
         });
-        let distinct = pairs.unique_by(|&(old, (_, new))| [old, new]);
-        let reasons = distinct.map(|(old, (position, new))| Reason::Launch {
-            step: position as u64 + 1,
-            kernel: base_name(new).clone(),
+        let distinct = pairs
+            .filter(|&(old, (_, new))| old != new)
+            .unique_by(|&(old, (_, new))| [old, new]);
+        let reasons = distinct.map(|(old, (position, new))| Reason::Changed {
+            step: (new.kind <= Kind::Sync).then_some(position as u64 + 1),
+            name: base_name(new),
             mismatches: mismatches(old, new),
         });
         reasons.take(MAX_CHANGED_LAUNCHES).collect()
@@ -161,12 +176,20 @@ fn short_names<'a>(steps: impl Iterator<Item = &'a Step>) -> FxHashMap<&'a Text,
 
 fn mismatches(old: &Step, new: &Step) -> Vec<Mismatch> {
     let counterpart = |step: &Step, detail: &Detail| {
-        let mut details = step.details.iter().copied();
-        details.find(|other| discriminant(other) == discriminant(detail))
+        let own = step
+            .details
+            .iter()
+            .find(|other| other.kind() == detail.kind());
+        own.cloned().or(detail.when_absent())
     };
     let in_name = names::differences(&old.name, &new.name).into_iter();
     let mut mismatches = Vec::from_iter(in_name.take(MAX_NAME_DIFFERENCES).map(Mismatch::Name));
-    for &found in &new.details {
+    let kinds = new
+        .details
+        .iter()
+        .chain(&old.details)
+        .unique_by(|detail| detail.kind() as u8);
+    for found in kinds.filter_map(|detail| counterpart(new, detail)) {
         match counterpart(old, &found) {
             Some(expected) if expected == found => {}
             Some(expected) => mismatches.push(Mismatch::Detail { found, expected }),
@@ -174,6 +197,6 @@ fn mismatches(old: &Step, new: &Step) -> Vec<Mismatch> {
         }
     }
     let lost = (old.details.iter()).filter(|detail| counterpart(new, detail).is_none());
-    mismatches.extend(lost.copied().map(Mismatch::LostDetail));
+    mismatches.extend(lost.cloned().map(Mismatch::LostDetail));
     mismatches
 }

@@ -10,6 +10,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::kernels::KernelKeys;
 use super::pooled::PooledCall;
+use crate::findings::Findings;
 use crate::pairing::Unpaired;
 
 /// The selected calls of one run.
@@ -40,6 +41,7 @@ pub struct Side<'t> {
     pub trace: &'t Trace,
     /// The calls of that run, in its order.
     pub calls: Vec<Rc<PooledCall<'t>>>,
+    pub findings: Findings,
     /// The label and the trace of every run.
     pub runs: Vec<(String, &'t Trace)>,
     /// The labels of the runs that made other calls or grids than the one that is shown.
@@ -89,6 +91,7 @@ impl<'t> Side<'t> {
         Side {
             label,
             trace,
+            findings: Findings::of_calls(trace, calls),
             calls: calls.iter().map(pool).map(Rc::new).collect(),
             odd_runs: odd_runs.map(|(run, _)| run.label.clone()).collect(),
             runs: runs

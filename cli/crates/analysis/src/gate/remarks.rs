@@ -7,6 +7,8 @@ use launchtrace_cubin::SkipReason;
 use launchtrace_model::Ending;
 
 use crate::check::facts::Facts;
+use crate::check::snapshot::Variation;
+use crate::findings::{Finding, FindingId};
 
 /// A reason why no pass can be given.
 pub enum Obstacle {
@@ -21,6 +23,10 @@ pub enum Obstacle {
     DeviceLaunch(String),
     Incomplete(String),
     NoSnapshot(PathBuf),
+    /// The snapshot holds facts that the trace's release did not record.
+    TraceTooOld,
+    /// The trace cannot show these findings, which are denied.
+    FindingsUnseen(Vec<FindingId>),
     NoCallSelected,
     NoGpuWork,
     /// `--allow-no-gpu` does not excuse a snapshot that lists calls.
@@ -98,6 +104,19 @@ pub enum Note {
         found: String,
         nearest: String,
     },
+    /// A finding that does not fail, and whether an update has just accepted it.
+    Finding(Box<Finding>, bool),
+    FindingsUnseen(Vec<FindingId>),
+    Varied(Variation),
+    /// An update ran its program so many times, and the last run did or did not agree with another.
+    Runs {
+        count: usize,
+        has_settled: bool,
+    },
+    /// The run of this number failed, for these reasons if they are known, and the earlier ones stand.
+    RunFailed(usize, Vec<Obstacle>),
+    /// So many sections are from a GPU with another number of SMs, and have sizes that do not follow it.
+    SizesNotJudged(u64),
     FactsNotHeld(Facts),
     FactsAdded(Facts),
     CallsNotJudged(u64),

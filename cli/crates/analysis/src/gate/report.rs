@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::changes::Changes;
 use super::remarks::{Note, Obstacle};
+use crate::findings::Finding;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
@@ -36,6 +37,10 @@ pub struct Report<C> {
     pub notes: Vec<Note>,
     pub update: Option<Update>,
     pub remedy: Option<Remedy>,
+    /// All findings that are not allowed, whether or not they fail.
+    pub findings: Vec<Finding>,
+    /// The verdict is only reported, and the status is 0 unless the program failed.
+    pub is_advisory: bool,
 }
 
 /// What `--update` would mend.
@@ -43,6 +48,8 @@ pub struct Report<C> {
 pub enum Remedy {
     WriteSnapshot,
     AcceptChange,
+    /// What differs may be something that varies from run to run.
+    AcceptOrWiden,
 }
 
 /// What an update makes of a snapshot.
@@ -72,6 +79,8 @@ impl<C: Checked> Report<C> {
             notes: Vec::new(),
             update: None,
             remedy: None,
+            findings: Vec::new(),
+            is_advisory: false,
         }
     }
 
@@ -92,6 +101,7 @@ impl<C: Checked> Report<C> {
     pub fn status(&self) -> u8 {
         self.program_status.unwrap_or(match self.verdict() {
             Verdict::Pass => 0,
+            _ if self.is_advisory => 0,
             Verdict::Differs => 1,
             Verdict::CannotJudge | Verdict::ProgramFailed => 2,
         })

@@ -120,6 +120,18 @@ impl<T: Copy + Ord> Runs<T> {
         end
     }
 
+    /// The items at the same positions of two sequences. A pair that only repeats is not given again.
+    pub fn aligned<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = [T; 2]> + 'a {
+        let starts = self.0.iter().chain(&other.0).map(|run| run.start);
+        let end = self.len().min(other.len());
+        starts.filter(move |&at| at < end).flat_map(move |at| {
+            let (ours, theirs) = (self.run_at(at), other.run_at(at));
+            let period = (ours.block.len() as u64).saturating_mul(theirs.block.len() as u64);
+            let until = ours.end().min(theirs.end()).min(at.saturating_add(period));
+            (at..until).map(move |at| [ours.item(at), theirs.item(at)])
+        })
+    }
+
     /// Shorter sequences come first, and then the first items that differ decide.
     pub fn cmp_by(&self, other: &Self, order: impl Fn(T, T) -> Ordering) -> Ordering {
         self.len().cmp(&other.len()).then_with(|| {

@@ -1,6 +1,9 @@
 //! The choice of calls that a report is about.
 
+mod call_path;
 pub mod unmatched;
+
+pub use call_path::CallPath;
 
 use crate::{Call, Glob, Trace};
 
@@ -31,6 +34,10 @@ impl Selection {
     fn among<'t>(&self, calls: impl Iterator<Item = Call<'t>>) -> Vec<Call<'t>> {
         let is_kept = |&call: &Call<'_>| self.keeps(|glob| glob.matches_call(call));
         calls.filter(is_kept).collect()
+    }
+
+    pub fn keeps_path(&self, path: &CallPath<'_>) -> bool {
+        self.keeps(|glob| path.matches(glob))
     }
 
     /// Whether `--only` and `--skip` leave something, given which globs match it.

@@ -1,7 +1,8 @@
 //! What is kept of one call.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::hazards::Hazards;
 use super::measured::{Began, Later, Measured, Measures};
 use super::phases::{Phase, PhaseFinder};
 use super::row::Row;
@@ -34,7 +35,13 @@ pub struct Cohort {
     pub launches: FxHashMap<Id<Work>, Launches>,
     /// The least and the most of each figure in one of them, filled likewise.
     pub footprint: Option<Box<Bounds<Footprint>>>,
+    pub hazards: Option<Box<Hazards>>,
+    /// Filled if [`Request::steady`](crate::Request) asks.
+    pub works: Option<Box<StepWorks>>,
 }
+
+/// Each work that some instance did, with its step's position unless the call is too long for that.
+pub type StepWorks = FxHashSet<(Option<u32>, Id<Work>)>;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Launches {

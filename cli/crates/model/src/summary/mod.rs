@@ -5,10 +5,12 @@
 mod beside;
 mod busy;
 mod call;
+mod hazards;
 mod measured;
 mod phases;
 mod row;
 mod sequence;
+mod steady;
 mod usage;
 
 pub use beside::{
@@ -16,12 +18,14 @@ pub use beside::{
     WaitPlace,
 };
 pub use busy::Busy;
-pub use call::{CallData, CallKey, Cohort, Launches};
+pub use call::{CallData, CallKey, Cohort, Launches, StepWorks};
+pub use hazards::{Hazard, HazardKind, Hazards, Renewals};
 pub use measured::{Began, Grids, Measured, Measures, Setting, Submitted};
 pub use phases::Phase;
 pub use row::{Row, Sample, Tally, Time};
 use rustc_hash::FxHashMap;
 pub use sequence::{LoopBuilder, Sequence};
+pub use steady::{Child, RangeOrder, RangeUse, Resource};
 pub use usage::{UsageTally, Used};
 
 use crate::{Id, Loop, Table, Usage, Work};
@@ -41,6 +45,9 @@ pub struct Summary {
     pub loops: Vec<Loop>,
     /// Filled if [`Request::contents`](crate::Request) asks.
     pub range_contents: Vec<RangeContents>,
+    /// These two are filled if [`Request::steady`](crate::Request) asks.
+    pub range_uses: Vec<RangeUse>,
+    pub range_orders: Vec<RangeOrder>,
     /// Filled for the processes that may have crashed.
     pub last_launches: Vec<LastLaunches>,
 }
@@ -67,6 +74,8 @@ impl Summary {
         self.waits_by_line.append(&mut other.waits_by_line);
         self.loops.append(&mut other.loops);
         self.range_contents.append(&mut other.range_contents);
+        self.range_uses.append(&mut other.range_uses);
+        self.range_orders.append(&mut other.range_orders);
         self.last_launches.append(&mut other.last_launches);
     }
 

@@ -10,6 +10,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::naming::{Naming, Trail};
 use super::open::Templates;
 use super::stacks::Stacks;
+use super::steady::Steady;
+use super::succession::Succession;
 use super::thread::{Test, TestKind, Thread, ThreadId};
 use crate::builder::Builder;
 use crate::definitions::Definitions;
@@ -36,6 +38,11 @@ pub struct Grouper<'a> {
     pub(super) empty_calls: FxHashSet<Id<Origin>>,
     /// Only the profiler's window is wanted, and that is closed.
     pub(super) is_paused: bool,
+    /// When each stream last waited for an event. `None` stands for a whole context.
+    pub(super) awaited_at: FxHashMap<Option<u64>, u64>,
+    /// A count of the operations that ran while their thread was capturing.
+    pub(super) escapes: u64,
+    pub(super) steady: Steady,
 }
 
 impl<'a> Grouper<'a> {
@@ -54,6 +61,9 @@ impl<'a> Grouper<'a> {
             compilers: Vec::new(),
             ranges_opened: 0,
             empty_calls: FxHashSet::default(),
+            awaited_at: FxHashMap::default(),
+            escapes: 0,
+            steady: Steady::default(),
             is_paused: request.grouping.profiler_window,
         }
     }
@@ -69,6 +79,7 @@ impl<'a> Grouper<'a> {
         self.threads[thread].end_stack_calls(builder, &mut self.templates);
         self.threads[thread].loose.release(builder, true);
         self.abandon_ranges(builder, thread, time, |range| range.opening.id == 0);
+        Succession::hand_on(self.threads[thread].test_succession.take(), builder.sink);
         if let Some(pending) = self.threads[thread].usage.take() {
             builder.sink.usage_at_end(&pending.outside);
             builder.sink.usage_at_end(&pending.at_site);
@@ -80,6 +91,7 @@ impl<'a> Grouper<'a> {
             self.abandon_ranges(builder, thread, time, |_| true);
             self.end_thread(builder, thread, time);
         }
+        std::mem::take(&mut self.steady.holdings).finish(builder.sink);
     }
 
     /// The program has called `cudaProfilerStart` or `cudaProfilerStop`.
@@ -130,6 +142,7 @@ impl<'a> Grouper<'a> {
             }
         }
         thread.loose.forget_call(builder);
+        Succession::hand_on(thread.test_succession.take(), builder.sink);
         thread.test = test;
         thread.test_trail = test.map_or(Trail::default(), |test| {
             let raw = builder.tables.names.table[test.name].clone();

@@ -36,6 +36,10 @@ impl LooseWaits {
         self.last_call = Some(call);
     }
 
+    pub fn last_call(&self) -> Option<Origin> {
+        self.last_call
+    }
+
     pub fn follows_call(&self) -> bool {
         self.last_call.is_some()
     }

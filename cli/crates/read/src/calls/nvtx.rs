@@ -5,6 +5,7 @@ use launchtrace_model::{Ending, InAndBefore, ProblemKind, Span, Usage};
 use super::context::CallContext;
 use super::ranges::{OpenRange, Opening, RangeKind};
 use super::rules::{Mark, Marker};
+use super::succession::Succession;
 use super::{Caller, Grouper, ThreadId};
 use crate::builder::Builder;
 use crate::sink::{Consumed, Finished, RangeOpening};
@@ -135,9 +136,14 @@ impl Grouper<'_> {
                     before: Usage::default(),
                 })
             });
-            builder
-                .sink
-                .empty_call(builder.tables, finished, Consumed { streams: 0, usage });
+            builder.sink.empty_call(
+                builder.tables,
+                finished,
+                Consumed {
+                    usage,
+                    ..Consumed::default()
+                },
+            );
         }
     }
 
@@ -209,6 +215,7 @@ impl Grouper<'_> {
                 .contents
                 .hand_on(builder.sink, inside.node, None, start);
         }
+        Succession::hand_on(range.succession, builder.sink);
         if let Some(usage) = range.usage {
             self.threads[thread].usage.get_or_insert_default().outside += &usage;
         }

@@ -19,6 +19,7 @@ pub struct Label {
     pub inferred: bool,
     /// The call matched `--call`.
     pub chosen: bool,
+    pub is_library: bool,
     pub source: Option<Id<Source>>,
 }
 
@@ -31,6 +32,7 @@ impl Label {
             found_by,
             inferred: false,
             chosen: false,
+            is_library: false,
             source: None,
         }
     }
@@ -53,6 +55,7 @@ impl Label {
             mode,
             found_by: self.found_by,
             inferred: self.inferred,
+            is_library: self.is_library,
             source: self.source,
             launched_from,
         }

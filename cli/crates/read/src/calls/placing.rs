@@ -10,7 +10,7 @@ use super::ranges::{OpenRange, RangeKind};
 use super::rules::{Marker, Rule};
 use super::thread::{Test, TestKind, ThreadId};
 use crate::builder::Builder;
-use crate::order::Ordering;
+use crate::order::Awaited;
 use crate::sink::OpenInstance;
 
 /// The thread that made a driver call, and the id of its stack or 0.
@@ -115,16 +115,6 @@ impl Grouper<'_> {
         }
     }
 
-    /// Tells the thread's open calls of an event that it has recorded or awaited.
-    pub fn order(&mut self, builder: &mut Builder<'_>, thread: ThreadId, ordering: Ordering) {
-        let parent = self.parent(thread, None).map(|parent| parent.thread);
-        for thread in parent.into_iter().chain([thread]) {
-            for instance in self.threads[thread].instances() {
-                builder.state(instance).order.apply(ordering);
-            }
-        }
-    }
-
     /// The instance of an operation that belongs to a marked call.
     #[inline]
     fn marked(
@@ -152,12 +142,18 @@ impl Grouper<'_> {
         stream: u32,
         op: &Operation,
     ) {
-        let (stream, shape) = (
-            self.definitions.stream(stream),
-            builder.tables.work(op.work).shape(),
-        );
+        let (stream, shape) = (self.stream(stream), builder.tables.work(op.work).shape());
         self.note_activity(at);
         self.each_contents(builder, at, |contents| contents.add_step(shape, stream));
+        if let Some(instance) = instance.filter(|_| self.request.steady.is_some())
+            && self.threads[at.owner()]
+                .last_instance
+                .replace(instance.number)
+                != Some(instance.number)
+            && let Some(call) = self.threads[at.owner()].loose.last_call()
+        {
+            self.enter_call(builder, at, call, op.work);
+        }
         let op = &instance.map_or(*op, |instance| builder.place(instance, stream, op));
         builder.step(instance, op);
         if let Some(lines) = at
@@ -196,6 +192,10 @@ impl Grouper<'_> {
             self.note_bystander(builder);
         }
         self.step(builder, at, Some(instance), stream, op);
+        if self.threads[at.thread].capturing.is_some() {
+            let work = *builder.tables.work(op.work);
+            self.note_escape(builder, at.thread, instance, work);
+        }
         Some(Placed {
             instance,
             at: found,
@@ -212,8 +212,14 @@ impl Grouper<'_> {
         }
     }
 
-    /// Places a host wait for a stream, or for something else if that is 0. It ends its thread's unmarked work.
-    pub fn wait(&mut self, builder: &mut Builder<'_>, caller: Caller, stream: u32, op: &Operation) {
+    /// Places a host wait. It ends its thread's unmarked work.
+    pub fn wait(
+        &mut self,
+        builder: &mut Builder<'_>,
+        caller: Caller,
+        awaited: Awaited,
+        op: &Operation,
+    ) {
         if self.is_paused {
             return builder.count(op);
         }
@@ -229,7 +235,8 @@ impl Grouper<'_> {
         });
         let marked = (!is_idle).then(|| self.marked(builder, at, host)).flatten();
         let instance = marked.or_else(|| self.group_wait(builder, at, op));
-        self.step(builder, at, instance, stream, op);
+        self.step(builder, at, instance, awaited.stream_id(), op);
+        self.host_waited(builder, at.thread, instance, awaited);
         if instance.is_none() {
             (self.threads[owner].loose).add(builder, op.work, at.source());
         }
@@ -239,6 +246,10 @@ impl Grouper<'_> {
     /// Places the wait that is part of a copy. It ends its thread's unmarked work.
     pub fn wait_in_copy(&mut self, builder: &mut Builder<'_>, copy: Placed, op: &Operation) {
         self.step(builder, &copy.at, Some(copy.instance), copy.stream, op);
+        let awaited = self
+            .stream(copy.stream)
+            .map_or(Awaited::Everything, Awaited::Stream);
+        self.host_waited(builder, copy.at.thread, Some(copy.instance), awaited);
         self.end_group(builder, copy.at.owner());
         self.threads[copy.at.thread].extend_last(op.host.end);
     }
@@ -259,6 +270,9 @@ impl Grouper<'_> {
         let found = self.locate(builder, caller, stream, work);
         let at = &found;
         self.note_activity(at);
+        if let Some(capturing) = &mut self.threads[at.thread].capturing {
+            capturing.has_new_memory = false;
+        }
         if let Some(stream) = stream {
             self.note_submission(at, stream);
         }
@@ -296,10 +310,16 @@ impl Grouper<'_> {
         Some(label.direct())
     }
 
-    /// The marked call that the thread is in, for a message.
-    pub fn current_call(&mut self, builder: &mut Builder<'_>, caller: Caller) -> Option<Origin> {
-        let found = self.locate(builder, caller, None, None);
-        let mark = self.mark(&found)?;
-        Some(self.label(builder.tables, &found, mark).direct())
+    /// The marked call that the thread is in and the user's line, for a message.
+    pub fn current_call(
+        &mut self,
+        builder: &mut Builder<'_>,
+        caller: Caller,
+    ) -> (Option<Origin>, Option<Id<Source>>) {
+        let at = &self.locate(builder, caller, None, None);
+        let label = self
+            .mark(at)
+            .map(|mark| self.label(builder.tables, at, mark));
+        (label.map(|label| label.direct()), at.source())
     }
 }

@@ -6,6 +6,7 @@ use launchtrace_names as names;
 use super::contents::Contents;
 use super::naming::{Naming, Trail};
 use super::open::{CapturedRange, Label, OpenCall};
+use super::succession::Succession;
 use crate::tables::Tables;
 
 /// The domain of CUB and Thrust.
@@ -53,6 +54,7 @@ pub struct OpenRange {
     pub call: Option<OpenCall>,
     /// What is inside it, if contents are wanted.
     pub inside: Option<Box<Inside>>,
+    pub succession: Option<Box<Succession>>,
     /// The trail that ends with it. Most ranges hold no operation and never need one.
     trail: Trail,
 }
@@ -90,6 +92,7 @@ impl OpenRange {
             activity: 0,
             call: None,
             inside: None,
+            succession: None,
             trail: Trail::default(),
         }
     }
@@ -169,6 +172,10 @@ impl OpenRanges {
     #[inline]
     pub fn outermost(&self, kind: RangeKind) -> Option<usize> {
         self.open.iter().position(|range| range.is(kind))
+    }
+
+    pub fn number_of_outermost(&self, kind: RangeKind) -> Option<u64> {
+        Some(self.open[self.outermost(kind)?].number)
     }
 
     /// Whether the program has called a jitted function, and that is running.

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use launchtrace_model::{InAndBefore, Lines, Operation, Site, Span, Usage, UsageKind};
+use launchtrace_model::summary::Resource;
+use launchtrace_model::{InAndBefore, Lines, MemoryKind, Operation, Site, Span, Usage, UsageKind};
 
 use super::links::Link;
 use super::script::{LaunchPlace, Script};
@@ -19,6 +20,8 @@ pub struct GraphRun {
     pub host: Span,
     /// One for each of the script's steps. It is empty if the GPU recorded none of them.
     pub joined: Vec<Operation>,
+    /// Its nodes that run a host function or wait for a value.
+    pub delays: Vec<Resource>,
 }
 
 impl GraphRun {
@@ -49,7 +52,7 @@ impl Grouper<'_> {
         let (at, script) = (&found, &*run.script);
         self.note_submission(at, stream);
         self.note_activity(at);
-        let stream = self.definitions.stream(stream);
+        let stream = self.stream(stream);
         self.end_group(builder, at.owner());
         let place = LaunchPlace {
             trail: (self.threads[at.thread].ranges).whole_trail(builder.tables, &self.naming),
@@ -78,6 +81,29 @@ impl Grouper<'_> {
             }
         }
         self.threads[at.owner()].loose.note_call(builder, last_call);
+        if self.request.steady.is_some() {
+            let call =
+                |builder: &Builder, part: usize| builder.tables.origins.table[replay.origins[part]];
+            let first = if taken.is_empty() {
+                call(builder, 0)
+            } else {
+                last_call
+            };
+            self.enter_call(builder, at, first, script.steps[0].work);
+            self.threads[at.owner()].last_instance = None;
+            for &(part, amount) in &script.allocations {
+                let (memory, bytes) = (MemoryKind::Pool, amount.bytes);
+                let resource = Resource::Allocation {
+                    memory,
+                    bytes,
+                    is_kept: false,
+                };
+                self.hold_node(builder, at, call(builder, part), resource);
+            }
+            for &resource in &run.delays {
+                self.hold_node(builder, at, first, resource);
+            }
+        }
         self.each_contents(builder, at, |contents| {
             contents.add_graph(&script.contents, stream)
         });

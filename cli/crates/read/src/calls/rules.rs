@@ -152,6 +152,10 @@ impl Grouper<'_> {
                 (label, mark.rule == Rule::LibraryFunction)
             }
         };
+        label.is_library = match (mark.rule, mark.what) {
+            (Rule::Launcher, Marker::Function(found)) => found.is_public,
+            (rule, _) => is_library || label.chosen || rule == Rule::Operator,
+        };
         if let Some(operator) = operator.filter(|_| is_library) {
             label.trail = label.trail.enter(tables, &self.naming, operator.name, None);
         }

@@ -13,7 +13,7 @@ use super::contents::Contents;
 use super::links::Link;
 use super::naming::Trail;
 use super::open::{CapturedRange, Label, Template, Templates};
-use crate::order::{Stream, StreamOrder};
+use crate::order::{StepKind, Stream, StreamOrder};
 use crate::sink::{Replay, ReplayStep};
 use crate::tables::Tables;
 
@@ -147,7 +147,7 @@ impl ScriptWriter {
             });
             let order = open.entry(step.part).or_default();
             self.steps[position].placement =
-                order.step(&mut tables.placements, Some(stream), false);
+                order.step(&mut tables.placements, Some(stream), StepKind::Other);
             if last_steps[step.part as usize] == position {
                 streams[step.part as usize] = order.streams();
                 open.remove(&step.part);

@@ -31,6 +31,8 @@ pub struct StackCallSite {
     pub step: u32,
     /// The function is on the stack of the thread that called `backward()`.
     pub is_callers: bool,
+    /// It is the public function of a C library.
+    pub is_public: bool,
     pub source: Option<Id<Source>>,
 }
 
@@ -235,6 +237,7 @@ impl<'a> Stacks<'a> {
             site: sequence(outer),
             step: sequence(inner),
             is_callers: position < seen.callers,
+            is_public: seen.entry == Some(position),
             source: seen.source_before(tables, position),
         }
     }

@@ -5,9 +5,11 @@ use launchtrace_model::{Id, Name, Usage};
 use super::loose::LooseWaits;
 use super::naming::Trail;
 use super::open::{Label, OpenCall, Templates};
-use super::ranges::OpenRanges;
+use super::ranges::{OpenRanges, RangeKind};
 use super::stacks::StackCallSite;
+use super::succession::Succession;
 use crate::builder::Builder;
+use crate::order::Excuse;
 use crate::sink::OpenInstance;
 
 pub type ThreadId = Id<Thread>;
@@ -30,12 +32,26 @@ pub struct Thread {
     pub test: Option<Test>,
     /// The trail that ends with the test.
     pub test_trail: Trail,
+    pub test_succession: Option<Box<Succession>>,
+    /// The number of the instance that its last step was of, if the order of calls is wanted.
+    pub last_instance: Option<u64>,
+    pub capturing: Option<Capturing>,
     /// The backward pass that an autograd thread is running.
     pub pass: Option<Box<BackwardPass>>,
     /// The number of the backward pass that it is taken to be waiting for.
     pub awaited_pass: Option<u32>,
     /// The stream of its last submission.
     pub stream: u32,
+}
+
+/// The state of a thread that has begun captures and not ended them.
+#[derive(Default)]
+pub struct Capturing {
+    pub open: u32,
+    /// What would excuse the work that it has run since it last waited.
+    pub escaped: Option<Excuse>,
+    /// It has allocated, and captured nothing since.
+    pub has_new_memory: bool,
 }
 
 /// A thread's unmarked operations since its last call ended.
@@ -177,6 +193,12 @@ impl Thread {
         of_ranges
             .chain(others.into_iter().flatten())
             .filter_map(|call| call.instance())
+    }
+
+    /// A number that stands for the test that it is in, if any.
+    pub fn test_number(&self) -> Option<u64> {
+        let marked = self.ranges.number_of_outermost(RangeKind::TestCase);
+        marked.or(self.test.map(|test| !(test.name.index() as u64)))
     }
 
     pub fn is_in(&self, kind: TestKind) -> bool {

@@ -6,7 +6,7 @@
 
 use std::mem::take;
 
-use launchtrace_model::{InAndBefore, Usage, UsageEvent};
+use launchtrace_model::{InAndBefore, Usage, UsageEvent, UsageKind};
 
 use super::context::CallContext;
 use super::rules::{Mark, Marker, Rule};
@@ -21,6 +21,7 @@ impl Grouper<'_> {
         caller: Caller,
         mut event: UsageEvent,
         follows_step: bool,
+        address: u64,
     ) {
         if self.is_paused {
             return;
@@ -29,6 +30,10 @@ impl Grouper<'_> {
         event.amount.source = at.source();
         let UsageEvent { kind, amount, .. } = event;
         builder.sink.usage(event);
+        self.hold_usage(builder, at, event, address);
+        if let Some(capturing) = &mut self.threads[at.thread].capturing {
+            capturing.has_new_memory |= kind == UsageKind::Allocation;
+        }
         self.each_contents(builder, at, |contents| contents.footprint.add(kind, amount));
 
         let mark = self.mark(at);

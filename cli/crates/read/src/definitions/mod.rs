@@ -135,6 +135,7 @@ impl Definitions {
             id: id.into(),
             kind,
             context,
+            awaited_at: 0,
         })
     }
 
@@ -170,10 +171,14 @@ impl Definitions {
             format::Work::Kernel(launch) => return Some(self.launch(builder, launch, gpu)),
             format::Work::Memset { bytes } => Work::Memset { bytes },
             format::Work::Copy {
-                direction, bytes, ..
+                direction,
+                bytes,
+                pageable,
+                ..
             } => Work::Copy {
                 direction: model_direction(direction),
                 bytes,
+                pageable,
             },
             format::Work::Unknown(kind) => {
                 builder.log.unknown_record(kind);

@@ -40,10 +40,11 @@ impl Description {
         });
     }
 
-    pub fn edge(&mut self, from: u32, to: u32) {
-        self.edges.push((
-            (from as usize).wrapping_sub(1),
-            (to as usize).wrapping_sub(1),
-        ));
+    pub fn edge(&mut self, from: u32, to: u32, programmatic: bool) {
+        let [from, to] = [from, to].map(|number| (number as usize).wrapping_sub(1));
+        self.edges.push((from, to));
+        if let Some(Work::Kernel(launch)) = self.nodes.get_mut(to).map(|node| &mut node.work) {
+            launch.programmatic |= programmatic;
+        }
     }
 }

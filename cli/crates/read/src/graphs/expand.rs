@@ -45,7 +45,8 @@ impl Expander<'_> {
                 launch.kernel = captured.kernel;
             }
             if definitions.kernel(launch.kernel) == definitions.kernel(captured.kernel) {
-                (launch.programmatic, launch.carveout) = (captured.programmatic, captured.carveout);
+                launch.programmatic |= captured.programmatic;
+                launch.carveout = captured.carveout;
             }
         }
         definitions.work(builder, work, self.gpu)

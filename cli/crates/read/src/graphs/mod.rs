@@ -23,6 +23,7 @@ use super::calls::{Captured, GraphRun, Script, Template, Templates, ThreadId};
 use super::definitions::Definitions;
 use super::gpu::{Index, Join, Ran};
 use super::log::Log;
+use super::usage::resource_of;
 use crate::calls::{Link, NodeAllocation};
 
 /// The driver call that launched a graph.
@@ -243,6 +244,11 @@ impl Graphs {
             site: launched.site,
             host: launched.host,
             joined: Vec::new(),
+            delays: exec
+                .delays
+                .iter()
+                .filter_map(|delay| resource_of(delay.cause))
+                .collect(),
         };
         if plan.has_conditionals {
             self.last_conditional = self.last_conditional.max(Some(launched.host.end));

@@ -4,10 +4,11 @@ use std::rc::Rc;
 
 use launchtrace_model::summary::{Began, CallData, Launches, Measured};
 use launchtrace_model::{
-    Bounds, Cohort, FoundBy, Id, Operation, Origin, Request, Samples, Span, Summary, Timing, Work,
+    Bounds, Cohort, FoundBy, Id, Operation, Origin, Request, Samples, Span, Summary, Timing,
 };
 use rustc_hash::FxHashMap;
 
+use super::hazards::{self, Excusable};
 use super::lines::WaitsByLine;
 use super::recorder::Recorder;
 use super::turns::Turns;
@@ -25,6 +26,7 @@ pub struct Folder<'a> {
     pub holds: Vec<u64>,
     pub turns: Turns,
     pub waits: WaitsByLine,
+    pub excusable: Excusable,
     cohorts: FxHashMap<(Signature, Id<Origin>), (Id<CallData>, Latest)>,
 }
 
@@ -59,6 +61,7 @@ impl<'a> Folder<'a> {
             holds: Vec::new(),
             turns: Turns::default(),
             waits: WaitsByLine::default(),
+            excusable: Excusable::default(),
             cohorts: FxHashMap::default(),
         }
     }
@@ -68,6 +71,9 @@ impl<'a> Folder<'a> {
         recorder.add(tables, &mut self.keys, op);
         if self.request.contents && tables.work(op.work).launch().is_some() {
             recorder.note_launch(op.work);
+        }
+        if self.request.steady.is_some() {
+            recorder.note_work(op.work);
         }
     }
 
@@ -107,6 +113,9 @@ impl<'a> Folder<'a> {
     ) {
         let mut measured = self.measure(tables, recorder, number, end);
         let footprint = self.request.contents.then(|| consumed.footprint().inside);
+        let found_by = tables.origins.table[end.origin].found_by;
+        let renewals = (consumed.usage.as_ref())
+            .map(|usage| hazards::renewals(usage, found_by, consumed.earlier));
         measured.usage = consumed.usage;
         let (summary, began, origin) = (&mut self.summary, measured.began, end.origin);
         let mut is_first = false;
@@ -121,7 +130,7 @@ impl<'a> Folder<'a> {
         });
         self.turns
             .count(&measured.totals, (recorder.outline.length > 0).into());
-        if tables.origins.table[origin].found_by != FoundBy::Nvtx {
+        if found_by != FoundBy::Nvtx {
             let thread = recorder.outline.site.map(|site| site.thread);
             self.turns.mark(*id, origin, thread);
         }
@@ -138,6 +147,8 @@ impl<'a> Folder<'a> {
                 count: 0,
                 launches: FxHashMap::default(),
                 footprint: footprint.map(|first| Bounds::only(first).into()),
+                hazards: None,
+                works: None,
             });
         }
         let cohort = &mut call.cohorts[latest.position];
@@ -145,7 +156,17 @@ impl<'a> Folder<'a> {
         if let Some((bounds, footprint)) = cohort.footprint.as_mut().zip(footprint) {
             bounds.include(footprint);
         }
-        add_to_cohort(cohort, &recorder.launches, 1);
+        (self.excusable).add((*id, latest.position), cohort, &consumed.suspects);
+        for (kind, more) in renewals.into_iter().flatten() {
+            cohort
+                .hazards
+                .get_or_insert_default()
+                .renewals
+                .entry(kind)
+                .or_default()
+                .add(more);
+        }
+        add_to_cohort(cohort, recorder, 1);
         recorder.reset(measured.steps.into_rows());
     }
 
@@ -162,20 +183,22 @@ impl<'a> Folder<'a> {
         let (id, latest) = self.cohorts[&(recorder.outline.signature(), end.origin)];
         let call = &mut self.summary.calls[id];
         call.add_alike(&mut measured, host, during, &tables.works.table);
-        add_to_cohort(
-            &mut call.cohorts[latest.position],
-            &recorder.launches,
-            host.count(),
-        );
+        add_to_cohort(&mut call.cohorts[latest.position], recorder, host.count());
         recorder.reset(measured.steps.into_rows());
     }
 }
 
-/// Adds `count` instances, each of which made these launches.
+/// Adds `count` instances, each of which is like the recorded one.
 #[inline]
-fn add_to_cohort(cohort: &mut Cohort, launches: &FxHashMap<Id<Work>, Launches>, count: u64) {
+fn add_to_cohort(cohort: &mut Cohort, recorder: &Recorder, count: u64) {
     cohort.count += count;
-    for (&work, each) in launches {
+    if !recorder.works.is_empty() {
+        cohort
+            .works
+            .get_or_insert_default()
+            .extend(recorder.step_works());
+    }
+    for (&work, each) in &recorder.launches {
         let none = Launches { count: 0, ..*each };
         cohort.launches.entry(work).or_insert(none).count += each.count * count;
     }

@@ -2,6 +2,7 @@
 
 mod counted;
 mod folder;
+mod hazards;
 mod lines;
 mod recorder;
 mod tails;
@@ -13,16 +14,20 @@ use std::sync::Arc;
 
 use counted::CountedReplays;
 use folder::{Folder, Latest};
-use launchtrace_model::summary::{LooseWait, LooseWaits, RangeContents, RangeInstance, Submitted};
+use launchtrace_model::summary::{
+    Child, LooseWait, LooseWaits, RangeContents, RangeInstance, RangeOrder, RangeUse, Resource,
+    Submitted,
+};
 use launchtrace_model::{
-    Bounds, Footprint, Lines, Mode, Operation, Reading, Request, Site, Span, Summary, TimingState,
-    Totals, Usage, UsageEvent, Work,
+    Bounds, Footprint, Id, Lines, Mode, Operation, Path, PathNode, Reading, Request, Site, Span,
+    Summary, TimingState, Totals, Usage, UsageEvent, Work,
 };
 use recorder::Recorder;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tails::Tails;
 
 use super::definitions::Definitions;
+use super::order::Excuse;
 use super::sink::{Consumed, Finished, OpenInstance, Replay, Sink, Slots};
 use super::tables::Tables;
 
@@ -40,6 +45,8 @@ pub struct Summariser<'a> {
     /// Positions in the summary's lists.
     loose_waits: FxHashMap<LooseWait, usize>,
     ranges: FxHashMap<RangeInstance, Latest>,
+    uses: FxHashMap<(Path, Resource), u64>,
+    orders: FxHashSet<(Id<PathNode>, Vec<Child>)>,
 }
 
 impl<'a> Summariser<'a> {
@@ -54,6 +61,8 @@ impl<'a> Summariser<'a> {
             tails: keep_tails.then(Tails::default),
             loose_waits: FxHashMap::default(),
             ranges: FxHashMap::default(),
+            uses: FxHashMap::default(),
+            orders: FxHashSet::default(),
         }
     }
 
@@ -82,7 +91,20 @@ impl<'a> Summariser<'a> {
         self.counted.settle(tables, &mut self.folder);
         let (process, calls) = (self.folder.definitions.id, &mut self.folder.summary.calls);
         (calls.values_mut().iter_mut()).for_each(|call| call.finish(&tables.works.table));
+        let range_use = |((range, resource), count)| RangeUse {
+            process,
+            range,
+            resource,
+            count,
+        };
+        let range_order = |(range, children)| RangeOrder {
+            process,
+            range,
+            children,
+        };
         Summary {
+            range_uses: self.uses.into_iter().map(range_use).collect(),
+            range_orders: self.orders.into_iter().map(range_order).collect(),
             loops: Vec::from_iter(self.folder.turns.main_loop(process, calls.values())),
             waits_by_line: self.folder.waits.into_list(),
             last_launches: self.tails.map_or(Vec::new(), Tails::into_streams),
@@ -212,6 +234,18 @@ impl Sink for Summariser<'_> {
             all.len() - 1
         });
         all[position].count += count;
+    }
+
+    fn settle(&mut self, excuse: Excuse, is_excused: bool) {
+        (self.folder.excusable).settle(&mut self.folder.summary.calls, excuse, is_excused);
+    }
+
+    fn range_use(&mut self, range: Path, resource: Resource) {
+        *self.uses.entry((range, resource)).or_default() += 1;
+    }
+
+    fn range_order(&mut self, range: Id<PathNode>, children: Vec<Child>) {
+        self.orders.insert((range, children));
     }
 
     fn range_contents(&mut self, range: RangeInstance, footprint: Footprint, began: u64) {

@@ -5,7 +5,7 @@ use launchtrace_model::summary::{
     Submitted, Time,
 };
 use launchtrace_model::{Id, Mode, Operation, Readings, Span, TimingState, Totals, Work};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lines::StepLines;
 use super::uncovered::Uncovered;
@@ -17,6 +17,9 @@ pub struct Recorder {
     pub outline: Outline,
     /// Its distinct launches, if they are wanted.
     pub launches: FxHashMap<Id<Work>, Launches>,
+    /// The works of its first steps in order, and those of the rest, if they are wanted.
+    pub works: Vec<Id<Work>>,
+    further_works: FxHashSet<Id<Work>>,
     pub readings: Option<Box<Readings>>,
     /// Counters held up the host while it was open.
     pub is_disturbed: bool,
@@ -79,6 +82,21 @@ impl Recorder {
         let (position, count) = (self.outline.length - 1, 0);
         let launches = self.launches.entry(work);
         launches.or_insert(Launches { position, count }).count += 1;
+    }
+
+    #[inline]
+    pub fn note_work(&mut self, work: Id<Work>) {
+        match self.works.len() < Sequence::LONGEST_FLAT {
+            true => self.works.push(work),
+            false => drop(self.further_works.insert(work)),
+        }
+    }
+
+    /// Its works, as a [cohort](launchtrace_model::summary::StepWorks) keeps them.
+    pub fn step_works(&self) -> impl Iterator<Item = (Option<u32>, Id<Work>)> {
+        let has_positions = self.further_works.is_empty();
+        let all = (0..).zip(self.works.iter().chain(&self.further_works));
+        all.map(move |(position, &work)| (has_positions.then_some(position), work))
     }
 
     #[inline]
@@ -180,6 +198,8 @@ impl Recorder {
     pub fn reset(&mut self, mut rows: Vec<Row>) {
         rows.clear();
         self.launches.clear();
+        self.works.clear();
+        self.further_works.clear();
         self.busy.clear();
         (self.uncovered, self.quickest_launch) = Default::default();
         (self.readings, self.is_disturbed) = (None, false);

@@ -7,6 +7,7 @@ pub mod check;
 pub mod columns;
 pub mod compare;
 pub mod doctor;
+pub mod findings;
 pub mod json;
 pub mod kernels;
 pub mod problems;

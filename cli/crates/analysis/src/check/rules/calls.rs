@@ -22,6 +22,7 @@ use super::{order, replay};
 use crate::check::failure::{Counted, Coverage, Reason, Site, Sought};
 use crate::check::step::Kind;
 use crate::count::Count;
+use crate::findings::capture;
 use crate::gate::Unknown;
 
 #[derive(Deserialize)]
@@ -63,6 +64,8 @@ pub struct CallRule {
     #[serde(default)]
     replay_equals_direct: bool,
     #[serde(default)]
+    capturable: bool,
+    #[serde(default)]
     kernel: Vec<KernelRule>,
 }
 
@@ -87,6 +90,9 @@ impl CallRule {
         let unrecorded = kinds.filter(|&(_, kind)| !trace.has_recorded(kind));
         (outcome.unknown)
             .extend(unrecorded.map(|(figure, _)| Unknown::Usage { key: figure.into() }));
+        if self.capturable && !trace.has_usage() {
+            outcome.unknown.insert(Unknown::Usage { key: "capturable" });
+        }
         if !outcome.unknown.is_empty() {
             return outcome;
         }
@@ -150,6 +156,11 @@ impl CallRule {
             .filter_map(|(figure, count)| Some((figure, count?)))
     }
 
+    fn blockers(&self, call: Call<'_>) -> impl Iterator<Item = Reason> + use<> {
+        let blockers = self.capturable.then(|| capture::blockers(call));
+        blockers.into_iter().flatten().map(Reason::NotCapturable)
+    }
+
     fn is_inclusive(&self) -> bool {
         self.inclusive.unwrap_or(true)
     }
@@ -208,6 +219,7 @@ impl<'t> Judge<'_, 't> {
                 reasons = self.miscounts(&matched.shapes, Coverage::OwnSteps);
             }
             reasons.extend(order::breach(&self.rule.order, matched.call));
+            reasons.extend(self.rule.blockers(matched.call));
             self.fail_call(matched.call, &matched.cohorts, reasons, |_| true);
         }
     }
@@ -293,7 +305,7 @@ impl<'t> Judge<'_, 't> {
     }
 
     fn nested_launches(&mut self) {
-        if self.kernels.is_empty() {
+        if self.kernels.is_empty() && !self.rule.capturable {
             return;
         }
         // A launch that only a warm-up made is in no range instance that is judged.
@@ -301,7 +313,12 @@ impl<'t> Judge<'_, 't> {
         let shapes = FxHashSet::from_iter(ranges.flat_map(|matched| matched.shapes.keys()));
         let is_judged = |work: &Work| shapes.contains(&work.shape());
         for (call, cohorts) in self.matches.nested(self.selected.trace) {
-            self.fail_call(call, &cohorts, Vec::new(), is_judged);
+            self.fail_call(
+                call,
+                &cohorts,
+                self.rule.blockers(call).collect(),
+                is_judged,
+            );
         }
     }
 

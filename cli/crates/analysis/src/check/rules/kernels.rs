@@ -109,9 +109,9 @@ impl<'a> KernelJudge<'a> {
                 breaches.culprits.push(cohort);
                 if shown.len() < MAX_SHOWN && !shown.contains(&id) {
                     shown.push(id);
-                    breaches.reasons.push(Reason::Launch {
-                        step: uses.position as u64 + 1,
-                        kernel: work.name(self.trace),
+                    breaches.reasons.push(Reason::Changed {
+                        step: Some(uses.position as u64 + 1),
+                        name: format!("kernel {}", work.name(self.trace)),
                         mismatches: mismatches.clone(),
                     });
                 }
@@ -156,11 +156,9 @@ impl<'a> KernelJudge<'a> {
             measured.insert(key(work));
             let mismatches = self.rule.counter_mismatches(&counters);
             if is_judged(work) && !mismatches.is_empty() {
-                let step = position as u64 + 1;
-                let kernel = work.name(self.trace);
-                reasons.push(Reason::Launch {
-                    step,
-                    kernel,
+                reasons.push(Reason::Changed {
+                    step: Some(position as u64 + 1),
+                    name: format!("kernel {}", work.name(self.trace)),
                     mismatches,
                 });
             }

@@ -1,6 +1,7 @@
-//! A rules file: `[[call]]` and `[[wait]]` rules, and `[[binary]]` budgets. `docs/rules.md` lists
+//! A rules file: `[[call]]` and `[[wait]]` rules, `[[binary]]` budgets and `[[allow]]` tables. `docs/rules.md` lists
 //! the keys.
 
+mod allow;
 mod calls;
 mod kernels;
 mod order;
@@ -15,6 +16,7 @@ mod waits;
 
 use std::path::Path;
 
+use allow::Allowance;
 use anyhow::{Result, bail};
 use calls::CallRule;
 use launchtrace_model::Trace;
@@ -28,6 +30,7 @@ use waits::WaitRule;
 use super::failure::{Case, Reason, Report, Site, Suite};
 use crate::code::budget::Budget;
 use crate::code::modules::Modules;
+use crate::findings::Finding;
 use crate::gate::{Note, Obstacle};
 
 const VERSION: u32 = 1;
@@ -38,6 +41,7 @@ pub struct Rules {
     calls: Vec<(usize, CallRule)>,
     waits: Vec<(usize, WaitRule)>,
     budgets: Vec<(usize, Budget)>,
+    allowances: Vec<Allowance>,
 }
 
 #[derive(Default, Deserialize)]
@@ -48,6 +52,7 @@ struct Document {
     call: Vec<CallRule>,
     wait: Vec<WaitRule>,
     binary: Vec<Budget>,
+    allow: Vec<Allowance>,
 }
 
 impl Rules {
@@ -63,19 +68,32 @@ impl Rules {
             bail!("{file} has version {other}, and this launchtrace reads version {VERSION}");
         }
         let document: Document = toml.whole()?;
-        if document.call.is_empty() && document.wait.is_empty() && document.binary.is_empty() {
-            bail!("{file} has no [[call]] rule, [[wait]] rule or [[binary]] budget");
+        if document.call.is_empty()
+            && document.wait.is_empty()
+            && document.binary.is_empty()
+            && document.allow.is_empty()
+        {
+            bail!(
+                "{file} has no [[call]] rule, [[wait]] rule, [[binary]] budget or [[allow]] table"
+            );
         }
         Ok(Rules {
             calls: toml.lines_of("call").zip(document.call).collect(),
             waits: toml.lines_of("wait").zip(document.wait).collect(),
             budgets: toml.lines_of("binary").zip(document.binary).collect(),
+            allowances: document.allow,
             file,
         })
     }
 
     pub fn budgets(&self) -> impl ExactSizeIterator<Item = &Budget> {
         self.budgets.iter().map(|(_, budget)| budget)
+    }
+
+    pub(super) fn allows(&self, finding: &Finding) -> bool {
+        self.allowances
+            .iter()
+            .any(|allowance| allowance.allows(finding))
     }
 
     /// The most first instances that any rule passes over.

@@ -4,9 +4,9 @@ use launchtrace_model::select::Selection;
 use launchtrace_model::summary::RangeContents;
 use launchtrace_model::{Call, Cohort, Id, Process, Trace};
 
-use crate::check::call_path::CallPath;
 use crate::check::failure::{Site, add_source};
 use crate::check::test_names;
+use launchtrace_model::select::CallPath;
 
 pub struct Selected<'t> {
     pub trace: &'t Trace,
@@ -27,7 +27,7 @@ fn path_of<'t>(trace: &'t Trace, contents: &RangeContents) -> CallPath<'t> {
 impl<'t> Selected<'t> {
     pub fn new(trace: &'t Trace, selection: &'t Selection, by_test: bool) -> Self {
         let mut ranges = Vec::from_iter(&trace.summary.range_contents);
-        ranges.retain(|range| path_of(trace, range).is_in(selection));
+        ranges.retain(|range| selection.keeps_path(&path_of(trace, range)));
         ranges.sort_by_key(|range| range.began);
         let calls = selection.calls_with_empty(trace);
         Selected {

@@ -9,9 +9,9 @@ use serde::Deserialize;
 
 use super::outcome::Outcome;
 use super::selected::Selected;
-use crate::check::call_path::CallPath;
 use crate::check::failure::{Counted, Coverage, Reason, Site, Sought, add_source};
 use crate::count::Count;
+use launchtrace_model::select::CallPath;
 
 /// The most places of waits that a failure spells out.
 const MAX_SHOWN: usize = 5;
@@ -59,7 +59,7 @@ impl WaitRule {
         }
         for loose in &trace.summary.loose_waits {
             let path = CallPath::of(trace, loose.wait.after);
-            if path.is_in(selected.selection)
+            if selected.selection.keeps_path(&path)
                 && self.after.as_ref().is_none_or(|glob| path.matches(glob))
                 && let Some(waits) = processes.get_mut(&loose.process)
             {

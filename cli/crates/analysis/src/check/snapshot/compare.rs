@@ -6,7 +6,7 @@ use launchtrace_model::Table;
 
 use super::contents::{Key, START, Section, Sections, Seen, Topic};
 use crate::check::failure::{Case, Counted, Coverage, Failure, QuotaChange, Reason, Site, Suite};
-use crate::check::step::{Step, Steps};
+use crate::check::step::{Kind, Step, Steps};
 use crate::check::step_diff::{Sequences, closest};
 use crate::count::Count;
 use crate::gate::differing;
@@ -37,7 +37,9 @@ impl<'a> Comparison<'a> {
                 // That a call is new, gone or renamed says the same of the waits after it.
                 let is_on_both_sides =
                     |call: &Key| self.expected.contains_key(call) && self.found.contains_key(call);
-                if calls.iter().any(is_on_both_sides) || key.topic == Topic::FailedCalls {
+                if calls.iter().any(is_on_both_sides)
+                    || matches!(key.topic, Topic::FailedCalls | Topic::Order)
+                {
                     cases.entry(call.clone()).or_default().extend(failures);
                 }
             } else if !failures.is_empty() && !calls.iter().any(|call| moved.contains(call)) {
@@ -120,42 +122,51 @@ impl<'a> Comparison<'a> {
             .failure(site(key, seen), lead)
         };
         let nothing = &Steps::default();
+        let kind_of = |steps: &Steps| self.steps[steps.get(0)].kind;
         let mut failures = Vec::new();
         let mut gone = VecDeque::from_iter(expected.keys().filter(|old| !found.contains_key(old)));
         for (steps, seen) in found {
             if let Some(old) = expected.get(steps) {
+                let kind = (key.topic == Topic::Uses).then(|| kind_of(steps));
                 failures.extend(
-                    miscount(old, seen).map(|reason| site(key, Some(seen)).fails(vec![reason])),
+                    miscount(old, seen, kind)
+                        .map(|reason| site(key, Some(seen)).fails(vec![reason])),
                 );
                 continue;
             }
-            let (old, lead) = if let Some((position, old)) = closest(steps, gone.iter().copied()) {
-                gone.remove(position);
-                (old, None)
-            } else if !key.is_call() {
-                (nothing, Some(Reason::NewFailedCall))
-            } else if let Some((_, nearest)) = closest(steps, expected.keys()) {
-                (nearest, Some(Reason::NewSequence))
-            } else {
-                (nothing, Some(Reason::NewCall))
-            };
+            let is_rival =
+                |old: &&Steps| key.topic != Topic::Uses || kind_of(old) == kind_of(steps);
+            let (old, lead) =
+                if let Some((_, old)) = closest(steps, gone.iter().copied().filter(is_rival)) {
+                    let position = gone.iter().position(|&other| std::ptr::eq(other, old));
+                    gone.remove(position.expect("it is one of them"));
+                    (old, None)
+                } else if !key.is_call() {
+                    (nothing, Some(Reason::NewEntry(kind_of(steps))))
+                } else if let Some((_, nearest)) = closest(steps, expected.keys()) {
+                    (nearest, Some(Reason::NewSequence))
+                } else {
+                    (nothing, Some(Reason::NewCall))
+                };
             failures.push(failure(old, steps, Some(seen), lead));
         }
-        let lead = match (key.is_call(), found.is_empty()) {
-            (false, _) => Reason::MissingFailedCall,
+        let lead = |old| match (key.is_call(), found.is_empty()) {
+            (false, _) => Reason::MissingEntry(kind_of(old)),
             (true, true) => Reason::MissingCall,
             (true, false) => Reason::MissingSequence,
         };
-        let missing = |old| failure(old, nothing, None, Some(lead.clone()));
+        let missing = |old| failure(old, nothing, None, Some(lead(old)));
+        gone.retain(|old| !expected[*old].is_optional || (found.is_empty() && key.is_call()));
         failures.extend(gone.into_iter().map(missing));
         failures
     }
 }
 
-fn miscount(expected: &Seen, found: &Seen) -> Option<Reason> {
+/// `used` is the kind of use that is counted, unless instances are.
+fn miscount(expected: &Seen, found: &Seen, used: Option<Kind>) -> Option<Reason> {
     let expected = Count::exactly(expected.instances?);
     Reason::if_miscounted(
-        Counted::Instances,
+        used.map_or(Counted::Instances, Counted::Steps),
         found.instances?,
         expected,
         Coverage::Whole,

@@ -15,6 +15,9 @@ pub const START: &str = "the start";
 /// The title under which failures are listed that happened in no call.
 pub const NO_CALL: &str = "no call";
 
+/// The title under which uses are listed that lie in no range.
+pub const NO_RANGE: &str = "no range";
+
 /// What a section says about its call, and the section's first word.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumString, VariantNames)]
 pub enum Topic {
@@ -28,6 +31,14 @@ pub enum Topic {
     /// What the driver refused in the call.
     #[strum(serialize = "failed")]
     FailedCalls,
+    /// What a range uses beside its steps.
+    #[strum(serialize = "uses")]
+    Uses,
+    /// The order of the calls inside a range.
+    #[strum(serialize = "order")]
+    Order,
+    #[strum(serialize = "accept")]
+    Findings,
 }
 
 impl Topic {
@@ -35,7 +46,7 @@ impl Topic {
         match self {
             Topic::Direct => Some(Mode::Direct),
             Topic::Replay => Some(Mode::Replay),
-            Topic::WaitsAfter | Topic::FailedCalls => None,
+            _ => None,
         }
     }
 }
@@ -74,6 +85,19 @@ impl Key {
         self.topic.mode().is_some()
     }
 
+    pub fn has_sizes(&self) -> bool {
+        self.is_call() || self.topic == Topic::Uses
+    }
+
+    /// Whether its sequences are counted where a snapshot holds counts.
+    pub fn has_counts(&self) -> bool {
+        self.has_sizes() || self.topic == Topic::FailedCalls
+    }
+
+    pub fn is_range(&self) -> bool {
+        matches!(self.topic, Topic::Uses | Topic::Order)
+    }
+
     pub fn about(&self, topic: Topic) -> Key {
         Key {
             topic,
@@ -89,6 +113,9 @@ impl Key {
             Topic::Replay => format!("{title} (replay)"),
             Topic::WaitsAfter => format!("host waits after {title}"),
             Topic::FailedCalls => format!("failures in {title}"),
+            Topic::Uses => format!("uses in {title}"),
+            Topic::Order => format!("order in {title}"),
+            Topic::Findings => format!("findings in {title}"),
         }
     }
 }
@@ -98,13 +125,15 @@ impl Key {
 pub struct Seen {
     /// How often the sequence occurs, if the snapshot holds counts.
     pub instances: Option<u64>,
+    /// Some runs lack it. It then has no count.
+    pub is_optional: bool,
     /// The lines that made the call, which a failure names. They are never written or compared.
     pub sources: Vec<Source>,
 }
 
 impl PartialEq for Seen {
     fn eq(&self, other: &Self) -> bool {
-        self.instances == other.instances
+        (self.instances, self.is_optional) == (other.instances, other.is_optional)
     }
 }
 
@@ -113,6 +142,10 @@ impl PartialEq for Seen {
 pub struct Section {
     pub sequences: BTreeMap<Steps, Seen>,
     pub waits: Quotas,
+    /// The facts that were seen to vary here, and are left out.
+    pub free: Facts,
+    /// The SMs of the GPU that its sizes are from, or 0 if they hold for any.
+    pub sms: u32,
 }
 
 pub type Sections = BTreeMap<Key, Section>;

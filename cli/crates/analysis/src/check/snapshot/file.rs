@@ -4,18 +4,19 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use launchtrace_files::snapshot::{Format, Stored};
-use launchtrace_model::{Fold, Interner, Request};
+use launchtrace_model::select::Selection;
+use launchtrace_model::{Fold, Interner, Request, Trace};
 
 use super::contents::Contents;
 use super::parse::parse;
 use super::scope::Scope;
 use super::settings::{Globs, Options, Settings};
-use crate::check::facts::Fact;
+use crate::check::facts::{Fact, Facts};
 use crate::check::step::Step;
 
 pub const FORMAT: Format = Format {
     magic: "launchtrace snapshot",
-    version: 2,
+    version: 3,
 };
 
 pub struct SnapshotFile {
@@ -40,7 +41,7 @@ impl SnapshotFile {
             .map(|stored| parse(&stored, &mut steps))
             .transpose()?;
         let (settings, globs) = match &stored {
-            Some(stored) => (stored.settings, stored.globs.clone()),
+            Some(stored) => (stored.settings.clone(), stored.globs.clone()),
             None => Default::default(),
         };
         let file = SnapshotFile {
@@ -61,14 +62,14 @@ impl SnapshotFile {
         let Some(stored) = &self.stored else {
             return Vec::new();
         };
-        let spell = |settings: Settings, globs: &Globs| {
+        let spell = |settings: &Settings, globs: &Globs| {
             [settings.options(), globs.grouping_options()].concat()
         };
         let mut written = spell(
-            stored.settings,
+            &stored.settings,
             stored.globs.as_ref().unwrap_or(&self.globs),
         );
-        let wanted = spell(self.settings, &self.globs);
+        let wanted = spell(&self.settings, &self.globs);
         written.retain(|option| !wanted.contains(option));
         written
     }
@@ -96,7 +97,8 @@ impl SnapshotFile {
 
     /// How a trace has to be read for this snapshot.
     pub(in crate::check) fn request(&self) -> Request {
-        let sizes_matter = self.settings.facts().contains(&Fact::Grids);
+        let is_stable = self.settings.is_stable();
+        let sizes_matter = self.settings.facts().contains(&Fact::Grids) && !is_stable;
         Request {
             calls: self.globs.selection().call,
             grouping: self.globs.grouping(),
@@ -105,8 +107,35 @@ impl SnapshotFile {
             } else {
                 Fold::Attributes
             },
+            steady: is_stable.then(|| self.lasting_selection()),
             ..Request::default()
         }
+    }
+
+    /// The selection that the file will have after this run. What a range holds depends on it.
+    fn lasting_selection(&self) -> Selection {
+        let written = self.stored.as_ref().and_then(|stored| stored.globs.clone());
+        let mut globs = written.unwrap_or_else(|| self.globs.clone());
+        if self.options.update && !globs.only.is_empty() {
+            globs.only.extend(self.globs.only.iter().cloned());
+        }
+        globs.selection()
+    }
+
+    /// The facts of the settings that this trace cannot give.
+    pub(super) fn lacking(&self, trace: &Trace) -> Facts {
+        let mut facts = self.settings.facts();
+        facts.retain(|&fact| fact == Fact::Usage && !trace.has_usage());
+        facts
+    }
+
+    /// How often an update runs its program at most, unless the command line says.
+    pub fn usual_runs(&self) -> u32 {
+        if self.settings.is_stable() { 5 } else { 1 }
+    }
+
+    pub(in crate::check) fn selection(&self) -> Selection {
+        self.globs.selection()
     }
 
     pub(in crate::check) fn is_by_test(&self) -> bool {
@@ -130,6 +159,8 @@ impl SnapshotFile {
         Scope {
             subset: self.options.subset,
             by_test: self.settings.by_test,
+            is_update: self.options.update,
+            is_selective: self.settings.is_stable() && !self.globs.selection().is_everything(),
             narrowed: self.is_narrowed().then(|| self.globs.selection()),
         }
     }

@@ -2,23 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use itertools::Itertools;
 use launchtrace_model::select::Selection;
-use launchtrace_model::{
-    Call, Failure, FoundBy, Gpu, Id, Origin, PATH_SEPARATOR, ProblemKind, Process, Text, Trace,
-    Work,
-};
-use launchtrace_names::calls::without_lines;
+use launchtrace_model::summary::StepWorks;
+use launchtrace_model::{Call, Failure, Gpu, Id, Origin, ProblemKind, Process, Text, Trace, Work};
+use launchtrace_names::calls::FIXTURES;
 use rustc_hash::FxHashMap;
 
-use super::contents::{Key, NO_CALL, START, Topic};
+use super::contents::{Key, NO_CALL, START, Seen, Topic};
 use super::file::SnapshotFile;
+use super::ranges;
 use super::scope::Observed;
-use crate::check::call_path::CallPath;
+use super::sizes::with_sizes;
+use crate::check::Run;
+use crate::check::detail::Detail;
 use crate::check::facts::{Fact, Facts};
 use crate::check::failure::add_source;
-use crate::check::step::{Detail, Kind, Sequencer, Step, Steps, spell};
+use crate::check::step::{Kind, Sequencer, Step, Steps, spell};
 use crate::check::test_names;
+use crate::findings::{Finding, Level, Place};
+use launchtrace_model::select::CallPath;
 
 struct Observer<'a> {
     trace: &'a Trace,
@@ -30,33 +32,41 @@ struct Observer<'a> {
     /// The architecture on which each process made each call.
     homes: FxHashMap<(Id<Process>, Text), String>,
     found: BTreeMap<String, Observed>,
+    /// What the steps of each sequence did, on each architecture.
+    works: BTreeMap<(String, Key, Steps), StepWorks>,
 }
 
 /// What ran on each architecture, with the facts of the file's settings that are not `omitted`.
 pub fn observe(
     file: &mut SnapshotFile,
-    trace: &Trace,
+    Run { trace, findings }: &Run<'_>,
     omitted: &Facts,
 ) -> BTreeMap<String, Observed> {
     let facts = &(&file.settings.facts() - omitted);
     let selection = &file.globs.selection();
     let program = |process| spell(&test_names::of_owner(trace, process, file.settings.by_test));
+    let mut sequencer = Sequencer::new(facts, &mut file.steps);
+    sequencer.pools_sizes = file.settings.is_stable();
     let mut observer = Observer {
         trace,
         selection,
         facts,
         programs: trace.processes.ids().map(program).collect(),
-        sequencer: Sequencer::new(facts, &mut file.steps),
+        sequencer,
+        works: BTreeMap::new(),
         homes: FxHashMap::default(),
         found: BTreeMap::new(),
     };
     for call in selection.calls(trace) {
         observer.add_call(call);
     }
+    observer.add_sizes();
+    observer.add_ranges();
+    observer.add_findings(&findings.list);
     if facts.contains(&Fact::FailedCalls) {
         observer.add_failed_calls();
     }
-    if facts.contains(&Fact::WaitsBetweenCalls) {
+    if facts.contains(&Fact::Waits) {
         observer.add_waits();
     }
     observer.found
@@ -64,7 +74,7 @@ pub fn observe(
 
 impl Observer<'_> {
     fn add_call(&mut self, call: Call<'_>) {
-        let title = self.title(call.origin());
+        let title = title(self.trace, call.origin());
         let steps = self.sequencer.sequence(call);
         for cohort in call.cohorts() {
             let process = cohort.began.process;
@@ -75,6 +85,10 @@ impl Observer<'_> {
                 .entry(key.about(Topic::WaitsAfter))
                 .or_default()
                 .instances += cohort.count;
+            if let Some(works) = &cohort.works {
+                let place = (self.home(process, &title), key.clone(), steps.clone());
+                self.works.entry(place).or_default().extend(works.iter());
+            }
             self.add(
                 process,
                 key,
@@ -85,6 +99,59 @@ impl Observer<'_> {
         }
     }
 
+    fn add_sizes(&mut self) {
+        for ((architecture, key, shape), works) in std::mem::take(&mut self.works) {
+            let sized = with_sizes(self.trace, &shape, &works, self.facts, self.sequencer.steps);
+            let sections = &mut self.found.entry(architecture).or_default().sections;
+            let sequences = &mut sections.entry(key).or_default().sequences;
+            let seen = sequences.remove(&shape).unwrap_or_default();
+            sequences.insert(sized, seen);
+        }
+    }
+
+    fn add_ranges(&mut self) {
+        let active = self.active_processes();
+        for entry in ranges::entries(self.trace, self.facts, &self.programs, self.sequencer.steps) {
+            if active.contains(&entry.process) {
+                let key = self.key(entry.process, entry.title, entry.topic);
+                let seen = self.add(
+                    entry.process,
+                    key,
+                    entry.steps,
+                    entry.count.unwrap_or(0),
+                    None,
+                );
+                if entry.count.is_none() {
+                    (seen.instances, seen.is_optional) = (None, entry.topic == Topic::Uses);
+                }
+            }
+        }
+    }
+
+    fn add_findings(&mut self, findings: &[Finding]) {
+        for finding in findings {
+            let is_held = finding.level == Level::Error || self.facts.contains(&Fact::Warnings);
+            for &place in finding
+                .places
+                .iter()
+                .filter(|_| is_held && !finding.is_denied)
+            {
+                let (title, line) = accepted_as(self.trace, finding, place);
+                let step = self
+                    .sequencer
+                    .steps
+                    .id(Step::new(Kind::Finding, &line, Vec::new()));
+                let key = self.key(place.0, title, Topic::Findings);
+                self.add(place.0, key, Steps::from_iter([step]), 0, None);
+            }
+        }
+    }
+
+    /// A process that made no call has no part in a snapshot, though it may have waited or allocated.
+    fn active_processes(&self) -> BTreeSet<Id<Process>> {
+        self.homes.keys().map(|&(process, _)| process).collect()
+    }
+
     fn add(
         &mut self,
         process: Id<Process>,
@@ -92,28 +159,41 @@ impl Observer<'_> {
         steps: Steps,
         instances: u64,
         origin: Option<Id<Origin>>,
-    ) {
+    ) -> &mut Seen {
         let source = origin.and_then(|origin| self.trace.source(&self.trace.origins[origin]));
-        let is_counted = self.facts.contains(&Fact::Counts);
+        let is_counted = self.facts.contains(&Fact::Counts) && key.has_counts();
+        let is_stable = self.sequencer.pools_sizes;
+        // How often a fixture runs depends on how the tests are shared among workers.
+        let is_fixture = is_stable && key.title.starts_with(FIXTURES);
+        let gpu = self.trace.processes[process]
+            .gpus
+            .first()
+            .filter(|_| is_stable && key.has_sizes());
+        let sms = gpu.map_or(0, |&gpu| self.trace.gpus[gpu].limits.sms);
         let section = self
             .run_of(process, &key.title)
             .sections
             .entry(key)
             .or_default();
+        section.sms = sms;
+        section
+            .free
+            .extend((is_counted && is_fixture).then_some(Fact::Counts));
         let seen = section.sequences.entry(steps).or_default();
-        if is_counted {
+        if is_counted && !is_fixture {
             *seen.instances.get_or_insert(0) += instances;
         }
         add_source(&mut seen.sources, source);
+        seen
     }
 
     fn add_failed_calls(&mut self) {
         for failed in &self.trace.failed_calls {
             let origin = failed.failure.call;
-            if CallPath::of(self.trace, origin).is_in(self.selection) {
+            if self.selection.keeps_path(&CallPath::of(self.trace, origin)) {
                 let key = self.key(
                     failed.process,
-                    self.title_or(origin, NO_CALL),
+                    title_or(self.trace, origin, NO_CALL),
                     Topic::FailedCalls,
                 );
                 let step = self.sequencer.steps.id(failed_step(&failed.failure));
@@ -128,10 +208,9 @@ impl Observer<'_> {
         }
     }
 
-    /// A process that made no call has no part in a snapshot, though it may have waited.
     fn add_waits(&mut self) {
-        let active = BTreeSet::from_iter(self.homes.keys().map(|&(process, _)| process));
-        if CallPath::default().is_in(self.selection) {
+        let active = self.active_processes();
+        if self.selection.keeps_path(&CallPath::default()) {
             for &process in &active {
                 let key = self.key(process, START.into(), Topic::WaitsAfter);
                 let tallies = &mut self.run_of(process, &key.title).tallies;
@@ -141,7 +220,7 @@ impl Observer<'_> {
         for loose in &self.trace.summary.loose_waits {
             let key = self.key(
                 loose.process,
-                self.title_or(loose.wait.after, START),
+                title_or(self.trace, loose.wait.after, START),
                 Topic::WaitsAfter,
             );
             if let Work::Sync { cause } = self.trace.works[loose.wait.work]
@@ -175,23 +254,31 @@ impl Observer<'_> {
             topic,
         }
     }
+}
 
-    fn title_or(&self, origin: Option<Id<Origin>>, otherwise: &str) -> Text {
-        origin.map_or(otherwise.into(), |origin| {
-            self.title(&self.trace.origins[origin])
-        })
-    }
+fn title_or(trace: &Trace, origin: Option<Id<Origin>>, otherwise: &str) -> Text {
+    origin.map_or(otherwise.into(), |origin| {
+        title(trace, &trace.origins[origin])
+    })
+}
 
-    fn title(&self, origin: &Origin) -> Text {
-        let name: &str = &self.trace.names[origin.name];
-        // A function in a stripped binary is `module+0xoffset`, which moves with every build.
-        let name = match name.rsplit_once("+0x") {
-            Some((module, _)) if origin.found_by == FoundBy::Stack => module,
-            _ => name,
-        };
-        let names = self.trace.path_names(origin.path).into_iter().chain([name]);
-        spell(&names.map(without_lines).join(PATH_SEPARATOR))
-    }
+fn title(trace: &Trace, origin: &Origin) -> Text {
+    ranges::title(
+        trace
+            .path_names(origin.path)
+            .into_iter()
+            .chain([&*trace.names[origin.name]]),
+    )
+}
+
+/// The title and the line under which a snapshot accepts a finding in one of its places.
+pub fn accepted_as(trace: &Trace, finding: &Finding, (_, origin): Place) -> (Text, Text) {
+    let id = finding.id.to_string();
+    let line = finding
+        .subject
+        .iter()
+        .fold(id, |id, subject| format!("{id} at {subject}"));
+    (title_or(trace, origin, NO_CALL), spell(&line))
 }
 
 fn architecture(gpu: Option<&Gpu>) -> String {

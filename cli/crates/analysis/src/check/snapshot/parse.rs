@@ -2,6 +2,7 @@
 
 use launchtrace_files::snapshot::{Stored, first_word};
 use launchtrace_model::{Id, Interner, Text};
+use launchtrace_names::without_const_parameters;
 use launchtrace_text::cut::truncate_middle;
 use launchtrace_text::spelling::unknown;
 use launchtrace_text::units;
@@ -11,13 +12,20 @@ use super::contents::{Contents, Key, Listing, Topic};
 use super::glossary::{self, Glossary};
 use super::settings::WINDOW;
 use super::v1;
+use super::variation::FREEABLE;
+use crate::check::detail::Detail;
+use crate::check::facts::{Fact, Facts, IGNORABLE, Names, Strictness};
 use crate::check::quota::{Quota, Quotas};
 use crate::check::step::{Kind, Step, Steps};
 
 const MAX_ARCHITECTURES: usize = 64;
 /// The most steps in one sequence, with its repeats.
 const MAX_STEPS: u64 = 1_000_000_000_000;
-const SETTINGS: [&str; 11] = [
+/// The first word of the line that lists the architectures which were recorded by release 0.1.
+pub const WITHOUT_USAGE: &str = "recorded-by-0.1";
+const SETTINGS: [&str; 13] = [
+    WITHOUT_USAGE,
+    "ignore",
     "strictness",
     "names",
     "counts",
@@ -30,7 +38,17 @@ const SETTINGS: [&str; 11] = [
     "architectures",
     v1::KEY,
 ];
-const STRUCTURE: [&str; 5] = ["program", "instances", "repeat", "end", glossary::ENTRY];
+const STRUCTURE: [&str; 9] = [
+    "sms",
+    "free",
+    "optional",
+    "on",
+    "program",
+    "instances",
+    "repeat",
+    "end",
+    glossary::ENTRY,
+];
 
 struct Parser<'a> {
     contents: Contents,
@@ -39,6 +57,8 @@ struct Parser<'a> {
     /// The architecture whose heading came last. The calls before any heading belong to all.
     architecture: Option<String>,
     program: Option<Text>,
+    /// The SMs of the sections that do not give their own.
+    sms: u32,
     open: Option<OpenSection>,
 }
 
@@ -48,6 +68,11 @@ struct OpenSection {
     steps: Steps,
     waits: Quotas,
     instances: Option<u64>,
+    is_optional: bool,
+    free: Facts,
+    sms: u32,
+    /// The stream of all its steps, if they share one other than the main stream.
+    stream: Option<Detail>,
     repeat: Option<OpenRepeat>,
 }
 
@@ -69,8 +94,11 @@ pub fn parse(stored: &Stored, steps: &mut Interner<Step>) -> anyhow::Result<Cont
         steps,
         architecture: None,
         program: None,
+        sms: 0,
         open: None,
     };
+    // A file that does not say is older than the level that is now the default.
+    parser.contents.settings.strictness = Strictness::Block;
     let mut last = 1;
     for (line, text) in stored.lines() {
         (parser.line(text)).map_err(|error| stored.error(line, &error))?;
@@ -83,9 +111,14 @@ pub fn parse(stored: &Stored, steps: &mut Interner<Step>) -> anyhow::Result<Cont
     Ok(contents)
 }
 
-/// The level that a setting's value names.
-fn level<L: VariantArray + Copy + Into<&'static str>>(key: &str, value: &str) -> Result<L, String> {
-    let known = || L::VARIANTS.iter().copied();
+/// The facts that a line lists, which must be among those `known`.
+fn facts(value: &str, known: &[Fact]) -> Result<Facts, String> {
+    let words = value.split([',', ' ']).filter(|word| !word.is_empty());
+    words.map(|word| one_of("fact", word, known)).collect()
+}
+
+fn one_of<L: Copy + Into<&'static str>>(key: &str, value: &str, known: &[L]) -> Result<L, String> {
+    let known = || known.iter().copied();
     let found = known().find(|&level| level.into() == value);
     found.ok_or_else(|| unknown(key, value, known().map(Into::into)))
 }
@@ -122,7 +155,23 @@ impl Parser<'_> {
                 self.close_section()?;
                 self.program = Some(value.into());
             }
-            "instances" if !self.contents.settings.counts => {
+            "sms" => {
+                let sms = u32::try_from(positive(key, value)?).unwrap_or(u32::MAX);
+                *self
+                    .open
+                    .as_mut()
+                    .map_or(&mut self.sms, |open| &mut open.sms) = sms;
+            }
+            "free" => self.open_for(key)?.free.extend(facts(value, &FREEABLE)?),
+            "optional" => self.open_for(key)?.is_optional = true,
+            "on" => {
+                let stream = Detail::parse(text).ok_or("`on` needs `default` or `per-thread`")?;
+                self.open_for(key)?.stream = Some(stream);
+            }
+            "instances"
+                if !self.contents.settings.facts().contains(&Fact::Counts)
+                    && !self.contents.settings.is_stable() =>
+            {
                 return Err("`instances` needs a `counts` line at the top".to_owned());
             }
             "instances" => self.open_for(key)?.instances = Some(positive(key, value)?),
@@ -160,8 +209,17 @@ impl Parser<'_> {
             "by-test" => contents.settings.by_test = true,
             WINDOW => contents.globs.get_or_insert_default().profiler_window = true,
             _ if value.is_empty() => return Err(format!("`{key}` needs a value")),
-            "strictness" => contents.settings.strictness = level(key, value)?,
-            "names" => contents.settings.names = level(key, value)?,
+            "strictness" => {
+                contents.settings.strictness = one_of(key, value, Strictness::VARIANTS)?
+            }
+            "names" => contents.settings.names = one_of(key, value, Names::VARIANTS)?,
+            "ignore" => contents.settings.ignored.extend(facts(value, &IGNORABLE)?),
+            WITHOUT_USAGE => {
+                for name in value.split_whitespace() {
+                    let listing = contents.architectures.entry(name.into()).or_default();
+                    listing.omitted.insert(Fact::Usage);
+                }
+            }
             v1::KEY => {}
             "architectures" => {
                 let empty =
@@ -204,6 +262,10 @@ impl Parser<'_> {
             steps: Steps::default(),
             waits: Quotas::new(),
             instances: None,
+            is_optional: false,
+            free: Facts::new(),
+            sms: self.sms,
+            stream: None,
             repeat: None,
         });
         Ok(())
@@ -225,8 +287,9 @@ impl Parser<'_> {
             open.waits.insert(cause.trim_end().into(), quota);
             return Ok(());
         }
+        step = step.with(open.stream.clone());
         if step.kind == Kind::Kernel {
-            step.name = self.glossary.resolve(&step.name)?.into();
+            step.name = without_const_parameters(self.glossary.resolve(&step.name)?).into();
         }
         let id = self.steps.id(step);
         let open = self.open_for(key)?;
@@ -255,10 +318,16 @@ impl Parser<'_> {
         let Some(open) = self.open.take() else {
             return Ok(());
         };
-        let is_counted = self.contents.settings.counts && open.key.topic != Topic::WaitsAfter;
+        let is_counted = self.contents.settings.facts().contains(&Fact::Counts)
+            && open.key.has_counts()
+            && !open.is_optional
+            && !open.free.contains(&Fact::Counts);
         let lacks = [
             (open.repeat.is_some(), "`end` for its `repeat`"),
-            (open.steps.is_empty() && open.waits.is_empty(), "steps"),
+            (
+                open.steps.is_empty() && open.waits.is_empty() && open.free.is_empty(),
+                "steps",
+            ),
             (is_counted && open.instances.is_none(), "`instances`"),
         ];
         if let Some((_, what)) = lacks.iter().find(|(lacking, _)| *lacking) {
@@ -268,9 +337,12 @@ impl Parser<'_> {
             if self.architecture.as_ref().is_none_or(|only| only == name) {
                 let section = listing.sections.entry(open.key.clone()).or_default();
                 section.waits.extend(open.waits.clone());
+                section.free.extend(&open.free);
+                section.sms = if open.key.has_sizes() { open.sms } else { 0 };
                 if !open.steps.is_empty() {
                     let seen = section.sequences.entry(open.steps.clone()).or_default();
-                    seen.instances = open.instances;
+                    seen.instances = open.instances.filter(|_| is_counted);
+                    seen.is_optional = open.is_optional;
                 }
             }
         }

@@ -3,16 +3,18 @@
 use std::collections::BTreeSet;
 
 use launchtrace_model::select::Selection;
-use launchtrace_model::{PATH_SEPARATOR, Text};
+use launchtrace_model::{Interner, PATH_SEPARATOR, Text};
 use launchtrace_names::calls::FIXTURES;
 
 use super::contents::{Key, Section, Sections, Topic};
+use super::variation::conform;
 use super::waits::{self, Tallies};
-use crate::check::call_path::CallPath;
+use crate::check::step::Step;
 use crate::check::test_names::PYTEST;
+use launchtrace_model::select::CallPath;
 
 /// What ran on one architecture.
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub struct Observed {
     /// The sections apart from those of host waits, which depend on what the snapshot expects.
     pub sections: Sections,
@@ -24,6 +26,9 @@ pub struct Scope {
     pub subset: bool,
     /// Each program of the snapshot is one test.
     pub by_test: bool,
+    pub is_update: bool,
+    /// The snapshot is of some calls, and must not depend on the others.
+    pub is_selective: bool,
     /// The run's selection, if that is not the one that the snapshot was written with.
     pub narrowed: Option<Selection>,
 }
@@ -38,10 +43,17 @@ pub struct ScopedSections {
     pub found: Sections,
     /// Sections in which an update cannot tell a changed sequence from another test's.
     pub doubtful: Vec<Key>,
+    /// How many sections are from another GPU, and have sizes that cannot be judged.
+    pub unjudged_sizes: u64,
 }
 
 impl Scope {
-    pub fn partition(&self, listed: &Sections, run: &Observed) -> ScopedSections {
+    pub fn partition(
+        &self,
+        listed: &Sections,
+        run: &Observed,
+        steps: &mut Interner<Step>,
+    ) -> ScopedSections {
         let reached = Reached::new(run);
         let tests: BTreeSet<&Text> = run.sections.keys().map(|key| &key.program).collect();
         let is_one_test = |key: &Key| self.by_test && &*key.program != PYTEST;
@@ -51,8 +63,12 @@ impl Scope {
                 || (!is_in_fixture(key) && reached.surrounds(key))
         };
         let is_selected = |key: &Key| (self.narrowed.iter()).all(|narrowed| selects(narrowed, key));
-        let is_judged =
-            |key: &Key| reached.has(key) || (is_selected(key) && (!self.subset || has_run(key)));
+        // What a range holds is seen whole even in a narrower run, which must not be judged on it.
+        let is_left_out = |key: &Key| key.is_range() && !is_selected(key) && !self.is_update;
+        let is_judged = |key: &Key| {
+            (reached.has(key) && !is_left_out(key))
+                || (is_selected(key) && (!self.subset || has_run(key)))
+        };
         let listed = self.with_program_of(&run.sections, listed);
         let (judged, kept): (Sections, Sections) = listed.partition(|(key, _)| is_judged(key));
 
@@ -61,6 +77,24 @@ impl Scope {
             self.subset && !is_one_test(key) && (key.path().is_empty() || is_in_fixture(key))
         };
         let mut found = run.sections.clone();
+        found.retain(|key, _| !is_left_out(key));
+        let mut unjudged_sizes = 0;
+        for (key, listed) in &judged {
+            let is_call_kept = || {
+                [Topic::Direct, Topic::Replay]
+                    .iter()
+                    .any(|&topic| found.contains_key(&key.about(topic)))
+            };
+            let follows_absent_call =
+                key.topic == Topic::WaitsAfter && !reached.has(key) && is_call_kept();
+            if let Some(section) = found.remove(key) {
+                let conformed = conform(section, listed, is_shared(key), steps);
+                unjudged_sizes += u64::from(conformed.has_unjudged_sizes);
+                found.insert(key.clone(), conformed.section);
+            } else if listed.may_be_absent(key) || follows_absent_call {
+                found.insert(key.clone(), listed.clone());
+            }
+        }
         let mut doubtful = Vec::new();
         for (key, section) in found.iter_mut().filter(|(key, _)| is_shared(key)) {
             if let Some(listed) = judged.get(key)
@@ -69,12 +103,19 @@ impl Scope {
                 doubtful.push(key.clone());
             }
         }
-        found.extend(waits::sections(&run.tallies, &judged, &kept, is_shared));
+        found.extend(waits::sections(
+            &run.tallies,
+            &judged,
+            &kept,
+            is_shared,
+            self.is_selective,
+        ));
         ScopedSections {
             judged,
             kept,
             found,
             doubtful,
+            unjudged_sizes,
         }
     }
 
@@ -119,7 +160,7 @@ fn add_other_tests(listed: &Section, found: &mut Section) -> bool {
 fn selects(selection: &Selection, key: &Key) -> bool {
     let mut path = CallPath::default();
     path.names.extend(key.title.split(PATH_SEPARATOR));
-    path.is_in(selection)
+    selection.keeps_path(&path)
 }
 
 /// Where a run has been.
@@ -151,6 +192,6 @@ impl<'a> Reached<'a> {
         let is_own_range = key.topic == Topic::Direct
             && was_in(&key.title)
             && !self.has(&key.about(Topic::Replay));
-        was_in(key.path()) || is_own_range
+        was_in(key.path()) || is_own_range || (key.is_range() && was_in(&key.title))
     }
 }

@@ -16,34 +16,50 @@ pub const WINDOW: &str = "--profiler-window";
 pub struct Options {
     pub strictness: Option<Strictness>,
     pub names: Option<Names>,
+    pub ignored: Facts,
     pub counts: Option<bool>,
     pub by_test: Option<bool>,
     pub selection: Selection,
     pub grouping: Grouping,
     pub subset: bool,
     pub update: bool,
+    pub widen: bool,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Settings {
     pub strictness: Strictness,
     pub names: Names,
+    pub ignored: Facts,
     pub counts: bool,
     pub by_test: bool,
 }
 
 impl Settings {
-    pub fn with(self, options: &Options) -> Self {
+    pub fn with(&self, options: &Options) -> Self {
+        let strictness = options.strictness.unwrap_or(self.strictness);
+        let mut ignored = &self.ignored | &options.ignored;
+        match options.counts {
+            Some(true) => ignored.remove(&Fact::Counts),
+            Some(false) => ignored.insert(Fact::Counts),
+            None => false,
+        };
+        let counts = options.counts.unwrap_or(self.counts) && !ignored.contains(&Fact::Counts);
         Settings {
-            strictness: options.strictness.unwrap_or(self.strictness),
+            strictness,
+            ignored: &ignored & &strictness.facts(),
             names: options.names.unwrap_or(self.names),
-            counts: options.counts.unwrap_or(self.counts),
+            counts: counts && strictness != Strictness::Stable,
             by_test: options.by_test.unwrap_or(self.by_test),
         }
     }
 
-    pub fn facts(self) -> Facts {
-        let mut facts = self.strictness.facts();
+    pub fn is_stable(&self) -> bool {
+        self.strictness == Strictness::Stable
+    }
+
+    pub fn facts(&self) -> Facts {
+        let mut facts = &self.strictness.facts() - &self.ignored;
         if self.names == Names::Whole {
             facts.extend([Fact::DistinguishingArguments, Fact::WholeNames]);
         }
@@ -52,11 +68,19 @@ impl Settings {
     }
 
     /// The command line that asks for these settings.
-    pub fn options(self) -> Vec<String> {
+    pub fn options(&self) -> Vec<String> {
         vec![
             format!("--strictness {}", self.strictness),
             format!("--names {}", self.names),
-            format!("--counts={}", self.counts),
+            format!("--counts={}", self.facts().contains(&Fact::Counts)),
+            match self.ignored.is_empty() {
+                true => "no --ignore".to_owned(),
+                false => self
+                    .ignored
+                    .iter()
+                    .map(|fact| format!("--ignore {fact}"))
+                    .join(" "),
+            },
             format!("--by-test={}", self.by_test),
         ]
     }

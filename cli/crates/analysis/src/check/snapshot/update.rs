@@ -1,65 +1,118 @@
-//! `--update`: replaces what a snapshot says of the sections that a run answers for.
+//! `--update`: replaces what a snapshot says of the sections that some runs answer for.
+
+use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
-use launchtrace_model::Trace;
 
 use super::contents::{Key, Listing, Sections, count_calls};
 use super::file::SnapshotFile;
 use super::observe::observe;
-use super::scope::ScopedSections;
+use super::widen::widen;
 use super::write;
-use crate::check::facts::Facts;
+use crate::check::Run;
 use crate::gate::{Changes, Note, Revision};
 
-pub fn revise(mut file: SnapshotFile, trace: &Trace, notes: &mut Vec<Note>) -> Result<Revision> {
+/// What an update has made of one architecture so far.
+struct Revised {
+    /// What the file listed, and what the first run showed of the same facts if it lists others now.
+    before: Sections,
+    in_old_terms: Option<Sections>,
+    recorded: u64,
+    kept: u64,
+}
+
+/// The first run replaces what the file says, unless `--widen` is given. The others widen that.
+pub fn revise(mut file: SnapshotFile, runs: &[Run<'_>], notes: &mut Vec<Note>) -> Result<Revision> {
     let scope = file.scope();
     let changes_options = !file.overridden_options().is_empty();
-    let mut must_rewrite = changes_options;
     let before = file.stored.take().unwrap_or_default();
     let mut after = before.clone();
-    let runs = observe(&mut file, trace, &Facts::new());
-    let mut changes = Changes::default();
-    let [mut recorded, mut kept] = [0; 2];
-    for (architecture, run) in &runs {
-        let listing = after.architectures.entry(architecture.clone()).or_default();
-        let Listing {
-            omitted,
-            sections: listed,
-        } = std::mem::take(listing);
-        // A fact that the file did not hold before is no change of the program.
-        let mut sections = match omitted.is_empty() {
-            true => scope.partition(&listed, run),
-            false => {
-                let run = observe(&mut file, trace, &omitted).remove(architecture);
-                scope.partition(&listed, &run.unwrap_or_default())
+    let mut revised: BTreeMap<String, Revised> = BTreeMap::new();
+    for run in runs {
+        let lacking = file.lacking(run.trace);
+        for (architecture, observed) in observe(&mut file, run, &lacking) {
+            let listing = after.architectures.entry(architecture.clone()).or_default();
+            let Listing {
+                omitted,
+                sections: listed,
+            } = std::mem::take(listing);
+            let is_first = !revised.contains_key(&architecture);
+            // A fact that the file did not hold before is no change of the program.
+            let has_other_facts = omitted != lacking && !listed.is_empty();
+            let old_terms = has_other_facts.then(|| {
+                observe(&mut file, run, &omitted)
+                    .remove(&architecture)
+                    .unwrap_or_default()
+            });
+            let sections = scope.partition(
+                &listed,
+                old_terms.as_ref().unwrap_or(&observed),
+                &mut file.steps,
+            );
+            let is_partial = !sections.kept.is_empty() || (scope.subset && !listed.is_empty());
+            let is_rewritten = is_first && (has_other_facts || changes_options);
+            ensure!(
+                !is_partial || !is_rewritten,
+                "{} has to be rewritten whole, and this run leaves out some of its calls: \
+                 update it once without --subset, and with the --only and --skip that it was written with",
+                file.path.display()
+            );
+            notes.extend(
+                (sections.doubtful.iter().filter(|_| is_first))
+                    .map(|key| Note::SequencesKept(key.label())),
+            );
+            let mut found = sections.found;
+            let state = revised.entry(architecture).or_insert_with(|| Revised {
+                before: sections
+                    .judged
+                    .iter()
+                    .chain(&sections.kept)
+                    .map(|(key, section)| (key.clone(), section.clone()))
+                    .collect(),
+                in_old_terms: has_other_facts.then(|| found.clone()),
+                recorded: 0,
+                kept: 0,
+            });
+            if is_rewritten {
+                found = scope
+                    .partition(&Sections::new(), &observed, &mut file.steps)
+                    .found;
+                notes.extend(
+                    Some(&omitted - &lacking)
+                        .filter(|added| !added.is_empty())
+                        .map(Note::FactsAdded),
+                );
+            } else if !is_first || (file.options.widen && !listed.is_empty()) {
+                let variations;
+                (found, variations) = widen(&sections.judged, &found, &mut file.steps);
+                notes.extend(variations.into_iter().map(Note::Varied));
             }
-        };
-        let is_partial = !sections.kept.is_empty() || (scope.subset && !listed.is_empty());
-        ensure!(
-            !is_partial || (omitted.is_empty() && !changes_options),
-            "{} has to be rewritten whole, and this run leaves out some of its calls: \
-             update it once without --subset, and with the --only and --skip that it was written with",
-            file.path.display()
-        );
-        let name = section_namer(&sections, (runs.len() > 1).then_some(architecture));
-        changes.add(&sections.judged, &sections.found, name);
-        if !omitted.is_empty() {
-            sections = scope.partition(&Sections::new(), run);
-            notes.push(Note::FactsAdded(omitted));
-            must_rewrite = true;
+            (state.recorded, state.kept) = (count_calls(&found), count_calls(&sections.kept));
+            found.extend(sections.kept);
+            *listing = Listing {
+                omitted: lacking.clone(),
+                sections: found,
+            };
         }
-        notes.extend((sections.doubtful.iter()).map(|key| Note::SequencesKept(key.label())));
-        recorded += count_calls(&sections.found);
-        kept += count_calls(&sections.kept);
-        listing
-            .sections
-            .extend(sections.found.into_iter().chain(sections.kept));
     }
+    let mut changes = Changes::default();
+    for (architecture, state) in &revised {
+        let now = state
+            .in_old_terms
+            .as_ref()
+            .unwrap_or(&after.architectures[architecture].sections);
+        let name = section_namer(
+            [&state.before, now],
+            (revised.len() > 1).then_some(architecture),
+        );
+        changes.add(&state.before, now, name);
+    }
+    let kept = revised.values().map(|state| state.kept).sum();
     notes.extend((kept > 0).then_some(Note::CallsKept(kept)));
 
     after.settings = file.settings;
-    let covers_all = kept == 0 && runs.len() == after.architectures.len() && !scope.subset;
+    let covers_all = kept == 0 && revised.len() == after.architectures.len() && !scope.subset;
     match &mut after.globs {
         // The calls that were kept have to stay selected, and the new ones have to become so.
         Some(globs) if !covers_all => {
@@ -72,23 +125,24 @@ pub fn revise(mut file: SnapshotFile, trace: &Trace, notes: &mut Vec<Note>) -> R
     if after.selection_lines() != before.selection_lines() && !before.is_empty() {
         notes.push(Note::SelectionRemembered(after.selection_lines()));
     }
+    let must_rewrite =
+        changes_options || revised.values().any(|state| state.in_old_terms.is_some());
     let is_changed = must_rewrite || !changes.is_empty() || after.globs != before.globs;
     Ok(Revision {
         body: is_changed.then(|| write::text(&after, &file.steps.table)),
-        entries: recorded,
+        entries: revised.values().map(|state| state.recorded).sum(),
         changes,
     })
 }
 
 /// Names a section, with its program and architecture only where there are several.
 fn section_namer(
-    sections: &ScopedSections,
+    sections: [&Sections; 2],
     architecture: Option<&String>,
 ) -> impl Fn(&Key) -> String {
-    let all = [&sections.judged, &sections.kept, &sections.found].map(Sections::keys);
-    let is_one_program = all
+    let is_one_program = sections
         .into_iter()
-        .flatten()
+        .flat_map(Sections::keys)
         .map(|key| &key.program)
         .all_equal();
     let suffix = architecture.map_or(String::new(), |name| format!(" on {name}"));

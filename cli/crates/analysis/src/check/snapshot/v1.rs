@@ -1,8 +1,8 @@
 //! Format 1, which becomes ordinary contents as it is parsed.
 //!
-//! Its lines are a subset of format 2's. It holds fewer facts, does not remember its selection,
+//! Its lines are a subset of the later formats'. It holds fewer facts, does not remember its selection,
 //! and keeps source lines in the names of tests. An update can renew only the architecture that
-//! ran, so a file of format 2 lists those that still come from format 1 on a line of their own.
+//! ran, so a later file lists those that still come from format 1 on a line of their own.
 
 use itertools::Itertools;
 use launchtrace_files::snapshot::{Stored, first_word};
@@ -17,11 +17,11 @@ pub const KEY: &str = "format-1";
 const OMITTED: [Fact; 4] = [
     Fact::WholeNames,
     Fact::LaunchAttributes,
-    Fact::WaitsBetweenCalls,
+    Fact::Waits,
     Fact::FailedCalls,
 ];
 
-/// Corrects the `contents` that were parsed from `stored` as if it were all of format 2.
+/// Corrects the `contents` that were parsed from `stored` as if it were all of the present format.
 pub fn migrate(stored: &Stored, contents: &mut Contents) {
     let lines = stored.lines().map(|(_, line)| first_word(line));
     let lists = lines.filter(|&(key, _)| key == KEY);
@@ -56,7 +56,8 @@ fn without_source_lines(sections: Sections) -> Sections {
 
 /// The line that keeps the meaning of the architectures which no update has renewed, if any.
 pub fn line(contents: &Contents) -> Option<String> {
-    let old = (contents.architectures.iter()).filter(|(_, listing)| !listing.omitted.is_empty());
+    let old = (contents.architectures.iter())
+        .filter(|(_, listing)| listing.omitted.contains(&Fact::WholeNames));
     let names = old.map(|(name, _)| name).join(" ");
     (!names.is_empty()).then(|| format!("{KEY} {names}"))
 }

@@ -2,25 +2,33 @@
 
 use std::collections::BTreeMap;
 
-use launchtrace_model::Trace;
-
 use super::compare::Comparison;
-use super::contents::count_calls;
+use super::contents::{Topic, count_calls};
 use super::file::SnapshotFile;
 use super::observe::observe;
 use super::scope::Observed;
+use super::widen::widen;
+use crate::check::Run;
 use crate::check::facts::Facts;
 use crate::check::failure::Report;
-use crate::gate::{Note, differing};
+use crate::gate::{Note, Obstacle, Remedy, differing};
 
-pub fn verify(mut file: SnapshotFile, trace: &Trace, report: &mut Report) {
+pub fn verify(mut file: SnapshotFile, run: &Run<'_>, report: &mut Report) {
     let scope = file.scope();
-    let listings = file.stored.take().unwrap_or_default().architectures;
+    let mut listings = file.stored.take().unwrap_or_default().architectures;
+    for listing in listings.values_mut() {
+        (listing.sections).retain(|key, _| key.topic != Topic::Findings);
+    }
+    let lacking = file.lacking(run.trace);
+    let run = &Run {
+        trace: run.trace,
+        findings: Default::default(),
+    };
     // The run is seen once with each set of facts that some architecture is listed with.
     let mut views: BTreeMap<&Facts, BTreeMap<String, Observed>> = BTreeMap::new();
     for listing in listings.values() {
         let view = views.entry(&listing.omitted);
-        view.or_insert_with(|| observe(&mut file, trace, &listing.omitted));
+        view.or_insert_with(|| observe(&mut file, run, &listing.omitted));
     }
     let mut architectures = Vec::from_iter(views.values().take(1).flat_map(BTreeMap::keys));
     let has_run = !architectures.is_empty();
@@ -34,7 +42,7 @@ pub fn verify(mut file: SnapshotFile, trace: &Trace, report: &mut Report) {
         return report.add_missing_snapshot(&file.path);
     }
     let nothing = Observed::default();
-    let mut kept = 0;
+    let (mut kept, mut may_vary) = (0, false);
     for architecture in architectures {
         let is_listed = listings.contains_key(architecture);
         let candidates = (listings.iter()).filter(|&(name, _)| !is_listed || name == architecture);
@@ -45,7 +53,7 @@ pub fn verify(mut file: SnapshotFile, trace: &Trace, report: &mut Report) {
             (
                 name,
                 &listing.omitted,
-                scope.partition(&listing.sections, run),
+                scope.partition(&listing.sections, run, &mut file.steps),
             )
         });
         // An architecture that is not listed is held to the nearest of those with the most facts.
@@ -62,7 +70,15 @@ pub fn verify(mut file: SnapshotFile, trace: &Trace, report: &mut Report) {
                 nearest: name.clone(),
             });
         }
-        if !omitted.is_empty() {
+        if !lacking.is_subset(omitted) {
+            return report.obstacles.push(Obstacle::TraceTooOld);
+        }
+        if sections.unjudged_sizes > 0 {
+            report
+                .notes
+                .push(Note::SizesNotJudged(sections.unjudged_sizes));
+        }
+        if *omitted != lacking {
             report.notes.push(Note::FactsNotHeld(omitted.clone()));
         }
         let comparison = Comparison {
@@ -71,10 +87,19 @@ pub fn verify(mut file: SnapshotFile, trace: &Trace, report: &mut Report) {
             steps: &file.steps.table,
         };
         report.checked.extend(comparison.cases());
+        let (_, variations) = widen(&sections.judged, &sections.found, &mut file.steps);
+        may_vary |= variations.iter().any(|variation| variation.fact.is_some());
         kept += count_calls(&sections.kept);
     }
     (report.notes).extend((kept > 0).then_some(Note::CallsNotJudged(kept)));
     if has_run {
         report.offer_update();
+        report.remedy = (report.remedy).map(|remedy| {
+            if may_vary && file.settings.is_stable() {
+                Remedy::AcceptOrWiden
+            } else {
+                remedy
+            }
+        });
     }
 }

@@ -5,18 +5,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use launchtrace_model::Text;
 
-use super::contents::{Key, Sections};
+use super::contents::{Key, Section, Sections};
+use crate::check::facts::Fact;
 use crate::check::quota::Quota;
 
 /// What followed the instances of one call.
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub struct Tally {
     pub instances: u64,
     /// The waits of each cause.
     pub waits: BTreeMap<Text, Waits>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Waits {
     /// How many there are of the first wait after an instance, of the second, and so on.
     pub by_place: BTreeMap<u32, u64>,
@@ -59,8 +60,15 @@ struct Balance {
 impl Balance {
     /// A program's last wait follows whichever test ran last. So waits agree with the snapshot if
     /// all that happened is that some moved to the end of their thread.
-    fn agrees(&self) -> bool {
-        let accounted = self.shortfall..=self.shortfall.saturating_add(self.excused);
+    ///
+    /// Where a snapshot `is_selective`, a call that it leaves out can take any wait from the call
+    /// before it, and can give back the last.
+    fn agrees(&self, is_selective: bool) -> bool {
+        let most = self.shortfall.saturating_add(self.excused);
+        let accounted = match is_selective {
+            true => 0..=most.saturating_add(1),
+            false => self.shortfall..=most,
+        };
         !self.has_other_surplus && accounted.contains(&self.surplus_at_end)
     }
 }
@@ -75,6 +83,7 @@ pub fn sections(
     judged: &Sections,
     kept: &Sections,
     is_shared: impl Fn(&Key) -> bool,
+    is_selective: bool,
 ) -> Sections {
     let mut balances: BTreeMap<(&Text, &Text), Balance> = BTreeMap::new();
     for (key, section) in kept {
@@ -85,7 +94,12 @@ pub fn sections(
     }
     // A call that is gone has no tally. It takes its waits with it, and an update records them anew.
     let mut compared = Vec::new();
-    for (key, tally) in tallies {
+    let is_free = |key| {
+        judged
+            .get(key)
+            .is_some_and(|section: &Section| section.free.contains(&Fact::Waits))
+    };
+    for (key, tally) in tallies.iter().filter(|(key, _)| !is_free(*key)) {
         let quotas = judged.get(key).map(|section| &section.waits);
         let causes = tally
             .waits
@@ -113,7 +127,7 @@ pub fn sections(
     }
     let mut sections = Sections::new();
     for (key, cause, listed, changed) in compared {
-        let changed = changed.filter(|_| !balances[&(&key.program, cause)].agrees());
+        let changed = changed.filter(|_| !balances[&(&key.program, cause)].agrees(is_selective));
         let quota = changed.unwrap_or(listed);
         if quota != Quota::None {
             let section = sections.entry(key.clone()).or_default();

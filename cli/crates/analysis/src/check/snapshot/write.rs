@@ -7,9 +7,11 @@ use launchtrace_model::{Id, Table, repeats};
 
 use super::contents::{Contents, Key, Section};
 use super::glossary::Labels;
+use super::parse::WITHOUT_USAGE;
 use super::v1;
-use crate::check::facts::Names;
-use crate::check::step::{Detail, Kind, Step, Steps};
+use crate::check::detail::{Detail, DetailKind};
+use crate::check::facts::{Fact, Names};
+use crate::check::step::{Kind, Step, Steps};
 
 /// A sequence up to this long is folded afresh, which makes its text follow from its steps alone.
 const MAX_REFOLDED: u64 = 1 << 16;
@@ -18,17 +20,29 @@ struct Writer<'a> {
     out: String,
     steps: &'a Table<Step>,
     labels: Labels,
+    /// The SMs of most sections.
+    sms: u32,
 }
 
 /// The file's text after its header.
 pub fn text(contents: &Contents, steps: &Table<Step>) -> String {
     let sections = (contents.architectures.values()).flat_map(|listing| listing.sections.values());
+    let sms = sections
+        .clone()
+        .map(|section| section.sms)
+        .filter(|&sms| sms > 0);
+    let sms = sms
+        .counts()
+        .into_iter()
+        .map(|(sms, count)| (count, sms))
+        .max();
     let sequences = sections.flat_map(|section| section.sequences.keys());
     let used = (sequences.flat_map(Steps::weighted)).map(|(step, _)| &steps[step]);
     let kernels = used.filter(|step| step.kind == Kind::Kernel);
     let mut writer = Writer {
         out: String::new(),
         steps,
+        sms: sms.map_or(0, |(_, sms)| sms),
         labels: Labels::new(kernels.map(|step| &step.name).collect()),
     };
     writer.contents(contents).expect("a String takes any text");
@@ -59,17 +73,22 @@ impl<'a> Writer<'a> {
     }
 
     fn settings(&mut self, contents: &Contents) -> fmt::Result {
-        let settings = contents.settings;
+        let settings = &contents.settings;
         let mut lines = vec![format!("strictness {}", settings.strictness)];
         lines.extend(
             (settings.names != Names::default()).then(|| format!("names {}", settings.names)),
         );
+        lines.extend(settings.ignored.iter().map(|fact| format!("ignore {fact}")));
         lines.extend(settings.counts.then(|| "counts".to_owned()));
         lines.extend(settings.by_test.then(|| "by-test".to_owned()));
         lines.extend(contents.selection_lines());
         let architectures = contents.architectures.keys().join(" ");
         lines.push(format!("architectures {architectures}"));
         lines.extend(v1::line(contents));
+        let old = (contents.architectures.iter())
+            .filter(|(_, listing)| listing.omitted.contains(&Fact::Usage));
+        lines.extend(old.map(|(name, _)| format!("{WITHOUT_USAGE} {name}")));
+        lines.extend((self.sms > 0).then(|| format!("sms {}", self.sms)));
         writeln!(self.out, "{}", lines.join("\n"))
     }
 
@@ -86,8 +105,14 @@ impl<'a> Writer<'a> {
             if program.replace(&key.program) != Some(&key.program) {
                 writeln!(self.out, "\nprogram {}", key.program)?;
             }
-            let heading = format!("\n{} {}", key.topic, key.title);
-            if !section.waits.is_empty() {
+            let mut heading = format!("\n{} {}", key.topic, key.title);
+            if ![0, self.sms].contains(&section.sms) {
+                write!(heading, "\n  sms {}", section.sms)?;
+            }
+            if !section.free.is_empty() {
+                write!(heading, "\n  free {}", section.free.iter().format(", "))?;
+            }
+            if section.sequences.is_empty() {
                 writeln!(self.out, "{heading}")?;
             }
             for (cause, quota) in &section.waits {
@@ -100,6 +125,9 @@ impl<'a> Writer<'a> {
                 if let Some(instances) = seen.instances {
                     writeln!(self.out, "  instances {instances}")?;
                 }
+                if seen.is_optional {
+                    writeln!(self.out, "  optional")?;
+                }
                 self.sequence(steps)?;
             }
         }
@@ -107,16 +135,29 @@ impl<'a> Writer<'a> {
     }
 
     fn sequence(&mut self, steps: &Steps) -> fmt::Result {
+        let stream_of = |(id, _): (Id<Step>, u64)| {
+            (self.steps[id].details.iter()).find(|detail| detail.kind() == DetailKind::On)
+        };
+        let shared = steps
+            .weighted()
+            .map(stream_of)
+            .all_equal_value()
+            .ok()
+            .flatten();
+        if let Some(stream) = shared {
+            writeln!(self.out, "  {stream}")?;
+        }
         if steps.len() > MAX_REFOLDED {
             let mut runs = steps.runs().iter();
-            return runs.try_for_each(|run| self.block(&run.block, run.times));
+            return runs.try_for_each(|run| self.block(&run.block, run.times, shared));
         }
         let steps = steps.slice(0..steps.len());
-        repeats::find(steps.len(), |a, b| steps[a] == steps[b])
-            .try_for_each(|run| self.block(&steps[run.start..][..run.length], run.times as u64))
+        repeats::find(steps.len(), |a, b| steps[a] == steps[b]).try_for_each(|run| {
+            self.block(&steps[run.start..][..run.length], run.times as u64, shared)
+        })
     }
 
-    fn block(&mut self, block: &[Id<Step>], times: u64) -> fmt::Result {
+    fn block(&mut self, block: &[Id<Step>], times: u64, shared: Option<&Detail>) -> fmt::Result {
         if times > 1 {
             writeln!(self.out, "  repeat {times}")?;
         }
@@ -126,7 +167,11 @@ impl<'a> Writer<'a> {
                 Kind::Kernel => self.labels.of(&step.name),
                 _ => &step.name,
             };
-            writeln!(self.out, "{indent}{}", step.named(name))?;
+            writeln!(
+                self.out,
+                "{indent}{}",
+                step.named(name).keeping(|detail| Some(detail) != shared)
+            )?;
         }
         if times > 1 {
             writeln!(self.out, "  end")?;

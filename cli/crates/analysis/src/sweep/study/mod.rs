@@ -11,11 +11,14 @@ pub use builds::{Built, Specialisation};
 pub use calls::{MODES, Measured, Stage, Standing, StudiedCall};
 pub use doubts::Doubt;
 pub use extract::{Extract, Pattern};
+use indexmap::IndexMap;
 use launchtrace_model::select::Selection;
 
 use super::directory::Directory;
+use super::plan::ConfigurationId;
 use super::results::Results;
 use crate::compare::{Comparison, Side};
+use crate::findings::Finding;
 
 pub struct Study<'t> {
     pub directory: &'t Directory,
@@ -30,6 +33,22 @@ pub struct Study<'t> {
 }
 
 impl<'t> Study<'t> {
+    /// Each distinct finding, with the configurations that have it.
+    pub fn findings(&self) -> Vec<(&Finding, Vec<ConfigurationId>)> {
+        let mut all = IndexMap::<_, (_, Vec<_>)>::new();
+        for comparison in &self.comparisons {
+            for (side, &id) in comparison.sides.iter().zip(self.results.runs.keys()) {
+                for finding in &side.findings.list {
+                    let key = (finding.level, finding.id, &finding.call, &finding.subject);
+                    let (_, ids) = all.entry(key).or_insert((finding, Vec::new()));
+                    ids.extend(Some(id).filter(|id| !ids.contains(id)));
+                }
+            }
+        }
+        all.sort_keys();
+        all.into_values().collect()
+    }
+
     pub fn new(
         directory: &'t Directory,
         results: &'t Results,

@@ -42,7 +42,7 @@ const MAX_STREAMS: usize = 64;
 #[derive(Serialize)]
 pub struct Page<'t> {
     #[serde(flatten)]
-    json: ComparisonJson<PageSide<'t>, Vec<PairedJson<PageCall<'t>, PageDiff>>>,
+    json: ComparisonJson<'t, PageSide<'t>, Vec<PairedJson<PageCall<'t>, PageDiff>>>,
     version: &'static str,
     calls_left_out: usize,
     columns: Vec<ColumnJson>,

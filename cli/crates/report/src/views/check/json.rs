@@ -7,6 +7,7 @@ use launchtrace_analysis::gate::{Changes, Verdict};
 use serde::Serialize;
 
 use super::words::WordedReport;
+use crate::views::findings::{self, FindingJson};
 use crate::views::json::{SCHEMA, Streamed};
 
 #[derive(Serialize)]
@@ -19,6 +20,8 @@ struct ReportJson<'a, Failures> {
     checked: CheckedJson,
     update: Option<UpdateJson<'a>>,
     update_command: Option<&'a str>,
+    widen_command: Option<&'a str>,
+    findings: Vec<FindingJson<'a>>,
     failures: Failures,
 }
 
@@ -57,6 +60,8 @@ pub fn report(worded: &WordedReport<'_>) -> impl Serialize {
             sections: &update.changes,
         }),
         update_command: worded.remedy.map(|(_, command)| command),
+        widen_command: worded.widen_command,
+        findings: findings::json(&report.findings),
         failures: Streamed::new(worded.failures()),
     }
 }

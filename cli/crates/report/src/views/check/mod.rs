@@ -1,5 +1,6 @@
 //! The report of `check`, for a terminal and as Markdown.
 
+mod alike;
 mod json;
 pub mod junit;
 pub(super) mod reasons;
@@ -8,6 +9,7 @@ mod words;
 
 use std::io::{self, Write};
 
+use alike::Alike;
 use anstyle::Style;
 use launchtrace_analysis::gate::Verdict;
 use launchtrace_text::units;
@@ -64,7 +66,10 @@ fn errors_and_notes(document: &mut Document, worded: &WordedReport<'_>) -> io::R
         ("note", style::WARNING, &worded.notes),
     ];
     for (label, style, texts) in kinds {
-        let more = more(document.layout, texts.len(), label);
+        let more = more(
+            texts.len().saturating_sub(document.layout.limit(SHOWN)),
+            label,
+        );
         let mut shown = document.layout.top(texts, SHOWN).iter().chain(&more);
         shown.try_for_each(|text| document.labelled(label, style, text))?;
     }
@@ -72,15 +77,28 @@ fn errors_and_notes(document: &mut Document, worded: &WordedReport<'_>) -> io::R
 }
 
 fn failures(document: &mut Document, worded: &WordedReport<'_>) -> io::Result<()> {
-    for failure in worded.failures().take(document.layout.limit(SHOWN)) {
-        document.failure(&failure.heading())?;
-        document.line(&failure.place(), style::DIM)?;
+    let gathered = alike::gather(worded.failures(), document.layout.all);
+    let (shown, rest) = gathered.split_at(gathered.len().min(document.layout.limit(SHOWN)));
+    for Alike {
+        example: failure,
+        summary,
+        ..
+    } in shown
+    {
+        let mut place = failure.place();
+        if let Some([change, calls]) = summary {
+            document.failure(change)?;
+            document.line(&format!("{calls}; --all shows each"), style::DIM)?;
+            place = format!("such as {}, {place}", failure.heading());
+        } else {
+            document.failure(&failure.heading())?;
+        }
+        document.line(&place, style::DIM)?;
         document.list(INDENT, &failure.reasons)?;
         document.difference(&INDENT.repeat(2), &failure.diff())?;
         document.gap()?;
     }
-    let total = worded.report.checked.iter().map(|case| case.failures.len());
-    if let Some(more) = more(document.layout, total.sum(), "failure") {
+    if let Some(more) = more(rest.iter().map(|alike| alike.failures).sum(), "failure") {
         document.paragraph("", &format!("… {more}"), Style::new())?;
         document.gap()?;
     }
@@ -92,12 +110,17 @@ fn remedy(document: &mut Document, worded: &WordedReport<'_>) -> io::Result<()> 
         return Ok(());
     };
     document.command(lead, command)?;
+    if let Some(command) = worded.widen_command {
+        document.command(
+            "If it varies from run to run, leave just that free:",
+            command,
+        )?;
+    }
     document.gap()
 }
 
 /// Says how many of a list are not shown, if any.
-fn more(layout: Layout, total: usize, noun: &str) -> Option<String> {
-    let hidden = total.saturating_sub(layout.limit(SHOWN)) as u64;
-    let more = units::count(hidden, &format!("more {noun}"));
+fn more(hidden: usize, noun: &str) -> Option<String> {
+    let more = units::count(hidden as u64, &format!("more {noun}"));
     (hidden > 0).then(|| format!("{more}; --all shows them"))
 }

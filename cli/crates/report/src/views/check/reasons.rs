@@ -11,7 +11,7 @@ use launchtrace_names::Place;
 use launchtrace_text::cut::truncate_middle;
 use launchtrace_text::units::{count, dim3, number};
 
-use crate::views::usage;
+use crate::views::{findings, usage};
 
 /// The room for each side of a difference in a kernel's name.
 const MAX_ARGUMENT_WIDTH: usize = 120;
@@ -32,23 +32,28 @@ pub fn reason(reason: &Reason) -> String {
             };
             format!("{}{coverage}, expected {expected}", amount(counted, *found))
         }
-        Launch {
+        Changed {
             step,
-            kernel,
+            name,
             mismatches,
         } => {
-            let mismatches = mismatches.iter().map(mismatch).format("; ");
-            format!("step {step}, kernel {kernel}: {mismatches}")
+            let step = step.map_or(String::new(), |step| format!("step {step}, "));
+            format!(
+                "{step}{name}: {}",
+                mismatches.iter().map(mismatch).format("; ")
+            )
         }
+        OtherOrder => "other calls inside this range, or another order".into(),
+        NotCapturable(blocker) => format!("cannot be captured: {}", findings::blocker(*blocker)),
         OtherSteps => "other steps, or another order".into(),
         NewCall => "a call that the snapshot lacks".into(),
         NewSequence => {
             "a sequence that the snapshot lacks, set against the nearest that it has".into()
         }
-        NewFailedCall => "a failure that the snapshot lacks".into(),
+        NewEntry(kind) => format!("{} that the snapshot lacks", entry(*kind)),
         MissingCall => "the call was not made".into(),
         MissingSequence => "one of the call's sequences did not occur".into(),
-        MissingFailedCall => "a failure that the snapshot lists did not occur".into(),
+        MissingEntry(kind) => format!("{} that the snapshot lists did not occur", entry(*kind)),
         Moved {
             title,
             program,
@@ -112,6 +117,38 @@ pub fn reason(reason: &Reason) -> String {
         NoDirectCall => "there is no direct call to set this replay against".into(),
         ReplayDiffers => "the replay (+) differs from the direct call (-)".into(),
         Budget(broken) => breach(broken),
+    }
+}
+
+fn entry(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Then => "an order of calls",
+        Kind::Allocation => "an allocation",
+        Kind::Prefetch => "a prefetch",
+        Kind::Instantiation => "an instantiation",
+        Kind::Poll => "a poll",
+        Kind::HostFunction => "a host function",
+        Kind::WaitValue => "a wait for a value",
+        _ => "a failure",
+    }
+}
+
+/// What a reason shares with those that the same change causes in other calls, and its own few words.
+pub fn in_short(reason: &Reason) -> Vec<(String, String)> {
+    let same = |text: String| (text.clone(), text);
+    let of_mismatch = |found: &Mismatch| match found {
+        Mismatch::Detail { found, expected } => {
+            let new = found.to_string();
+            let value = new.split_once(' ').map_or(&*new, |(_, value)| value);
+            (found.fact().to_string(), format!("{expected} → {value}"))
+        }
+        other => same(mismatch(other)),
+    };
+    match reason {
+        Reason::Changed { mismatches, .. } => mismatches.iter().map(of_mismatch).collect(),
+        Reason::Count { counted, .. } => vec![(amount(counted, 0), self::reason(reason))],
+        Reason::Moved { .. } => vec![same("only renamed or moved".into())],
+        other => vec![same(self::reason(other))],
     }
 }
 

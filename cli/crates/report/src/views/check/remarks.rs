@@ -2,10 +2,13 @@
 
 use itertools::Itertools;
 use launchtrace_analysis::check::facts::{Fact, Facts};
+use launchtrace_analysis::check::snapshot::Variation;
 use launchtrace_analysis::gate::{Changes, Doubt, Note, Obstacle, Remedy, Unknown};
 use launchtrace_model::Ending;
 use launchtrace_model::select::unmatched::NO_WINDOW;
 use launchtrace_text::units::{count, number};
+
+use crate::views::findings;
 
 pub fn obstacles(all: &[Obstacle]) -> Vec<String> {
     all.iter().map(obstacle).collect()
@@ -32,6 +35,11 @@ fn obstacle(obstacle: &Obstacle) -> String {
         }
         Incomplete(text) => format!("the trace is not complete: {text}"),
         NoSnapshot(path) => format!("there is no snapshot {} yet", path.display()),
+        TraceTooOld => {
+            "the snapshot holds allocations, and a trace of launchtrace 0.1 has none: record again"
+                .into()
+        }
+        FindingsUnseen(ids) => format!("{}, so --deny cannot be judged", findings::unseen(ids)),
         NoCallSelected => "--only and --skip leave no call for the snapshot".into(),
         NoGpuWork => "nothing ran on a GPU. For a test that uses none, pass --allow-no-gpu".into(),
         NoGpuWorkForListedCalls => "nothing ran on a GPU, yet the snapshot lists calls. \
@@ -128,6 +136,55 @@ pub fn note(note: &Note) -> String {
         UnlistedArchitecture { found, nearest } => {
             format!("the snapshot does not list {found}, so it is held to {nearest}")
         }
+        Finding(finding, is_accepted) => {
+            let lead = if *is_accepted {
+                "the snapshot accepts"
+            } else {
+                "warning"
+            };
+            format!(
+                "{lead} {}: {}",
+                findings::heading(finding),
+                findings::message(finding)
+            )
+        }
+        FindingsUnseen(ids) => findings::unseen(ids),
+        Varied(Variation {
+            section,
+            fact: None,
+            ..
+        }) => {
+            format!("optional in {section}: what only some runs did")
+        }
+        Varied(Variation {
+            section,
+            fact: Some(fact),
+            values,
+        }) => match values {
+            Some([old, new]) => {
+                format!("free {fact} in {section}: one run had {old}, and another {new}")
+            }
+            None => format!("free {fact} in {section}: the runs differed"),
+        },
+        Runs {
+            count,
+            has_settled: true,
+        } => format!("ran the program {count} times, until two runs agreed"),
+        Runs {
+            count,
+            has_settled: false,
+        } => format!(
+            "ran the program {count} times, and no two runs agreed; if a check yet fails on something \
+             that varies, --update --widen frees it"
+        ),
+        RunFailed(number, why) => {
+            let why = why.first().map_or("the program failed".into(), obstacle);
+            format!("run {number} is left out, and the earlier ones stand: {why}")
+        }
+        SizesNotJudged(sections) => format!(
+            "not judged: sizes in {} that are from a GPU with another number of SMs, and are no multiple of it",
+            count(*sections, "section")
+        ),
         FactsNotHeld(all) => format!("the snapshot lacks {}; --update adds them", facts(all)),
         FactsAdded(all) => format!("the snapshot now holds {}", facts(all)),
         CallsNotJudged(calls) => format!(
@@ -150,13 +207,11 @@ fn facts(facts: &Facts) -> String {
     let nouns = facts.iter().map(|fact| match fact {
         Fact::DistinguishingArguments => "template arguments",
         Fact::WholeNames => "whole kernel names",
-        Fact::Blocks => "blocks",
         Fact::LaunchAttributes => "launch attributes",
-        Fact::Grids => "grids",
-        Fact::Resources => "resources",
-        Fact::Counts => "counts",
-        Fact::WaitsBetweenCalls => "host waits between calls",
+        Fact::Waits => "host waits between calls",
         Fact::FailedCalls => "refused launches",
+        Fact::Usage => "allocations, prefetches, polls",
+        other => other.into(),
     });
     nouns.format(", ").to_string()
 }
@@ -184,6 +239,6 @@ pub fn changes(changes: &Changes, limit: usize) -> Vec<String> {
 pub fn remedy(remedy: Remedy) -> &'static str {
     match remedy {
         Remedy::WriteSnapshot => "To write the snapshot:",
-        Remedy::AcceptChange => "If the change is intended, accept it:",
+        Remedy::AcceptChange | Remedy::AcceptOrWiden => "If the change is intended, accept it:",
     }
 }

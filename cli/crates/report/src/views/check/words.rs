@@ -3,12 +3,14 @@
 use itertools::Itertools;
 use launchtrace_analysis::check::failure::{Case, Failure, Report, Site, StepDiff, Suite};
 use launchtrace_analysis::diff::Edit;
+use launchtrace_analysis::gate::{Remedy, Verdict};
 use launchtrace_model::Mode;
-use launchtrace_text::units::{count, few, number};
+use launchtrace_text::units::{count, few, number, times};
 use serde::Serialize;
 
 use super::{reasons, remarks};
 use crate::render::document::Mark;
+use crate::views::findings;
 
 /// The most failures, obstacles and notes that are spelled out, unless all are asked for.
 pub const SHOWN: usize = 10;
@@ -19,12 +21,16 @@ pub struct WordedReport<'a> {
     pub(super) notes: Vec<String>,
     /// The command that mends the snapshot, if one would, after the words that lead to it.
     pub(super) remedy: Option<(&'static str, &'a str)>,
+    /// The command that frees what varies, if that may be the trouble.
+    pub(super) widen_command: Option<&'a str>,
 }
 
 impl<'a> WordedReport<'a> {
-    /// `update_command` is this run's command with `--update`.
-    pub fn new(report: &'a Report, update_command: &'a str) -> Self {
+    /// The commands are this run's own with `--update`, and with `--update --widen`.
+    pub fn new(report: &'a Report, [update_command, widen_command]: [&'a str; 2]) -> Self {
         WordedReport {
+            widen_command: matches!(report.remedy, Some(Remedy::AcceptOrWiden))
+                .then_some(widen_command),
             report,
             errors: remarks::obstacles(&report.obstacles),
             notes: report.notes.iter().map(remarks::note).collect(),
@@ -63,6 +69,16 @@ impl<'a> WordedReport<'a> {
                 }
             }
         }
+        let found = self.cases(Suite::Finding).count() as u64;
+        parts.extend(
+            (found > 0 || parts.is_empty() && self.report.verdict() == Verdict::Pass).then(|| {
+                match found {
+                    0 => "no error found".to_owned(),
+                    _ => count(found, "finding"),
+                }
+            }),
+        );
+        parts.extend(self.report.is_advisory.then(|| "advisory".to_owned()));
         parts.iter().map(|part| format!(" · {part}")).collect()
     }
 }
@@ -71,7 +87,9 @@ impl<'a> WordedReport<'a> {
 #[derive(Serialize)]
 pub struct WordedFailure<'a> {
     #[serde(skip)]
-    case: &'a Case,
+    pub case: &'a Case,
+    #[serde(skip)]
+    pub failure: &'a Failure,
     kind: Suite,
     #[serde(flatten)]
     site: &'a Site,
@@ -93,10 +111,16 @@ pub fn failures_of(case: &Case) -> impl Iterator<Item = WordedFailure<'_>> {
         .iter()
         .map(move |failure: &Failure| WordedFailure {
             case,
+            failure,
             kind: case.suite,
             site: &failure.site,
             rule: case.line.map(|line| format!("{}:{line}", case.group)),
-            reasons: failure.reasons.iter().map(reasons::reason).collect(),
+            reasons: (failure
+                .finding
+                .iter()
+                .map(|found| format!("{}: {}", found.id, findings::message(found))))
+            .chain(failure.reasons.iter().map(reasons::reason))
+            .collect(),
             diff: failure.diff.as_ref(),
         })
 }
@@ -118,7 +142,10 @@ impl WordedFailure<'_> {
         let parts = [
             (self.site.program.as_ref()).map(|program| format!("in {program}")),
             (!sources.is_empty()).then(|| format!("at {}", few(&sources))),
-            Some(format!("against {rule}")),
+            Some(match &self.failure.finding {
+                Some(finding) => times(finding.count),
+                None => format!("against {rule}"),
+            }),
         ];
         parts.into_iter().flatten().join(", ")
     }

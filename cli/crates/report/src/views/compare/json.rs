@@ -9,9 +9,10 @@ use launchtrace_model::Step;
 use serde::{Serialize, Serializer};
 
 use super::words;
+use crate::views::findings::{self, FindingJson};
 use crate::views::json::call::{CallJson, StepJson};
 use crate::views::json::trace::TraceJson;
-use crate::views::json::{SCHEMA, Streamed, extended};
+use crate::views::json::{Extended, SCHEMA, Streamed, extended};
 
 pub fn report(comparison: &Comparison<'_>) -> impl Serialize {
     let calls = comparison
@@ -23,10 +24,11 @@ pub fn report(comparison: &Comparison<'_>) -> impl Serialize {
 }
 
 #[derive(Serialize)]
-pub struct ComparisonJson<Side, Calls> {
+pub struct ComparisonJson<'c, Side, Calls> {
     schema: u32,
     sides: Vec<Side>,
     warnings: Vec<WarningJson>,
+    findings: Vec<Extended<FindingJson<'c>, usize>>,
     calls: Calls,
 }
 
@@ -36,13 +38,18 @@ struct WarningJson {
     message: String,
 }
 
-impl<Side, Calls> ComparisonJson<Side, Calls> {
-    pub fn new(comparison: &Comparison<'_>, sides: Vec<Side>, calls: Calls) -> Self {
+impl<'c, Side, Calls> ComparisonJson<'c, Side, Calls> {
+    pub fn new(comparison: &'c Comparison<'_>, sides: Vec<Side>, calls: Calls) -> Self {
         let warnings = comparison.warnings.iter().map(|warning| WarningJson {
             kind: warning.into(),
             message: words::warning(warning, &words::letter),
         });
+        let findings = comparison.sides.iter().enumerate().flat_map(|(at, side)| {
+            let own = findings::json(&side.findings.list).into_iter();
+            own.map(move |finding| extended(finding, "side", at))
+        });
         ComparisonJson {
+            findings: findings.collect(),
             schema: SCHEMA,
             sides,
             warnings: warnings.collect(),
@@ -64,7 +71,7 @@ impl<'t> SideJson<'t> {
         SideJson {
             trace: TraceJson {
                 complete: side.is_complete(),
-                ..TraceJson::new(side.trace)
+                ..TraceJson::new(side.trace, &side.findings)
             },
             label: &side.label,
             runs: side.runs.len(),

@@ -17,7 +17,7 @@ use launchtrace_model::Call;
 use launchtrace_text::units;
 use words::letter;
 
-use super::problems;
+use super::{findings, problems};
 use crate::render::document::Layout;
 use crate::render::{Cell, Column, Document, Table, style};
 
@@ -89,6 +89,9 @@ fn write_sides(document: &mut Document, comparison: &Comparison<'_>) -> io::Resu
             &words::warning(warning, &letter),
             style::WARNING,
         )?;
+    }
+    for (at, side) in comparison.sides.iter().enumerate() {
+        findings::write(document, &side.findings.list, &format!("{}: ", letter(at)))?;
     }
     Ok(())
 }

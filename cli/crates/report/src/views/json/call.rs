@@ -1,10 +1,11 @@
 //! Calls, steps and operations in JSON.
 
+use launchtrace_analysis::findings::capture::{self, Blocker};
 use launchtrace_model::occupancy::Limit;
 use launchtrace_model::summary::Phase;
 use launchtrace_model::{
-    Bounds, Call, CallTimes, Cause, Counters, Delay, Dim3, Direction, FoundBy, Launch, Mode,
-    Placement, Source, Stats, Step, StreamRole, Trace, Work,
+    Bounds, Call, CallTimes, Cause, Counters, Delay, DependencyWait, Dim3, Direction, FoundBy,
+    Launch, Mode, Placement, Source, Stats, Step, StreamRole, Trace, Work,
 };
 use serde::Serialize;
 
@@ -21,6 +22,7 @@ pub struct WorkJson<'t> {
     bytes: Option<u64>,
     direction: Option<Direction>,
     cause: Option<Cause>,
+    pageable: Option<bool>,
 }
 
 #[derive(Default, Serialize)]
@@ -39,6 +41,7 @@ struct LaunchJson<'t> {
     max_threads: Option<u32>,
     cooperative: Option<bool>,
     programmatic: Option<bool>,
+    reads_before_wait: Option<bool>,
     preferred_cluster: Option<Dim3>,
     shared_mode: Option<launchtrace_model::SharedMode>,
     may_launch_from_device: Option<bool>,
@@ -59,6 +62,10 @@ impl<'t> WorkJson<'t> {
             bytes: work.bytes(),
             direction: match *work {
                 Work::Copy { direction, .. } => Some(direction),
+                _ => None,
+            },
+            pageable: match *work {
+                Work::Copy { pageable, .. } if trace.has_usage() => Some(pageable),
                 _ => None,
             },
             cause: match *work {
@@ -87,6 +94,11 @@ impl<'t> LaunchJson<'t> {
             max_threads: launch.max_threads,
             cooperative: Some(launch.cooperative),
             programmatic: Some(launch.programmatic),
+            reads_before_wait: match launch.dependency_wait(trace) {
+                Some(DependencyWait::First) => Some(false),
+                Some(DependencyWait::AfterRead) => Some(true),
+                _ => None,
+            },
             preferred_cluster: launch.preferred_cluster,
             shared_mode: launch.shared_mode,
             may_launch_from_device: Some(kernel.may_launch_from_device),
@@ -187,6 +199,7 @@ pub struct CallJson<'t> {
     delays: Vec<Delay>,
     pub phases: Option<Vec<Phase>>,
     streams: Vec<StreamRole>,
+    capture_blockers: Vec<Blocker>,
     #[serde(flatten)]
     pub usage: Option<CallUsageJson>,
 }
@@ -220,6 +233,7 @@ impl<'t> CallJson<'t> {
             delays: call.delays(),
             phases: Some(call.phases()).filter(|phases| !phases.is_empty()),
             streams: call.stream_roles().collect(),
+            capture_blockers: capture::blockers(call),
             usage: Some(CallUsageJson::new(call)),
         }
     }

@@ -3,12 +3,14 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use launchtrace_analysis::findings::{FindingId, Findings};
 use launchtrace_analysis::show::ranks::{OtherRanks, Ranks, UnequalCalls};
 use launchtrace_model::{Amount, Delay, Id, Loop, ProblemKind, Process, Totals, Trace, Window};
 use serde::Serialize;
 
 use super::usage::{self, ByKind};
 use super::{Extended, SCHEMA, extended};
+use crate::views::findings::{self, FindingJson};
 use crate::views::words;
 
 /// What every report on one trace starts with.
@@ -17,6 +19,8 @@ pub struct TraceJson<'t> {
     pub schema: u32,
     pub complete: bool,
     pub problems: Vec<ProblemJson<'t>>,
+    pub findings: Vec<FindingJson<'t>>,
+    pub findings_unseen: &'t [FindingId],
     pub command: Option<&'t [String]>,
     pub exit_status: Option<u8>,
     pub signal: Option<u8>,
@@ -70,7 +74,7 @@ struct GpuJson<'t> {
 }
 
 impl<'t> TraceJson<'t> {
-    pub fn new(trace: &'t Trace) -> Self {
+    pub fn new(trace: &'t Trace, found: &'t Findings) -> Self {
         let problems = trace.problems.iter().map(|problem| ProblemJson {
             kind: problem.kind,
             message: &problem.message,
@@ -85,6 +89,8 @@ impl<'t> TraceJson<'t> {
             schema: SCHEMA,
             complete: trace.is_complete(),
             problems: problems.collect(),
+            findings: findings::json(&found.list),
+            findings_unseen: &found.unseen,
             command: run.map(|run| &run.command[..]),
             exit_status: run.and_then(|run| run.ending.status()),
             signal: run.and_then(|run| run.ending.signal()),

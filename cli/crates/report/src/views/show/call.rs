@@ -6,13 +6,13 @@ use anstyle::Style;
 use itertools::Itertools;
 use launchtrace_analysis::diff::Gap;
 use launchtrace_analysis::show::families::{Family, Numbered};
-use launchtrace_model::{Call, CallTimes, PATH_SEPARATOR, Stats, UsageKind};
+use launchtrace_model::{Call, CallTimes, DependencyWait, PATH_SEPARATOR, Stats, UsageKind};
 use launchtrace_text::units;
 
 use super::hints::{Hints, merge_options};
 use super::{phases, steps};
 use crate::render::{Document, document};
-use crate::views::{remarks, usage, words};
+use crate::views::{findings, remarks, usage, words};
 
 /// Variants that are shown before the rest is left to `--all`.
 const VARIANTS_SHOWN: usize = 5;
@@ -49,6 +49,12 @@ pub fn write(
     for line in usage::of_call(call, details) {
         document.aside(&line)?;
     }
+    if details {
+        let verdict = findings::capture_verdict(call, document.layout.limit(VARIANTS_SHOWN));
+        for line in verdict.into_iter().chain(early_reads(call)) {
+            document.aside(&line)?;
+        }
+    }
     if !phases.is_empty() {
         phases::write(document, call, &phases)?;
     }
@@ -79,6 +85,19 @@ pub fn write(
         document.paragraph(document::INDENT, &line, Style::new())?;
     }
     document.rest(family.variants.len(), shown.len())
+}
+
+/// The dependent launches whose code reads memory before it waits, which is often meant.
+fn early_reads(call: Call<'_>) -> Option<String> {
+    let early = call
+        .distinct_steps()
+        .into_iter()
+        .filter_map(|(position, work, _)| {
+            let wait = work.launch()?.dependency_wait(call.trace)?;
+            (wait == DependencyWait::AfterRead).then(|| format!("step {}", position + 1))
+        });
+    let early = Vec::from_iter(early);
+    (!early.is_empty()).then(|| format!("reads memory before it waits: {}", units::few(&early)))
 }
 
 /// `adds fill after step 3`, and so on, for one place where a variant is unlike the usual call.

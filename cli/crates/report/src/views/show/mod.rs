@@ -17,13 +17,15 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use hints::Hints;
+use launchtrace_analysis::findings::Findings;
 use launchtrace_analysis::show::waits::WaitingLine;
 use launchtrace_model::{Call, KernelSummary, Op, Trace};
 
+use super::findings;
 use super::json::trace::TraceJson;
 use super::json::{self, Streamed, extended};
 use crate::render::document::Layout;
-use crate::render::{Document, Format};
+use crate::render::{Document, Format, style};
 
 /// What follows the heading of a report.
 pub enum View<'a, 't> {
@@ -42,16 +44,24 @@ pub enum View<'a, 't> {
 pub fn write<'t>(
     out: &mut dyn Write,
     trace: &'t Trace,
+    found: &Findings,
     file: &Path,
     view: View<'_, 't>,
     layout: Layout,
 ) -> io::Result<()> {
     if layout.format == Format::Json {
-        return write_json(out, trace, view);
+        return write_json(out, trace, found, view);
     }
     let document = &mut Document::new(out, layout);
     let hints = Hints(file);
     overview::heading(document, trace, hints)?;
+    if matches!(view, View::Calls { .. } | View::Summary) {
+        findings::write(document, &found.list, "")?;
+    }
+    // The other two are told with what else a trace of release 0.1 lacks.
+    if found.unseen.iter().any(|id| !id.needs_usage()) || !found.unjudged.is_empty() {
+        document.paragraph("note: ", &findings::unseen(&found.unseen), style::WARNING)?;
+    }
     match view {
         View::Calls { calls, details } => calls::write(document, trace, calls, details, hints),
         View::Summary => summary::write(document, trace),
@@ -61,8 +71,13 @@ pub fn write<'t>(
     }
 }
 
-fn write_json<'t>(out: &mut dyn Write, trace: &'t Trace, view: View<'_, 't>) -> io::Result<()> {
-    let head = TraceJson::new(trace);
+fn write_json<'t>(
+    out: &mut dyn Write,
+    trace: &'t Trace,
+    found: &Findings,
+    view: View<'_, 't>,
+) -> io::Result<()> {
+    let head = TraceJson::new(trace, found);
     match view {
         View::Calls { calls, .. } => {
             let with_steps = &calls[..calls.partition_point(|call| call.length() > 0)];

@@ -29,7 +29,7 @@ pub fn largest_loop(trace: &Trace) -> Option<(&Loop, String)> {
     });
     let each = match found.calls {
         0 | 1 => each,
-        calls => format!("{}, {each}", units::count(calls, "call")),
+        calls => format!("{each}, in {}", units::count(calls, "call")),
     };
     let turns = units::count(found.turns, "turn");
     let mut text = format!("A loop of {turns}{place}. Each turn: {each}");

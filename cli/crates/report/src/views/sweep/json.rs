@@ -13,8 +13,9 @@ use serde::Serialize;
 use super::warnings;
 use crate::views::columns::StepFacts;
 use crate::views::compare::json::{AllBlocks, DiffJson, whole_diff};
+use crate::views::findings::FindingJson;
 use crate::views::json::call::{CallJson, StepJson};
-use crate::views::json::{SCHEMA, Streamed};
+use crate::views::json::{Extended, SCHEMA, Streamed, extended};
 
 #[derive(Serialize)]
 struct ReportJson<'s, Calls> {
@@ -24,6 +25,7 @@ struct ReportJson<'s, Calls> {
     plan: &'s Plan,
     sittings: &'s [Invocation],
     warnings: Vec<String>,
+    findings: Vec<Extended<FindingJson<'s>, Vec<ConfigurationId>>>,
     failures: &'s [FailedStep],
     configurations: Vec<ConfigurationJson<'s>>,
     builds: Vec<BuildJson<'s>>,
@@ -105,7 +107,9 @@ pub fn report<'s>(study: &'s Study<'s>) -> impl Serialize {
         removed: &built.removed,
         never_launched: &built.never_launched,
     };
+    let finding = |(finding, ids)| extended(FindingJson::new(finding), "configurations", ids);
     ReportJson {
+        findings: study.findings().into_iter().map(finding).collect(),
         schema: SCHEMA,
         complete: results.is_complete(),
         pending: results.pending,

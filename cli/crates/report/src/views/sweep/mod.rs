@@ -18,7 +18,7 @@ use launchtrace_analysis::sweep::study::{Extract, Study};
 use launchtrace_model::Glob;
 use launchtrace_text::units::{self, few};
 
-use super::words;
+use super::{findings, words};
 use crate::render::document::{INDENT, Layout};
 use crate::render::{Cell, Column, Document, Table, style};
 
@@ -56,6 +56,13 @@ pub fn write_document(
     for warning in &warnings::all(study) {
         document.paragraph("warning: ", warning, style::WARNING)?;
     }
+    let found = study.findings();
+    let shown = document.layout.top(&found, SHOWN);
+    for (finding, ids) in shown {
+        let whose = among(&study.directory.plan, ids.iter().copied());
+        findings::write_one(document, finding, &format!("{whose}: "))?;
+    }
+    document.rest(found.len(), shown.len())?;
     failures(document, &study.results.failures)?;
     let plan = &study.directory.plan;
     let shown = calls::write(document, study)?;

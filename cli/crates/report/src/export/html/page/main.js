@@ -3,6 +3,8 @@ import { endings, failureOf, problemsOf } from "#ending";
 import { Overview } from "#overview";
 import { count } from "#words";
 
+/** @import { Finding } from "./report" */
+
 /** Problems that are spelled out before the rest is folded away. */
 const PROBLEMS_SHOWN = 6;
 
@@ -36,7 +38,14 @@ function switchTheme() {
   style.colorScheme = dark ? "light" : "dark";
 }
 
-/** The problems and warnings. Problems that affect the counts come first. */
+/** @param {Finding} finding */
+function findingLine({ side, id, level, call, path, count, message }) {
+  const place = call === null ? "" : ` in ${[...path, call].join(" › ")}`;
+  const lead = element("strong", "", `${level}: ${id}${place}, ×${count}: `);
+  return element("p", level === "error" ? "problem grave" : "problem", letter(side), lead, message);
+}
+
+/** The findings, problems and warnings. Problems that affect the counts come first. */
 function problemList() {
   const { sides, warnings } = report;
   const problems = sides.flatMap((recording, side) =>
@@ -52,6 +61,7 @@ function problemList() {
       text,
     ),
   );
+  lines.unshift(...report.findings.map(findingLine));
   const rest = lines.splice(PROBLEMS_SHOWN);
   const more = element(
     "details",

@@ -4,12 +4,23 @@
 export type Report = {
   sides: Side[];
   warnings: { message: string }[];
+  findings: Finding[];
   calls: Row[];
 
   version: string;
   calls_left_out: number;
   columns: { heading: string; in_diff: boolean; if_measured: boolean; states: Change | null }[];
   texts: string[];
+};
+
+export type Finding = {
+  side: number;
+  id: string;
+  level: string;
+  call: string | null;
+  path: string[];
+  count: number;
+  message: string;
 };
 
 export type Side = {

@@ -1,7 +1,6 @@
 //! Where a range, a wait or a failed call lies, so that globs select it as they would a call.
 
-use launchtrace_model::select::Selection;
-use launchtrace_model::{Glob, Id, Origin, PATH_SEPARATOR, Trace};
+use crate::{Glob, Id, Origin, PATH_SEPARATOR, Trace};
 
 #[derive(Default)]
 pub struct CallPath<'t> {
@@ -32,9 +31,5 @@ impl<'t> CallPath<'t> {
     pub fn matches(&self, glob: &Glob) -> bool {
         let mut names = self.names.iter().chain(&self.launched_from);
         names.any(|name| glob.matches(name)) || glob.matches(&self.title())
-    }
-
-    pub fn is_in(&self, selection: &Selection) -> bool {
-        selection.keeps(|glob| self.matches(glob))
     }
 }

@@ -1,0 +1,179 @@
+//! Describes what a trace's ranges use, and the order of the calls in them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+use launchtrace_model::summary::{Child, Resource};
+use launchtrace_model::{FoundBy, Id, Interner, Mode, PATH_SEPARATOR, Process, Text, Trace};
+use launchtrace_names::calls::without_lines;
+use rustc_hash::FxHashMap;
+
+use super::contents::{NO_RANGE, Topic};
+use crate::check::detail::Detail;
+use crate::check::facts::{Fact, Facts};
+use crate::check::step::{Kind, Step, Steps, spell};
+
+/// Memory that is kept is a leak, and no allocator's growth, if a call takes some in each of at least this many instances.
+const LEAKING_INSTANCES: u64 = 3;
+
+/// One sequence of a section.
+pub struct Entry {
+    pub process: Id<Process>,
+    pub title: Text,
+    pub topic: Topic,
+    pub steps: Steps,
+    pub count: Option<u64>,
+}
+
+/// `path › name`, with nothing that follows the build.
+pub fn title<'n>(names: impl IntoIterator<Item = &'n str>) -> Text {
+    // A function in a stripped binary is `module+0xoffset`.
+    let is_offset = |digits: &str| digits.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let bare = |name: &'n str| match name.rsplit_once("+0x") {
+        Some((module, offset)) if is_offset(offset) => without_lines(module),
+        _ => without_lines(name),
+    };
+    spell(&names.into_iter().map(bare).join(PATH_SEPARATOR))
+}
+
+/// `programs` gives what each process is listed as.
+pub fn entries(
+    trace: &Trace,
+    facts: &Facts,
+    programs: &[Text],
+    steps: &mut Interner<Step>,
+) -> Vec<Entry> {
+    let mut entries = uses(trace, facts, programs, steps);
+    if facts.contains(&Fact::Order) {
+        entries.extend(orders(trace, steps));
+    }
+    entries
+}
+
+/// The uses of one kind in a range.
+struct Tally {
+    process: Id<Process>,
+    count: u64,
+    bytes: BTreeSet<u64>,
+}
+
+fn uses(trace: &Trace, facts: &Facts, programs: &[Text], steps: &mut Interner<Step>) -> Vec<Entry> {
+    let uses = &trace.summary.range_uses;
+    let is_kept = |resource| matches!(resource, Resource::Allocation { is_kept: true, .. });
+    let mut kept = FxHashMap::<_, [u64; 2]>::default();
+    for used in uses.iter().filter(|used| is_kept(used.resource)) {
+        let node = used
+            .range
+            .map(|node| (trace.paths[node].parent, trace.paths[node].name));
+        kept.entry((used.process, node)).or_default()[0] += used.count;
+    }
+    for call in trace
+        .calls()
+        .filter(|call| call.found_by() == FoundBy::Nvtx && call.mode() == Mode::Direct)
+    {
+        for cohort in call.cohorts() {
+            let node = Some((call.origin().path, call.origin().name));
+            (kept.entry((cohort.began.process, node)))
+                .and_modify(|[_, instances]| *instances += cohort.count);
+        }
+    }
+    let mut tallies = BTreeMap::new();
+    for used in uses {
+        let node = used
+            .range
+            .map(|node| (trace.paths[node].parent, trace.paths[node].name));
+        let leaks =
+            |&[kept, instances]: &[u64; 2]| instances >= LEAKING_INSTANCES && kept >= instances;
+        let (kind, name, bytes, needed): (_, &str, _, &[Fact]) = match used.resource {
+            resource
+                if is_kept(resource) && !kept.get(&(used.process, node)).is_some_and(leaks) =>
+            {
+                continue;
+            }
+            Resource::Allocation { memory, bytes, .. } => (
+                Kind::Allocation,
+                memory.into(),
+                Some(bytes),
+                &[Fact::Allocations, Fact::Usage],
+            ),
+            Resource::Prefetch { bytes } => {
+                (Kind::Prefetch, "", Some(bytes), &[Fact::Uses, Fact::Usage])
+            }
+            Resource::Instantiation => (Kind::Instantiation, "", None, &[Fact::Uses]),
+            Resource::Poll => (Kind::Poll, "", None, &[Fact::Uses, Fact::Usage]),
+            Resource::HostFunction => (Kind::HostFunction, "", None, &[Fact::Uses]),
+            Resource::WaitValue => (Kind::WaitValue, "", None, &[Fact::Uses]),
+        };
+        if needed.iter().all(|fact| facts.contains(fact)) {
+            let title = used
+                .range
+                .map_or(NO_RANGE.into(), |_| title(trace.path_names(used.range)));
+            let tally = tallies
+                .entry((&programs[used.process.index()], title, kind, name))
+                .or_insert(Tally {
+                    process: used.process,
+                    count: 0,
+                    bytes: BTreeSet::new(),
+                });
+            tally.count += used.count;
+            tally
+                .bytes
+                .extend(bytes.filter(|_| facts.contains(&Fact::Sizes)));
+        }
+    }
+    let entry = |((_, title, kind, name), tally): (_, Tally)| {
+        let bytes = tally.bytes.iter().map(|&bytes| [bytes, 1, 1]).collect();
+        let details = Vec::from_iter((!tally.bytes.is_empty()).then_some(Detail::Bytes(bytes)));
+        Entry {
+            process: tally.process,
+            title,
+            topic: Topic::Uses,
+            steps: Steps::from_iter([steps.id(Step::new(kind, name, details))]),
+            // How often a thread has to ask, if at all, depends on the GPU's speed.
+            count: (kind != Kind::Poll).then_some(tally.count),
+        }
+    };
+    tallies.into_iter().map(entry).collect()
+}
+
+fn orders(trace: &Trace, steps: &mut Interner<Step>) -> Vec<Entry> {
+    let name = |child: &Child| {
+        let name = child
+            .name
+            .map_or("its own steps".into(), |name| title([&*trace.names[name]]));
+        let mode = if child.mode == Mode::Replay {
+            " (replay)"
+        } else {
+            ""
+        };
+        format!("{name}{mode}")
+    };
+    let first = |child: &Child| {
+        child
+            .kernel
+            .map(|kernel| &trace.kernels[kernel].names.base_name)
+    };
+    let entries = trace.summary.range_orders.iter().map(|order| {
+        let starts = order
+            .children
+            .iter()
+            .map(|child| (name(child), first(child)))
+            .unique();
+        let starts = starts.counts_by(|(name, _)| name);
+        let line = |child| match (name(child), first(child)) {
+            (name, Some(kernel)) if starts[&name] > 1 => format!("{name}, from {kernel}"),
+            (name, _) => name,
+        };
+        let lines = order.children.iter().map(line).dedup();
+        Entry {
+            process: order.process,
+            title: title(trace.path_names(Some(order.range))),
+            topic: Topic::Order,
+            steps: lines
+                .map(|line| steps.id(Step::new(Kind::Then, &spell(&line), Vec::new())))
+                .collect(),
+            count: None,
+        }
+    });
+    entries.filter(|entry| entry.steps.len() > 1).collect()
+}

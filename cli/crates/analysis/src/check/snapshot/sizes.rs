@@ -1,0 +1,61 @@
+//! Gives each step of a sequence the sizes that it has over all instances.
+
+use launchtrace_model::summary::StepWorks;
+use launchtrace_model::{Id, Interner, Trace, Work};
+use rustc_hash::FxHashMap;
+
+use crate::check::detail::Detail;
+use crate::check::facts::Facts;
+use crate::check::step::{Kind, Step, Steps};
+
+/// In a call that is too long for its works to have positions, the steps of one kind and kernel
+/// share their sizes.
+pub fn with_sizes(
+    trace: &Trace,
+    shape: &Steps,
+    works: &StepWorks,
+    facts: &Facts,
+    steps: &mut Interner<Step>,
+) -> Steps {
+    let mut by_position: FxHashMap<Option<u32>, Vec<&Work>> = FxHashMap::default();
+    for &(position, work) in works {
+        by_position
+            .entry(position)
+            .or_default()
+            .push(&trace.works[work]);
+    }
+    if let Some(all) = by_position.get(&None) {
+        let mut known = FxHashMap::default();
+        return shape.map(|id| {
+            *known.entry(id).or_insert_with(|| {
+                let step = &steps.table[id];
+                let own = all.iter().copied().filter(|work| may_be(trace, step, work));
+                let sized = step.with(Detail::of_sizes(own, facts));
+                steps.id(sized)
+            })
+        });
+    }
+    let sized = |position: u64| -> Id<Step> {
+        let own = by_position
+            .get(&Some(position as u32))
+            .map_or(&[][..], Vec::as_slice);
+        let step =
+            steps.table[shape.get(position)].with(Detail::of_sizes(own.iter().copied(), facts));
+        steps.id(step)
+    };
+    (0..shape.len()).map(sized).collect()
+}
+
+fn may_be(trace: &Trace, step: &Step, work: &Work) -> bool {
+    match work {
+        Work::Kernel(launch) => {
+            step.kind == Kind::Kernel
+                && step
+                    .name
+                    .contains(&trace.kernels[launch.kernel].names.base_name)
+        }
+        Work::Copy { direction, .. } => step.kind == Kind::Copy && *step.name == *direction.label(),
+        Work::Memset { .. } => step.kind == Kind::Memset,
+        Work::Sync { .. } => false,
+    }
+}

@@ -1,0 +1,33 @@
+//! `escaped-capture`, `default-stream`, `unforked-stream` and `unjoined-stream`, which the reader
+//! has marked at their steps.
+
+use launchtrace_model::Trace;
+use launchtrace_model::summary::HazardKind;
+
+use super::{Finding, FindingId, Findings, Level};
+
+pub fn find(trace: &Trace, found: &mut Findings) {
+    // A call that was cut short had no chance to join its streams.
+    let may_be_cut = trace.is_faulty();
+    for call in trace.calls() {
+        for (cohort, hazard, count) in call.hazards() {
+            let (id, is_ordered) = match hazard.kind {
+                HazardKind::Escaped => (FindingId::EscapedCapture, false),
+                HazardKind::OnDefault { is_ordered } => (FindingId::DefaultStream, is_ordered),
+                HazardKind::Unforked => (FindingId::UnforkedStream, false),
+                HazardKind::Unjoined if may_be_cut && count == 1 => continue,
+                HazardKind::Unjoined => (FindingId::UnjoinedStream, false),
+                HazardKind::Prefetch | HazardKind::Query => continue,
+            };
+            let breaks_promise = trace.origins[cohort.origin].is_library && !is_ordered;
+            let level = match breaks_promise || id == FindingId::EscapedCapture {
+                true => Level::Error,
+                false => Level::Warning,
+            };
+            found.list.push(Finding {
+                is_ordered,
+                ..Finding::at_step(id, level, call, cohort, hazard.step, count)
+            });
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! What a stable snapshot holds of a range beside the steps of its calls.
+
+use crate::{Id, Kernel, MemoryKind, Mode, Name, Path, PathNode, Process};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Resource {
+    /// `is_kept` says that the memory outlived its test or its process, as a caching allocator's does.
+    Allocation {
+        memory: MemoryKind,
+        bytes: u64,
+        is_kept: bool,
+    },
+    Prefetch {
+        bytes: u64,
+    },
+    Instantiation,
+    Poll,
+    HostFunction,
+    WaitValue,
+}
+
+/// How often a process used a resource in one range, or outside all.
+#[derive(Clone, Copy, Debug)]
+pub struct RangeUse {
+    pub process: Id<Process>,
+    pub range: Path,
+    pub resource: Resource,
+    pub count: u64,
+}
+
+/// A call or a range directly inside another range.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Child {
+    /// There is none for the outer range's own steps.
+    pub name: Option<Id<Name>>,
+    pub mode: Mode,
+    /// The kernel that a call begins with, which tells apart its paths.
+    pub kernel: Option<Id<Kernel>>,
+}
+
+/// The children of some instance of a range, each listed the first time that it follows another.
+#[derive(Clone, Debug)]
+pub struct RangeOrder {
+    pub process: Id<Process>,
+    pub range: Id<PathNode>,
+    pub children: Vec<Child>,
+}

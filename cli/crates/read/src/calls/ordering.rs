@@ -1,0 +1,135 @@
+//! Tells the open instances what orders their streams, and notes the work that escapes a capture.
+
+use launchtrace_model::Work;
+use launchtrace_model::summary::HazardKind;
+
+use super::Grouper;
+use super::thread::{Capturing, ThreadId};
+use crate::builder::Builder;
+use crate::order::{Awaited, Excuse, Ordering, Point, Stream, Suspect};
+use crate::sink::OpenInstance;
+
+impl Grouper<'_> {
+    #[inline]
+    pub fn stream(&self, id: u32) -> Option<Stream> {
+        let mut stream = self.definitions.stream(id)?;
+        if !self.awaited_at.is_empty() {
+            let known = [Some(stream.id), None].map(|key| self.awaited_at.get(&key).copied());
+            stream.awaited_at = known.into_iter().flatten().max().unwrap_or(0);
+        }
+        Some(stream)
+    }
+
+    /// The thread has recorded or awaited an event at this time.
+    pub fn order(
+        &mut self,
+        builder: &mut Builder<'_>,
+        thread: ThreadId,
+        ordering: Ordering,
+        time: u64,
+    ) {
+        let parent = self.parent(thread, None).map(|parent| parent.thread);
+        for thread in parent.into_iter().chain([thread]) {
+            for instance in self.threads[thread].instances() {
+                builder.state(instance).order.apply(ordering);
+            }
+        }
+        let (point, waiter) = match ordering {
+            Ordering::Record(_, point) | Ordering::RecordContext(_, point) => (point, None),
+            Ordering::Await(stream, point) => (point, Some(Some(stream.id))),
+            Ordering::AwaitContext(_, point) => (point, Some(None)),
+        };
+        self.awaited_at
+            .extend(waiter.map(|waiter| (waiter, time.max(1))));
+        if let Point::Event(event) = point {
+            builder.sink.settle(Excuse::Event(event), waiter.is_some());
+        }
+    }
+
+    /// The thread has seen some work end. `own` is the instance that this was a step of. A call that
+    /// was found on the stack has no end, so it is told only of its own waits and of queries.
+    #[inline]
+    pub(super) fn host_waited(
+        &mut self,
+        builder: &mut Builder<'_>,
+        thread: ThreadId,
+        own: Option<OpenInstance>,
+        awaited: Awaited,
+    ) {
+        let ranges = self.threads[thread].ranges.iter_mut();
+        let around = ranges.filter_map(|range| range.call.as_ref()?.instance());
+        for instance in around.chain(own) {
+            builder.state(instance).order.host_waited(awaited);
+        }
+        if let Awaited::Event(event) = awaited {
+            builder.excuse(Excuse::Event(event));
+        }
+        if let Some(escaped) =
+            (self.threads[thread].capturing.as_mut()).and_then(|capturing| capturing.escaped.take())
+        {
+            builder.excuse(escaped);
+        }
+    }
+
+    /// A query has found a stream or an event to be done.
+    pub fn found_done(&mut self, builder: &mut Builder<'_>, thread: ThreadId, awaited: Awaited) {
+        for instance in self.threads[thread].instances() {
+            let state = builder.state(instance);
+            state.order.host_waited(awaited);
+            let is_known = |suspect: &Suspect| suspect.hazard.kind == HazardKind::Query;
+            if matches!(awaited, Awaited::Stream(_)) && !state.suspects.iter().any(is_known) {
+                state
+                    .suspects
+                    .push(Suspect::new(HazardKind::Query, state.order.steps));
+            }
+        }
+        self.host_waited(builder, thread, None, awaited);
+    }
+
+    pub fn begin_capture(&mut self, thread: ThreadId) {
+        self.threads[thread].capturing.get_or_insert_default().open += 1;
+    }
+
+    /// A capture that is relaxed may be ended by another thread than its own.
+    pub fn end_capture(&mut self, builder: &mut Builder<'_>, thread: ThreadId, has_failed: bool) {
+        let mut threads = [thread].into_iter().chain(self.threads.ids());
+        let Some(owner) = threads.find(|&id| self.threads[id].capturing.is_some()) else {
+            return;
+        };
+        let capturing = &mut self.threads[owner].capturing;
+        let Capturing { open, escaped, .. } = capturing.get_or_insert_default();
+        *open -= 1;
+        match escaped.take() {
+            Some(escaped) if has_failed => builder.excuse(escaped),
+            Some(escaped) => builder.sink.settle(escaped, false),
+            None => {}
+        }
+        capturing.take_if(|capturing| capturing.open == 0);
+    }
+
+    /// A capturing thread has run the instance's last step. Filling new memory is set-up.
+    #[cold]
+    pub(super) fn note_escape(
+        &mut self,
+        builder: &mut Builder<'_>,
+        thread: ThreadId,
+        instance: OpenInstance,
+        work: Work,
+    ) {
+        let capturing = self.threads[thread].capturing.get_or_insert_default();
+        if capturing.has_new_memory && work.launch().is_none() {
+            return;
+        }
+        self.escapes += 1;
+        let excuse = Some(*capturing.escaped.get_or_insert(Excuse::SetUp(self.escapes)));
+        let state = builder.state(instance);
+        if state
+            .suspects
+            .iter()
+            .all(|suspect| suspect.excuse != excuse)
+        {
+            let suspect = Suspect::new(HazardKind::Escaped, state.order.steps - 1);
+            state.suspects.push(Suspect { excuse, ..suspect });
+        }
+    }
+}

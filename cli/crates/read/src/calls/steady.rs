@@ -1,0 +1,194 @@
+//! Finds what a stable snapshot holds of ranges: what they use, and the order of their calls.
+
+use launchtrace_model::select::CallPath;
+use launchtrace_model::summary::{Child, Resource};
+use launchtrace_model::{
+    Id, MemoryKind, Mode, Origin, Path, PathNode, UsageEvent, UsageKind, Work,
+};
+use rustc_hash::FxHashMap;
+
+use super::context::CallContext;
+use super::holdings::{Holding, Holdings};
+use super::rules::{Marker, Rule};
+use super::succession::Succession;
+use super::thread::TestKind;
+use super::{Caller, Grouper};
+use crate::builder::Builder;
+use crate::tables::Tables;
+
+#[derive(Default)]
+pub struct Steady {
+    pub holdings: Holdings,
+    /// Whether each path is selected, with the path that its graph was launched from.
+    selected: FxHashMap<[Path; 2], bool>,
+}
+
+impl Grouper<'_> {
+    /// Which of pytest's fixtures run, and where, depends on the order of the tests.
+    fn is_steady(&self, at: &CallContext) -> bool {
+        self.request.steady.is_some() && !self.threads[at.owner()].is_in(TestKind::Fixtures)
+    }
+
+    fn is_selected(&mut self, tables: &Tables, paths: [Path; 2]) -> bool {
+        let Some(selection) =
+            (self.request.steady.as_ref()).filter(|selection| !selection.is_everything())
+        else {
+            return true;
+        };
+        *self.steady.selected.entry(paths).or_insert_with(|| {
+            let [names, launched_from] =
+                paths.map(|path| PathNode::names(path, &tables.paths.table, &tables.names.table));
+            selection.keeps_path(&CallPath {
+                names,
+                launched_from,
+            })
+        })
+    }
+
+    /// The range or the chosen function that a use belongs to. Other functions play no part, so that
+    /// `--stacks` changes nothing.
+    fn owner_of_use(&mut self, tables: &mut Tables, at: &CallContext) -> Path {
+        match self.mark(at) {
+            Some(mark)
+                if matches!(mark.what, Marker::Range(_)) || mark.rule == Rule::ChosenFunction =>
+            {
+                let origin = self.label(tables, at, mark).direct();
+                Some(node_of(tables, origin))
+            }
+            _ => {
+                self.threads[at.thread]
+                    .ranges
+                    .whole_trail(tables, &self.naming)
+                    .path
+            }
+        }
+    }
+
+    pub(super) fn hold_usage(
+        &mut self,
+        builder: &mut Builder<'_>,
+        at: &CallContext,
+        event: UsageEvent,
+        address: u64,
+    ) {
+        let bytes = event.amount.bytes;
+        match (event.kind, event.amount.memory.iter().next()) {
+            (UsageKind::Free, _) => {
+                let test_of = |thread| self.threads[thread].test_number();
+                self.steady.holdings.free(builder.sink, address, test_of);
+            }
+            _ if !self.is_steady(at) => {}
+            (UsageKind::Allocation, Some(memory)) => {
+                let range = self.owner_of_use(builder.tables, at);
+                let is_at_start = range.is_none() && builder.log.totals.kernels == 0;
+                let holding = Holding {
+                    range,
+                    memory,
+                    bytes,
+                    thread: at.owner(),
+                    test: self.threads[at.owner()].test_number(),
+                    is_own: is_at_start || memory == MemoryKind::Pool,
+                    is_wanted: self.is_selected(builder.tables, [range, None]),
+                };
+                self.steady
+                    .holdings
+                    .allocate(builder.sink, address, holding);
+            }
+            (UsageKind::Prefetch, _) => self.hold(builder, at, Resource::Prefetch { bytes }),
+            (UsageKind::Instantiation, _) => self.hold(builder, at, Resource::Instantiation),
+            _ => {}
+        }
+    }
+
+    /// A thread that has launched nothing, such as a watchdog, polls as its own clock says.
+    pub fn hold_delay(&mut self, builder: &mut Builder<'_>, caller: Caller, resource: Resource) {
+        let thread = &self.threads[caller.thread];
+        let is_watchdog = thread.ranges.is_empty() && !thread.loose.follows_call();
+        if self.request.steady.is_some()
+            && !self.is_paused
+            && !(is_watchdog && resource == Resource::Poll)
+        {
+            let at = &self.locate(builder, caller, None, None);
+            self.hold(builder, at, resource);
+        }
+    }
+
+    fn hold(&mut self, builder: &mut Builder<'_>, at: &CallContext, resource: Resource) {
+        let range = self.owner_of_use(builder.tables, at);
+        if self.is_steady(at) && self.is_selected(builder.tables, [range, None]) {
+            builder.sink.range_use(range, resource);
+        }
+    }
+
+    /// A replay of this call has used a resource through a node of its graph.
+    pub(super) fn hold_node(
+        &mut self,
+        builder: &mut Builder<'_>,
+        at: &CallContext,
+        call: Origin,
+        resource: Resource,
+    ) {
+        let range = Some(node_of(builder.tables, call));
+        if self.is_steady(at) && self.is_selected(builder.tables, [range, call.launched_from]) {
+            builder.sink.range_use(range, resource);
+        }
+    }
+
+    /// The thread's work has passed to an instance of this call, which begins or goes on with `work`.
+    pub(super) fn enter_call(
+        &mut self,
+        builder: &mut Builder<'_>,
+        at: &CallContext,
+        call: Origin,
+        work: Id<Work>,
+    ) {
+        let tables = &mut *builder.tables;
+        let own = node_of(tables, call);
+        let is_selected = self.is_selected(tables, [Some(own), call.launched_from]);
+        self.steady.holdings.begin_call(at.owner(), is_selected);
+        // The order in which several threads add to one range follows the schedule.
+        if !is_selected || at.parent.is_some() || !self.is_steady(at) {
+            return;
+        }
+        let mut inner = Child {
+            name: Some(call.name),
+            mode: call.mode,
+            kernel: tables.work(work).launch().map(|launch| launch.kernel),
+        };
+        let direct = |name| Child {
+            name,
+            mode: Mode::Direct,
+            kernel: None,
+        };
+        let mut children = vec![(own, direct(None))];
+        let mut around = call.path;
+        if call.mode == Mode::Replay {
+            (around, children) = (call.launched_from, Vec::new());
+        }
+        while let Some(node) = around {
+            let PathNode { parent, name } = tables.paths.table[node];
+            children.push((node, inner));
+            (around, inner) = (parent, direct(Some(name)));
+        }
+        let thread = &mut self.threads[at.thread];
+        let test = (thread.test_trail.path).map(|node| (&mut thread.test_succession, node));
+        let depth = thread.ranges.depth();
+        let ranges = thread.ranges.with_nodes(tables, &self.naming, depth);
+        for (succession, node) in ranges
+            .map(|(range, node)| (&mut range.succession, node))
+            .chain(test)
+        {
+            if let Some(&(_, child)) = children.iter().find(|(parent, _)| *parent == node) {
+                Succession::add(succession, node, child);
+            }
+        }
+    }
+}
+
+/// The path that ends with a call.
+fn node_of(tables: &mut Tables, call: Origin) -> Id<PathNode> {
+    tables.paths.id(PathNode {
+        parent: call.path,
+        name: call.name,
+    })
+}
