@@ -58,6 +58,18 @@ fn snapshot_2_and_rules_1() {
     report(&format!("check TRACES/sorts-newcub.ltrace {files}"), 1);
 }
 
+#[test]
+fn snapshot_3() {
+    report(
+        "check TRACES/sorts.ltrace --snapshot check/sorts-v3.snap",
+        0,
+    );
+    report(
+        "check TRACES/sorts5.ltrace --snapshot check/sorts-v3.snap",
+        1,
+    );
+}
+
 /// Users commit digests, so a release that works them out another way must read these too.
 #[test]
 fn code_snapshots_1_and_2() {

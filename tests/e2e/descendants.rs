@@ -22,6 +22,18 @@ fn a_cleared_environment_is_traced_however_the_process_is_started() {
 }
 
 #[test]
+fn a_shell_that_the_c_library_starts_may_clear_its_environment() {
+    let command = format!(
+        r#"echo "$0 it's [${{LD_PRELOAD-}}]"; {CLEARED} {} '{WORK}'"#,
+        built("script")
+    );
+    for function in ["system", "popen"] {
+        let trace = Sandbox::new().env("COMMAND", &command).script(function);
+        assert_eq!(trace.is_exact(7).outcome.stdout, "sh it's []\n");
+    }
+}
+
+#[test]
 fn an_environment_that_is_cleared_twice_keeps_ranges_and_options() {
     let inner = format!(r#"{CLEARED} "$0" "range sort [ launch alpha ]""#);
     let trace = Sandbox::new()

@@ -115,7 +115,14 @@ fn a_snapshot_remembers_merges_and_the_window() {
     let trace = script(&program(3, "launch alpha"));
     check(
         &trace,
-        &["--update", "--merge", "request*", "--profiler-window"],
+        &[
+            "--update",
+            "--merge",
+            "request*",
+            "--profiler-window",
+            "--ignore",
+            "counts",
+        ],
     )
     .exits(0);
     check(&trace, &["--merge", "other*"])

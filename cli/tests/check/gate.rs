@@ -59,7 +59,7 @@ fn a_failure_is_listed_under_its_test() {
     let written = dir.update(&recorded("one-process-each"), &["--by-test"]);
     assert_has(&written, "\nprogram suite sorts_keys\n");
     dir.compare(&recorded("parallel"), 0);
-    dir.write("s.snap", written.replace("block 32\n", "block 64\n"));
+    dir.write("s.snap", written.replace("block 32,", "block 64,"));
     assert_has(
         &dir.compare(&recorded("parallel"), 1),
         "in suite sums_tiles,",

@@ -22,6 +22,7 @@ use tempfile::TempDir;
 use synthetic::Synthetic;
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
+const BLOCK: &[&str] = &["--strictness", "block"];
 const ANY_CALL: &str = "[[call]]\nname = '*'";
 
 fn recording(name: &str) -> String {

@@ -13,7 +13,7 @@ fn regression(dir: &Workdir) -> &'static str {
                 .exits(0),
         )
     };
-    dir.update(trace("memset a b a b a b a b"), &[]);
+    dir.update(trace("memset a b a b a b a b"), crate::BLOCK);
     trace("memset a b a b a/128 b a b readback sync")
 }
 
@@ -133,7 +133,7 @@ fn many_failures_fit_a_screen_and_all_can_be_had() {
     dir.update(calls("a"), &[]);
     let trace = calls("a b");
     let text = dir.compare(trace, 1);
-    assert_has(&text, "1,990 more failures; --all shows them");
+    assert_has(&text, "FAIL 2,000 calls: 2 kernels, expected 1");
     assert!(text.lines().count() < 80);
     assert_eq!(
         dir.check(&["--snapshot", "s.snap", "--all", trace], 1)
@@ -155,7 +155,7 @@ fn a_long_call_has_a_short_snapshot_and_a_short_diff() {
     let (dir, half) = (Workdir::new(), "a b ".repeat(10_000));
     let trace = |steps: String| dir.trace(Synthetic::new().call("f", steps.trim()));
     assert_eq!(
-        dir.update(trace(format!("{half}{half}")), &[])
+        dir.update(trace(format!("{half}{half}")), crate::BLOCK)
             .lines()
             .count(),
         11

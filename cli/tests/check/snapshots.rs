@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::{FIXTURES, Synthetic, Workdir, assert_has, recording};
+use crate::{BLOCK, FIXTURES, Synthetic, Workdir, assert_has, recording};
 
 pub fn snapshot_of(trace: Synthetic, options: &[&str]) -> String {
     let dir = Workdir::new();
@@ -14,11 +14,18 @@ fn version(number: u32) -> String {
 }
 
 #[test]
-fn version_2_is_what_is_written_and_still_passes() {
+fn version_3_is_what_is_written_and_still_passes() {
     let dir = Workdir::new();
-    assert_eq!(dir.update(&recording("sorts"), &[]), version(2));
+    assert_eq!(dir.update(&recording("sorts"), &[]), version(3));
     assert_has(&dir.compare(&recording("sorts"), 0), "5 calls checked");
-    assert!(version(2).lines().all(|line| line.chars().count() <= 100));
+    assert!(version(3).lines().all(|line| line.chars().count() <= 100));
+}
+
+#[test]
+fn version_2_is_the_level_block_and_an_update_leaves_it_alone() {
+    let (dir, trace) = (Workdir::new(), recording("sorts"));
+    dir.write("s.snap", version(2));
+    assert_eq!(dir.update(&trace, BLOCK), version(2));
 }
 
 #[test]
@@ -76,7 +83,7 @@ fn grids_are_told_apart_among_instances_that_fold() {
 fn settings_change_only_with_an_update() {
     let dir = Workdir::new();
     let trace = dir.trace(Synthetic::new().call("f", "k"));
-    let counted = dir.update(trace, &["--counts"]);
+    let counted = dir.update(trace, &["--strictness", "block", "--counts"]);
     assert_eq!(dir.update(trace, &[]), counted);
     let refusal = dir.check(&["--snapshot", "s.snap", "--strictness", "grid", trace], 2);
     assert_has(&refusal, "was written with --strictness block");
@@ -87,7 +94,7 @@ fn settings_change_only_with_an_update() {
 }
 
 #[test]
-fn the_order_and_number_of_calls_leave_no_mark() {
+fn the_order_and_number_of_calls_leave_no_mark_at_the_level_block() {
     let one = Synthetic::new()
         .call("f", "a b")
         .call("f", "c")
@@ -98,7 +105,7 @@ fn the_order_and_number_of_calls_leave_no_mark() {
         .call("f", "c")
         .call("f", "a b")
         .call("g", "a");
-    assert_eq!(snapshot_of(one, &[]), snapshot_of(other, &[]));
+    assert_eq!(snapshot_of(one, BLOCK), snapshot_of(other, BLOCK));
 }
 
 #[test]
@@ -120,7 +127,7 @@ fn where_another_thread_waits_leaves_no_mark() {
     let expected = snapshot_of(apart, &["--counts"]);
     assert_has(
         &expected,
-        "call a\n  instances 1\n  kernel a, block 256\n  kernel b, block 256\n  sync context\n",
+        "call a\n  instances 1\n  on default\n  kernel a, block 256, grid 1, shared unknown\n  kernel b",
     );
     assert_eq!(snapshot_of(interrupted, &["--counts"]), expected);
     assert_eq!(snapshot_of(overtaken, &["--counts"]), expected);
@@ -154,7 +161,7 @@ fn architectures_get_sections_only_while_they_differ() {
                 .call("tuned", steps),
         )
     };
-    dir.update(on(9, "k/384"), &[]);
+    dir.update(on(9, "k/384"), BLOCK);
     assert_has(&dir.compare(on(8, "k/384"), 0), "does not list sm_80");
     dir.compare(on(8, "k/256"), 1);
 
@@ -293,8 +300,8 @@ fn mistakes_name_the_line() {
     let cases = [
         (
             "snapshot 2",
-            "snapshot 3",
-            "s.snap:1: the snapshot has format 3, and this launchtrace reads up to format 2",
+            "snapshot 4",
+            "s.snap:1: the snapshot has format 4, and this launchtrace reads up to format 3",
         ),
         (
             "strictness",
@@ -315,6 +322,11 @@ fn mistakes_name_the_line() {
             "repeat 8",
             "repeat 99999999999999",
             "more than 1,000,000,000,000 steps",
+        ),
+        (
+            "  end\n",
+            "  end\n  free grid\n",
+            "unknown fact `grid`; did you mean `grids`?",
         ),
         ("  end\n", "", "has no `end`"),
         (

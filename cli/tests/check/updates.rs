@@ -39,7 +39,7 @@ fn the_selection_is_remembered() {
     );
     assert_has(
         &written,
-        "call one\n  kernel a, block 256\n  kernel b, block 256\n",
+        "call one\n  instances 1\n  on default\n  kernel a, block 256, grid 1, shared unknown\n  kernel b",
     );
     dir.with(&[], tests(&[ONE, ("two", "sort:changed")]), 0);
     dir.with(&options, tests(&[ONE, TWO]), 0);
@@ -75,7 +75,7 @@ fn an_update_says_what_it_did() {
     let said = dir.with(&["--update"], changed(), 0);
     assert_has(
         &said,
-        "added: one › select\nchanged: one › sort\nremoved: one › scan\n",
+        "added: one › select\nchanged: order in one\nchanged: one › sort\nremoved: one › scan\n",
     );
     dir.write("s.snap", before);
     let report = dir.json(&["--snapshot", "s.snap", "--update", "t.ltrace"], 0);
@@ -156,7 +156,7 @@ fn a_subset_answers_for_the_tests_that_it_ran() {
 
     let said = dir.with(&["--subset", "--update"], tests(&[("one", "sort:x")]), 0);
     assert!(
-        said.starts_with("changed: one › sort\nremoved: one › scan\nnote"),
+        said.starts_with("changed: one › sort\nremoved: order in one\nremoved: one › scan\nnote"),
         "{said}"
     );
     dir.with(&[], tests(&[("one", "sort:x"), TWO]), 0);

@@ -37,7 +37,7 @@ fn a_new_wait_fails_and_another_order_or_number_of_turns_does_not() {
     ];
     for (before, after, status) in cases {
         let dir = Workdir::new();
-        dir.update(dir.trace(program(before)), &[]);
+        dir.update(dir.trace(program(before)), &["--ignore", "counts"]);
         dir.compare(dir.trace(program(after)), status);
         dir.update("t.ltrace", &[]);
         dir.compare("t.ltrace", 0);

@@ -340,6 +340,8 @@ const Commands& commands = *new Commands{
   COMMAND("forever", start_thread([body = in.block()] { for (;;) run(body); }).detach()),
   COMMAND("fork", in_child(in.block())),
   COMMAND("exec", execl("/proc/self/exe", "script", in.text(), nullptr); _exit(97)),
+  COMMAND("system", if (system(getenv("COMMAND"))) _exit(97)),
+  COMMAND("popen", if (pclose(popen(getenv("COMMAND"), "w"))) _exit(97)),
   COMMAND("clearenv", clearenv()),
   COMMAND("chdir", if (chdir(in.text())) _exit(97)),
   COMMAND("close_files", for (int file = 3; file < 1024; ++file) close(file)),

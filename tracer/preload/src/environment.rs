@@ -38,7 +38,7 @@ fn remembered() -> Option<&'static Remembered> {
 }
 
 /// The texts of a list that is null or ends with null.
-unsafe fn entries<'a>(list: List) -> impl Iterator<Item = &'a CStr> {
+pub unsafe fn entries<'a>(list: List) -> impl Iterator<Item = &'a CStr> {
     (0..).map_while(move |at| {
         // SAFETY: the caller passes such a list, and reading stops at its end.
         unsafe {

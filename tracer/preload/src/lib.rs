@@ -13,6 +13,7 @@
 mod environment;
 mod exec;
 mod next;
+mod shell;
 mod wait;
 
 #[used]

@@ -55,5 +55,6 @@ functions! {
     waitid = c"waitid": unsafe extern "C" fn(idtype_t, id_t, *mut siginfo_t, c_int) -> c_int;
     waitpid = c"waitpid": unsafe extern "C" fn(pid_t, *mut c_int, c_int) -> pid_t;
     system = c"system": unsafe extern "C" fn(Text) -> c_int;
+    popen = c"popen": unsafe extern "C" fn(Text, Text) -> *mut FILE;
     pclose = c"pclose": unsafe extern "C" fn(*mut FILE) -> c_int;
 }

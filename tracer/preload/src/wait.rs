@@ -8,6 +8,7 @@ use libc::{FILE, id_t, idtype_t, pid_t, rusage, siginfo_t};
 
 use crate::environment;
 use crate::next::{self, Text};
+use crate::shell::through_shell;
 
 #[cold]
 fn report(child: pid_t, signal: c_int) {
@@ -99,7 +100,7 @@ pub unsafe extern "C" fn waitid(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn system(command: Text) -> c_int {
     // SAFETY: passed on from the caller.
-    let status = unsafe { next::system()(command) };
+    let status = unsafe { through_shell(command, &|command| next::system()(command)) };
     // Without a command, the answer says only whether there is a shell.
     if command.is_null() {
         status

@@ -125,6 +125,13 @@ pub struct Origin {
 }
 
 impl Origin {
+    /// What its instances are repetitions of: a range whatever line its first step has, or else a call from one line.
+    #[inline]
+    pub fn repeated(self) -> Origin {
+        let source = self.source.filter(|_| self.found_by != FoundBy::Nvtx);
+        Origin { source, ..self }
+    }
+
     /// `path › name`
     pub fn title(&self, paths: &Table<PathNode>, names: &Table<Name>) -> String {
         let mut parts = PathNode::names(self.path, paths, names);

@@ -18,6 +18,7 @@ use crate::{Bounds, Id, Source};
     Eq,
     PartialOrd,
     Ord,
+    Hash,
     EnumCount,
     IntoStaticStr,
     VariantArray,

@@ -218,6 +218,13 @@ impl Work {
         }
     }
 
+    pub fn direction(&self) -> Option<Direction> {
+        match *self {
+            Work::Copy { direction, .. } => Some(direction),
+            _ => None,
+        }
+    }
+
     fn is_within_gpu(&self) -> bool {
         !matches!(self, Work::Copy { direction, .. } if *direction != Direction::DeviceToDevice)
     }

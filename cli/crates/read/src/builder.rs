@@ -3,7 +3,7 @@
 use launchtrace_model::{FoundBy, InAndBefore, Operation, Usage};
 
 use super::log::Log;
-use super::order::{Excuse, Promise, Stream, StreamOrder, Suspect};
+use super::order::{Excuse, Promise, StepKind, Stream, StreamOrder, Suspect};
 use super::sink::{Consumed, Finished, OpenInstance, Sink};
 use super::tables::Tables;
 
@@ -20,7 +20,7 @@ pub struct OpenInstances {
     all: Vec<InstanceState>,
     /// The slots that no instance has at present.
     free: Vec<usize>,
-    /// How many instances of each origin have ended.
+    /// How many instances have ended, by the origin that they [repeat](launchtrace_model::Origin::repeated).
     ended: Vec<u64>,
 }
 
@@ -68,11 +68,10 @@ impl Builder<'_> {
         instance: OpenInstance,
         stream: Option<Stream>,
         op: &Operation,
+        has_new_memory: bool,
     ) -> Operation {
-        let (order, kind) = (
-            &mut self.slots.all[instance.slot].order,
-            self.tables.work(op.work).into(),
-        );
+        let order = &mut self.slots.all[instance.slot].order;
+        let kind = StepKind::of(self.tables.work(op.work), has_new_memory);
         Operation {
             placement: order.step(&mut self.tables.placements, stream, kind),
             ..*op
@@ -110,14 +109,18 @@ impl Builder<'_> {
     #[inline]
     pub fn finish(&mut self, instance: OpenInstance, finished: Finished) {
         let mut state = std::mem::take(self.state(instance));
+        let origin = self.tables.origins.table[finished.origin];
+        let repeated = match origin.repeated() {
+            same if same == origin => finished.origin,
+            other => self.tables.origins.id(other),
+        };
         let ended = &mut self.slots.ended;
-        if ended.len() <= finished.origin.index() {
+        if ended.len() <= repeated.index() {
             ended.resize(self.tables.origins.table.len(), 0);
         }
-        let earlier = ended[finished.origin.index()];
-        ended[finished.origin.index()] += 1;
+        let earlier = ended[repeated.index()];
+        ended[repeated.index()] += 1;
         let promise = || {
-            let origin = &self.tables.origins.table[finished.origin];
             Promise {
                 is_library: origin.is_library,
                 is_first: earlier == 0,

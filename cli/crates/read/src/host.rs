@@ -492,8 +492,12 @@ impl<'a> Host<'a> {
         let message = match (kind, &kernel) {
             (ProblemKind::CaptureFailed, _) => {
                 let line = source.map(|source| format!(" at {}", tables.sources.table[source]));
-                let (line, tid) = (line.unwrap_or_default(), lane_thread.tid);
-                format!("capture failed{place}: {function} gave {error},{line} on thread {tid}")
+                let thread = match lane_thread.tid == self.definitions.process.pid {
+                    true => "the main thread".to_owned(),
+                    false => format!("thread {}", lane_thread.tid),
+                };
+                let line = line.unwrap_or_default();
+                format!("capture failed{place}: {function} gave {error},{line} on {thread}")
             }
             (ProblemKind::DeviceFault, _) => {
                 format!("the GPU faulted, as {function} reported{place}: {error}")

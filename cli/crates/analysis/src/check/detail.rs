@@ -19,6 +19,8 @@ pub enum Detail {
     Programmatic,
     ReadsEarly,
     Grid(Values),
+    /// The grid fills the GPU just so many times, and so may follow the kernel's occupancy.
+    Waves(u64),
     Registers(Option<u32>),
     Shared(Values),
     Local(Option<u32>),
@@ -32,6 +34,9 @@ pub enum Detail {
     Error(u32),
 }
 
+/// So many bytes of local memory come and go with options such as `-rdc`, and are no spill.
+const SMALL_FRAME: u32 = 32;
+
 pub const MAIN: StreamRole = StreamRole::Own(0);
 
 impl Detail {
@@ -41,7 +46,7 @@ impl Detail {
             Self::Cluster(_) | Self::Cooperative | Self::Programmatic | Self::ReadsEarly => {
                 Fact::LaunchAttributes
             }
-            Self::Grid(_) => Fact::Grids,
+            Self::Grid(_) | Self::Waves(_) => Fact::Grids,
             Self::Registers(_) | Self::Local(_) => Fact::Resources,
             Self::Shared(_) => Fact::Shared,
             Self::Spills => Fact::Spills,
@@ -75,6 +80,7 @@ impl Detail {
             ["programmatic"] => Self::Programmatic,
             ["reads", "before", "it", "waits"] => Self::ReadsEarly,
             ["grid", values @ ..] => Self::Grid(Values::parse(values)?),
+            [count, "wave" | "waves"] => Self::Waves(count.parse().ok()?),
             ["registers", count] => Self::Registers(count.parse().ok()),
             ["shared", values @ ..] => Self::Shared(Values::parse(values)?),
             ["local", bytes] => Self::Local(bytes.parse().ok()),
@@ -118,7 +124,7 @@ impl Detail {
                 (reads_early && has_usage).then_some(Self::ReadsEarly),
                 Some(Self::Registers(launch.registers)),
                 Some(Self::Local(launch.local)),
-                (launch.local > Some(0)).then_some(Self::Spills),
+                (launch.local > Some(SMALL_FRAME)).then_some(Self::Spills),
             ]
         };
         let is_told =
@@ -183,6 +189,8 @@ impl fmt::Display for Detail {
             Self::Programmatic => write!(f, "programmatic"),
             Self::ReadsEarly => write!(f, "reads before it waits"),
             Self::Grid(values) => write!(f, "grid {values}"),
+            Self::Waves(1) => write!(f, "1 wave"),
+            Self::Waves(count) => write!(f, "{count} waves"),
             Self::Registers(count) => write!(f, "registers {}", figure(count)),
             Self::Shared(values) => write!(f, "shared {values}"),
             Self::Local(bytes) => write!(f, "local {}", figure(bytes)),

@@ -23,7 +23,7 @@ pub enum Fact {
     LaunchAttributes,
     /// Each step's stream role and dependencies.
     Streams,
-    /// Whether a kernel has local memory.
+    /// Whether a kernel has more than a little local memory.
     Spills,
     Shared,
     Grids,

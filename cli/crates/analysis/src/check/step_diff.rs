@@ -9,7 +9,7 @@ use launchtrace_names::{self as names, KernelName};
 use rustc_hash::FxHashMap;
 use strum::VariantArray;
 
-use super::detail::Detail;
+use super::detail::{Detail, DetailKind};
 use super::failure::{Counted, Coverage, Failure, Mismatch, Reason, Site, StepDiff, StepLine};
 use super::step::{Kind, Step, Steps};
 use crate::count::Count;
@@ -68,8 +68,20 @@ impl<'a> Sequences<'a> {
             reasons.extend(reasons.is_empty().then_some(otherwise));
         }
         reasons.splice(..0, lead);
+        // A stream that all steps are on says nothing about them.
+        let stream_of = |line: &Line| {
+            let mut details = self.step(*line).details.iter();
+            details.find(|detail| detail.kind() == DetailKind::On)
+        };
+        let shared = diff
+            .lines
+            .iter()
+            .map(stream_of)
+            .all_equal_value()
+            .ok()
+            .flatten();
         let step_line = |line: Line| {
-            let step = self.step(line);
+            let step = self.step(line).keeping(|detail| Some(detail) != shared);
             let short = names.get(&step.name).filter(|_| step.kind == Kind::Kernel);
             StepLine {
                 change: line.edit(),
@@ -175,6 +187,9 @@ fn short_names<'a>(steps: impl Iterator<Item = &'a Step>) -> FxHashMap<&'a Text,
 }
 
 fn mismatches(old: &Step, new: &Step) -> Vec<Mismatch> {
+    // The waves only restate the grid.
+    let [old, new] =
+        &[old, new].map(|step| step.keeping(|detail| detail.kind() != DetailKind::Waves));
     let counterpart = |step: &Step, detail: &Detail| {
         let own = step
             .details

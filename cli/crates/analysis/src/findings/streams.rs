@@ -2,7 +2,7 @@
 //! has marked at their steps.
 
 use launchtrace_model::Trace;
-use launchtrace_model::summary::HazardKind;
+use launchtrace_model::summary::{Hazard, HazardKind};
 
 use super::{Finding, FindingId, Findings, Level};
 
@@ -10,9 +10,19 @@ pub fn find(trace: &Trace, found: &mut Findings) {
     // A call that was cut short had no chance to join its streams.
     let may_be_cut = trace.is_faulty();
     for call in trace.calls() {
+        let is_escaped = |step| {
+            call.hazards().any(|(_, hazard, _)| {
+                hazard
+                    == Hazard {
+                        step,
+                        kind: HazardKind::Escaped,
+                    }
+            })
+        };
         for (cohort, hazard, count) in call.hazards() {
             let (id, is_ordered) = match hazard.kind {
                 HazardKind::Escaped => (FindingId::EscapedCapture, false),
+                _ if is_escaped(hazard.step) => continue,
                 HazardKind::OnDefault { is_ordered } => (FindingId::DefaultStream, is_ordered),
                 HazardKind::Unforked => (FindingId::UnforkedStream, false),
                 HazardKind::Unjoined if may_be_cut && count == 1 => continue,

@@ -14,7 +14,7 @@ pub enum HazardKind {
     Unforked,
     /// The step is the last on a stream that nothing follows.
     Unjoined,
-    /// The step is the first on a stream that follows nothing and only uploads.
+    /// The step is the first on a stream that follows nothing and only uploads, or fills new memory.
     Prefetch,
     /// The thread asked whether a stream was done, before this step.
     Query,

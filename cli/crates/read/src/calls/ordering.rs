@@ -107,6 +107,12 @@ impl Grouper<'_> {
         capturing.take_if(|capturing| capturing.open == 0);
     }
 
+    /// In a trace without allocations, any memory may be new.
+    #[inline]
+    pub(super) fn has_new_memory(&self, thread: ThreadId) -> bool {
+        self.threads[thread].has_new_memory || !self.definitions.process.records_usage
+    }
+
     /// A capturing thread has run the instance's last step. Filling new memory is set-up.
     #[cold]
     pub(super) fn note_escape(
@@ -116,10 +122,10 @@ impl Grouper<'_> {
         instance: OpenInstance,
         work: Work,
     ) {
-        let capturing = self.threads[thread].capturing.get_or_insert_default();
-        if capturing.has_new_memory && work.launch().is_none() {
+        if self.has_new_memory(thread) && work.launch().is_none() {
             return;
         }
+        let capturing = self.threads[thread].capturing.get_or_insert_default();
         self.escapes += 1;
         let excuse = Some(*capturing.escaped.get_or_insert(Excuse::SetUp(self.escapes)));
         let state = builder.state(instance);

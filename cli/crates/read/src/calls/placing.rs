@@ -1,6 +1,6 @@
 //! Puts each launch, transfer, wait and captured node into its call.
 
-use launchtrace_model::{Id, Lines, Operation, Origin, PathNode, Source, Span, Work};
+use launchtrace_model::{Id, Lines, Operation, Origin, PathNode, Shape, Source, Span, Work};
 
 use super::Grouper;
 use super::contents::Contents;
@@ -154,7 +154,11 @@ impl Grouper<'_> {
         {
             self.enter_call(builder, at, call, op.work);
         }
-        let op = &instance.map_or(*op, |instance| builder.place(instance, stream, op));
+        let has_new_memory = self.has_new_memory(at.thread);
+        let op = &instance.map_or(*op, |instance| {
+            builder.place(instance, stream, op, has_new_memory)
+        });
+        self.threads[at.thread].has_new_memory &= !matches!(shape, Shape::Kernel { .. });
         builder.step(instance, op);
         if let Some(lines) = at
             .stack_facts
@@ -270,9 +274,7 @@ impl Grouper<'_> {
         let found = self.locate(builder, caller, stream, work);
         let at = &found;
         self.note_activity(at);
-        if let Some(capturing) = &mut self.threads[at.thread].capturing {
-            capturing.has_new_memory = false;
-        }
+        self.threads[at.thread].has_new_memory = false;
         if let Some(stream) = stream {
             self.note_submission(at, stream);
         }

@@ -268,7 +268,7 @@ impl TakingCall {
         }
         link.enter(order, stream);
         let op = if is_own {
-            builder.place(self.instance, Some(stream), &op)
+            builder.place(self.instance, Some(stream), &op, false)
         } else {
             op
         };

@@ -36,6 +36,8 @@ pub struct Thread {
     /// The number of the instance that its last step was of, if the order of calls is wanted.
     pub last_instance: Option<u64>,
     pub capturing: Option<Capturing>,
+    /// It has allocated outside a pool, and launched or captured nothing since.
+    pub has_new_memory: bool,
     /// The backward pass that an autograd thread is running.
     pub pass: Option<Box<BackwardPass>>,
     /// The number of the backward pass that it is taken to be waiting for.
@@ -50,8 +52,6 @@ pub struct Capturing {
     pub open: u32,
     /// What would excuse the work that it has run since it last waited.
     pub escaped: Option<Excuse>,
-    /// It has allocated, and captured nothing since.
-    pub has_new_memory: bool,
 }
 
 /// A thread's unmarked operations since its last call ended.

@@ -6,9 +6,10 @@
 
 use std::mem::take;
 
-use launchtrace_model::{InAndBefore, Usage, UsageEvent, UsageKind};
+use launchtrace_model::{InAndBefore, MemoryKind, Usage, UsageEvent, UsageKind};
 
 use super::context::CallContext;
+use super::ranges::RangeKind;
 use super::rules::{Mark, Marker, Rule};
 use super::{Caller, Grouper};
 use crate::builder::Builder;
@@ -28,15 +29,26 @@ impl Grouper<'_> {
         }
         let at = &self.locate(builder, caller, None, None);
         event.amount.source = at.source();
+        let mark = self.mark(at);
+        // A test case that runs with many inputs is no loop.
+        if let Some(Mark {
+            holder,
+            what: Marker::Range(position),
+            ..
+        }) = mark
+        {
+            event.amount.is_renewal &= !self.threads[holder]
+                .ranges
+                .at(position)
+                .is(RangeKind::TestCase);
+        }
         let UsageEvent { kind, amount, .. } = event;
         builder.sink.usage(event);
         self.hold_usage(builder, at, event, address);
-        if let Some(capturing) = &mut self.threads[at.thread].capturing {
-            capturing.has_new_memory |= kind == UsageKind::Allocation;
-        }
+        self.threads[at.thread].has_new_memory |=
+            kind == UsageKind::Allocation && amount.memory != MemoryKind::Pool.into();
         self.each_contents(builder, at, |contents| contents.footprint.add(kind, amount));
 
-        let mark = self.mark(at);
         let holder = &mut self.threads[mark.map_or(at.owner(), |mark| mark.holder)];
         let open = match mark.map(|mark| (mark.rule, mark.what)) {
             Some((_, Marker::Range(position))) => holder.ranges.at(position).call.as_mut(),

@@ -77,7 +77,8 @@ pub(super) fn find(streams: &mut Streams, promise: Promise) -> Vec<Suspect> {
     let mut found = Vec::new();
     used.retain(|own| {
         let is_first = own.position == all[0].position;
-        let is_prefetch = own.conduct.only_uploads && !(is_first && promise.is_library);
+        let is_prefetch =
+            own.conduct.only_fills || own.conduct.only_uploads && !(is_first && promise.is_library);
         if !own.is_legacy() && is_prefetch && own.is_root() && !is_first {
             found.push(Suspect::new(HazardKind::Prefetch, own.conduct.first));
         }

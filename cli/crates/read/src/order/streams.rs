@@ -22,6 +22,7 @@ pub struct Conduct {
     /// Its first step comes after another stream's, or after a host wait in the instance.
     pub follows: bool,
     pub only_uploads: bool,
+    pub only_fills: bool,
     pub reads_back: bool,
     /// How many steps the instance had when the host saw the last one end.
     pub done_at: Option<u64>,
@@ -36,11 +37,14 @@ impl Conduct {
             awaited_at: stream.awaited_at,
             follows,
             only_uploads: true,
+            only_fills: true,
             reads_back: false,
             done_at: None,
         });
         (conduct.last, conduct.done_at) = (step, None);
-        conduct.only_uploads &= kind == StepKind::Upload;
+        conduct.only_uploads &=
+            matches!(kind, StepKind::Upload | StepKind::Fill { is_upload: true });
+        conduct.only_fills &= matches!(kind, StepKind::Fill { .. });
         conduct.reads_back |= kind == StepKind::ReadBack;
     }
 }

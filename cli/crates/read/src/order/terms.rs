@@ -79,24 +79,26 @@ impl Awaited {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum StepKind {
     Wait,
+    /// A memset or an upload straight after an allocation, which sets up the new memory.
+    Fill {
+        is_upload: bool,
+    },
     Upload,
     ReadBack,
     Other,
 }
 
-impl From<&Work> for StepKind {
+impl StepKind {
     #[inline]
-    fn from(work: &Work) -> Self {
-        match work {
-            Work::Sync { .. } => StepKind::Wait,
-            Work::Copy {
-                direction: Direction::HostToDevice,
-                ..
-            } => StepKind::Upload,
-            Work::Copy {
-                direction: Direction::DeviceToHost,
-                ..
-            } => StepKind::ReadBack,
+    pub fn of(work: &Work, has_new_memory: bool) -> Self {
+        match (work, work.direction()) {
+            (Work::Sync { .. }, _) => StepKind::Wait,
+            (Work::Memset { .. }, _) if has_new_memory => StepKind::Fill { is_upload: false },
+            (_, Some(Direction::HostToDevice)) if has_new_memory => {
+                StepKind::Fill { is_upload: true }
+            }
+            (_, Some(Direction::HostToDevice)) => StepKind::Upload,
+            (_, Some(Direction::DeviceToHost)) => StepKind::ReadBack,
             _ => StepKind::Other,
         }
     }

@@ -110,7 +110,7 @@ pub fn heading(finding: &Finding) -> String {
 }
 
 pub fn unseen(ids: &[FindingId]) -> String {
-    format!("this trace cannot show {}", ids.iter().format(" or "))
+    format!("this trace cannot show {}", ids.iter().format(", "))
 }
 
 /// One finding, after `owner` if there are several traces.

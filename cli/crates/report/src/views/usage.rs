@@ -10,7 +10,7 @@ use super::words;
 
 pub const OWN_POOLS: &str = "Memory that a program's own pool hands out is not seen.";
 pub const LACKING: &str = "A trace of launchtrace 0.1 has no allocations, loads or prefetches, \
-    cannot show the findings about those, and takes the per-thread stream for an ordinary one.";
+    cannot show every finding, and takes the per-thread stream for an ordinary one.";
 
 /// Every program loads some code, so a load that takes less is left to `--details`.
 pub const SLOW_LOAD_NS: u64 = 10_000_000;

@@ -77,6 +77,12 @@ impl Key {
         parts.map_or("", |(path, _)| path)
     }
 
+    /// Its program, with the title of each range around it and then its own.
+    pub fn ranges(&self) -> impl Iterator<Item = (&Text, &str)> {
+        let ends = self.title.match_indices(PATH_SEPARATOR).map(|(at, _)| at);
+        (ends.chain([self.title.len()])).map(|end| (&self.program, &self.title[..end]))
+    }
+
     pub fn name(&self) -> &str {
         self.title.rsplit(PATH_SEPARATOR).next().unwrap_or_default()
     }

@@ -1,5 +1,7 @@
 //! Reads a snapshot's text. Indentation, blank lines and `#` comments mean nothing.
 
+use std::collections::BTreeMap;
+
 use launchtrace_files::snapshot::{Stored, first_word};
 use launchtrace_model::{Id, Interner, Text};
 use launchtrace_names::without_const_parameters;
@@ -57,8 +59,8 @@ struct Parser<'a> {
     /// The architecture whose heading came last. The calls before any heading belong to all.
     architecture: Option<String>,
     program: Option<Text>,
-    /// The SMs of the sections that do not give their own.
-    sms: u32,
+    /// The SMs of each architecture's sections, where they do not give their own.
+    sms: BTreeMap<String, u32>,
     open: Option<OpenSection>,
 }
 
@@ -70,7 +72,7 @@ struct OpenSection {
     instances: Option<u64>,
     is_optional: bool,
     free: Facts,
-    sms: u32,
+    sms: Option<u32>,
     /// The stream of all its steps, if they share one other than the main stream.
     stream: Option<Detail>,
     repeat: Option<OpenRepeat>,
@@ -94,7 +96,7 @@ pub fn parse(stored: &Stored, steps: &mut Interner<Step>) -> anyhow::Result<Cont
         steps,
         architecture: None,
         program: None,
-        sms: 0,
+        sms: BTreeMap::new(),
         open: None,
     };
     // A file that does not say is older than the level that is now the default.
@@ -145,8 +147,10 @@ impl Parser<'_> {
         if let Ok(topic) = key.parse() {
             return self.open_section(value, topic);
         }
-        if let Ok(kind) = key.parse() {
-            return self.step(key, Step::parse(kind, value));
+        // A step with no name has its first comma straight after its kind.
+        let word = key.trim_end_matches(',');
+        if let Ok(kind) = word.parse() {
+            return self.step(word, Step::parse(kind, text[word.len()..].trim_start()));
         }
         match key {
             _ if SETTINGS.contains(&key) => self.setting(key, value)?,
@@ -156,11 +160,12 @@ impl Parser<'_> {
                 self.program = Some(value.into());
             }
             "sms" => {
-                let sms = u32::try_from(positive(key, value)?).unwrap_or(u32::MAX);
-                *self
-                    .open
-                    .as_mut()
-                    .map_or(&mut self.sms, |open| &mut open.sms) = sms;
+                let (count, place) = first_word(value);
+                let sms = u32::try_from(positive(key, count)?).unwrap_or(u32::MAX);
+                match first_word(place) {
+                    ("on", architecture) => drop(self.sms.insert(architecture.into(), sms)),
+                    _ => self.open_for(key)?.sms = Some(sms),
+                }
             }
             "free" => self.open_for(key)?.free.extend(facts(value, &FREEABLE)?),
             "optional" => self.open_for(key)?.is_optional = true,
@@ -264,7 +269,7 @@ impl Parser<'_> {
             instances: None,
             is_optional: false,
             free: Facts::new(),
-            sms: self.sms,
+            sms: None,
             stream: None,
             repeat: None,
         });
@@ -338,7 +343,8 @@ impl Parser<'_> {
                 let section = listing.sections.entry(open.key.clone()).or_default();
                 section.waits.extend(open.waits.clone());
                 section.free.extend(&open.free);
-                section.sms = if open.key.has_sizes() { open.sms } else { 0 };
+                let sms = open.sms.or(self.sms.get(name).copied());
+                section.sms = sms.filter(|_| open.key.has_sizes()).unwrap_or(0);
                 if !open.steps.is_empty() {
                     let seen = section.sequences.entry(open.steps.clone()).or_default();
                     seen.instances = open.instances.filter(|_| is_counted);

@@ -108,7 +108,7 @@ impl Scope {
             &judged,
             &kept,
             is_shared,
-            self.is_selective,
+            self.is_selective && !judged.is_empty(),
         ));
         ScopedSections {
             judged,
@@ -172,12 +172,7 @@ struct Reached<'a> {
 
 impl<'a> Reached<'a> {
     fn new(run: &'a Observed) -> Self {
-        let mut ranges = BTreeSet::new();
-        for key in run.sections.keys() {
-            let ends = key.title.match_indices(PATH_SEPARATOR).map(|(at, _)| at);
-            let ends = ends.chain([key.title.len()]);
-            ranges.extend(ends.map(|end| (&key.program, &key.title[..end])));
-        }
+        let ranges = run.sections.keys().flat_map(Key::ranges).collect();
         Reached { run, ranges }
     }
 

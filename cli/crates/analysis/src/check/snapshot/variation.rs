@@ -7,7 +7,7 @@ use itertools::Itertools;
 use launchtrace_model::{Interner, repeats};
 
 use super::contents::{Key, Section, Seen};
-use crate::check::detail::Detail;
+use crate::check::detail::{Detail, DetailKind};
 use crate::check::facts::{Fact, Facts};
 use crate::check::step::{Step, Steps};
 
@@ -105,7 +105,10 @@ pub fn conform(
     let sms = [listed.sms, found.sms];
     let is_other_gpu = sms[0] != sms[1] && !sms.contains(&0);
     let (mut has_unjudged_sizes, mut matched) = (false, found.sequences.clone());
-    if is_other_gpu || is_part {
+    if matched
+        .keys()
+        .any(|sequence| !listed.sequences.contains_key(sequence))
+    {
         let sizes = Facts::from([Fact::Grids, Fact::Shared, Fact::Sizes]);
         let shapes =
             (listed.sequences.keys()).map(|sequence| (project(sequence, &sizes, steps), sequence));
@@ -124,8 +127,8 @@ pub fn conform(
         for (sequence, seen) in &found.sequences {
             if let Some(&known) = shapes.get(&project(sequence, &sizes, steps))
                 && !matched.contains_key(known)
-                && known.aligned(sequence).all(|[old, new]| {
-                    let [old, new] = [old, new].map(|id| &steps.table[id].details);
+                && known.aligned(sequence).all(|pair| {
+                    let [old, new] = comparable(pair.map(|id| &steps.table[id]));
                     old.len() == new.len() && old.iter().zip(new).all(|(old, new)| agrees(old, new))
                 })
             {
@@ -154,6 +157,22 @@ pub fn conform(
         section: found,
         has_unjudged_sizes: has_unjudged_sizes && is_known,
     }
+}
+
+/// The details of two steps, without their grids if those are the same number of whole waves.
+fn comparable(steps: [&Step; 2]) -> [Vec<&Detail>; 2] {
+    let waves = steps.map(|step| {
+        step.details
+            .iter()
+            .find(|detail| detail.kind() == DetailKind::Waves)
+    });
+    let follows_occupancy = waves[0].is_some() && waves[0] == waves[1];
+    let is_compared = |detail: &&Detail| match detail.kind() {
+        DetailKind::Waves => false,
+        DetailKind::Grid => !follows_occupancy,
+        _ => true,
+    };
+    steps.map(|step| step.details.iter().filter(is_compared).collect())
 }
 
 /// Whether a grid on another GPU is the same, or the same multiple of the SMs. That is known to be

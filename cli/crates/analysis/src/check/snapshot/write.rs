@@ -20,29 +20,17 @@ struct Writer<'a> {
     out: String,
     steps: &'a Table<Step>,
     labels: Labels,
-    /// The SMs of most sections.
-    sms: u32,
 }
 
 /// The file's text after its header.
 pub fn text(contents: &Contents, steps: &Table<Step>) -> String {
     let sections = (contents.architectures.values()).flat_map(|listing| listing.sections.values());
-    let sms = sections
-        .clone()
-        .map(|section| section.sms)
-        .filter(|&sms| sms > 0);
-    let sms = sms
-        .counts()
-        .into_iter()
-        .map(|(sms, count)| (count, sms))
-        .max();
     let sequences = sections.flat_map(|section| section.sequences.keys());
     let used = (sequences.flat_map(Steps::weighted)).map(|(step, _)| &steps[step]);
     let kernels = used.filter(|step| step.kind == Kind::Kernel);
     let mut writer = Writer {
         out: String::new(),
         steps,
-        sms: sms.map_or(0, |(_, sms)| sms),
         labels: Labels::new(kernels.map(|step| &step.name).collect()),
     };
     writer.contents(contents).expect("a String takes any text");
@@ -52,7 +40,29 @@ pub fn text(contents: &Contents, steps: &Table<Step>) -> String {
 impl<'a> Writer<'a> {
     fn contents(&mut self, contents: &Contents) -> fmt::Result {
         self.settings(contents)?;
-        let all = &contents.architectures;
+        // Only the sections of another GPU than the usual one give their SMs.
+        let mut all = contents.architectures.clone();
+        for (name, listing) in &mut all {
+            let known = listing
+                .sections
+                .values()
+                .map(|section| section.sms)
+                .filter(|&sms| sms > 0);
+            if let Some((_, usual)) = known
+                .counts()
+                .into_iter()
+                .map(|(sms, count)| (count, sms))
+                .max()
+            {
+                writeln!(self.out, "sms {usual} on {name}")?;
+                (listing
+                    .sections
+                    .values_mut()
+                    .filter(|section| section.sms == usual))
+                .for_each(|section| section.sms = 0);
+            }
+        }
+        let all = &all;
         let is_shared = |&(key, section): &(&Key, &Section)| {
             (all.values()).all(|other| other.sections.get(key) == Some(section))
         };
@@ -88,7 +98,6 @@ impl<'a> Writer<'a> {
         let old = (contents.architectures.iter())
             .filter(|(_, listing)| listing.omitted.contains(&Fact::Usage));
         lines.extend(old.map(|(name, _)| format!("{WITHOUT_USAGE} {name}")));
-        lines.extend((self.sms > 0).then(|| format!("sms {}", self.sms)));
         writeln!(self.out, "{}", lines.join("\n"))
     }
 
@@ -106,7 +115,7 @@ impl<'a> Writer<'a> {
                 writeln!(self.out, "\nprogram {}", key.program)?;
             }
             let mut heading = format!("\n{} {}", key.topic, key.title);
-            if ![0, self.sms].contains(&section.sms) {
+            if section.sms > 0 {
                 write!(heading, "\n  sms {}", section.sms)?;
             }
             if !section.free.is_empty() {

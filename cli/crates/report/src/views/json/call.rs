@@ -60,10 +60,7 @@ impl<'t> WorkJson<'t> {
             name: work.name(trace),
             launch: launch.unwrap_or_default(),
             bytes: work.bytes(),
-            direction: match *work {
-                Work::Copy { direction, .. } => Some(direction),
-                _ => None,
-            },
+            direction: work.direction(),
             pageable: match *work {
                 Work::Copy { pageable, .. } if trace.has_usage() => Some(pageable),
                 _ => None,

@@ -58,8 +58,8 @@ pub fn write<'t>(
     if matches!(view, View::Calls { .. } | View::Summary) {
         findings::write(document, &found.list, "")?;
     }
-    // The other two are told with what else a trace of release 0.1 lacks.
-    if found.unseen.iter().any(|id| !id.needs_usage()) || !found.unjudged.is_empty() {
+    // A trace of release 0.1 has one note on all that it lacks.
+    if !found.unseen.is_empty() && trace.has_usage() || !found.unjudged.is_empty() {
         document.paragraph("note: ", &findings::unseen(&found.unseen), style::WARNING)?;
     }
     match view {
