@@ -20,7 +20,12 @@ def test_each_fault_is_found_and_no_twin(record, flags):
     with (Path(__file__).parent / "cases/findings.tsv").open(encoding="utf-8") as table:
         _, *rows = csv.reader(table, delimiter="\t")
     trace = record([built("gpu/findings"), *SCENARIOS], *flags)
-    calls = [word for call in trace.report["calls"] for word in ["--call", call["name"]] if call["found_by"] == "nvtx"]
+    calls = [
+        word
+        for call in trace.report["calls"]
+        for word in ["--call", call["name"]]
+        if call["found_by"] == "nvtx"
+    ]
     assert found(trace.show(*calls)) == sorted(rows)
 
 

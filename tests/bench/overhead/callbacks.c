@@ -19,7 +19,8 @@ static void on_event(void* user, CUpti_CallbackDomain domain, CUpti_CallbackId i
 }
 
 static int is_wanted(const char* name) {
-  const char* parts[] = {"cuLaunch", "cuMemset", "cuMemcpy", "Synchronize", "cuGraph", "cuMemAlloc", "cuMemFree"};
+  const char* parts[] = {"cuLaunch", "cuMemset",   "cuMemcpy", "Synchronize",
+                         "cuGraph",  "cuMemAlloc", "cuMemFree"};
   for (size_t i = 0; i < sizeof parts / sizeof *parts; ++i) {
     if (strstr(name, parts[i])) return 1;
   }

@@ -23,15 +23,16 @@ std::map<std::string, Work> algorithms() {
   void* temporary = device_bytes(kTemporary);
   thrust::sequence(thrust::device, in, in + kItems);
   thrust::sequence(thrust::device, offsets, offsets + 502, 0, kSegment);
-#define CUB(function, ...)                                  \
-  [=](cudaStream_t stream) {                                \
-    size_t bytes = kTemporary;                              \
-    cub::function(temporary, bytes, __VA_ARGS__, stream);   \
+#define CUB(function, ...)                                \
+  [=](cudaStream_t stream) {                              \
+    size_t bytes = kTemporary;                            \
+    cub::function(temporary, bytes, __VA_ARGS__, stream); \
   }
 #define THRUST(function, policy, ...) \
   [=](cudaStream_t stream) { thrust::function(thrust::cuda::policy.on(stream), __VA_ARGS__); }
   const auto segmented_sort = [=](int segments) -> Work {
-    return CUB(DeviceSegmentedSort::SortKeys, in, out, segments * kSegment, segments, offsets, offsets + 1);
+    return CUB(DeviceSegmentedSort::SortKeys, in, out, segments * kSegment, segments, offsets,
+               offsets + 1);
   };
   return {
       {"segmented_sort_500", segmented_sort(500)},
@@ -44,7 +45,8 @@ std::map<std::string, Work> algorithms() {
       {"unique", CUB(DeviceSelect::Unique, in, out, result, kItems)},
       {"flagged", CUB(DevicePartition::Flagged, in, in, out, result, kItems)},
       {"histogram", CUB(DeviceHistogram::HistogramEven, in, out, 17, 0, kItems, kItems)},
-      {"difference", CUB(DeviceAdjacentDifference::SubtractLeftCopy, in, out, kItems, cuda::std::minus<int>{})},
+      {"difference",
+       CUB(DeviceAdjacentDifference::SubtractLeftCopy, in, out, kItems, cuda::std::minus<int>{})},
       {"thrust_fill", THRUST(fill, par, out, out + kItems, 1)},
       {"thrust_fill_nosync", THRUST(fill, par_nosync, out, out + kItems, 1)},
       {"thrust_sequence_nosync", THRUST(sequence, par_nosync, out, out + kItems)},

@@ -1,4 +1,5 @@
-// Calls with a fault, and their correct twins. Each is made several times, in a range of its own name.
+// Calls with a fault, and their correct twins. Each is made several times, in a range of its own
+// name.
 #include <cuda.h>
 
 #include <thread>
@@ -55,7 +56,8 @@ void captures() {
   capture_beside("escaped kernel", [](cudaStream_t) { launch(cudaStreamLegacy, kBravo); });
   capture_beside("escaped memset", [=](cudaStream_t) { CHECK(cudaMemsetAsync(bytes, 0, 8)); });
   capture_beside("all captured", [](cudaStream_t stream) { launch(stream, kBravo); });
-  capture_beside("another thread", [=](cudaStream_t) { std::thread([=] { launch(side, kBravo); }).join(); });
+  capture_beside("another thread",
+                 [=](cudaStream_t) { std::thread([=] { launch(side, kBravo); }).join(); });
   capture_beside("prefetch in a capture", [=](cudaStream_t) {
     CHECK(cudaMemPrefetchAsync(managed, 1024, {cudaMemLocationTypeDevice, 0}, 0, side));
   });
@@ -63,7 +65,8 @@ void captures() {
     launch(side, kBravo);
     CHECK(cudaStreamSynchronize(side));
   });
-  capture_beside("new memory", [=](cudaStream_t) { CHECK(cudaMemsetAsync(device_bytes(8), 0, 8, side)); });
+  capture_beside("new memory",
+                 [=](cudaStream_t) { CHECK(cudaMemsetAsync(device_bytes(8), 0, 8, side)); });
 }
 
 void streams() {
@@ -84,7 +87,10 @@ void streams() {
   forking("never awaited", [=](cudaStream_t) { CHECK(cudaEventRecord(done, side)); });
   forking("joined", [=](cudaStream_t stream) { follow(stream, side); });
   forking("joined by the host", [=](cudaStream_t) { CHECK(cudaStreamSynchronize(side)); });
-  forking("joined by a poll", [=](cudaStream_t) { while (cudaStreamQuery(side)) {} });
+  forking("joined by a poll", [=](cudaStream_t) {
+    while (cudaStreamQuery(side)) {
+    }
+  });
   forking("joined through another", [=](cudaStream_t stream) {
     follow(relay, side);
     follow(stream, relay);
@@ -145,7 +151,8 @@ void dependent_launches() {
   void* arguments[]{&data};
   const cudaKernelNodeParams params{reinterpret_cast<void*>(hasty), 1, kBlock, 0, arguments};
   CHECK(cudaGraphAddKernelNode(&second, graph, nullptr, 0, &params));
-  const cudaGraphEdgeData edge{cudaGraphKernelNodePortProgrammatic, 0, cudaGraphDependencyTypeProgrammatic};
+  const cudaGraphEdgeData edge{cudaGraphKernelNodePortProgrammatic, 0,
+                               cudaGraphDependencyTypeProgrammatic};
   CHECK(cudaGraphAddDependencies(graph, &first, &second, &edge, 1));
   replay(graph, kTurns);
 }
@@ -164,7 +171,8 @@ void from_pool(const std::string& name, uint64_t threshold) {
 
 void load_module() {
   CUmodule module;
-  CHECK(cuModuleLoadData(&module, ".version 7.0\n.target sm_80\n.address_size 64\n.entry idle() { ret; }"));
+  CHECK(cuModuleLoadData(&module,
+                         ".version 7.0\n.target sm_80\n.address_size 64\n.entry idle() { ret; }"));
 }
 
 void renewals() {
@@ -186,12 +194,14 @@ void renewals() {
     });
   }
   for (const bool keeps : {false, true}) {
-    repeat(keeps ? "updates" : "rebuilds", [=, exec = cudaGraphExec_t{}](cudaStream_t stream) mutable {
-      cudaGraph_t graph = capture([](cudaStream_t captured) { launch(captured, kAlpha); });
-      cudaGraphExecUpdateResultInfo result;
-      CHECK(keeps && exec ? cudaGraphExecUpdate(exec, graph, &result) : cudaGraphInstantiate(&exec, graph));
-      CHECK(cudaGraphLaunch(exec, stream));
-    });
+    repeat(keeps ? "updates" : "rebuilds",
+           [=, exec = cudaGraphExec_t{}](cudaStream_t stream) mutable {
+             cudaGraph_t graph = capture([](cudaStream_t captured) { launch(captured, kAlpha); });
+             cudaGraphExecUpdateResultInfo result;
+             CHECK(keeps && exec ? cudaGraphExecUpdate(exec, graph, &result)
+                                 : cudaGraphInstantiate(&exec, graph));
+             CHECK(cudaGraphLaunch(exec, stream));
+           });
   }
 }
 
@@ -203,5 +213,7 @@ void refused() {
 }
 
 int main(int argc, char** argv) {
-  return run_scenario(argc, argv, {SCENARIO(captures), SCENARIO(streams), SCENARIO(dependent_launches), SCENARIO(renewals), SCENARIO(refused)});
+  return run_scenario(argc, argv,
+                      {SCENARIO(captures), SCENARIO(streams), SCENARIO(dependent_launches),
+                       SCENARIO(renewals), SCENARIO(refused)});
 }

@@ -1,4 +1,5 @@
-// A loop of calls into NVIDIA's libraries, with no ranges. The test compiles it, since it needs them.
+// A loop of calls into NVIDIA's libraries, with no ranges. The test compiles it, since it needs
+// them.
 #include <cublas_v2.h>
 #include <cufft.h>
 #include <curand.h>
