@@ -427,3 +427,35 @@ fn a_bad_snapshot_is_named_and_another_file_is_never_replaced() {
         );
     }
 }
+
+#[test]
+fn a_replacement_is_set_against_the_kernel_that_it_replaces() {
+    let directory = tempfile::tempdir().unwrap();
+    let paths = [32, 64].map(|size| {
+        let entry =
+            format!(".visible .entry _Z4fillILi{size}EEvv() .maxntid {size}, 1, 1 {{ ret; }}");
+        let path = directory.path().join(format!("{size}.ptx"));
+        let other =
+            format!(".visible .entry _Z4fillILi{size}0EEvv() {{ .reg .b32 %r<{size}>; ret; }}");
+        std::fs::write(
+            &path,
+            format!(".version 8.0\n.target sm_90\n.address_size 64\n{entry}\n{other}\n"),
+        )
+        .unwrap();
+        path
+    });
+    let mut command = assert_cmd::Command::new(env!("CARGO_BIN_EXE_launchtrace"));
+    let done = command
+        .args(["kernels", "--compare"])
+        .args(paths)
+        .output()
+        .unwrap();
+    let text = String::from_utf8(done.stdout).unwrap();
+    for part in [
+        "2 added · 2 removed",
+        "argument 1 is 64, not 32",
+        "launch bounds",
+    ] {
+        assert!(text.contains(part), "{text}");
+    }
+}

@@ -61,6 +61,7 @@ constants! {
     MEMORY_DEVICE = 2 as "CU_MEMORYTYPE_DEVICE";
     MEMORY_UNIFIED = 4 as "CU_MEMORYTYPE_UNIFIED";
     POINTER_MEMORY_TYPE = 2 as "CU_POINTER_ATTRIBUTE_MEMORY_TYPE";
+    POINTER_ON_HOST = 4 as "CU_POINTER_ATTRIBUTE_HOST_POINTER";
     POINTER_DEVICE = 9 as "CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL";
     POINTER_SYNCHRONOUS = 6 as "CU_POINTER_ATTRIBUTE_SYNC_MEMOPS";
     POINTER_MANAGED = 8 as "CU_POINTER_ATTRIBUTE_IS_MANAGED";
@@ -103,6 +104,12 @@ layouts! {
         pub block: [u32; 3] = "blockDimX..blockDimZ",
         pub shared: u32 = "sharedMemBytes",
         pub stream: Handle = "hStream",
+    }
+
+    /// All of those, and the kernel's arguments.
+    pub struct LaunchCall = "cuLaunchKernel_params" {
+        pub launch: LaunchParams = "f..hStream",
+        pub arguments: usize = "kernelParams",
     }
 
     /// An element of the list that `cuLaunchCooperativeKernelMultiDevice` takes.

@@ -29,6 +29,7 @@ fn three_instances_are_measured_and_kept_out_of_the_times() {
     let expected = json!({
         "achieved_occupancy": 0.25, "sm_active": 0.5, "dram_bytes": 8000,
         "dram_bytes_per_second": 8_000_000_000_u64, "samples": 3, "grid": [8, 1, 1], "metrics": {},
+        "instructions": 1800, "imbalance": 2.0, "excess_instructions": null,
     });
     assert_eq!(call["steps"][0]["counters"], expected);
     assert_eq!(figures(call, "achieved_occupancy"), json!([0.25, 0.5]));
@@ -90,8 +91,10 @@ fn the_counters_of_two_sizes_are_not_mixed_or_set_beside_the_other_sizes_time() 
         json!([counters["grid"][0], counters["dram_bytes"]]),
         json!([4000, 4_000_000])
     );
+    let of_phase =
+        |phase: usize| &trace.call("f")["phases"][phase]["steps"][0]["counters"]["dram_bytes"];
+    assert_eq!([of_phase(0), of_phase(1)], [4000, 4_000_000]);
     let text = trace.show(&[]);
-    assert!(text.contains("measured grid"), "{text}");
     assert_eq!(text.matches("achieved").count(), 1, "{text}");
 }
 
@@ -406,4 +409,12 @@ fn a_launch_in_a_green_context_is_counted_and_not_measured() {
     trace.counts(12).has_problem("environment", "green context");
     assert_eq!(figures(trace.call("green"), "samples"), json!([null]));
     assert_eq!(figures(trace.call("whole"), "samples"), json!([3]));
+}
+
+#[test]
+fn a_call_on_a_new_stream_is_measured_again() {
+    let trace = counted("init repeat 3 [ stream repeat 12 [ range f [ launch alpha ] ] ]");
+    let phases = list(&trace.call("f")["phases"]).iter();
+    let samples = phases.map(|phase| phase["steps"][0]["counters"]["samples"].clone());
+    assert_eq!(Value::from_iter(samples), json!([3, 3, 3]));
 }

@@ -184,7 +184,9 @@ fn a_snapshot_accepts_the_findings_that_it_lists() {
         "accept sort\n  finding unjoined-stream at bravo\n",
     );
     check(&sandbox, "--snapshot s.snap", &unjoined).exits(0);
-    check(&sandbox, "--snapshot s.snap", &joined).exits(0);
+    check(&sandbox, "--snapshot s.snap", &joined)
+        .exits(1)
+        .says("accepts 1 finding that this run lacks");
     check(&sandbox, "--snapshot s.snap --deny warnings", &unjoined).exits(1);
 }
 
@@ -236,4 +238,49 @@ fn compare_gives_each_sides_findings_and_every_finding_is_explained() {
             "// wrong",
         );
     }
+}
+
+#[test]
+fn set_up_in_a_capture_is_excused_only_by_a_wait_that_follows_it() {
+    let escapes = |before: &str, beside: &str| {
+        let program = format!(
+            "{STREAMS} stream name_stream other on main {before} capture g [ aside [ {beside} ] launch charlie ] replay g"
+        );
+        found(&script(&program))
+            .iter()
+            .any(|found| found.contains("escaped-capture"))
+    };
+    assert!(escapes("", "on side launch bravo on other sync_stream"));
+    assert!(escapes("allocate 1", "on legacy memset 64"));
+    assert!(!escapes("", "on side launch bravo sync_stream"));
+    assert!(!escapes(
+        "",
+        "on side launch bravo record a on other await a sync_stream"
+    ));
+}
+
+#[test]
+fn late_joins_and_a_few_graphs_are_no_findings() {
+    for program in [
+        format!("repeat 3 [ cccl cub::Sort [ {FORK} ] ] await b"),
+        format!("{FORK} sync_stream on side sync_stream"),
+        "repeat 4 [ capture g [ launch alpha ] replay g ] repeat 50 [ replay g ]".to_owned(),
+    ] {
+        assert_eq!(
+            found(&script(&format!("{STREAMS} {program}"))),
+            [""; 0],
+            "{program}"
+        );
+    }
+}
+
+#[test]
+fn an_upload_that_is_forked_and_never_joined_blocks_a_capture() {
+    let trace = script(&format!(
+        "{STREAMS} range f [ launch alpha record a on side await a upload 8 on main ]"
+    ));
+    assert_eq!(
+        trace.call("f")["capture_blockers"],
+        json!([{"step": 2, "cause": "unjoined_stream"}])
+    );
 }

@@ -247,3 +247,42 @@ fn one_change_in_many_calls_is_one_message() {
         .says("9 calls: block 192 → 256");
     assert_eq!(said.stderr.matches("FAIL").count(), 1);
 }
+
+#[test]
+fn what_lies_between_the_calls_of_a_range_is_held() {
+    let program = "init name_stream legacy stream name_stream side stream name_stream main repeat 4 [ range step [ \
+        range p [ launch alpha ] record a on side await a range q [ launch bravo ] on main ] ]";
+    let gate = Gate::of("", program);
+    for (old, new, says) in [
+        ("await a", "", "a stream's wait for an event"),
+        ("on side", "", "on another stream"),
+        ("range p", "allocate 1 range p", "an allocation"),
+    ] {
+        gate.check("", &program.replace(old, new))
+            .exits(1)
+            .says(says);
+    }
+}
+
+#[test]
+fn a_range_around_several_tests_is_not_judged_on_some_of_them() {
+    let test = |name| format!("range {name} [ range sort [ launch alpha ] ]");
+    let gate = Gate::of(
+        "",
+        &format!("range suite [ {} {} ]", test("one"), test("two")),
+    );
+    let (before, part) = (gate.text(), format!("range suite [ {} ]", test("one")));
+    gate.check("--subset", &part).exits(0);
+    gate.check("--subset --update", &part).exits(0);
+    assert_eq!(gate.text(), before);
+}
+
+#[test]
+fn a_cold_cache_does_not_excuse_tuning_in_every_call() {
+    let [tuned, plain] =
+        ["launch bravo", ""].map(|first| format!("range f [ {first} launch alpha ]"));
+    let warm = format!("repeat 10 [ {plain} ]");
+    let (gate, _) = Gate::learn(&[&format!("{tuned} repeat 9 [ {plain} ]"), &warm, &warm]);
+    gate.check("", &warm).exits(0);
+    gate.check("", &format!("repeat 10 [ {tuned} ]")).exits(1);
+}

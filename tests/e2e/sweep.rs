@@ -1,6 +1,7 @@
 //! `launchtrace sweep`, from its command line to its directory and its report.
 
 mod changes;
+mod study;
 
 use std::fs;
 
@@ -167,11 +168,13 @@ fn counters_come_from_a_run_of_their_own_whose_times_are_not_used() {
     let program = format!(
         "{script} 'repeat {{n}} [ {call} ] capture g [ {call} ] repeat {{n}} [ replay g ]'"
     );
-    let words = format!("-p n=8,1 -p block=256,512 --counters --runs 2 -o out -- {program}");
+    let words = format!(
+        "-p n=8,1 -p block=256,512 --baseline block=256 --counters --runs 2 -o out -- {program}"
+    );
     let text = sweep(&sandbox, &words).exits(0).stdout;
     for part in [
         "achieved",
-        "SMs active",
+        "excess",
         "no counters were read for n=1 block=256",
     ] {
         assert_has(&text, part);
@@ -520,7 +523,7 @@ fn a_kernel_has_one_name_in_all_tables_and_its_ptx_is_given_apart() {
         each(&report(&sandbox, ""), "/direct/stages/0/name"),
         json!(["scale<32>", "scale<64>"])
     );
-    let text = sweep(&sandbox, "out --format markdown").stdout;
+    let text = sweep(&sandbox, "out --all --format markdown").stdout;
     for part in [
         ": 3 kernels, 1.6 KiB of machine code, 2.1 KiB of PTX",
         "| kernel | machine code | PTX |",

@@ -18,7 +18,7 @@ all: $(addprefix $(BUILD)/,$(PROGRAMS) $(PLUGINS))
 $(BUILD)/launches $(BUILD)/launches-per-thread $(BUILD)/processes: LIBS := -lcuda
 $(BUILD)/endings $(BUILD)/transfers $(BUILD)/transfers-per-thread: LIBS := -lcuda
 $(BUILD)/blocking $(BUILD)/blocking_copies $(BUILD)/delays $(BUILD)/identities: LIBS := -lcuda
-$(BUILD)/usage $(BUILD)/findings $(BUILD)/findings-from-ptx: LIBS := -lcuda
+$(BUILD)/account $(BUILD)/usage $(BUILD)/findings $(BUILD)/findings-from-ptx: LIBS := -lcuda
 $(BUILD)/device_kernels: EXTRA := -rdc=true
 $(BUILD)/stacks: HOST := -O2 -g
 

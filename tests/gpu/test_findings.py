@@ -43,4 +43,4 @@ def test_the_capture_verdict_agrees_with_a_real_capture(record):
     assert set(statuses) == {0, NOT_CAPTURED}
     assert said == {name: status == 0 for name, status in zip(said, statuses, strict=True)}
     assert len(said) == 18
-    assert said["segmented_sort_500"] and not said["segmented_sort_501"]
+    assert [said["segmented_sort_500"], said["segmented_sort_501"]] == [True, False]

@@ -40,6 +40,7 @@ std::map<std::string, double> metrics() {
           {"gr__cycles_active.max", 1000},
           {"gr__cycles_elapsed.max", 100000},
           {"gpu__time_duration.sum", 100000},
+          {"smsp__inst_executed.sum", 1000 + blocks * 100.0},
           {"sm__ctas_launched.sum", blocks},
           {"sm__throughput.avg.pct_of_peak_sustained_elapsed", 0}};
 }

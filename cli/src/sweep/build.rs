@@ -43,20 +43,30 @@ pub fn build(
     programs.retain(|program| program.components().count() > 1);
 
     let (mut written, mut mentioned) = (Vec::new(), Vec::new());
-    if let Some(command) = &plan.build {
-        let typed = shell::typed(command, |name| plan.value(build.0, name));
-        let words = shlex::split(&typed).unwrap_or_default();
-        mentioned.extend(words.into_iter().map(PathBuf::from));
+    if plan.builds_anything() {
+        let typed = |command: &String| shell::typed(command, |name| plan.value(build.0, name));
+        let typed = Vec::from_iter(plan.build.iter().map(typed));
+        let words = typed
+            .iter()
+            .flat_map(|command| shlex::split(command).unwrap_or_default());
+        mentioned.extend(words.map(PathBuf::from));
         let watched = [&mentioned[..], &arguments, &named].concat();
         let list = || Listing::new(directory, &watched, named.is_empty());
         let before = list();
-        let (status, cost) =
-            run(directory, build, command, supervisor).context("cannot run the build command")?;
+        let log = File::create(directory.build_file(build, "log"))?;
+        for command in &plan.build {
+            let (status, cost) = run(plan, build, command, &log, supervisor)
+                .context("cannot run the build command")?;
+            record.costs.push(cost);
+            record.failure = failure(status);
+            if record.failure.is_some() {
+                break;
+            }
+        }
         record.finished = now();
         written = list().written_since(&before);
-        record.command = Some(typed);
-        record.failure = failure(status);
-        record.cost = Some(cost);
+        record.command = Some(typed.join(" && "));
+        record.cost = record.costs.iter().copied().reduce(Cost::then);
     }
 
     let mut needed = files(programs.iter().chain(&named));
@@ -76,7 +86,7 @@ pub fn build(
             || arguments.contains(path)
     });
     let has_written = !used.is_empty() || others.iter().any(|path| is_own_data(plan, build, path));
-    if plan.build.is_some() && record.failure.is_none() && !has_written {
+    if plan.builds_anything() && record.failure.is_none() && !has_written {
         if let Some(other) = twin(plan, build) {
             record.failure = Some(format!(
                 "it wrote no program, library or binary, so it has the very same files as {}; make it rebuild, as with make -B, or name what it writes with --binary",
@@ -133,12 +143,12 @@ fn twin(plan: &Plan, build: BuildId) -> Option<BuildId> {
 }
 
 fn run(
-    directory: &Directory,
+    plan: &Plan,
     build: BuildId,
     command: &str,
+    log: &File,
     supervisor: &mut Supervisor,
 ) -> Result<(ExitStatus, Cost)> {
-    let plan = &directory.plan;
     let variable = |name: &str| {
         let position = plan.parameters.iter().position(|known| known.name == name);
         format!("SWEEP_VALUE_{}", position.unwrap_or(0))
@@ -149,7 +159,7 @@ fn run(
         plan.build_values(build)
             .map(|(name, value)| (variable(name), value)),
     );
-    log_to(&mut sh, &directory.build_file(build, "log"))?;
+    log_to(&mut sh, log)?;
     // A child starts with its parent's peak memory as its own, so this resets ours.
     let _ = fs::write("/proc/self/clear_refs", "5");
     let started = Instant::now();
@@ -163,12 +173,11 @@ fn run(
 }
 
 /// Gives the command no input, and sends all its output to `log`.
-pub(super) fn log_to(command: &mut Command, log: &Path) -> io::Result<()> {
-    let log = File::create(log)?;
+pub(super) fn log_to(command: &mut Command, log: &File) -> io::Result<()> {
     command
         .stdin(Stdio::null())
         .stdout(log.try_clone()?)
-        .stderr(log);
+        .stderr(log.try_clone()?);
     Ok(())
 }
 
@@ -237,6 +246,10 @@ fn code_of(binaries: &[Binary]) -> Code {
         symbol: kernel.name.symbol.clone(),
         code_bytes: kernel.code_bytes(),
         ptx_bytes: Some(Sizes::of(&kernel.entries).ptx_bytes),
+        targets: kernel
+            .by_target()
+            .map(|(target, _)| target.to_string())
+            .collect(),
     });
     Code {
         binaries: binaries
@@ -244,6 +257,10 @@ fn code_of(binaries: &[Binary]) -> Code {
             .map(|binary| inputs::shown(&binary.path))
             .collect(),
         compilers: compilers.collect(),
+        host_compilers: binaries
+            .iter()
+            .flat_map(|binary| binary.host_compilers.clone())
+            .collect(),
         targets: targets.collect(),
         kernels: kernels.collect(),
         uncounted_images: binaries.iter().map(Binary::uncounted).sum(),

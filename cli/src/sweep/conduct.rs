@@ -1,10 +1,12 @@
 //! Does the steps of a plan that its directory lacks.
 
-use std::fs;
+use std::fs::{self, File};
 use std::process::Command;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use launchtrace_analysis::sweep::{BuildId, Directory, FailedStep, RunId, RunRecord, modules};
+use launchtrace_analysis::sweep::{
+    BuildId, Directory, FailedStep, RunId, RunKind, RunRecord, modules,
+};
 use launchtrace_read as read;
 use launchtrace_text::units::few;
 
@@ -108,7 +110,7 @@ fn refuse(directory: &Directory, mut changes: Vec<String>) -> Result<()> {
 fn is_done(directory: &Directory, run: RunId) -> Result<bool> {
     let record = directory.run_record(run)?;
     Ok(record.is_some_and(|record| record.failure.is_none())
-        && directory.run_file(run, "ltrace").exists())
+        && (matches!(run.kind, RunKind::Untraced(_)) || directory.run_file(run, "ltrace").exists()))
 }
 
 struct Conductor<'a> {
@@ -129,7 +131,7 @@ impl Conductor<'_> {
         });
         loop {
             for (done, &build) in pending.iter().enumerate() {
-                if directory.plan.build.is_some() {
+                if directory.plan.builds_anything() {
                     let (step, all) = (&directory.plan.build_name(build), pending.len());
                     (self.tell)(Event::Starting { step, done, all });
                 }
@@ -240,7 +242,7 @@ impl Conductor<'_> {
     }
 }
 
-/// Each run is a `launchtrace run` of its own, so the command that is kept repeats it.
+/// Each traced run is a `launchtrace run` of its own, so the command that is kept repeats it.
 fn record(directory: &Directory, run: RunId, supervisor: &mut Supervisor) -> Result<RunRecord> {
     let (plan, trace) = (&directory.plan, directory.run_file(run, "ltrace"));
     // An attempt that failed or was interrupted may have left these.
@@ -252,16 +254,26 @@ fn record(directory: &Directory, run: RunId, supervisor: &mut Supervisor) -> Res
         format!("--output={}", trace.display()),
     ];
     words.extend(plan.flags.iter().cloned());
-    words.extend(run.number.is_none().then(|| "--counters".to_owned()));
+    words.extend((run.kind == RunKind::Counters).then(|| "--counters".to_owned()));
     let values = plan.values(run.configuration);
     words.extend(values.map(|(name, value)| format!("--tag={name}={value}")));
     words.push("--".to_owned());
-    words.extend(plan.fill(run.configuration, &plan.program));
+    let program = plan.fill(run.configuration, &plan.program);
+    let (start, words) = match run.kind {
+        RunKind::Untraced(_) => (program[0].clone().into(), program),
+        _ => (
+            std::env::current_exe()?,
+            [vec!["launchtrace".to_owned()], words, program].concat(),
+        ),
+    };
 
-    let mut command = Command::new(std::env::current_exe()?);
-    log_to(command.args(&words), &directory.run_file(run, "log"))?;
+    let mut command = Command::new(start);
+    log_to(
+        command.args(&words[1..]),
+        &File::create(directory.run_file(run, "log"))?,
+    )?;
     Ok(RunRecord {
         failure: failure(supervisor.run(&mut command)?.status),
-        command: format!("launchtrace {}", shell::joined(&words)),
+        command: shell::joined(&words),
     })
 }

@@ -96,7 +96,7 @@ fn copy_of(directory: &Directory, build: BuildId, position: usize) -> PathBuf {
 /// Notes the files as they are, with a copy of each if a later build could overwrite it.
 pub fn keep(directory: &Directory, build: BuildId, paths: Vec<PathBuf>) -> Result<Vec<Output>> {
     let plan = &directory.plan;
-    let may_be_overwritten = plan.build.is_some() && plan.builds().len() > 1;
+    let may_be_overwritten = plan.builds_anything() && plan.builds().len() > 1;
     let keep = |(position, path): (usize, PathBuf)| {
         let cannot = || format!("cannot keep {}", path.display());
         if may_be_overwritten {

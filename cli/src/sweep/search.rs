@@ -97,7 +97,7 @@ pub fn paths_among(words: impl IntoIterator<Item = String>) -> BTreeSet<PathBuf>
 fn commands(plan: &Plan) -> [BTreeSet<PathBuf>; 2] {
     let (mut building, mut running) = (Vec::new(), Vec::new());
     for id in plan.configurations() {
-        if let Some(command) = &plan.build {
+        for command in &plan.build {
             let typed = shell::typed(command, |name| plan.value(id, name));
             building.extend(shlex::split(&typed).unwrap_or(vec![typed]));
         }
@@ -130,7 +130,7 @@ pub fn inputs(directory: &Directory) -> BTreeMap<PathBuf, Role> {
     let plan = &directory.plan;
     let mut search = Search {
         here: env::current_dir().unwrap_or_default(),
-        has_build: plan.build.is_some(),
+        has_build: plan.builds_anything(),
         ..Search::default()
     };
     let [mut used, mut mentioned] = commands(plan);

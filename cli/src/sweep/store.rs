@@ -41,10 +41,12 @@ pub fn begin(path: &Path, mut plan: Plan) -> Result<(Directory, File)> {
     }
     let mut invocations = Vec::new();
     if resumes {
-        // A resumed sweep may add runs and counters, and change nothing else.
+        // A resumed sweep may add runs of any kind, and change nothing else.
         let mut earlier = Directory::open(path)?;
         plan.runs = plan.runs.max(earlier.plan.runs);
         plan.counters |= earlier.plan.counters;
+        plan.untraced |= earlier.plan.untraced;
+        earlier.plan.untraced = plan.untraced;
         earlier.plan.runs = plan.runs;
         earlier.plan.counters = plan.counters;
         ensure!(

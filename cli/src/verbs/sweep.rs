@@ -37,7 +37,7 @@ Examples:
 pub struct Args {
     /// Report on the sweep in this directory, and run nothing
     #[arg(value_name = "DIR", required_unless_present = "output", conflicts_with_all = [
-        "output", "parameters", "build", "binaries", "runs", "counters", "program", "timing", "stacks", "cupti", "tag",
+        "output", "parameters", "build", "binaries", "runs", "counters", "untraced", "program", "timing", "stacks", "cupti", "tag",
     ])]
     directory: Option<PathBuf>,
 
@@ -49,9 +49,9 @@ pub struct Args {
     #[arg(short, long = "parameter", value_name = "NAME=A,B")]
     parameters: Vec<Parameter>,
 
-    /// A shell command to run once for each combination of the parameters in it
+    /// A shell command to run once for each combination of the parameters in it; each of several is timed apart (repeatable)
     #[arg(long, value_name = "COMMAND")]
-    build: Option<String>,
+    build: Vec<String>,
 
     /// A file that the build makes [default: those it writes under the working directory] (repeatable)
     #[arg(long = "binary", value_name = "PATH")]
@@ -65,10 +65,14 @@ pub struct Args {
     #[arg(long, requires = "program")]
     counters: bool,
 
+    /// Run each configuration as often without the tracer, for the figures that --extract takes
+    #[arg(long, requires = "program")]
+    untraced: bool,
+
     #[command(flatten)]
     tracer: TracerArgs,
 
-    /// Set each configuration against the one with this value and its own others (repeatable) [default: the first configuration]
+    /// Set each configuration against the one with this value and its own others (repeatable) [default: the first value of the parameter that most changes the kernels]
     #[arg(long, value_name = "NAME=VALUE")]
     baseline: Vec<String>,
 
@@ -122,10 +126,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
             None,
         ),
     };
-    let baseline = Baseline::new(&directory.plan, &args.baseline)?;
+    let chosen = Baseline::new(&directory.plan, &args.baseline)?;
     let results = Results::read(&directory, |path| {
         Ok(summarise(path, args.calls.request())?.trace)
     })?;
+    let baseline = chosen.unwrap_or_else(|| Baseline::like_with_like(&directory.plan, &results));
     let selection = args.calls.selection();
     if !results.runs.is_empty() {
         say_unmatched(&selection, results.traces());
@@ -185,6 +190,7 @@ fn record(args: &Args, output: &Path) -> Result<(Directory, File)> {
         flags: args.tracer.flags(),
         runs: args.runs as usize,
         counters: args.counters,
+        untraced: args.untraced,
     };
     plan.check()?;
     Baseline::new(&plan, &args.baseline)?;

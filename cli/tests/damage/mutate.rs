@@ -123,8 +123,17 @@ impl Fields for Record<'static> {
                 duration,
                 ..
             } => fields!(target, stack, duration),
-            EventRecorded { event, stream } | EventAwaited { event, stream } => {
-                fields!(event, stream)
+            EventRecorded {
+                event,
+                stream,
+                duration,
+            }
+            | EventAwaited {
+                event,
+                stream,
+                duration,
+            } => {
+                fields!(event, stream, duration)
             }
             Query { duration: number } | GraphDestroyed { exec: number } => fields!(number),
             Failed {

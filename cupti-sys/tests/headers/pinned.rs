@@ -71,6 +71,8 @@ const ADDED: &[((u32, u32), &[&str])] = &[
         (12, 3),
         &[
             "CUDA_CONDITIONAL_NODE_PARAMS",
+            "CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC",
+            "CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC",
             "CU_GRAPH_COND_TYPE_IF",
             "CU_GRAPH_COND_TYPE_WHILE",
             "CU_GRAPH_NODE_TYPE_CONDITIONAL",

@@ -146,6 +146,7 @@ impl<'w> Program<'w> {
         self.out.record(Record::CaptureEnded {
             result: 0,
             stack: 0,
+            duration: 0,
         });
         for (index, &launch) in (0..).zip(&self.graphs[graph as usize - 1]) {
             self.out.record(Record::GraphNode {

@@ -136,8 +136,16 @@ fn anything(program: &mut Program<'_>, round: u32) {
         17..=18 => program.wait_for_stream(),
         19 => program.wait(WaitCause::Event, event),
         20 => program.wait(WaitCause::Context, 0),
-        21 => program.out.record(Record::EventRecorded { event, stream }),
-        22 => program.out.record(Record::EventAwaited { event, stream }),
+        21 => program.out.record(Record::EventRecorded {
+            event,
+            stream,
+            duration: 0,
+        }),
+        22 => program.out.record(Record::EventAwaited {
+            event,
+            stream,
+            duration: 0,
+        }),
         _ => program.replay(1),
     }
 }

@@ -328,6 +328,10 @@ wire_struct! {
         duration: u64,
         /// The bits of a 64-bit float for each of the device's [`Record::Metrics`].
         further: Vec<u64>,
+        /// The instructions that warps executed.
+        instructions: Option<u64>,
+        /// The busiest SM's active time as a share of the mean, or 0.
+        imbalance: u32,
     }
 
     /// Something that the GPU ran. The record's time is its start, on the GPU lane's clock.
@@ -392,14 +396,14 @@ wire_union! {
         21 => Submit { work: Work, stream: u32, stack: u32, node: NodeId, duration: u64 },
         /// `target` is the id of the stream, the handle of the event, or the context.
         22 => Wait { cause: WaitCause, target: u64, stack: u32, duration: u64 },
-        23 => EventRecorded { event: u64, stream: u32 },
-        24 => EventAwaited { event: u64, stream: u32 },
+        23 => EventRecorded { event: u64, stream: u32, duration: u64 },
+        24 => EventAwaited { event: u64, stream: u32, duration: u64 },
         /// An occupancy or attribute query.
         25 => Query { duration: u64 },
         /// A driver call that returned an error.
         26 => Failed { function: Text<'a>, result: u32, symbol: Text<'a>, stack: u32 },
         27 => CaptureBegan { stack: u32, duration: u64 },
-        28 => CaptureEnded { result: u32, stack: u32 },
+        28 => CaptureEnded { result: u32, stack: u32, duration: u64 },
         /// A range's name is `name` if it was registered, else `text`. A pushed range has `id` 0.
         29 => RangeOpened { id: u64, domain: u32, name: u32, text: Text<'a> },
         30 => RangeClosed { id: u64, domain: u32 },

@@ -147,6 +147,7 @@ impl<'a> Call<'a> {
     pub fn wait(&mut self, cause: WaitCause, target: u64) {
         if let Some(counters) = &self.cuda.counters {
             counters.host_waited();
+            self.thread.cuda.counters.blocking_flag = None;
         }
         self.thread.cuda.watched_allocations = super::usage::WATCHED_ALLOCATIONS;
         self.thread.place.waited();

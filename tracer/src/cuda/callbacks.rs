@@ -300,11 +300,19 @@ impl Call<'_> {
                 if self.is_captured(self.stream_argument()) => {}
             Action::EventRecord { .. } => {
                 let (event, stream) = (event(self), self.stream(self.stream_argument()).id);
-                self.write(&Record::EventRecorded { event, stream });
+                self.write(&Record::EventRecorded {
+                    event,
+                    stream,
+                    duration: self.duration,
+                });
             }
             Action::StreamWaitEvent { .. } => {
                 let (event, stream) = (event(self), self.stream(self.stream_argument()).id);
-                self.write(&Record::EventAwaited { event, stream });
+                self.write(&Record::EventAwaited {
+                    event,
+                    stream,
+                    duration: self.duration,
+                });
             }
             Action::ContextEventRecord { .. } => self.write(&Record::ContextEventRecorded {
                 event: event(self),
@@ -328,6 +336,7 @@ impl Call<'_> {
             Action::EndCapture => self.write(&Record::CaptureEnded {
                 result: 0,
                 stack: 0,
+                duration: self.duration,
             }),
             Action::Instantiate => self.instantiated(),
             Action::ExecUpdate => self.updated(),
@@ -412,7 +421,11 @@ impl Call<'_> {
             }
             Action::EndCapture => {
                 let stack = self.thread.stack();
-                return self.write(&Record::CaptureEnded { result, stack });
+                return self.write(&Record::CaptureEnded {
+                    result,
+                    stack,
+                    duration: self.duration,
+                });
             }
             Action::Launch { .. } | Action::LaunchEx => {
                 // SAFETY: for a launch, CUPTI gives the kernel's name or null.

@@ -87,8 +87,11 @@ impl Call<'_> {
             return None;
         }
         // A further walk of the stack is little beside what counters cost.
+        let mut sizes = u64::from(sizes);
         if self.cuda.counters.is_some() {
             identity = mix(identity, self.thread.stack());
+            // A call on a new stream is in a new phase.
+            sizes |= u64::from(self.stream(stream).id) << 32;
         }
         Some(self.thread.place.launch(Key {
             exact: mix(identity, sizes),

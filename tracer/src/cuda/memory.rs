@@ -154,6 +154,19 @@ impl Cuda {
         }
     }
 
+    /// The host's address of pinned memory, or 0.
+    pub fn pinned_address(&self, pointer: usize) -> usize {
+        let [kind, address] = self.pointer_attributes(
+            pointer,
+            [driver::POINTER_MEMORY_TYPE, driver::POINTER_ON_HOST],
+        );
+        if kind as u32 == driver::MEMORY_HOST {
+            address
+        } else {
+            0
+        }
+    }
+
     /// Whether it came from the stream-ordered allocator or from a graph, and so is freed without a wait.
     pub fn is_pooled(&self, pointer: usize) -> bool {
         self.pointer_attributes(pointer, [driver::POINTER_POOL]) != [0]

@@ -276,7 +276,9 @@ fn driver_has(cupti: &Cupti, id: u32) -> bool {
 fn enable(cuda: &Cuda, timing: Timing, path: &Path) -> Result<(), Refusal> {
     let cupti = &cuda.cupti;
     let wanted = |entry: &EntryPoint| match entry.action {
-        Action::Query => timing == Timing::All,
+        Action::Query => {
+            timing == Timing::All || (timing == Timing::Kernels && cuda.sampling.is_none())
+        }
         Action::Background => cuda.counters.is_some(),
         _ => true,
     };

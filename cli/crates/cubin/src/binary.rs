@@ -1,5 +1,6 @@
 //! The device code of one file, as plain data.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -16,6 +17,8 @@ pub struct Binary {
     pub file_bytes: u64,
     pub images: Vec<Image>,
     pub skipped: Vec<Skipped>,
+    /// The compilers of its host code, such as `GCC 12.2.0`. Those of static libraries are among them.
+    pub host_compilers: BTreeSet<String>,
 }
 
 /// One cubin or PTX module: a translation unit compiled for one target.

@@ -19,6 +19,8 @@ pub struct Fingerprint {
     pub data: u64,
     /// The sizes of the kernel's parameters, its launch bounds and its cluster shape.
     pub attributes: u64,
+    /// The same, for each [`Attribute`] alone. They are no part of the digest.
+    pub each_attribute: [u64; 3],
     /// The constants that the kernel may read, if it works out their addresses as it runs.
     pub any_constant: Option<AnyConstant>,
     /// The alignments of the variables in the machine code, in order. They are no
@@ -26,6 +28,30 @@ pub struct Fingerprint {
     pub alignments: Vec<Alignment>,
     /// The symbols that the kernel needs from other units, until the reader has looked for them.
     pub imports: Vec<Arc<str>>,
+}
+
+/// A kind of attribute that decides which launches a kernel accepts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Attribute {
+    Parameters,
+    LaunchBounds,
+    Clusters,
+}
+
+impl Attribute {
+    pub const ALL: [Self; 3] = [Self::Parameters, Self::LaunchBounds, Self::Clusters];
+
+    /// A digest of each kind of these attributes.
+    pub fn digests<'a>(all: impl Iterator<Item = (Self, &'a [u8])> + Clone) -> [u64; 3] {
+        Self::ALL.map(|wanted| {
+            combine(
+                all.clone()
+                    .filter(|&(kind, _)| kind == wanted)
+                    .map(|(_, bytes)| digest(bytes)),
+            )
+        })
+    }
 }
 
 /// The bounds that a cubin sets on a variable's declared alignment, which it does not record.

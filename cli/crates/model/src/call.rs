@@ -165,6 +165,13 @@ impl<'t> Call<'t> {
         &self.trace.placements[self.data().first.steps.row_at(position).placement()]
     }
 
+    /// Whether it has kernels, and all are a benchmark harness's own.
+    pub fn is_harness(self) -> bool {
+        let mut launches = self.works().filter_map(Work::launch);
+        self.totals().kernels > 0
+            && launches.all(|launch| self.trace.kernels[launch.kernel].names.is_harness())
+    }
+
     pub fn has_several_streams(self) -> bool {
         self.stream_roles().nth(1).is_some()
     }
@@ -261,7 +268,7 @@ impl<'t> Call<'t> {
 
 impl Trace {
     /// The folded calls that have steps, in order of their first instance.
-    pub fn calls(&self) -> impl ExactSizeIterator<Item = Call<'_>> {
+    pub fn calls(&self) -> impl ExactSizeIterator<Item = Call<'_>> + Clone {
         let with_steps = self
             .summary
             .calls
@@ -271,7 +278,7 @@ impl Trace {
     }
 
     /// The same, and then the marked calls that launch nothing.
-    pub fn calls_with_empty(&self) -> impl ExactSizeIterator<Item = Call<'_>> {
+    pub fn calls_with_empty(&self) -> impl ExactSizeIterator<Item = Call<'_>> + Clone {
         self.summary.calls.ids().map(|id| Call::new(self, id))
     }
 

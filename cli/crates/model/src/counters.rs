@@ -16,6 +16,9 @@ pub struct Reading {
     pub achieved_occupancy: f64,
     pub sm_active: f64,
     pub dram_bytes: u64,
+    /// Release 0.1 measured neither of these.
+    pub instructions: Option<u64>,
+    pub imbalance: Option<f64>,
     /// The nanoseconds that the counters themselves measured.
     pub duration: u64,
     /// The further metrics that the user named.
@@ -23,7 +26,7 @@ pub struct Reading {
 }
 
 /// The readings of one call.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Readings {
     /// Each launch's grid and reading, by the step's position. A replay has its direct call's.
     steps: BTreeMap<usize, Vec<(Dim3, Arc<Reading>)>>,
@@ -38,6 +41,12 @@ pub struct Counters {
     pub sm_active: f64,
     pub dram_bytes: u64,
     pub dram_bytes_per_second: u64,
+    /// The instructions that warps executed.
+    pub instructions: Option<u64>,
+    /// The busiest SM's active time over the mean.
+    pub imbalance: Option<f64>,
+    /// In a comparison, the share of the instructions that the leanest launch of the kernel does without.
+    pub excess_instructions: Option<f64>,
     pub samples: u64,
     /// The largest grid among them. Absent for a whole graph.
     pub grid: Option<Dim3>,
@@ -147,6 +156,10 @@ impl Counters {
             dram_bytes_per_second: of(|reading| {
                 reading.dram_bytes as f64 * 1e9 / reading.duration.max(1) as f64
             })? as u64,
+            instructions: of(|reading| reading.instructions.map_or(f64::NAN, |count| count as f64))
+                .map(|count| count as u64),
+            imbalance: of(|reading| reading.imbalance.unwrap_or(f64::NAN)),
+            excess_instructions: None,
             samples: readings.len() as u64,
             grid: None,
             metrics: named.into_iter().filter_map(metric).collect(),

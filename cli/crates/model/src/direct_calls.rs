@@ -2,10 +2,10 @@
 
 use std::hash::Hash;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::summary::{CallData, CallKey};
-use crate::{Gpu, Id, Launch, Mode, Name, Path, Summary, Table, Work};
+use crate::{Call, Gpu, Id, Launch, Mode, Name, Path, Summary, Table, Trace, Work};
 
 /// Holds a `T` for each direct call. A replay matches those of its program, GPU and name that agree
 /// with it in a further key `K`: the ones under its own path or, if there is none, under any.
@@ -78,6 +78,27 @@ fn launches(
         Some((position, (kernel, gpu, grid, block, shared_dynamic)))
     });
     Some(launches.collect::<(_, Vec<_>)>())
+}
+
+impl Trace {
+    /// For each direct call that one replay makes the same launches as, by its index, that replay.
+    pub fn replays_by_direct_call(&self) -> FxHashMap<usize, Call<'_>> {
+        let launches = |call: Call<'_>| Some(launches(call.data(), &self.works)?.1);
+        let replays = self.calls().filter(|call| call.mode() == Mode::Replay);
+        let names = FxHashSet::from_iter(replays.clone().map(|call| call.key().name));
+        let namesakes = self.calls().filter(|call| names.contains(&call.key().name));
+        let directs = DirectCalls::new(
+            namesakes.filter_map(|call| Some((call.key(), launches(call)?, call.index()))),
+        );
+        let pairs =
+            replays.filter_map(
+                |replay| match directs.matching(replay.key(), &launches(replay)?) {
+                    &[direct] => Some((direct, replay)),
+                    _ => None,
+                },
+            );
+        pairs.collect()
+    }
 }
 
 impl Summary {

@@ -8,6 +8,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod account;
 pub mod align;
 mod call;
 mod counters;
@@ -40,6 +41,7 @@ mod trace;
 mod usage;
 mod work;
 
+pub use account::{HostPart, HostSplit, SpanPart, SpanSplit};
 pub use call::Call;
 pub use counters::{Counters, Reading, Readings};
 pub use delay::{Delay, DelayCause, Delays, DelaysByCall};

@@ -61,4 +61,6 @@ pub struct Operation {
     pub placement: Id<Placement>,
     pub host: Span,
     pub gpu: Option<Span>,
+    /// Its stream was made to wait for an event since the step before it. It is set with the placement.
+    pub follows_event: bool,
 }

@@ -83,6 +83,12 @@ pub struct Process {
 }
 
 impl Process {
+    /// Release 0.1 timed queries only with `--timing all`.
+    pub fn times_queries(&self) -> bool {
+        self.timing == Timing::All
+            || (self.timing == Timing::Kernels && self.records_usage && !self.is_sampled)
+    }
+
     /// The `--timing` that it ran with.
     pub fn timing_label(&self) -> &'static str {
         match self.is_sampled {

@@ -35,6 +35,10 @@ pub enum Order {
     Instances,
 }
 
+#[expect(
+    clippy::large_enum_variant,
+    reason = "nearly every entry is an operation"
+)]
 pub enum Entry<'t> {
     Op(Op<'t>),
     Range(Range),

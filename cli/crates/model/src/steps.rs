@@ -5,7 +5,9 @@ use super::{
     Bounds, Call, Counters, Dim3, Launch, Mode, Op, Placement, Samples, Source, Stats, Timing,
     TimingState, Work,
 };
+use crate::account::{scaled, total};
 use crate::repeats::Repeat;
+use crate::{HostSplit, SpanSplit};
 
 /// One position in a call's sequence.
 #[derive(Clone, Debug)]
@@ -43,6 +45,23 @@ pub struct Step<'t> {
 impl Step<'_> {
     pub fn own_or_direct_counters(&self) -> Option<&Counters> {
         self.counters.as_ref().or(self.direct_counters.as_ref())
+    }
+
+    /// The instructions of its kernel, if they were counted at all its sizes.
+    pub fn instructions(&self) -> Option<u64> {
+        let counters = self.own_or_direct_counters()?;
+        counters
+            .instructions
+            .filter(|_| counters.stand_for(self.grids))
+    }
+
+    /// Sets its instructions against those of the leanest launch of the same kernel.
+    pub fn set_against(&mut self, leanest: u64) {
+        let excess =
+            (self.instructions()).map(|own| own.saturating_sub(leanest) as f64 / own.max(1) as f64);
+        for counters in self.counters.iter_mut().chain(&mut self.direct_counters) {
+            counters.excess_instructions = excess;
+        }
     }
 
     /// A figure of its launch, for its smallest and for its largest grid.
@@ -118,6 +137,16 @@ pub struct CallTimes {
     pub waits: Option<Stats>,
     /// The time in occupancy and attribute queries, if those were recorded.
     pub queries: Option<Stats>,
+    /// The parts of the median host time, of the first instance's, and of the longest later one's.
+    pub host_split: Option<HostSplit>,
+    pub first_host_split: Option<HostSplit>,
+    pub slowest_host_split: Option<HostSplit>,
+    /// The parts of the median span.
+    pub span_split: Option<SpanSplit>,
+    /// The time that its steps would take one after another, less the time that they took.
+    pub overlap: Option<Stats>,
+    /// The least that [`HostLate`](crate::SpanPart::HostLate) would be without the tracer.
+    pub late_untraced: Option<Stats>,
 }
 
 impl CallTimes {
@@ -147,9 +176,26 @@ impl CallTimes {
 
 impl<'t> Call<'t> {
     pub fn times(self) -> CallTimes {
+        let (host, span) = (self.stats(|measures| &measures.host), self.span());
+        let (first, later) = (&self.data().first, self.data().later.as_deref());
+        let first_host_split = first.times.host.map(|_| first.host_split);
         CallTimes {
-            host: self.stats(|measures| &measures.host),
-            span: self.span(),
+            host,
+            span,
+            host_split: host.and_then(|Stats { median, .. }| {
+                let usual = later.and_then(|later| later.host_splits.near(median));
+                scaled(usual.or(Some(first.host_split)), median)
+            }),
+            first_host_split,
+            slowest_host_split: (later.map(|later| later.host_splits.slowest))
+                .filter(|split| total(split) > 0),
+            span_split: span.and_then(|Stats { median, .. }| {
+                let usual = later.and_then(|later| later.span_splits.near(median));
+                scaled(usual.or(Some(first.span_split)), median)
+            }),
+            overlap: self.stats(|measures| &measures.overlap),
+            late_untraced: (self.stats(|measures| &measures.late_untraced))
+                .filter(|_| self.data().readings.is_none()),
             uncovered: self
                 .stats(|measures| &measures.uncovered)
                 .map_or(0, |stats| stats.median),

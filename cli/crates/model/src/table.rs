@@ -102,7 +102,9 @@ impl<T> Table<T> {
         self.0
     }
 
-    pub fn ids(&self) -> impl ExactSizeIterator<Item = Id<T>> + DoubleEndedIterator + use<T> {
+    pub fn ids(
+        &self,
+    ) -> impl ExactSizeIterator<Item = Id<T>> + DoubleEndedIterator + Clone + use<T> {
         (0..self.0.len()).map(Id::at)
     }
 }

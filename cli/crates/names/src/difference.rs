@@ -7,6 +7,9 @@ use super::tree::Node;
 /// A longer argument is not quoted whole: the part of it that differs is.
 const READABLE: usize = 48;
 
+/// How many names are tried on each side of one, for the nearest.
+const NEIGHBOURS: usize = 16;
+
 /// One place in which two names differ, with each one's text there.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Difference {
@@ -49,6 +52,17 @@ pub fn differences(old: &str, new: &str) -> Vec<Difference> {
         found.push(Difference { place, old, new });
     }
     found
+}
+
+/// The one of these sorted names that differs least from `name`, by its position, with the plainest
+/// difference from it to `name`. Only those that sort near `name` are tried.
+pub fn nearest(sorted: &[impl AsRef<str>], name: &str) -> Option<(usize, Difference)> {
+    let middle = sorted.partition_point(|other| other.as_ref() < name);
+    let near = middle.saturating_sub(NEIGHBOURS)..sorted.len().min(middle + NEIGHBOURS);
+    let found = near.map(|at| (at, differences(sorted[at].as_ref(), name)));
+    let (at, differences) =
+        (found.filter(|(_, found)| !found.is_empty())).min_by_key(|(_, found)| found.len())?;
+    Some((at, differences.into_iter().next()?))
 }
 
 fn in_lists(texts: [&str; 2], bracket: char, place: fn(usize) -> Place) -> Vec<Difference> {

@@ -24,7 +24,7 @@ mod tree;
 
 use std::cmp::Ordering;
 
-pub use difference::{Difference, Place, differences};
+pub use difference::{Difference, Place, differences, nearest};
 pub use distinguish::{format_1_names, report_names, varying_arguments};
 pub use identity::without_const_parameters;
 use indexmap::IndexSet;

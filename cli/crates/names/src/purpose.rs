@@ -1,10 +1,14 @@
-//! What one of PyTorch's generic kernels does, as the functor among its template arguments says.
+//! What a kernel is for: a harness's own, or one of PyTorch's generic ones, whose functor says what it does.
 
 use super::KernelName;
 use super::signature::scopes;
 use super::tokens::ANONYMOUS;
 use super::tree::Node;
 
+const HARNESS: [&str; 2] = [
+    "(anonymous namespace)::block_stream(int const volatile*, int volatile*, double)",
+    "(anonymous namespace)::get_timestamps_kernel(unsigned long*, unsigned long*)",
+];
 const NAMESPACE: &str = "at::native::";
 /// Parts of the names of the kernels that run any functor.
 const GENERIC: [&str; 4] = [
@@ -59,6 +63,12 @@ impl KernelName {
             Some(purpose) => format!("{purpose}: {}", self.base_name),
             None => self.base_name.clone(),
         }
+    }
+
+    /// Whether nvbench launches it around the code that it measures.
+    #[inline]
+    pub fn is_harness(&self) -> bool {
+        HARNESS.contains(&&*self.full_name)
     }
 
     fn purpose(&self) -> Option<String> {

@@ -27,6 +27,8 @@ pub struct OpenInstances {
 #[derive(Default)]
 pub struct InstanceState {
     pub order: StreamOrder,
+    /// When its last step was submitted.
+    submitted: u64,
     /// The streams of a replay, whose steps have their placements already.
     pub graph_streams: u64,
     pub usage: Option<Box<InAndBefore<Usage>>>,
@@ -70,10 +72,14 @@ impl Builder<'_> {
         op: &Operation,
         has_new_memory: bool,
     ) -> Operation {
-        let order = &mut self.slots.all[instance.slot].order;
+        let InstanceState {
+            order, submitted, ..
+        } = &mut self.slots.all[instance.slot];
+        let last = std::mem::replace(submitted, op.host.start);
         let kind = StepKind::of(self.tables.work(op.work), has_new_memory);
         Operation {
             placement: order.step(&mut self.tables.placements, stream, kind),
+            follows_event: stream.is_some_and(|stream| stream.awaited_at > last),
             ..*op
         }
     }

@@ -9,7 +9,8 @@ use launchtrace_format::{
 };
 use launchtrace_model::summary::Resource;
 use launchtrace_model::{
-    Cause, Failure, Mode, Operation, ProblemKind, Site, Span, TimingState, UsageEvent, Work,
+    Cause, Failure, HostPart, Mode, Operation, ProblemKind, Site, Span, TimingState, UsageEvent,
+    Work,
 };
 use launchtrace_names::KernelName;
 
@@ -20,6 +21,7 @@ use super::failures;
 use super::gpu::Join;
 use super::graphs::{Graphs, Launched};
 use super::order::{Awaited, Ordering, Point};
+use super::spending;
 use super::tables::text;
 use super::timing_state::TimingTracker;
 use super::usage::{UsageReader, resource_of};
@@ -40,6 +42,8 @@ pub struct Host<'a> {
     pub join: Join<'a>,
     usage: UsageReader,
     waits: u64,
+    /// When the work so far ends on the GPU. After a kernel with no time, that may be any time.
+    busy_until: u64,
     faulted: bool,
 }
 
@@ -52,6 +56,17 @@ struct BlockingCopy {
     blocking: Blocking,
 }
 
+/// When the GPU is done, if it was to be done at `until` before this operation.
+#[inline]
+fn later(until: u64, op: &Operation, is_kernel: bool) -> u64 {
+    match op.gpu {
+        Some(span) if until == u64::MAX => span.end,
+        Some(span) => until.max(span.end),
+        None if is_kernel => u64::MAX,
+        None => until,
+    }
+}
+
 impl<'a> Host<'a> {
     pub fn new(definitions: Rc<Definitions>, grouper: Grouper<'a>, join: Join<'a>) -> Self {
         Host {
@@ -61,6 +76,7 @@ impl<'a> Host<'a> {
             join,
             usage: UsageReader::default(),
             waits: 0,
+            busy_until: 0,
             faulted: false,
         }
     }
@@ -102,6 +118,12 @@ impl<'a> Host<'a> {
         let (definitions, thread, time) = (&*self.definitions, lane_thread.thread, stamp.time);
         let span = |duration| Definitions::call_span(time, duration);
         let caller = |stack| Caller { thread, stack };
+        if let Some(spending) = spending::of(&record) {
+            let took = span(spending.duration);
+            let waited =
+                u64::from(spending.waits_first) * self.busy_until.saturating_sub(took.start);
+            self.grouper.spend(thread, took, spending.part, waited);
+        }
         if !matches!(record, Record::Submit { .. })
             && let Some(found) = self.usage.usage_of(&record)
         {
@@ -153,6 +175,7 @@ impl<'a> Host<'a> {
                     },
                     host: span(duration),
                     gpu: None,
+                    follows_event: false,
                 };
                 self.join.direct(builder.tables, &mut op, stamp.correlation);
                 // Sampling passes over kernels alone.
@@ -161,6 +184,7 @@ impl<'a> Host<'a> {
                     op.gpu = None;
                     builder.log.skipped += u64::from(is_kernel);
                 }
+                self.busy_until = later(self.busy_until, &op, is_kernel);
                 let placed = self.grouper.submit(builder, caller(stack), stream, &op);
                 if let format::Work::Copy { blocking, .. } = recorded {
                     return (blocking != Blocking::No).then_some(BlockingCopy {
@@ -184,11 +208,11 @@ impl<'a> Host<'a> {
                 target,
                 span(duration),
             ),
-            Record::EventRecorded { event, stream } => {
+            Record::EventRecorded { event, stream, .. } => {
                 let ordering = Ordering::Record(self.grouper.stream(stream)?, Point::Event(event));
                 self.grouper.order(builder, thread, ordering, time)
             }
-            Record::EventAwaited { event, stream } => {
+            Record::EventAwaited { event, stream, .. } => {
                 let ordering = Ordering::Await(self.grouper.stream(stream)?, Point::Event(event));
                 self.grouper.order(builder, thread, ordering, time)
             }
@@ -229,7 +253,7 @@ impl<'a> Host<'a> {
                 self.grouper
                     .hold_delay(builder, caller(stack), resource_of(cause)?);
             }
-            Record::Query { duration } => self.grouper.query(thread, duration),
+            Record::Query { .. } => {}
             Record::Failed {
                 function,
                 result,
@@ -243,7 +267,7 @@ impl<'a> Host<'a> {
             Record::CaptureEnded { result: 0, .. } => {
                 self.grouper.end_capture(builder, thread, false)
             }
-            Record::CaptureEnded { result, stack } => {
+            Record::CaptureEnded { result, stack, .. } => {
                 self.grouper.end_capture(builder, thread, true);
                 self.failed(
                     builder,
@@ -370,6 +394,12 @@ impl<'a> Host<'a> {
                 run.joined.iter_mut().for_each(|op| op.gpu = None);
                 builder.log.skipped += run.script.totals.kernels;
             }
+            self.busy_until = match run.joined.is_empty() {
+                true => u64::MAX,
+                false => {
+                    (run.joined.iter()).fold(self.busy_until, |until, op| later(until, op, false))
+                }
+            };
             self.grouper.replay(builder, caller, stream, &run);
         }
     }
@@ -385,20 +415,24 @@ impl<'a> Host<'a> {
         cursor: &mut Cursor<'_>,
         copy: BlockingCopy,
     ) {
-        let (mut queries, mut synchronised) = (0_u64, None);
+        let mut synchronised = None;
         if copy.blocking == Blocking::Pageable {
             // Queries are not recorded in every mode, so they must change no sequence.
-            while let Some(duration) = cursor.take_if(|_, record| match record {
-                Record::Query { duration } => Some(duration),
-                // Nor may a module that the copy happened to load.
-                Record::Delay {
-                    cause: format::DelayCause::LazyLoad,
-                    ..
-                } => Some(0),
-                _ => None,
-            }) {
-                queries = queries.saturating_add(duration);
-            }
+            // Nor may a module that the copy happened to load.
+            let is_incidental = |record: Record<'_>| {
+                matches!(
+                    record,
+                    Record::Query { .. }
+                        | Record::Delay {
+                            cause: format::DelayCause::LazyLoad,
+                            ..
+                        }
+                )
+            };
+            while cursor
+                .take_if(|_, record| is_incidental(record).then_some(()))
+                .is_some()
+            {}
             synchronised = cursor.take_if(|stamp, record| {
                 let is_it = matches!(record, Record::Wait { cause: WaitCause::Stream, target, .. }
                     if target == u64::from(copy.stream));
@@ -416,11 +450,11 @@ impl<'a> Host<'a> {
             ..copy.op
         };
         self.waits += 1;
+        self.grouper.spend(thread, wait.host, HostPart::Waiting, 0);
         match copy.placed {
             Some(placed) => (self.grouper).wait_in_copy(builder, placed, &wait),
             None => builder.count(&wait),
         }
-        self.grouper.query(thread, queries);
     }
 
     fn wait(
@@ -453,6 +487,7 @@ impl<'a> Host<'a> {
                 .site(tid, awaited.stream_id(), Mode::Direct),
             host,
             gpu: None,
+            follows_event: false,
         };
         self.grouper.wait(builder, caller, awaited, &op);
     }

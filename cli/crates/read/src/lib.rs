@@ -24,6 +24,7 @@ mod renumber;
 mod rows;
 mod run;
 mod sink;
+mod spending;
 mod summarise;
 pub mod symbols;
 mod tables;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use launchtrace_model::summary::{Child, LooseWait, RangeInstance, Resource};
 use launchtrace_model::{
-    Figure, Footprint, Id, InAndBefore, Lines, Operation, Origin, Path, PathNode, Placement,
-    RawTitle, Reading, Site, Source, Span, Totals, Usage, UsageEvent, Work,
+    Figure, Footprint, HostPart, HostSplit, Id, InAndBefore, Lines, Operation, Origin, Path,
+    PathNode, Placement, RawTitle, Reading, Site, Source, Span, Totals, Usage, UsageEvent, Work,
 };
 
 use super::order::{Excuse, Suspect};
@@ -27,7 +27,21 @@ pub struct Finished {
     pub origin: Id<Origin>,
     pub raw: RawTitle,
     pub host: Span,
-    pub query_time: u64,
+    pub host_split: HostSplit,
+}
+
+impl Finished {
+    /// A replay, whose host time is the launch of its graph.
+    pub fn replay(origin: Id<Origin>, raw: RawTitle, host: Span) -> Self {
+        let mut host_split = HostSplit::default();
+        host_split[HostPart::Launching] = host.duration();
+        Finished {
+            origin,
+            raw,
+            host,
+            host_split,
+        }
+    }
 }
 
 /// What an instance has used beside its steps.

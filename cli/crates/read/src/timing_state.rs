@@ -46,6 +46,9 @@ impl TimingTracker {
             achieved_occupancy: share(counters.occupancy),
             sm_active: share(counters.sm_active),
             dram_bytes: counters.dram_bytes,
+            instructions: counters.instructions,
+            imbalance: (counters.imbalance > 0)
+                .then(|| f64::from(counters.imbalance) / f64::from(Counters::WHOLE)),
             duration: counters.duration,
             metrics: names
                 .zip(counters.further.iter().map(|&bits| f64::from_bits(bits)))

@@ -138,12 +138,12 @@ pub const KINDS: &[fn(&mut Rng) -> Record<'static>] = {
         Thread { tid }
         Submit { work, stream, stack, node, duration }
         Wait { cause, target, stack, duration }
-        EventRecorded { event, stream }
-        EventAwaited { event, stream }
+        EventRecorded { event, stream, duration }
+        EventAwaited { event, stream, duration }
         Query { duration }
         Failed { function, result, symbol, stack }
         CaptureBegan { stack, duration }
-        CaptureEnded { result, stack }
+        CaptureEnded { result, stack, duration }
         RangeOpened { id, domain, name, text }
         RangeClosed { id, domain }
         NodeAdded { node }
@@ -171,7 +171,7 @@ pub const KINDS: &[fn(&mut Rng) -> Record<'static>] = {
         ContextEventRecorded { event, context }
         ContextEventAwaited { event, context }
         FoundDone { event, stream }
-        Measured(Counters) { device, occupancy, sm_active, dram_bytes, duration, further }
+        Measured(Counters) { device, occupancy, sm_active, dram_bytes, duration, further, instructions, imbalance }
         Unmeasured { reason }
         Window { is_open }
         PythonFrame { id, parent, source }

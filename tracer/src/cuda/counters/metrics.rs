@@ -9,7 +9,7 @@ use super::meter::{Failure, Site, explain};
 use super::profiler::{Api, Chip, Plan, Unplanned};
 
 /// What every measurement collects, before the user's metrics.
-pub const OURS: [&CStr; 8] = [
+pub const OURS: [&CStr; 9] = [
     c"sm__warps_active.avg.pct_of_peak_sustained_active",
     c"dram__bytes.sum",
     c"sm__cycles_active.avg",
@@ -18,6 +18,7 @@ pub const OURS: [&CStr; 8] = [
     c"gr__cycles_active.max",
     c"gr__cycles_elapsed.max",
     c"gpu__time_duration.sum",
+    c"smsp__inst_executed.sum",
 ];
 
 /// The range also holds the idle time before and after the launch, so the launch's own length has
@@ -35,6 +36,7 @@ pub fn counters(values: &[f64], device: u32, is_graph: bool) -> Option<Counters>
         front_end,
         front_end_cycles,
         range_ns,
+        instructions,
     ] = *ours;
     let front_end = cycles * front_end / front_end_cycles;
     let length = if is_graph {
@@ -51,6 +53,8 @@ pub fn counters(values: &[f64], device: u32, is_graph: bool) -> Option<Counters>
         sm_active: millionths(average_sm / length),
         dram_bytes: dram_bytes as u64,
         duration: (range_ns * length / cycles) as u64,
+        instructions: instructions.is_finite().then_some(instructions as u64),
+        imbalance: (busiest_sm / average_sm * f64::from(Counters::WHOLE)).round() as u32,
         further: further.iter().map(|value| value.to_bits()).collect(),
     })
 }

@@ -6,6 +6,7 @@
 mod choice;
 mod meter;
 mod metrics;
+mod nvbench;
 mod profiler;
 
 use std::path::Path;
@@ -54,6 +55,8 @@ pub struct ThreadCounters {
     unmeasured: Option<Unmeasured>,
     /// The driver calls that this thread is in.
     depth: u32,
+    /// The flag of [nvbench]'s blocking kernel, if the thread has launched that since it last waited.
+    pub blocking_flag: Option<usize>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -151,7 +154,10 @@ impl Call<'_> {
 
     fn is_due(&mut self, counters: &Counters, sighting: &Sighting) -> bool {
         let process = self.thread.process;
-        if counters.has_stopped.load(SeqCst) || self.launches_conditional_nodes() {
+        if counters.has_stopped.load(SeqCst)
+            || self.launches_conditional_nodes()
+            || self.note_blocking_kernel()
+        {
             return false;
         }
         // SAFETY: for a kernel's launch, CUPTI gives its name or null.
@@ -195,6 +201,7 @@ impl Call<'_> {
         if self.may_run_in_green_context() {
             return Err(Unmeasured::GreenContext);
         }
+        self.release_blocking_kernel();
         let mut meter = lock(&counters.meter);
         let patience = if !counters.is_stuck.load(SeqCst) {
             meter.patience()

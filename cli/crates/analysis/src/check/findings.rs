@@ -20,6 +20,8 @@ pub struct Accepted {
     pub is_whole: bool,
     /// It has just been updated, and lists all that are not denied.
     pub is_update: bool,
+    /// The run is of all that the snapshot was written from.
+    pub is_covered: bool,
 }
 
 pub fn judge(trace: &Trace, findings: Findings, accepted: &Accepted, report: &mut Report) {
@@ -40,6 +42,16 @@ pub fn judge(trace: &Trace, findings: Findings, accepted: &Accepted, report: &mu
                 .notes
                 .push(Note::Finding(finding.clone().into(), accepted.is_update));
         }
+    }
+    let places = findings.list.iter().flat_map(|finding| {
+        finding
+            .places
+            .iter()
+            .map(|&place| accepted_as(trace, finding, place))
+    });
+    let gone = accepted.listed.difference(&places.collect()).count() as u64;
+    if gone > 0 && accepted.is_covered && !accepted.is_update && findings.unseen.is_empty() {
+        report.notes.push(Note::FindingsGone(gone));
     }
     if !findings.unjudged.is_empty() {
         report

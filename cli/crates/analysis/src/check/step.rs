@@ -48,6 +48,7 @@ pub enum Kind {
     Poll,
     HostFunction,
     WaitValue,
+    WaitEvent,
     Finding,
 }
 

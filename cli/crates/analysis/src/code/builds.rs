@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use launchtrace_cubin::{Binary, Inventory, Kernel, Skipped, Target, bodies};
 use launchtrace_names as names;
 use rustc_hash::FxHashMap;
@@ -22,6 +23,8 @@ pub struct BuildDiff<'a> {
     pub removed: Vec<&'a Kernel<'a>>,
     /// The kernels with other instructions come first, and among them the largest change in size.
     pub changed: Vec<KernelChange<'a>>,
+    /// Each removed kernel that an added one of its base name stands in for. Both stay in their lists.
+    pub replaced: Vec<KernelChange<'a>>,
     pub unchanged: usize,
     /// The device functions and variables that differ, and that no kernel is seen to reach.
     pub definitions: Vec<DefinitionKey>,
@@ -75,24 +78,54 @@ pub fn compare<'a>(
         let rank = Reverse((change.code_differs(), change.matters(), growth));
         (rank, change.is_renamed(), change.new.name.signature())
     });
+    let unchanged = pairs.len() - changed.len();
+    changed.extend(replacements(&removed, &added));
+    let explained = instructions::explain(&changed, explained);
+    let replaced = changed.split_off(pairs.len() - unchanged);
     let diff = BuildDiff {
         old,
         new,
         added,
         removed,
-        unchanged: pairs.len() - changed.len(),
+        replaced,
+        unchanged,
         definitions: definitions::changed(old.binaries, new.binaries),
         not_compared: (binaries().flat_map(Binary::unread))
             .filter(|image| is_unknown(image))
             .count(),
-        explained: instructions::explain(&changed, explained),
+        explained,
         changed,
         names: OnceCell::new(),
     };
     Report::new(diff, obstacles)
 }
 
-impl BuildDiff<'_> {
+/// Pairs each removed kernel with the nearest added one of its base name that is still free.
+fn replacements<'a>(removed: &[&'a Kernel<'a>], added: &[&'a Kernel<'a>]) -> Vec<KernelChange<'a>> {
+    let mut free = FxHashMap::<_, (Vec<_>, Vec<_>)>::default();
+    let named = added
+        .iter()
+        .map(|&kernel| (kernel.name.signature(), kernel));
+    for (name, kernel) in named.sorted_by(|a, b| a.0.cmp(&b.0)) {
+        free.entry(&kernel.name.base_name)
+            .or_default()
+            .extend([(name, kernel)]);
+    }
+    let replacement = |&old: &&'a Kernel<'a>| {
+        let (signatures, kernels) = free.get_mut(&old.name.base_name)?;
+        let (at, _) = names::nearest(signatures, &old.name.signature())?;
+        signatures.remove(at);
+        KernelChange::between([old, kernels.remove(at)])
+    };
+    removed.iter().filter_map(replacement).collect()
+}
+
+impl<'a> BuildDiff<'a> {
+    /// The changed kernels and then the replaced ones, as [`Explained::change`] counts them.
+    pub fn all_changes(&self) -> impl Iterator<Item = &KernelChange<'a>> {
+        self.changed.iter().chain(&self.replaced)
+    }
+
     /// A short name for a kernel of either build.
     pub fn name(&self, kernel: &Kernel) -> &str {
         let by_signature = self.names.get_or_init(|| {

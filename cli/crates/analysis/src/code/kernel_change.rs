@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use launchtrace_cubin::fingerprint::Difference;
+use launchtrace_cubin::fingerprint::{Attribute, Difference};
 use launchtrace_cubin::{CodeKind, Kernel, Placed, Resources, Target, bodies, code_bytes};
 
 /// A kernel's entries for one target, taken together.
@@ -21,6 +21,8 @@ pub struct TargetChange {
     pub new: Option<Figures>,
     /// How the code differs. The set is empty if only the number of copies does.
     pub differences: BTreeSet<Difference>,
+    /// The attributes that differ, as far as they can be named.
+    pub attributes: Vec<Attribute>,
 }
 
 pub struct KernelChange<'a> {
@@ -47,6 +49,7 @@ impl<'a> KernelChange<'a> {
                 target,
                 old: Figures::of(old),
                 new: Figures::of(new),
+                attributes: attributes(old, new),
                 differences,
             })
         };
@@ -104,6 +107,20 @@ fn differences(old: &[Placed], new: &[Placed]) -> BTreeSet<Difference> {
         }
     }
     found
+}
+
+fn attributes(old: &[Placed], new: &[Placed]) -> Vec<Attribute> {
+    let differs = |&attribute: &Attribute| {
+        let [old, new] = [old, new].map(|entries| {
+            BTreeSet::from_iter(
+                entries
+                    .iter()
+                    .map(|placed| placed.entry.fingerprint.each_attribute[attribute as usize]),
+            )
+        });
+        !old.is_empty() && !new.is_empty() && old != new
+    };
+    Attribute::ALL.into_iter().filter(differs).collect()
 }
 
 impl Figures {

@@ -60,6 +60,8 @@ pub struct DiffSummary {
     pub count_differs: bool,
     pub usage: Vec<UsageChange>,
     pub span: Option<TimeChange>,
+    #[serde(rename = "span_parts_ns")]
+    pub span_parts: Option<span::SpanParts>,
     /// The phases of both calls, if either has any.
     pub phases: Option<Vec<PhasePair>>,
     /// The calls differ too much to be aligned at once, so a shorter diff may exist.
@@ -143,6 +145,10 @@ impl<'t> Diff<'t> {
         span::span_change(self.pooled())
     }
 
+    pub fn span_parts(&self) -> Option<span::SpanParts> {
+        span::span_parts(self.pooled())
+    }
+
     pub fn phases(&self) -> Vec<PhasePair> {
         span::pair_phases(self.pooled())
     }
@@ -199,7 +205,7 @@ impl<'t> Diff<'t> {
     fn kept(
         &self,
         time: Option<TimeChange>,
-        steps: [Step<'t>; 2],
+        mut steps: [Step<'t>; 2],
         parts: [Repeat; 2],
     ) -> StepPair<'t> {
         let kernel_match = self.matches.level(steps[0].work.shape());
@@ -219,6 +225,15 @@ impl<'t> Diff<'t> {
             &moved,
             rounds.map(in_round),
         );
+        let [old, new] = steps.each_ref().map(Step::instructions);
+        if let Some((old, new)) = old
+            .zip(new)
+            .filter(|_| !changes.contains(&Change::Arguments))
+        {
+            steps
+                .iter_mut()
+                .for_each(|step| step.set_against(old.min(new)));
+        }
         let [old, new] = steps.map(Some);
         StepPair {
             old,
@@ -237,6 +252,7 @@ impl<'t> Diff<'t> {
             count_differs: old.mode() == new.mode() && old.count() != new.count(),
             usage: usage::changes([old, new]),
             span: self.span(),
+            span_parts: self.span_parts(),
             phases: Some(self.phases()).filter(|pairs| !pairs.is_empty()),
             approximate: self.approximate,
             ..DiffSummary::default()

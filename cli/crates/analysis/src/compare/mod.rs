@@ -26,7 +26,7 @@ pub use paired::{Compared, Difference, PairedBy, PairedCalls};
 pub use pooled::PooledCall;
 use rustc_hash::FxHashSet;
 pub use side::{Recording, Side};
-pub use span::{PhasePair, span_change};
+pub use span::{PhasePair, SpanParts, span_change};
 pub use time::{TimeChange, Trend};
 pub use usage::UsageChange;
 pub use warnings::{BySide, OddRuns, Warning};

@@ -59,9 +59,10 @@ impl<'t> PairedCalls<'t> {
         self.present().next().expect("some side has the call")
     }
 
-    /// Calls without any kernel are mostly set-up.
+    /// Calls without any kernel, or with only a harness's, are mostly set-up.
     pub fn has_kernels(&self) -> bool {
-        self.calls().any(|call| call.totals().kernels > 0)
+        self.calls()
+            .any(|call| call.totals().kernels > 0 && !call.is_harness())
     }
 
     /// Whether the calls were found by different rules, and so may not cover the same work.

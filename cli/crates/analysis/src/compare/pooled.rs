@@ -5,7 +5,7 @@ use std::rc::Rc;
 use itertools::Itertools;
 use launchtrace_model::repeats::Repeat;
 use launchtrace_model::summary::Phase;
-use launchtrace_model::{Call, CallTimes, Stats, Step};
+use launchtrace_model::{Call, CallTimes, Stats, Step, account, median};
 
 use super::kernels::KernelKeys;
 use super::time::pooled;
@@ -48,9 +48,23 @@ impl<'t> PooledCall<'t> {
         let over_runs = |pick: fn(&CallTimes) -> Option<Stats>| {
             pooled(&Vec::from_iter(each.iter().filter_map(pick)))
         };
+        let (host, span) = (over_runs(|times| times.host), over_runs(|times| times.span));
+        // Parts are those of the run whose total is the median.
+        let usual = |pick: fn(&CallTimes) -> Option<u64>| {
+            let middle = median(each.iter().filter_map(pick).map(|time| time as f64))?;
+            each.iter().find(|times| pick(times) == Some(middle as u64))
+        };
+        let slowest = each.iter().filter_map(|times| times.slowest_host_split);
         CallTimes {
-            host: over_runs(|times| times.host),
-            span: over_runs(|times| times.span),
+            host,
+            span,
+            host_split: usual(|times| Some(times.host?.median)).and_then(|times| times.host_split),
+            first_host_split: usual(|times| times.host?.first)
+                .and_then(|times| times.first_host_split),
+            slowest_host_split: slowest.max_by_key(account::total),
+            span_split: usual(|times| Some(times.span?.median)).and_then(|times| times.span_split),
+            overlap: over_runs(|times| times.overlap),
+            late_untraced: over_runs(|times| times.late_untraced),
             uncovered: each.iter().map(|times| times.uncovered).max().unwrap_or(0),
             busy: over_runs(|times| times.busy),
             waits: over_runs(|times| times.waits),

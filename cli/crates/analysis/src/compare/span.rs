@@ -1,8 +1,9 @@
 //! Judges the change in a call's span, as a whole and phase by phase.
 
+use enum_map::EnumMap;
 use itertools::Itertools;
 use launchtrace_model::summary::Phase;
-use launchtrace_model::{Mode, Stats};
+use launchtrace_model::{Mode, SpanPart, Stats};
 use serde::Serialize;
 
 use super::interval;
@@ -65,6 +66,25 @@ pub(super) fn are_mixed_unlike(pairs: &[PhasePair]) -> bool {
     pairs
         .iter()
         .any(|pair| count(&pair.old) != count(&pair.new))
+}
+
+/// The nanoseconds that each part of a span has gained.
+pub type SpanParts = EnumMap<SpanPart, i64>;
+
+/// Divides the change of the median span. Calls with phases have no one span.
+pub(super) fn span_parts(calls: [&PooledCall<'_>; 2]) -> Option<SpanParts> {
+    let [old, new] = calls.map(|call| {
+        let times = Some(call.times()).filter(|times| !times.span_is_lower_bound());
+        times?
+            .span_split
+            .filter(|_| call.is_sound() && call.phases().is_empty())
+    });
+    let (old, new) = old.zip(new)?;
+    // A fifth of the range leaves room for the sum of all parts.
+    let signed = |time: u64| time.min(i64::MAX as u64 / 5) as i64;
+    Some(EnumMap::from_fn(|part| {
+        signed(new[part]) - signed(old[part])
+    }))
 }
 
 /// The change from the old call's span to the new one's. If they go through the same phases, it is

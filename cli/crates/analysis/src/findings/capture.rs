@@ -50,7 +50,9 @@ pub fn blockers(call: Call<'_>) -> Vec<Blocker> {
             HazardKind::Unforked | HazardKind::Prefetch => {
                 add(Cause::UnforkedStream, Some(hazard.step))
             }
-            HazardKind::Unjoined => add(Cause::UnjoinedStream, Some(hazard.step)),
+            HazardKind::Unjoined | HazardKind::UnjoinedPrefetch => {
+                add(Cause::UnjoinedStream, Some(hazard.step))
+            }
             HazardKind::Query => add(Cause::Query, None),
             HazardKind::Escaped | HazardKind::OnDefault { .. } => {}
         }

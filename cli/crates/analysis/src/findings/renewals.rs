@@ -14,6 +14,8 @@ const WARM_UPS: u64 = 3;
 /// One operator or function serves many shapes, and loads code for each as a model first runs. It has
 /// to load in this many instances, and in a quarter of all.
 const MANY_LOADS: u64 = 12;
+/// A program may set up a few graphs one after another, and then keep them.
+const MANY_GRAPHS: u64 = 8;
 
 pub fn find(trace: &Trace, found: &mut Findings) {
     let cohorts = || trace.calls_with_empty().flat_map(Call::cohorts);
@@ -39,6 +41,7 @@ pub fn find(trace: &Trace, found: &mut Findings) {
     }
     for ((call, kind), (place, renewals)) in all {
         let (times, instances, total) = (renewals.instances, instances[&call], renewals.total);
+        let is_habit = times >= WARM_UPS && times + WARM_UPS >= instances;
         let loads_late = match call.1.found_by {
             FoundBy::Nvtx => renewals.latest >= WARM_UPS,
             _ => {
@@ -47,11 +50,11 @@ pub fn find(trace: &Trace, found: &mut Findings) {
             }
         };
         let id = match kind {
-            UsageKind::Allocation if times >= WARM_UPS && times + 1 >= instances => {
-                FindingId::AllocatesEachTime
-            }
+            UsageKind::Allocation if is_habit => FindingId::AllocatesEachTime,
             UsageKind::Load if loads_late => FindingId::LoadsAfterWarmUp,
-            UsageKind::Instantiation if times >= WARM_UPS => FindingId::RebuildsGraph,
+            UsageKind::Instantiation if is_habit || times >= MANY_GRAPHS => {
+                FindingId::RebuildsGraph
+            }
             _ => continue,
         };
         let finding = Finding::new(id, Level::Warning, trace, place, times);

@@ -1,8 +1,8 @@
 //! `escaped-capture`, `default-stream`, `unforked-stream` and `unjoined-stream`, which the reader
 //! has marked at their steps.
 
-use launchtrace_model::Trace;
 use launchtrace_model::summary::{Hazard, HazardKind};
+use launchtrace_model::{FoundBy, Trace};
 
 use super::{Finding, FindingId, Findings, Level};
 
@@ -25,9 +25,11 @@ pub fn find(trace: &Trace, found: &mut Findings) {
                 _ if is_escaped(hazard.step) => continue,
                 HazardKind::OnDefault { is_ordered } => (FindingId::DefaultStream, is_ordered),
                 HazardKind::Unforked => (FindingId::UnforkedStream, false),
+                // Unmarked work ends at its first host wait, and the join may be the next.
+                HazardKind::Unjoined if call.found_by() == FoundBy::Sync => continue,
                 HazardKind::Unjoined if may_be_cut && count == 1 => continue,
                 HazardKind::Unjoined => (FindingId::UnjoinedStream, false),
-                HazardKind::Prefetch | HazardKind::Query => continue,
+                HazardKind::Prefetch | HazardKind::UnjoinedPrefetch | HazardKind::Query => continue,
             };
             let breaks_promise = trace.origins[cohort.origin].is_library && !is_ordered;
             let level = match breaks_promise || id == FindingId::EscapedCapture {

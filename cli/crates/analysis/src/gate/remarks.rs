@@ -121,6 +121,8 @@ pub enum Note {
     FactsAdded(Facts),
     CallsNotJudged(u64),
     CallsKept(u64),
+    /// The snapshot accepts so many findings that did not occur.
+    FindingsGone(u64),
     /// An update could not tell this section's old sequences from those of other tests.
     SequencesKept(String),
     /// The snapshot has these options from now on.

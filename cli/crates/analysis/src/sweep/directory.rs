@@ -9,7 +9,7 @@ use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::plan::{BuildId, Plan, RunId, file_stem};
+use super::plan::{BuildId, Plan, RunId, RunKind, file_stem};
 use super::records::{BuildRecord, Index, Invocation, RunRecord};
 
 pub const INDEX: &str = "sweep.json";
@@ -63,8 +63,8 @@ impl Directory {
     }
 
     /// The folders that only the sweep itself writes to.
-    pub fn folders(&self) -> [PathBuf; 3] {
-        ["builds", "runs", "counters"].map(|folder| self.path.join(folder))
+    pub fn folders(&self) -> [PathBuf; 4] {
+        ["builds", "runs", "untraced", "counters"].map(|folder| self.path.join(folder))
     }
 
     pub fn build_file(&self, build: BuildId, extension: &str) -> PathBuf {
@@ -74,9 +74,10 @@ impl Directory {
 
     pub fn run_file(&self, run: RunId, extension: &str) -> PathBuf {
         let stem = file_stem(run.configuration, self.plan.values(run.configuration));
-        self.path.join(match run.number {
-            Some(number) => format!("runs/{stem}-run{number}.{extension}"),
-            None => format!("counters/{stem}.{extension}"),
+        self.path.join(match run.kind {
+            RunKind::Traced(number) => format!("runs/{stem}-run{number}.{extension}"),
+            RunKind::Untraced(number) => format!("untraced/{stem}-run{number}.{extension}"),
+            RunKind::Counters => format!("counters/{stem}.{extension}"),
         })
     }
 

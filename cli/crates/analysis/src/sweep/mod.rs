@@ -12,6 +12,6 @@ pub mod study;
 pub mod template;
 
 pub use directory::{Directory, FailedStep, INDEX, read};
-pub use plan::{BuildId, ConfigurationId, Parameter, Plan, RunId};
+pub use plan::{BuildId, ConfigurationId, Parameter, Plan, RunId, RunKind};
 pub use records::*;
 pub use results::{Results, modules};

@@ -58,28 +58,57 @@ pub struct BuildId(pub ConfigurationId);
 #[derive(Clone, Copy)]
 pub struct RunId {
     pub configuration: ConfigurationId,
-    /// The run's number from 1. The run that reads counters has none.
-    pub number: Option<usize>,
+    pub kind: RunKind,
 }
 
-/// The build command, the binaries and the program are templates.
+/// Runs are numbered from 1.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum RunKind {
+    Traced(usize),
+    Untraced(usize),
+    Counters,
+}
+
+/// The build commands, the binaries and the program are templates.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
     pub parameters: Vec<Parameter>,
-    pub build: Option<String>,
+    #[serde(with = "one_or_many")]
+    pub build: Vec<String>,
     pub binaries: Vec<String>,
     pub program: Vec<String>,
     /// Options for `launchtrace run`.
     pub flags: Vec<String>,
     pub runs: usize,
     pub counters: bool,
+    #[serde(default)]
+    pub untraced: bool,
+}
+
+/// A list that is stored as `null` if it is empty, and as its text if it has just one.
+mod one_or_many {
+    use serde::{Deserializer, Serialize, Serializer};
+    use serde_untagged::UntaggedEnumVisitor;
+
+    pub fn serialize<S: Serializer>(list: &[String], serializer: S) -> Result<S::Ok, S::Error> {
+        match list {
+            [] | [_] => list.first().serialize(serializer),
+            _ => list.serialize(serializer),
+        }
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+        let visitor = UntaggedEnumVisitor::new().unit(|| Ok(Vec::new()));
+        let visitor = visitor.string(|one| Ok(vec![one.to_owned()]));
+        visitor.seq(|many| many.deserialize()).deserialize(from)
+    }
 }
 
 impl Plan {
     /// Refuses a plan that cannot be run. The other methods take it that this has passed.
     pub fn check(&self) -> Result<()> {
         ensure!(
-            self.build.is_some() || !self.program.is_empty() || !self.binaries.is_empty(),
+            self.builds_anything() || !self.program.is_empty() || !self.binaries.is_empty(),
             "there is nothing to sweep: give --build COMMAND, or a program after --"
         );
         let templates = self.build.iter().chain(&self.binaries).chain(&self.program);
@@ -113,6 +142,10 @@ impl Plan {
             number(MAX_RUNS as u64)
         );
         Ok(())
+    }
+
+    pub fn builds_anything(&self) -> bool {
+        !self.build.is_empty()
     }
 
     pub fn configurations(&self) -> impl ExactSizeIterator<Item = ConfigurationId> + Clone + use<> {
@@ -162,9 +195,9 @@ impl Plan {
 
     fn rebuilds(&self, name: &str) -> bool {
         let uses = |template: &String| template::names(template).any(|used| used == name);
-        match &self.build {
-            Some(command) => uses(command),
-            None => self.binaries.iter().chain(self.program.first()).any(uses),
+        match self.builds_anything() {
+            true => self.build.iter().any(uses),
+            false => self.binaries.iter().chain(self.program.first()).any(uses),
         }
     }
 
@@ -206,22 +239,26 @@ impl Plan {
 
     pub fn run_name(&self, run: RunId) -> String {
         let label = self.label(run.configuration);
-        match run.number {
-            Some(number) => format!("run {number} of {label}"),
-            None => format!("the counters of {label}"),
+        match run.kind {
+            RunKind::Traced(number) => format!("run {number} of {label}"),
+            RunKind::Untraced(number) => format!("untraced run {number} of {label}"),
+            RunKind::Counters => format!("the counters of {label}"),
         }
     }
 
     /// Every run: each round in turn, and then those that read counters.
     pub fn all_runs(&self) -> Vec<RunId> {
-        let rounds = (1..=self.runs)
-            .map(Some)
-            .chain(self.counters.then_some(None));
+        let rounds = (1..=self.runs).flat_map(|number| {
+            [RunKind::Traced(number)]
+                .into_iter()
+                .chain(self.untraced.then_some(RunKind::Untraced(number)))
+        });
+        let rounds = rounds.chain(self.counters.then_some(RunKind::Counters));
         let rounds = rounds.take_while(|_| !self.program.is_empty());
         let runs = rounds.cartesian_product(self.configurations());
-        runs.map(|(number, configuration)| RunId {
+        runs.map(|(kind, configuration)| RunId {
             configuration,
-            number,
+            kind,
         })
         .collect()
     }

@@ -19,7 +19,7 @@ pub struct Index {
 }
 
 impl Index {
-    pub const VERSION: u32 = 1;
+    pub const VERSION: u32 = 2;
 }
 
 /// The circumstances in which a sweep was started or resumed.
@@ -47,6 +47,9 @@ pub struct BuildRecord {
     /// How the build ended, unless that was well.
     pub failure: Option<String>,
     pub cost: Option<Cost>,
+    /// The cost of each command, of which `cost` is the sum.
+    #[serde(default)]
+    pub costs: Vec<Cost>,
     /// When the build ended, in nanoseconds since 1970.
     pub finished: u64,
     pub outputs: Vec<Output>,
@@ -74,11 +77,23 @@ pub struct Cost {
     pub peak_bytes: u64,
 }
 
+impl Cost {
+    pub fn then(self, next: Cost) -> Cost {
+        Cost {
+            wall_ns: self.wall_ns + next.wall_ns,
+            cpu_ns: self.cpu_ns + next.cpu_ns,
+            peak_bytes: self.peak_bytes.max(next.peak_bytes),
+        }
+    }
+}
+
 /// The device code of a build.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Code {
     pub binaries: Vec<String>,
     pub compilers: BTreeSet<String>,
+    #[serde(default)]
+    pub host_compilers: BTreeSet<String>,
     pub targets: Vec<TargetCode>,
     pub kernels: Vec<KernelCode>,
     /// Images that cannot be read, and may hold more kernels.
@@ -99,6 +114,8 @@ pub struct KernelCode {
     pub code_bytes: u64,
     /// The part that is PTX. Release 0.1 did not record it.
     pub ptx_bytes: Option<u64>,
+    #[serde(default)]
+    pub targets: Vec<String>,
 }
 
 /// A file as one build left it.

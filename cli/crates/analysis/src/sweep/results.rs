@@ -10,7 +10,7 @@ use launchtrace_names as names;
 use launchtrace_names::KernelName;
 
 use super::directory::{Directory, FailedStep};
-use super::plan::{BuildId, ConfigurationId, Plan};
+use super::plan::{BuildId, ConfigurationId, Plan, RunKind};
 use super::records::BuildRecord;
 use crate::compare::Recording;
 
@@ -21,6 +21,8 @@ pub struct Results {
     /// The runs that ended well.
     pub runs: BTreeMap<ConfigurationId, Vec<FinishedRun>>,
     pub counters: BTreeMap<ConfigurationId, FinishedRun>,
+    /// The output of each run without the tracer that ended well.
+    pub untraced: BTreeMap<ConfigurationId, Vec<PathBuf>>,
     pub failures: Vec<FailedStep>,
     /// The builds and runs that have not been tried, other than the runs of a failed build.
     pub pending: usize,
@@ -58,6 +60,11 @@ impl Results {
                 found.pending += usize::from(built.is_none_or(|built| built.failure.is_none()));
                 continue;
             };
+            if matches!(id.kind, RunKind::Untraced(_)) && record.failure.is_none() {
+                let logs = found.untraced.entry(id.configuration).or_default();
+                logs.push(directory.run_file(id, "log"));
+                continue;
+            }
             let file = directory.run_file(id, "ltrace");
             let read = || {
                 let trace = read(&file)?;
@@ -71,9 +78,9 @@ impl Results {
                         log: directory.run_file(id, "log"),
                         trace,
                     };
-                    match id.number {
-                        Some(_) => found.runs.entry(id.configuration).or_default().push(run),
-                        None => drop(found.counters.insert(id.configuration, run)),
+                    match id.kind {
+                        RunKind::Counters => drop(found.counters.insert(id.configuration, run)),
+                        _ => found.runs.entry(id.configuration).or_default().push(run),
                     }
                     continue;
                 }

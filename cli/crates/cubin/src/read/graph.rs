@@ -58,6 +58,7 @@ pub struct Node<'a> {
     pub parameter_offsets: u64,
     pub data: u64,
     pub attributes: u64,
+    pub each_attribute: [u64; 3],
     /// The alignment of a variable in a cubin.
     pub alignment: Option<Alignment>,
     pub references: Vec<NodeId>,
@@ -254,6 +255,7 @@ impl Fingerprinter<'_> {
             parameter_offsets: combine(offsets),
             data: combine(data),
             attributes: self.graph.node(reach.nodes[0]).attributes,
+            each_attribute: self.graph.node(reach.nodes[0]).each_attribute,
             any_constant: None,
             alignments,
             imports,

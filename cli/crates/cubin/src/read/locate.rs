@@ -1,5 +1,6 @@
 //! Finds the images in a file of any supported type, without unpacking any.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::sync::Arc;
 
@@ -27,6 +28,7 @@ const RELOCATABLE_SECTION: &[u8] = b"__nv_relfatbin\0";
 pub struct Found {
     pub images: Vec<Located>,
     pub skipped: Vec<Skipped>,
+    pub host_compilers: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -124,6 +126,11 @@ impl Locator<'_> {
 
     fn host_elf(&mut self, span: Span) -> Result<(), Fault> {
         let sections = HostSections::find(self.file, span)?;
+        for comments in sections.comments {
+            let comments: [u8; 1024] = comments.head(self.file)?;
+            let comments = String::from_utf8_lossy(&comments);
+            (self.found.host_compilers).extend(comments.split('\0').filter_map(host_compiler));
+        }
         let before = self.found.images.len();
         for section in sections.linked {
             self.fatbins(section, false)?;
@@ -185,12 +192,22 @@ impl Locator<'_> {
     }
 }
 
-/// The sections of a host ELF file that can hold device code.
+/// `GCC 12.2.0` for `GCC: (Debian 12.2.0-14) 12.2.0`, and `clang 17.0.6` for `Ubuntu clang version 17.0.6`.
+fn host_compiler(comment: &str) -> Option<String> {
+    let gcc = comment
+        .strip_prefix("GCC: ")
+        .and_then(|rest| Some(("GCC", rest.split_once(") ")?.1)));
+    let (name, rest) = gcc.or_else(|| Some(("clang", comment.split_once("clang version ")?.1)))?;
+    Some(format!("{name} {}", rest.split(' ').next()?))
+}
+
+/// The sections of a host ELF file that can hold device code, or name its compilers.
 #[derive(Default)]
 struct HostSections {
     linked: Vec<Span>,
     relocatable: Vec<Span>,
     data: Vec<Span>,
+    comments: Vec<Span>,
 }
 
 impl HostSections {
@@ -208,6 +225,7 @@ impl HostSections {
             let (list, what) = match name {
                 _ if name.starts_with(LINKED_SECTION) => (&mut found.linked, "fatbin"),
                 _ if name.starts_with(RELOCATABLE_SECTION) => (&mut found.relocatable, "fatbin"),
+                _ if name.starts_with(b".comment\0") => (&mut found.comments, "comment"),
                 _ if is_data => (&mut found.data, "data"),
                 _ => continue,
             };

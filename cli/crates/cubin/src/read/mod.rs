@@ -69,6 +69,7 @@ fn read_file(path: &Path, scheme: Scheme) -> Result<Binary, Fault> {
         file_bytes,
         images,
         skipped: found.skipped,
+        host_compilers: found.host_compilers,
     })
 }
 

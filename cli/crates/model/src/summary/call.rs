@@ -112,6 +112,12 @@ impl CallData {
             later.usage.inside.add(&usage.inside);
             later.usage.before.add(&usage.before);
         }
+        if instance.times.host.is_some() {
+            later.host_splits.add(instance.host_split);
+        }
+        if instance.times.span.is_some() {
+            later.span_splits.add(instance.span_split);
+        }
         later.times.combine(&instance.times, |samples, time| {
             time.iter().for_each(|&time| samples.add(time));
         });
@@ -146,6 +152,8 @@ impl CallData {
         self.later.get_or_insert_with(|| {
             Box::new(Later {
                 times: Measures::default(),
+                host_splits: Default::default(),
+                span_splits: Default::default(),
                 usage: Default::default(),
                 steps: steps.clone(),
             })
@@ -166,6 +174,9 @@ impl CallData {
     #[inline]
     pub fn add_readings(&mut self, readings: Option<Box<Readings>>) {
         if let Some(readings) = readings {
+            if let Some(finder) = &mut self.finder {
+                finder.readings.absorb((*readings).clone());
+            }
             self.readings.get_or_insert_default().absorb(*readings);
         }
     }

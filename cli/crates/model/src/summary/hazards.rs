@@ -16,6 +16,8 @@ pub enum HazardKind {
     Unjoined,
     /// The step is the first on a stream that follows nothing and only uploads, or fills new memory.
     Prefetch,
+    /// The step is the last on such a stream, which was forked and is not joined.
+    UnjoinedPrefetch,
     /// The thread asked whether a stream was done, before this step.
     Query,
 }

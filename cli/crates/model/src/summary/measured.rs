@@ -2,8 +2,12 @@
 
 use super::sequence::Sequence;
 use super::usage::UsageTally;
+use crate::account::Splits;
 use crate::work::volume;
-use crate::{Dim3, Id, InAndBefore, Process, Samples, Source, Table, Totals, Usage, Work};
+use crate::{
+    Dim3, HostPart, HostSplit, Id, InAndBefore, Process, Samples, Source, SpanPart, SpanSplit,
+    Table, Totals, Usage, Work,
+};
 
 /// When an instance's first operation was submitted. No two instances have the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,6 +28,10 @@ pub struct Measures<T> {
     pub busy: T,
     pub waits: T,
     pub queries: T,
+    /// The time that its steps would take one after another, less the time that they took.
+    pub overlap: T,
+    /// The least that [`SpanPart::HostLate`] would be without the tracer.
+    pub late_untraced: T,
     /// The shortest driver call that launched a kernel. It tells how fast the host was running.
     pub quickest_launch: T,
 }
@@ -37,6 +45,8 @@ impl<T> Measures<T> {
             busy: change(self.busy),
             waits: change(self.waits),
             queries: change(self.queries),
+            overlap: change(self.overlap),
+            late_untraced: change(self.late_untraced),
             quickest_launch: change(self.quickest_launch),
         }
     }
@@ -49,6 +59,8 @@ impl<T> Measures<T> {
         combine(&mut self.busy, &other.busy);
         combine(&mut self.waits, &other.waits);
         combine(&mut self.queries, &other.queries);
+        combine(&mut self.overlap, &other.overlap);
+        combine(&mut self.late_untraced, &other.late_untraced);
         combine(&mut self.quickest_launch, &other.quickest_launch);
     }
 }
@@ -59,6 +71,9 @@ pub struct Measured {
     pub began: Began,
     pub totals: Totals,
     pub times: Measures<Option<u64>>,
+    /// These have a meaning where the host time and the span are known.
+    pub host_split: HostSplit,
+    pub span_split: SpanSplit,
     pub steps: Sequence,
     pub setting: Setting,
     /// What its process had submitted before it.
@@ -81,6 +96,8 @@ impl Measured {
 #[derive(Debug)]
 pub struct Later {
     pub times: Measures<Samples>,
+    pub host_splits: Splits<HostPart>,
+    pub span_splits: Splits<SpanPart>,
     pub usage: InAndBefore<UsageTally>,
     pub steps: Sequence,
 }
@@ -95,6 +112,8 @@ impl Later {
             (Some(into), Some(other)) => {
                 into.steps.absorb(&other.steps, works);
                 into.times.combine(&other.times, Samples::merge);
+                into.host_splits.merge(&other.host_splits);
+                into.span_splits.merge(&other.span_splits);
                 into.usage.inside.merge(&other.usage.inside);
                 into.usage.before.merge(&other.usage.before);
             }

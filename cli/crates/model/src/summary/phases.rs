@@ -6,8 +6,9 @@
 use serde::Serialize;
 
 use super::measured::{Later, Measured, Setting, Submitted};
+use crate::repeats::Repeat;
 use crate::work::volume;
-use crate::{Dim3, Samples, Stats, Table, Work};
+use crate::{Counters, Dim3, Readings, Samples, Stats, Table, Work};
 
 /// A call that changes more often has no phases.
 const MOST_PHASES: usize = 256;
@@ -41,6 +42,7 @@ pub struct PhaseStep {
     pub grid: Option<Dim3>,
     #[serde(rename = "time_ns")]
     pub time: Option<Stats>,
+    pub counters: Option<Counters>,
 }
 
 /// Follows one call's instances in one process.
@@ -49,6 +51,8 @@ pub struct PhaseFinder {
     closed: Vec<Phase>,
     /// The instances of the closed phases, apart from the call's first.
     earlier: Option<Box<Later>>,
+    /// The counters of the open phase.
+    pub readings: Readings,
     setting: Setting,
     /// When the open phase began, and its instances so far.
     pub began: u64,
@@ -66,6 +70,7 @@ impl PhaseFinder {
         PhaseFinder {
             closed: Vec::new(),
             earlier: None,
+            readings: Readings::default(),
             setting: first.setting,
             began: first.began.time,
             count: 1,
@@ -129,6 +134,7 @@ impl PhaseFinder {
         let first = Some(first).filter(|_| self.closed.is_empty());
         self.closed
             .push(self.describe(first, open.as_deref(), works));
+        self.readings = Readings::default();
         Later::merge(&mut self.earlier, open.take(), works);
         self.has_given_up |= self.closed.len() >= MOST_PHASES;
     }
@@ -158,6 +164,7 @@ impl PhaseFinder {
                     .flatten()
                     .find_map(|tally| Some(tally.sizes.grids?.max)),
                 time: Stats::apart(first, later),
+                counters: self.readings.of_step(Repeat::once(position)),
             }
         };
         let length = sequences.iter().flatten().map(|steps| steps.length()).max();

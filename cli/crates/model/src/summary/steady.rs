@@ -17,6 +17,10 @@ pub enum Resource {
     Poll,
     HostFunction,
     WaitValue,
+    /// A stream was made to wait for an event.
+    WaitEvent,
+    /// The range itself was entered, and had a call inside.
+    Instance,
 }
 
 /// How often a process used a resource in one range, or outside all.
@@ -36,6 +40,8 @@ pub struct Child {
     pub mode: Mode,
     /// The kernel that a call begins with, which tells apart its paths.
     pub kernel: Option<Id<Kernel>>,
+    /// It begins on another stream than the call before it did.
+    pub has_moved: bool,
 }
 
 /// The children of some instance of a range, each listed the first time that it follows another.

@@ -40,6 +40,8 @@ pub struct Grouper<'a> {
     pub(super) is_paused: bool,
     /// When each stream last waited for an event. `None` stands for a whole context.
     pub(super) awaited_at: FxHashMap<Option<u64>, u64>,
+    /// The stream that each event was last recorded on.
+    pub(super) recorded_on: FxHashMap<u64, u64>,
     /// A count of the operations that ran while their thread was capturing.
     pub(super) escapes: u64,
     pub(super) steady: Steady,
@@ -62,6 +64,7 @@ impl<'a> Grouper<'a> {
             ranges_opened: 0,
             empty_calls: FxHashSet::default(),
             awaited_at: FxHashMap::default(),
+            recorded_on: FxHashMap::default(),
             escapes: 0,
             steady: Steady::default(),
             is_paused: request.grouping.profiler_window,

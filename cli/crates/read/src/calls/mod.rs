@@ -1,6 +1,7 @@
 //! Decides which call each operation belongs to, and hands it on as a step of that call.
 //! [`rules`] has the rules and their order.
 
+mod clock;
 mod contents;
 mod context;
 mod functions;

@@ -1,8 +1,7 @@
 //! Opens and closes ranges.
 
-use launchtrace_model::{Ending, InAndBefore, ProblemKind, Span, Usage};
+use launchtrace_model::{Ending, InAndBefore, ProblemKind, Usage};
 
-use super::context::CallContext;
 use super::ranges::{OpenRange, Opening, RangeKind};
 use super::rules::{Mark, Marker};
 use super::succession::Succession;
@@ -18,7 +17,6 @@ impl Grouper<'_> {
     pub fn open_range(&mut self, builder: &mut Builder<'_>, thread: ThreadId, opening: Opening) {
         let (number, time) = (self.ranges_opened, opening.start);
         self.ranges_opened += 1;
-        self.settle_queries(thread);
         if opening.id != 0 {
             self.started.insert(opening.id, thread);
         }
@@ -48,6 +46,7 @@ impl Grouper<'_> {
             self.compilers.push(thread);
         }
         let mut range = OpenRange::new(opening, number, kind, is_chosen);
+        range.began = self.threads[thread].clock.at(time);
         range.activity = self.threads[thread].activity;
         let ranges = &mut self.threads[thread].ranges;
         if ranges.is_empty() {
@@ -72,7 +71,6 @@ impl Grouper<'_> {
             0 => thread,
             _ => self.started.remove(&id).unwrap_or(thread),
         };
-        self.settle_queries(owner);
         let is_it = |range: &OpenRange| {
             range.opening.id == id && (id != 0 || range.opening.domain == domain)
         };
@@ -120,15 +118,14 @@ impl Grouper<'_> {
         let origin = builder.tables.origins.id(label.direct());
         self.empty_calls.extend(has_room.then_some(origin));
         if self.empty_calls.contains(&origin) {
+            let ended = self.threads[thread].clock.at(end);
             let range = self.threads[thread].ranges.at(position);
+            let (host, host_split) = range.began.until(&ended);
             let finished = Finished {
                 origin,
                 raw: label.raw(),
-                host: Span {
-                    start: range.opening.start,
-                    end,
-                },
-                query_time: range.queries,
+                host,
+                host_split,
             };
             let usage = range.usage.take().map(|inside| {
                 Box::new(InAndBefore {
@@ -205,9 +202,8 @@ impl Grouper<'_> {
         closed: bool,
     ) {
         let start = range.opening.start;
-        if let Some(mut call) = range.call {
-            call.queries = call.queries.saturating_add(range.queries);
-            let span = closed.then_some(Span { start, end });
+        if let Some(call) = range.call {
+            let span = closed.then_some([range.began, self.threads[thread].clock.at(end)]);
             call.close(builder, &mut self.templates, span);
         }
         if let Some(inside) = range.inside {
@@ -220,24 +216,5 @@ impl Grouper<'_> {
             self.threads[thread].usage.get_or_insert_default().outside += &usage;
         }
         builder.sink.close_range(range.number, end);
-    }
-
-    /// Gives the queries so far to the range that they were made in, before the ranges change.
-    #[inline]
-    fn settle_queries(&mut self, thread: ThreadId) {
-        let (parent, stack_facts) = (None, None);
-        if let queries @ 1.. = std::mem::take(&mut self.threads[thread].queries)
-            && let Some(Mark {
-                what: Marker::Range(position),
-                ..
-            }) = self.mark(&CallContext {
-                thread,
-                parent,
-                stack_facts,
-            })
-        {
-            let range = self.threads[thread].ranges.at(position);
-            range.queries = range.queries.saturating_add(queries);
-        }
     }
 }

@@ -1,9 +1,8 @@
 //! A call that has begun and may still gain operations.
 
-use launchtrace_model::{
-    FoundBy, Id, Mode, Name, Origin, Path, PathNode, RawTitle, Source, Span, Table,
-};
+use launchtrace_model::{FoundBy, Id, Mode, Name, Origin, Path, PathNode, RawTitle, Source, Table};
 
+use super::clock::Moment;
 use super::naming::Trail;
 use crate::builder::Builder;
 use crate::sink::{Finished, OpenInstance};
@@ -86,7 +85,6 @@ pub struct Templates {
 
 pub struct OpenCall {
     pub label: Label,
-    pub queries: u64,
     running: Option<Running>,
     pub template: Option<Id<Template>>,
 }
@@ -94,8 +92,9 @@ pub struct OpenCall {
 /// The instance of a call in which something has run.
 struct Running {
     instance: OpenInstance,
-    /// The span from its first driver call to its last.
-    host: Span,
+    /// The start of its first driver call, and the end of its last.
+    began: Moment,
+    ended: Moment,
     /// Where its first graph was launched from, as long as graphs are all that it has run.
     only_replays: Option<Path>,
 }
@@ -104,7 +103,6 @@ impl OpenCall {
     pub fn new(label: Label) -> Self {
         OpenCall {
             label,
-            queries: 0,
             running: None,
             template: None,
         }
@@ -112,7 +110,7 @@ impl OpenCall {
 
     /// The instance for an operation that runs now.
     #[inline]
-    pub fn add(&mut self, builder: &mut Builder<'_>, host: Span) -> OpenInstance {
+    pub fn add(&mut self, builder: &mut Builder<'_>, host: [Moment; 2]) -> OpenInstance {
         let running = self.run(builder, host, None);
         running.only_replays = None;
         running.instance
@@ -122,20 +120,31 @@ impl OpenCall {
     pub fn add_replay(
         &mut self,
         builder: &mut Builder<'_>,
-        host: Span,
+        host: [Moment; 2],
         from: Path,
     ) -> OpenInstance {
         self.run(builder, host, Some(from)).instance
     }
 
     #[inline]
-    fn run(&mut self, builder: &mut Builder<'_>, host: Span, replay: Option<Path>) -> &mut Running {
+    fn run(
+        &mut self,
+        builder: &mut Builder<'_>,
+        [began, ended]: [Moment; 2],
+        replay: Option<Path>,
+    ) -> &mut Running {
         let running = self.running.get_or_insert_with(|| Running {
             instance: builder.begin_instance(),
-            host,
+            began,
+            ended,
             only_replays: replay,
         });
-        running.host.end = running.host.end.max(host.end);
+        if began.time < running.began.time {
+            running.began = began;
+        }
+        if ended.time > running.ended.time {
+            running.ended = ended;
+        }
         running
     }
 
@@ -148,14 +157,23 @@ impl OpenCall {
         self.running.is_some()
     }
 
-    pub fn extend(&mut self, end: u64) {
-        if let Some(running) = &mut self.running {
-            running.host.end = running.host.end.max(end);
+    pub fn extend(&mut self, end: Moment) {
+        if let Some(running) = self
+            .running
+            .as_mut()
+            .filter(|running| end.time >= running.ended.time)
+        {
+            running.ended = end;
         }
     }
 
-    /// `range` is the call's host span, if a range marked it.
-    pub fn close(self, builder: &mut Builder<'_>, templates: &mut Templates, range: Option<Span>) {
+    /// `range` has the call's start and end, if a range marked it.
+    pub fn close(
+        self,
+        builder: &mut Builder<'_>,
+        templates: &mut Templates,
+        range: Option<[Moment; 2]>,
+    ) {
         if let Some(template) = self.template {
             let old = std::mem::replace(&mut templates.table[template].label, self.label);
             templates.revisions += u64::from(old != self.label);
@@ -164,7 +182,7 @@ impl OpenCall {
     }
 
     /// Ends the instance, if anything has run.
-    pub fn finish(self, builder: &mut Builder<'_>, range: Option<Span>) {
+    pub fn finish(self, builder: &mut Builder<'_>, range: Option<[Moment; 2]>) {
         let Some(running) = self.running else {
             return;
         };
@@ -172,11 +190,13 @@ impl OpenCall {
             Some(launched_from) => self.label.origin(Mode::Replay, launched_from),
             None => self.label.direct(),
         };
+        let [began, ended] = range.unwrap_or([running.began, running.ended]);
+        let (host, host_split) = began.until(&ended);
         let finished = Finished {
             origin: builder.tables.origins.id(origin),
             raw: self.label.raw(),
-            host: range.unwrap_or(running.host),
-            query_time: self.queries,
+            host,
+            host_split,
         };
         builder.finish(running.instance, finished);
     }

@@ -1,10 +1,10 @@
 //! Tells the open instances what orders their streams, and notes the work that escapes a capture.
 
 use launchtrace_model::Work;
-use launchtrace_model::summary::HazardKind;
+use launchtrace_model::summary::{HazardKind, Resource};
 
-use super::Grouper;
 use super::thread::{Capturing, ThreadId};
+use super::{Caller, Grouper};
 use crate::builder::Builder;
 use crate::order::{Awaited, Excuse, Ordering, Point, Stream, Suspect};
 use crate::sink::OpenInstance;
@@ -41,8 +41,34 @@ impl Grouper<'_> {
         };
         self.awaited_at
             .extend(waiter.map(|waiter| (waiter, time.max(1))));
-        if let Point::Event(event) = point {
-            builder.sink.settle(Excuse::Event(event), waiter.is_some());
+        let Point::Event(event) = point else {
+            return;
+        };
+        match ordering {
+            // A later record on the same stream covers all that the earlier one did.
+            Ordering::Record(stream, _)
+                if self.recorded_on.insert(event, stream.id) == Some(stream.id) =>
+            {
+                return;
+            }
+            Ordering::Await(stream, _) => {
+                if let Some(capturing) = &mut self.threads[thread].capturing {
+                    let from = self.recorded_on.get(&event);
+                    let followed = capturing
+                        .escaped
+                        .iter()
+                        .filter(|(own, _)| Some(own) == from);
+                    let mut followed =
+                        Vec::from_iter(followed.map(|&(_, excuse)| (stream.id, excuse)));
+                    followed.retain(|entry| !capturing.escaped.contains(entry));
+                    capturing.escaped.extend(followed);
+                }
+            }
+            _ => {}
+        }
+        builder.sink.settle(Excuse::Event(event), waiter.is_some());
+        if waiter.is_some() {
+            self.hold_delay(builder, Caller { thread, stack: 0 }, Resource::WaitEvent);
         }
     }
 
@@ -64,10 +90,14 @@ impl Grouper<'_> {
         if let Awaited::Event(event) = awaited {
             builder.excuse(Excuse::Event(event));
         }
-        if let Some(escaped) =
-            (self.threads[thread].capturing.as_mut()).and_then(|capturing| capturing.escaped.take())
-        {
-            builder.excuse(escaped);
+        if let Some(capturing) = &mut self.threads[thread].capturing {
+            let is_done = |&mut (stream, _): &mut (u64, Excuse)| match awaited {
+                Awaited::Stream(done) => done.id == stream,
+                Awaited::Event(event) => self.recorded_on.get(&event) == Some(&stream),
+                Awaited::Everything => true,
+            };
+            (capturing.escaped.extract_if(.., is_done))
+                .for_each(|(_, excuse)| builder.excuse(excuse));
         }
     }
 
@@ -88,6 +118,7 @@ impl Grouper<'_> {
 
     pub fn begin_capture(&mut self, thread: ThreadId) {
         self.threads[thread].capturing.get_or_insert_default().open += 1;
+        self.threads[thread].has_new_memory = false;
     }
 
     /// A capture that is relaxed may be ended by another thread than its own.
@@ -99,10 +130,11 @@ impl Grouper<'_> {
         let capturing = &mut self.threads[owner].capturing;
         let Capturing { open, escaped, .. } = capturing.get_or_insert_default();
         *open -= 1;
-        match escaped.take() {
-            Some(escaped) if has_failed => builder.excuse(escaped),
-            Some(escaped) => builder.sink.settle(escaped, false),
-            None => {}
+        for (_, excuse) in escaped.drain(..) {
+            match has_failed {
+                true => builder.excuse(excuse),
+                false => builder.sink.settle(excuse, false),
+            }
         }
         capturing.take_if(|capturing| capturing.open == 0);
     }
@@ -121,13 +153,23 @@ impl Grouper<'_> {
         thread: ThreadId,
         instance: OpenInstance,
         work: Work,
+        stream: u32,
     ) {
         if self.has_new_memory(thread) && work.launch().is_none() {
             return;
         }
         let capturing = self.threads[thread].capturing.get_or_insert_default();
         self.escapes += 1;
-        let excuse = Some(*capturing.escaped.get_or_insert(Excuse::SetUp(self.escapes)));
+        let known = capturing
+            .escaped
+            .iter()
+            .find(|&&(own, _)| own == u64::from(stream));
+        let excuse = known.map(|&(_, excuse)| excuse).or_else(|| {
+            capturing
+                .escaped
+                .push((stream.into(), Excuse::SetUp(self.escapes)));
+            Some(Excuse::SetUp(self.escapes))
+        });
         let state = builder.state(instance);
         if state
             .suspects

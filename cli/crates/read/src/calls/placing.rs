@@ -125,6 +125,13 @@ impl Grouper<'_> {
     ) -> Option<OpenInstance> {
         let mark = self.mark(at)?;
         self.end_group(builder, at.owner());
+        let holder = &self.threads[mark.holder];
+        let mut host = holder.clock.around(host);
+        if let (Marker::Function(found), Some(pending)) = (mark.what, &holder.usage)
+            && pending.site == Some(found.site)
+        {
+            host[0] = pending.since;
+        }
         let call = self.call(builder, at, mark);
         let (instance, origin) = (call.add(builder, host), call.label.direct());
         self.threads[at.owner()].loose.note_call(builder, origin);
@@ -152,7 +159,7 @@ impl Grouper<'_> {
                 != Some(instance.number)
             && let Some(call) = self.threads[at.owner()].loose.last_call()
         {
-            self.enter_call(builder, at, call, op.work);
+            self.enter_call(builder, at, call, op.work, stream);
         }
         let has_new_memory = self.has_new_memory(at.thread);
         let op = &instance.map_or(*op, |instance| {
@@ -198,7 +205,7 @@ impl Grouper<'_> {
         self.step(builder, at, Some(instance), stream, op);
         if self.threads[at.thread].capturing.is_some() {
             let work = *builder.tables.work(op.work);
-            self.note_escape(builder, at.thread, instance, work);
+            self.note_escape(builder, at.thread, instance, work, stream);
         }
         Some(Placed {
             instance,
@@ -256,11 +263,6 @@ impl Grouper<'_> {
         self.host_waited(builder, copy.at.thread, Some(copy.instance), awaited);
         self.end_group(builder, copy.at.owner());
         self.threads[copy.at.thread].extend_last(op.host.end);
-    }
-
-    pub fn query(&mut self, thread: ThreadId, duration: u64) {
-        let queries = &mut self.threads[thread].queries;
-        *queries = queries.saturating_add(duration);
     }
 
     /// Places a graph's node. One that was added by hand has no `work` and no stream yet.

@@ -3,6 +3,7 @@
 use launchtrace_model::{FoundBy, Id, PathNode, Source, Text, Usage};
 use launchtrace_names as names;
 
+use super::clock::Moment;
 use super::contents::Contents;
 use super::naming::{Naming, Trail};
 use super::open::{CapturedRange, Label, OpenCall};
@@ -45,7 +46,7 @@ pub struct OpenRange {
     pub number: u64,
     kind: Option<RangeKind>,
     is_chosen: bool,
-    pub queries: u64,
+    pub began: Moment,
     /// What was used in it before it had a step of its own.
     pub usage: Option<Box<Usage>>,
     /// Its thread's [activity](super::thread::Thread::activity) when it was opened.
@@ -87,7 +88,7 @@ impl OpenRange {
             number,
             kind,
             is_chosen,
-            queries: 0,
+            began: Moment::default(),
             usage: None,
             activity: 0,
             call: None,

@@ -33,6 +33,7 @@ impl GraphRun {
             site: self.site,
             host: self.host,
             gpu: None,
+            follows_event: false,
         }
     }
 }
@@ -73,8 +74,9 @@ impl Grouper<'_> {
             };
             let stays: Vec<bool> = script.parts.iter().map(stays).collect();
             if stays.contains(&false) {
+                let host = self.threads[mark.holder].clock.around(run.host);
                 let call = self.call(builder, at, mark);
-                let instance = call.add_replay(builder, run.host, place.trail.path);
+                let instance = call.add_replay(builder, host, place.trail.path);
                 taken.extend(stays.iter().map(|stays| (!stays).then_some(instance)));
                 last_call = call.label.direct();
                 builder.add_usage(instance, self.claim_usage(at, Some(mark), false));
@@ -89,7 +91,7 @@ impl Grouper<'_> {
             } else {
                 last_call
             };
-            self.enter_call(builder, at, first, script.steps[0].work);
+            self.enter_call(builder, at, first, script.steps[0].work, stream);
             self.threads[at.owner()].last_instance = None;
             for &(part, amount) in &script.allocations {
                 let (memory, bytes) = (MemoryKind::Pool, amount.bytes);
@@ -208,12 +210,7 @@ fn hand_on(
         }
         if taker.is_none() {
             builder.state(instance).graph_streams = script.streams[part];
-            let finished = Finished {
-                origin: replay.origins[part],
-                raw: replay.raw[part],
-                host: run.host,
-                query_time: 0,
-            };
+            let finished = Finished::replay(replay.origins[part], replay.raw[part], run.host);
             builder.finish(instance, finished);
         }
     }

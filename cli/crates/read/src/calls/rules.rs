@@ -170,7 +170,6 @@ impl Grouper<'_> {
         at: &CallContext,
         mark: Mark,
     ) -> &mut OpenCall {
-        let queries = std::mem::take(&mut self.threads[at.thread].queries);
         if at.stack_facts.is_some() || self.threads[at.thread].has_stack_call() {
             self.follow_stack(builder, at, mark);
         }
@@ -180,9 +179,7 @@ impl Grouper<'_> {
             let call = OpenCall::new(self.label(builder.tables, at, mark));
             self.threads[mark.holder].ranges.at(position).call = Some(call);
         }
-        let call = self.open_call(mark);
-        call.queries = call.queries.saturating_add(queries);
-        call
+        self.open_call(mark)
     }
 
     /// What [`Self::call`] has just given for this mark.

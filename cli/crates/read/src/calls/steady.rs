@@ -14,6 +14,7 @@ use super::succession::Succession;
 use super::thread::TestKind;
 use super::{Caller, Grouper};
 use crate::builder::Builder;
+use crate::order::Stream;
 use crate::tables::Tables;
 
 #[derive(Default)]
@@ -141,6 +142,7 @@ impl Grouper<'_> {
         at: &CallContext,
         call: Origin,
         work: Id<Work>,
+        stream: Option<Stream>,
     ) {
         let tables = &mut *builder.tables;
         let own = node_of(tables, call);
@@ -150,15 +152,20 @@ impl Grouper<'_> {
         if !is_selected || at.parent.is_some() || !self.is_steady(at) {
             return;
         }
+        let stream = stream
+            .filter(|_| !tables.work(work).is_sync())
+            .map(|stream| stream.id);
         let mut inner = Child {
             name: Some(call.name),
             mode: call.mode,
             kernel: tables.work(work).launch().map(|launch| launch.kernel),
+            has_moved: false,
         };
         let direct = |name| Child {
             name,
             mode: Mode::Direct,
             kernel: None,
+            has_moved: false,
         };
         let mut children = vec![(own, direct(None))];
         let mut around = call.path;
@@ -179,7 +186,7 @@ impl Grouper<'_> {
             .chain(test)
         {
             if let Some(&(_, child)) = children.iter().find(|(parent, _)| *parent == node) {
-                Succession::add(succession, node, child);
+                Succession::add(succession, node, child, stream);
             }
         }
     }

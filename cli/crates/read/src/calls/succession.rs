@@ -1,6 +1,6 @@
 //! The order of the calls and ranges directly inside one instance of a range.
 
-use launchtrace_model::summary::Child;
+use launchtrace_model::summary::{Child, Resource};
 use launchtrace_model::{Id, PathNode};
 use rustc_hash::FxHashSet;
 
@@ -10,21 +10,31 @@ use crate::sink::Sink;
 pub struct Succession {
     range: Id<PathNode>,
     last: Option<Child>,
+    /// The stream that the last call began on.
+    stream: Option<u64>,
     seen: FxHashSet<(Option<Child>, Child)>,
     listed: Vec<Child>,
 }
 
 impl Succession {
-    pub fn add(known: &mut Option<Box<Self>>, range: Id<PathNode>, child: Child) {
+    pub fn add(
+        known: &mut Option<Box<Self>>,
+        range: Id<PathNode>,
+        mut child: Child,
+        stream: Option<u64>,
+    ) {
         let this = known.get_or_insert_with(|| {
             Box::new(Succession {
                 range,
                 last: None,
+                stream,
                 seen: FxHashSet::default(),
                 listed: Vec::new(),
             })
         });
         let last = this.last.replace(child);
+        child.has_moved =
+            stream.is_some_and(|own| this.stream.replace(own).is_some_and(|last| last != own));
         if last != Some(child) && this.seen.insert((last, child)) {
             this.listed.push(child);
         }
@@ -32,8 +42,11 @@ impl Succession {
 
     #[inline]
     pub fn hand_on(ended: Option<Box<Self>>, sink: &mut dyn Sink) {
-        if let Some(ended) = ended.filter(|ended| ended.listed.len() > 1) {
-            sink.range_order(ended.range, ended.listed);
+        if let Some(ended) = ended {
+            sink.range_use(Some(ended.range), Resource::Instance);
+            if ended.listed.len() > 1 {
+                sink.range_order(ended.range, ended.listed);
+            }
         }
     }
 }

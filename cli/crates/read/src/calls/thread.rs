@@ -2,6 +2,7 @@
 
 use launchtrace_model::{Id, Name, Usage};
 
+use super::clock::{Clock, Moment};
 use super::loose::LooseWaits;
 use super::naming::Trail;
 use super::open::{Label, OpenCall, Templates};
@@ -21,8 +22,7 @@ pub struct Thread {
     /// A PyTorch operator or autograd node, and any other call that was found on the stack.
     pub operator: StackSlot,
     pub function: StackSlot,
-    /// Time in queries that no call has been given yet.
-    pub queries: u64,
+    pub clock: Clock,
     /// Usage that no call has been given yet. It is there, if empty, while any of the ranges has some.
     pub usage: Option<Box<PendingUsage>>,
     /// A count of the operations, nodes and calls that its ranges have had inside them.
@@ -50,8 +50,8 @@ pub struct Thread {
 #[derive(Default)]
 pub struct Capturing {
     pub open: u32,
-    /// What would excuse the work that it has run since it last waited.
-    pub escaped: Option<Excuse>,
+    /// What would excuse the work that it has run, with each stream that follows that work.
+    pub escaped: Vec<(u64, Excuse)>,
 }
 
 /// A thread's unmarked operations since its last call ended.
@@ -59,6 +59,8 @@ pub struct UnmarkedCall {
     pub call: OpenCall,
     /// Whether the call has its name from a kernel yet.
     pub has_kernel: bool,
+    /// Its kernels are a benchmark harness's own.
+    pub is_harness: bool,
 }
 
 /// The backward pass that an autograd thread is running.
@@ -81,6 +83,8 @@ pub struct PendingUsage {
     /// What the call from `site` has used, if its next step comes from there. No site is unmarked work.
     pub at_site: Usage,
     pub site: Option<u32>,
+    /// When the first driver call from `site` began.
+    pub since: Moment,
 }
 
 /// The test that a thread's calls are listed under.
@@ -207,6 +211,7 @@ impl Thread {
 
     /// The last operation turned out to last until `end`. A range has an end of its own.
     pub fn extend_last(&mut self, end: u64) {
+        let end = self.clock.at(end);
         for slot in [&mut self.operator, &mut self.function] {
             slot.call().into_iter().for_each(|call| call.extend(end));
         }

@@ -1,5 +1,5 @@
 //! Work that nothing marks. Its call is a thread's operations up to that thread's next host wait,
-//! marked call or graph launch.
+//! marked call or graph launch. A benchmark harness's own kernels are a call apart.
 
 use launchtrace_model::{FoundBy, Operation};
 
@@ -19,14 +19,19 @@ impl Grouper<'_> {
         at: &CallContext,
         op: &Operation,
     ) -> OpenInstance {
-        let queries = std::mem::take(&mut self.threads[at.thread].queries);
+        let is_harness = builder
+            .tables
+            .kernel_of(op.work)
+            .map(|kernel| kernel.names.is_harness());
         let thread = &mut self.threads[at.owner()];
         let trail = thread.ranges.root();
         // Which of pytest's fixtures run together depends on the order of the tests.
         let stands_alone = thread.is_in(TestKind::Fixtures);
-        if let Some(ended) =
-            (thread.group).take_if(|group| stands_alone || group.call.label.trail != trail)
-        {
+        let has_ended = |group: &mut Box<UnmarkedCall>| {
+            let changes_hands = group.has_kernel && is_harness == Some(!group.is_harness);
+            stands_alone || changes_hands || group.call.label.trail != trail
+        };
+        if let Some(ended) = thread.group.take_if(has_ended) {
             ended.call.finish(builder, None);
         }
         let group = thread.group.get_or_insert_with(|| {
@@ -38,17 +43,16 @@ impl Grouper<'_> {
             Box::new(UnmarkedCall {
                 call,
                 has_kernel: false,
+                is_harness: false,
             })
         });
-        if group.call.has_run() {
-            group.call.queries = group.call.queries.saturating_add(queries);
-        }
-        if !group.has_kernel && builder.tables.work(op.work).launch().is_some() {
+        if let Some(is_harness) = is_harness.filter(|_| !group.has_kernel) {
+            group.is_harness = is_harness;
             (group.has_kernel, group.call.label.name) = (true, builder.tables.name_of(op.work));
         }
         thread.loose.note_call(builder, group.call.label.direct());
         let goes_on = group.call.has_run();
-        let instance = group.call.add(builder, op.host);
+        let instance = group.call.add(builder, thread.clock.around(op.host));
         builder.add_usage(instance, self.claim_usage(at, None, goes_on));
         instance
     }
@@ -64,7 +68,7 @@ impl Grouper<'_> {
         let thread = &mut self.threads[at.owner()];
         let is_in_fixtures = thread.is_in(TestKind::Fixtures);
         if let Some(group) = thread.group.as_mut().filter(|_| !is_in_fixtures) {
-            let instance = group.call.add(builder, op.host);
+            let instance = group.call.add(builder, thread.clock.around(op.host));
             builder.add_usage(instance, self.claim_usage(at, None, true));
             return Some(instance);
         }

@@ -50,6 +50,7 @@ impl Grouper<'_> {
         self.each_contents(builder, at, |contents| contents.footprint.add(kind, amount));
 
         let holder = &mut self.threads[mark.map_or(at.owner(), |mark| mark.holder)];
+        let [began, ended] = holder.clock.around(event.span);
         let open = match mark.map(|mark| (mark.rule, mark.what)) {
             Some((_, Marker::Range(position))) => holder.ranges.at(position).call.as_mut(),
             _ if !follows_step => None,
@@ -59,7 +60,10 @@ impl Grouper<'_> {
             Some((_, Marker::Function(found))) => holder.function.call_from(found.site),
             None => holder.group.as_mut().map(|group| &mut group.call),
         };
-        if let Some(instance) = open.and_then(|call| call.instance()) {
+        if let Some(call) = open
+            && let Some(instance) = call.instance()
+        {
+            call.extend(ended);
             builder.state(instance).usage.get_or_insert_default().inside[kind] += amount;
             return;
         }
@@ -70,7 +74,7 @@ impl Grouper<'_> {
         }
         if pending.site != site_of(mark) {
             pending.outside += &take(&mut pending.at_site);
-            pending.site = site_of(mark);
+            (pending.site, pending.since) = (site_of(mark), began);
         }
         pending.at_site[kind] += amount;
     }

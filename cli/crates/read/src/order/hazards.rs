@@ -10,7 +10,7 @@ use super::terms::Point;
 /// What can yet show a hazard to be none.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Excuse {
-    /// Something waits for this event before it is recorded again.
+    /// Something waits for this event before it is recorded on another stream.
     Event(u64),
     /// The thread waits for the work of this number before its capture ends.
     SetUp(u64),
@@ -81,6 +81,11 @@ pub(super) fn find(streams: &mut Streams, promise: Promise) -> Vec<Suspect> {
             own.conduct.only_fills || own.conduct.only_uploads && !(is_first && promise.is_library);
         if !own.is_legacy() && is_prefetch && own.is_root() && !is_first {
             found.push(Suspect::new(HazardKind::Prefetch, own.conduct.first));
+        }
+        let is_joined = own.conduct.done_at.is_some()
+            || (streams.all[all[0].position].frontier).covers(own.position, own.conduct.last);
+        if !own.is_legacy() && is_prefetch && !own.is_root() && !is_joined {
+            found.push(Suspect::new(HazardKind::UnjoinedPrefetch, own.conduct.last));
         }
         if own.is_legacy() {
             !is_set_up(own)

@@ -86,15 +86,12 @@ impl CountedReplays {
                             site,
                             host,
                             gpu,
+                            follows_event: false,
                         },
                     );
                 }
-                let finished = Finished {
-                    origin: counted.replay.origins[part[0].part as usize],
-                    raw: Default::default(),
-                    host,
-                    query_time: 0,
-                };
+                let origin = counted.replay.origins[part[0].part as usize];
+                let finished = Finished::replay(origin, Default::default(), host);
                 folder.fold_alike(
                     tables,
                     &mut recorder,

@@ -4,11 +4,12 @@ use std::rc::Rc;
 
 use launchtrace_model::summary::{Began, CallData, Launches, Measured};
 use launchtrace_model::{
-    Bounds, Cohort, FoundBy, Id, Operation, Origin, Request, Samples, Span, Summary, Timing,
+    Bounds, Cohort, FoundBy, HostPart, Id, Operation, Origin, Request, Samples, Span, Summary,
 };
 use rustc_hash::FxHashMap;
 
 use super::hazards::{self, Excusable};
+use super::idle::Backlog;
 use super::lines::WaitsByLine;
 use super::recorder::Recorder;
 use super::turns::Turns;
@@ -21,6 +22,7 @@ pub struct Folder<'a> {
     pub definitions: Rc<Definitions>,
     pub request: &'a Request,
     keys: StepKeys,
+    backlog: Backlog,
     pub summary: Summary,
     /// When the driver calls returned that counters held up, in order.
     pub holds: Vec<u64>,
@@ -57,6 +59,7 @@ impl<'a> Folder<'a> {
             definitions: Rc::clone(definitions),
             request,
             keys: StepKeys::new(request.fold),
+            backlog: Backlog::new(definitions.process.stacks),
             summary: Summary::default(),
             holds: Vec::new(),
             turns: Turns::default(),
@@ -68,7 +71,7 @@ impl<'a> Folder<'a> {
 
     #[inline]
     pub fn record(&mut self, tables: &Tables, recorder: &mut Recorder, op: &Operation) {
-        recorder.add(tables, &mut self.keys, op);
+        recorder.add(tables, &mut self.keys, &mut self.backlog, op);
         if self.request.contents && tables.work(op.work).launch().is_some() {
             recorder.note_launch(op.work);
         }
@@ -97,9 +100,9 @@ impl<'a> Folder<'a> {
             .holds
             .get(later)
             .is_some_and(|&hold| hold <= finished.host.end);
-        let mut measured = recorder.finish(tables, began, finished.host);
-        let has_queries = self.definitions.process.timing == Timing::All && !recorder.is_disturbed;
-        measured.times.queries = has_queries.then_some(finished.query_time);
+        let mut measured = recorder.finish(tables, began, &finished);
+        let has_queries = self.definitions.process.times_queries() && !recorder.is_disturbed;
+        measured.times.queries = has_queries.then_some(finished.host_split[HostPart::Queries]);
         measured
     }
 

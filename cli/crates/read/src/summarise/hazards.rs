@@ -1,5 +1,7 @@
 //! Counts the hazards of finished instances in their cohorts, and takes back those that are excused.
 
+use std::collections::BTreeMap;
+
 use launchtrace_model::summary::{CallData, Hazard, Renewals};
 use launchtrace_model::{Cohort, FoundBy, Id, InAndBefore, Table, Usage, UsageKind};
 use rustc_hash::FxHashMap;
@@ -10,7 +12,7 @@ use crate::order::{Excuse, Suspect};
 pub type CohortId = (Id<CallData>, usize);
 
 #[derive(Default)]
-pub struct Excusable(FxHashMap<Excuse, Vec<(CohortId, Hazard)>>);
+pub struct Excusable(FxHashMap<Excuse, BTreeMap<(CohortId, Hazard), u64>>);
 
 impl Excusable {
     #[inline]
@@ -23,19 +25,24 @@ impl Excusable {
                 .entry(hazard)
                 .or_default() += 1;
             if let Some(excuse) = excuse {
-                self.0.entry(excuse).or_default().push((id, hazard));
+                *self
+                    .0
+                    .entry(excuse)
+                    .or_default()
+                    .entry((id, hazard))
+                    .or_default() += 1;
             }
         }
     }
 
     pub fn settle(&mut self, calls: &mut Table<CallData>, excuse: Excuse, is_excused: bool) {
         let excused = self.0.remove(&excuse).filter(|_| is_excused);
-        for ((call, cohort), hazard) in excused.into_iter().flatten() {
+        for (((call, cohort), hazard), excused) in excused.into_iter().flatten() {
             let steps = &mut calls[call].cohorts[cohort]
                 .hazards
                 .get_or_insert_default()
                 .steps;
-            steps.entry(hazard).and_modify(|count| *count -= 1);
+            steps.entry(hazard).and_modify(|count| *count -= excused);
             steps.retain(|_, count| *count > 0);
         }
     }

@@ -3,6 +3,7 @@
 mod counted;
 mod folder;
 mod hazards;
+mod idle;
 mod lines;
 mod recorder;
 mod tails;

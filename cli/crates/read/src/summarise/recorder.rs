@@ -7,9 +7,11 @@ use launchtrace_model::summary::{
 use launchtrace_model::{Id, Mode, Operation, Readings, Span, TimingState, Totals, Work};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::idle::{Backlog, Idle};
 use super::lines::StepLines;
 use super::uncovered::Uncovered;
 use crate::outline::{Outline, StepKeys};
+use crate::sink::Finished;
 use crate::tables::Tables;
 
 #[derive(Default)]
@@ -32,6 +34,7 @@ pub struct Recorder {
     rows: Vec<Row>,
     long: Option<Box<Long>>,
     busy: Busy,
+    idle: Idle,
     uncovered: Uncovered,
     waits: Option<u64>,
     quickest_launch: Option<u64>,
@@ -48,7 +51,13 @@ struct Long {
 
 impl Recorder {
     #[inline]
-    pub fn add(&mut self, tables: &Tables, keys: &mut StepKeys, op: &Operation) {
+    pub fn add(
+        &mut self,
+        tables: &Tables,
+        keys: &mut StepKeys,
+        backlog: &mut Backlog,
+        op: &Operation,
+    ) {
         let (work, key) = (tables.work(op.work), keys.of(tables, op.work, op.placement));
         if self.outline.length == 0 && op.site.mode == Mode::Direct {
             self.setting.stream = op.site.stream;
@@ -64,7 +73,19 @@ impl Recorder {
                     .map_or(took, |quickest| quickest.min(took)),
             );
         }
-        let mut row = Row::One(self.sample(work, op));
+        let sample = self.sample(work, op);
+        let has_dependency = !tables.placements.table[op.placement].distances.is_empty();
+        (self.idle).add(
+            backlog,
+            &self.busy,
+            (work, op),
+            sample.gap.get(),
+            has_dependency,
+        );
+        if let Some(span) = op.gpu.filter(|_| work.launch().is_some()) {
+            self.busy.add(span, op.host.start);
+        }
+        let mut row = Row::One(sample);
         if self.rows.len() == Sequence::LONGEST_FLAT {
             self.outgrow(tables, keys);
         }
@@ -112,9 +133,6 @@ impl Recorder {
                 .busy_until
                 .map(|until| span.start.saturating_sub(until));
             (self.busy_until, self.passed_untimed) = (self.busy_until.max(Some(span.end)), false);
-            if work.launch().is_some() {
-                self.busy.add(span, op.host.start);
-            }
         } else {
             self.passed_untimed = true;
             // A skipped kernel fills the gap before the next timed step, by an unknown amount.
@@ -149,7 +167,7 @@ impl Recorder {
 
     /// Ends the instance. [`Self::reset`] must follow before the next one.
     #[inline]
-    pub fn finish(&mut self, tables: &Tables, began: Began, host: Span) -> Measured {
+    pub fn finish(&mut self, tables: &Tables, began: Began, finished: &Finished) -> Measured {
         let span = self.outline.gpu_span();
         let mut steps = match self.long.take() {
             Some(long) => {
@@ -166,11 +184,15 @@ impl Recorder {
                 Sequence::flat(std::mem::take(&mut self.rows))
             }
         };
+        let busy = span.and(self.busy.total());
+        let (span_split, overlap) = self.idle.split(span.map_or(0, Span::duration), busy);
         let mut times = Measures {
-            host: Some(host.duration()),
+            host: Some(finished.host.duration()),
             span: span.map(Span::duration),
             uncovered: span.and(self.uncovered.total()),
-            busy: span.and(self.busy.total()),
+            busy,
+            overlap: span.map(|_| overlap),
+            late_untraced: span.map(|_| self.idle.late_untraced),
             waits: self.waits,
             queries: None,
             quickest_launch: self.quickest_launch,
@@ -185,6 +207,8 @@ impl Recorder {
             began,
             totals: self.totals,
             times,
+            host_split: finished.host_split,
+            span_split,
             steps,
             setting: std::mem::take(&mut self.setting),
             submitted: self.submitted,
@@ -201,7 +225,7 @@ impl Recorder {
         self.works.clear();
         self.further_works.clear();
         self.busy.clear();
-        (self.uncovered, self.quickest_launch) = Default::default();
+        (self.uncovered, self.quickest_launch, self.idle) = Default::default();
         (self.readings, self.is_disturbed) = (None, false);
         (self.rows, self.outline, self.totals) = (rows, Outline::default(), Totals::default());
         (self.waits, self.busy_until, self.passed_untimed) = (None, None, false);

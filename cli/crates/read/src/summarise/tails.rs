@@ -56,6 +56,7 @@ impl Tails {
                         site,
                         host,
                         gpu,
+                        follows_event: false,
                     },
                     number: self.launches - back,
                     origin: replay.origins[step.part as usize],

@@ -3,6 +3,7 @@
 //! A verb has one value, such as a comparison, which its JSON and its document both read. Whatever
 //! a report shows of a step comes from `columns`.
 
+pub mod account;
 pub mod check;
 pub mod columns;
 pub mod compare;

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use launchtrace_model::{Call, Counters, Mode, PATH_SEPARATOR};
 use launchtrace_text::units;
 
+use super::columns::Figure;
 use super::words::{self, percent};
 
 pub fn all(call: Call<'_>) -> impl Iterator<Item = String> {
@@ -50,7 +51,13 @@ fn whole_graph(counters: &Counters) -> String {
         ),
     ];
     let samples = units::count(counters.samples, "sample");
-    let parts = figures.into_iter().chain(metrics(counters)).join(", ");
+    let instructions = (counters.instructions)
+        .map(|count| format!("{} instructions", Figure::Many(count).to_text()));
+    let parts = figures
+        .into_iter()
+        .chain(instructions)
+        .chain(metrics(counters))
+        .join(", ");
     format!("the whole graph: {parts} ({samples})")
 }
 

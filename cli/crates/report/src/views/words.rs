@@ -4,6 +4,7 @@ use itertools::Itertools;
 use launchtrace_model::{
     Bounds, Call, CallTimes, Delay, DelayCause, Ending, FoundBy, Mode, Stats, Totals, Trace,
 };
+use launchtrace_names::{Difference, Place};
 use launchtrace_text::units;
 use launchtrace_text::units::few;
 
@@ -190,4 +191,14 @@ pub fn qualified(call: Call<'_>, name: &str, note: Option<&str>) -> String {
     ];
     title.extend(joined(notes, ", ").map(|notes| format!(" ({notes})")));
     title
+}
+
+/// `argument 2 is long, not int`
+pub fn set_apart(Difference { place, old, new }: &Difference) -> String {
+    match place {
+        Place::Name => format!("named {new}, not {old}"),
+        Place::Argument(number) => format!("argument {number} is {new}, not {old}"),
+        Place::InArgument(number) => format!("argument {number} has {new}, not {old}"),
+        Place::Parameter(number) => format!("parameter {number} is {new}, not {old}"),
+    }
 }

@@ -102,6 +102,7 @@ impl SnapshotFile {
                 && listings().next().is_some(),
             is_whole,
             is_update: false,
+            is_covered: !self.options.subset && !self.is_narrowed(),
         }
     }
 }

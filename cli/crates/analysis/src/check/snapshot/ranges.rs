@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use launchtrace_model::summary::{Child, Resource};
-use launchtrace_model::{FoundBy, Id, Interner, Mode, PATH_SEPARATOR, Process, Text, Trace};
+use launchtrace_model::{Id, Interner, Mode, PATH_SEPARATOR, Process, Text, Trace};
 use launchtrace_names::calls::without_lines;
 use rustc_hash::FxHashMap;
 
@@ -45,7 +45,7 @@ pub fn entries(
 ) -> Vec<Entry> {
     let mut entries = uses(trace, facts, programs, steps);
     if facts.contains(&Fact::Order) {
-        entries.extend(orders(trace, steps));
+        entries.extend(orders(trace, facts, steps));
     }
     entries
 }
@@ -61,32 +61,19 @@ fn uses(trace: &Trace, facts: &Facts, programs: &[Text], steps: &mut Interner<St
     let uses = &trace.summary.range_uses;
     let is_kept = |resource| matches!(resource, Resource::Allocation { is_kept: true, .. });
     let mut kept = FxHashMap::<_, [u64; 2]>::default();
-    for used in uses.iter().filter(|used| is_kept(used.resource)) {
-        let node = used
-            .range
-            .map(|node| (trace.paths[node].parent, trace.paths[node].name));
-        kept.entry((used.process, node)).or_default()[0] += used.count;
-    }
-    for call in trace
-        .calls()
-        .filter(|call| call.found_by() == FoundBy::Nvtx && call.mode() == Mode::Direct)
-    {
-        for cohort in call.cohorts() {
-            let node = Some((call.origin().path, call.origin().name));
-            (kept.entry((cohort.began.process, node)))
-                .and_modify(|[_, instances]| *instances += cohort.count);
-        }
+    for used in uses {
+        let [kept, instances] = kept.entry((used.process, used.range)).or_default();
+        *kept += u64::from(is_kept(used.resource)) * used.count;
+        *instances += u64::from(used.resource == Resource::Instance) * used.count;
     }
     let mut tallies = BTreeMap::new();
     for used in uses {
-        let node = used
-            .range
-            .map(|node| (trace.paths[node].parent, trace.paths[node].name));
         let leaks =
             |&[kept, instances]: &[u64; 2]| instances >= LEAKING_INSTANCES && kept >= instances;
         let (kind, name, bytes, needed): (_, &str, _, &[Fact]) = match used.resource {
             resource
-                if is_kept(resource) && !kept.get(&(used.process, node)).is_some_and(leaks) =>
+                if is_kept(resource)
+                    && !kept.get(&(used.process, used.range)).is_some_and(leaks) =>
             {
                 continue;
             }
@@ -103,6 +90,8 @@ fn uses(trace: &Trace, facts: &Facts, programs: &[Text], steps: &mut Interner<St
             Resource::Poll => (Kind::Poll, "", None, &[Fact::Uses, Fact::Usage]),
             Resource::HostFunction => (Kind::HostFunction, "", None, &[Fact::Uses]),
             Resource::WaitValue => (Kind::WaitValue, "", None, &[Fact::Uses]),
+            Resource::WaitEvent => (Kind::WaitEvent, "", None, &[Fact::Streams, Fact::Usage]),
+            Resource::Instance => continue,
         };
         if needed.iter().all(|fact| facts.contains(fact)) {
             let title = used
@@ -136,7 +125,7 @@ fn uses(trace: &Trace, facts: &Facts, programs: &[Text], steps: &mut Interner<St
     tallies.into_iter().map(entry).collect()
 }
 
-fn orders(trace: &Trace, steps: &mut Interner<Step>) -> Vec<Entry> {
+fn orders(trace: &Trace, facts: &Facts, steps: &mut Interner<Step>) -> Vec<Entry> {
     let name = |child: &Child| {
         let name = child
             .name
@@ -160,9 +149,15 @@ fn orders(trace: &Trace, steps: &mut Interner<Step>) -> Vec<Entry> {
             .map(|child| (name(child), first(child)))
             .unique();
         let starts = starts.counts_by(|(name, _)| name);
-        let line = |child| match (name(child), first(child)) {
-            (name, Some(kernel)) if starts[&name] > 1 => format!("{name}, from {kernel}"),
-            (name, _) => name,
+        let line = |child| {
+            let line = match (name(child), first(child)) {
+                (name, Some(kernel)) if starts[&name] > 1 => format!("{name}, from {kernel}"),
+                (name, _) => name,
+            };
+            match child.has_moved && facts.contains(&Fact::Streams) {
+                true => line + " (on another stream)",
+                false => line,
+            }
         };
         let lines = order.children.iter().map(line).dedup();
         Entry {

@@ -1,12 +1,12 @@
 //! Decides which of a snapshot's sections a run answers for. The others are left as they are.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use launchtrace_model::select::Selection;
 use launchtrace_model::{Interner, PATH_SEPARATOR, Text};
 use launchtrace_names::calls::FIXTURES;
 
-use super::contents::{Key, Section, Sections, Topic};
+use super::contents::{Key, Section, Sections, Seen, Topic};
 use super::variation::conform;
 use super::waits::{self, Tallies};
 use crate::check::step::Step;
@@ -70,14 +70,25 @@ impl Scope {
                 || (is_selected(key) && (!self.subset || has_run(key)))
         };
         let listed = self.with_program_of(&run.sections, listed);
-        let (judged, kept): (Sections, Sections) = listed.partition(|(key, _)| is_judged(key));
+        let (mut judged, mut kept): (Sections, Sections) =
+            listed.partition(|(key, _)| is_judged(key));
+        // A range around several tests is whole only if all of them ran.
+        let left_out = kept.keys().filter(|key| self.subset && key.is_call());
+        let partial = BTreeSet::from_iter(left_out.flat_map(|key| {
+            key.ranges()
+                .map(|(program, title)| (program.clone(), Text::from(title)))
+        }));
+        let is_partial = |key: &Key| {
+            key.is_range() && partial.contains(&(key.program.clone(), key.title.clone()))
+        };
+        kept.extend(judged.extract_if(.., |key, _| is_partial(key)));
 
         // In a fixture or outside all ranges, nothing says which test made a call.
         let is_shared = |key: &Key| {
             self.subset && !is_one_test(key) && (key.path().is_empty() || is_in_fixture(key))
         };
         let mut found = run.sections.clone();
-        found.retain(|key, _| !is_left_out(key));
+        found.retain(|key, _| !is_left_out(key) && !is_partial(key));
         let mut unjudged_sizes = 0;
         for (key, listed) in &judged {
             let is_call_kept = || {
@@ -145,7 +156,13 @@ impl Scope {
 fn add_other_tests(listed: &Section, found: &mut Section) -> bool {
     let (listed, found) = (&listed.sequences, &mut found.sequences);
     let is_known = found.keys().all(|steps| listed.contains_key(steps));
-    if !is_known && listed.len() == 1 {
+    let count = |sequences: &BTreeMap<_, Seen>| {
+        sequences
+            .values()
+            .map(|seen| seen.instances)
+            .sum::<Option<u64>>()
+    };
+    if !is_known && listed.len() == 1 && count(listed) <= count(found) {
         return true;
     }
     let is_whole = listed.keys().all(|steps| found.contains_key(steps));

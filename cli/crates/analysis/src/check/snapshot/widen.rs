@@ -10,6 +10,9 @@ use crate::check::facts::{Fact, Facts};
 use crate::check::step::{Step, Steps};
 use crate::gate::differing;
 
+/// A sequence with this many instances does not go missing by chance.
+const FREQUENT: u64 = 8;
+
 /// Something that differed between two runs.
 pub struct Variation {
     pub section: String,
@@ -91,6 +94,15 @@ fn unite(
         }
     }
     let sms = sides[usize::from(sides[0].sequences.is_empty())].sms;
+    let counted = sides[1]
+        .clone()
+        .freed(&(&free - &[Fact::Counts].into()), steps);
+    let is_frequent = |sequence: &Steps| {
+        counted
+            .sequences
+            .get(sequence)
+            .is_some_and(|seen| seen.instances >= Some(FREQUENT))
+    };
     let [mut united, found] = sides.map(|side| side.freed(&free, steps));
     let was_optional = Vec::from_iter(
         united
@@ -107,12 +119,16 @@ fn unite(
     if lone.iter().any(|sequence| !was_optional.contains(sequence)) {
         varied(None, None);
     }
-    // Where the counts vary too, the data choose the sequence, and any may be missing from the next run.
+    // Where the counts vary too, the data choose the sequence, and a rare one may be missing from the next run.
     let is_by_chance =
         free.contains(&Fact::Counts) && !(lone.is_empty() && was_optional.is_empty());
-    let optional = lone
-        .into_iter()
-        .chain(united.sequences.keys().filter(|_| is_by_chance).cloned());
+    let optional = lone.into_iter().chain(
+        united
+            .sequences
+            .keys()
+            .filter(|sequence| is_by_chance && !is_frequent(sequence))
+            .cloned(),
+    );
     for sequence in Vec::from_iter(optional) {
         let seen = united.sequences.entry(sequence).or_default();
         (seen.is_optional, seen.instances) = (true, None);

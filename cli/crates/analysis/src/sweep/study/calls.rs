@@ -40,7 +40,12 @@ pub struct Measured<'t> {
     pub phases: Vec<PhasePair>,
     /// The same call in the run that read counters.
     pub counted: Option<Call<'t>>,
+    /// The fewest instructions of each stage among the configurations that share its baseline.
+    leanest: Rc<FxHashMap<StageKey, u64>>,
 }
+
+/// A step's name, and how many steps of that name come before it in its call.
+pub type StageKey = (String, usize);
 
 /// A call's place among the configurations that share a baseline.
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -54,6 +59,9 @@ pub enum Standing {
 
 /// A step, with its time over all runs and the counters of the run that read them.
 pub struct Stage<'t> {
+    pub key: StageKey,
+    /// The baseline has the step too, and launches it otherwise or in another time.
+    pub differs: bool,
     pub step: Step<'t>,
     pub repeats: usize,
     pub change: Option<TimeChange>,
@@ -92,35 +100,51 @@ impl<'t> Measured<'t> {
     pub fn stages(&self) -> impl Iterator<Item = Stage<'t>> {
         let blocks = match &self.diff {
             Some(diff) => Either::Left(diff.blocks().map(|block| {
-                let own = block
-                    .steps
-                    .into_iter()
-                    .filter_map(|pair| Some((pair.new?, pair.time)));
+                let own = block.steps.into_iter().filter_map(|pair| {
+                    let differs = pair.old.is_some() && pair.differs();
+                    Some((pair.new?, pair.time, differs))
+                });
                 (own.collect_vec(), block.repeats)
             })),
             None => Either::Right(self.call().repeats().map(|block| {
-                let own = self.pooled.steps(block).map(|pooled| (pooled.step, None));
+                let own = self
+                    .pooled
+                    .steps(block)
+                    .map(|pooled| (pooled.step, None, false));
                 (own.collect_vec(), block.times)
             })),
         };
-        blocks.flat_map(move |(steps, repeats)| {
+        let steps = blocks.flat_map(|(steps, repeats)| {
             let length = steps.len();
-            steps.into_iter().map(move |(mut step, change)| {
-                if let Some(call) = self.counted {
-                    let counted = call.step(Repeat {
-                        start: step.position,
-                        length,
-                        times: repeats,
-                    });
-                    step.counters = counted.counters;
-                    step.direct_counters = counted.direct_counters;
-                }
-                Stage {
-                    step,
-                    repeats,
-                    change,
-                }
-            })
+            steps.into_iter().map(move |step| (step, length, repeats))
+        });
+        let mut seen = FxHashMap::<String, usize>::default();
+        steps.map(move |((mut step, change, differs), length, repeats)| {
+            let name = step.work.name(self.call().trace);
+            let earlier = *seen
+                .entry(name.clone())
+                .and_modify(|count| *count += 1)
+                .or_default();
+            let key = (name, earlier);
+            if let Some(call) = self.counted {
+                let counted = call.step(Repeat {
+                    start: step.position,
+                    length,
+                    times: repeats,
+                });
+                step.counters = counted.counters;
+                step.direct_counters = counted.direct_counters;
+            }
+            if let Some(&leanest) = self.leanest.get(&key) {
+                step.set_against(leanest);
+            }
+            Stage {
+                key,
+                differs,
+                step,
+                repeats,
+                change,
+            }
         })
     }
 
@@ -232,9 +256,17 @@ fn measure<'t>(
             counted: counted[usize::from(pooled.call.mode() == Mode::Replay)]
                 .get(&pooled.call.index())
                 .copied(),
+            leanest: Rc::default(),
         }
     };
     let mut all = Vec::from_iter(paired.present().map(measure));
+    let counted = all
+        .iter_mut()
+        .filter(|measured| measured.counted.is_some() && measured.pooled.is_sound());
+    (counted
+        .into_group_map_by(|measured| measured.baseline)
+        .into_values())
+    .for_each(find_leanest);
     let timed = all
         .iter_mut()
         .filter(|measured| measured.times.span.is_some() && measured.pooled.is_sound());
@@ -243,6 +275,23 @@ fn measure<'t>(
         .into_values()
         .for_each(award_standings);
     all
+}
+
+/// Finds the fewest instructions of each stage that several of these calls have.
+fn find_leanest(rivals: Vec<&mut Measured<'_>>) {
+    let stages = rivals.iter().flat_map(|rival| rival.stages());
+    let counts = stages
+        .filter_map(|stage| Some((stage.key, stage.step.instructions()?)))
+        .into_group_map();
+    let shared = counts.into_iter().filter(|(_, counts)| counts.len() > 1);
+    let leanest = Rc::new(
+        shared
+            .filter_map(|(key, counts)| Some((key, counts.into_iter().min()?)))
+            .collect(),
+    );
+    rivals
+        .into_iter()
+        .for_each(|rival| rival.leanest = Rc::clone(&leanest));
 }
 
 /// Finds the best of the calls that share a baseline.

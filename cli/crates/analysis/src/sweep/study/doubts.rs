@@ -45,7 +45,7 @@ pub(super) fn find(
             doubts.push(Doubt::NoDeviceCode(id));
         }
         let first = *first_with.entry(&record.outputs).or_insert(id);
-        if first != id && !record.outputs.is_empty() && plan.build.is_some() {
+        if first != id && !record.outputs.is_empty() && plan.builds_anything() {
             doubts.push(Doubt::SameFiles(id, first));
         }
     }

@@ -1,7 +1,9 @@
 //! Figures that the program printed, picked out of its runs' output.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
@@ -43,7 +45,8 @@ pub struct Extracted {
 pub struct Extract {
     pub columns: Vec<String>,
     /// The first lines of all configurations, then the second lines, and so on.
-    pub rows: Vec<Extracted>,
+    pub traced: Vec<Extracted>,
+    pub untraced: Vec<Extracted>,
 }
 
 impl Pattern {
@@ -52,38 +55,47 @@ impl Pattern {
     }
 
     pub fn extract(&self, results: &Results) -> Result<Extract> {
-        let columns = Vec::from_iter(self.columns().map(String::from));
+        let logs = |(&id, runs): (_, &Vec<FinishedRun>)| {
+            (id, runs.iter().map(|run| run.log.clone()).collect())
+        };
+        let traced = self.rows(&results.runs.iter().map(logs).collect())?;
+        ensure!(
+            !traced.is_empty() || results.runs.is_empty(),
+            "--extract matches no line of the program's output, which is in runs/*.log"
+        );
+        Ok(Extract {
+            columns: self.columns().map(String::from).collect(),
+            untraced: self.rows(&results.untraced)?,
+            traced,
+        })
+    }
+
+    fn rows(&self, logs: &BTreeMap<ConfigurationId, Vec<PathBuf>>) -> Result<Vec<Extracted>> {
         let mut rows = Vec::new();
-        for (&configuration, runs) in &results.runs {
-            let read = |run: &FinishedRun| {
-                let lines = self.lines(run);
-                lines.with_context(|| format!("cannot read {}", run.log.display()))
+        for (&configuration, logs) in logs {
+            let read = |log: &PathBuf| {
+                (self.lines(log)).with_context(|| format!("cannot read {}", log.display()))
             };
-            let runs: Vec<_> = runs.iter().map(read).collect::<Result<_>>()?;
+            let runs: Vec<_> = logs.iter().map(read).collect::<Result<_>>()?;
             for line in 0..runs.iter().map(Vec::len).max().unwrap_or(0) {
                 let printed = Vec::from_iter(runs.iter().filter_map(|lines| lines.get(line)));
                 let value =
                     |column: usize| agreed(printed.iter().map(|groups| &*groups[column]).collect());
                 let extracted = Extracted {
                     configuration,
-                    values: (0..columns.len()).map(value).collect(),
+                    values: (0..self.columns().count()).map(value).collect(),
                 };
                 rows.push((line, extracted));
             }
         }
-        ensure!(
-            !rows.is_empty() || results.runs.is_empty(),
-            "--extract matches no line of the program's output, which is in runs/*.log"
-        );
         rows.sort_by_key(|(line, _)| *line);
-        let rows = rows.into_iter().map(|(_, row)| row).collect();
-        Ok(Extract { columns, rows })
+        Ok(rows.into_iter().map(|(_, row)| row).collect())
     }
 
     /// The groups of each line that matches.
-    fn lines(&self, run: &FinishedRun) -> Result<Vec<Vec<String>>> {
+    fn lines(&self, log: &Path) -> Result<Vec<Vec<String>>> {
         let mut found = Vec::new();
-        for line in BufReader::new(File::open(&run.log)?).split(b'\n') {
+        for line in BufReader::new(File::open(log)?).split(b'\n') {
             let line = line?;
             let Some(groups) = self.0.captures(&line) else {
                 continue;

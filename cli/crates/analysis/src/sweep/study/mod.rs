@@ -7,10 +7,10 @@ mod doubts;
 mod extract;
 
 pub use baseline::Baseline;
-pub use builds::{Built, Specialisation};
-pub use calls::{MODES, Measured, Stage, Standing, StudiedCall};
+pub use builds::{Added, Built, Specialisation};
+pub use calls::{MODES, Measured, Stage, StageKey, Standing, StudiedCall};
 pub use doubts::Doubt;
-pub use extract::{Extract, Pattern};
+pub use extract::{Extract, Extracted, Pattern};
 use indexmap::IndexMap;
 use launchtrace_model::select::Selection;
 

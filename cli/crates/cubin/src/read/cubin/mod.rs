@@ -230,7 +230,11 @@ impl<'d> Builder<'d, '_> {
                 Purpose::Attributes => {
                     let contents = self.layout.contents(companion)?;
                     self.claim(contents.len())?;
-                    node.attributes = digest(&notes::launch_attributes(contents)?);
+                    let all = notes::launch_attributes(contents)?;
+                    node.attributes = digest(&all.concat());
+                    node.each_attribute = crate::fingerprint::Attribute::digests(
+                        all.iter().map(|one| (notes::kind_of(one), &one[..])),
+                    );
                 }
                 _ => {}
             }

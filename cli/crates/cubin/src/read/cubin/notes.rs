@@ -6,6 +6,7 @@ use object::read::elf::{FileHeader, SectionHeader};
 use rustc_hash::FxHashMap;
 
 use crate::binary::Compiler;
+use crate::fingerprint::Attribute;
 use crate::read::error::{Fault, corrupt};
 use crate::read::sections::Sections;
 use crate::span::little_endian;
@@ -117,7 +118,7 @@ fn noted_compiler(note: &[u8]) -> Option<Compiler> {
 }
 
 /// The attributes of a function that a launch depends on, in a fixed order.
-pub fn launch_attributes(section: &[u8]) -> Result<Vec<u8>, Fault> {
+pub fn launch_attributes(section: &[u8]) -> Result<Vec<Vec<u8>>, Fault> {
     let mut kept = Vec::new();
     for (attribute, body) in attributes(section)? {
         let value = match (attribute, body) {
@@ -132,7 +133,16 @@ pub fn launch_attributes(section: &[u8]) -> Result<Vec<u8>, Fault> {
         kept.push([&[attribute], &value[..]].concat());
     }
     kept.sort_unstable();
-    Ok(kept.concat())
+    Ok(kept)
+}
+
+/// The kind of one of those.
+pub fn kind_of(attribute: &[u8]) -> Attribute {
+    match attribute[0] {
+        id if INFO_OF_LAUNCHES[..2].contains(&id) => Attribute::LaunchBounds,
+        id if INFO_OF_LAUNCHES[3..].contains(&id) => Attribute::Clusters,
+        _ => Attribute::Parameters,
+    }
 }
 
 /// Splits a section into records of attribute and value.

@@ -4,7 +4,7 @@ use memchr::memmem;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::tokens::{Tokens, is_name};
-use crate::fingerprint::{Scheme, digest};
+use crate::fingerprint::{Attribute, Scheme, digest};
 use crate::read::graph::{Node, NodeId, Role};
 
 /// The directives that say who may link to a definition, which does not change what it does.
@@ -95,6 +95,16 @@ fn digest_without<'a>(
         Role::Kernel { .. } => {
             let (header, body) = text.split_at(body_start.unwrap_or(0));
             (node.attributes, node.instructions) = (digest(header), digest(body));
+            let (parameters, directives) =
+                header.split_at(memmem::rfind(header, b")").unwrap_or(0));
+            let directives = directives.split(|&byte| byte == b'.').map(|directive| {
+                match memmem::find(directive, b"cluster") {
+                    Some(_) => (Attribute::Clusters, directive),
+                    None => (Attribute::LaunchBounds, directive),
+                }
+            });
+            node.each_attribute =
+                Attribute::digests(directives.chain([(Attribute::Parameters, parameters)]));
         }
         Role::Function => node.instructions = digest(&text),
         _ => node.data = digest(&text),

@@ -129,6 +129,7 @@ fn entry(kind: Kind) -> &'static str {
         Kind::Poll => "a poll",
         Kind::HostFunction => "a host function",
         Kind::WaitValue => "a wait for a value",
+        Kind::WaitEvent => "a stream's wait for an event",
         _ => "a failure",
     }
 }

@@ -191,6 +191,10 @@ pub fn note(note: &Note) -> String {
             "not judged: {} of the snapshot that this run leaves out",
             count(*calls, "call")
         ),
+        FindingsGone(findings) => format!(
+            "the snapshot accepts {} that this run lacks; after --update, one that comes back fails",
+            count(*findings, "finding")
+        ),
         CallsKept(calls) => format!(
             "kept as they were: {} that this run leaves out",
             count(*calls, "call")

@@ -106,6 +106,8 @@ impl<'t> StepFacts<'t> {
 /// A value with its unit. One that has bounds may differ between the instances of a call.
 pub enum Figure<'t> {
     Count(u64),
+    /// A count that people read rounded.
+    Many(u64),
     Bytes(Bounds<u64>),
     Extent(Bounds<Dim3>),
     /// A share from 0 to 1.
@@ -158,6 +160,8 @@ impl<'t> Figure<'t> {
     pub fn to_text(&self) -> String {
         match *self {
             Figure::Count(count) => count.to_string(),
+            Figure::Many(count @ ..100_000) => units::number(count),
+            Figure::Many(count) => format!("{:.2} M", count as f64 / 1e6),
             Figure::Bytes(bounds) => words::bounds(Some(bounds), units::bytes_or_zero),
             Figure::Extent(bounds) => words::bounds(Some(bounds), units::dim3),
             Figure::Fraction(fraction) => words::percent(fraction),
@@ -189,9 +193,10 @@ impl<'t> Figure<'t> {
     /// The figure for programs. One that varies gives its largest value.
     pub fn into_plain(self) -> Option<Plain<'t>> {
         Some(match self {
-            Figure::Count(value) | Figure::Rate(value) | Figure::Time(value) => {
-                Plain::Integer(value)
-            }
+            Figure::Count(value)
+            | Figure::Many(value)
+            | Figure::Rate(value)
+            | Figure::Time(value) => Plain::Integer(value),
             Figure::Bytes(bounds) => Plain::Integer(bounds.max),
             Figure::Median(stats) => Plain::Integer(stats.median),
             Figure::Fraction(value) | Figure::Real(Bounds { max: value, .. }) => Plain::Real(value),

@@ -8,6 +8,7 @@ mod figure;
 pub use exports::{COUNTER_ROWS, PLACEMENT_ROWS, ROWS, TIMELINE};
 pub use figure::{Figure, Kind, Plain, StepFacts};
 use launchtrace_analysis::compare::Change;
+use launchtrace_model::Bounds;
 
 use super::words;
 use crate::render::Column;
@@ -35,12 +36,23 @@ pub const STEPS: &[StepColumn] = &[
 ];
 /// What a call on several streams has before those.
 pub const STREAMS: &[StepColumn] = &[STREAM, AFTER];
-pub const COUNTERS: &[StepColumn] = &[OCCUPANCY, ACHIEVED, SM_ACTIVE, DRAM, DRAM_RATE, SAMPLES];
+pub const COUNTERS: &[StepColumn] = &[
+    OCCUPANCY,
+    ACHIEVED,
+    SM_ACTIVE,
+    IMBALANCE,
+    INSTRUCTIONS,
+    DRAM,
+    DRAM_RATE,
+    SAMPLES,
+];
 pub const COUNTERS_BY_GRID: &[StepColumn] = &[
     GRID.named("measured grid"),
     OCCUPANCY,
     ACHIEVED,
     SM_ACTIVE,
+    IMBALANCE,
+    INSTRUCTIONS,
     DRAM,
     DRAM_RATE,
     SAMPLES,
@@ -48,7 +60,9 @@ pub const COUNTERS_BY_GRID: &[StepColumn] = &[
 pub const SPREAD: &[StepColumn] = &[GAP, FIRST, MIN, MEDIAN, P95, SHARE];
 pub const LIMITS: &[StepColumn] = &[BLOCKS_PER_SM, LIMITED_BY, GRID_PER_SM, MAX_BLOCK, LOCAL];
 /// A diff, which sets the two sides' [`MEDIAN`]s after these.
-pub const DIFF: &[StepColumn] = &[GRID, BLOCK, REGISTERS, SHARED, OCCUPANCY, ACHIEVED, WAVES];
+pub const DIFF: &[StepColumn] = &[
+    GRID, BLOCK, REGISTERS, SHARED, OCCUPANCY, ACHIEVED, EXCESS, WAVES,
+];
 /// The page's table of steps, and each half of its diff.
 pub const PAGE: &[StepColumn] = &[
     GRID,
@@ -58,6 +72,8 @@ pub const PAGE: &[StepColumn] = &[
     OCCUPANCY.named("occupancy"),
     ACHIEVED,
     SM_ACTIVE,
+    IMBALANCE,
+    INSTRUCTIONS,
     DRAM,
     DRAM_RATE,
     WAVES,
@@ -73,10 +89,18 @@ pub const PAGE_DIFF: &[StepColumn] = &[
     SHARED,
     OCCUPANCY.named("occupancy"),
     ACHIEVED,
+    EXCESS,
     MEDIAN,
 ];
 /// The stages of a call in `sweep`, which sets each mode's time after these.
-pub const STAGES: &[StepColumn] = &[GRID, WAVES, OCCUPANCY, ACHIEVED, SM_ACTIVE];
+pub const STAGES: &[StepColumn] = &[
+    GRID,
+    WAVES,
+    OCCUPANCY,
+    ACHIEVED.optional(),
+    IMBALANCE.optional(),
+    EXCESS,
+];
 /// Single operations: `show --launches`, and the last launches before a crash.
 pub const OPERATIONS: &[StepColumn] = &[GRID, BLOCK, MEDIAN.named("time")];
 
@@ -160,13 +184,29 @@ const SM_ACTIVE: StepColumn = StepColumn {
         Some(Figure::Fraction(facts.counters()?.sm_active))
     })
 };
+const IMBALANCE: StepColumn = StepColumn {
+    kind: Kind::Real,
+    ..measured("imbalance", |facts| {
+        Some(Figure::Real(Bounds::only(facts.counters()?.imbalance?)))
+    })
+};
+const INSTRUCTIONS: StepColumn = measured("instructions", |facts| {
+    Some(Figure::Many(facts.counters()?.instructions?))
+});
+pub const EXCESS: StepColumn = StepColumn {
+    kind: Kind::Real,
+    ..measured("excess", |facts| {
+        Some(Figure::Fraction(facts.counters()?.excess_instructions?))
+    })
+};
 const DRAM: StepColumn = measured("DRAM", |facts| {
     Some(Figure::bytes(facts.counters()?.dram_bytes))
 });
 const DRAM_RATE: StepColumn = measured("DRAM rate", |facts| {
     Some(Figure::Rate(facts.counters()?.dram_bytes_per_second))
 });
-const SAMPLES: StepColumn = measured("samples", |facts| Figure::count(facts.counters()?.samples));
+const SAMPLES: StepColumn =
+    measured("samples", |facts| Figure::count(facts.counters()?.samples)).optional();
 const WAVES: StepColumn = StepColumn {
     kind: Kind::Real,
     optional: true,
@@ -214,6 +254,13 @@ const LOCAL: StepColumn = column("local", |facts| Some(Figure::bytes(facts.launc
 impl StepColumn {
     const fn named(self, name: &'static str) -> Self {
         StepColumn { name, ..self }
+    }
+
+    const fn optional(self) -> Self {
+        StepColumn {
+            optional: true,
+            ..self
+        }
     }
 
     /// The `columns` that a table of these steps has.

@@ -4,9 +4,7 @@ use std::io;
 
 use anstyle::Style;
 use itertools::Itertools;
-use launchtrace_analysis::compare::{
-    Diff, DiffSummary, PairedBy, PairedCalls, PhasePair, TimeChange,
-};
+use launchtrace_analysis::compare::{Diff, DiffSummary, PairedBy, PairedCalls, PhasePair};
 use launchtrace_model::Stats;
 use launchtrace_text::units;
 
@@ -14,7 +12,7 @@ use super::steps;
 use super::words::{beside_steps, doubt, flag, interval_cell, tally, title};
 use crate::render::document::INDENT;
 use crate::render::{Cell, Column, Document, Table, style};
-use crate::views::words;
+use crate::views::{account, words};
 
 const PHASES_SHOWN: usize = 16;
 
@@ -41,7 +39,7 @@ pub fn write(
     }
     match &summary.phases {
         Some(pairs) => write_phases(document, diff, pairs)?,
-        None => write_times(document, diff, summary.span)?,
+        None => write_times(document, diff, summary)?,
     }
     steps::write(document, diff)
 }
@@ -105,7 +103,9 @@ fn write_phases(document: &mut Document, diff: &Diff<'_>, pairs: &[PhasePair]) -
 fn write_times(
     document: &mut Document,
     diff: &Diff<'_>,
-    span: Option<TimeChange>,
+    &DiffSummary {
+        span, span_parts, ..
+    }: &DiffSummary,
 ) -> io::Result<()> {
     let times = diff.sides.each_ref().map(|side| side.times());
     let from_to = |name: &str, texts: [Option<String>; 2]| {
@@ -132,8 +132,14 @@ fn write_times(
         medians("host", times.map(|times| times.host)),
         medians("waiting", times.map(|times| times.waits)),
     ];
-    let lines = [gpu, host]
+    let may_have_changed = span.is_some_and(|span| span.is_beyond_spread() || span.needs_runs);
+    let parts = span_parts
+        .filter(|_| may_have_changed)
+        .and_then(|parts| account::change(&parts));
+    let parts = parts.map(|parts| format!("the span's change: {parts}"));
+    let lines = [words::joined(gpu, ", "), parts, words::joined(host, ", ")];
+    lines
         .into_iter()
-        .filter_map(|parts| words::joined(parts, ", "));
-    lines.into_iter().try_for_each(|line| document.aside(&line))
+        .flatten()
+        .try_for_each(|line| document.aside(&line))
 }

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use super::specialisations::Footnotes;
 use super::words::{attribute, dependencies, flag_cell};
 use crate::render::{Cell, Column, Document, Table, style};
-use crate::views::columns::{DIFF, MEDIAN, MIN_TO_P95, STREAM, StepColumn, StepFacts};
+use crate::views::columns::{DIFF, EXCESS, MEDIAN, MIN_TO_P95, STREAM, StepColumn, StepFacts};
 use crate::views::{remarks, words};
 
 /// Steps that are shown before the rest is left to `--all`.
@@ -67,6 +67,11 @@ pub fn write(document: &mut Document, diff: &Diff<'_>) -> io::Result<()> {
     rows.footnotes
         .lines()
         .try_for_each(|line| document.aside(&line))?;
+    if rows.figures.iter().any(|column| column.name == EXCESS.name) {
+        document.aside(
+            "excess is the share of a kernel's instructions that the leaner side does without",
+        )?;
+    }
     for (side, call) in ["A", "B"].into_iter().zip(diff.calls()) {
         remarks::on_measuring(call)
             .try_for_each(|line| document.aside(&format!("{side}: {line}")))?;

@@ -5,7 +5,7 @@ use launchtrace_model::occupancy::Limit;
 use launchtrace_model::summary::Phase;
 use launchtrace_model::{
     Bounds, Call, CallTimes, Cause, Counters, Delay, DependencyWait, Dim3, Direction, FoundBy,
-    Launch, Mode, Placement, Source, Stats, Step, StreamRole, Trace, Work,
+    HostSplit, Launch, Mode, Placement, Source, SpanPart, Stats, Step, StreamRole, Trace, Work,
 };
 use serde::Serialize;
 
@@ -168,6 +168,14 @@ impl<'t> StepJson<'t> {
     }
 }
 
+#[derive(Serialize)]
+struct IdleJson {
+    host_late: u64,
+    host_wait: u64,
+    dependency: u64,
+    other: u64,
+}
+
 /// A call without its steps.
 #[derive(Serialize)]
 pub struct CallJson<'t> {
@@ -192,6 +200,13 @@ pub struct CallJson<'t> {
     busy_ns: Option<Stats>,
     wait_ns: Option<Stats>,
     query_ns: Option<Stats>,
+    host_split_ns: Option<HostSplit>,
+    first_host_split_ns: Option<HostSplit>,
+    slowest_host_split_ns: Option<HostSplit>,
+    work_ns: Option<u64>,
+    idle_ns: Option<IdleJson>,
+    host_late_untraced_ns: Option<u64>,
+    overlap_ns: Option<u64>,
     pub graph_counters: Option<Counters>,
     delays: Vec<Delay>,
     pub phases: Option<Vec<Phase>>,
@@ -226,6 +241,18 @@ impl<'t> CallJson<'t> {
             busy_ns: times.busy,
             wait_ns: times.waits,
             query_ns: times.queries,
+            host_split_ns: times.host_split,
+            first_host_split_ns: times.first_host_split,
+            slowest_host_split_ns: times.slowest_host_split,
+            work_ns: times.span_split.map(|split| split[SpanPart::Work]),
+            idle_ns: times.span_split.map(|split| IdleJson {
+                host_late: split[SpanPart::HostLate],
+                host_wait: split[SpanPart::HostWait],
+                dependency: split[SpanPart::Dependency],
+                other: split[SpanPart::Other],
+            }),
+            host_late_untraced_ns: times.late_untraced.map(|late| late.median),
+            overlap_ns: times.overlap.map(|overlap| overlap.median),
             graph_counters: call.graph_counters(),
             delays: call.delays(),
             phases: Some(call.phases()).filter(|phases| !phases.is_empty()),

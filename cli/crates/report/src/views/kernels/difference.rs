@@ -7,8 +7,9 @@ use itertools::Itertools;
 use launchtrace_analysis::code::builds::BuildDiff;
 use launchtrace_analysis::code::kernel_change::{Figures, KernelChange, TargetChange};
 use launchtrace_analysis::gate::Report;
-use launchtrace_cubin::fingerprint::Difference;
+use launchtrace_cubin::fingerprint::{Attribute, Difference};
 use launchtrace_cubin::{CodeKind, Inventory, Kernel, TargetSummary};
+use launchtrace_names as names;
 use launchtrace_text::units::{bytes, count, number};
 
 use super::listing::{self, KernelRow, TOP_ROWS, old_and_new};
@@ -16,6 +17,7 @@ use super::{difference_json, instructions, sections};
 use crate::render::document::{INDENT, Layout};
 use crate::render::{Column, Document, Table, style};
 use crate::views::check::remarks;
+use crate::views::words;
 
 pub fn write(out: &mut dyn Write, report: &Report<BuildDiff>, layout: Layout) -> io::Result<()> {
     let errors = &remarks::obstacles(&report.obstacles);
@@ -44,7 +46,8 @@ fn all_sections(document: &mut Document, diff: &BuildDiff, errors: &[String]) ->
         });
         listing::write(document, heading, &rows.collect::<Vec<_>>())?;
     }
-    changes(document, diff, &changed)?;
+    changes(document, diff, "Replaced", &Vec::from_iter(&diff.replaced))?;
+    changes(document, diff, "Changed", &changed)?;
     definitions(document, diff)?;
     renames(document, diff, &renamed)?;
     instructions::write(document, diff)
@@ -122,7 +125,12 @@ fn totals(document: &mut Document, diff: &BuildDiff) -> io::Result<()> {
     document.section("Targets", &table)
 }
 
-fn changes(document: &mut Document, diff: &BuildDiff, changes: &[&KernelChange]) -> io::Result<()> {
+fn changes(
+    document: &mut Document,
+    diff: &BuildDiff,
+    heading: &str,
+    changes: &[&KernelChange],
+) -> io::Result<()> {
     let mut table = Table::indented([
         Column::left("kernel").flexible().code(),
         Column::left("target"),
@@ -135,7 +143,16 @@ fn changes(document: &mut Document, diff: &BuildDiff, changes: &[&KernelChange])
         let [old, new] = [change.old, change.new].map(|kernel| diff.name(kernel));
         let mut label = new.to_owned();
         if change.is_renamed() {
-            table.row([old, "", "", "", "renamed"]);
+            let [was, is] = [change.old, change.new].map(|kernel| kernel.name.signature());
+            let plainest = names::differences(&was, &is).into_iter().next();
+            let how = plainest.filter(|found| found.place != names::Place::Name);
+            table.row([
+                old,
+                "",
+                "",
+                "",
+                &how.map_or("renamed".to_owned(), |how| words::set_apart(&how)),
+            ]);
             label = format!("→ {new}");
         }
         for target in &change.targets {
@@ -153,7 +170,7 @@ fn changes(document: &mut Document, diff: &BuildDiff, changes: &[&KernelChange])
             ]);
         }
     }
-    document.section("Changed", &table)?;
+    document.section(heading, &table)?;
     document.rest(changes.len(), shown.len())
 }
 
@@ -213,13 +230,18 @@ fn other_changes(change: &TargetChange) -> String {
         Difference::Instructions => Some("instructions"),
         Difference::ParameterOffsets => Some("parameter offsets"),
         Difference::Data => Some("data"),
-        Difference::Attributes => Some("attributes"),
+        Difference::Attributes => change.attributes.is_empty().then_some("attributes"),
         Difference::Copies => Some("copies"),
         // The figures say more, unless it is a copy that needs less than another which changed.
         Difference::Resources if same_figures => Some("resources"),
         Difference::Resources | Difference::Target => None,
     });
-    let words = words.map(str::to_owned);
+    let attributes = change.attributes.iter().map(|attribute| match attribute {
+        Attribute::Parameters => "parameters",
+        Attribute::LaunchBounds => "launch bounds",
+        Attribute::Clusters => "clusters",
+    });
+    let words = words.chain(attributes).map(str::to_owned);
     words.chain(changes.into_iter().flatten()).join(", ")
 }
 

@@ -7,7 +7,7 @@ use launchtrace_analysis::code::instructions::{Explained, Explanation};
 use launchtrace_analysis::code::kernel_change::{Figures, KernelChange};
 use launchtrace_analysis::gate::{Report, Verdict};
 use launchtrace_cubin::Kernel;
-use launchtrace_cubin::fingerprint::Difference;
+use launchtrace_cubin::fingerprint::{Attribute, Difference};
 use serde::Serialize;
 
 use super::contents_json::{SummaryJson, TargetJson, kernel, summary};
@@ -24,6 +24,7 @@ struct DiffJson<'a, Kernels, Changed> {
     added: Kernels,
     removed: Kernels,
     changed: Changed,
+    replaced: Changed,
     changed_outside_kernels: Vec<DefinitionJson<'a>>,
 }
 
@@ -44,6 +45,7 @@ struct TargetChangeJson<'a> {
     new: Option<Figures>,
     code_differs: bool,
     differences: &'a BTreeSet<Difference>,
+    attributes: &'a [Attribute],
     instructions: Option<&'a Explanation>,
 }
 
@@ -60,10 +62,12 @@ pub fn report<'a>(report: &'a Report<BuildDiff>, errors: &'a [String]) -> impl S
         let named = |&listed: &&'a Kernel| kernel(listed, diff.name(listed).to_owned(), None);
         Streamed::new(kernels.iter().map(named))
     };
-    let changed = diff.changed.iter().enumerate().map(|(at, changed)| {
-        let explained = (diff.explained.iter()).find(|explained| explained.change == at);
-        change(changed, diff.name(changed.new), explained)
-    });
+    let changes = |list: &'a [KernelChange], first: usize| {
+        Streamed::new(list.iter().zip(first..).map(|(changed, at)| {
+            let explained = (diff.explained.iter()).find(|explained| explained.change == at);
+            change(changed, diff.name(changed.new), explained)
+        }))
+    };
     let definitions = diff.definitions.iter().map(|definition| DefinitionJson {
         name: &definition.name,
         target: definition.target.into(),
@@ -77,7 +81,8 @@ pub fn report<'a>(report: &'a Report<BuildDiff>, errors: &'a [String]) -> impl S
         unchanged: diff.unchanged,
         added: listed(&diff.added),
         removed: listed(&diff.removed),
-        changed: Streamed::new(changed),
+        changed: changes(&diff.changed, 0),
+        replaced: changes(&diff.replaced, diff.changed.len()),
         changed_outside_kernels: definitions.collect(),
     }
 }
@@ -93,6 +98,7 @@ fn change<'a>(
         new: target.new,
         code_differs: target.code_differs(),
         differences: &target.differences,
+        attributes: &target.attributes,
         instructions: explained
             .filter(|explained| explained.target == target.target)
             .and_then(|explained| explained.outcome.as_ref()?.as_ref().ok()),

@@ -23,7 +23,8 @@ pub fn write(document: &mut Document, diff: &BuildDiff) -> io::Result<()> {
             lacks_tool = true;
             continue;
         };
-        let name = diff.name(diff.changed[explained.change].new);
+        let change = diff.all_changes().nth(explained.change);
+        let name = change.map_or("", |change| diff.name(change.new));
         document.heading(&format!("{name} · {}", explained.target))?;
         match outcome {
             Ok(explanation) => write_one(document, explanation)?,
@@ -37,7 +38,7 @@ pub fn write(document: &mut Document, diff: &BuildDiff) -> io::Result<()> {
         document.heading("Instructions")?;
         return document.aside(NO_DISASSEMBLER);
     }
-    let all = diff.changed.iter().filter_map(|change| change.example());
+    let all = diff.all_changes().filter_map(|change| change.example());
     if let more @ 1.. = all.count() - diff.explained.len() {
         let more = count(more as u64, "more kernel");
         document.heading("Instructions")?;

@@ -12,7 +12,7 @@ use launchtrace_text::units;
 use super::hints::{Hints, merge_options};
 use super::{phases, steps};
 use crate::render::{Document, document};
-use crate::views::{findings, remarks, usage, words};
+use crate::views::{account, findings, remarks, usage, words};
 
 /// Variants that are shown before the rest is left to `--all`.
 const VARIANTS_SHOWN: usize = 5;
@@ -27,6 +27,7 @@ pub fn title(Family { call, numbered, .. }: &Family<'_>) -> String {
 pub fn write(
     document: &mut Document,
     family: &Family<'_>,
+    replay: Option<Call<'_>>,
     details: bool,
     hints: Hints,
 ) -> io::Result<()> {
@@ -43,7 +44,12 @@ pub fn write(
     let times = call.times();
     let phases = call.phases();
     let time_line = time_line(call, &times, details).filter(|_| phases.is_empty());
-    for line in time_line.into_iter().chain(remarks::all(call)) {
+    let mut lines = Vec::from_iter(time_line);
+    lines.extend(account::causes(call, &times, replay));
+    if details {
+        lines.extend(account::in_full(call, &times));
+    }
+    for line in lines.into_iter().chain(remarks::all(call)) {
         document.aside(&line)?;
     }
     for line in usage::of_call(call, details) {
@@ -154,18 +160,21 @@ fn time_line(call: Call<'_>, times: &CallTimes, details: bool) -> Option<String>
         Some(time(name, stats?.first?)).filter(|_| details && call.count() > 1)
     };
     let busy = (times.share_of_span(times.busy)).filter(|_| !times.span_is_lower_bound());
-    let queries = times
-        .queries
-        .filter(|queries| details || queries.median > 0);
+    let if_large = |part: Option<Stats>, whole: Option<Stats>| {
+        let (part, whole) = part.zip(whole)?;
+        (account::is_large(part.median, whole.median) || (details && part.median > 0))
+            .then_some(part)
+    };
     let parts = [
         words::span(times).map(|span| match times.span.filter(|_| times.are_spread()) {
             Some(spread) => format!("span {span} ({})", words::between(spread.min, spread.p95)),
             None => format!("span {span}"),
         }),
         busy.map(|share| format!("kernels busy {}", words::percent(share))),
+        median("steps overlap by", if_large(times.overlap, times.span)),
         median("host", times.host),
         median("waiting", times.waits),
-        median("queries", queries),
+        median("queries", if_large(times.queries, times.host)),
         first("first span", times.span),
         first("first host", times.host),
     ];

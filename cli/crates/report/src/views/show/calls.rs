@@ -50,6 +50,8 @@ pub fn write<'t>(
     let is_compiling =
         |family: &mut Family| family.call.name().starts_with(COMPILING) && !layout.all;
     let compiling = Vec::from_iter(launching.extract_if(.., is_compiling));
+    let is_harness = |family: &mut Family| family.call.is_harness() && !layout.all;
+    let harness = Vec::from_iter(launching.extract_if(.., is_harness));
     let shown = document.layout.limit(CALLS_SHOWN);
     if launching.len() > shown {
         launching.sort_by_cached_key(|family| Rank::of(family.members()));
@@ -66,8 +68,10 @@ pub fn write<'t>(
     }
     let detailed = if details { shown } else { 0 };
     let (in_full, in_short) = others.split_at(detailed.min(others.len()));
+    let replays = trace.replays_by_direct_call();
     for family in launching.iter().take(shown).chain(in_full) {
-        call::write(document, family, details, hints)?;
+        let replay = replays.get(&family.call.index()).copied();
+        call::write(document, family, replay, details, hints)?;
     }
 
     let row = |family: &Family| {
@@ -90,6 +94,8 @@ pub fn write<'t>(
     }
     let headings = ["XLA's trials of kernels", "count", "each"];
     short_list(document, headings, compiling.iter().map(row), hints)?;
+    let headings = ["nvbench's own kernels", "count", "each"];
+    short_list(document, headings, harness.iter().map(row), hints)?;
     let row = |RangeGroup {
                    path,
                    calls,

@@ -4,11 +4,13 @@ use std::cmp::Reverse;
 use std::io;
 
 use itertools::Itertools;
-use launchtrace_model::Call;
+use launchtrace_model::repeats::Repeat;
 use launchtrace_model::summary::Phase;
+use launchtrace_model::{Bounds, Call, Step};
 use launchtrace_text::units;
 
 use crate::render::{Column, Document, Table};
+use crate::views::columns::{COUNTERS, StepColumn, StepFacts};
 use crate::views::words;
 
 /// Phases that are shown before the rest is left to `--all`.
@@ -50,7 +52,40 @@ pub fn write(document: &mut Document, call: Call<'_>, phases: &[Phase]) -> io::R
         cells
     });
     document.table(&Table::indented(columns).with_rows(rows))?;
-    document.rest(phases.len(), shown.len())
+    document.rest(phases.len(), shown.len())?;
+    counters(document, call, shown)
+}
+
+/// A row for each kernel of each phase that has counters.
+fn counters(document: &mut Document, call: Call<'_>, phases: &[Phase]) -> io::Result<()> {
+    let mut rows = Vec::new();
+    for (phase, number) in phases.iter().zip(1_usize..) {
+        for (own, position) in phase
+            .steps
+            .iter()
+            .zip(0..)
+            .filter(|(own, _)| own.counters.is_some())
+        {
+            let step = Step {
+                counters: own.counters.clone(),
+                grids: own.grid.map(Bounds::only),
+                ..call.step(Repeat::once(position))
+            };
+            rows.push(([number, position + 1], StepFacts::alone(call.trace, step)));
+        }
+    }
+    if rows.is_empty() {
+        return Ok(());
+    }
+    let shown = document.layout.top(&rows, PHASES_SHOWN * KERNELS_SHOWN);
+    let figures = StepColumn::present(COUNTERS, shown.iter().map(|(_, facts)| facts));
+    let columns = ["phase", "step"].map(Column::right).into_iter();
+    let table = Table::indented(columns.chain(figures.iter().map(StepColumn::column)));
+    document.table(&table.with_rows(shown.iter().map(|(numbers, facts)| {
+        let numbers = numbers.iter().map(usize::to_string);
+        numbers.chain(figures.iter().map(|column| column.text(facts)))
+    })))?;
+    document.rest(rows.len(), shown.len())
 }
 
 /// The positions of the kernels that get a column. The span of a lone step is that step's time.

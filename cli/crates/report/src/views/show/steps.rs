@@ -78,7 +78,14 @@ pub fn write<'t>(
         document.aside(&format!("… and {rest}; {}", hints.how_to_see_all()))?;
     }
     notes(document, &rows)?;
-    document.table_apart(&counters(&rows))?;
+    let phases = call.phases();
+    if !phases
+        .iter()
+        .flat_map(|phase| &phase.steps)
+        .any(|step| step.counters.is_some())
+    {
+        document.table_apart(&counters(&rows))?;
+    }
     if with_details {
         let is_timed = |facts: &StepFacts| facts.step.time.is_some();
         document.table_apart(&details(&rows, columns::SPREAD, is_timed))?;

@@ -2,12 +2,13 @@
 
 use std::io;
 
-use launchtrace_analysis::sweep::study::{Built, Specialisation};
+use launchtrace_analysis::sweep::study::{Added, Built, Specialisation};
 use launchtrace_analysis::sweep::{BuildRecord, Plan};
 use launchtrace_text::units::{bytes, count, duration, few, number};
 
 use crate::render::plot::{Bar, Part, Plot};
 use crate::render::{Column, Document, Table};
+use crate::views::words;
 
 /// Kernels of one list that are shown before the rest is left to `--all`.
 const KERNELS_SHOWN: usize = 6;
@@ -15,6 +16,12 @@ const KERNELS_SHOWN: usize = 6;
 /// Writes the table of all builds, and their plots.
 pub fn write(document: &mut Document, plan: &Plan, builds: &[Built<'_>]) -> io::Result<()> {
     document.section("Builds", &table(plan, builds))?;
+    if plan.build.len() > 1 && !builds.is_empty() {
+        let mut commands = (1..).zip(&plan.build);
+        commands.try_for_each(|(number, command)| {
+            document.command(&format!("Command {number}:"), command)
+        })?;
+    }
     let plot =
         |caption: &str, show: fn(u64) -> String, sizes: fn(&BuildRecord) -> Vec<(&str, u64)>| {
             let bars = builds.iter().map(|built| {
@@ -52,15 +59,22 @@ fn code_sizes(record: &BuildRecord) -> Vec<(&str, u64)> {
 
 fn table(plan: &Plan, builds: &[Built<'_>]) -> Table {
     let counts = |built: &Built| {
-        [&built.added, &built.removed, &built.never_launched]
-            .map(|list| list.as_ref().map(Vec::len))
+        let [removed, unused] =
+            [&built.removed, &built.never_launched].map(|list| list.as_ref().map(Vec::len));
+        [built.added.as_ref().map(Vec::len), removed, unused]
     };
     let known = (0..3).filter(|&list| builds.iter().any(|built| counts(built)[list].is_some()));
     let known = Vec::from_iter(known);
     let mut columns = vec![Column::left("build").flexible()];
-    if plan.build.is_some() {
+    if plan.builds_anything() {
         columns.extend(["wall", "CPU", "memory"].map(Column::right));
     }
+    let several = if plan.build.len() > 1 {
+        plan.build.len()
+    } else {
+        0
+    };
+    columns.extend((1..=several).map(|number| Column::right(format!("wall {number}"))));
     let leading = columns.len();
     columns.push(Column::left("target"));
     columns.extend(["kernels", "code"].map(Column::right));
@@ -76,6 +90,14 @@ fn table(plan: &Plan, builds: &[Built<'_>]) -> Table {
             cells.extend([cost.wall_ns, cost.cpu_ns].map(duration));
             cells.push(bytes(cost.peak_bytes));
         }
+        cells.extend(
+            built
+                .record
+                .costs
+                .iter()
+                .take(several)
+                .map(|cost| duration(cost.wall_ns)),
+        );
         cells.resize(leading, String::new());
         let targets = built.record.code.targets.iter();
         let mut targets = targets.map(|code| {
@@ -105,13 +127,43 @@ pub fn write_kernels(document: &mut Document, plan: &Plan, built: &Built<'_>) ->
     if plan.build_values(built.id).next().is_some() {
         place = format!("{place} for {}", plan.build_label(built.id));
     }
-    let [added, unused] =
-        [&built.added, &built.never_launched].map(|list| list.as_deref().unwrap_or_default());
-    list(document, &format!("Added in {place}"), added)?;
-    list(document, &format!("Never launched in {place}"), unused)
+    let added = built.added.as_deref().unwrap_or_default();
+    let kernels = Vec::from_iter(added.iter().map(|added| added.kernel));
+    list(document, &format!("Added in {place}"), &kernels, added)?;
+    // A program that the sweep did not build is expected to hold more than it is asked to run.
+    let unused = built
+        .never_launched
+        .as_deref()
+        .filter(|_| plan.builds_anything() || document.layout.all);
+    list(
+        document,
+        &format!("Never launched in {place}"),
+        unused.unwrap_or_default(),
+        &[],
+    )
 }
 
-fn list(document: &mut Document, heading: &str, kernels: &[Specialisation<'_>]) -> io::Result<()> {
+/// Whether an added kernel was launched, its targets, and what sets it apart from its nearest sibling.
+fn explanation(added: &Added<'_>) -> [String; 3] {
+    [
+        added
+            .launched
+            .map_or("", |launched| if launched { "yes" } else { "no" })
+            .to_owned(),
+        few(added.kernel.targets),
+        (added.sibling.as_ref()).map_or("a new kernel".to_owned(), |(_, difference)| {
+            words::set_apart(difference)
+        }),
+    ]
+}
+
+/// `added` is empty, or has the same kernels.
+fn list(
+    document: &mut Document,
+    heading: &str,
+    kernels: &[Specialisation<'_>],
+    added: &[Added<'_>],
+) -> io::Result<()> {
     let kinds: &[&str] = match kernels.iter().all(|kernel| kernel.ptx_bytes.is_some()) {
         true => &["machine code", "PTX"],
         false => &["machine code and PTX"],
@@ -132,9 +184,28 @@ fn list(document: &mut Document, heading: &str, kernels: &[Specialisation<'_>]) 
         }
     }
     let shown = document.layout.top(kernels, KERNELS_SHOWN);
-    let rows = shown.iter().map(|kernel| {
+    let explained = Vec::from_iter(added.iter().take(shown.len()).map(explanation));
+    let filled =
+        Vec::from_iter((0..3).filter(|&at| explained.iter().any(|row| !row[at].is_empty())));
+    let headings = [
+        Column::left("launched"),
+        Column::left("targets").optional(),
+        Column::left("beside its nearest sibling"),
+    ];
+    columns.extend(
+        (0..)
+            .zip(headings)
+            .filter(|(at, _)| filled.contains(at))
+            .map(|(_, column)| column),
+    );
+    let rows = shown.iter().enumerate().map(|(row, kernel)| {
         let sizes = present.iter().map(|&kind| bytes(size(kernel, kind)));
-        [kernel.name.to_owned()].into_iter().chain(sizes)
+        [kernel.name.to_owned()]
+            .into_iter()
+            .chain(sizes)
+            .chain(Vec::from_iter(
+                filled.iter().map(|&at| explained[row][at].clone()),
+            ))
     });
     document.section(&heading, &Table::indented(columns).with_rows(rows))?;
     document.rest(kernels.len(), shown.len())

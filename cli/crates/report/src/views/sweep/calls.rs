@@ -15,16 +15,17 @@ use launchtrace_model::Totals;
 use launchtrace_text::units;
 
 use super::cells::{among, modes, parameter_cells, parameter_columns, title};
-use super::stages;
+use super::{answer, stages};
 use crate::render::document::INDENT;
 use crate::render::{Cell, Column, Document, Table, style};
 use crate::views::compare::steps;
 use crate::views::compare::words::{interval_cell, lack_of_runs, span};
-use crate::views::words;
+use crate::views::{account, words};
 
 // What is shown before the rest is left to `--all`: calls, and of each its diffs and rows of phases.
 const CALLS_SHOWN: usize = 8;
 const DIFFS_SHOWN: usize = 3;
+const DIVIDED_SHOWN: usize = 2;
 const PHASES_SHOWN: usize = 24;
 
 /// Writes a table for each call that there is room for, and returns those calls.
@@ -47,19 +48,20 @@ pub fn write<'s, 't>(
         ))?;
         calls.truncate(CALLS_SHOWN);
     }
-    for call in &calls {
+    answer::write(document, study, &calls)?;
+    for (position, call) in calls.iter().enumerate() {
         document.section(&title(call), &overview(plan, call))?;
+        if position == 0 && plan.configurations().len() > 1 {
+            let baseline = baseline(study);
+            document.aside(&format!(
+                "Times are medians over traced runs, and changes are from {baseline}. A change has its 99% interval in \
+                 brackets, which stands alone if the runs show no change. ★ is the best, and ☆ cannot be told from it. \
+                 Gaps are the part of the span with no kernel running."
+            ))?;
+        }
+        divided_changes(document, plan, call)?;
         phases(document, plan, call)?;
         document.plot(|| stages::plot(plan, call))?;
-    }
-    if !calls.is_empty() && plan.configurations().len() > 1 {
-        document.gap()?;
-        let baseline = baseline(study);
-        document.note(&format!(
-            "Spans are medians over runs, and changes are from {baseline}. A change has its 99% interval in \
-             brackets, and where the runs show none the interval stands alone. ★ is the best, and ☆ cannot be told from it. \
-             Idle is the part of the span with no kernel running."
-        ))?;
     }
     let measured = calls.iter().flat_map(|call| &call.measured);
     if let Some(lack) = lack_of_runs(measured.filter_map(|measured| measured.change)) {
@@ -96,13 +98,20 @@ fn baseline(
 
 fn overview(plan: &Plan, call: &StudiedCall<'_>) -> Table {
     let modes = modes(call);
+    let has = |holds: &dyn Fn(&Measured<'_>) -> bool| call.measured.iter().any(holds);
+    let has_waits = has(&|measured| measured.call().totals().syncs > 0);
+    let has_queries = has(&|measured| measured.times.queries.is_some_and(|time| time.median > 0));
     let mut columns = Vec::from_iter(parameter_columns(plan));
-    columns.extend(["kernels", "waits"].map(Column::right));
+    columns.push(Column::right("kernels").optional());
+    columns.extend(has_waits.then(|| Column::right("waits").optional()));
     for &mode in &modes {
         columns.push(Column::right(MODES[mode].label()));
         columns.push(Column::left("best").self_evident());
         columns.push(Column::right("change").self_evident());
-        columns.push(Column::right("idle").optional());
+        if mode == modes[0] {
+            columns.extend(["gaps", "host"].map(|heading| Column::right(heading).optional()));
+            columns.extend(has_queries.then(|| Column::right("queries").optional()));
+        }
     }
     Table::indented(columns).with_rows(call.by_configuration().map(|(id, by_mode)| {
         // A replay that has other steps than the direct call gives its count after a slash.
@@ -114,23 +123,41 @@ fn overview(plan: &Plan, call: &StudiedCall<'_>) -> Table {
             Cell::from(totals.map(pick).dedup().map(units::number).join("/"))
         };
         let mut cells = Vec::from_iter(parameter_cells(plan, id));
-        cells.extend([count(|totals| totals.kernels), count(|totals| totals.syncs)]);
-        cells.extend(
-            modes
-                .iter()
-                .flat_map(|&mode| by_mode[mode].map(times).unwrap_or_default()),
-        );
+        cells.push(count(|totals| totals.kernels));
+        cells.extend(has_waits.then(|| count(|totals| totals.syncs)));
+        for &mode in &modes {
+            cells.extend(by_mode[mode].map(verdict).unwrap_or_default());
+            if mode == modes[0] {
+                let figures = by_mode[mode].map(|measured| {
+                    let gaps = measured
+                        .idle_share()
+                        .map(words::percent)
+                        .unwrap_or_default();
+                    [
+                        gaps,
+                        words::median(measured.times.host),
+                        words::median(measured.times.queries),
+                    ]
+                });
+                cells.extend(
+                    figures
+                        .unwrap_or_default()
+                        .into_iter()
+                        .take(2 + usize::from(has_queries))
+                        .map(Cell::from),
+                );
+            }
+        }
         cells
     }))
 }
 
-fn times(measured: &Measured<'_>) -> [Cell; 4] {
+fn verdict(measured: &Measured<'_>) -> [Cell; 3] {
     let standing = match measured.standing {
         Some(Standing::Best) => "★",
         Some(Standing::Tied) => "☆",
         None => "",
     };
-    let idle = measured.idle_share().map(words::percent);
     [
         span(&measured.pooled)
             .as_deref()
@@ -138,8 +165,27 @@ fn times(measured: &Measured<'_>) -> [Cell; 4] {
             .into(),
         Cell::styled(standing, style::GOOD),
         interval_cell(measured.change),
-        idle.unwrap_or_default().into(),
     ]
+}
+
+/// The changes of span that do not lie in the work alone, each in its parts.
+fn divided_changes(document: &mut Document, plan: &Plan, call: &StudiedCall<'_>) -> io::Result<()> {
+    let changed = call.measured.iter().filter(|measured| {
+        measured
+            .change
+            .is_some_and(|change| change.is_beyond_spread())
+    });
+    let lines = Vec::from_iter(changed.filter_map(|measured| {
+        let parts = account::change(&measured.diff.as_ref()?.span_parts()?)?;
+        Some(format!(
+            "{}, {}: {parts}",
+            plan.label(measured.configuration),
+            measured.call().mode().label()
+        ))
+    }));
+    let shown = document.layout.top(&lines, DIVIDED_SHOWN);
+    shown.iter().try_for_each(|line| document.aside(line))?;
+    document.rest(lines.len(), shown.len())
 }
 
 /// A call that has phases has no one span, so each phase is set against the baseline's.
@@ -170,11 +216,18 @@ fn phases(document: &mut Document, plan: &Plan, call: &StudiedCall<'_>) -> io::R
     document.rest(all.len(), shown.len())
 }
 
-/// Configurations that differ from their baselines in the same way share a diff.
-pub fn diffs(document: &mut Document, plan: &Plan, call: &StudiedCall<'_>) -> io::Result<()> {
+/// Calls and configurations that differ from their baselines in the same way share a diff. Where two
+/// calls have no kernel in common, their stages have said all.
+pub fn diffs(document: &mut Document, plan: &Plan, calls: &[&StudiedCall<'_>]) -> io::Result<()> {
     let mut distinct = IndexMap::new();
-    for measured in &call.measured {
-        if let Some(diff) = measured.diff_of_steps() {
+    let keeps_kernel = |diff: &&Diff| {
+        document.layout.all
+            || diff
+                .blocks()
+                .any(|block| block.steps.iter().any(|pair| pair.kernel_match.is_some()))
+    };
+    for measured in calls.iter().flat_map(|call| &call.measured) {
+        if let Some(diff) = measured.diff_of_steps().filter(keeps_kernel) {
             let (.., users) =
                 distinct
                     .entry(outline(diff))
@@ -192,7 +245,10 @@ pub fn diffs(document: &mut Document, plan: &Plan, call: &StudiedCall<'_>) -> io
         ];
         let mode = first.call().mode().label();
         document.gap()?;
-        let heading = format!("Steps ({mode}) from A, {old}, to B, {new}:");
+        let heading = format!(
+            "Steps of {} ({mode}) from A, {old}, to B, {new}:",
+            first.call().title()
+        );
         document.paragraph(INDENT, &heading, Style::new())?;
         steps::write(document, diff)?;
     }

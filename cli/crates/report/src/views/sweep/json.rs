@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use launchtrace_analysis::compare::{PhasePair, TimeChange};
+use launchtrace_analysis::compare::{Diff, PhasePair, SpanParts, TimeChange};
 use launchtrace_analysis::sweep::study::{
-    Built, Extract, Measured, Specialisation, Standing, StudiedCall, Study,
+    Added, Built, Extract, Extracted, Measured, Specialisation, Standing, StudiedCall, Study,
 };
 use launchtrace_analysis::sweep::{Code, ConfigurationId, Cost, FailedStep, Invocation, Plan};
 use launchtrace_model::Call;
@@ -16,6 +16,7 @@ use crate::views::compare::json::{AllBlocks, DiffJson, whole_diff};
 use crate::views::findings::FindingJson;
 use crate::views::json::call::{CallJson, StepJson};
 use crate::views::json::{Extended, SCHEMA, Streamed, extended};
+use crate::views::words;
 
 #[derive(Serialize)]
 struct ReportJson<'s, Calls> {
@@ -41,6 +42,7 @@ struct ConfigurationJson<'s> {
     drivers: BTreeSet<&'s str>,
     problems: BTreeSet<&'s str>,
     extracted: Option<Vec<BTreeMap<&'s String, &'s String>>>,
+    extracted_untraced: Option<Vec<BTreeMap<&'s String, &'s String>>>,
 }
 
 #[derive(Serialize)]
@@ -55,11 +57,33 @@ struct BuildJson<'s> {
     parameters: BTreeMap<&'s str, &'s str>,
     command: &'s Option<String>,
     cost: Option<Cost>,
+    costs: &'s [Cost],
     #[serde(flatten)]
     code: &'s Code,
-    added: &'s Option<Vec<Specialisation<'s>>>,
+    added: Option<Vec<AddedJson<'s>>>,
     removed: &'s Option<Vec<Specialisation<'s>>>,
     never_launched: &'s Option<Vec<Specialisation<'s>>>,
+}
+
+#[derive(Serialize)]
+struct AddedJson<'s> {
+    #[serde(flatten)]
+    kernel: Specialisation<'s>,
+    sibling: Option<&'s str>,
+    set_apart_by: Option<String>,
+    launched: Option<bool>,
+}
+
+impl<'s> AddedJson<'s> {
+    fn new(added: &Added<'s>) -> Self {
+        let sibling = added.sibling.as_ref();
+        AddedJson {
+            kernel: added.kernel,
+            sibling: sibling.map(|&(name, _)| name),
+            set_apart_by: sibling.map(|(_, difference)| words::set_apart(difference)),
+            launched: added.launched,
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -82,6 +106,7 @@ struct MeasuredJson<'s> {
     run_spans_ns: Vec<u64>,
     idle_share: Option<f64>,
     change: Option<TimeChange>,
+    span_parts_ns: Option<SpanParts>,
     standing: Option<Standing>,
     phase_pairs: &'s [PhasePair],
     stages: Vec<StageJson<'s>>,
@@ -103,7 +128,8 @@ pub fn report<'s>(study: &'s Study<'s>) -> impl Serialize {
         command: &built.record.command,
         cost: built.record.cost,
         code: &built.record.code,
-        added: &built.added,
+        costs: &built.record.costs,
+        added: (built.added.as_ref()).map(|added| added.iter().map(AddedJson::new).collect()),
         removed: &built.removed,
         never_launched: &built.never_launched,
     };
@@ -139,13 +165,17 @@ fn configuration<'s>(study: &'s Study<'s>, id: ConfigurationId) -> Configuration
         command: &run.command,
         complete: run.trace.is_complete(),
     });
-    let extracted = study.extract.as_ref().map(|Extract { columns, rows }| {
-        let own = rows.iter().filter(|row| row.configuration == id);
-        own.map(|row| columns.iter().zip(&row.values).collect())
-            .collect()
-    });
+    let extracted = |pick: fn(&Extract) -> &Vec<Extracted>| {
+        let extract = study.extract.as_ref()?;
+        let own = pick(extract).iter().filter(|row| row.configuration == id);
+        Some(
+            own.map(|row| extract.columns.iter().zip(&row.values).collect())
+                .collect(),
+        )
+    };
     ConfigurationJson {
-        extracted,
+        extracted: extracted(|extract| &extract.traced),
+        extracted_untraced: extracted(|extract| &extract.untraced).filter(|_| plan.untraced),
         parameters: plan.values(id).collect(),
         baseline: study.baseline.of(plan, id),
         runs: runs.collect(),
@@ -190,6 +220,7 @@ fn measured<'s>(measured: &'s Measured<'s>) -> MeasuredJson<'s> {
         run_spans_ns: measured.spans(),
         idle_share: measured.idle_share(),
         change: measured.change,
+        span_parts_ns: measured.diff.as_ref().and_then(Diff::span_parts),
         standing: measured.standing,
         phase_pairs: &measured.phases,
         stages: stages.collect(),

@@ -1,5 +1,6 @@
 //! The report of a sweep: its circumstances, what failed, each call and each build.
 
+mod answer;
 mod builds;
 mod calls;
 mod cells;
@@ -66,9 +67,11 @@ pub fn write_document(
     failures(document, &study.results.failures)?;
     let plan = &study.directory.plan;
     let shown = calls::write(document, study)?;
-    for call in shown.iter().filter(|_| !detail.summary) {
-        stages::write(document, plan, call, detail.kernels)?;
-        calls::diffs(document, plan, call)?;
+    if !detail.summary {
+        for (position, call) in shown.iter().enumerate() {
+            stages::write(document, plan, call, detail.kernels, position == 0)?;
+        }
+        calls::diffs(document, plan, &shown)?;
     }
     extract(document, study)?;
     builds::write(document, plan, &study.builds)?;
@@ -77,15 +80,32 @@ pub fn write_document(
 }
 
 fn extract(document: &mut Document, study: &Study<'_>) -> io::Result<()> {
-    let (plan, Some(Extract { columns, rows })) = (&study.directory.plan, &study.extract) else {
+    let plan = &study.directory.plan;
+    let Some(Extract {
+        columns,
+        traced,
+        untraced,
+    }) = &study.extract
+    else {
+        if plan.untraced {
+            document.gap()?;
+            document.note("--extract takes the program's own figures from the untraced runs.")?;
+        }
         return Ok(());
     };
-    let columns = parameter_columns(plan).chain(columns.iter().map(Column::right));
-    let rows = rows.iter().map(|row| {
-        parameter_cells(plan, row.configuration).chain(row.values.iter().map(Cell::from))
-    });
-    let table = Table::indented(columns).with_rows(rows);
-    document.section("From the program's output", &table)
+    let shows_traced = untraced.is_empty() || document.layout.all;
+    for (rows, label) in [(untraced, "untraced"), (traced, "traced")]
+        .into_iter()
+        .take(1 + usize::from(shows_traced))
+    {
+        let columns = parameter_columns(plan).chain(columns.iter().map(Column::right));
+        let rows = rows.iter().map(|row| {
+            parameter_cells(plan, row.configuration).chain(row.values.iter().map(Cell::from))
+        });
+        let table = Table::indented(columns).with_rows(rows);
+        document.section(&format!("From the program's output, {label}"), &table)?;
+    }
+    Ok(())
 }
 
 fn heading(document: &mut Document, study: &Study<'_>) -> io::Result<()> {
@@ -112,18 +132,22 @@ fn heading(document: &mut Document, study: &Study<'_>) -> io::Result<()> {
             invocation.revision.as_ref()?
         ))
     });
-    let compilers = results
-        .builds
-        .values()
-        .flat_map(|build| &build.code.compilers);
+    let code = || results.builds.values().map(|build| &build.code);
+    let of_host = BTreeSet::from_iter(code().flat_map(|code| code.host_compilers.clone()));
+    // ptxas has the version of its nvcc. Only clang calls it without one.
+    let is_by_nvcc = !of_host.is_empty() && !of_host.iter().any(|name| name.starts_with("clang"));
+    let mut compilers = BTreeSet::from_iter(code().flat_map(|code| code.compilers.clone()));
+    let versions = compilers
+        .iter()
+        .filter_map(|name| name.strip_prefix("ptxas "));
+    let nvcc = BTreeSet::from_iter(versions.map(|version| format!("nvcc {version}")));
+    if is_by_nvcc && !nvcc.is_empty() {
+        compilers = nvcc;
+    }
     let processes = results.traces().flat_map(|trace| trace.processes.values());
     let drivers =
         processes.filter_map(|process| Some(format!("driver {}", process.driver.as_ref()?)));
-    let facts = [
-        revisions.collect(),
-        compilers.cloned().collect(),
-        drivers.collect(),
-    ];
+    let facts = [revisions.collect(), compilers, of_host, drivers.collect()];
     let facts = Vec::from_iter(facts.into_iter().filter_map(listed));
     if !facts.is_empty() {
         document.note(&facts.join(" · "))?;

@@ -4,16 +4,17 @@ use std::collections::BTreeMap;
 use std::io;
 
 use indexmap::IndexMap;
-use launchtrace_analysis::sweep::study::{MODES, Measured, Stage, StudiedCall};
-use launchtrace_analysis::sweep::{ConfigurationId, Plan};
+use itertools::Itertools;
+use launchtrace_analysis::sweep::study::{MODES, Measured, Stage, StageKey, StudiedCall};
+use launchtrace_analysis::sweep::{ConfigurationId, Parameter, Plan};
 use launchtrace_model::{Glob, Mode};
 use launchtrace_text::units;
-use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
 
 use super::cells::{modes, parameter_cells, parameter_columns, title};
 use crate::render::plot::{Bar, Part, Plot};
 use crate::render::{Cell, Column, Document, Table};
-use crate::views::columns::{STAGES, StepColumn, StepFacts};
+use crate::views::columns::{EXCESS, STAGES, StepColumn, StepFacts};
 use crate::views::compare::words::flag_cell;
 use crate::views::words;
 
@@ -21,55 +22,58 @@ use crate::views::words;
 const ROWS_SHOWN: usize = 48;
 /// The stages of one call that a table or a plot takes. JSON has them all.
 const MAX_STAGES: usize = 200;
+/// A smaller excess of instructions is no difference.
+const LEAST_EXCESS: f64 = 0.02;
 
 /// One stage of one configuration.
 struct ListedStage<'t> {
-    /// The stage's name, in the first of its rows.
-    name: String,
-    configuration: ConfigurationId,
+    baseline: ConfigurationId,
     facts: StepFacts<'t>,
-    /// The time and its change in each of [`MODES`].
+    differs: bool,
+    /// The median, and the cells of the time and its change, in each of [`MODES`].
+    medians: [Option<u64>; 2],
     times: [[Cell; 2]; 2],
 }
 
-/// The rows of the stages of these `kernels`, or without any, of all that were timed.
-fn listed<'t>(call: &StudiedCall<'t>, kernels: &[Glob]) -> Vec<ListedStage<'t>> {
+/// The second launch of a kernel in one configuration stands beside its second in the others.
+type Stages<'t> = IndexMap<StageKey, BTreeMap<ConfigurationId, ListedStage<'t>>>;
+
+/// The stages of these `kernels`, or without any, all that were timed.
+fn listed<'t>(call: &StudiedCall<'t>, kernels: &[Glob]) -> Stages<'t> {
     let is_wanted = |facts: &StepFacts| match facts.kernel() {
         Some(kernel) if !kernels.is_empty() => {
             kernels.iter().any(|glob| glob.matches_kernel(kernel))
         }
         kernel => kernels.is_empty() && (kernel.is_some() || facts.step.time.is_some()),
     };
-    // The second launch of a kernel in one configuration stands beside its second in the others.
-    let mut stages: IndexMap<_, BTreeMap<_, _>> = IndexMap::new();
-    for measured @ &Measured { configuration, .. } in &call.measured {
-        let mut seen = FxHashMap::default();
+    let mut stages = Stages::new();
+    for measured in &call.measured {
+        let mode = usize::from(measured.call().mode() == Mode::Replay);
         for stage in measured.stages().take(MAX_STAGES) {
-            let time = time(&stage);
+            let (cells, median) = (time(&stage), stage.step.time.map(|time| time.median));
             let facts = StepFacts::alone(measured.call().trace, stage.step);
             if !is_wanted(&facts) {
                 continue;
             }
-            let name = facts.step.work.name(facts.trace);
-            let earlier = *seen
-                .entry(name.clone())
-                .and_modify(|count| *count += 1)
-                .or_insert(0);
-            let rows = stages.entry((name.clone(), earlier)).or_default();
-            let name = if rows.is_empty() { name } else { String::new() };
-            let row = rows.entry(configuration).or_insert(ListedStage {
-                name,
-                configuration,
+            let excess = facts
+                .counters()
+                .and_then(|counters| counters.excess_instructions);
+            let row = (stages
+                .entry(stage.key)
+                .or_default()
+                .entry(measured.configuration))
+            .or_insert(ListedStage {
+                baseline: measured.baseline,
                 facts,
+                differs: false,
+                medians: [None; 2],
                 times: Default::default(),
             });
-            row.times[usize::from(measured.call().mode() == Mode::Replay)] = time;
+            row.differs |= stage.differs || excess >= Some(LEAST_EXCESS);
+            (row.medians[mode], row.times[mode]) = (median, cells);
         }
     }
     stages
-        .into_values()
-        .flat_map(BTreeMap::into_values)
-        .collect()
 }
 
 fn time(stage: &Stage<'_>) -> [Cell; 2] {
@@ -78,15 +82,45 @@ fn time(stage: &Stage<'_>) -> [Cell; 2] {
     [time.trim().into(), flag_cell(stage.change)]
 }
 
+/// A stage gets a row for each configuration among those, with one baseline, in which it differs. A
+/// stage that differs nowhere gets one line. `explains` says that no table of stages has come before.
 pub fn write(
     document: &mut Document,
     plan: &Plan,
     call: &StudiedCall<'_>,
     kernels: &[Glob],
+    explains: bool,
 ) -> io::Result<()> {
-    let all = listed(call, kernels);
-    let shown = document.layout.top(&all, ROWS_SHOWN);
-    let mut facts = shown.iter().map(|stage| &stage.facts);
+    let stages = listed(call, kernels);
+    let shows_all = document.layout.all || plan.configurations().len() == 1;
+    let (mut rows, mut steady) = (Vec::new(), IndexMap::<_, Vec<_>>::new());
+    for ((name, _), all) in &stages {
+        let varied = FxHashSet::from_iter(
+            all.values()
+                .filter(|row| row.differs)
+                .map(|row| row.baseline),
+        );
+        let is_chosen = !kernels.is_empty() && varied.is_empty();
+        let mut own = all
+            .iter()
+            .filter(|(_, row)| shows_all || is_chosen || varied.contains(&row.baseline));
+        match own.next() {
+            Some(first) => rows.extend(
+                [(&**name, first)]
+                    .into_iter()
+                    .chain(own.map(|row| ("", row))),
+            ),
+            None => {
+                let kernel = all.values().find_map(|row| row.facts.kernel());
+                steady
+                    .entry(kernel.map_or(name, |kernel| &kernel.names.base_name))
+                    .or_default()
+                    .extend(all)
+            }
+        }
+    }
+    let shown = document.layout.top(&rows, ROWS_SHOWN);
+    let mut facts = shown.iter().map(|(_, (_, stage))| &stage.facts);
     let figures = StepColumn::present(STAGES, facts.clone());
     let modes = modes(call);
     let mut columns = vec![Column::left("stage").flexible().templates()];
@@ -95,9 +129,9 @@ pub fn write(
         columns.push(Column::right(MODES[mode].label()));
         columns.push(Column::right("change").self_evident());
     }
-    let table = Table::indented(columns).with_rows(shown.iter().map(|stage| {
-        let mut cells = vec![Cell::from(&stage.name)];
-        cells.extend(parameter_cells(plan, stage.configuration));
+    let table = Table::indented(columns).with_rows(shown.iter().map(|&(name, (&id, stage))| {
+        let mut cells = vec![Cell::from(name)];
+        cells.extend(parameter_cells(plan, id));
         cells.extend(
             figures
                 .iter()
@@ -106,8 +140,20 @@ pub fn write(
         cells.extend(modes.iter().flat_map(|&mode| stage.times[mode].clone()));
         cells
     }));
-    document.section(&format!("Stages of {}", title(call)), &table)?;
-    document.rest(all.len(), shown.len())?;
+    if !stages.is_empty() {
+        document.heading(&format!("Stages of {}", title(call)))?;
+    }
+    if !table.is_empty() {
+        document.table(&table)?;
+    }
+    document.rest(rows.len(), shown.len())?;
+    if explains && figures.iter().any(|column| column.name == EXCESS.name) {
+        document.aside(
+            "Excess is the share of a stage's instructions that its leanest configuration does without. \
+             On the same input, that is idle work.",
+        )?;
+    }
+    write_steady(document, plan, &steady)?;
     if facts.any(|facts| facts.step.counters.is_none() && facts.counters().is_some()) {
         document
             .aside("A replay's counters are those of the direct call with the same launches.")?;
@@ -116,6 +162,45 @@ pub fn write(
         document.aside(&format!(
             "Only a call's first {MAX_STAGES} stages are listed; --json has all."
         ))?;
+    }
+    Ok(())
+}
+
+/// Lists the stages that differ nowhere with their times, under the values that their configurations share.
+fn write_steady(
+    document: &mut Document,
+    plan: &Plan,
+    steady: &IndexMap<&String, Vec<(&ConfigurationId, &ListedStage<'_>)>>,
+) -> io::Result<()> {
+    let mut by_owner = IndexMap::<_, Vec<_>>::new();
+    for (name, rows) in steady {
+        let varying = plan
+            .parameters
+            .iter()
+            .filter(|parameter| parameter.varies());
+        let shared = varying.filter_map(|Parameter { name, .. }| {
+            let value = rows
+                .iter()
+                .map(|&(&id, _)| plan.value(id, name))
+                .all_equal_value()
+                .ok()?;
+            Some(Some(format!("{name}={value}")))
+        });
+        let times = words::range_of(
+            rows.iter()
+                .filter_map(|(_, row)| row.medians[0].or(row.medians[1])),
+        );
+        let owner = words::joined(shared, " ")
+            .map_or("Steady".to_owned(), |values| format!("With {values}"));
+        by_owner
+            .entry(owner)
+            .or_default()
+            .push(times.map_or(name.to_string(), |times| format!("{name} {times}")));
+    }
+    for (owner, stages) in by_owner {
+        let shown = document.layout.top(&stages, ROWS_SHOWN / 4);
+        document.aside(&format!("{owner}: {}", shown.join(", ")))?;
+        document.rest(stages.len(), shown.len())?;
     }
     Ok(())
 }

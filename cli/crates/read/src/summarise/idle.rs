@@ -1,0 +1,131 @@
+//! Says why the GPU ran none of an instance's work for parts of its span.
+
+use launchtrace_model::summary::Busy;
+use launchtrace_model::{Operation, SpanPart, SpanSplit, Work};
+use rustc_hash::FxHashMap;
+
+/// An idle GPU starts a step within this time of its launch's return.
+const DELIVERY: u64 = 4000;
+/// Tracing adds at most a third of a launch's time, up to this much.
+const MOST_IN_LAUNCH: u64 = 4000;
+/// It adds this much more around the launch, without stacks and with them.
+const AROUND_LAUNCH: [u64; 2] = [500, 5000];
+
+/// What all the calls of a process have given its GPUs so far.
+pub struct Backlog {
+    /// When each device is done.
+    done_at: FxHashMap<Option<u32>, u64>,
+    /// The thread of the last host wait, and when that returned.
+    last_wait: Option<(u32, u64)>,
+    has_stacks: bool,
+}
+
+impl Backlog {
+    pub fn new(has_stacks: bool) -> Self {
+        Backlog {
+            done_at: FxHashMap::default(),
+            last_wait: None,
+            has_stacks,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Idle {
+    parts: SpanSplit,
+    /// How much earlier the host would be by now without the tracer, and how late even then.
+    lead: u64,
+    pub late_untraced: u64,
+    /// When the driver call of the last timed step began.
+    submitted: Option<u64>,
+    /// The times of the steps together.
+    serial: u64,
+    /// All timed work, from the first memset or copy that has a time.
+    with_transfers: Option<Busy>,
+}
+
+impl Idle {
+    /// `gap` is the time since the instance's earlier work ended, and `kernels` lacks this step yet.
+    #[inline]
+    pub fn add(
+        &mut self,
+        backlog: &mut Backlog,
+        kernels: &Busy,
+        (work, op): (&Work, &Operation),
+        gap: Option<u64>,
+        has_dependency: bool,
+    ) {
+        if work.is_sync() {
+            (backlog.last_wait, self.lead) = (Some((op.site.thread, op.host.end)), 0);
+            return;
+        }
+        let is_new_call = self.submitted.is_some_and(|last| last != op.host.start);
+        if is_new_call {
+            self.lead += (op.host.duration() / 3).min(MOST_IN_LAUNCH)
+                + AROUND_LAUNCH[usize::from(backlog.has_stacks)];
+        }
+        let done_at = backlog.done_at.entry(op.site.device).or_default();
+        let Some(span) = op.gpu else {
+            if let Some(time) = work
+                .longest_transfer_time()
+                .filter(|_| work.is_large_transfer())
+            {
+                *done_at = op.host.end.max(*done_at).saturating_add(time);
+            }
+            return;
+        };
+        // A copy may hold its driver call until it is done.
+        let is_blocking = work.direction().is_some() && op.host.end >= span.end;
+        let launched = if is_blocking {
+            op.host.start
+        } else {
+            op.host.end
+        };
+        let arrived = launched.saturating_add(DELIVERY).min(span.start);
+        let gap = gap.unwrap_or(0);
+        let late = (u64::from(is_new_call) * arrived.saturating_sub(*done_at)).min(gap);
+        let own = match backlog.last_wait {
+            Some((thread, returned))
+                if thread == op.site.thread && returned.saturating_add(DELIVERY) >= *done_at =>
+            {
+                op.host.start.saturating_sub(returned).min(late)
+            }
+            _ => late,
+        };
+        let mut add = |part, time| self.parts[part] = self.parts[part].saturating_add(time);
+        add(SpanPart::HostLate, own);
+        add(SpanPart::HostWait, late - own);
+        if has_dependency || op.follows_event {
+            add(SpanPart::Dependency, gap - late);
+        }
+        self.late_untraced = self
+            .late_untraced
+            .saturating_add(own.saturating_sub(self.lead));
+        self.lead = self.lead.saturating_sub(own);
+
+        (*done_at, self.submitted) = (span.end.max(*done_at), Some(op.host.start));
+        self.serial = self.serial.saturating_add(span.duration());
+        if work.launch().is_none() || self.with_transfers.is_some() {
+            (self.with_transfers.get_or_insert_with(|| kernels.clone())).add(span, op.host.start);
+        }
+    }
+
+    /// The parts of the span, and the time by which its steps overlap.
+    #[inline]
+    pub fn split(&self, span: u64, kernels_busy: Option<u64>) -> (SpanSplit, u64) {
+        let mut parts = self.parts;
+        let working = self
+            .with_transfers
+            .as_ref()
+            .map_or(kernels_busy, Busy::total)
+            .unwrap_or(0);
+        (parts[SpanPart::Work], parts[SpanPart::Other]) = (working, span);
+        // A step that was submitted later may have filled a gap.
+        let mut left = span;
+        for part in parts.values_mut() {
+            *part = left.min(*part);
+            left -= *part;
+        }
+        (parts, self.serial.saturating_sub(working))
+    }
+}
