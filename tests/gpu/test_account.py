@@ -30,6 +30,7 @@ def test_each_planted_cost_goes_to_its_part(record):
         ("rare pause", "slowest_host_split_ns", "own_code", PLANTED),
         ("compile", "first_host_split_ns", "loading", own["compile"]["first"]),
         ("allocate", "host_split_ns", "allocating", own["allocate"]["median"]),
+        ("allocate", "idle_ns", "host_late", own["allocate"]["median"]),
         ("wait", "host_split_ns", "waiting", own["wait"]["median"]),
         ("ahead", "host_split_ns", "own_code", PLANTED),
         ("dependency", "idle_ns", "dependency", PLANTED),

@@ -88,6 +88,8 @@ pub struct Sighting {
     pub depth: usize,
     /// Whether it is in no range, or its range has held a host wait.
     pub is_loose: bool,
+    /// Whether the launch before it in its call was the same.
+    pub is_repeat: bool,
     pub is_chosen: bool,
 }
 
@@ -162,6 +164,7 @@ impl Place {
             level.sequence
         });
         let previous = std::mem::replace(&mut level.last_launch, launch.coarse);
+        let is_repeat = previous == launch.coarse;
         let previous = mix(level.path.coarse, previous);
         Sighting {
             anywhere: mix(level.path.coarse, launch.exact),
@@ -172,6 +175,7 @@ impl Place {
             depth: self.outer.len(),
             in_sequence,
             position,
+            is_repeat,
             is_loose: self.outer.is_empty() || level.has_waited,
             is_chosen: level.is_chosen,
         }

@@ -12,7 +12,7 @@ use crate::{Setup, Writer};
 /// What a program does in one round of its main loop.
 type Round = fn(&mut Program<'_>, u32);
 
-pub const SHAPES: [(&str, Round); 11] = [
+pub const SHAPES: [(&str, Round); 12] = [
     ("calls", |program, round| test_case(program, round % 21)),
     ("single", |program, round| program.call(round % 21, 1)),
     ("loop", |program, round| program.launch(round % 5)),
@@ -25,7 +25,18 @@ pub const SHAPES: [(&str, Round); 11] = [
         }
         program.replay(1)
     }),
-    ("distinct", test_case),
+    ("distinct", |program, round| {
+        let name = String::from_iter(
+            round
+                .to_string()
+                .bytes()
+                .map(|digit| char::from(digit + 49)),
+        );
+        named_case(program, &name, round)
+    }),
+    ("numbered", |program, round| {
+        named_case(program, &format!("step {round}"), 0)
+    }),
     ("threads", |program, round| {
         program.out.thread = round;
         program.out.new_stream(StreamKind::NonBlocking);
@@ -86,7 +97,11 @@ pub fn write(shape: &str, launches: u64, seed: u64, settings: Settings, file: &P
 
 /// A call of 2 to 8 kernels in a range of its own, and a wait for it.
 fn test_case(program: &mut Program<'_>, case: u32) {
-    program.out.open(0, format!("case {case}").as_bytes());
+    named_case(program, &format!("case {case}"), case)
+}
+
+fn named_case(program: &mut Program<'_>, name: &str, case: u32) {
+    program.out.open(0, name.as_bytes());
     program.call(case, 2 + case % 7);
     program.out.close(0);
     program.wait_for_stream()

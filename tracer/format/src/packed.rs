@@ -48,6 +48,10 @@ impl BlockHeader {
     }
 }
 
+pub(crate) fn compressor() -> io::Result<zstd::bulk::Compressor<'static>> {
+    zstd::bulk::Compressor::new(3)
+}
+
 /// Writes a packed trace.
 pub struct Writer<W> {
     out: W,
@@ -60,7 +64,7 @@ impl<W: Write> Writer<W> {
         out.write_all(&crate::journal::preamble(MAGIC))?;
         Ok(Writer {
             out,
-            compressor: zstd::bulk::Compressor::new(3)?,
+            compressor: compressor()?,
             blocks: 0,
         })
     }
@@ -74,8 +78,18 @@ impl<W: Write> Writer<W> {
         records: &[u8],
     ) -> io::Result<()> {
         let data = self.compressor.compress(records)?;
+        self.compressed(process, lane, sequence, &data)
+    }
+
+    pub(crate) fn compressed(
+        &mut self,
+        process: u32,
+        lane: Lane,
+        sequence: u32,
+        data: &[u8],
+    ) -> io::Result<()> {
         self.blocks += 1;
-        self.block(process, lane, sequence, &data)
+        self.block(process, lane, sequence, data)
     }
 
     pub fn finish(mut self) -> io::Result<W> {

@@ -264,6 +264,20 @@ impl<'t> Call<'t> {
         (is_expected && timed < self.count()).then_some(timed)
     }
 
+    /// What decides all of [`Self::step`] but its position and line, where other steps share that.
+    pub fn shared_rows(self, rounds: Repeat) -> Option<Vec<(usize, u64)>> {
+        let (
+            data,
+            Repeat {
+                start,
+                length,
+                times,
+            },
+        ) = (self.data(), rounds);
+        let is_shared = data.first.steps.first_alike(start) != start && data.readings.is_none();
+        is_shared.then(|| data.first.steps.rows_among(start, length, times))
+    }
+
     /// The step at `rounds.start`, over all rounds of its block.
     pub fn step(self, rounds: Repeat) -> Step<'t> {
         let Repeat {

@@ -20,10 +20,6 @@ pub struct Cursor<'a> {
     codec: Codec,
 }
 
-/// One chunk of a lane, to which a [`Cursor`] can return.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Bookmark(usize);
-
 impl<'a> Cursor<'a> {
     pub(super) fn new(loader: Rc<Loader<'a>>, lane: Lane, chunks: &'a [Chunk]) -> Self {
         Cursor {
@@ -64,7 +60,7 @@ impl<'a> Cursor<'a> {
         let mut input = &self.records[self.position..];
         let decoded = self.codec.decode(&mut input);
         if decoded.is_none() {
-            self.lose(1);
+            self.loader.lose(1);
             input = &[];
         }
         self.position = self.records.len() - input.len();
@@ -89,47 +85,16 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    /// The chunk that holds the next record, or `None` at the end of the lane.
-    #[inline]
-    pub fn bookmark(&mut self) -> Option<Bookmark> {
-        self.has_next().then(|| Bookmark(self.next - 1))
-    }
-
-    /// Goes through the records of a chunk that this cursor has passed, which ends its own walk.
-    /// Damage that was counted then is not counted again.
-    pub fn revisit(&mut self, chunk: Bookmark, mut visit: impl FnMut(Stamp, Record<'_>)) {
-        self.load(&self.chunks[chunk.0]);
-        let (mut codec, mut input) = (Codec::default(), &self.records[..]);
-        while let Some((stamp, record)) = codec.decode(&mut input) {
-            visit(stamp, record);
-        }
-        (self.next, self.position) = (self.chunks.len(), self.records.len());
-    }
-
     fn load_next(&mut self) -> Option<()> {
         let chunk = self.chunks.get(self.next)?;
         (self.loader.tick)();
         (self.next, self.position, self.codec) = (self.next + 1, 0, Codec::default());
-        if chunk.sequence >= self.expected {
-            self.lose(chunk.sequence - self.expected);
-            self.expected = chunk.sequence.saturating_add(1);
-            self.load(chunk);
-        } else {
-            self.lose(1);
+        if !self.loader.follows(&mut self.expected, chunk) {
+            self.records.clear();
+        } else if !(self.loader.load(self.lane, chunk, &mut self.records)).unwrap_or(false) {
+            self.loader.lose(1);
             self.records.clear();
         }
         Some(())
-    }
-
-    fn load(&mut self, chunk: &Chunk) {
-        let loaded = self.loader.load(self.lane, chunk, &mut self.records);
-        if !loaded.unwrap_or(false) {
-            self.lose(1);
-            self.records.clear();
-        }
-    }
-
-    fn lose(&self, chunks: u32) {
-        self.loader.lost.update(|lost| lost + u64::from(chunks));
     }
 }

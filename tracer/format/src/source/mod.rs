@@ -3,6 +3,7 @@
 
 mod cursor;
 mod index;
+mod parallel;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -13,7 +14,8 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-pub use cursor::{Bookmark, Cursor};
+pub use cursor::Cursor;
+pub use parallel::{Bookmark, ChunkRecords};
 
 use crate::chunk::{Builder, CAPACITY, Stamp};
 use crate::journal::Commit;
@@ -21,6 +23,9 @@ use crate::{Lane, Record, TroubleKind, VERSION, packed};
 
 /// The most processes in one trace.
 pub const MAX_PROCESSES: usize = 1 << 20;
+
+/// The chunks that are compressed before any of them is written.
+const PACKED_AT_ONCE: usize = 256;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -108,24 +113,6 @@ impl Part {
         }
     }
 
-    /// Gives `visit` the lane, the sequence number and the records of each chunk.
-    fn each_chunk(
-        &self,
-        mut visit: impl FnMut(Lane, u32, &[u8]) -> io::Result<()>,
-    ) -> io::Result<()> {
-        let (reader, mut records) = (Reader::new(self, &|| ())?, Vec::new());
-        for (&lane, chunks) in &self.lanes {
-            for chunk in chunks {
-                if !reader.loader.load(lane, chunk, &mut records)? {
-                    // These bytes are no record, so a copy shows the same damage.
-                    records = vec![0x80];
-                }
-                visit(lane, chunk.sequence, &records)?;
-            }
-        }
-        Ok(())
-    }
-
     pub fn note_trouble(&mut self, kind: TroubleKind, message: &str) {
         self.note([Record::Trouble {
             kind,
@@ -168,16 +155,26 @@ impl Source {
             .into_iter()
             .chain((0..).zip(&self.processes))
         {
-            part.each_chunk(|lane, sequence, records| {
-                tick();
-                writer.chunk(process, lane, sequence, records)
-            })?;
+            let lanes = part.lanes.iter();
+            let chunks =
+                lanes.flat_map(|(&lane, chunks)| chunks.iter().map(move |chunk| (lane, chunk)));
+            for batch in Vec::from_iter(chunks).chunks(PACKED_AT_ONCE) {
+                let blocks =
+                    part.map_chunks(batch, packed::compressor, |compressor, _, records| {
+                        compressor.compress(records)
+                    })?;
+                for (&(lane, chunk), block) in batch.iter().zip(blocks) {
+                    tick();
+                    writer.compressed(process, lane, chunk.sequence, &block)?;
+                }
+            }
         }
         writer.finish()
     }
 }
 
 /// Reads the lanes of one part, and counts the chunks that it could not.
+#[derive(Clone)]
 pub struct Reader<'a> {
     loader: Rc<Loader<'a>>,
 }
@@ -226,6 +223,18 @@ struct Loader<'a> {
 }
 
 impl Loader<'_> {
+    fn lose(&self, chunks: u32) {
+        self.lost.update(|lost| lost + u64::from(chunks));
+    }
+
+    /// Whether a chunk is in order, if the next should have this number. It counts those that are lost.
+    fn follows(&self, expected: &mut u32, chunk: &Chunk) -> bool {
+        let skipped = chunk.sequence.checked_sub(*expected);
+        self.lose(skipped.unwrap_or(1));
+        *expected = chunk.sequence.saturating_add(1).max(*expected);
+        skipped.is_some()
+    }
+
     /// Puts a chunk's records in `out`. False if it fails its check.
     fn load(&self, lane: Lane, chunk: &Chunk, out: &mut Vec<u8>) -> io::Result<bool> {
         match chunk.place {

@@ -91,7 +91,9 @@ impl Seen {
         if sighting.position == 0 {
             earlier.clear();
         }
-        if let Some(key) = sighting.in_sequence {
+        // The later turns of a loop of one kernel tell nothing new.
+        let is_turn = sighting.is_repeat && sighting.position >= LONG_CALL;
+        if let Some(key) = sighting.in_sequence.filter(|_| !is_turn) {
             if !self.0.contains_key(&key.exact) {
                 // This call began like another one, whose samples say nothing about it.
                 for key in earlier.drain(..) {

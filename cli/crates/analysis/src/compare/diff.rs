@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::changes::{self, Change};
 use super::kernels::{KernelMatch, Matches};
 use super::placement::{Moved, Placements};
-use super::pooled::{PooledCall, PooledStep};
+use super::pooled::{PooledCall, PooledStep, SharedSteps};
 use super::span::{self, PhasePair};
 use super::time::TimeChange;
 use super::usage::{self, UsageChange};
@@ -171,7 +171,7 @@ impl<'t> Diff<'t> {
             true => TimeChange::of(old.step.time.as_slice(), new.step.time.as_slice()),
             false => TimeChange::of(&old.times, &new.times),
         };
-        let mut starts = [0, 0];
+        let (mut starts, mut shared) = ([0, 0], <[SharedSteps; 2]>::default());
         blocks.map(move |(pairs, times)| {
             let parts = [0, 1].map(|side| {
                 let length = pairs.iter().filter(|pair| pair[side].is_some()).count();
@@ -183,7 +183,9 @@ impl<'t> Diff<'t> {
                     times,
                 }
             });
-            let mut steps = [0, 1].map(|side| self.sides[side].steps(parts[side]));
+            let mut steps = [0, 1].map(|side| {
+                Vec::from_iter(self.sides[side].steps(parts[side], &mut shared[side])).into_iter()
+            });
             let pair = |shapes: &Pair<Outline>| match [0, 1]
                 .map(|side| shapes[side].and_then(|_| steps[side].next()))
             {

@@ -23,7 +23,7 @@ pub use diff::{Diff, DiffBlock, DiffSummary, StepPair};
 use itertools::Itertools;
 pub use kernels::KernelMatch;
 pub use paired::{Compared, Difference, PairedBy, PairedCalls};
-pub use pooled::PooledCall;
+pub use pooled::{PooledCall, SharedSteps};
 use rustc_hash::FxHashSet;
 pub use side::{Recording, Side};
 pub use span::{PhasePair, SpanParts, span_change};

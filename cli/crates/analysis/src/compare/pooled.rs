@@ -7,6 +7,8 @@ use launchtrace_model::repeats::Repeat;
 use launchtrace_model::summary::Phase;
 use launchtrace_model::{Call, CallTimes, Stats, Step, account, median};
 
+use rustc_hash::FxHashMap;
+
 use super::kernels::KernelKeys;
 use super::time::pooled;
 
@@ -21,11 +23,15 @@ pub struct PooledCall<'t> {
 }
 
 /// A step whose time is that over all runs.
+#[derive(Clone)]
 pub struct PooledStep<'t> {
     pub step: Step<'t>,
     /// The step's time in each run that timed it.
     pub times: Vec<Stats>,
 }
+
+/// The steps of a long call share their rows, and are worked out once for each set of those.
+pub type SharedSteps<'t> = FxHashMap<Vec<(usize, u64)>, PooledStep<'t>>;
 
 impl<'t> PooledCall<'t> {
     /// The type of the keys that the call works on.
@@ -98,18 +104,34 @@ impl<'t> PooledCall<'t> {
     }
 
     /// The steps of a stretch that repeats.
-    pub fn steps(&self, block: Repeat) -> impl Iterator<Item = PooledStep<'t>> {
+    pub fn steps(
+        &self,
+        block: Repeat,
+        shared: &mut SharedSteps<'t>,
+    ) -> impl Iterator<Item = PooledStep<'t>> {
         (block.start..block.start + block.length).map(move |start| {
             let rounds = Repeat { start, ..block };
-            let mut step = self.call.step(rounds);
-            let others = self
-                .runs
-                .iter()
-                .filter(|run| !std::ptr::eq(run.trace, self.call.trace));
-            let times = others.map(|run| run.step(rounds).time).chain([step.time]);
-            let times = Vec::from_iter(times.flatten());
-            step.time = pooled(&times);
-            PooledStep { step, times }
+            let Some(rows) = self.call.shared_rows(rounds) else {
+                return self.step(rounds);
+            };
+            let mut known = shared
+                .entry(rows)
+                .or_insert_with(|| self.step(rounds))
+                .clone();
+            (known.step.position, known.step.source) = (start, self.call.source_at(start));
+            known
         })
+    }
+
+    fn step(&self, rounds: Repeat) -> PooledStep<'t> {
+        let mut step = self.call.step(rounds);
+        let others = self
+            .runs
+            .iter()
+            .filter(|run| !std::ptr::eq(run.trace, self.call.trace));
+        let times = others.map(|run| run.step(rounds).time).chain([step.time]);
+        let times = Vec::from_iter(times.flatten());
+        step.time = pooled(&times);
+        PooledStep { step, times }
     }
 }

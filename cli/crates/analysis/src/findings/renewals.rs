@@ -14,8 +14,6 @@ const WARM_UPS: u64 = 3;
 /// One operator or function serves many shapes, and loads code for each as a model first runs. It has
 /// to load in this many instances, and in a quarter of all.
 const MANY_LOADS: u64 = 12;
-/// A program may set up a few graphs one after another, and then keep them.
-const MANY_GRAPHS: u64 = 8;
 
 pub fn find(trace: &Trace, found: &mut Findings) {
     let cohorts = || trace.calls_with_empty().flat_map(Call::cohorts);
@@ -52,7 +50,8 @@ pub fn find(trace: &Trace, found: &mut Findings) {
         let id = match kind {
             UsageKind::Allocation if is_habit => FindingId::AllocatesEachTime,
             UsageKind::Load if loads_late => FindingId::LoadsAfterWarmUp,
-            UsageKind::Instantiation if is_habit || times >= MANY_GRAPHS => {
+            // A program may set up some graphs one after another, and then keep them.
+            UsageKind::Instantiation if times >= WARM_UPS && 2 * renewals.latest >= instances => {
                 FindingId::RebuildsGraph
             }
             _ => continue,

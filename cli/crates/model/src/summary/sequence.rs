@@ -173,7 +173,7 @@ impl Sequence {
     }
 
     /// The distinct rows of those positions, in order, each with how many of them share it.
-    fn rows_among(&self, position: usize, stride: usize, times: usize) -> Vec<(usize, u64)> {
+    pub fn rows_among(&self, position: usize, stride: usize, times: usize) -> Vec<(usize, u64)> {
         let Some(coding) = &self.coding else {
             return (0..times).map(|n| (position + n * stride, 1)).collect();
         };

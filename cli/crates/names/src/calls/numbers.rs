@@ -12,10 +12,10 @@ fn runs(name: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// A key that is equal for names that differ only in their numbers.
+/// The name with `*` for each number, which is equal for names that differ only in those.
 pub fn without_numbers(name: &str) -> String {
     let is_number = |run: &str| run.starts_with(|c: char| c.is_ascii_digit());
-    (runs(name).map(|run| if is_number(run) { "0" } else { run })).collect()
+    (runs(name).map(|run| if is_number(run) { "*" } else { run })).collect()
 }
 
 /// The glob for names that differ only in numbers, with `*` for each number that is not the same in all.

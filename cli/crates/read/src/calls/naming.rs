@@ -1,9 +1,11 @@
 //! Turns the names of ranges and tests into those that calls fold by.
 
+use std::cell::RefCell;
 use std::cmp::Reverse;
 
 use launchtrace_model::{Glob, Id, Name, Path, PathNode, Request};
 use launchtrace_names as names;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::tables::Tables;
 
@@ -13,6 +15,33 @@ pub struct Naming<'a> {
     merged: Vec<(String, &'a Glob)>,
     /// The parts of each `--call DOMAIN@NAME`.
     in_domains: Vec<(Glob, Glob)>,
+    numbered: RefCell<Numbered>,
+}
+
+/// The most names of one process that are kept apart though they differ only in their numbers.
+const MOST_NUMBERED: usize = 10_000;
+
+/// The names with numbers that are kept, and how many there are of each pattern.
+#[derive(Default)]
+struct Numbered {
+    kept: FxHashSet<Box<str>>,
+    counts: FxHashMap<String, usize>,
+}
+
+impl Numbered {
+    /// The pattern that stands for a name, if there is no room for the name itself.
+    fn overflow(&mut self, name: &str) -> Option<String> {
+        if !name.bytes().any(|byte| byte.is_ascii_digit()) || self.kept.contains(name) {
+            return None;
+        }
+        let pattern = names::calls::without_numbers(name);
+        if self.counts.get(&pattern) == Some(&MOST_NUMBERED) {
+            return Some(pattern);
+        }
+        *self.counts.entry(pattern).or_default() += 1;
+        self.kept.insert(name.into());
+        None
+    }
 }
 
 /// The ranges around something, by the names that it folds by and by those that the program gave.
@@ -44,6 +73,7 @@ impl<'a> Naming<'a> {
             request,
             merged,
             in_domains: request.calls.iter().filter_map(Glob::in_domain).collect(),
+            numbered: RefCell::default(),
         }
     }
 
@@ -57,8 +87,10 @@ impl<'a> Naming<'a> {
             _ if self.is_chosen_only_as(raw, &bare) => raw,
             _ => &*bare,
         };
+        let pattern = (self.numbered.borrow_mut().overflow(name))
+            .filter(|pattern| !self.is_chosen_only_as(raw, pattern));
         Named {
-            name: tables.names.id_of(name),
+            name: tables.names.id_of(pattern.as_deref().unwrap_or(name)),
             raw: request.raw_names.then(|| tables.names.id_of(raw)),
         }
     }

@@ -77,7 +77,13 @@ impl Grouper<'_> {
         {
             return None;
         }
-        RULES.into_iter().find_map(|rule| self.apply(rule, at))
+        // A loop over the array itself is unrolled, so that each rule compiles to its own few tests.
+        for rule in RULES {
+            if let found @ Some(_) = self.apply(rule, at) {
+                return found;
+            }
+        }
+        None
     }
 
     #[inline(always)]

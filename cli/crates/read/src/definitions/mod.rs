@@ -92,6 +92,20 @@ struct KnownLaunch {
     work: Id<Work>,
 }
 
+/// Puts the times of the GPU lane on the trace's clock.
+#[derive(Clone, Copy)]
+pub struct GpuClock {
+    shift: i64,
+}
+
+impl GpuClock {
+    #[inline]
+    pub fn time(self, recorded: u64) -> u64 {
+        // The largest value stands for no time.
+        recorded.saturating_add_signed(self.shift).min(u64::MAX - 1)
+    }
+}
+
 impl Definitions {
     pub fn host_time(&self, time: u64) -> u64 {
         time.saturating_add_signed(self.host_shift)
@@ -105,16 +119,17 @@ impl Definitions {
         }
     }
 
-    pub fn gpu_time(&self, time: u64) -> u64 {
-        // The largest value stands for no time.
-        time.saturating_add_signed(self.gpu_shift).min(u64::MAX - 1)
+    pub fn gpu_clock(&self) -> GpuClock {
+        GpuClock {
+            shift: self.gpu_shift,
+        }
     }
 
     pub fn gpu_of(&self, stream: u32) -> Option<Id<Gpu>> {
         self.place_of(stream)?.gpu
     }
 
-    #[inline]
+    #[inline(always)]
     fn place_of(&self, id: u32) -> Option<StreamPlace> {
         if let Some(last) = self.last_stream.get().filter(|last| last.stream.id == id) {
             return Some(last);

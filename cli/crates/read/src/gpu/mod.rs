@@ -1,5 +1,6 @@
 //! Joins the GPU's records to the operations, and reports where the two sources disagree.
 
+mod index;
 mod ran;
 mod records;
 mod shapes;
@@ -7,13 +8,13 @@ mod shapes;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+pub use index::Index;
 use launchtrace_format::GpuKind;
 use launchtrace_format::source::Reader;
 use launchtrace_model::{Ending, Operation, ProblemKind, Timing};
 use launchtrace_names::KernelName;
 use launchtrace_text::units;
 pub use ran::Ran;
-pub use records::Index;
 use records::Records;
 pub use shapes::Checker;
 

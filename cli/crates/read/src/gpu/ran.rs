@@ -4,7 +4,7 @@ use launchtrace_format::chunk::Stamp;
 use launchtrace_format::{GpuKind, GpuRun, NodeId};
 use launchtrace_model::Span;
 
-use crate::definitions::Definitions;
+use crate::definitions::GpuClock;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Ran {
@@ -17,8 +17,8 @@ pub struct Ran {
 
 impl Ran {
     #[inline]
-    pub fn new(definitions: &Definitions, stamp: Stamp, run: GpuRun) -> Self {
-        let start = definitions.gpu_time(stamp.time);
+    pub fn new(clock: GpuClock, stamp: Stamp, run: GpuRun) -> Self {
+        let start = clock.time(stamp.time);
         Ran {
             node: run.node,
             span: run.duration.map(|duration| Span {

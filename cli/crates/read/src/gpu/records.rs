@@ -1,112 +1,25 @@
 //! Finds the GPU's records of a launch, while holding few of the others.
 //!
-//! Records are written when CUPTI hands them over, which is late and in no promised order. So the
-//! lane is first scanned for the lowest correlation id in each chunk. A chunk is then loaded when
-//! the host reaches that id. Nothing is missed, and a record that came very late costs one chunk.
+//! Records are written when CUPTI hands them over, which is late and in no promised order. So a
+//! chunk is loaded when the host reaches the lowest correlation id that the [index](super::index) found
+//! in it. Nothing is missed, and a record that came very late costs one chunk.
 
 use std::cmp::Ordering;
 use std::collections::binary_heap::PeekMut;
 use std::collections::{BinaryHeap, VecDeque};
 use std::rc::Rc;
 
-use launchtrace_format::chunk::Stamp;
-use launchtrace_format::source::{Bookmark, Cursor, Reader};
-use launchtrace_format::{GpuRun, Lane, Record};
+use launchtrace_format::source::{Bookmark, ChunkRecords, Reader};
+use launchtrace_format::{Lane, Record};
 use rustc_hash::FxHashMap;
 
+use super::index::{Index, IndexedChunk, Tickets, is_uncorrelated};
 use super::ran::Ran;
-use super::shapes::ShapeTable;
-use crate::definitions::Definitions;
-use crate::log::Log;
+use crate::definitions::{Definitions, GpuClock};
 
-/// Correlation ids have 32 bits and wrap. A *ticket* is an id that goes on counting instead.
-#[derive(Clone, Copy, Default)]
-struct Tickets {
-    last: Option<u64>,
-}
-
-impl Tickets {
-    /// The ticket with this id that is nearest to the last one.
-    #[inline]
-    fn next(&mut self, correlation: u32) -> u64 {
-        let last = self.last.unwrap_or((1 << 62) + u64::from(correlation));
-        let step = correlation.wrapping_sub(last as u32) as i32;
-        *self.last.insert(last.wrapping_add_signed(step.into()))
-    }
-}
-
-/// Before 13.1, CUPTI gives the records of a conditional node's body no correlation id.
-#[inline]
-fn is_uncorrelated(stamp: Stamp, run: GpuRun) -> bool {
-    stamp.correlation == 0 && run.node.is_some()
-}
-
-#[derive(Clone, Copy)]
-struct IndexedChunk {
-    /// The least key of its records.
-    lowest: u64,
-    chunk: Bookmark,
-    tickets: Tickets,
-}
-
-/// What one scan of the GPU lane finds.
-#[derive(Default)]
-pub struct Index {
-    pub shapes: Rc<ShapeTable>,
-    pub has_untimed_records: bool,
-    /// How many of each graph's records are uncorrelated.
-    pub uncorrelated: FxHashMap<u32, u64>,
-    /// The chunks that hold correlated records by ticket, and those with others by start.
-    by_ticket: Vec<IndexedChunk>,
-    by_start: Vec<IndexedChunk>,
-    first_ticket: Option<u64>,
-}
-
-impl Index {
-    pub fn scan(reader: &Reader<'_>, definitions: &Definitions, log: &mut Log) -> Self {
-        let (mut index, mut tickets) = (Index::default(), Tickets::default());
-        let (mut cursor, mut shapes) = (reader.lane(Lane::GPU), ShapeTable::default());
-        while let Some(chunk) = cursor.bookmark() {
-            let before = tickets;
-            let (chunks, key) = match cursor.take() {
-                Some((stamp, Record::GpuRun(run))) => {
-                    index.has_untimed_records |= run.duration.is_none();
-                    if is_uncorrelated(stamp, run) {
-                        *index.uncorrelated.entry(run.node.graph).or_default() += 1;
-                        let start = Ran::new(definitions, stamp, run).start();
-                        (&mut index.by_start, start)
-                    } else {
-                        let ticket = tickets.next(stamp.correlation);
-                        index.first_ticket.get_or_insert(ticket);
-                        (&mut index.by_ticket, ticket)
-                    }
-                }
-                Some((_, Record::GpuShape(shape))) => {
-                    shapes.add(&shape);
-                    continue;
-                }
-                Some((_, Record::Unknown(kind))) => {
-                    log.unknown_record(kind);
-                    continue;
-                }
-                _ => continue,
-            };
-            match chunks.last_mut().filter(|last| last.chunk == chunk) {
-                Some(last) => last.lowest = last.lowest.min(key),
-                None => chunks.push(IndexedChunk {
-                    lowest: key,
-                    chunk,
-                    tickets: before,
-                }),
-            }
-        }
-        for chunks in [&mut index.by_ticket, &mut index.by_start] {
-            chunks.sort_by_key(|chunk| chunk.lowest);
-        }
-        index.shapes = Rc::new(shapes);
-        index
-    }
-}
+/// The chunks that are decoded ahead, for each core and in all.
+const DECODED_BY_A_CORE: usize = 2;
+const MOST_DECODED: usize = 32;
 
 #[derive(Clone, Copy)]
 struct Keyed {
@@ -149,13 +62,13 @@ impl Eq for Loaded {}
 
 /// Gives the correlated records in order of their tickets, or the others in order of their start.
 struct Sorted<'a> {
-    definitions: Rc<Definitions>,
-    cursor: Cursor<'a>,
+    clock: GpuClock,
+    reader: Reader<'a>,
     correlated: bool,
     unloaded: VecDeque<IndexedChunk>,
     loaded: BinaryHeap<Loaded>,
-    /// The room of a chunk that has been used up.
-    spare: Vec<Keyed>,
+    /// The records of the first few unloaded chunks.
+    decoded: VecDeque<Vec<Keyed>>,
 }
 
 impl Sorted<'_> {
@@ -166,40 +79,70 @@ impl Sorted<'_> {
             && next.lowest <= limit
             && (self.loaded.peek()).is_none_or(|loaded| next.lowest <= loaded.head().0)
         {
-            self.unloaded.pop_front();
-            self.load(next);
+            self.load();
         }
         self.loaded.peek().filter(|chunk| chunk.head().0 <= limit)?;
         let mut loaded = self.loaded.peek_mut()?;
         let next = loaded.records.pop();
         if loaded.records.is_empty() {
-            self.spare = PeekMut::pop(loaded).records;
+            PeekMut::pop(loaded);
         }
         next
     }
 
+    /// Loads the first unloaded chunk, and decodes some more with it if none is waiting.
     #[inline(never)]
-    fn load(&mut self, mut indexed: IndexedChunk) {
-        let mut records = std::mem::take(&mut self.spare);
-        self.cursor.revisit(indexed.chunk, |stamp, record| {
-            if let Record::GpuRun(run) = record
-                && is_uncorrelated(stamp, run) != self.correlated
-            {
-                let ran = Ran::new(&self.definitions, stamp, run);
-                let key = match self.correlated {
-                    true => indexed.tickets.next(stamp.correlation),
-                    false => ran.start(),
-                };
-                records.push(Keyed { key, ran });
-            }
-        });
-        records.sort_by_key(|record| record.key);
-        records.reverse();
-        if !records.is_empty() {
-            let chunk = indexed.chunk;
-            self.loaded.push(Loaded { chunk, records });
+    fn load(&mut self) {
+        if self.decoded.is_empty() {
+            let count = match self.unloaded.len() {
+                few @ ..=DECODED_BY_A_CORE => few,
+                many => many
+                    .min(DECODED_BY_A_CORE * rayon::current_num_threads())
+                    .min(MOST_DECODED),
+            };
+            let batch = Vec::from_iter(self.unloaded.iter().take(count).copied());
+            let chunks = Vec::from_iter(batch.iter().map(|indexed| indexed.chunk));
+            let (clock, correlated) = (self.clock, self.correlated);
+            let decode = |position: usize, records: &mut ChunkRecords<'_>| {
+                decode(records, batch[position].tickets, clock, correlated)
+            };
+            self.decoded = self.reader.map((Lane::GPU, &chunks), false, decode).into();
+        }
+        if let Some((indexed, records)) = self.unloaded.pop_front().zip(self.decoded.pop_front())
+            && !records.is_empty()
+        {
+            self.loaded.push(Loaded {
+                chunk: indexed.chunk,
+                records,
+            });
         }
     }
+}
+
+/// A chunk's correlated records or its others, the lowest key last.
+fn decode(
+    chunk: &mut ChunkRecords<'_>,
+    mut tickets: Tickets,
+    clock: GpuClock,
+    correlated: bool,
+) -> Vec<Keyed> {
+    let mut records = Vec::new();
+    for (stamp, record) in chunk {
+        if let Record::GpuRun(run) = record
+            && is_uncorrelated(stamp, run) != correlated
+        {
+            let ran = Ran::new(clock, stamp, run);
+            let key = if correlated {
+                tickets.next(stamp.correlation)
+            } else {
+                ran.start()
+            };
+            records.push(Keyed { key, ran });
+        }
+    }
+    records.sort_by_key(|record| record.key);
+    records.reverse();
+    records
 }
 
 pub struct Records<'a> {
@@ -221,12 +164,12 @@ struct GraphQueue {
 impl<'a> Records<'a> {
     pub fn new(reader: &Reader<'a>, definitions: &Rc<Definitions>, index: &Index) -> Self {
         let sorted = |chunks: &[IndexedChunk], correlated| Sorted {
-            definitions: Rc::clone(definitions),
-            cursor: reader.lane(Lane::GPU),
+            clock: definitions.gpu_clock(),
+            reader: reader.clone(),
             correlated,
             unloaded: chunks.iter().copied().collect(),
             loaded: BinaryHeap::new(),
-            spare: Vec::new(),
+            decoded: VecDeque::new(),
         };
         let queue = |(&graph, &unloaded)| {
             let loaded = VecDeque::new();

@@ -47,6 +47,13 @@ impl ShapeTable {
         self.shapes.insert(shape.id, recorded);
     }
 
+    pub fn absorb(&mut self, other: ShapeTable) {
+        for (id, shape) in other.shapes {
+            let symbol = self.symbols.id_of(&*other.symbols.table[shape.symbol]);
+            self.shapes.insert(id, RecordedShape { symbol, ..shape });
+        }
+    }
+
     pub fn symbol(&self, shape: u32) -> Option<&str> {
         Some(&self.symbols.table[self.shapes.get(&shape)?.symbol])
     }

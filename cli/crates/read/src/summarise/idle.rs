@@ -1,11 +1,13 @@
 //! Says why the GPU ran none of an instance's work for parts of its span.
 
 use launchtrace_model::summary::Busy;
-use launchtrace_model::{Operation, SpanPart, SpanSplit, Work};
+use launchtrace_model::{Cause, Operation, Span, SpanPart, SpanSplit, Work};
 use rustc_hash::FxHashMap;
 
-/// An idle GPU starts a step within this time of its launch's return.
-const DELIVERY: u64 = 4000;
+/// An idle GPU starts a step within this time of its launch's return, as the two clocks show it.
+const DELIVERY: u64 = 12_000;
+/// A gap up to this long lies between two steps even if both were queued.
+const QUEUED_GAP: u64 = 1500;
 /// Tracing adds at most a third of a launch's time, up to this much.
 const MOST_IN_LAUNCH: u64 = 4000;
 /// It adds this much more around the launch, without stacks and with them.
@@ -15,8 +17,8 @@ const AROUND_LAUNCH: [u64; 2] = [500, 5000];
 pub struct Backlog {
     /// When each device is done.
     done_at: FxHashMap<Option<u32>, u64>,
-    /// The thread of the last host wait, and when that returned.
-    last_wait: Option<(u32, u64)>,
+    /// The last host wait, with its thread.
+    last_wait: Option<(u32, Span)>,
     has_stacks: bool,
 }
 
@@ -55,8 +57,17 @@ impl Idle {
         gap: Option<u64>,
         has_dependency: bool,
     ) {
-        if work.is_sync() {
-            (backlog.last_wait, self.lead) = (Some((op.site.thread, op.host.end)), 0);
+        if let Work::Sync { cause } = work {
+            // A free or a load waits only until the GPU is done, and then does its own work.
+            let done_at = backlog.done_at.values().copied().max().unwrap_or(0);
+            let returned = match cause {
+                Cause::Free | Cause::Unmap | Cause::Module => {
+                    done_at.clamp(op.host.start, op.host.end.max(op.host.start))
+                }
+                _ => op.host.end,
+            };
+            let waited = Span { end: returned, ..op.host };
+            (backlog.last_wait, self.lead) = (Some((op.site.thread, waited)), 0);
             return;
         }
         let is_new_call = self.submitted.is_some_and(|last| last != op.host.start);
@@ -83,15 +94,16 @@ impl Idle {
         };
         let arrived = launched.saturating_add(DELIVERY).min(span.start);
         let gap = gap.unwrap_or(0);
-        let late = (u64::from(is_new_call) * arrived.saturating_sub(*done_at)).min(gap);
-        let own = match backlog.last_wait {
-            Some((thread, returned))
-                if thread == op.site.thread && returned.saturating_add(DELIVERY) >= *done_at =>
-            {
-                op.host.start.saturating_sub(returned).min(late)
-            }
-            _ => late,
+        let late = (u64::from(is_new_call && gap > QUEUED_GAP) * arrived.saturating_sub(*done_at))
+            .min(gap);
+        let follows = |&(thread, waited): &(u32, Span)| {
+            thread == op.site.thread && Some(waited.end) > self.submitted && waited.end.saturating_add(DELIVERY) >= *done_at
         };
+        // What the host did before a wait, and after it, is no part of that wait.
+        let own = backlog.last_wait.filter(follows).map_or(late, |(_, waited)| {
+            let before = waited.start.saturating_sub(*done_at);
+            before.saturating_add(op.host.start.saturating_sub(waited.end)).min(late)
+        });
         let mut add = |part, time| self.parts[part] = self.parts[part].saturating_add(time);
         add(SpanPart::HostLate, own);
         add(SpanPart::HostWait, late - own);
@@ -100,7 +112,7 @@ impl Idle {
         }
         self.late_untraced = self
             .late_untraced
-            .saturating_add(own.saturating_sub(self.lead));
+            .saturating_add(own.saturating_sub(self.lead + QUEUED_GAP));
         self.lead = self.lead.saturating_sub(own);
 
         (*done_at, self.submitted) = (span.end.max(*done_at), Some(op.host.start));

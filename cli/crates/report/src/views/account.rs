@@ -122,6 +122,11 @@ fn slow(which: &str, split: HostSplit, usual: HostSplit, least: u64) -> Option<S
     })
 }
 
+/// Why a variant of a call takes the host much longer than the usual one does, if it does.
+pub fn of_variant(variant: &CallTimes, usual: &CallTimes) -> Option<String> {
+    slow("it", variant.host_split?, usual.host_split?, 0)
+}
+
 /// The whole account, for `--details`.
 pub fn in_full(call: Call<'_>, times: &CallTimes) -> Vec<String> {
     let line = |name: &str, parts: Vec<(String, u64)>| {

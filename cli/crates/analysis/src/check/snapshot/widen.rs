@@ -7,6 +7,7 @@ use launchtrace_model::Interner;
 use super::contents::{Key, Section, Sections, Topic};
 use super::variation::{FREEABLE, project};
 use crate::check::facts::{Fact, Facts};
+use crate::check::quota::Quota;
 use crate::check::step::{Step, Steps};
 use crate::gate::differing;
 
@@ -46,6 +47,25 @@ pub fn widen(
             None => unite([listed, found], steps, varied),
         };
         widened.insert(key.clone(), section);
+    }
+    // The waits that follow only some instances of a call cannot be counted if the instances cannot.
+    let is_uncounted = |key: &Key| {
+        let call = widened.get(&key.about(Topic::Direct));
+        key.topic == Topic::WaitsAfter && call.is_some_and(|call| call.free.contains(&Fact::Counts))
+    };
+    let is_irregular = |quota: &Quota| matches!(quota, Quota::Regular { more: 2.., .. });
+    let loose = widened
+        .iter()
+        .filter(|(key, section)| is_uncounted(key) && section.waits.values().any(is_irregular));
+    for (key, section) in
+        Sections::from_iter(loose.map(|(key, section)| (key.clone(), section.clone())))
+    {
+        variations.push(Variation {
+            section: key.label(),
+            fact: Some(Fact::Waits),
+            values: None,
+        });
+        widened.insert(key, section.freed(&[Fact::Waits].into(), steps));
     }
     (widened, variations)
 }

@@ -9,8 +9,8 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::compare::{
-    Change, Comparison, Diff, PairedCalls, PhasePair, PooledCall, StepPair, TimeChange, Trend,
-    span_change,
+    Change, Comparison, Diff, PairedCalls, PhasePair, PooledCall, SharedSteps, StepPair,
+    TimeChange, Trend, span_change,
 };
 use crate::pairing::Unpaired;
 use crate::sweep::plan::ConfigurationId;
@@ -98,6 +98,7 @@ impl<'t> Measured<'t> {
     }
 
     pub fn stages(&self) -> impl Iterator<Item = Stage<'t>> {
+        let mut shared = SharedSteps::default();
         let blocks = match &self.diff {
             Some(diff) => Either::Left(diff.blocks().map(|block| {
                 let own = block.steps.into_iter().filter_map(|pair| {
@@ -106,10 +107,10 @@ impl<'t> Measured<'t> {
                 });
                 (own.collect_vec(), block.repeats)
             })),
-            None => Either::Right(self.call().repeats().map(|block| {
+            None => Either::Right(self.call().repeats().map(move |block| {
                 let own = self
                     .pooled
-                    .steps(block)
+                    .steps(block, &mut shared)
                     .map(|pooled| (pooled.step, None, false));
                 (own.collect_vec(), block.times)
             })),

@@ -87,7 +87,9 @@ pub fn write(
         line.extend(
             allocated.map(|used| format!("; allocates {} in all", units::bytes(used.total.bytes))),
         );
-        line.extend(words::span(&variant.call.times()).map(|span| format!("; span {span}")));
+        let own = variant.call.times();
+        line.extend(words::span(&own).map(|span| format!("; span {span}")));
+        line.extend(account::of_variant(&own, &times).map(|cause| format!("; {cause}")));
         document.paragraph(document::INDENT, &line, Style::new())?;
     }
     document.rest(family.variants.len(), shown.len())

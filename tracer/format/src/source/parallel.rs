@@ -1,0 +1,119 @@
+//! Loads chunks on all cores. Each chunk can be read without any other.
+
+use std::io;
+
+use rayon::prelude::*;
+
+use super::{Chunk, Part, Reader};
+use crate::chunk::{Codec, Stamp};
+use crate::{Lane, Record};
+
+/// So few chunks are not worth starting threads for.
+const FEW: usize = 4;
+
+/// The position of a chunk in its lane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Bookmark(usize);
+
+/// The records of one chunk, up to the first that is damaged.
+pub struct ChunkRecords<'a> {
+    codec: Codec,
+    rest: &'a [u8],
+}
+
+impl<'a> Iterator for ChunkRecords<'a> {
+    type Item = (Stamp, Record<'a>);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut input = self.rest;
+        let record = self.codec.decode(&mut input)?;
+        self.rest = input;
+        Some(record)
+    }
+}
+
+impl Part {
+    /// Makes something of each chunk's bytes, in order. `scratch` makes what one thread works with.
+    /// A chunk that fails its check has bytes that are no record, so that a copy shows the same damage.
+    pub(super) fn map_chunks<S, T: Send>(
+        &self,
+        chunks: &[(Lane, &Chunk)],
+        scratch: impl Fn() -> io::Result<S> + Sync,
+        make: impl Fn(&mut S, usize, &[u8]) -> io::Result<T> + Sync,
+    ) -> io::Result<Vec<T>> {
+        let share = match chunks.len() {
+            ..=FEW => FEW,
+            many => many.div_ceil(rayon::current_num_threads()),
+        };
+        let map_share = |(number, chunks): (usize, &[(Lane, &Chunk)])| {
+            let (reader, mut scratch, mut bytes) =
+                (Reader::new(self, &|| ())?, scratch()?, Vec::new());
+            let map = |(position, &(lane, chunk))| {
+                let is_whole = reader.loader.load(lane, chunk, &mut bytes)?;
+                make(
+                    &mut scratch,
+                    position,
+                    if is_whole { &bytes } else { &[0x80] },
+                )
+            };
+            (number * share..)
+                .zip(chunks)
+                .map(map)
+                .collect::<io::Result<Vec<T>>>()
+        };
+        if chunks.len() <= share {
+            return map_share((0, chunks));
+        }
+        let shares: io::Result<Vec<_>> = chunks
+            .par_chunks(share)
+            .enumerate()
+            .map(map_share)
+            .collect();
+        Ok(shares?.into_iter().flatten().collect())
+    }
+}
+
+impl Reader<'_> {
+    /// The chunks of a lane. Those that are missing or out of order are counted as lost.
+    pub fn bookmarks(&self, lane: Lane) -> Vec<Bookmark> {
+        let chunks = self.loader.part.lanes.get(&lane).into_iter().flatten();
+        let mut expected = 0;
+        let in_order = chunks
+            .enumerate()
+            .filter(|(_, chunk)| self.loader.follows(&mut expected, chunk));
+        in_order.map(|(position, _)| Bookmark(position)).collect()
+    }
+
+    /// Makes something of the records of each of these chunks, given its position among them. A
+    /// first visit counts the chunks that are damaged, and shows progress.
+    pub fn map<T: Send + Default>(
+        &self,
+        (lane, bookmarks): (Lane, &[Bookmark]),
+        is_first_visit: bool,
+        make: impl Fn(usize, &mut ChunkRecords<'_>) -> T + Sync,
+    ) -> Vec<T> {
+        let part = self.loader.part;
+        let chunks = Vec::from_iter(bookmarks.iter().map(|at| (lane, &part.lanes[&lane][at.0])));
+        let made = part.map_chunks(
+            &chunks,
+            || Ok(()),
+            |(), position, rest| {
+                let mut records = ChunkRecords {
+                    codec: Codec::default(),
+                    rest,
+                };
+                Ok((make(position, &mut records), !records.rest.is_empty()))
+            },
+        );
+        let Ok(made) = made else {
+            self.loader.lose(chunks.len() as u32);
+            return chunks.iter().map(|_| T::default()).collect();
+        };
+        for (_, is_damaged) in made.iter().filter(|_| is_first_visit) {
+            (self.loader.tick)();
+            self.loader.lose((*is_damaged).into());
+        }
+        made.into_iter().map(|(made, _)| made).collect()
+    }
+}
