@@ -433,10 +433,10 @@ fn a_replacement_is_set_against_the_kernel_that_it_replaces() {
     let directory = tempfile::tempdir().unwrap();
     let paths = [32, 64].map(|size| {
         let entry =
-            format!(".visible .entry _Z4fillILi{size}EEvv() .maxntid {size}, 1, 1 {{ ret; }}");
+            format!(".visible .entry _Z4fillILi{size}EEvv() .maxntid {size}, 1, 1 {{ nanosleep.u32 {size}; ret; }}");
         let path = directory.path().join(format!("{size}.ptx"));
         let other =
-            format!(".visible .entry _Z4fillILi{size}0EEvv() {{ .reg .b32 %r<{size}>; ret; }}");
+            format!(".visible .entry _Z4fillILi{size}0EEvv() {{ nanosleep.u32 {size}0; ret; }}");
         std::fs::write(
             &path,
             format!(".version 8.0\n.target sm_90\n.address_size 64\n{entry}\n{other}\n"),

@@ -85,15 +85,25 @@ fn code_snapshots_1_and_2() {
 }
 
 #[test]
-fn sweep_directory_1() {
-    let directory = tempfile::tempdir().unwrap();
-    let mut unpack = Command::new("tar");
-    unpack.args(["xf", &format!("{FIXTURES}/stored/sweeps.tar.gz")]);
-    unpack.current_dir(&directory).assert().success();
-    let mut sweep = Command::new(env!("CARGO_BIN_EXE_launchtrace"));
-    sweep.args(["sweep", "rdc", "--format", "json"]);
-    let done = sweep.current_dir(&directory).assert().success();
-    let study: Value = serde_json::from_slice(&done.get_output().stdout).unwrap();
-    assert_eq!(study["failures"], json!([]));
-    assert_eq!(study["configurations"].as_array().unwrap().len(), 4);
+fn sweep_directories_1_and_2() {
+    let cases = [
+        ("stored/sweeps.tar.gz", "rdc", 1, 4),
+        ("../../../samples/traces/study.tar.gz", "backends", 2, 3),
+    ];
+    for (archive, name, version, configurations) in cases {
+        let directory = tempfile::tempdir().unwrap();
+        let mut unpack = Command::new("tar");
+        unpack.args(["xf", &format!("{FIXTURES}/{archive}")]);
+        unpack.current_dir(&directory).assert().success();
+        let plan = std::fs::read(directory.path().join(name).join("sweep.json")).unwrap();
+        let plan: Value = serde_json::from_slice(&plan).unwrap();
+        assert_eq!(plan["version"], version);
+        let mut sweep = Command::new(env!("CARGO_BIN_EXE_launchtrace"));
+        sweep.args(["sweep", name, "--format", "json"]);
+        let done = sweep.current_dir(&directory).assert().success();
+        let study: Value = serde_json::from_slice(&done.get_output().stdout).unwrap();
+        assert_eq!(study["failures"], json!([]));
+        let found = study["configurations"].as_array().unwrap();
+        assert_eq!(found.len(), configurations);
+    }
 }

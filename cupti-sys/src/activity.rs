@@ -18,7 +18,7 @@ constants! {
 /// The first `cuptiGetVersion` that is sure to have [`KernelTail`]. CUDA 11.8 and 12.0 share 18.
 pub const KERNEL_TAIL_SINCE: u32 = 19;
 /// The first `cuptiGetVersion` that has [`BODY_BUFFER_SIZE`] (CUDA 12.9).
-pub const BODY_BUFFER_SIZE_SINCE: u32 = 28;
+pub const BODY_BUFFER_SIZE_SINCE: u32 = 27;
 /// The first `cuptiGetVersion` that gives the kernels of conditional bodies a correlation id.
 pub const BODIES_CORRELATED_SINCE: u32 = 130_100;
 /// The kinds of record that the newest known CUPTI has.

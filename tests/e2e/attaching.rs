@@ -245,3 +245,54 @@ fn a_cupti_that_survives_long_loops_is_preferred_to_the_first_and_to_the_loaded_
         );
     }
 }
+
+#[test]
+fn a_thorough_doctor_fails_where_records_are_dropped() {
+    let doctor =
+        |sandbox: Sandbox| sandbox.launchtrace(&["doctor", "--thorough", "--cupti", &cupti()]);
+    assert_has(
+        &doctor(Sandbox::new()).exits(0).stdout,
+        "50 kernels and 5 host waits, as the program counted",
+    );
+    let report = doctor(Sandbox::new().env("STANDIN_DROPS_EVERY", "7"))
+        .exits(1)
+        .stdout;
+    assert_has(&report, "only 3,429 of 4,000 kernels were timed");
+    assert_has(&report, "the GPU ran 50 kernels, and the trace has 43");
+}
+
+#[test]
+fn the_first_trace_on_an_untried_gpu_suggests_the_thorough_doctor() {
+    let (sandbox, script) = (Sandbox::new(), built("script"));
+    let suggests = || {
+        let outcome = sandbox.launchtrace(&["--cupti", &cupti(), "--", &script, WORK]);
+        outcome.exits(0).stderr.contains("doctor --thorough")
+    };
+    assert_eq!([suggests(), suggests()], [true, false]);
+}
+
+#[test]
+fn a_cupti_that_knows_blackwell_is_preferred_to_the_first() {
+    let sandbox = Sandbox::new();
+    install_cupti(&sandbox, "cuda/lib64/libcupti.so.12");
+    let newer = install_cupti(&sandbox, "venv/lib/libcupti.so.12");
+    fs::create_dir(sandbox.path("venv/include")).unwrap();
+    fs::write(
+        sandbox.path("venv/include/cupti_version.h"),
+        "#define CUPTI_API_VERSION 28\n",
+    )
+    .unwrap();
+    let [toolkit, environment] = ["cuda", "venv"].map(|place| sandbox.path(place));
+    let sandbox = sandbox
+        .env("CUDA_HOME", toolkit)
+        .env("VIRTUAL_ENV", environment)
+        .env("STANDIN_CUDA_VERSION", "12090");
+    let report = sandbox.launchtrace(&["doctor"]).stdout;
+    assert_has(
+        report
+            .lines()
+            .find(|line| line.contains("CUPTI chosen"))
+            .unwrap(),
+        &newer,
+    );
+}

@@ -418,3 +418,19 @@ fn a_call_on_a_new_stream_is_measured_again() {
     let samples = phases.map(|phase| phase["steps"][0]["counters"]["samples"].clone());
     assert_eq!(Value::from_iter(samples), json!([3, 3, 3]));
 }
+
+#[test]
+fn an_integrated_gpu_has_all_counters_but_those_of_dram() {
+    let sandbox = Sandbox::new()
+        .env("STANDIN_INTEGRATED", "1")
+        .flags("--counters");
+    let trace = sandbox.script(&format!("repeat 3 [ {SORT} ]"));
+    assert_eq!(
+        figures(trace.call("sort"), "achieved_occupancy"),
+        json!([0.25, 0.5])
+    );
+    assert_eq!(
+        figures(trace.call("sort"), "dram_bytes"),
+        json!([null, null])
+    );
+}

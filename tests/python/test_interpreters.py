@@ -10,7 +10,7 @@ def sources(report):
     return {step["name"]: step["source"] for step in steps if step["kind"] == "kernel"}
 
 
-@pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13", "3.14"])
+@pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13", "3.14", "3.15"])
 def test_every_kind_of_frame_has_its_function_and_line(desk, version):
     places = json.loads(desk.record(desk.python(version), desk.programs / "places.py").stdout)
     report = desk.show()
@@ -50,7 +50,7 @@ def test_waits_are_listed_by_the_line_outside_installed_packages(desk):
     assert "own.py:3  library.py:4" in desk.launchtrace("show", "t.ltrace").stdout
 
 
-@pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13", "3.14"])
+@pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13", "3.14", "3.15"])
 def test_a_test_without_its_variable_is_found_in_the_frames(desk, version):
     # These interpreters have no pytest, so this has the shape of its runner and its items.
     runner = desk.directory / "_pytest/runner.py"

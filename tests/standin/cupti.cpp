@@ -169,6 +169,9 @@ struct Cupti : Tool {
       if (is_body ? !launch_is_timed || !has_room_for_body(stream->context)
                   : !activities[record.kind])
         return spoil_last_record(node);
+      static const size_t drops_every = setting("STANDIN_DROPS_EVERY");
+      static std::atomic<size_t> made;
+      if (drops_every && ++made % drops_every == 0) return;
       if (name == kInvalid) record.kind = CUPTI_ACTIVITY_KIND_INVALID;
       if (name == kUnknown) record.kind = static_cast<CUpti_ActivityKind>(999);
       record.deviceId = stream->context->device;

@@ -32,17 +32,20 @@ void count(const CUDA_KERNEL_NODE_PARAMS& kernel) {
 
 // The launch takes 1 µs of a range of 100, and the SMs are active for half of that.
 std::map<std::string, double> metrics() {
-  return {{"sm__warps_active.avg.pct_of_peak_sustained_active", last_block * 100.0 / 1024},
-          {"dram__bytes.sum", blocks * 1000.0},
-          {"sm__cycles_active.avg", 1000},
-          {"sm__cycles_active.max", 2000},
-          {"sm__cycles_elapsed.avg", 200000},
-          {"gr__cycles_active.max", 1000},
-          {"gr__cycles_elapsed.max", 100000},
-          {"gpu__time_duration.sum", 100000},
-          {"smsp__inst_executed.sum", 1000 + blocks * 100.0},
-          {"sm__ctas_launched.sum", blocks},
-          {"sm__throughput.avg.pct_of_peak_sustained_elapsed", 0}};
+  std::map<std::string, double> all = {
+      {"sm__warps_active.avg.pct_of_peak_sustained_active", last_block * 100.0 / 1024},
+      {"dram__bytes.sum", blocks * 1000.0},
+      {"sm__cycles_active.avg", 1000},
+      {"sm__cycles_active.max", 2000},
+      {"sm__cycles_elapsed.avg", 200000},
+      {"gr__cycles_active.max", 1000},
+      {"gr__cycles_elapsed.max", 100000},
+      {"gpu__time_duration.sum", 100000},
+      {"smsp__inst_executed.sum", 1000 + blocks * 100.0},
+      {"sm__ctas_launched.sum", blocks},
+      {"sm__throughput.avg.pct_of_peak_sustained_elapsed", 0}};
+  if (setting("STANDIN_INTEGRATED")) all.erase("dram__bytes.sum");
+  return all;
 }
 
 CUptiResult wait_for(CUpti_RangeProfiler_Object* profiler) {

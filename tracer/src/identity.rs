@@ -97,9 +97,16 @@ impl Identity {
                     Timing::Kernels
                 })
             });
+        let can_hang = timing != Timing::None
+            && launchtrace_locate::records_can_hang(cupti_sys::nvml::oldest_architecture);
+        if can_hang {
+            crate::complain(
+                "counting without times: under MPS, they can hang this GPU with a driver before 580",
+            );
+        }
         Identity {
-            timing,
-            is_sampled,
+            timing: if can_hang { Timing::None } else { timing },
+            is_sampled: is_sampled && !can_hang,
             stacks: env::var_os(settings::STACKS).is_some_and(|value| value == "1"),
             counters: env::var_os(settings::COUNTERS).is_some_and(|value| value == "1"),
             body_kernels: body_kernels(),

@@ -43,15 +43,16 @@ pub fn run(mut command: Command, watcher: &mut Watcher) -> Result<Ending, Failur
     })?;
     let (child, mut ended) = (Pid::from_child(&child), None);
     let status = loop {
-        let has_children = reap(|pid, status| match status.signal() {
-            _ if pid == child => ended = Some((status, Instant::now() + GRACE)),
-            Some(signal) => watcher.orphan_died(pid.as_raw_pid() as u32, signal as u32),
-            None => {}
+        let has_children = reap(|pid, status| match pid == child {
+            true => ended = Some((status, Instant::now() + GRACE)),
+            false => watcher.orphan_ended(pid, status),
         });
         let pause = watcher.look();
         if let Some((status, deadline)) = ended
             && (!has_children || Instant::now() >= deadline || is_over(watcher))
         {
+            // An orphan may have ended while the watcher looked.
+            reap(|pid, status| watcher.orphan_ended(pid, status));
             break status;
         }
         let arrival = arrivals.recv_timeout(pause).ok();

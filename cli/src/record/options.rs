@@ -20,7 +20,7 @@ pub enum TimingMode {
     /// kernels, and large memsets and copies
     #[default]
     Kernels,
-    /// kernels, memsets, copies, and the host's occupancy queries
+    /// kernels, and all memsets and copies
     All,
 }
 

@@ -4,7 +4,9 @@ use std::ffi::{OsStr, OsString};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
@@ -13,6 +15,7 @@ use launchtrace_follow::report::{MAX_BYTES, Report, WATCHERS};
 use launchtrace_format::source::{Part, Source};
 use launchtrace_format::{Record, TroubleKind};
 use rustc_hash::{FxHashMap, FxHashSet};
+use rustix::process::Pid;
 use signal_hook::consts::*;
 
 use super::descendants::{Descendants, Named};
@@ -134,12 +137,14 @@ impl Watcher {
     }
 
     /// Reports the death of an orphan, which only this process has seen.
-    pub fn orphan_died(&self, pid: u32, signal: u32) {
-        let parent = std::process::id();
+    pub fn orphan_ended(&self, pid: Pid, status: ExitStatus) {
+        let Some(signal) = status.signal() else {
+            return;
+        };
         Report::Died {
-            pid,
-            parent,
-            signal,
+            pid: pid.as_raw_pid() as u32,
+            parent: std::process::id(),
+            signal: signal as u32,
         }
         .send(self.address.as_bytes());
     }

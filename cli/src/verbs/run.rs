@@ -92,6 +92,9 @@ fn trace_and_report(args: &Args, on_trouble: &Cell<u8>) -> Option<u8> {
     let found = Findings::new(&trace, &args.calls.selection(), &args.findings.policy());
     report(args, &trace, &found, &output, is_stored);
     say_unmatched(&args.calls.selection(), [&trace]);
+    if !args.quiet {
+        record::doctor::suggestion(&trace).iter().for_each(say);
+    }
     if status != 0 {
         record::suspects(&trace).iter().for_each(say);
     }

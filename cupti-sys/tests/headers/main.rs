@@ -49,6 +49,7 @@ fn driver_functions() -> impl Iterator<Item = &'static Function> {
         .iter()
         .chain(driver::Queries::FUNCTIONS)
         .chain(profiler::Events::FUNCTIONS)
+        .chain(cupti_sys::probe::Api::FUNCTIONS)
 }
 
 /// The first and last field of a run such as `gridX..gridZ`, which may be one field.
@@ -175,7 +176,9 @@ impl Comparison {
             self.check_function(name, required, declared, actual);
         }
         for &(name, required, declared) in driver_functions() {
-            let actual = self.arguments(name);
+            // A function without arguments has no struct.
+            let is_known = self.headers.callbacks().any(|known| known == name);
+            let actual = self.arguments(name).or(is_known.then(Vec::new));
             let actual = actual.map(|all| all.iter().map(|argument| argument.1).collect());
             self.check_function(name, required, declared, actual);
         }
@@ -255,7 +258,7 @@ fn faults_of(version: &str, root: &Path) -> Vec<String> {
 }
 
 #[test]
-#[ignore = "needs NVIDIA's headers: tests/run fetches them and runs this"]
+#[ignore = "needs NVIDIA's headers: `tests/run extended` fetches them and runs this"]
 fn declarations_match_the_headers_of_every_version() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
     let list = std::fs::read_to_string(root.join("tests/setup/headers.txt")).unwrap();

@@ -92,6 +92,7 @@ void announce_graph_launch() {
 void run(const Work& work, CUstream stream, uint32_t correlation, uint64_t node) {
   if (tool) tool.load()->on_run(work, stream, correlation, node);
   if (work.type != CU_GRAPH_NODE_TYPE_KERNEL) return;
+  if (std::string_view(work.kernel.func->name).starts_with("launchtrace_")) ++probes_run;
   if (kernel_watcher) kernel_watcher.load()(work.kernel);
   if (strcmp(work.kernel.func->name, "blocks") == 0) stream->context->blocked = true;
   if (strcmp(work.kernel.func->name, "faulty") == 0) {

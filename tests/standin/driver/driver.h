@@ -5,7 +5,9 @@
 // After cuda.h, which it needs with every version declared.
 #include <generated_cuda_meta.h>
 
+#include <atomic>
 #include <mutex>
+#include <string_view>
 
 // Fires an entry point's callbacks, on entry as it is made and on exit as it is destroyed.
 class Call {
@@ -57,3 +59,6 @@ void announce_graph_launch();
 void announce(CUpti_CallbackId id, void* descriptor, CUstream stream = nullptr);
 bool is_any_stream_captured();
 CUgraphNode add_node(CUgraph graph, const Work& work, CUgraph inner = nullptr);
+
+// What the doctor's kernels would have counted. A copy to the host reads it.
+inline std::atomic<uint64_t> probes_run;

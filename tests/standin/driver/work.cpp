@@ -167,6 +167,7 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUst
 
 CUresult cuMemcpyDtoHAsync_v2(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
   ENTER(cuMemcpyDtoHAsync_v2, to, from, bytes, stream);
+  if (probes_run) *static_cast<uint64_t*>(to) = probes_run;
   CUDA_MEMCPY3D copy{.srcMemoryType = CU_MEMORYTYPE_DEVICE,
                      .srcDevice = from,
                      .dstMemoryType = CU_MEMORYTYPE_HOST,

@@ -261,6 +261,8 @@ wire_struct! {
         /// Whether a launch gives its grid in clusters.
         counts_clusters: bool,
         dependency_wait: DependencyWait,
+        /// What a block takes of an SM's virtual resources, as by allocating tensor memory.
+        virtual_resources: u32,
     }
 
     #[derive(Copy)]
@@ -332,6 +334,8 @@ wire_struct! {
         instructions: Option<u64>,
         /// The busiest SM's active time as a share of the mean, or 0.
         imbalance: u32,
+        /// The GPU has no memory of its own, so `dram_bytes` means nothing.
+        lacks_dram: bool,
     }
 
     /// Something that the GPU ran. The record's time is its start, on the GPU lane's clock.

@@ -155,19 +155,19 @@ pub fn best_cupti_for_gpu(
         .or(Some(newest))
 }
 
-/// Whether this is the CUPTI of CUDA 13.1 or later. An earlier one faults the GPU when a graph's
-/// loop overruns its buffer.
-///
-/// A toolkit's library has its release in its name, and a wheel's has its header beside it.
-pub fn survives_long_loops(library: &Path) -> bool {
+/// The releases that are better than all before them, each by its `CUPTI_API_VERSION` and by the
+/// year and number in a toolkit's file name. 12.8 knows Blackwell, 13.1 does not fault the GPU when
+/// a graph's loop overruns its buffer, and 13.4 knows Rubin.
+const MILESTONES: [(u32, [u32; 2]); 3] =
+    [(26, [2025, 1]), (130_100, [2025, 4]), (130_400, [2026, 3])];
+
+/// How many of those a library has reached. A wheel's has its header beside it.
+pub fn merit(library: &Path) -> usize {
     let library = library.canonicalize().unwrap_or_default();
     let name = library.file_name().unwrap_or_default().to_string_lossy();
-    let numbers: Vec<u32> = name
-        .split('.')
-        .filter_map(|part| part.parse().ok())
-        .collect();
+    let numbers = Vec::from_iter(name.split('.').filter_map(|part| part.parse().ok()));
     if let [year @ (2000..), release, ..] = numbers[..] {
-        return (year, release) >= (2025, 4);
+        return MILESTONES.partition_point(|&(_, named)| named <= [year, release]);
     }
     let header = library.with_file_name("../include/cupti_version.h");
     let header = std::fs::read_to_string(header).unwrap_or_default();
@@ -177,7 +177,28 @@ pub fn survives_long_loops(library: &Path) -> bool {
             .parse()
             .ok()
     };
-    header.lines().find_map(version) >= Some(130_100_u32)
+    let version = header.lines().find_map(version);
+    MILESTONES.partition_point(|&(since, _)| Some(since) <= version)
+}
+
+/// Whether kernel records can hang a cooperative launch here: under MPS, on a GPU before sm_90,
+/// with a driver before 580. `oldest_gpu` is asked only if the rest holds.
+pub fn records_can_hang(oldest_gpu: impl FnOnce() -> Option<u32>) -> bool {
+    let pipes = paths_in("CUDA_MPS_PIPE_DIRECTORY")
+        .pop()
+        .unwrap_or("/tmp/nvidia-mps".into());
+    let release = || {
+        let file = driver_library()?.canonicalize().ok()?;
+        file.file_name()?
+            .to_str()?
+            .split('.')
+            .nth(2)?
+            .parse::<u32>()
+            .ok()
+    };
+    pipes.join("control").exists()
+        && release().is_some_and(|release| (100..580).contains(&release))
+        && oldest_gpu().is_some_and(|architecture| architecture < 90)
 }
 
 /// The driver library that the dynamic loader is likely to choose.
@@ -230,7 +251,7 @@ mod tests {
                 std::fs::create_dir_all(path.parent().unwrap()).unwrap();
                 std::fs::write(path, text).unwrap();
             }
-            survives_long_loops(&root.path().join("lib").join(name))
+            merit(&root.path().join("lib").join(name)) >= 2
         };
         assert!(survives("libcupti.so.2025.4.1", "") && survives("libcupti.so.2026.1.0", ""));
         assert!(survives(

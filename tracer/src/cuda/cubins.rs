@@ -18,6 +18,7 @@ use super::dependency_wait;
 /// The form of a kernel's attribute that has a length, and so many bytes after it.
 const SIZED_FORM: u8 = 4;
 const REQUIRED_BLOCK: u8 = 0x10;
+const VIRTUAL_RESOURCES: u8 = 0x4a;
 const BARRIERS: u8 = 0x4c;
 const BLOCKS_ARE_CLUSTERS: u8 = 0x5b;
 
@@ -32,6 +33,7 @@ pub struct CubinId {
 pub struct Code {
     pub digest: u64,
     pub barriers: u32,
+    pub virtual_resources: u32,
     pub block: Option<Dim3>,
     pub counts_clusters: bool,
     pub dependency_wait: DependencyWait,
@@ -68,6 +70,7 @@ impl Code {
             };
             match (attribute, data.as_chunks().0) {
                 (BARRIERS, _) => self.barriers = self.barriers.max(value.into()),
+                (VIRTUAL_RESOURCES, _) => self.virtual_resources = value.into(),
                 (REQUIRED_BLOCK, &[x, y, z]) => {
                     self.block = Some([x, y, z].map(u32::from_le_bytes))
                 }

@@ -195,6 +195,7 @@ fn define(
     let details = KernelDetails {
         code: code.digest,
         barriers: code.barriers,
+        virtual_resources: code.virtual_resources,
         cache_carveout: cuda.cache_carveout([function.unwrap_or(handle), handle, home]),
         sms: sms.unwrap_or(0),
         block: code.block,

@@ -1,5 +1,6 @@
 //! Loads CUPTI and subscribes to it, as the driver starts.
 
+use std::cmp::Reverse;
 use std::env;
 use std::ffi::CStr;
 use std::os::unix::ffi::OsStrExt;
@@ -149,11 +150,11 @@ fn choose_cupti(
         ))
     })?;
     let suits = |other: &&locate::Found| best.is_some_and(|best| best.major == other.major);
-    let mut others = found.iter().filter(suits).map(|other| &other.path);
-    let safer = others.find(|other| locate::survives_long_loops(other));
+    let others = found.iter().filter(suits).map(|other| &other.path);
+    let better = others.min_by_key(|other| Reverse(locate::merit(other)));
     Ok(
-        match safer.filter(|_| !locate::survives_long_loops(&usual)) {
-            Some(safer) => (safer.clone(), Some(usual)),
+        match better.filter(|better| locate::merit(better) > locate::merit(&usual)) {
+            Some(better) => (better.clone(), Some(usual)),
             None => (usual, None),
         },
     )
@@ -235,15 +236,42 @@ fn subscribe(cupti: &Cupti, version: u32, path: &Path) -> Result<Handle, Refusal
     if result == cupti::ERROR_MULTIPLE_SUBSCRIBERS {
         // SAFETY: the buffer's last byte was left zero.
         let other = match unsafe { c_text(other.as_ptr().cast()) } {
-            [] => "such as nsys, ncu, compute-sanitizer or torch.profiler".to_owned(),
+            [] | b"<not provided>" => {
+                "such as nsys, ncu, compute-sanitizer or torch.profiler".to_owned()
+            }
             name => name.escape_ascii().to_string(),
         };
         let message = format!(
             "another CUPTI client ({other}) was first, and CUPTI allows one; run without it"
         );
-        return Err(Refusal(TroubleKind::CuptiConflict, message));
+        return Err(Refusal(
+            TroubleKind::CuptiConflict,
+            sanitizer_client().unwrap_or(message),
+        ));
     }
     check(cupti, path, "start", result).map(|()| subscriber)
+}
+
+/// What to say if a preloaded library uses the Sanitizer API, for which CUPTI gives no name.
+fn sanitizer_client() -> Option<String> {
+    let loaded = modules::loaded();
+    loaded
+        .iter()
+        .find(|module| module.is_named("libsanitizer-public.so"))?;
+    let preloaded = env::var("LD_PRELOAD").ok()?;
+    let names = preloaded
+        .split([':', ' '])
+        .filter_map(|path| path.rsplit('/').next());
+    let names = Vec::from_iter(
+        names.filter(|name| !name.is_empty() && !name.starts_with("liblaunchtrace")),
+    );
+    (!names.is_empty()).then(|| {
+        format!(
+            "the preloaded {} uses the Sanitizer API, which shuts CUPTI out; take it out of LD_PRELOAD. \
+             If it checks streams, as cuDF's does, the finding default-stream does that job",
+            names.join(" or ")
+        )
+    })
 }
 
 fn callback_name(cupti: &Cupti, id: u32) -> Option<&'static CStr> {

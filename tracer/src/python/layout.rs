@@ -107,7 +107,7 @@ impl Layout {
             "11" => PYTHON_3_11,
             "12" => PYTHON_3_12,
             "13" => PYTHON_3_13,
-            "14" => PYTHON_3_14,
+            "14" | "15" => PYTHON_3_14,
             _ => return None,
         };
         (!patch.contains(['a', 'b'])).then_some(layout)

@@ -118,7 +118,7 @@ impl Interpreter {
         self.is_refuted.store(true, Relaxed);
         let message = format!(
             "this build of Python {} is not recognised, so stacks have no Python frames; those of \
-             CPython 3.10 to 3.14 with the GIL can be read",
+             CPython 3.10 to 3.15 with the GIL can be read",
             self.release
         );
         process.trouble(TroubleKind::Environment, &message);

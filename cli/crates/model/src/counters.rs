@@ -15,7 +15,7 @@ pub struct Reading {
     /// Occupancy and activity are shares from 0 to 1.
     pub achieved_occupancy: f64,
     pub sm_active: f64,
-    pub dram_bytes: u64,
+    pub dram_bytes: Option<u64>,
     /// Release 0.1 measured neither of these.
     pub instructions: Option<u64>,
     pub imbalance: Option<f64>,
@@ -39,8 +39,8 @@ pub struct Readings {
 pub struct Counters {
     pub achieved_occupancy: f64,
     pub sm_active: f64,
-    pub dram_bytes: u64,
-    pub dram_bytes_per_second: u64,
+    pub dram_bytes: Option<u64>,
+    pub dram_bytes_per_second: Option<u64>,
     /// The instructions that warps executed.
     pub instructions: Option<u64>,
     /// The busiest SM's active time over the mean.
@@ -142,23 +142,24 @@ impl Counters {
 
     fn of<'r>(readings: impl Iterator<Item = &'r Arc<Reading>>) -> Option<Self> {
         let readings = Vec::from_iter(readings);
-        let of =
-            |figure: fn(&Reading) -> f64| median(readings.iter().map(|reading| figure(reading)));
+        let of = |figure: fn(&Reading) -> Option<f64>| {
+            median(readings.iter().filter_map(|reading| figure(reading)))
+        };
+        let whole = |figure| of(figure).map(|value| value as u64);
         let mut named: BTreeMap<&str, Vec<f64>> = BTreeMap::new();
         for (name, value) in readings.iter().flat_map(|reading| &reading.metrics) {
             named.entry(name).or_default().push(*value);
         }
         let metric = |(name, values): (&str, Vec<f64>)| Some((name.to_owned(), median(values)?));
         Some(Counters {
-            achieved_occupancy: of(|reading| reading.achieved_occupancy)?,
-            sm_active: of(|reading| reading.sm_active)?,
-            dram_bytes: of(|reading| reading.dram_bytes as f64)? as u64,
-            dram_bytes_per_second: of(|reading| {
-                reading.dram_bytes as f64 * 1e9 / reading.duration.max(1) as f64
-            })? as u64,
-            instructions: of(|reading| reading.instructions.map_or(f64::NAN, |count| count as f64))
-                .map(|count| count as u64),
-            imbalance: of(|reading| reading.imbalance.unwrap_or(f64::NAN)),
+            achieved_occupancy: of(|reading| Some(reading.achieved_occupancy))?,
+            sm_active: of(|reading| Some(reading.sm_active))?,
+            dram_bytes: whole(|reading| Some(reading.dram_bytes? as f64)),
+            dram_bytes_per_second: whole(|reading| {
+                Some(reading.dram_bytes? as f64 * 1e9 / reading.duration.max(1) as f64)
+            }),
+            instructions: whole(|reading| Some(reading.instructions? as f64)),
+            imbalance: of(|reading| reading.imbalance),
             excess_instructions: None,
             samples: readings.len() as u64,
             grid: None,

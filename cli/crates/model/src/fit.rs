@@ -33,6 +33,7 @@ impl Launch {
             shared_bytes: self.shared()?,
             carveout_percent: self.carveout,
             barriers: trace.kernels[self.kernel].code.barriers,
+            virtual_resources: trace.kernels[self.kernel].code.virtual_resources,
             cluster_blocks: self.cluster.map_or(0, volume).try_into().ok()?,
         };
         let found = occupancy::occupancy(gpu, &demand)?;

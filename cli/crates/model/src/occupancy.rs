@@ -40,6 +40,8 @@ pub struct Demand {
     pub cluster_blocks: u32,
     /// The barriers that a block uses, or 0 if that is not known.
     pub barriers: u32,
+    /// What a block takes of an SM's virtual resources, as by allocating tensor memory.
+    pub virtual_resources: u32,
 }
 
 /// A resource of an SM that can run out.
@@ -51,6 +53,7 @@ pub enum Limit {
     SharedMemory,
     Blocks,
     Barriers,
+    VirtualResources,
 }
 
 impl fmt::Display for Limit {
@@ -61,6 +64,7 @@ impl fmt::Display for Limit {
             Self::SharedMemory => "shared memory",
             Self::Blocks => "blocks",
             Self::Barriers => "barriers",
+            Self::VirtualResources => "virtual resources",
         })
     }
 }
@@ -102,6 +106,10 @@ pub fn occupancy(gpu: &Gpu, demand: &Demand) -> Option<Occupancy> {
         (Limit::SharedMemory, shared_memory.blocks(gpu, demand)),
         (Limit::Blocks, u64::from(gpu.blocks_per_sm)),
         (Limit::Barriers, blocks_by_barriers(gpu, barriers)),
+        (
+            Limit::VirtualResources,
+            blocks_by_virtual_resources(gpu, demand),
+        ),
     ];
     let blocks = room.iter().map(|&(_, blocks)| blocks).min()?;
     let tightest = room.iter().filter(|&&(_, fits)| fits == blocks);
@@ -120,6 +128,12 @@ fn blocks_by_barriers(gpu: &Gpu, barriers: u32) -> u64 {
         _ => 1,
     };
     u64::from(gpu.blocks_per_sm) * per_block / u64::from(barriers)
+}
+
+/// An SM has 128 of them from sm_100 on.
+fn blocks_by_virtual_resources(gpu: &Gpu, demand: &Demand) -> u64 {
+    let blocks = 128_u64.checked_div(demand.virtual_resources.into());
+    blocks.filter(|_| gpu.major >= 10).unwrap_or(u64::MAX)
 }
 
 fn blocks_by_registers(gpu: &Gpu, demand: &Demand, warps: u64) -> u64 {
@@ -208,6 +222,19 @@ mod tests {
     fn fit(gpu: &Gpu, demand: Demand) -> (u32, Vec<Limit>) {
         let found = occupancy(gpu, &demand).unwrap();
         (found.blocks_per_sm, found.limited_by)
+    }
+
+    #[test]
+    fn tensor_memory_leaves_room_for_one_block() {
+        let demand = Demand {
+            virtual_resources: 128,
+            ..demand(128, 32, 256)
+        };
+        let fit = occupancy(&Gpu { major: 10, ..H100 }, &demand).unwrap();
+        assert_eq!(
+            (fit.blocks_per_sm, fit.limited_by),
+            (1, vec![VirtualResources])
+        );
     }
 
     #[test]

@@ -23,6 +23,7 @@ pub struct Code {
     /// A digest of the machine code or, where the trace lacks that, of what it was compiled to need.
     pub digest: u64,
     pub barriers: u32,
+    pub virtual_resources: u32,
     pub dependency_wait: DependencyWait,
 }
 

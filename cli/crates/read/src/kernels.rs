@@ -20,11 +20,13 @@ impl Recorded {
         let KernelDetails {
             code,
             barriers,
+            virtual_resources,
             dependency_wait,
             ..
         } = self.details;
         (code != 0).then_some(Code {
             digest: code,
+            virtual_resources,
             barriers,
             dependency_wait,
         })

@@ -45,7 +45,7 @@ impl TimingTracker {
         builder.sink.reading(Arc::new(Reading {
             achieved_occupancy: share(counters.occupancy),
             sm_active: share(counters.sm_active),
-            dram_bytes: counters.dram_bytes,
+            dram_bytes: (!counters.lacks_dram).then_some(counters.dram_bytes),
             instructions: counters.instructions,
             imbalance: (counters.imbalance > 0)
                 .then(|| f64::from(counters.imbalance) / f64::from(Counters::WHOLE)),

@@ -83,7 +83,7 @@ random! {
     DelayCause = |rng| pick(rng, [DelayCause::Poll, DelayCause::LazyLoad]);
     Unmeasured = |rng| pick(rng, [Unmeasured::Failed, Unmeasured::Held, Unmeasured::Capture]);
     BackwardCaller = |rng| filled!(rng, BackwardCaller { tid, stack });
-    KernelDetails = |rng| filled!(rng, KernelDetails { code, barriers, cache_carveout, sms, block, counts_clusters, dependency_wait });
+    KernelDetails = |rng| filled!(rng, KernelDetails { code, barriers, cache_carveout, sms, block, counts_clusters, dependency_wait, virtual_resources });
     SourceFrame<'static> = |rng| filled!(rng, SourceFrame { function, file, line, column });
     Attributes = |rng| filled!(rng, Attributes {
         registers, shared_static, local, max_threads, carveout, cluster
@@ -171,7 +171,7 @@ pub const KINDS: &[fn(&mut Rng) -> Record<'static>] = {
         ContextEventRecorded { event, context }
         ContextEventAwaited { event, context }
         FoundDone { event, stream }
-        Measured(Counters) { device, occupancy, sm_active, dram_bytes, duration, further, instructions, imbalance }
+        Measured(Counters) { device, occupancy, sm_active, dram_bytes, duration, further, instructions, imbalance, lacks_dram }
         Unmeasured { reason }
         Window { is_open }
         PythonFrame { id, parent, source }

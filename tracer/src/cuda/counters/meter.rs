@@ -205,7 +205,7 @@ impl Meter {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
                 let plan = metrics::plan(api, site, &api.chip(context, ordinal).map_err(explain)?)?;
-                let names = plan.metrics[metrics::OURS.len()..]
+                let names = metrics::further(&plan)
                     .iter()
                     .map(|name| name.as_bytes())
                     .collect();
@@ -267,7 +267,7 @@ impl Meter {
         // After a fault of the program's own, the profiler's errors are no news.
         waited.map_err(Failure::ThisTime)?;
         let values = values.map_err(|refused| explain(site, refused))?;
-        metrics::counters(&values, ordinal, is_graph).ok_or_else(failed)
+        metrics::counters(&device.plan, &values, ordinal, is_graph).ok_or_else(failed)
     }
 
     /// Switches the profiler off in a context that is about to be destroyed.

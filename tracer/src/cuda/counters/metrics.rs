@@ -9,9 +9,8 @@ use super::meter::{Failure, Site, explain};
 use super::profiler::{Api, Chip, Plan, Unplanned};
 
 /// What every measurement collects, before the user's metrics.
-pub const OURS: [&CStr; 9] = [
+pub const OURS: [&CStr; 8] = [
     c"sm__warps_active.avg.pct_of_peak_sustained_active",
-    c"dram__bytes.sum",
     c"sm__cycles_active.avg",
     c"sm__cycles_active.max",
     c"sm__cycles_elapsed.avg",
@@ -21,15 +20,30 @@ pub const OURS: [&CStr; 9] = [
     c"smsp__inst_executed.sum",
 ];
 
+/// This comes next, except on an integrated GPU, which has no such metric.
+const DRAM: &CStr = c"dram__bytes.sum";
+
+/// The metrics that the user named.
+pub fn further(plan: &Plan) -> &[CString] {
+    &plan.metrics[OURS.len() + usize::from(has_dram(plan))..]
+}
+
+fn has_dram(plan: &Plan) -> bool {
+    plan.metrics
+        .get(OURS.len())
+        .is_some_and(|metric| **metric == *DRAM)
+}
+
 /// The range also holds the idle time before and after the launch, so the launch's own length has
 /// to be worked out. The GPU's front end is busy for longer than the launch, and the busiest SM for
 /// less long. Halfway between them is the length that Nsight Compute gives a kernel. A graph has
 /// gaps that no SM sees, so its length is the front end's.
-pub fn counters(values: &[f64], device: u32, is_graph: bool) -> Option<Counters> {
+pub fn counters(plan: &Plan, values: &[f64], device: u32, is_graph: bool) -> Option<Counters> {
     let (ours, further) = values.split_first_chunk::<{ OURS.len() }>()?;
+    let (dram, further) = further.split_at_checked(has_dram(plan).into())?;
+    let dram_bytes = dram.first().copied().unwrap_or(0.0);
     let [
         warps,
-        dram_bytes,
         average_sm,
         busiest_sm,
         cycles,
@@ -55,6 +69,7 @@ pub fn counters(values: &[f64], device: u32, is_graph: bool) -> Option<Counters>
         duration: (range_ns * length / cycles) as u64,
         instructions: instructions.is_finite().then_some(instructions as u64),
         imbalance: (busiest_sm / average_sm * f64::from(Counters::WHOLE)).round() as u32,
+        lacks_dram: dram.is_empty(),
         further: further.iter().map(|value| value.to_bits()).collect(),
     })
 }
@@ -64,13 +79,18 @@ pub fn plan(api: &Api, site: &Site<'_>, chip: &Chip) -> Result<Plan, Failure> {
     let named = lines_of(settings::COUNTER_METRICS)
         .into_iter()
         .filter_map(|name| CString::new(name).ok());
-    let (ours, named): (Vec<_>, Vec<_>) = (OURS.map(CString::from).into(), named.collect());
+    let ours = Vec::from_iter(OURS.into_iter().chain([DRAM]).map(CString::from));
+    let named = Vec::from_iter(named);
     if !named.is_empty()
         && let Ok(plan) = api.plan(chip, [&ours[..], &named].concat())
     {
         return Ok(plan);
     }
-    let mut plan = api.plan(chip, ours).map_err(|why| match why {
+    let plan = match api.plan(chip, ours.clone()) {
+        Err(Unplanned::UnknownMetric) => api.plan(chip, ours[..OURS.len()].to_vec()),
+        plan => plan,
+    };
+    let mut plan = plan.map_err(|why| match why {
         Unplanned::Refused(refused) => explain(site, refused),
         _ => Failure::ForGood("CUPTI cannot collect them in one pass on this GPU; use ncu".into()),
     })?;

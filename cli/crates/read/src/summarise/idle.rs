@@ -66,7 +66,10 @@ impl Idle {
                 }
                 _ => op.host.end,
             };
-            let waited = Span { end: returned, ..op.host };
+            let waited = Span {
+                end: returned,
+                ..op.host
+            };
             (backlog.last_wait, self.lead) = (Some((op.site.thread, waited)), 0);
             return;
         }
@@ -97,13 +100,20 @@ impl Idle {
         let late = (u64::from(is_new_call && gap > QUEUED_GAP) * arrived.saturating_sub(*done_at))
             .min(gap);
         let follows = |&(thread, waited): &(u32, Span)| {
-            thread == op.site.thread && Some(waited.end) > self.submitted && waited.end.saturating_add(DELIVERY) >= *done_at
+            thread == op.site.thread
+                && Some(waited.end) > self.submitted
+                && waited.end.saturating_add(DELIVERY) >= *done_at
         };
         // What the host did before a wait, and after it, is no part of that wait.
-        let own = backlog.last_wait.filter(follows).map_or(late, |(_, waited)| {
-            let before = waited.start.saturating_sub(*done_at);
-            before.saturating_add(op.host.start.saturating_sub(waited.end)).min(late)
-        });
+        let own = backlog
+            .last_wait
+            .filter(follows)
+            .map_or(late, |(_, waited)| {
+                let before = waited.start.saturating_sub(*done_at);
+                before
+                    .saturating_add(op.host.start.saturating_sub(waited.end))
+                    .min(late)
+            });
         let mut add = |part, time| self.parts[part] = self.parts[part].saturating_add(time);
         add(SpanPart::HostLate, own);
         add(SpanPart::HostWait, late - own);

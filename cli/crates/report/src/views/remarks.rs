@@ -44,17 +44,16 @@ fn whole_graph(counters: &Counters) -> String {
     let figures = [
         format!("achieved {}", percent(counters.achieved_occupancy)),
         format!("SMs active {}", percent(counters.sm_active)),
-        format!(
-            "DRAM {} at {}",
-            units::bytes(counters.dram_bytes),
-            rate(counters.dram_bytes_per_second)
-        ),
     ];
+    let dram = counters.dram_bytes.zip(counters.dram_bytes_per_second);
+    let dram =
+        dram.map(|(bytes, speed)| format!("DRAM {} at {}", units::bytes(bytes), rate(speed)));
     let samples = units::count(counters.samples, "sample");
     let instructions = (counters.instructions)
         .map(|count| format!("{} instructions", Figure::Many(count).to_text()));
     let parts = figures
         .into_iter()
+        .chain(dram)
         .chain(instructions)
         .chain(metrics(counters))
         .join(", ");

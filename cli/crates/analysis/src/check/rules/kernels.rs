@@ -153,7 +153,9 @@ impl<'a> KernelJudge<'a> {
         let key = |work: &Work| (work.shape(), work.launch().map(|launch| launch.grid));
         for (position, counters) in call.counted_steps() {
             let work = &self.trace.works[call.work_at(position)];
-            measured.insert(key(work));
+            if self.rule.dram_bytes.is_none() || counters.dram_bytes.is_some() {
+                measured.insert(key(work));
+            }
             let mismatches = self.rule.counter_mismatches(&counters);
             if is_judged(work) && !mismatches.is_empty() {
                 reasons.push(Reason::Changed {
@@ -232,7 +234,8 @@ impl KernelRule {
         let all = [
             out_of_range("achieved_occupancy", self.achieved_occupancy, occupancy),
             out_of_range("sm_active", self.sm_active, percent(counters.sm_active)),
-            out_of_range("dram_bytes", self.dram_bytes, counters.dram_bytes),
+            (counters.dram_bytes)
+                .and_then(|bytes| out_of_range("dram_bytes", self.dram_bytes, bytes)),
         ];
         all.into_iter().flatten().collect()
     }

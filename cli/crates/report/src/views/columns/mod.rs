@@ -200,10 +200,10 @@ pub const EXCESS: StepColumn = StepColumn {
     })
 };
 const DRAM: StepColumn = measured("DRAM", |facts| {
-    Some(Figure::bytes(facts.counters()?.dram_bytes))
+    Some(Figure::bytes(facts.counters()?.dram_bytes?))
 });
 const DRAM_RATE: StepColumn = measured("DRAM rate", |facts| {
-    Some(Figure::Rate(facts.counters()?.dram_bytes_per_second))
+    Some(Figure::Rate(facts.counters()?.dram_bytes_per_second?))
 });
 const SAMPLES: StepColumn =
     measured("samples", |facts| Figure::count(facts.counters()?.samples)).optional();

@@ -1,28 +1,22 @@
 //! Looks for what tracing needs, and then tries it on one real kernel.
 
-use std::path::PathBuf;
-use std::process::{Command, ExitCode};
+mod thorough;
+mod trial;
 
-use anyhow::{Context, Result};
-use cupti_sys::probe;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use cupti_sys::probe::{self, Case, Failure};
 use launchtrace_locate as locate;
 use launchtrace_model::{ProblemKind, Trace};
-use launchtrace_read as read;
 use launchtrace_report::views::doctor::{Finding, Status, is_healthy};
 use launchtrace_text::units;
 
-use crate::record::{self, Attachment, RecordArgs};
+pub use thorough::suggestion;
+use trial::Trial;
+pub use trial::be_probe;
 
-/// The traced child's side. It is a process of its own because a broken CUDA setup can crash it.
-pub fn be_probe() -> ExitCode {
-    probe::launch_kernel().map_or_else(
-        |error| {
-            println!("{error}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
-}
+use crate::record::{self, RecordArgs};
 
 #[derive(Default)]
 struct Findings(Vec<Finding>);
@@ -38,8 +32,14 @@ impl Findings {
     }
 }
 
-pub fn examine(cupti: Option<PathBuf>) -> Vec<Finding> {
+pub fn examine(cupti: Option<PathBuf>, is_thorough: bool) -> Vec<Finding> {
     let mut findings = Findings::default();
+    let release = format!(
+        "{} for {}",
+        env!("CARGO_PKG_VERSION"),
+        std::env::consts::ARCH
+    );
+    findings.add("launchtrace", Status::Ok, release);
     let driver = locate::driver_library();
     match &driver {
         Some(path) => findings.add("driver", Status::Ok, path.display()),
@@ -68,7 +68,7 @@ pub fn examine(cupti: Option<PathBuf>) -> Vec<Finding> {
     }
     if is_healthy(&findings.0) {
         // Tracing does not need counters, so their lack is only a note.
-        let (status, detail) = match counters_obstacle(cupti) {
+        let (status, detail) = match counters_obstacle(cupti.clone()) {
             Some(obstacle) => (Status::Note, obstacle),
             None => (
                 Status::Ok,
@@ -76,6 +76,11 @@ pub fn examine(cupti: Option<PathBuf>) -> Vec<Finding> {
             ),
         };
         findings.add("counters", status, detail);
+        if is_thorough {
+            findings
+                .0
+                .extend(thorough::examine(cupti, status == Status::Ok));
+        }
     }
     findings.0
 }
@@ -105,30 +110,19 @@ fn counters_obstacle(cupti: Option<PathBuf>) -> Option<String> {
 }
 
 fn trace_probe(cupti: Option<PathBuf>, counters: bool, findings: &mut Findings) -> Result<Trace> {
-    let directory = tempfile::tempdir().context("cannot make a temporary directory")?;
-    std::fs::write(directory.path().join(read::DIRECTORY_MARKER), "")?;
     let mut options = RecordArgs::default();
     (options.tracer.cupti, options.counters) = (cupti, counters);
-    let attachment = Attachment::new(&options, directory.path())?;
-    findings.add("tracer", Status::Ok, attachment.library.display());
-    for note in &attachment.replaced {
+    let trial = Trial::of(Case::Plain, &options)?;
+    findings.add("tracer", Status::Ok, trial.attachment.library.display());
+    for note in &trial.attachment.replaced {
         findings.add("environment", Status::Note, note);
     }
-
-    let ran = Command::new(std::env::current_exe()?)
-        .args(["doctor", "--probe"])
-        .envs(attachment.variables)
-        .output()?;
-    if !ran.status.success() {
-        let why = match &*String::from_utf8_lossy(&ran.stdout) {
-            "" => ran.status.to_string(),
-            said => said.trim().to_owned(),
-        };
+    if let Err(Failure::Failed(why)) = trial.tally {
         let detail =
             format!("a kernel could not be launched ({why}); see whether nvidia-smi lists a GPU");
         findings.add("GPU", Status::Failed, detail);
     }
-    Ok(read::summarise(read::source(directory.path())?, Default::default(), &|| ())?.trace)
+    Ok(trial.trace)
 }
 
 fn judge(trace: &Trace, findings: &mut Findings) {
@@ -161,6 +155,6 @@ fn judge(trace: &Trace, findings: &mut Findings) {
         (None, None) => "was not traced",
     };
     let status = time.map_or(Status::Failed, |_| Status::Ok);
-    let name = probe::KERNEL.to_string_lossy();
+    let name = probe::KERNEL;
     findings.add("test kernel", status, format!("{name} {outcome}"));
 }
