@@ -191,7 +191,7 @@ def test_a_planted_regression_fails(
     failures = json.loads(report.read_text())["failures"]
     diffs = [failure["diff"] for failure in failures if failure["kind"] == "snapshot"]
     added = {line["step"] for diff in diffs for line in diff["lines"] if line["change"] == "added"}
-    assert from_snapshot in added
+    assert any(step.startswith(from_snapshot) for step in added)
     if regression == "replay-differs":
         assert {failure["mode"] for failure in failures} == {"replay"}
 

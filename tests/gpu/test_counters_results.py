@@ -22,6 +22,7 @@ ARGUMENTS = {
     "planted": ["no"],
     "processes": ["fork_after_cuda", "sixty_four_threads", "device_reset", "several_contexts"],
     "ranges": ["every_kind", "nested", "unbalanced", "ended_on_another_thread", "unmarked"],
+    "spans": ["memset"],
 }
 PROGRAMS = [
     *sorted(path.stem for path in CASES.glob("*.cu") if path.stem != "device_kernels"),

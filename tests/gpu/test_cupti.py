@@ -78,3 +78,10 @@ def test_doctor_traces_a_kernel_without_nvcc():
     outcome.expect(0)
     for expected in [gpu, *map(str, libraries), "kernel"]:
         assert expected in outcome.stdout
+
+
+@pytest.mark.alone
+def test_the_thorough_doctor_passes_every_case():
+    outcome = execute([launchtrace_path(), "doctor", "--thorough"])
+    outcome.expect(0)
+    assert "not tried" not in outcome.stdout

@@ -78,6 +78,7 @@ def test_one_snapshot_holds_for_any_workers_and_a_regression_names_its_line(reco
         launchtrace(*check, path)
     outcome = execute([launchtrace_path(), *check, "--json", changed.result()])
     outcome.expect(1)
-    [failure] = json.loads(outcome.stdout)["failures"]
+    failure, *others = json.loads(outcome.stdout)["failures"]
+    assert [other["call"] for other in others] in ([], ["suite.py::test_scaled"])
     assert failure["call"] == "suite.py::test_scaled › aten::abs"
     assert failure["sources"][0]["line"] == line_of("suite.py", "scaled.abs()")

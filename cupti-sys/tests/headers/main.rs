@@ -1,6 +1,6 @@
 //! Holds every hand-written declaration against NVIDIA's headers, for each CUDA from 11.8 on.
 //!
-//! The headers may not be committed. `tests/setup/install` fetches them, and `tests/run` runs this.
+//! The headers may not be committed. `tests/setup/install` fetches them, and `tests/run extended` runs this.
 
 mod entry_points;
 mod pinned;

@@ -73,8 +73,12 @@ fn idle(times: &CallTimes, replay: Option<Call<'_>>) -> Option<String> {
         .late_untraced
         .map_or(0, |late| late.median.min(split[SpanPart::HostLate]));
     let causes = [SpanPart::HostWait, SpanPart::Dependency].map(|part| (split[part], part));
-    let (time, part) = (causes.into_iter().chain([(untraced, SpanPart::HostLate)]))
-        .max_by_key(|&(time, _)| time)?;
+    let replay = replay.map(Call::times);
+    let saved = (replay.as_ref()).and_then(|replay| span.checked_sub(replay.span?.median));
+    // Gaps between queued steps are a cause only as far as a graph does without them.
+    let avoidable = split[SpanPart::Other].min(saved.unwrap_or(0));
+    let bounded = [(avoidable, SpanPart::Other), (untraced, SpanPart::HostLate)];
+    let (time, part) = (causes.into_iter().chain(bounded)).max_by_key(|&(time, _)| time)?;
     if !is_large(time, span) || times.span_is_lower_bound() {
         return None;
     }
@@ -82,6 +86,7 @@ fn idle(times: &CallTimes, replay: Option<Call<'_>>) -> Option<String> {
     let mut line = match part {
         SpanPart::HostWait => format!("host waits leave the GPU idle for {traced} of the span"),
         SpanPart::Dependency => format!("steps wait for other streams for {traced} of the span"),
+        SpanPart::Other => format!("gaps between queued steps are {traced} of the traced span"),
         _ => format!("the GPU waits for the host {traced} of the span"),
     };
     if part == SpanPart::HostLate {
@@ -96,9 +101,7 @@ fn idle(times: &CallTimes, replay: Option<Call<'_>>) -> Option<String> {
             line += &format!("; the host spends {} {}", duration(took), activity(doing));
         }
     }
-    let replay = replay
-        .map(Call::times)
-        .filter(|replay| replay.span.is_some_and(|own| own.median < span));
+    let replay = replay.filter(|_| saved > Some(0));
     line.extend(
         replay.and_then(|replay| Some(format!("; as a graph it takes {}", words::span(&replay)?))),
     );
