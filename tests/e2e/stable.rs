@@ -144,6 +144,29 @@ fn what_varies_is_free_for_that_call_and_fact_alone() {
 }
 
 #[test]
+fn random_sizes_free_the_passes_and_counts_that_they_choose() {
+    let program = |sizes: [u32; 3], passes: [u32; 3], more: &str| {
+        let sections = sizes.iter().zip(passes).map(|(size, passes)| {
+            let grow = ["", "range grow [ launch delta ]"][usize::from(*size > 50)];
+            format!(
+                "grid {size} range test [ range fill [ launch delta ] {grow} range sort [ launch alpha \
+                 repeat {passes} [ launch bravo launch charlie ] {more} ] ]"
+            )
+        });
+        let steady = "grid 1 range other [ repeat 3 [ launch alpha ] ]";
+        Vec::from_iter(sections).join(" ") + " " + steady
+    };
+    let runs = [[1, 60, 70], [2, 61, 71], [3, 62, 72]].map(|sizes| program(sizes, [2, 5, 5], ""));
+    let (gate, outcome) = Gate::learn(&runs.each_ref().map(String::as_str));
+    outcome.says("free repeats in test › sort");
+    gate.check("", &program([4, 9, 80], [2, 3, 6], "")).exits(0);
+    gate.check("", &program([4, 9, 80], [2, 3, 6], "memset 8"))
+        .exits(1);
+    gate.check("", &runs[0].replace("repeat 3", "repeat 4"))
+        .exits(1);
+}
+
+#[test]
 fn what_only_a_cold_run_does_is_optional() {
     let warm = "range step [ launch alpha ]";
     let cold = "range tune [ launch bravo ] sync range step [ launch charlie launch alpha ]";

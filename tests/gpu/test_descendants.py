@@ -24,8 +24,14 @@ def test_pythons_env_is_traced(record):
 
 
 def test_a_process_that_cannot_be_followed_is_named(record):
-    # The shell that system() starts does not get the preloaded library.
-    code = f"import os; os.system({f'{CLEARED} {WORKER}'!r})"
+    # A function that is looked up in the C library itself is not the preloaded one.
+    words = [word.encode() for word in case("processes/worker")]
+    code = f"""
+import ctypes, os
+def strings(*words): return (ctypes.c_char_p * (len(words) + 1))(*words)
+kept = strings(b"LD_LIBRARY_PATH=" + os.environb.get(b"LD_LIBRARY_PATH", b""))
+ctypes.CDLL("libc.so.6").execve({words[0]!r}, strings(*{words!r}), kept)
+"""
     trace = record([sys.executable, "-c", code], status=125)
     assert "processes (pid" in trace.message("untraced_process")
 

@@ -118,7 +118,9 @@ def test_kernel_memset_kernel_reads_the_same_replayed(record):
 )
 def test_later_replays_show_the_new_work(record, name, versions):
     calls = record(f"updates/{name}").calls("chain")
-    assert sorted((call["count"], steps(call)) for call in calls) == sorted(versions)
+    # The range around an update launches nothing, and is a call with no steps.
+    found = [(call["count"], steps(call)) for call in calls if call["steps"]]
+    assert sorted(found) == sorted(versions)
 
 
 @pytest.mark.parametrize("kind", ["memset", "copy"])

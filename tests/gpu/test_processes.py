@@ -53,10 +53,10 @@ def test_processes_and_contexts(record, scenario, processes):
     assert_one_journal_each(trace, processes)
 
 
-def test_a_wait_for_a_given_context_ends_the_work_of_that_context(record):
+def test_a_wait_for_a_given_context_ends_the_threads_unmarked_work(record):
     trace = record("processes/given_context")
-    assert steps(trace.call("alpha")) == ["alpha", "sync", "bravo", "sync"]
-    assert steps(trace.call("charlie")) == ["charlie", "sync"]
+    for name in ["alpha", "bravo", "charlie"]:
+        assert steps(trace.call(name)) == [name, "sync"]
 
 
 def test_ranks_are_labelled(record):

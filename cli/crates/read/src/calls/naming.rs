@@ -19,7 +19,8 @@ pub struct Naming<'a> {
 }
 
 /// The most names of one process that are kept apart though they differ only in their numbers.
-const MOST_NUMBERED: usize = 10_000;
+/// Ranges that launch nothing take at most half of those.
+const MOST_NUMBERED: usize = 20_000;
 
 /// The names with numbers that are kept, and how many there are of each pattern.
 #[derive(Default)]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use launchtrace_model::Interner;
+use launchtrace_model::{Interner, Text};
 
 use super::contents::{Key, Section, Sections, Topic};
 use super::variation::{FREEABLE, project};
@@ -48,26 +48,87 @@ pub fn widen(
         };
         widened.insert(key.clone(), section);
     }
-    // The waits that follow only some instances of a call cannot be counted if the instances cannot.
-    let is_uncounted = |key: &Key| {
-        let call = widened.get(&key.about(Topic::Direct));
-        key.topic == Topic::WaitsAfter && call.is_some_and(|call| call.free.contains(&Fact::Counts))
-    };
-    let is_irregular = |quota: &Quota| matches!(quota, Quota::Regular { more: 2.., .. });
-    let loose = widened
-        .iter()
-        .filter(|(key, section)| is_uncounted(key) && section.waits.values().any(is_irregular));
-    for (key, section) in
-        Sections::from_iter(loose.map(|(key, section)| (key.clone(), section.clone())))
-    {
-        variations.push(Variation {
-            section: key.label(),
-            fact: Some(Fact::Waits),
-            values: None,
-        });
-        widened.insert(key, section.freed(&[Fact::Waits].into(), steps));
+    let varying = varying_ranges(&widened);
+    for key in Vec::from_iter(widened.keys().cloned()) {
+        for fact in [Fact::Repeats, Fact::Counts, Fact::Order, Fact::Waits] {
+            if !will_vary(&widened, &varying, &key, fact, steps) {
+                continue;
+            }
+            let mut section = widened[&key].clone().freed(&[fact].into(), steps);
+            let has_choice = fact == Fact::Counts && section.sequences.len() > 1;
+            if let Some(found) = found.get(&key).filter(|_| has_choice) {
+                excuse_rare(&mut section, found, steps);
+            }
+            widened.insert(key.clone(), section);
+            variations.push(Variation {
+                section: key.label(),
+                fact: Some(fact),
+                values: None,
+            });
+        }
     }
     (widened, variations)
+}
+
+fn has_varying_sizes(section: &Section) -> bool {
+    section.free.contains(&Fact::Grids) || section.free.contains(&Fact::Sizes)
+}
+
+/// The ranges, each with its program, that hold a call whose sizes vary.
+fn varying_ranges(sections: &Sections) -> BTreeSet<(Text, Text)> {
+    let calls = (sections.iter()).filter(|(key, call)| key.is_call() && has_varying_sizes(call));
+    calls
+        .map(|(key, _)| (key.program.clone(), key.path().into()))
+        .collect()
+}
+
+/// Whether a fact that is still held follows from one that varies, so that the runs agreed by chance.
+fn will_vary(
+    sections: &Sections,
+    varying: &BTreeSet<(Text, Text)>,
+    key: &Key,
+    fact: Fact,
+    steps: &mut Interner<Step>,
+) -> bool {
+    let section = &sections[key];
+    // Random sizes choose among the sequences of a call, and among those of the test around it.
+    let is_chosen_by_size = section.sequences.len() > 1
+        && (has_varying_sizes(section)
+            || varying.contains(&(key.program.clone(), key.title.clone())));
+    match fact {
+        _ if section.free.contains(&fact) => false,
+        Fact::Repeats if key.is_call() && is_chosen_by_size => {
+            let merged = section.clone().freed(&[fact].into(), steps);
+            merged.sequences.len() < section.sequences.len()
+        }
+        Fact::Counts if key.is_call() => {
+            let around = sections.get(&Key {
+                title: key.path().into(),
+                ..key.about(Topic::Order)
+            });
+            let has_several_courses = around
+                .is_some_and(|order| order.sequences.len() > 1 || order.free.contains(&Fact::Order));
+            is_chosen_by_size || (has_varying_sizes(section) && has_several_courses)
+        }
+        Fact::Order => key.topic == Topic::Order && is_chosen_by_size,
+        // The waits that follow only some instances of a call cannot be counted if the instances cannot.
+        Fact::Waits if key.topic == Topic::WaitsAfter => {
+            let call = sections.get(&key.about(Topic::Direct));
+            let is_irregular = |quota: &Quota| matches!(quota, Quota::Regular { more: 2.., .. });
+            call.is_some_and(|call| call.free.contains(&Fact::Counts))
+                && section.waits.values().any(is_irregular)
+        }
+        _ => false,
+    }
+}
+
+/// Makes the sequences optional that are so rare in `found` that the next run may lack them.
+fn excuse_rare(section: &mut Section, found: &Section, steps: &mut Interner<Step>) {
+    let counted = (found.clone()).freed(&(&section.free - &[Fact::Counts].into()), steps);
+    for (sequence, seen) in &mut section.sequences {
+        let instances = (counted.sequences.get(sequence)).and_then(|seen| seen.instances);
+        seen.is_optional |= instances < Some(FREQUENT);
+    }
 }
 
 /// The fact that stands for all of a section, where it cannot be freed in part.
@@ -114,16 +175,7 @@ fn unite(
         }
     }
     let sms = sides[usize::from(sides[0].sequences.is_empty())].sms;
-    let counted = sides[1]
-        .clone()
-        .freed(&(&free - &[Fact::Counts].into()), steps);
-    let is_frequent = |sequence: &Steps| {
-        counted
-            .sequences
-            .get(sequence)
-            .is_some_and(|seen| seen.instances >= Some(FREQUENT))
-    };
-    let [mut united, found] = sides.map(|side| side.freed(&free, steps));
+    let [mut united, found] = sides.clone().map(|side| side.freed(&free, steps));
     let was_optional = Vec::from_iter(
         united
             .sequences
@@ -140,16 +192,10 @@ fn unite(
         varied(None, None);
     }
     // Where the counts vary too, the data choose the sequence, and a rare one may be missing from the next run.
-    let is_by_chance =
-        free.contains(&Fact::Counts) && !(lone.is_empty() && was_optional.is_empty());
-    let optional = lone.into_iter().chain(
-        united
-            .sequences
-            .keys()
-            .filter(|sequence| is_by_chance && !is_frequent(sequence))
-            .cloned(),
-    );
-    for sequence in Vec::from_iter(optional) {
+    if free.contains(&Fact::Counts) && !(lone.is_empty() && was_optional.is_empty()) {
+        excuse_rare(&mut united, &sides[1], steps);
+    }
+    for sequence in lone {
         let seen = united.sequences.entry(sequence).or_default();
         (seen.is_optional, seen.instances) = (true, None);
     }
