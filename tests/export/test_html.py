@@ -20,7 +20,9 @@ def test_every_call_is_listed_and_opens(visit, recording):
     for text, call in zip(opened, report["calls"], strict=True):
         assert all(step["name"] in text for step in call["steps"])
         assert not re.search(r"NaN|undefined|Infinity|\bnull\b", text)
-    assert len(texts(page, ".problem, .crash h2:has-text('faulted')")) == len(report["problems"])
+    assert len(texts(page, ".problem, .crash h2:has-text('faulted')")) == len(
+        report["problems"] + report["findings"]
+    )
     assert ("NOT COMPLETE" in page.inner_text("header")) != report["complete"]
 
 
@@ -57,9 +59,9 @@ def test_the_timeline_has_a_lane_for_each_stream(visit):
             return [...document.querySelectorAll('.lane')].map(lane => lane.textContent);
         })"""
     )
-    lanes = set(page.evaluate("lanes")) - {"host"}
+    lanes = set(page.evaluate("lanes")) - {"host", "gaps"}
     assert len(lanes) > 1
-    assert lanes <= {f"stream {op['stream']}" for op in timed}
+    assert lanes == {f"{op['stream_role']} stream" for op in timed}
 
 
 def test_overlapping_kernels_are_drawn_apart_and_to_scale(visit, synthetic):
@@ -131,9 +133,11 @@ def test_a_change_names_its_baseline_or_says_why_there_is_none(visit):
     page = visit(*(TRACES / f"{name}.ltrace" for name in ["seg-cub", "sorts-newcub", "sorts"]))
     rows = [row.locator("td").all_text_contents() for row in page.locator(CALLS).all()]
     headings = texts(page, ".calls th")
-    first, second = (at for at, heading in enumerate(headings) if heading == "change from A")
+    first, second, *counts = map(
+        headings.index, ["B against A", "C against A", "A count", "B count", "C count"]
+    )
     assert all(row[first] and row[second] for row in rows)
-    without_a = [row for row in rows if not row[1] and row[first - 1] and row[second - 1]]
+    without_a = [row for row in rows if [bool(row[at]) for at in counts] == [False, True, True]]
     assert without_a
     assert all(row[first] == "not in A" and row[second].endswith(" from B") for row in without_a)
     assert "too few instances to judge from B" in {row[second] for row in without_a}
@@ -142,7 +146,7 @@ def test_a_change_names_its_baseline_or_says_why_there_is_none(visit):
 def test_a_call_with_phases_has_no_single_median(visit, synthetic):
     page = visit(synthetic / "phased.ltrace", synthetic / "phased-slower.ltrace")
     assert column(page, ".calls", "span") == ["20.0–60.0 µs"]
-    assert column(page, ".calls", "change from A") == ["+50% in a phase"]
+    assert column(page, ".calls", "B against A") == ["+50% in a phase"]
     assert column(page, ".phases", "span") == ["20.0 µs", "60.0 µs", "20.0 µs", "90.0 µs"]
     assert texts(page, ".phases td:nth-child(5)")[1:] == ["+50%"]
     assert texts(page, ".heading dl") == []

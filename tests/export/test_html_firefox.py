@@ -64,7 +64,7 @@ def test_search_sort_and_the_open_call_survive_reload_and_back(firefox, visit):
 def test_the_keyboard_opens_a_call_and_a_step(firefox, visit):
     visit(TRACES / "sorts.ltrace")
     find(firefox, ".calls tbody tr")[0].send_keys(Keys.ARROW_DOWN)
-    assert texts(firefox, ".detail h2") == texts(firefox, ".calls td.name")[1:2]
+    assert texts(firefox, ".detail h2") == texts(firefox, ".calls .text")[1:2]
     find(firefox, ".steps summary:has(.kernel)")[0].send_keys(Keys.ENTER)
     assert "occupancy limited by" in find(firefox, ".facts")[0].text
 

@@ -33,7 +33,10 @@ def test_its_figures_are_those_of_compare(export):
     assert page["warnings"] == report["warnings"]
     for ours, theirs in zip(page["calls"], report["calls"], strict=True):
         for call, other in zip(ours["sides"], theirs["sides"], strict=True):
-            assert call is other or call.items() >= other.items()
+            # The page has a call's usage in words.
+            shared = call.keys() & other.keys() if call or other else set()
+            assert call is other or {"span_ns", "idle_ns", "count"} <= shared
+            assert all(call[key] == other[key] for key in shared)
         for diff, other in zip(ours["diffs"], theirs["diffs"], strict=True):
             assert {**diff, "blocks": None}.items() >= {**other, "blocks": None}.items()
 

@@ -82,7 +82,7 @@ def test_a_heading_sorts_down_then_up_then_not(visit):
 def test_arrow_keys_move_through_the_calls(visit):
     page = visit(TRACES / "sorts.ltrace")
     page.locator(CALLS).first.press("ArrowDown")
-    assert page.inner_text(".detail h2") == column(page, ".calls", "call")[1]
+    assert page.inner_text(".detail h2") == texts(page, ".calls .text")[1]
 
 
 def test_search_reaches_steps_that_are_not_listed(visit, synthetic):
@@ -107,7 +107,7 @@ def test_search_tells_of_matches_among_the_hidden_calls(visit):
     page.get_by_role("searchbox").fill("verify")
     assert "also finds 1 call without kernels" in page.inner_text(".calls")
     page.get_by_role("button", name="List them").click()
-    assert column(page, ".calls", "call") == ["verify"]
+    assert texts(page, ".calls .text") == ["verify"]
 
 
 def test_a_long_list_shows_the_open_call_and_is_one_stop_for_tab(visit, synthetic):
@@ -116,7 +116,7 @@ def test_a_long_list_shows_the_open_call_and_is_one_stop_for_tab(visit, syntheti
     assert current.evaluate("row => row.sectionRowIndex") > 200
     assert is_inside(current.bounding_box(), page.locator(".calls .scroll").bounding_box())
     page.get_by_role("searchbox").focus()
-    for part in [".calls thead", f"{CALLS}[aria-current]", ".timeline", ".steps thead"]:
+    for part in [".calls thead", f"{CALLS}[aria-current]", ".heading", ".timeline", ".steps thead"]:
         page.keyboard.press("Tab")
         assert page.evaluate("part => document.activeElement.closest(part) !== null", part)
 

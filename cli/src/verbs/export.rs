@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use launchtrace_files::kinds::Kind;
-use launchtrace_model::Request;
+use launchtrace_model::{Mode, Request};
 use launchtrace_report::export::{self, Destination, Selected};
 use launchtrace_report::render;
 
@@ -35,6 +35,10 @@ pub struct Args {
     /// What to write [default: by the extension of FILE]
     #[arg(long, value_enum)]
     format: Option<Output>,
+
+    /// On the page, set each trace's direct calls against its replays
+    #[arg(long)]
+    modes: bool,
 
     #[command(flatten)]
     calls: CallArgs,
@@ -88,6 +92,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let format = format.with_context(|| {
         format!("cannot tell the format from the name {output}; add --format html, perfetto, csv or parquet")
     })?;
+    let is_page = matches!(format, Output::Html);
+    ensure!(
+        is_page || !args.modes,
+        "--modes is for the page; the other formats give each row's mode"
+    );
     let cannot_write = || format!("cannot write {output}");
     let destination = Destination::open(&args.output, format.kind()).with_context(cannot_write)?;
     if let Destination::File(draft) = &destination
@@ -101,7 +110,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     );
 
     let request = Request {
-        raw_names: !matches!(format, Output::Html),
+        raw_names: !is_page,
+        waits: is_page,
         ..args.calls.request()
     };
     let summaries = args
@@ -115,14 +125,29 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let traces = Vec::from_iter(
         labels
             .zip(&summaries)
-            .map(|(label, read)| Selected::new(label, &read.trace, read, &selection)),
+            .map(|(label, read)| Selected::new(label, &read.trace, read, &selection))
+            .map(|selected| {
+                if is_page {
+                    selected.with_empty_calls(&selection)
+                } else {
+                    selected
+                }
+            }),
     );
     ensure!(
         selection.is_everything() || traces.iter().any(|selected| !selected.calls.is_empty()),
         "--only and --skip leave no call to export; `launchtrace show` lists the calls"
     );
 
-    let written = destination.write(|out| format.write(out, &traces));
+    let written = destination.write(|out| match args.modes {
+        true => {
+            let sides = traces
+                .iter()
+                .flat_map(|whole| [Mode::Direct, Mode::Replay].map(|mode| whole.in_mode(mode)));
+            format.write(out, &Vec::from_iter(sides))
+        }
+        false => format.write(out, &traces),
+    });
     allow_closed_pipe(written).with_context(cannot_write)?;
     for (path, selected) in args.traces.iter().zip(&traces) {
         if !selected.trace.is_complete() {

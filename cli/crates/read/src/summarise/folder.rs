@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use launchtrace_model::idle::Backlog;
 use launchtrace_model::summary::{Began, CallData, Launches, Measured};
 use launchtrace_model::{
     Bounds, Cohort, FoundBy, HostPart, Id, Operation, Origin, Request, Samples, Span, Summary,
@@ -9,7 +10,6 @@ use launchtrace_model::{
 use rustc_hash::FxHashMap;
 
 use super::hazards::{self, Excusable};
-use super::idle::Backlog;
 use super::lines::WaitsByLine;
 use super::recorder::Recorder;
 use super::turns::Turns;

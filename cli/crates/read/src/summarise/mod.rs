@@ -3,7 +3,6 @@
 mod counted;
 mod folder;
 mod hazards;
-mod idle;
 mod lines;
 mod recorder;
 mod tails;

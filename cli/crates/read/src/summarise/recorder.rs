@@ -1,5 +1,6 @@
 //! Measures the steps of one open instance.
 
+use launchtrace_model::idle::{Backlog, Idle};
 use launchtrace_model::summary::{
     Began, Busy, Launches, LoopBuilder, Measured, Measures, Row, Sample, Sequence, Setting,
     Submitted, Time,
@@ -7,7 +8,6 @@ use launchtrace_model::summary::{
 use launchtrace_model::{Id, Mode, Operation, Readings, Span, TimingState, Totals, Work};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::idle::{Backlog, Idle};
 use super::lines::StepLines;
 use super::uncovered::Uncovered;
 use crate::outline::{Outline, StepKeys};

@@ -3,7 +3,7 @@
 use std::io;
 
 use launchtrace_model::select::Selection;
-use launchtrace_model::{Call, Entry, Order, Rows, Trace};
+use launchtrace_model::{Call, Entry, Mode, Order, Rows, Trace};
 
 pub struct Selected<'t> {
     /// The name that tells the trace from the others of the export.
@@ -34,6 +34,23 @@ impl<'t> Selected<'t> {
         }
     }
 
+    /// The same with the marked calls that have no step, which no row belongs to.
+    pub fn with_empty_calls(self, selection: &Selection) -> Self {
+        let calls = selection.calls_with_empty(self.trace);
+        Selected { calls, ..self }
+    }
+
+    /// Just its direct calls, or its replays.
+    pub fn in_mode(&self, mode: Mode) -> Self {
+        let calls = self.calls.iter().filter(|call| call.mode() == mode);
+        Selected {
+            label: format!("{} ({})", self.label, mode.label()),
+            calls: calls.copied().collect(),
+            selected: self.selected.clone(),
+            ..*self
+        }
+    }
+
     /// Gives `take` the selected operations, and any ranges and usage that `order` includes. If reading
     /// fails, they end early and this gives the error.
     pub fn rows<T>(
@@ -47,12 +64,22 @@ impl<'t> Selected<'t> {
             }),
             Entry::Range(_) | Entry::Usage(_) => true,
         };
+        self.all_rows(order, |entries| take(&mut entries.filter(is_selected)))
+    }
+
+    /// The same, with the operations that are not selected too.
+    pub fn all_rows<T>(
+        &self,
+        order: Order,
+        take: impl FnOnce(&mut dyn Iterator<Item = Entry<'t>>) -> io::Result<T>,
+    ) -> io::Result<T> {
         let mut failure = None;
-        let entries = self
+        let mut entries = self
             .rows
             .rows(order)
             .map_while(|entry| entry.map_err(|error| failure = Some(error)).ok());
-        let taken = take(&mut entries.filter(is_selected));
+        let taken = take(&mut entries);
+        drop(entries);
         failure.map_or(taken, Err)
     }
 

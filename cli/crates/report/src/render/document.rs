@@ -71,7 +71,7 @@ pub struct Document<'a> {
     out: ci_log::Lines<'a>,
     pub layout: Layout,
     /// Writes the blocks, unless the document is text for a terminal.
-    markup: Option<Markup>,
+    markup: Option<Markup<'a>>,
 }
 
 impl<'a> Document<'a> {
@@ -79,21 +79,23 @@ impl<'a> Document<'a> {
         Self {
             out: ci_log::Lines::new(out),
             layout,
-            markup: (layout.format == Format::Markdown).then_some(markup::markdown as Markup),
+            markup: (layout.format == Format::Markdown)
+                .then(|| Box::new(markup::markdown) as Markup),
         }
     }
 
-    /// The body of a web page, which leaves nothing out.
-    pub fn html(out: &'a mut dyn Write) -> Self {
+    /// A part of a web page, which leaves nothing out. `markup` takes its blocks.
+    pub fn of_page(out: &'a mut dyn Write, markup: Markup<'a>) -> Self {
         Self {
-            markup: Some(markup::html),
+            markup: Some(markup),
             ..Self::new(out, Layout::whole(Format::Text, super::ENDLESS))
         }
     }
 
     /// Draws a plot if the document is a web page.
     pub fn plot(&mut self, plot: impl Fn() -> Plot) -> io::Result<()> {
-        (self.markup).map_or(Ok(()), |markup| markup(&mut self.out, Block::Plot(&plot)))
+        let markup = self.markup.as_mut();
+        markup.map_or(Ok(()), |markup| markup(&mut self.out, Block::Plot(&plot)))
     }
 
     pub fn is_markdown(&self) -> bool {
@@ -103,14 +105,14 @@ impl<'a> Document<'a> {
     /// The report's first line: its parts, with dots between them.
     pub fn title(&mut self, parts: &[String]) -> io::Result<()> {
         let title = parts.join(" · ");
-        if let Some(markup) = self.markup {
+        if let Some(markup) = &mut self.markup {
             return markup(&mut self.out, Block::Title(&title));
         }
         self.paragraph("", &title, style::HEADING)
     }
 
     pub fn heading(&mut self, text: &str) -> io::Result<()> {
-        if let Some(markup) = self.markup {
+        if let Some(markup) = &mut self.markup {
             return markup(&mut self.out, Block::Heading(text));
         }
         self.gap()?;
@@ -119,7 +121,7 @@ impl<'a> Document<'a> {
 
     /// The heading of a failure.
     pub fn failure(&mut self, subject: &str) -> io::Result<()> {
-        if let Some(markup) = self.markup {
+        if let Some(markup) = &mut self.markup {
             return markup(&mut self.out, Block::CodeHeading(subject));
         }
         let [bad, bold] = [style::BAD.bold(), style::HEADING];
@@ -138,7 +140,7 @@ impl<'a> Document<'a> {
 
     /// `error: text`, which is never wrapped. `label` is not escaped.
     pub fn labelled(&mut self, label: &str, style: Style, text: &str) -> io::Result<()> {
-        if let Some(markup) = self.markup {
+        if let Some(markup) = &mut self.markup {
             return markup(&mut self.out, Block::Labelled(label, text));
         }
         writeln!(
@@ -172,7 +174,7 @@ impl<'a> Document<'a> {
 
     /// Writes `lead` and then `text`, which in a terminal wraps under its own start.
     pub fn paragraph(&mut self, lead: &str, text: &str, style: Style) -> io::Result<()> {
-        if let Some(markup) = self.markup {
+        if let Some(markup) = &mut self.markup {
             let text = format!("{}{text}", lead.trim_start());
             return markup(&mut self.out, Block::Paragraph(&text));
         }
@@ -208,7 +210,7 @@ impl<'a> Document<'a> {
 
     /// A line for each item. In a terminal each starts with `indent`.
     pub fn list(&mut self, indent: &str, items: &[String]) -> io::Result<()> {
-        if let Some(markup) = self.markup.filter(|_| !items.is_empty()) {
+        if let Some(markup) = self.markup.as_mut().filter(|_| !items.is_empty()) {
             return markup(&mut self.out, Block::List(items));
         }
         (items.iter()).try_for_each(|item| writeln!(self.out, "{indent}{}", escape::terminal(item)))
@@ -240,7 +242,7 @@ impl<'a> Document<'a> {
         indent: &str,
         lines: &[(String, Style)],
     ) -> io::Result<()> {
-        if let Some(markup) = self.markup.filter(|_| !lines.is_empty()) {
+        if let Some(markup) = self.markup.as_mut().filter(|_| !lines.is_empty()) {
             let lines = lines.iter().map(|(text, _)| &**text).collect();
             return markup(&mut self.out, Block::Code(language, lines));
         }
@@ -272,7 +274,7 @@ impl<'a> Document<'a> {
     }
 
     pub fn table(&mut self, table: &Table) -> io::Result<()> {
-        if let Some(markup) = self.markup {
+        if let Some(markup) = &mut self.markup {
             return markup(&mut self.out, Block::Table(table));
         }
         table.write_text(&mut self.out, self.layout.width)

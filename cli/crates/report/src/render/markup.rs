@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use itertools::Itertools;
 
 use super::escape;
-use super::plot::Plot;
+use super::plot::{Palette, Plot};
 use super::table::{Column, Table};
 
 /// A part of a document. Its texts are not yet escaped.
@@ -24,8 +24,8 @@ pub enum Block<'a> {
     Plot(&'a dyn Fn() -> Plot),
 }
 
-/// A function that writes one block.
-pub type Markup = fn(&mut dyn Write, Block<'_>) -> io::Result<()>;
+/// What writes each block in turn.
+pub type Markup<'a> = Box<dyn FnMut(&mut dyn Write, Block<'_>) -> io::Result<()> + 'a>;
 
 pub fn markdown(out: &mut dyn Write, block: Block<'_>) -> io::Result<()> {
     use escape::markdown;
@@ -66,7 +66,8 @@ fn markdown_cell((column, text): (&Column, &str)) -> String {
     }
 }
 
-pub fn html(out: &mut dyn Write, block: Block<'_>) -> io::Result<()> {
+/// `palette` has the names that the page's earlier plots have given a colour.
+pub fn html(out: &mut dyn Write, block: Block<'_>, palette: &mut Palette) -> io::Result<()> {
     use escape::html;
     match block {
         Block::Title(text) => writeln!(out, "<h2>{}</h2>", html(text)),
@@ -95,7 +96,7 @@ pub fn html(out: &mut dyn Write, block: Block<'_>) -> io::Result<()> {
             }
             writeln!(out, "</tbody></table>")
         }
-        Block::Plot(plot) => plot().write_html(out),
+        Block::Plot(plot) => plot().write_html(out, palette),
     }
 }
 
@@ -108,7 +109,7 @@ fn html_cell(tag: &str, column: &Column, contents: &str) -> String {
 mod tests {
     use super::*;
 
-    fn written(markup: Markup) -> String {
+    fn written(markup: impl Fn(&mut dyn Write, Block<'_>) -> io::Result<()>) -> String {
         let columns = [Column::left("step").code(), Column::right("grid")];
         let table = Table::new(columns).with_rows([["k<a|b>\x1b", "1"]]);
         let mut out = Vec::new();
@@ -121,6 +122,6 @@ mod tests {
         let expected = "\n| step | grid |\n| --- | --: |\n| `k<a\\|b>\\u{1b}` | 1 |\n";
         assert_eq!(written(markdown), expected);
         let row = r"<tr><td><code>k&lt;a|b>\u{1b}</code></td><td class=right>1</td></tr>";
-        assert!(written(html).contains(row));
+        assert!(written(|out, block| html(out, block, &mut Palette::new())).contains(row));
     }
 }

@@ -7,7 +7,7 @@ pub mod ci_log;
 pub mod document;
 pub mod escape;
 mod labels;
-mod markup;
+pub mod markup;
 pub mod plot;
 pub mod style;
 mod table;

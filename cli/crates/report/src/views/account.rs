@@ -75,10 +75,10 @@ fn idle(times: &CallTimes, replay: Option<Call<'_>>) -> Option<String> {
     let causes = [SpanPart::HostWait, SpanPart::Dependency].map(|part| (split[part], part));
     let replay = replay.map(Call::times);
     let saved = (replay.as_ref()).and_then(|replay| span.checked_sub(replay.span?.median));
-    // Gaps between queued steps are a cause only as far as a graph does without them.
-    let avoidable = split[SpanPart::Other].min(saved.unwrap_or(0));
-    let bounded = [(avoidable, SpanPart::Other), (untraced, SpanPart::HostLate)];
-    let (time, part) = (causes.into_iter().chain(bounded)).max_by_key(|&(time, _)| time)?;
+    // If the host is late untraced too, what a graph saves of that is worth telling.
+    let avoidable = split[SpanPart::HostLate].min(saved.filter(|_| untraced > 0).unwrap_or(0));
+    let late = (untraced.max(avoidable), SpanPart::HostLate);
+    let (time, part) = (causes.into_iter().chain([late])).max_by_key(|&(time, _)| time)?;
     if !is_large(time, span) || times.span_is_lower_bound() {
         return None;
     }
@@ -86,7 +86,6 @@ fn idle(times: &CallTimes, replay: Option<Call<'_>>) -> Option<String> {
     let mut line = match part {
         SpanPart::HostWait => format!("host waits leave the GPU idle for {traced} of the span"),
         SpanPart::Dependency => format!("steps wait for other streams for {traced} of the span"),
-        SpanPart::Other => format!("gaps between queued steps are {traced} of the traced span"),
         _ => format!("the GPU waits for the host {traced} of the span"),
     };
     if part == SpanPart::HostLate {

@@ -106,8 +106,9 @@ fn will_vary(
                 title: key.path().into(),
                 ..key.about(Topic::Order)
             });
-            let has_several_courses = around
-                .is_some_and(|order| order.sequences.len() > 1 || order.free.contains(&Fact::Order));
+            let has_several_courses = around.is_some_and(|order| {
+                order.sequences.len() > 1 || order.free.contains(&Fact::Order)
+            });
             is_chosen_by_size || (has_varying_sizes(section) && has_several_courses)
         }
         Fact::Order => key.topic == Topic::Order && is_chosen_by_size,

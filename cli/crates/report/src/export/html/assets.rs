@@ -20,7 +20,7 @@ macro_rules! modules {
 pub fn import_map() -> serde_json::Value {
     let modules = modules!(
         "address" "calls" "charts" "detail" "diff" "dom" "ending" "keys" "main" "overview" "phases"
-        "search" "steps" "table" "words"
+        "search" "steps" "table" "timeline" "words"
     );
     let imports = BTreeMap::from(modules.map(|(name, source)| {
         // These are all the characters that such an address does not keep.

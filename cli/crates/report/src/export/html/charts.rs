@@ -1,65 +1,56 @@
-//! The figures behind a call's timeline and its histogram.
+//! Goes through a trace's rows for each call's histogram, and for the instance that its timeline draws.
 
+use std::collections::VecDeque;
 use std::io;
 
-use launchtrace_model::{Call, Entry, Instance, Mode, Op, Order, Span, Stats};
-use rustc_hash::FxHashMap;
+use launchtrace_model::idle::{Backlog, Idle};
+use launchtrace_model::summary::Busy;
+use launchtrace_model::{
+    Call, Entry, Id, Instance, Op, Order, Process, Span, SpanPart, SpanSplit, Stats, UsageEvent,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
-use super::texts::{Text, Texts};
 use crate::export::selected::Selected;
 
 /// The most operations in one timeline.
 pub const MAX_MARKS: usize = 2000;
 const BINS: usize = 32;
+/// The most allocations and loads that are drawn before an instance's first step.
+const RECENT_USAGE: usize = 64;
 
 /// The charts of one call. Its instances are measured by their span on the GPU or, lacking that,
 /// on the host.
 pub struct Charts<'t> {
-    call: Call<'t>,
     instances_seen: u64,
     pub histogram: Histogram,
     /// The instance with the median time, as it ran. Medians of single steps need not fit together.
-    typical: Option<Typical<'t>>,
+    pub typical: Option<Typical<'t>>,
 }
 
-struct Typical<'t> {
+pub struct Typical<'t> {
     /// The instance's number among the call's, from 1.
-    number: u64,
+    pub number: u64,
     index: usize,
     distance: u64,
-    ops: Vec<Op<'t>>,
+    thread: (Id<Process>, u32),
+    pub host: Span,
+    /// Its steps, each with the parts of the gap before it.
+    pub ops: Vec<(Op<'t>, SpanSplit)>,
+    pub usage: Vec<UsageEvent>,
+    idle: Idle,
+    busy_until: Option<u64>,
 }
 
 #[derive(Clone, Serialize)]
 pub struct Histogram {
-    on_gpu: bool,
+    pub on_gpu: bool,
     stats: Stats,
     /// A few slow instances would squeeze all others into one bin, so those above this count apart.
     limit: u64,
     /// Bins of equal width, from the least time to the limit.
     bins: [u64; BINS],
     beyond: u64,
-}
-
-#[derive(Serialize)]
-pub struct Timeline {
-    instance: u64,
-    on_gpu: bool,
-    length: u64,
-    marks: Vec<Mark>,
-    untimed: usize,
-    left_out: usize,
-}
-
-#[derive(Serialize)]
-struct Mark {
-    position: usize,
-    lane: Text,
-    name: Text,
-    kind: &'static str,
-    start: i64,
-    time: u64,
 }
 
 impl Histogram {
@@ -92,30 +83,110 @@ pub fn gather<'t>(
     let mut all: FxHashMap<_, _> = calls
         .filter_map(|call| Some((call.index(), Charts::new(call)?)))
         .collect();
-    selected.rows(Order::Instances, |entries| {
-        for op in entries.filter_map(Entry::into_op) {
-            if let Some(instance) = op.instance()
-                && let Some(charts) = all.get_mut(&instance.call().index())
-            {
-                charts.add(instance, op);
+    // The calls that are not drawn keep the GPU busy too.
+    selected.all_rows(Order::SubmissionWithRanges, |entries| {
+        let mut threads = FxHashMap::<_, Thread>::default();
+        let mut backlogs = FxHashMap::default();
+        for entry in entries {
+            match entry {
+                Entry::Op(op) => {
+                    let backlog = backlogs
+                        .entry(op.process())
+                        .or_insert_with(|| Backlog::new(false));
+                    let call = op.instance().map(|instance| instance.call().index());
+                    let typical = call.and_then(|call| all.get_mut(&call)?.typical_of(op));
+                    let Some((call, typical)) = call.zip(typical) else {
+                        Idle::default().add(
+                            backlog,
+                            &Busy::default(),
+                            (op.work(), &op.data),
+                            None,
+                            false,
+                        );
+                        continue;
+                    };
+                    if typical.ops.is_empty() {
+                        let thread = threads.entry((op.process(), op.thread())).or_default();
+                        thread
+                            .recent
+                            .iter()
+                            .for_each(|&event| typical.add_usage(event));
+                        thread.calls.insert(call);
+                    }
+                    typical.add(op, backlog);
+                }
+                Entry::Usage(event) => {
+                    let thread = threads.entry((event.process, event.thread)).or_default();
+                    thread.calls.retain(|call| {
+                        let typical = all.get_mut(call).and_then(|charts| charts.typical.as_mut());
+                        typical.is_some_and(|typical| {
+                            typical.add_usage(event);
+                            event.span.start < typical.host.end
+                        })
+                    });
+                    thread.recent.truncate(RECENT_USAGE);
+                    thread.recent.push_front(event);
+                }
+                Entry::Range(_) => {}
             }
         }
         Ok(all)
     })
 }
 
+/// What a thread uses, for the instances that are drawn.
+#[derive(Default)]
+struct Thread {
+    /// Its last events, since an instance may allocate before its first step.
+    recent: VecDeque<UsageEvent>,
+    /// The calls whose typical instance may still be open on it.
+    calls: FxHashSet<usize>,
+}
+
+impl<'t> Typical<'t> {
+    fn add_usage(&mut self, event: UsageEvent) {
+        let is_own = self.thread == (event.process, event.thread)
+            && (self.host.start..self.host.end).contains(&event.span.start);
+        if is_own && self.usage.len() < MAX_MARKS {
+            self.usage.push(event);
+        }
+    }
+
+    fn add(&mut self, op: Op<'t>, backlog: &mut Backlog) {
+        let gap = op
+            .gpu()
+            .zip(self.busy_until)
+            .map(|(span, until)| span.start.saturating_sub(until));
+        self.busy_until = self.busy_until.max(op.gpu().map(|span| span.end));
+        let (before, has_dependency) = (self.idle.parts, !op.placement().distances.is_empty());
+        (self.idle).add(
+            backlog,
+            &Busy::default(),
+            (op.work(), &op.data),
+            gap,
+            has_dependency,
+        );
+        let mut parts = SpanSplit::from_fn(|part| self.idle.parts[part] - before[part]);
+        parts[SpanPart::Other] = gap.unwrap_or(0).saturating_sub(parts.values().sum());
+        if self.ops.len() < MAX_MARKS {
+            self.ops.push((op, parts));
+        }
+    }
+}
+
 impl<'t> Charts<'t> {
     fn new(call: Call<'t>) -> Option<Self> {
-        let times = call.times();
+        let times = Some(call).filter(|call| call.length() > 0)?.times();
         Some(Charts {
-            call,
             instances_seen: 0,
             histogram: Histogram::new(times.span.is_some(), times.span.or(times.host)?),
             typical: None,
         })
     }
 
-    fn add(&mut self, instance: Instance<'t>, op: Op<'t>) {
+    /// Counts the step's instance if that begins with it, and gives it if it is the most typical so far.
+    fn typical_of(&mut self, op: Op<'t>) -> Option<&mut Typical<'t>> {
+        let instance = op.instance()?;
         if op.step() == Some(0) {
             self.instances_seen += 1;
             let span = if self.histogram.on_gpu {
@@ -124,18 +195,13 @@ impl<'t> Charts<'t> {
                 Some(instance.host())
             };
             if let Some(span) = span {
-                self.measure(instance, span.duration());
+                self.measure(instance, (op.process(), op.thread()), span.duration());
             }
         }
-        if let Some(typical) = &mut self.typical
-            && typical.index == instance.index()
-            && typical.ops.len() < MAX_MARKS
-        {
-            typical.ops.push(op);
-        }
+        (self.typical.as_mut()).filter(|typical| typical.index == instance.index())
     }
 
-    fn measure(&mut self, instance: Instance<'t>, time: u64) {
+    fn measure(&mut self, instance: Instance<'t>, thread: (Id<Process>, u32), time: u64) {
         let Histogram { on_gpu, stats, .. } = self.histogram;
         // The statistics have left this one out, as they do an instance that counters held up.
         if time > stats.max && self.instances_seen > 1 {
@@ -153,61 +219,13 @@ impl<'t> Charts<'t> {
                 number: self.instances_seen,
                 index: instance.index(),
                 distance,
+                thread,
+                host: instance.host(),
                 ops: Vec::new(),
+                usage: Vec::new(),
+                idle: Idle::default(),
+                busy_until: None,
             });
         }
     }
-
-    pub fn timeline(&self, texts: &Texts) -> Option<Timeline> {
-        let on_gpu = self.histogram.on_gpu;
-        let (call, typical) = (self.call, self.typical.as_ref()?);
-        let placed = |(position, &op)| Some((position, op, place(op, on_gpu)?));
-        let ops = Vec::from_iter(typical.ops.iter().enumerate().filter_map(placed));
-        let spans = || ops.iter().map(|(.., (_, span))| *span);
-        // A host wait may begin long before the GPU does, and is cut to the GPU's part.
-        let timed = ops.iter().filter_map(|(_, op, _)| op.gpu());
-        let window = timed.reduce(Span::join).filter(|_| on_gpu);
-        let window = window.or_else(|| spans().reduce(Span::join))?;
-        // On the host, all that one driver call submitted is one mark.
-        let together = ops.chunk_by(|(.., one), (.., other)| !on_gpu && one == other);
-        let marks = together.map(|ops| {
-            let (position, op, (lane, span)) = &ops[0];
-            let (name, kind) = match op.mode() {
-                Mode::Replay if !on_gpu => ("graph launch".to_owned(), "graph"),
-                _ if ops.len() > 1 => (format!("batch of {}", ops.len()), op.work().kind()),
-                _ => (op.work().name(call.trace), op.work().kind()),
-            };
-            Mark {
-                position: *position,
-                lane: texts.add(lane),
-                name: texts.add(name),
-                kind,
-                start: span.start.wrapping_sub(window.start).cast_signed(),
-                time: span.duration(),
-            }
-        });
-        Some(Timeline {
-            instance: typical.number,
-            on_gpu,
-            length: window.duration(),
-            marks: marks.collect(),
-            untimed: typical.ops.len() - ops.len(),
-            left_out: call.length() - typical.ops.len(),
-        })
-    }
-}
-
-/// The lane that an operation is drawn in, and its time there.
-fn place(op: Op<'_>, on_gpu: bool) -> Option<(String, Span)> {
-    if !on_gpu || op.work().is_sync() {
-        return Some(("host".to_owned(), op.host()));
-    }
-    let device = op
-        .device()
-        .filter(|&device| device > 0)
-        .map_or(String::new(), |device| format!("GPU {device} "));
-    let stream = op
-        .stream()
-        .map_or("?".to_owned(), |stream| stream.to_string());
-    Some((format!("{device}stream {stream}"), op.gpu()?))
 }

@@ -3,10 +3,13 @@
 mod assets;
 mod charts;
 mod embed;
+mod namesakes;
 pub mod plain;
 mod report;
+mod sides;
 mod steps;
 mod texts;
+mod timeline;
 
 use std::io::{self, Write};
 

@@ -3,9 +3,13 @@
 use std::io::{self, Write};
 
 use super::assets::STYLES;
+use crate::render::markup::{self, Block};
+use crate::render::plot::Palette;
 use crate::render::{Document, escape};
 
 const MORE_STYLES: &str = include_str!("page/document.css");
+/// The sections that are open at first: the answer, and the first call.
+const OPEN_SECTIONS: usize = 2;
 
 pub fn write(
     out: &mut dyn Write,
@@ -27,6 +31,24 @@ pub fn write(
 <main class="document card">
 "#
     )?;
-    fill(&mut Document::html(out))?;
-    writeln!(out, "</main>")
+    let (mut palette, mut sections) = (Palette::new(), 0);
+    // Each heading begins a section that folds, so that the headings are the page's contents.
+    let markup = |out: &mut dyn Write, block: Block<'_>| {
+        let is_heading = matches!(block, Block::Heading(_));
+        if is_heading {
+            let before = if sections > 0 { "</details>" } else { "" };
+            let state = if sections < OPEN_SECTIONS {
+                " open"
+            } else {
+                ""
+            };
+            sections += 1;
+            write!(out, "{before}<details{state}><summary>")?;
+        }
+        markup::html(out, block, &mut palette)?;
+        write!(out, "{}", if is_heading { "</summary>" } else { "" })
+    };
+    fill(&mut Document::of_page(out, Box::new(markup)))?;
+    let last = if sections > 0 { "</details>" } else { "" };
+    writeln!(out, "{last}</main>")
 }

@@ -7,26 +7,30 @@ use std::io;
 
 use itertools::Itertools;
 use launchtrace_analysis::compare::{
-    Comparison, Diff, PairedCalls, PooledCall, Side, StepPair, TimeChange,
+    Comparison, Diff, Difference, PairedCalls, PooledCall, StepPair, TimeChange,
 };
+use launchtrace_analysis::findings::Finding;
 use launchtrace_analysis::show::crash;
 use launchtrace_model::summary::Phase;
 use launchtrace_model::{Call, Step};
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::charts::{self, Charts, Histogram, Timeline};
+use super::charts::{self, Charts, Histogram};
+use super::namesakes;
+use super::sides::PageSide;
 use super::steps::{self, ColumnJson, StepCells};
 use super::texts::{Text, Texts};
+use super::timeline::Timeline;
 use crate::export::selected::Selected;
-use crate::render::Table;
 use crate::views::columns::StepFacts;
 use crate::views::compare::json::{
-    BlockJson, ComparisonJson, DiffJson, PairedJson, SideCallJson, SideJson, StepPairJson,
+    BlockJson, ComparisonJson, DiffJson, PairedJson, SideCallJson, StepPairJson,
 };
 use crate::views::compare::words::{
-    attribute, beside_steps, dependencies, doubt, letter, side_facts, span,
+    attribute, beside_steps, dependencies, divided_change, doubt, span, unequal_loose_waits,
 };
-use crate::views::{problems, remarks, show, usage, words};
+use crate::views::{findings, show, usage, words};
 
 /// The most rows in the table of calls.
 const MAX_CALLS: usize = 2000;
@@ -36,8 +40,8 @@ const MAX_STEPS: usize = 500;
 const MAX_PHASES: usize = 100;
 /// The most steps of all calls together. With the limits for one call, this bounds the page's size.
 const MAX_PAGE_STEPS: usize = 100_000;
-/// The most streams whose last launches are listed.
-const MAX_STREAMS: usize = 64;
+/// The most blockers of one call's capture.
+const MAX_BLOCKERS: usize = 20;
 
 #[derive(Serialize)]
 pub struct Page<'t> {
@@ -45,23 +49,19 @@ pub struct Page<'t> {
     json: ComparisonJson<'t, PageSide<'t>, Vec<PairedJson<PageCall<'t>, PageDiff>>>,
     version: &'static str,
     calls_left_out: usize,
+    /// How many of those are not the same on all sides.
+    differing_left_out: usize,
+    loose_waits: Option<String>,
+    finding_links: Vec<FindingLink>,
     columns: Vec<ColumnJson>,
     texts: Texts,
 }
 
+/// A finding's heading, and the row that it leads to.
 #[derive(Serialize)]
-struct PageSide<'t> {
-    #[serde(flatten)]
-    json: SideJson<'t>,
-    letter: String,
-    facts: Vec<String>,
-    main_loop: Option<String>,
-    /// How the run failed, if it did.
-    ending: Option<String>,
-    /// The text of each of the `problems`.
-    problem_texts: Vec<String>,
-    /// A heading and a table, which has rows after a crash.
-    last_launches: (String, Table),
+struct FindingLink {
+    heading: String,
+    row: Option<usize>,
 }
 
 #[derive(Serialize)]
@@ -71,11 +71,16 @@ struct PageCall<'t> {
     title: String,
     contents: String,
     span: Option<String>,
+    /// What tells it from the calls of the same title, and what it uses if it has no kernel.
+    distinction: Option<String>,
     remarks: Vec<String>,
+    /// What `--details` adds to those.
+    details: Vec<String>,
     /// What a search looks in, which covers the steps that are left out too.
     terms: Vec<Text>,
     /// Whether the call made the last launch before a crash.
     launched_last: bool,
+    waits_in_loop: bool,
     phases_left_out: usize,
     blocks: Vec<BlockJson<StepCells>>,
     steps_left_out: usize,
@@ -90,6 +95,7 @@ struct PageDiff {
     pairing: Option<String>,
     /// Each difference that is not in the steps.
     beside_steps: Vec<String>,
+    divided_change: Option<String>,
     /// Why the span is neither faster nor slower.
     doubt: Option<&'static str>,
     /// The doubt of each phase, if the calls have equally many.
@@ -110,30 +116,56 @@ pub fn page<'t>(comparison: &'t Comparison<'t>, traces: &[Selected<'t>]) -> io::
     });
     let charts: Vec<_> = charts.try_collect()?;
     let texts = Texts::default();
+    let replays = Vec::from_iter(
+        traces
+            .iter()
+            .map(|side| side.trace.replays_by_direct_call()),
+    );
+    let distinctions = Vec::from_iter(
+        comparison
+            .sides
+            .iter()
+            .map(|side| namesakes::tell_apart(side.calls.iter().map(|pooled| pooled.call))),
+    );
     let calls = kept.iter().map(|paired| {
         let call = |side: usize, pooled: &'t PooledCall<'t>| {
-            call(
-                pooled,
-                charts[side].get(&pooled.call.index()),
-                is_last(side, pooled),
-                &texts,
-            )
+            let index = pooled.call.index();
+            let replay = replays[side].get(&index).copied();
+            let uses = usage::in_short(pooled.call).filter(|_| pooled.call.totals().kernels == 0);
+            PageCall {
+                launched_last: is_last(side, pooled),
+                distinction: words::joined([distinctions[side].get(&index).cloned(), uses], "; "),
+                ..call(pooled, replay, charts[side].get(&index), &texts)
+            }
         };
         PairedJson::new(paired, call, |sides, steps| {
             diff(paired, sides, &steps, &texts)
         })
     });
-    let sides = comparison.sides.iter().enumerate().map(side).collect();
+    let sides = comparison.sides.iter().enumerate().map(|(index, side)| {
+        let is_repeated =
+            (traces[..index].iter()).any(|other| std::ptr::eq(other.trace, side.trace));
+        PageSide::new(index, side, is_repeated)
+    });
+    let sides = sides.try_collect()?;
     Ok(Page {
         json: ComparisonJson::new(comparison, sides, calls.collect()),
         version: env!("CARGO_PKG_VERSION"),
         calls_left_out: comparison.calls.len() - kept.len(),
+        differing_left_out: comparison.calls.iter().filter(|row| differs(row)).count()
+            - kept.iter().filter(|row| differs(row)).count(),
+        loose_waits: unequal_loose_waits(comparison),
+        finding_links: finding_links(comparison, &kept),
         columns: steps::columns(),
         texts,
     })
 }
 
-/// The calls that a crash ended on and those that rank first, in their own order.
+fn differs(paired: &PairedCalls<'_>) -> bool {
+    paired.sides.len() > 1 && paired.compare().difference() <= Difference::Count
+}
+
+/// The calls that a crash ended on, those that differ and those that rank first, in their own order.
 fn calls_that_fit<'t>(
     calls: &'t [PairedCalls<'t>],
     is_last: impl Fn(usize, &PooledCall) -> bool,
@@ -143,7 +175,7 @@ fn calls_that_fit<'t>(
         .enumerate()
         .sorted_by_cached_key(|(_, paired)| {
             let is_last = paired.present().any(|(side, pooled)| is_last(side, pooled));
-            (!is_last, paired.rank())
+            (!is_last, !differs(paired), paired.rank())
         });
     let mut total = 0;
     let kept = ranked.take(MAX_CALLS).take_while_inclusive(|(_, paired)| {
@@ -158,28 +190,47 @@ fn calls_that_fit<'t>(
         .collect()
 }
 
-fn side<'t>((index, side): (usize, &'t Side<'t>)) -> PageSide<'t> {
-    let trace = side.trace;
-    let mut json = SideJson::new(side);
-    // A page is passed around, so it holds no command line, host name or path that it does not show.
-    json.trace.command = None;
-    json.trace.processes.clear();
-    let describe = |problem| problems::describe(trace, problem);
-    PageSide {
-        json,
-        letter: letter(index),
-        facts: side_facts(side, true),
-        main_loop: show::overview::largest_loop(trace).map(|(_, text)| text),
-        ending: words::run_failure(trace),
-        problem_texts: trace.problems.iter().map(describe).collect(),
-        last_launches: show::ending::table(trace, MAX_STREAMS),
+/// A link for each finding of the report. Of the calls in its place, it goes to one that has its step.
+fn finding_links(comparison: &Comparison<'_>, rows: &[&PairedCalls<'_>]) -> Vec<FindingLink> {
+    let mut by_origin = FxHashMap::<_, Vec<_>>::default();
+    for (row, paired) in rows.iter().enumerate() {
+        for (side, pooled) in paired.present() {
+            for origin in pooled
+                .call
+                .cohorts()
+                .iter()
+                .map(|cohort| cohort.origin)
+                .unique()
+            {
+                let calls = by_origin.entry((side, Some(origin))).or_default();
+                calls.push((row, pooled.call));
+            }
+        }
     }
+    let link = |side: usize, finding: &Finding| {
+        let calls = by_origin.get(&(side, finding.places[0].1));
+        let lacks_step = |call: Call<'_>| {
+            let position = finding.step.filter(|&step| step <= call.length());
+            let name =
+                position.map(|step| call.trace.works[call.work_at(step - 1)].name(call.trace));
+            let both = name.as_ref().zip(finding.subject.as_ref());
+            !both.is_some_and(|(name, subject)| name.contains(subject))
+        };
+        let best = calls.and_then(|calls| calls.iter().min_by_key(|(_, call)| lacks_step(*call)));
+        FindingLink {
+            heading: findings::heading(finding),
+            row: best.map(|&(row, _)| row),
+        }
+    };
+    let sides = comparison.sides.iter().enumerate();
+    let all = sides.flat_map(|(at, side)| side.findings.list.iter().map(move |found| (at, found)));
+    all.map(|(side, finding)| link(side, finding)).collect()
 }
 
 fn call<'t>(
     pooled: &'t PooledCall<'t>,
+    replay: Option<Call<'t>>,
     charts: Option<&Charts<'t>>,
-    launched_last: bool,
     texts: &Texts,
 ) -> PageCall<'t> {
     let call = pooled.call;
@@ -210,20 +261,33 @@ fn call<'t>(
         .iter()
         .map(|block| block.steps.len() * block.repeats)
         .sum();
+    let [remarks, mut details] =
+        [None, Some(MAX_BLOCKERS)].map(|details| show::call::lines(call, &times, replay, details));
+    details.retain(|line| !remarks.contains(line));
     PageCall {
         json,
         title: words::title(call),
         contents: words::totals(&call.totals()),
         span: span(pooled),
-        remarks: remarks::all(call)
-            .chain(usage::of_call(call, false))
-            .collect(),
+        distinction: None,
+        remarks,
+        details,
         terms: terms(call).map(|term| texts.add(term)).unique().collect(),
-        launched_last,
+        launched_last: false,
+        waits_in_loop: call.totals().syncs > 0
+            && (call.trace.summary.main_loop())
+                .is_some_and(|found| call.count() >= found.turns / 2),
         phases_left_out,
         blocks,
         steps_left_out: call.length() - shown,
-        timeline: charts.and_then(|charts| charts.timeline(texts)),
+        timeline: charts.and_then(|charts| {
+            Timeline::new(
+                call,
+                charts.typical.as_ref()?,
+                charts.histogram.on_gpu,
+                texts,
+            )
+        }),
         histogram: charts.map(|charts| charts.histogram.clone()),
     }
 }
@@ -289,6 +353,7 @@ fn diff<'t>(
     PageDiff {
         pairing: paired.paired_by.map(|rule| rule.to_string()),
         beside_steps: beside_steps(diff, &summary),
+        divided_change: divided_change(&summary),
         doubt: doubt(summary.span),
         phase_doubts,
         only_differences: excerpt.only_differences,

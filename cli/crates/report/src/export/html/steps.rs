@@ -53,8 +53,14 @@ struct FigureJson {
 
 impl StepCells {
     pub fn new(call: Call<'_>, facts: &StepFacts<'_>, texts: &Texts) -> Self {
+        // Only the first instance's lines are known, and the call's heading has those of all.
+        let lines = call.sources();
         let source =
-            (facts.step.source).filter(|own| own.line.is_some() && call.sources() != [*own]);
+            (facts.step.source).filter(|own| own.line.is_some() && lines.first() != Some(own));
+        let source = source.map(|source| match lines.len() {
+            ..2 => source.to_string(),
+            _ => format!("first at {source}"),
+        });
         let figure = |figure: Figure| FigureJson {
             text: texts.add(figure.to_text()),
             is_fraction: matches!(figure, Figure::Fraction(_)),
@@ -69,7 +75,7 @@ impl StepCells {
                 .kernel()
                 .map(|kernel| texts.add(&kernel.names.full_name)),
             notes: facts.notes().into_iter().chain(placement).collect(),
-            source: source.map(|source| texts.add(source.to_string())),
+            source: source.map(|source| texts.add(source)),
             figures: PAGE
                 .iter()
                 .map(|column| (column.figure)(facts).map(figure))

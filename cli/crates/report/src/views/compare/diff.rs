@@ -9,10 +9,10 @@ use launchtrace_model::Stats;
 use launchtrace_text::units;
 
 use super::steps;
-use super::words::{beside_steps, doubt, flag, interval_cell, tally, title};
+use super::words::{beside_steps, divided_change, doubt, flag, interval_cell, tally, title};
 use crate::render::document::INDENT;
 use crate::render::{Cell, Column, Document, Table, style};
-use crate::views::{account, words};
+use crate::views::words;
 
 const PHASES_SHOWN: usize = 16;
 
@@ -100,13 +100,8 @@ fn write_phases(document: &mut Document, diff: &Diff<'_>, pairs: &[PhasePair]) -
 }
 
 /// Writes a line for the GPU and one for the host.
-fn write_times(
-    document: &mut Document,
-    diff: &Diff<'_>,
-    &DiffSummary {
-        span, span_parts, ..
-    }: &DiffSummary,
-) -> io::Result<()> {
+fn write_times(document: &mut Document, diff: &Diff<'_>, summary: &DiffSummary) -> io::Result<()> {
+    let span = summary.span;
     let times = diff.sides.each_ref().map(|side| side.times());
     let from_to = |name: &str, texts: [Option<String>; 2]| {
         let both = texts.iter().map(|text| text.as_deref().unwrap_or("–"));
@@ -132,11 +127,7 @@ fn write_times(
         medians("host", times.map(|times| times.host)),
         medians("waiting", times.map(|times| times.waits)),
     ];
-    let may_have_changed = span.is_some_and(|span| span.is_beyond_spread() || span.needs_runs);
-    let parts = span_parts
-        .filter(|_| may_have_changed)
-        .and_then(|parts| account::change(&parts));
-    let parts = parts.map(|parts| format!("the span's change: {parts}"));
+    let parts = divided_change(summary);
     let lines = [words::joined(gpu, ", "), parts, words::joined(host, ", ")];
     lines
         .into_iter()

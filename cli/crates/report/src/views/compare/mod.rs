@@ -48,11 +48,8 @@ fn write_document(document: &mut Document, comparison: &Comparison<'_>) -> io::R
     if calls
         .iter()
         .all(|compared| compared.difference() > Difference::Count)
-        && let Some(counts) = comparison.unequal_loose_waits()
+        && let Some(text) = words::unequal_loose_waits(comparison)
     {
-        let of_side = |(side, count)| format!("{}: {}", letter(side), units::number(count));
-        let list = counts.into_iter().enumerate().map(of_side).join("; ");
-        let text = format!("the host waits that belong to no call differ ({list})");
         document.paragraph("", &text, style::WARNING)?;
     }
     if comparison.sides.len() == 2 {

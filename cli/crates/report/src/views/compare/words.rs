@@ -3,14 +3,14 @@
 use anstyle::Style;
 use itertools::Itertools;
 use launchtrace_analysis::compare::{
-    BySide, Change, Diff, DiffSummary, OddRuns, PooledCall, Side, StepPair, TimeChange, Trend,
-    Warning,
+    BySide, Change, Comparison, Diff, DiffSummary, OddRuns, PooledCall, Side, StepPair, TimeChange,
+    Trend, Warning,
 };
 use launchtrace_model::{Call, SharedMode};
 use launchtrace_text::units;
 
 use crate::render::{Cell, style};
-use crate::views::{usage, words};
+use crate::views::{account, usage, words};
 
 /// What reports call a side: `A`, `B`, and after `Z` its number.
 pub fn letter(side: usize) -> String {
@@ -107,6 +107,22 @@ pub fn span(pooled: &PooledCall<'_>) -> Option<String> {
     words::range_of(medians).or_else(|| words::span(&pooled.times()))
 }
 
+pub fn unequal_loose_waits(comparison: &Comparison<'_>) -> Option<String> {
+    let of_side = |(side, count)| format!("{}: {}", letter(side), units::number(count));
+    let counts = comparison.unequal_loose_waits()?.into_iter().enumerate();
+    let list = counts.map(of_side).join("; ");
+    Some(format!(
+        "the host waits that belong to no call differ ({list})"
+    ))
+}
+
+/// How a change of span divides, if the span may have changed and gaps have a part in that.
+pub fn divided_change(summary: &DiffSummary) -> Option<String> {
+    (summary.span).filter(|span| span.is_beyond_spread() || span.needs_runs)?;
+    let parts = account::change(summary.span_parts.as_ref()?)?;
+    Some(format!("the span's change: {parts}"))
+}
+
 /// `+23%`, if the change is beyond the spread.
 pub fn flag(change: Option<TimeChange>) -> Option<(String, Style)> {
     let change = change?;
@@ -124,7 +140,7 @@ pub fn flag_cell(change: Option<TimeChange>) -> Cell {
     flag(change).map_or_else(Cell::default, |(text, style)| Cell::styled(text, style))
 }
 
-/// `+23% (+20 to +26)`, or for a change that may be noise just `(-3 to +4)`. Without an interval it
+/// `+23% (+20 to +26)`, or for a change that may be noise `≈ (-3 to +4)`. Without an interval it
 /// is the [`flag`].
 pub fn interval_cell(change: Option<TimeChange>) -> Cell {
     let Some((ratio, interval)) = change.and_then(|change| Some((change.ratio, change.interval?)))
@@ -140,7 +156,7 @@ pub fn interval_cell(change: Option<TimeChange>) -> Cell {
     let interval = format!("({:+} to {:+})", low.floor() + 0.0, high.ceil() + 0.0);
     match flag(change) {
         Some((text, style)) => Cell::styled(format!("{text} {interval}"), style),
-        None => Cell::styled(interval, style::DIM),
+        None => Cell::styled(format!("≈ {interval}"), style::DIM),
     }
 }
 

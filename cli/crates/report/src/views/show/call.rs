@@ -44,22 +44,12 @@ pub fn write(
     let times = call.times();
     let phases = call.phases();
     let time_line = time_line(call, &times, details).filter(|_| phases.is_empty());
-    let mut lines = Vec::from_iter(time_line);
-    lines.extend(account::causes(call, &times, replay));
-    if details {
-        lines.extend(account::in_full(call, &times));
-    }
-    for line in lines.into_iter().chain(remarks::all(call)) {
+    let blockers = details.then(|| document.layout.limit(VARIANTS_SHOWN));
+    for line in time_line
+        .into_iter()
+        .chain(lines(call, &times, replay, blockers))
+    {
         document.aside(&line)?;
-    }
-    for line in usage::of_call(call, details) {
-        document.aside(&line)?;
-    }
-    if details {
-        let verdict = findings::capture_verdict(call, document.layout.limit(VARIANTS_SHOWN));
-        for line in verdict.into_iter().chain(early_reads(call)) {
-            document.aside(&line)?;
-        }
     }
     if !phases.is_empty() {
         phases::write(document, call, &phases)?;
@@ -93,6 +83,25 @@ pub fn write(
         document.paragraph(document::INDENT, &line, Style::new())?;
     }
     document.rest(family.variants.len(), shown.len())
+}
+
+/// What is said of a call below its times. `details` asks for all, with so many blockers of a capture.
+pub fn lines(
+    call: Call<'_>,
+    times: &CallTimes,
+    replay: Option<Call<'_>>,
+    details: Option<usize>,
+) -> Vec<String> {
+    let mut lines = account::causes(call, times, replay);
+    if details.is_some() {
+        lines.extend(account::in_full(call, times));
+    }
+    lines.extend(remarks::all(call).chain(usage::of_call(call, details.is_some())));
+    if let Some(blockers) = details {
+        lines.extend(findings::capture_verdict(call, blockers));
+        lines.extend(early_reads(call));
+    }
+    lines
 }
 
 /// The dependent launches whose code reads memory before it waits, which is often meant.

@@ -104,11 +104,7 @@ pub fn write<'t>(
     let rows = ranges(trace, calls, !layout.all).into_iter().map(row);
     let headings = ["ranges around calls", "calls", "in all"];
     short_list(document, headings, rows, hints)?;
-    if let Some(delays) = words::delays(trace, &trace.loose_delays()) {
-        document.gap()?;
-        document.note(&format!("Outside these calls: {delays}"))?;
-    }
-    write_usage_notes(document, trace, details)?;
+    write_surroundings(document, trace, details)?;
 
     let lacks_stacks =
         |Family { call, .. }: &Family| call.found_by() == FoundBy::Sync && !call.process().stacks;
@@ -119,7 +115,12 @@ pub fn write<'t>(
     ending::write(document, trace)
 }
 
-fn write_usage_notes(document: &mut Document, trace: &Trace, details: bool) -> io::Result<()> {
+/// The delays and the usage that lie outside all calls.
+pub fn write_surroundings(document: &mut Document, trace: &Trace, details: bool) -> io::Result<()> {
+    if let Some(delays) = words::delays(trace, &trace.loose_delays()) {
+        document.gap()?;
+        document.note(&format!("Outside these calls: {delays}"))?;
+    }
     let summary = &trace.summary;
     let at_end = usage::list(&summary.usage_at_end, details);
     let notes = [

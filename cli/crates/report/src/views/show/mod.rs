@@ -1,7 +1,7 @@
 //! The views of one trace.
 
 mod by_kernel;
-mod call;
+pub mod call;
 mod calls;
 pub mod ending;
 mod hints;
@@ -11,12 +11,12 @@ mod phases;
 mod ranks;
 mod steps;
 mod summary;
-mod waits;
+pub mod waits;
 
 use std::io::{self, Write};
 use std::path::Path;
 
-use hints::Hints;
+pub use hints::Hints;
 use launchtrace_analysis::findings::Findings;
 use launchtrace_analysis::show::waits::WaitingLine;
 use launchtrace_model::{Call, KernelSummary, Op, Trace};
@@ -58,10 +58,7 @@ pub fn write<'t>(
     if matches!(view, View::Calls { .. } | View::Summary) {
         findings::write(document, &found.list, "")?;
     }
-    // A trace of release 0.1 has one note on all that it lacks.
-    if !found.unseen.is_empty() && trace.has_usage() || !found.unjudged.is_empty() {
-        document.paragraph("note: ", &findings::unseen(&found.unseen), style::WARNING)?;
-    }
+    write_unseen(document, trace, found)?;
     match view {
         View::Calls { calls, details } => calls::write(document, trace, calls, details, hints),
         View::Summary => summary::write(document, trace),
@@ -69,6 +66,27 @@ pub fn write<'t>(
         View::Waits(lines) => waits::write(document, trace, &lines),
         View::Launches(ops) => launches::write(document, trace, ops),
     }
+}
+
+fn write_unseen(document: &mut Document, trace: &Trace, found: &Findings) -> io::Result<()> {
+    // A trace of release 0.1 has one note on all that it lacks.
+    if !found.unseen.is_empty() && trace.has_usage() || !found.unjudged.is_empty() {
+        document.paragraph("note: ", &findings::unseen(&found.unseen), style::WARNING)?;
+    }
+    Ok(())
+}
+
+/// All that the default view says of a trace as a whole, apart from its problems and findings.
+pub fn write_notes(
+    document: &mut Document,
+    trace: &Trace,
+    found: &Findings,
+    hints: Hints,
+) -> io::Result<()> {
+    overview::main_loop(document, trace)?;
+    overview::notes(document, trace, hints)?;
+    write_unseen(document, trace, found)?;
+    calls::write_surroundings(document, trace, false)
 }
 
 fn write_json<'t>(

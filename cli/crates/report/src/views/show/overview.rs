@@ -11,7 +11,7 @@ use crate::render::{Document, style};
 use crate::views::{problems, words};
 
 /// The loop that launched most, and a sentence on it.
-pub fn largest_loop(trace: &Trace) -> Option<(&Loop, String)> {
+fn largest_loop(trace: &Trace) -> Option<(&Loop, String)> {
     let loops = &trace.summary.loops;
     let found = trace.summary.main_loop()?;
     let is_alike = |other: &&Loop| (other.turns, other.kernels) == (found.turns, found.kernels);
@@ -79,11 +79,11 @@ pub(super) fn heading(document: &mut Document, trace: &Trace, hints: Hints) -> i
         document.note(&Vec::from_iter(words::tags(trace)).join(" · "))?;
     }
     problems::list(document, trace, "")?;
-    ranks::write(document, trace)?;
     notes(document, trace, hints)
 }
 
-fn notes(document: &mut Document, trace: &Trace, hints: Hints) -> io::Result<()> {
+pub(super) fn notes(document: &mut Document, trace: &Trace, hints: Hints) -> io::Result<()> {
+    ranks::write(document, trace)?;
     let window = trace.window;
     let inside = units::number(window.kernels);
     let between = "between cudaProfilerStart and cudaProfilerStop";

@@ -11,7 +11,7 @@ use crate::render::{Column, Document, Table, style};
 use crate::views::words;
 
 /// Lines that the default view has room for, and that `--waits` shows before `--all`.
-const LINES_IN_SHORT: usize = 6;
+pub const LINES_IN_SHORT: usize = 6;
 const LINES_SHOWN: usize = 40;
 
 /// `show --waits`
@@ -52,7 +52,7 @@ pub fn in_short(
     Ok(())
 }
 
-fn table(lines: &[WaitingLine<'_>], in_full: bool) -> Table {
+pub fn table(lines: &[WaitingLine<'_>], in_full: bool) -> Table {
     let place = |line: &WaitingLine<'_>| {
         let via = line.via.map(|via| match in_full {
             true => format!("{via} {}", via.function),

@@ -55,7 +55,7 @@ pub fn write<'s, 't>(
             let baseline = baseline(study);
             document.aside(&format!(
                 "Times are medians over traced runs, and changes are from {baseline}. A change has its 99% interval in \
-                 brackets, which stands alone if the runs show no change. ★ is the best, and ☆ cannot be told from it. \
+                 brackets, and ≈ says that the runs show none. ★ is the best, and ☆ cannot be told from it. \
                  Gaps are the part of the span with no kernel running."
             ))?;
         }
@@ -164,7 +164,10 @@ fn verdict(measured: &Measured<'_>) -> [Cell; 3] {
             .unwrap_or("untimed")
             .into(),
         Cell::styled(standing, style::GOOD),
-        interval_cell(measured.change),
+        match measured.configuration == measured.baseline {
+            true => Cell::styled("baseline", style::DIM),
+            false => interval_cell(measured.change),
+        },
     ]
 }
 

@@ -227,7 +227,8 @@ pub fn plot(plan: &Plan, call: &StudiedCall<'_>) -> Plot {
         })
     };
     Plot {
-        caption: "The stages' times end to end, with a dot for each run's span".to_owned(),
+        caption: "The stages' times end to end, with a tick under each bar for each run's span"
+            .to_owned(),
         bars: call.measured.iter().filter_map(bar).collect(),
     }
 }

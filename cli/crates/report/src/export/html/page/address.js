@@ -4,6 +4,7 @@
  * Each is empty until it is chosen.
  * @typedef {object} Choices
  * @property {string} call A row of the report, from 1.
+ * @property {string} step A side's letter and the number of a step of its call, which a finding leads to.
  * @property {string} search
  * @property {string} sort A column of the table of calls, from 1, and negative if it descends.
  * @property {string} all Whether calls without kernels are listed.
@@ -17,6 +18,7 @@ export function readAddress() {
   const get = (name) => given.get(name) ?? "";
   return {
     call: get("call"),
+    step: get("step"),
     search: get("search"),
     sort: get("sort"),
     all: get("all"),

@@ -1,7 +1,7 @@
 import { diffTo, present } from "#detail";
 import { tally } from "#diff";
 import { comparing, element, report } from "#dom";
-import { duration, number, spanChange } from "#words";
+import { breakable, duration, number, spanChange } from "#words";
 
 /** @import { Call, Row } from "./report" */
 /** @import { Column } from "#table" */
@@ -15,7 +15,16 @@ export function callColumns() {
     heading: "call",
     className: "name",
     key: title,
-    cell: (row) => element("span", "text", title(row)),
+    cell: (row) => {
+      const distinction = present(row).find(({ call }) => call.distinction)?.call.distinction;
+      const text = element("span", "text", ...breakable(title(row)));
+      return element(
+        "span",
+        "named",
+        text,
+        distinction && element("span", "source dim", distinction),
+      );
+    },
   };
   return [name, ...(comparing ? comparisonColumns() : singleColumns())];
 }
@@ -48,8 +57,8 @@ function singleColumns() {
   const kinds = /** @type {const} */ (["kernels", "memsets", "copies", "syncs"]);
   return [
     figureColumn(0, "count", (call) => call.count),
-    ...kinds.map((kind) => figureColumn(0, kind, (call) => call[kind])),
     spanColumn(0),
+    ...kinds.map((kind) => figureColumn(0, kind, (call) => call[kind])),
     figureColumn(0, "kernels busy", (call) => call.busy_ns?.median, duration),
     figureColumn(0, "host", (call) => call.host_ns?.median, duration),
   ];
@@ -57,25 +66,23 @@ function singleColumns() {
 
 /** @returns {Column<Row>[]} */
 function comparisonColumns() {
-  const sides = report.sides.flatMap(({ letter: mark }, side) => {
-    /** @type {Column<Row>} */
-    const change = {
-      heading: `change from ${report.sides[0]?.letter}`,
-      className: "change",
-      key: (row) => diffTo(row, side)?.span?.ratio,
-      cell: (row) => changeCell(row, side),
-    };
-    return [
-      { ...figureColumn(side, `${mark} count`, (call) => call.count), className: "group" },
-      figureColumn(side, "kernels", (call) => call.kernels),
-      figureColumn(side, "syncs", (call) => call.syncs),
-      spanColumn(side),
-      ...(side > 0 ? [change] : []),
-    ];
-  });
+  /** @type {Column<Row>[]} */
+  const changes = report.sides.map(({ letter: mark }, side) => ({
+    heading: `${mark} against ${report.sides[0]?.letter}`,
+    className: "change",
+    key: (row) => diffTo(row, side)?.span?.ratio,
+    cell: (row) => changeCell(row, side),
+  }));
+  const sides = report.sides.flatMap(({ letter: mark }, side) => [
+    { ...figureColumn(side, `${mark} count`, (call) => call.count), className: "group" },
+    figureColumn(side, "kernels", (call) => call.kernels),
+    figureColumn(side, "syncs", (call) => call.syncs),
+    spanColumn(side),
+  ]);
   /** @param {Row} row */
   const cell = (row) => element("span", verdict(row) === "same" ? "dim" : "warning", verdict(row));
-  return [...sides, { heading: "steps", className: "group", key: verdict, cell }];
+  // The verdicts come first, so that they are in view in a narrow window.
+  return [{ heading: "steps", key: verdict, cell }, ...changes.slice(1), ...sides];
 }
 
 /**

@@ -1,8 +1,9 @@
-import { histogramChart, Palette, timelineChart } from "#charts";
+import { histogramChart, Palette } from "#charts";
 import { diffTable, tally } from "#diff";
 import { button, checkbox, element, fill, letter, report } from "#dom";
 import { phaseTable } from "#phases";
 import { stepTable } from "#steps";
+import { timelineChart } from "#timeline";
 import { duration, number, spanChange, usualRange } from "#words";
 
 /** @import { Call, Diff, Row } from "./report" */
@@ -61,7 +62,9 @@ function single(only, palette) {
     timeline && timelineChart(timeline, only.call.count, timeline.length, palette),
     histogram && histogramChart(histogram),
   ];
-  return [callHeading(only), element("div", "charts", ...charts), stepTable(only.call, palette)];
+  const steps = stepTable(only.call, palette);
+  steps.dataset.side = report.sides[only.side]?.letter;
+  return [callHeading(only), element("div", "charts", ...charts), steps];
 }
 
 /**
@@ -100,6 +103,7 @@ function pair(baseline, other, palette) {
       "",
       element("strong", "", `Steps: ${(other.diff && tally(other.diff)) || "the same"}`),
       element("span", "dim", ` · calls paired by ${other.diff?.pairing}`),
+      other.diff?.divided_change && element("span", "", ` · ${other.diff.divided_change}`),
     ),
     checkbox("timelines on one scale", true, drawTimelines),
   );
@@ -116,6 +120,9 @@ function pair(baseline, other, palette) {
       stepTable(call, palette),
     ),
   );
+  both.forEach(({ side }, at) => {
+    tables[at]?.setAttribute("data-side", report.sides[side]?.letter ?? "");
+  });
   return [
     element("div", "columns", ...columns(callHeading)),
     timelines,
@@ -145,12 +152,32 @@ function callHeading({ side, call, diff }) {
       stats.samples > 1 && element("dd", "range dim", usualRange(stats)),
     );
   });
-  const facts = [`×${number(call.count)}`, call.contents, ...call.remarks].filter(Boolean);
+  const facts = [`×${number(call.count)}`, call.contents].filter(Boolean);
+  /** @param {string[]} texts */
+  const lines = (texts) => texts.map((text) => element("p", "remark", text));
+  const more = element("summary", "dim", "Where the time went, and more");
   return element(
     "div",
     "heading",
     element("h2", "", letter(side), call.title),
     element("p", "dim", facts.join(" · ")),
     call.phases ? phaseTable(call, diff) : element("dl", "", ...tiles),
+    ...lines(call.remarks),
+    call.details.length > 0 && element("details", "", more, ...lines(call.details)),
   );
+}
+
+/**
+ * Brings the open call into view, with a step of it if one is named.
+ * @param {HTMLElement} place
+ * @param {string} wanted A side's letter, and the step's number.
+ */
+export function revealStep(place, wanted) {
+  const [, mark = "", step] = wanted.match(/^([A-Z]*)(\d*)$/) ?? [];
+  const table = place.querySelector(`[data-side="${mark}"]`);
+  const name = table?.querySelector(`[data-step="${step}"]`);
+  if (table instanceof HTMLDetailsElement && name) table.open = true;
+  name?.closest("tr")?.classList.add("found");
+  place.scrollIntoView();
+  if (name instanceof HTMLElement) name.focus();
 }

@@ -24,6 +24,8 @@ export function oneStop(list, selector, arrive) {
     if (at < 0 || !next || event.altKey || event.metaKey) return;
     event.preventDefault();
     next.focus();
+    // Focus alone leaves an item where it is if a fixed column hides only part of it.
+    next.scrollIntoView({ block: "nearest", inline: "nearest" });
     arrive?.(next, event);
   });
   return stopAt;

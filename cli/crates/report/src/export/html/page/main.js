@@ -1,6 +1,7 @@
-import { button, element, fill, letter, report } from "#dom";
+import { button, comparing, element, fill, letter, report } from "#dom";
 import { endings, failureOf, problemsOf } from "#ending";
 import { Overview } from "#overview";
+import { textTable } from "#table";
 import { count } from "#words";
 
 /** @import { Finding } from "./report" */
@@ -10,7 +11,7 @@ const PROBLEMS_SHOWN = 6;
 
 function header() {
   const sides = report.sides.map((recording, side) => {
-    const { label, facts, main_loop, notes, complete } = recording;
+    const { label, facts, remarks, complete } = recording;
     const failure = failureOf(recording);
     // The counts of a run that failed can be whole, and that must not read as a success.
     const counts = !complete
@@ -19,12 +20,13 @@ function header() {
         ? "counts complete"
         : element("span", "good", "complete");
     const failed = failure ? [element("strong", "bad", failure), " · "] : [];
+    const isBaseline = side === 0 && comparing;
     return element(
       "div",
       "side",
-      element("h1", "", letter(side), label),
+      element("h1", "", letter(side), label, " ", isBaseline && element("span", "tag", "baseline")),
       element("p", "dim", `${facts.join(" · ")} · `, ...failed, counts),
-      ...[main_loop, ...notes].map((remark) => remark && element("p", "", remark)),
+      ...remarks.map((remark) => element("p", "remark", remark)),
     );
   });
   return element("header", "", ...sides, button("Light / dark", switchTheme));
@@ -38,11 +40,28 @@ function switchTheme() {
   style.colorScheme = dark ? "light" : "dark";
 }
 
-/** @param {Finding} finding */
-function findingLine({ side, id, level, call, path, count, message }) {
-  const place = call === null ? "" : ` in ${[...path, call].join(" › ")}`;
-  const lead = element("strong", "", `${level}: ${id}${place}, ×${count}: `);
+/**
+ * @param {Finding} finding
+ * @param {number} index
+ */
+function findingLine({ side, level, step, message }, index) {
+  const { heading = "", row = null } = report.finding_links[index] ?? {};
+  const place = row === null ? heading : element("a", "", heading);
+  if (place instanceof HTMLAnchorElement)
+    place.href = `#call=${Number(row) + 1}&step=${report.sides[side]?.letter}${step ?? ""}`;
+  const lead = element("strong", "", `${level}: `, place, ": ");
   return element("p", level === "error" ? "problem grave" : "problem", letter(side), lead, message);
+}
+
+/** Each side's host waits by line: the first few of a Python program, and all of them behind a click. */
+function waitTables() {
+  return report.sides.map(({ leading_waits, waits }, side) => {
+    const [leading, all] = [leading_waits, waits].map(
+      ([headings = [], ...rows]) => rows.length > 0 && textTable(headings, rows),
+    );
+    const summary = element("summary", "dim", letter(side), "All host waits");
+    return all && element("section", "waits", leading, element("details", "", summary, all));
+  });
 }
 
 /** The findings, problems and warnings. Problems that affect the counts come first. */
@@ -61,7 +80,8 @@ function problemList() {
       text,
     ),
   );
-  lines.unshift(...report.findings.map(findingLine));
+  const grave = problems.filter((problem) => problem.affects_counts).length;
+  lines.splice(grave, 0, ...report.findings.map(findingLine));
   const rest = lines.splice(PROBLEMS_SHOWN);
   const more = element(
     "details",
@@ -72,6 +92,10 @@ function problemList() {
   const cautions = warnings.map(({ message }) =>
     element("p", "problem", element("strong", "", "Warning: "), message),
   );
+  if (report.loose_waits)
+    cautions.unshift(
+      element("p", "problem", element("strong", "", "Differs: "), report.loose_waits),
+    );
   return (
     lines.length + cautions.length > 0 &&
     element("section", "problems", ...lines, rest.length > 0 && more, ...cautions)
@@ -85,6 +109,7 @@ fill(
   header(),
   ...endings(),
   problemList(),
+  ...waitTables(),
   ...(overview?.nodes ?? [element("p", "card", "There are no calls to show.")]),
   element(
     "footer",

@@ -1,6 +1,6 @@
 import { readAddress, writeAddress } from "#address";
 import { callColumns, verdict } from "#calls";
-import { detail, present } from "#detail";
+import { detail, present, revealStep } from "#detail";
 import { fitDiff } from "#diff";
 import { button, checkbox, element, fill, report } from "#dom";
 import { Search } from "#search";
@@ -15,7 +15,7 @@ export class Overview {
   #choices = readAddress();
   /** What the table and the open call were last drawn from. */
   #drawn = { table: "", detail: "" };
-  #launching = report.calls.filter((row) => row.sides.some((call) => call?.kernels));
+  #usual = report.calls.filter(isListed);
   #search = Object.assign(element("input", ""), {
     type: "search",
     placeholder: "Search calls, kernels and source lines",
@@ -27,7 +27,8 @@ export class Overview {
   #place = element("div", "");
   #table = new SortedTable(callColumns(), {
     sort: (order) => this.#choose({ sort: order ? String(order) : "" }),
-    pick: (row, how) => this.#choose({ call: String(report.calls.indexOf(row) + 1) }, how),
+    pick: (row, how) =>
+      this.#choose({ call: String(report.calls.indexOf(row) + 1), step: "" }, how),
   });
 
   constructor() {
@@ -45,7 +46,7 @@ export class Overview {
       this.draw();
     });
     this.#status.role = "status";
-    const hidesSome = this.#launching.length > 0 && this.#launching.length < report.calls.length;
+    const hidesSome = this.#usual.length > 0 && this.#usual.length < report.calls.length;
     const toolbar = element("div", "toolbar", search, hidesSome && this.#all, this.#status);
     this.nodes = [
       element("section", "calls card", toolbar, this.#table.node, this.#notes),
@@ -67,11 +68,10 @@ export class Overview {
   /** It measures what it draws, so its nodes must be in the document. */
   draw() {
     const rows = report.calls;
-    const { call, search: query, sort, all, against } = this.#choices;
+    const { call, step, search: query, sort, all, against } = this.#choices;
     const [search, picked] = [new Search(query), rows[Number(call) - 1]];
-    // Calls that launch nothing are mostly set-up, unless they are all that there is.
-    const listsAll = Boolean(all) || this.#launching.length === 0;
-    const listed = new Set(listsAll ? rows : [...this.#launching, picked]);
+    const listsAll = Boolean(all) || this.#usual.length === 0;
+    const listed = new Set(listsAll ? rows : [...this.#usual, picked]);
     const matches = rows.filter((row) => search.finds(row));
     const found = matches.filter((row) => listed.has(row));
     const open = picked && found.includes(picked) ? picked : mostTelling(found);
@@ -81,12 +81,20 @@ export class Overview {
     this.#status.textContent = `${number(found.length)} of ${count(rows.length, "distinct call")}`;
     this.#drawNotes(search, matches.length - found.length, open);
     const drawn = {
-      table: JSON.stringify([query, sort, found.length]),
-      detail: JSON.stringify([open && rows.indexOf(open), against]),
+      table: JSON.stringify([
+        query,
+        sort,
+        found.length,
+        picked && !listsAll && !isListed(picked) ? call : "",
+      ]),
+      detail: JSON.stringify([open && rows.indexOf(open), against, step]),
     };
     if (drawn.table !== this.#drawn.table) this.#table.show(found, Number(sort));
     this.#table.mark(open);
-    if (drawn.detail !== this.#drawn.detail) this.#drawDetail(open, against);
+    if (drawn.detail !== this.#drawn.detail) {
+      this.#drawDetail(open, against || step.replace(/\d+$/, ""));
+      if (step && open === picked) revealStep(this.#place, step);
+    }
     this.#drawn = drawn;
   }
 
@@ -109,7 +117,12 @@ export class Overview {
    */
   #drawNotes(search, hidden, open) {
     const unlisted = open ? present(open).flatMap(({ call }) => search.unlisted(call)) : [];
+    const { call } = this.#choices;
     const notes = [
+      call !== "" &&
+        !report.calls[Number(call) - 1] && [
+          element("strong", "warning", `The address asks for call ${call}, which this page lacks.`),
+        ],
       !search.isEmpty &&
         hidden > 0 && [
           `The search also finds ${count(hidden, "call")} without kernels. `,
@@ -121,11 +134,19 @@ export class Overview {
       report.calls_left_out > 0 && [
         `Left out${search.isEmpty ? "" : " and not searched"}: `,
         `${count(report.calls_left_out, "call")} with less GPU time. `,
+        report.differing_left_out > 0 &&
+          element("strong", "warning", `${number(report.differing_left_out)} of them differ. `),
         "Export with --only GLOB to choose, or with --call GLOB to regroup.",
       ],
     ];
     fill(this.#notes, ...notes.map((parts) => parts && element("p", "", ...parts)));
   }
+}
+
+/** A call that launches nothing is set-up, unless it differs or waits in the main loop. @param {Row} row */
+function isListed(row) {
+  const matters = row.sides.some((call) => call?.kernels || call?.waits_in_loop);
+  return matters || verdict(row) !== "same";
 }
 
 /**

@@ -9,17 +9,17 @@ export type Report = {
 
   version: string;
   calls_left_out: number;
+  differing_left_out: number;
+  loose_waits: string | null;
+  finding_links: { heading: string; row: number | null }[];
   columns: { heading: string; in_diff: boolean; if_measured: boolean; states: Change | null }[];
   texts: string[];
 };
 
 export type Finding = {
   side: number;
-  id: string;
   level: string;
-  call: string | null;
-  path: string[];
-  count: number;
+  step: number | null;
   message: string;
 };
 
@@ -27,14 +27,15 @@ export type Side = {
   label: string;
   complete: boolean;
   problems: { kind: string; affects_counts: boolean }[];
-  notes: string[];
 
   letter: string;
   facts: string[];
-  main_loop: string | null;
+  remarks: string[];
   ending: string | null;
   problem_texts: string[];
   last_launches: [heading: string, table: string[][]];
+  leading_waits: string[][];
+  waits: string[][];
 };
 
 /** The calls that stand for each other. */
@@ -55,9 +56,12 @@ export type Call = {
   title: string;
   contents: string;
   span: string | null;
+  distinction: string | null;
   remarks: string[];
+  details: string[];
   terms: Text[];
   launched_last: boolean;
+  waits_in_loop: boolean;
   phases_left_out: number;
   blocks: Block<Step>[];
   steps_left_out: number;
@@ -77,6 +81,7 @@ export type Diff = {
 
   pairing: string | null;
   beside_steps: string[];
+  divided_change: string | null;
   doubt: string | null;
   phase_doubts: (string | null)[];
   only_differences: boolean;
@@ -132,18 +137,20 @@ export type Timeline = {
   instance: number;
   on_gpu: boolean;
   length: number;
+  host_lead: number;
   marks: Mark[];
   untimed: number;
   left_out: number;
 };
 
 export type Mark = {
-  position: number;
+  position: number | null;
   lane: Text;
   name: Text;
   kind: string;
   start: number;
   time: number;
+  after: number[];
 };
 
 export type Histogram = {

@@ -1,6 +1,6 @@
 import { element, portion, report } from "#dom";
 import { SortedTable } from "#table";
-import { count, number, spread, textOf } from "#words";
+import { breakable, count, number, spread, textOf } from "#words";
 
 /** @import { Palette } from "#charts" */
 /** @import { Call, Change, Figure, Step } from "./report" */
@@ -76,6 +76,7 @@ function stepName(step, palette) {
     element("span", `swatch ${palette.classOf(step)}`),
     element("span", "named", text, ...notes.map((note) => element("span", "tag", note)), line),
   );
+  summary.dataset.step = String(step.position + 1);
   const node = element("details", "", summary);
   summary.addEventListener("click", () => node.append(stepFacts(step)), { once: true });
   return node;
@@ -96,14 +97,6 @@ function stepFacts({ name, full_name, limited_by, time_ns }) {
       element("div", "", element("dt", "dim", `${what} `), element("dd", "", text)),
     ),
   );
-}
-
-/** Lets a line break before template arguments. @param {string} name */
-function breakable(name) {
-  return name
-    .split(/(?=<)/)
-    .flatMap((part) => [part, element("wbr", "")])
-    .slice(0, -1);
 }
 
 /** @param {Figure | null | undefined} figure */

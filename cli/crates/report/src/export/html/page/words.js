@@ -7,6 +7,14 @@ export function textOf(name) {
   return name === null ? "" : (report.texts[name] ?? "");
 }
 
+/** Lets a line break between the words of a name. @param {string} name */
+export function breakable(name) {
+  return name
+    .split(/(?=<)|(?<=::|_)|(?<=[a-z])(?=[A-Z])/)
+    .flatMap((part) => [part, element("wbr", "")])
+    .slice(0, -1);
+}
+
 /** @param {number} value */
 export function number(value) {
   return value.toLocaleString("en-US");
@@ -51,7 +59,10 @@ export function timeFlag(change) {
   const faster = change.trend === "faster";
   // Rounding must not say that the time has gone.
   const size = percent(faster ? Math.min(0.99, 1 - change.ratio) : change.ratio - 1);
-  return element("span", faster ? "good" : "bad", `${faster ? "−" : "+"}${size}`);
+  // A percentage does not tell 44 times from 201.
+  const factor = faster ? 1 / change.ratio : change.ratio;
+  const times = factor >= 10 && ` (${number(Math.round(factor))}× ${change.trend})`;
+  return element("span", faster ? "good" : "bad", `${faster ? "−" : "+"}${size}`, times);
 }
 
 /**

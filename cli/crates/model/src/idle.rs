@@ -1,8 +1,9 @@
 //! Says why the GPU ran none of an instance's work for parts of its span.
 
-use launchtrace_model::summary::Busy;
-use launchtrace_model::{Cause, Operation, Span, SpanPart, SpanSplit, Work};
 use rustc_hash::FxHashMap;
+
+use crate::summary::Busy;
+use crate::{Cause, Operation, Span, SpanPart, SpanSplit, Work};
 
 /// An idle GPU starts a step within this time of its launch's return, as the two clocks show it.
 const DELIVERY: u64 = 12_000;
@@ -17,6 +18,8 @@ const AROUND_LAUNCH: [u64; 2] = [500, 5000];
 pub struct Backlog {
     /// When each device is done.
     done_at: FxHashMap<Option<u32>, u64>,
+    /// The stream of the last large transfer that has no time, and the latest that it can end.
+    untimed: Option<(Option<u32>, u64)>,
     /// The last host wait, with its thread.
     last_wait: Option<(u32, Span)>,
     has_stacks: bool,
@@ -26,6 +29,7 @@ impl Backlog {
     pub fn new(has_stacks: bool) -> Self {
         Backlog {
             done_at: FxHashMap::default(),
+            untimed: None,
             last_wait: None,
             has_stacks,
         }
@@ -34,7 +38,8 @@ impl Backlog {
 
 #[derive(Default)]
 pub struct Idle {
-    parts: SpanSplit,
+    /// The gaps so far that have a known cause.
+    pub parts: SpanSplit,
     /// How much earlier the host would be by now without the tracer, and how late even then.
     lead: u64,
     pub late_untraced: u64,
@@ -59,7 +64,9 @@ impl Idle {
     ) {
         if let Work::Sync { cause } = work {
             // A free or a load waits only until the GPU is done, and then does its own work.
-            let done_at = backlog.done_at.values().copied().max().unwrap_or(0);
+            let untimed = backlog.untimed.take().map(|(_, end)| end);
+            let ends = backlog.done_at.values().copied().chain(untimed);
+            let done_at = ends.max().unwrap_or(0);
             let returned = match cause {
                 Cause::Free | Cause::Unmap | Cause::Module => {
                     done_at.clamp(op.host.start, op.host.end.max(op.host.start))
@@ -78,13 +85,15 @@ impl Idle {
             self.lead += (op.host.duration() / 3).min(MOST_IN_LAUNCH)
                 + AROUND_LAUNCH[usize::from(backlog.has_stacks)];
         }
-        let done_at = backlog.done_at.entry(op.site.device).or_default();
+        let measured = backlog.done_at.entry(op.site.device).or_default();
+        let done_at = (*measured).max(backlog.untimed.map_or(0, |(_, end)| end));
         let Some(span) = op.gpu else {
             if let Some(time) = work
                 .longest_transfer_time()
                 .filter(|_| work.is_large_transfer())
             {
-                *done_at = op.host.end.max(*done_at).saturating_add(time);
+                let end = op.host.end.max(done_at).saturating_add(time);
+                backlog.untimed = Some((op.site.stream, end));
             }
             return;
         };
@@ -97,19 +106,19 @@ impl Idle {
         };
         let arrived = launched.saturating_add(DELIVERY).min(span.start);
         let gap = gap.unwrap_or(0);
-        let late = (u64::from(is_new_call && gap > QUEUED_GAP) * arrived.saturating_sub(*done_at))
-            .min(gap);
+        let late =
+            (u64::from(is_new_call && gap > QUEUED_GAP) * arrived.saturating_sub(done_at)).min(gap);
         let follows = |&(thread, waited): &(u32, Span)| {
             thread == op.site.thread
                 && Some(waited.end) > self.submitted
-                && waited.end.saturating_add(DELIVERY) >= *done_at
+                && waited.end.saturating_add(DELIVERY) >= done_at
         };
         // What the host did before a wait, and after it, is no part of that wait.
         let own = backlog
             .last_wait
             .filter(follows)
             .map_or(late, |(_, waited)| {
-                let before = waited.start.saturating_sub(*done_at);
+                let before = waited.start.saturating_sub(done_at);
                 before
                     .saturating_add(op.host.start.saturating_sub(waited.end))
                     .min(late)
@@ -125,7 +134,9 @@ impl Idle {
             .saturating_add(own.saturating_sub(self.lead + QUEUED_GAP));
         self.lead = self.lead.saturating_sub(own);
 
-        (*done_at, self.submitted) = (span.end.max(*done_at), Some(op.host.start));
+        (*measured, self.submitted) = (span.end.max(*measured), Some(op.host.start));
+        // A later step of the transfer's stream shows that it has ended.
+        (backlog.untimed).take_if(|(stream, _)| *stream == op.site.stream);
         self.serial = self.serial.saturating_add(span.duration());
         if work.launch().is_none() || self.with_transfers.is_some() {
             (self.with_transfers.get_or_insert_with(|| kernels.clone())).add(span, op.host.start);
