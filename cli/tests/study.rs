@@ -15,7 +15,7 @@ fn the_study_is_the_output_of_its_commands() {
 
     let page = fs::read_to_string(format!("{ROOT}/docs/cub-vs-lrb.md")).unwrap();
     let reports = Vec::from_iter(page.lines().filter(|it| it.ends_with("--format markdown")));
-    assert_eq!(reports.len(), 3);
+    assert_eq!(reports.len(), 2);
     for line in reports {
         let mut command = Command::new(env!("CARGO_BIN_EXE_launchtrace"));
         command.args(&shlex::split(line).unwrap()[1..]);

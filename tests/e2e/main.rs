@@ -15,6 +15,7 @@ mod launches;
 mod outputs;
 mod processes;
 mod ranges;
+mod recipes;
 mod running;
 mod sampling;
 mod sandbox;
