@@ -22,7 +22,7 @@ pub enum Edit {
 }
 
 /// One item of a diff, with its position from 0 on each side that has it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub struct Line {
     pub old: Option<usize>,
     pub new: Option<usize>,
@@ -43,7 +43,6 @@ impl Line {
 }
 
 /// A place where the sequences differ: `added` stands for `removed`. One of them may be empty.
-#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Gap {
     pub removed: Range<usize>,
     pub added: Range<usize>,

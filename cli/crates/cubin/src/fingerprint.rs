@@ -19,7 +19,7 @@ pub struct Fingerprint {
     pub data: u64,
     /// The sizes of the kernel's parameters, its launch bounds and its cluster shape.
     pub attributes: u64,
-    /// The same, for each [`Attribute`] alone. They are no part of the digest.
+    /// A digest of each [`Attribute`] alone. These are no part of the kernel's digest.
     pub each_attribute: [u64; 3],
     /// The constants that the kernel may read, if it works out their addresses as it runs.
     pub any_constant: Option<AnyConstant>,

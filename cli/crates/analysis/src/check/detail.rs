@@ -10,7 +10,7 @@ use super::facts::{Fact, Facts};
 use super::values::{Values, parse_extent};
 
 /// A step's details come in this order. A resource is `None` if the driver did not give it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, strum::EnumDiscriminants)]
+#[derive(Clone, PartialEq, Eq, Hash, strum::EnumDiscriminants)]
 #[strum_discriminants(name(DetailKind), derive(PartialOrd, Ord))]
 pub enum Detail {
     Block(Dim3),
@@ -29,7 +29,7 @@ pub enum Detail {
     Pageable,
     /// A step on the main stream has none of these.
     On(StreamRole),
-    /// How far back each step is that it waits for.
+    /// The distance back to each step that this one waits for.
     After(Vec<u32>),
     Error(u32),
 }
@@ -37,7 +37,7 @@ pub enum Detail {
 /// So many bytes of local memory come and go with options such as `-rdc`, and are no spill.
 const SMALL_FRAME: u32 = 32;
 
-pub const MAIN: StreamRole = StreamRole::Own(0);
+const MAIN: StreamRole = StreamRole::Own(0);
 
 impl Detail {
     pub fn fact(&self) -> Fact {
@@ -60,7 +60,7 @@ impl Detail {
         self.into()
     }
 
-    /// Its values, if it is one of those that follow the data.
+    /// The detail's values, if it is one of those that follow the data.
     pub fn values(&self) -> Option<&Values> {
         match self {
             Self::Grid(values) | Self::Shared(values) | Self::Bytes(values) => Some(values),

@@ -5,9 +5,7 @@ use std::collections::BTreeSet;
 use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
 /// Something that a snapshot may hold beside each call's kinds of step and base names of kernels.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, IntoStaticStr, VariantArray,
-)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Fact {
     /// The template arguments that tell a kernel from the others of its sequence.

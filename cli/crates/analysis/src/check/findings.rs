@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use launchtrace_model::{PATH_SEPARATOR, Text, Trace};
+use launchtrace_model::{Text, Trace};
 
 use super::failure::{Case, Failure, Report, Site, Suite};
 use super::snapshot::accepted_as;
@@ -16,22 +16,22 @@ pub struct Accepted {
     pub listed: BTreeSet<(Text, Text)>,
     /// The snapshot lists warnings too, so a new one fails.
     pub holds_warnings: bool,
-    /// It was written from a trace that could show every finding.
+    /// The snapshot was written from a trace that could show every finding.
     pub is_whole: bool,
-    /// It has just been updated, and lists all that are not denied.
+    /// The snapshot has just been updated, and lists all findings that are not denied.
     pub is_update: bool,
     /// The run is of all that the snapshot was written from.
     pub is_covered: bool,
 }
 
 pub fn judge(trace: &Trace, findings: Findings, accepted: &Accepted, report: &mut Report) {
+    let mut occurring = BTreeSet::new();
     for finding in &findings.list {
-        let is_listed = |&place| {
-            accepted
-                .listed
-                .contains(&accepted_as(trace, finding, place))
-        };
-        if finding.places.iter().all(is_listed) && !finding.is_denied {
+        let line = |&place| accepted_as(trace, finding, place);
+        let lines = BTreeSet::from_iter(finding.places.iter().map(line));
+        let is_listed = lines.is_subset(&accepted.listed);
+        occurring.extend(lines);
+        if is_listed && !finding.is_denied {
             continue;
         }
         let is_new = accepted.holds_warnings && (accepted.is_whole || !finding.id.needs_usage());
@@ -43,13 +43,7 @@ pub fn judge(trace: &Trace, findings: Findings, accepted: &Accepted, report: &mu
                 .push(Note::Finding(finding.clone().into(), accepted.is_update));
         }
     }
-    let places = findings.list.iter().flat_map(|finding| {
-        finding
-            .places
-            .iter()
-            .map(|&place| accepted_as(trace, finding, place))
-    });
-    let gone = accepted.listed.difference(&places.collect()).count() as u64;
+    let gone = accepted.listed.difference(&occurring).count() as u64;
     if gone > 0 && accepted.is_covered && !accepted.is_update && findings.unseen.is_empty() {
         report.notes.push(Note::FindingsGone(gone));
     }
@@ -65,8 +59,7 @@ pub fn judge(trace: &Trace, findings: Findings, accepted: &Accepted, report: &mu
 
 fn case(trace: &Trace, finding: &Finding) -> Case {
     let program = test_names::of_owner(trace, finding.places[0].0, false);
-    let names = Vec::from_iter(finding.path.iter().chain(&finding.call).map(String::as_str));
-    let title = finding.call.is_some().then(|| names.join(PATH_SEPARATOR));
+    let title = finding.call.is_some().then(|| finding.call_path().title());
     let name = title.iter().fold(finding.id.to_string(), |id, title| {
         format!("{id} in {title}")
     });

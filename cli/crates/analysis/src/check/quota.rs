@@ -5,7 +5,7 @@ use std::fmt;
 
 use launchtrace_model::Text;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub enum Quota {
     #[default]
     None,

@@ -2,34 +2,22 @@
 
 use std::fmt;
 
+use itertools::Itertools;
 use launchtrace_files::snapshot::on_one_line;
 use launchtrace_model::align::Runs;
 use launchtrace_model::{Call, Id, Interner, Kernel, Placement, Text, Work};
 use launchtrace_names as names;
 use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
-use strum::{Display, EnumString, VariantArray, VariantNames};
+use strum::{Display, EnumString, VariantNames};
 
-use super::detail::Detail;
+use super::detail::{Detail, DetailKind};
 use super::facts::{Fact, Facts};
 
 pub type Steps = Runs<Id<Step>>;
 
 /// The first word of a step's line.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Display,
-    EnumString,
-    VariantArray,
-    VariantNames,
-)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Kind {
     Kernel,
@@ -52,7 +40,7 @@ pub enum Kind {
     Finding,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Step {
     pub kind: Kind,
     /// A kernel's name, a copy's direction, a wait's cause or the function that failed.
@@ -71,11 +59,7 @@ impl Step {
             text = rest.trim_end();
         }
         details.reverse();
-        Step {
-            kind,
-            name: text.into(),
-            details,
-        }
+        Step::new(kind, text, details)
     }
 
     pub(super) fn new(kind: Kind, name: &str, details: Vec<Detail>) -> Self {
@@ -85,6 +69,10 @@ impl Step {
             name,
             details,
         }
+    }
+
+    pub(super) fn detail(&self, kind: DetailKind) -> Option<&Detail> {
+        self.details.iter().find(|detail| detail.kind() == kind)
     }
 
     /// The same step with these details too.
@@ -104,11 +92,14 @@ impl Step {
 
     /// The same step under another name.
     pub(super) fn named(&self, name: &str) -> Self {
-        Step {
-            name: name.into(),
-            ..self.clone()
-        }
+        Step::new(self.kind, name, self.details.clone())
     }
+}
+
+/// The stream that all these steps are on, unless that is the main stream.
+pub(super) fn shared_stream<'s>(steps: impl Iterator<Item = &'s Step>) -> Option<&'s Detail> {
+    let mut streams = steps.map(|step| step.detail(DetailKind::On));
+    streams.all_equal_value().ok()?
 }
 
 impl fmt::Display for Step {
@@ -191,7 +182,7 @@ impl<'a> Sequencer<'a> {
 /// Names that tell a call's kernels from each other, and from no others.
 fn distinguishing_names(call: Call<'_>) -> FxHashMap<Id<Kernel>, String> {
     let launched = call.works().filter_map(|work| Some(work.launch()?.kernel));
-    let mut kernels = Vec::from_iter(std::collections::BTreeSet::from_iter(launched));
+    let mut kernels = Vec::from_iter(launched.sorted().dedup());
     let name = |&kernel: &Id<Kernel>| &call.trace.kernels[kernel].names;
     kernels.sort_by_key(|kernel| (&name(kernel).base_name, &name(kernel).full_name));
     let short = names::format_1_names(&Vec::from_iter(kernels.iter().map(name)));

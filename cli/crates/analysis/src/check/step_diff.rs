@@ -1,17 +1,16 @@
 //! Says how the steps that were found differ from those that were expected.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use itertools::Itertools;
 use launchtrace_model::{Table, Text};
 use launchtrace_names::{self as names, KernelName};
 use rustc_hash::FxHashMap;
-use strum::VariantArray;
 
 use super::detail::{Detail, DetailKind};
 use super::failure::{Counted, Coverage, Failure, Mismatch, Reason, Site, StepDiff, StepLine};
-use super::step::{Kind, Step, Steps};
+use super::step::{Kind, Step, Steps, shared_stream};
 use crate::count::Count;
 use crate::diff::{Diff, Line};
 
@@ -22,13 +21,13 @@ const MAX_NAME_DIFFERENCES: usize = 2;
 /// The most sequences that are searched for the closest, so that the time stays linear.
 const MAX_CANDIDATES: usize = 32;
 
-/// The candidate that is most like `steps`, and its position.
+/// The candidate that is most like `steps`.
 pub fn closest<'a>(
     steps: &Steps,
     candidates: impl IntoIterator<Item = &'a Steps>,
-) -> Option<(usize, &'a Steps)> {
-    let numbered = candidates.into_iter().take(MAX_CANDIDATES).enumerate();
-    numbered.min_by_key(|(_, other)| {
+) -> Option<&'a Steps> {
+    let searched = candidates.into_iter().take(MAX_CANDIDATES);
+    searched.min_by_key(|other| {
         let (prefix, suffix) = steps.common_ends(other);
         let unshared = steps.len() + other.len() - 2 * (prefix + suffix);
         (unshared, steps.len().abs_diff(other.len()))
@@ -69,17 +68,7 @@ impl<'a> Sequences<'a> {
         }
         reasons.splice(..0, lead);
         // A stream that all steps are on says nothing about them.
-        let stream_of = |line: &Line| {
-            let mut details = self.step(*line).details.iter();
-            details.find(|detail| detail.kind() == DetailKind::On)
-        };
-        let shared = diff
-            .lines
-            .iter()
-            .map(stream_of)
-            .all_equal_value()
-            .ok()
-            .flatten();
+        let shared = shared_stream(diff.lines.iter().map(|&line| self.step(line)));
         let step_line = |line: Line| {
             let step = self.step(line).keeping(|detail| Some(detail) != shared);
             let short = names.get(&step.name).filter(|_| step.kind == Kind::Kernel);
@@ -111,13 +100,13 @@ impl<'a> Sequences<'a> {
     }
 
     fn changed_totals(self) -> impl Iterator<Item = Reason> {
-        Kind::VARIANTS.iter().filter_map(move |&kind| {
-            let [expected, found] = [self.expected, self.found].map(|side| {
-                let of_kind = side
-                    .weighted()
-                    .filter(|&(step, _)| self.steps[step].kind == kind);
-                of_kind.map(|(_, times)| times).sum()
-            });
+        let mut totals: BTreeMap<Kind, [u64; 2]> = BTreeMap::new();
+        for (side, steps) in [self.expected, self.found].into_iter().enumerate() {
+            for (step, times) in steps.weighted() {
+                totals.entry(self.steps[step].kind).or_default()[side] += times;
+            }
+        }
+        totals.into_iter().filter_map(|(kind, [expected, found])| {
             let expected = Count::exactly(expected);
             Reason::if_miscounted(Counted::Steps(kind), found, expected, Coverage::Whole)
         })
@@ -128,12 +117,8 @@ impl<'a> Sequences<'a> {
     fn changed_steps(self, diff: &Diff, names: &FxHashMap<&Text, ShortNames>) -> Vec<Reason> {
         let base_name = |step: &Step| {
             let short = names.get(&step.name).filter(|_| step.kind == Kind::Kernel);
-            Step::new(
-                step.kind,
-                short.map_or(&step.name, |short| &short.base),
-                Vec::new(),
-            )
-            .to_string()
+            let name = short.map_or(&*step.name, |short| &short.base);
+            Step::new(step.kind, name, Vec::new()).to_string()
         };
         let steps_in = |side, positions: Range<usize>| {
             let steps = positions.map(|position| (position, self.step_at(side, position)));
@@ -190,13 +175,8 @@ fn mismatches(old: &Step, new: &Step) -> Vec<Mismatch> {
     // The waves only restate the grid.
     let [old, new] =
         &[old, new].map(|step| step.keeping(|detail| detail.kind() != DetailKind::Waves));
-    let counterpart = |step: &Step, detail: &Detail| {
-        let own = step
-            .details
-            .iter()
-            .find(|other| other.kind() == detail.kind());
-        own.cloned().or(detail.when_absent())
-    };
+    let counterpart =
+        |step: &Step, detail: &Detail| step.detail(detail.kind()).cloned().or(detail.when_absent());
     let in_name = names::differences(&old.name, &new.name).into_iter();
     let mut mismatches = Vec::from_iter(in_name.take(MAX_NAME_DIFFERENCES).map(Mismatch::Name));
     let kinds = new

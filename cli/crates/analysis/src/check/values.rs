@@ -12,9 +12,9 @@ const MOST_LISTED: usize = 6;
 /// A grid, or a number followed by two ones.
 pub type Extent = [u64; 3];
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Values {
-    /// There are none if the driver did not say.
+    /// Each of the values. The list is empty if the driver did not say.
     Few(Vec<Extent>),
     Many {
         bounds: [Extent; 2],

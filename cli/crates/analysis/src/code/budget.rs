@@ -144,23 +144,17 @@ impl Budget {
         };
         let copies = inventory.duplicates();
         let twins = identical::total(&identical::groups(&inventory));
-        let kernels = inventory.kernels.len() as u64;
-        limit(None, "kernels", self.kernels, kernels);
-        limit(None, "code_bytes", self.code_bytes, inventory.code_bytes());
-        limit(None, "duplicates", self.duplicates, copies.entries);
-        limit(
-            None,
-            "duplicate_bytes",
-            self.duplicate_bytes,
-            copies.wasted_bytes,
-        );
-        limit(None, "identical", self.identical, twins.entries);
-        limit(
-            None,
-            "identical_bytes",
-            self.identical_bytes,
-            twins.wasted_bytes,
-        );
+        let limits = [
+            ("kernels", self.kernels, inventory.kernels.len() as u64),
+            ("code_bytes", self.code_bytes, inventory.code_bytes()),
+            ("duplicates", self.duplicates, copies.entries),
+            ("duplicate_bytes", self.duplicate_bytes, copies.wasted_bytes),
+            ("identical", self.identical, twins.entries),
+            ("identical_bytes", self.identical_bytes, twins.wasted_bytes),
+        ];
+        for (key, expected, actual) in limits {
+            limit(None, key, expected, actual);
+        }
         let families = inventory.families();
         let mut unmatched = Vec::new();
         for budget in &self.family {

@@ -26,11 +26,7 @@ pub fn bodies(
     let mut names = FxHashMap::default();
     let mut all: BTreeMap<DefinitionKey, Bodies> = BTreeMap::new();
     for image in binaries.iter().flat_map(|binary| &binary.images) {
-        for definition in image
-            .definitions
-            .iter()
-            .filter(|definition| keep(definition))
-        {
+        for definition in image.definitions.iter().filter(|own| keep(own)) {
             let name = names.entry(&definition.symbol);
             let name = name.or_insert_with(|| KernelName::new(&definition.symbol).identity());
             let key = DefinitionKey {

@@ -9,14 +9,13 @@ use launchtrace_names::KernelName;
 use rustc_hash::FxHashSet;
 
 /// What some traces launched.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Launches {
     pub gpus: BTreeSet<ComputeCapability>,
     /// The launched kernels by signature, so that a rebuilt binary still matches.
     kernels: BTreeMap<String, Launched>,
 }
 
-#[derive(Debug)]
 pub struct Launched {
     pub name: KernelName,
     /// The number of launches from each call.
@@ -39,7 +38,6 @@ pub enum Status {
     OtherGpus,
 }
 
-#[derive(Debug)]
 pub struct KernelUsage<'a> {
     pub launched: Option<&'a Launched>,
     /// The kernel's entries in the images that the traced GPUs load.
@@ -47,7 +45,6 @@ pub struct KernelUsage<'a> {
 }
 
 /// How much of an inventory was launched. The three shares' bytes add up to the inventory's.
-#[derive(Debug)]
 pub struct Usage<'a> {
     pub gpus: &'a BTreeSet<ComputeCapability>,
     /// The usage of each kernel of the inventory, in its order.

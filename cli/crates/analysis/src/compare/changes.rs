@@ -24,7 +24,7 @@ pub enum Change {
     PreferredCluster,
     SharedMode,
     Stream,
-    /// The steps on other streams that it waits for.
+    /// The steps on other streams that the step waits for.
     After,
 }
 

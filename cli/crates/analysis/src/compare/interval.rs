@@ -1,6 +1,6 @@
 //! The interval for the ratio of two times, from the spread between their runs.
 //!
-//! It is Welch's interval for the logarithms, with two rules for runs that agree by chance, as they
+//! This is Welch's interval for the logarithms, with two rules for runs that agree by chance, as they
 //! do on a host with two speeds. The side with more runs counts as having only as many as the other.
 //! And with fewer than [`ENOUGH_RUNS`] on a side, the interval allows for a speed that no run met.
 
@@ -27,7 +27,7 @@ const TICK: f64 = 32.0;
 pub(super) struct Interval {
     pub low: f64,
     pub high: f64,
-    /// Whether it was widened because a side has too few runs.
+    /// Whether the interval was widened because a side has too few runs.
     pub needs_runs: bool,
 }
 
@@ -46,7 +46,7 @@ pub(super) fn of_medians(sides: [&[Stats]; 2]) -> Option<Interval> {
 /// from one moment to the next. Its launches are then slower by as much. Launching the same kernel
 /// costs both sides the same, so the division takes out the host's speed and leaves the ratio.
 ///
-/// There is none if the calls launch different kernels.
+/// Calls that launch different kernels have no such interval.
 pub(super) fn at_equal_pace(calls: [&[Call<'_>]; 2]) -> Option<Interval> {
     let is_direct = calls.iter().all(|runs| runs[0].mode() == Mode::Direct);
     let quotient = |call: &Call<'_>| Some((call.span()?.median, call.quickest_launch()?.median));

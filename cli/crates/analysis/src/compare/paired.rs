@@ -12,16 +12,7 @@ use crate::rank::Rank;
 
 /// The evidence that calls stand for each other, from the strongest to the weakest.
 #[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    strum::Display,
-    strum::VariantArray,
+    Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display, strum::VariantArray,
 )]
 #[serde(rename_all = "snake_case")]
 pub enum PairedBy {

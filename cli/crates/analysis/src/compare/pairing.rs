@@ -25,7 +25,7 @@ struct Facts {
     mode: Mode,
     key_type: Option<Id<String>>,
     program: Id<String>,
-    /// Hashes of its steps, without their streams and with them.
+    /// Hashes of the call's steps, without their streams and with them.
     steps: [u64; 2],
 }
 

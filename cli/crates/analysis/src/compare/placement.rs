@@ -8,9 +8,9 @@ use rustc_hash::FxHashMap;
 #[derive(Default)]
 pub struct Moved {
     pub has_other_stream: bool,
-    /// The steps of the old call that it no longer waits for, by position.
+    /// The steps of the old call that the step no longer waits for, by position.
     pub lost: Vec<usize>,
-    /// The steps of the new call that it waits for anew.
+    /// The steps of the new call that the step waits for anew.
     pub gained: Vec<usize>,
 }
 
@@ -18,7 +18,7 @@ pub struct Moved {
 pub(super) struct Placements {
     /// For each side, the roles that are compared as another.
     aliases: [FxHashMap<StreamRole, StreamRole>; 2],
-    /// This is empty unless both calls have several streams, and so may share a dependency.
+    /// The alignment, which is empty unless both calls have several streams, and so may share a dependency.
     stretches: Vec<Stretch>,
 }
 

@@ -6,7 +6,6 @@ use itertools::Itertools;
 use launchtrace_model::repeats::Repeat;
 use launchtrace_model::summary::Phase;
 use launchtrace_model::{Call, CallTimes, Stats, Step, account, median};
-
 use rustc_hash::FxHashMap;
 
 use super::kernels::KernelKeys;

@@ -23,7 +23,7 @@ pub struct Recording<'t> {
 }
 
 impl<'t> Recording<'t> {
-    /// Just the direct calls, or the replays.
+    /// The recording with just its direct calls, or just its replays.
     pub fn in_mode(&self, mode: Mode) -> Self {
         let calls = self.calls.iter().filter(|call| call.mode() == mode);
         Recording {

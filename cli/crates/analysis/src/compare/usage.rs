@@ -7,7 +7,7 @@ use strum::VariantArray;
 #[derive(Clone, Copy, Serialize)]
 pub struct UsageChange {
     pub kind: UsageKind,
-    /// It lies outside every call, just before this one.
+    /// The usage lies outside every call, just before this one.
     pub before: bool,
     /// The usual instances agree, and these are the amounts of all instances together.
     pub in_all: bool,

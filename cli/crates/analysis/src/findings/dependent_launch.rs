@@ -18,19 +18,10 @@ pub fn find(trace: &Trace, found: &mut Findings) {
         });
         for (position, _, wait) in waits.unique_by(|&(_, kernel, _)| kernel) {
             is_unseen |= wait == DependencyWait::Unknown;
-            for cohort in call
-                .cohorts()
-                .iter()
-                .filter(|_| wait == DependencyWait::Never)
-            {
-                (found.list).push(Finding::at_step(
-                    ID,
-                    Level::Error,
-                    call,
-                    cohort,
-                    position,
-                    cohort.count,
-                ));
+            if wait == DependencyWait::Never {
+                found.list.extend(call.cohorts().iter().map(|cohort| {
+                    Finding::at_step(ID, Level::Error, call, cohort, position, cohort.count)
+                }));
             }
         }
     }

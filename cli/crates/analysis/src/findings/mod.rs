@@ -16,7 +16,7 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
-/// Each adds what it finds, with one place for a finding.
+/// Each finder adds what it finds, with one place for a finding.
 const FINDERS: [fn(&Trace, &mut Findings); 4] = [
     streams::find,
     dependent_launch::find,
@@ -69,7 +69,7 @@ pub type Place = (Id<Process>, Option<Id<Origin>>);
 pub struct Finding {
     pub id: FindingId,
     pub level: Level,
-    /// `--deny` names it, so that no snapshot can accept it.
+    /// `--deny` names the finding, so that no snapshot can accept it.
     pub is_denied: bool,
     /// The call's name, and the ranges around it in the first of its places.
     pub call: Option<String>,
@@ -80,12 +80,12 @@ pub struct Finding {
     /// The step's kernel by its base name, or else its kind.
     pub subject: Option<String>,
     pub kernel: Option<KernelName>,
-    /// How many instances have it.
+    /// How many instances have the finding.
     pub count: u64,
     pub source: Option<Source>,
     /// The streams are ordered after all, and only overlap is lost.
     pub is_ordered: bool,
-    /// The bytes and the host time of all the renewals that it is about.
+    /// The bytes and the host time of all the renewals that the finding is about.
     pub bytes: u64,
     pub host_ns: u64,
 }
@@ -104,12 +104,12 @@ pub struct Findings {
     pub list: Vec<Finding>,
     /// The findings that this trace cannot show, and that are not allowed.
     pub unseen: Vec<FindingId>,
-    /// Those of them that are denied.
+    /// The unseen findings that are denied.
     pub unjudged: Vec<FindingId>,
 }
 
 impl FindingId {
-    /// Whether it rests on records that release 0.1 did not make.
+    /// Whether the finding rests on records that release 0.1 did not make.
     pub fn needs_usage(self) -> bool {
         matches!(self, Self::AllocatesEachTime | Self::LoadsAfterWarmUp)
     }
@@ -117,12 +117,8 @@ impl FindingId {
 
 impl Finding {
     fn new(id: FindingId, level: Level, trace: &Trace, place: Place, count: u64) -> Self {
-        let mut path = Vec::from_iter(
-            CallPath::of(trace, place.1)
-                .names
-                .into_iter()
-                .map(str::to_owned),
-        );
+        let names = CallPath::of(trace, place.1).names;
+        let mut path = Vec::from_iter(names.into_iter().map(str::to_owned));
         Finding {
             id,
             level,
@@ -139,6 +135,13 @@ impl Finding {
             bytes: 0,
             host_ns: 0,
         }
+    }
+
+    /// The call and the ranges around it, in the first of the finding's places.
+    pub(crate) fn call_path(&self) -> CallPath<'_> {
+        let mut path = CallPath::default();
+        (path.names).extend(self.path.iter().chain(&self.call).map(String::as_str));
+        path
     }
 
     /// A finding at the step in this position, in `count` instances of a cohort.
@@ -177,7 +180,7 @@ impl Policy {
 }
 
 impl Findings {
-    /// All but those in the trace's other calls.
+    /// The trace's findings, without those in its other calls.
     pub fn of_calls(trace: &Trace, calls: &[Call<'_>]) -> Self {
         let title = |call: Call<'_>| Title::from(call.origin());
         let mut others = FxHashSet::from_iter(trace.calls().map(title));
@@ -237,14 +240,12 @@ impl Findings {
         list.sort_by_key(|found| (found.level, found.id, Reverse(found.count)));
         let mut unseen = all.unseen;
         unseen.retain(|id| !policy.allowed.contains(id));
+        let mut unjudged = unseen.clone();
+        unjudged.retain(|&id| policy.denies(id));
         Findings {
             list,
-            unjudged: unseen
-                .iter()
-                .copied()
-                .filter(|&id| policy.denies(id))
-                .collect(),
             unseen,
+            unjudged,
         }
     }
 

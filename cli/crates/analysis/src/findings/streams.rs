@@ -11,13 +11,8 @@ pub fn find(trace: &Trace, found: &mut Findings) {
     let may_be_cut = trace.is_faulty();
     for call in trace.calls() {
         let is_escaped = |step| {
-            call.hazards().any(|(_, hazard, _)| {
-                hazard
-                    == Hazard {
-                        step,
-                        kind: HazardKind::Escaped,
-                    }
-            })
+            let kind = HazardKind::Escaped;
+            (call.hazards()).any(|(_, hazard, _)| hazard == Hazard { step, kind })
         };
         for (cohort, hazard, count) in call.hazards() {
             let (id, is_ordered) = match hazard.kind {

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 /// What an update did, as the names of the snapshot's entries.
-#[derive(Debug, Default, Serialize)]
+#[derive(Default, Serialize)]
 pub struct Changes {
     pub added: Vec<String>,
     pub changed: Vec<String>,

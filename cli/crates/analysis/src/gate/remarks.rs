@@ -115,7 +115,7 @@ pub enum Note {
     },
     /// The run of this number failed, for these reasons if they are known, and the earlier ones stand.
     RunFailed(usize, Vec<Obstacle>),
-    /// So many sections are from a GPU with another number of SMs, and have sizes that do not follow it.
+    /// The number of sections from a GPU with another number of SMs, with sizes that do not follow it.
     SizesNotJudged(u64),
     FactsNotHeld(Facts),
     FactsAdded(Facts),

@@ -3,18 +3,16 @@
 use launchtrace_model::summary::LastLaunch;
 use launchtrace_model::{Call, Ending, Id, Problem, ProblemKind, Process, Trace};
 
-pub fn faults(trace: &Trace) -> impl Iterator<Item = &Problem> {
-    (trace.problems.iter()).filter(|problem| problem.kind == ProblemKind::DeviceFault)
-}
-
 /// A process that left no mark of its exit crashed if the run as a whole failed.
 fn crashed(trace: &Trace, id: Id<Process>) -> bool {
     let run = trace.run.as_ref().map(|run| run.ending);
     let was_killed = matches!(run, Some(Ending::Signalled(_))) && trace.processes.len() == 1;
     let left_no_mark = trace.processes[id].ending == Ending::Unknown;
+    let is_own_fault =
+        |problem: &Problem| problem.kind == ProblemKind::DeviceFault && problem.process == Some(id);
     was_killed
         || (run.is_some_and(|run| run.is_failure()) && left_no_mark)
-        || faults(trace).any(|fault| fault.process == Some(id))
+        || trace.problems.iter().any(is_own_fault)
 }
 
 /// The last launches of each stream of the processes that crashed. The stream that was used last

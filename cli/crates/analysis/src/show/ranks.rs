@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use launchtrace_model::{Call, Title, Trace};
 use rustc_hash::FxHashMap;
 
@@ -62,11 +63,8 @@ impl<'t> Ranks<'t> {
                 }
             }
         }
-        let mut groups: FxHashMap<Made, Vec<u32>> = FxHashMap::default();
-        for (rank, made) in made {
-            groups.entry(made).or_default().push(rank);
-        }
-        let mut groups = Vec::from_iter(groups);
+        let ranks = made.into_iter().map(|(rank, made)| (made, rank));
+        let mut groups = Vec::from_iter(ranks.into_group_map());
         groups.sort_by_key(|(_, ranks)| (Reverse(ranks.len()), ranks[0]));
         let (usually_made, usual) = groups.remove(0);
         let others = groups.into_iter().map(|(made, ranks)| OtherRanks {

@@ -64,12 +64,8 @@ pub fn by_line<'t>(trace: &'t Trace, calls: &[Call<'t>], loose: bool) -> Vec<Wai
 
 /// The lines of Python that wait. Those of the main loop come first, and then the most frequent.
 pub fn of_python<'t>(trace: &'t Trace, calls: &[Call<'t>]) -> Vec<WaitingLine<'t>> {
-    if trace
-        .summary
-        .waits_by_line
-        .iter()
-        .all(|waits| waits.place.lines.inner.is_none())
-    {
+    let all = &trace.summary.waits_by_line;
+    if all.iter().all(|waits| waits.place.lines.inner.is_none()) {
         return Vec::new();
     }
     let mut lines = by_line(trace, calls, calls.len() == trace.calls().len());

@@ -220,7 +220,7 @@ impl Plan {
     }
 
     pub fn fill(&self, id: ConfigurationId, templates: &[String]) -> Vec<String> {
-        let fill = |text: &String| template::word(text, |name| self.value(id, name));
+        let fill = |text: &String| template::fill(text, |name, _| self.value(id, name).to_owned());
         templates.iter().map(fill).collect()
     }
 

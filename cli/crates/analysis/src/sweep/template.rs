@@ -28,11 +28,6 @@ pub fn fill(template: &str, value: impl Fn(&str, &str) -> String) -> String {
     filled.into_owned()
 }
 
-/// Fills an argument or a path.
-pub fn word<'v>(template: &str, value: impl Fn(&str) -> &'v str) -> String {
-    fill(template, |name, _| value(name).to_owned())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -41,7 +36,7 @@ mod tests {
     fn only_a_name_in_single_braces_is_filled() {
         let template = "{a} ${a} {{a}} {} {a,b} {print $1} -D{a}{a}";
         assert_eq!(
-            word(template, |_| "{a}1"),
+            fill(template, |_, _| "{a}1".to_owned()),
             "{a}1 ${a} {a} {} {a,b} {print $1} -D{a}1{a}1"
         );
         assert_eq!(names(template).count(), 3);

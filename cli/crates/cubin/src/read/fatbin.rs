@@ -304,7 +304,7 @@ impl ImageHeader {
     }
 
     pub fn skipped(&self, file: &File, unit: &Unit, reason: SkipReason) -> Result<Skipped, Fault> {
-        let sm = self.fields.sm();
+        let sm = self.sm();
         let target = match self.fields.kind() {
             KIND_LTO_IR => Some(format!("lto_{sm}")),
             TILE_IR => Some(format!("tile_{sm}")),

@@ -67,19 +67,15 @@ fn file_type(file: &File, span: Span) -> Result<Option<FileType>, Fault> {
     let head: [u8; 4096] = span.head(file)?;
     let is_elf = head.starts_with(&ELFMAG) && head[4..6] == [ELFCLASS64, ELFDATA2LSB];
     let is_cubin = is_elf && little_endian(&head[18..20]) == u64::from(cubin::MACHINE);
-    let candidates = [
-        (is_cubin, FileType::Bare(CodeKind::Sass)),
-        (is_elf, FileType::HostElf),
-        (head.starts_with(&archive::MAGIC), FileType::Archive),
-        (
-            head.starts_with(&archive::THIN_MAGIC),
-            FileType::ThinArchive,
-        ),
-        (head.starts_with(&fatbin::MAGIC), FileType::Fatbin),
-        (ptx::is_start(&head), FileType::Bare(CodeKind::Ptx)),
-    ];
-    let mut matching = candidates.into_iter().filter(|(matches, _)| *matches);
-    Ok(matching.next().map(|(_, file_type)| file_type))
+    Ok(Some(match head {
+        _ if is_cubin => FileType::Bare(CodeKind::Sass),
+        _ if is_elf => FileType::HostElf,
+        _ if head.starts_with(&archive::MAGIC) => FileType::Archive,
+        _ if head.starts_with(&archive::THIN_MAGIC) => FileType::ThinArchive,
+        _ if head.starts_with(&fatbin::MAGIC) => FileType::Fatbin,
+        _ if ptx::is_start(&head) => FileType::Bare(CodeKind::Ptx),
+        _ => return Ok(None),
+    }))
 }
 
 impl Locator<'_> {

@@ -33,8 +33,8 @@ impl<'d> Sections<'d> {
         })
     }
 
-    /// The sections whose names begin with `start`. A final zero byte asks for a whole name.
-    pub fn starting_with(&self, start: &[u8]) -> impl Iterator<Item = &'d SectionHeader64<Le>> {
-        (self.iter()).filter_map(move |(section, name)| name.starts_with(start).then_some(section))
+    /// The first section whose name begins with `start`. A final zero byte asks for a whole name.
+    pub fn find(&self, start: &[u8]) -> Option<&'d SectionHeader64<Le>> {
+        (self.iter()).find_map(|(section, name)| name.starts_with(start).then_some(section))
     }
 }

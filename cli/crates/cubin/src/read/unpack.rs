@@ -30,10 +30,9 @@ impl Unpacker {
         // The output is exactly as long as the header says, so a header that lies is an error.
         let plain = room(&mut self.plain, image.plain_bytes)?;
         let written = if image.packing == Packing::Lz4 {
-            lz4_flex::block::decompress_into(stored, plain).map_err(|error| error.to_string())
+            lz4_flex::block::decompress_into(stored, plain).map_err(io::Error::other)
         } else {
-            let result = self.zstd.decompress_to_buffer(stored, plain);
-            result.map_err(|error| error.to_string())
+            self.zstd.decompress_to_buffer(stored, plain)
         };
         match written {
             Ok(written) if written == plain.len() => Ok(plain),

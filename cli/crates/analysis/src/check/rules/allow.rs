@@ -1,7 +1,6 @@
 //! An `[[allow]]` table: a finding that is known to be harmless in some place.
 
-use launchtrace_model::select::CallPath;
-use launchtrace_model::{Glob, Source};
+use launchtrace_model::Glob;
 use serde::{Deserialize, Deserializer, de};
 
 use crate::findings::{Finding, FindingId};
@@ -28,19 +27,14 @@ fn some_words<'de, D: Deserializer<'de>>(deserializer: D) -> Result<(), D::Error
 
 impl Allowance {
     pub fn allows(&self, finding: &Finding) -> bool {
-        let mut path = CallPath::default();
-        path.names
-            .extend(finding.path.iter().chain(&finding.call).map(String::as_str));
-        let is_line = |glob: &Glob, source: &Source| glob.matches(&source.to_string());
+        let is_call = |glob| finding.call_path().matches(glob);
+        let is_kernel =
+            |glob: &Glob| (finding.kernel.iter()).any(|name| glob.matches_kernel_name(name));
+        let is_line =
+            |glob: &Glob| (finding.source.iter()).any(|source| glob.matches(&source.to_string()));
         finding.id == self.finding
-            && self.call.iter().all(|glob| path.matches(glob))
-            && (self.kernel.iter()).all(|glob| {
-                finding
-                    .kernel
-                    .iter()
-                    .any(|name| glob.matches_kernel_name(name))
-            })
-            && (self.line.iter())
-                .all(|glob| finding.source.iter().any(|source| is_line(glob, source)))
+            && self.call.as_ref().is_none_or(is_call)
+            && self.kernel.as_ref().is_none_or(is_kernel)
+            && self.line.as_ref().is_none_or(is_line)
     }
 }

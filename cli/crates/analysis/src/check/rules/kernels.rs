@@ -36,7 +36,7 @@ pub struct KernelRule {
 /// What is wrong with one call.
 pub struct Breaches<'t, 'u> {
     pub reasons: Vec<Reason>,
-    /// The instances that show it.
+    /// The instances that show the reasons.
     pub culprits: Vec<&'t Cohort>,
     pub unknown: &'u mut BTreeSet<Unknown>,
 }
@@ -126,13 +126,8 @@ impl<'a> KernelJudge<'a> {
             });
         }
         let rule = self.rule;
-        if launches > 0
-            && (rule
-                .achieved_occupancy
-                .or(rule.sm_active)
-                .or(rule.dram_bytes))
-            .is_some()
-        {
+        let on_counters = [rule.achieved_occupancy, rule.sm_active, rule.dram_bytes];
+        if launches > 0 && on_counters != [None; 3] {
             let is_judged = |work: &Work| self.names(work.shape()) && is_judged(work);
             let measured = self.judge_counters(call, is_judged, breaches.unknown);
             (breaches.culprits).extend(cohorts.iter().filter(|_| !measured.is_empty()));

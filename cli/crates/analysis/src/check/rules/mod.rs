@@ -112,22 +112,12 @@ impl Rules {
     ) {
         let selected = Selected::new(trace, selection, by_test);
         for (line, rule) in &self.calls {
-            self.record(
-                Suite::Rule,
-                *line,
-                rule.name.to_string(),
-                rule.judge(&selected),
-                report,
-            );
+            let outcome = rule.judge(&selected);
+            self.record(Suite::Rule, *line, rule.name.to_string(), outcome, report);
         }
         for (line, rule) in &self.waits {
-            self.record(
-                Suite::Rule,
-                *line,
-                rule.name(),
-                rule.judge(&selected),
-                report,
-            );
+            let outcome = rule.judge(&selected);
+            self.record(Suite::Rule, *line, rule.name(), outcome, report);
         }
         self.judge_budgets(trace, report);
         if let kernels @ 1.. = trace.bystanders.kernels {

@@ -29,18 +29,16 @@ pub fn failures(selected: &Selected<'_>, matches: &Matches<'_>, optional: bool) 
         if direct.contains(&found) {
             return None;
         }
-        let Some((_, expected)) = closest(found, direct.iter().copied()) else {
+        let Some(expected) = closest(found, direct.iter().copied()) else {
             return Some(site().fails(vec![Reason::NoDirectCall]));
         };
         let steps = &steps.table;
-        Some(
-            Sequences {
-                expected,
-                found,
-                steps,
-            }
-            .failure(site(), Some(Reason::ReplayDiffers)),
-        )
+        let sequences = Sequences {
+            expected,
+            found,
+            steps,
+        };
+        Some(sequences.failure(site(), Some(Reason::ReplayDiffers)))
     });
     failures.collect()
 }

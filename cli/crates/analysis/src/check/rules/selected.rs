@@ -1,12 +1,11 @@
 //! The calls and ranges of a trace that `--only` and `--skip` leave to the rules.
 
-use launchtrace_model::select::Selection;
+use launchtrace_model::select::{CallPath, Selection};
 use launchtrace_model::summary::RangeContents;
 use launchtrace_model::{Call, Cohort, Id, Process, Trace};
 
 use crate::check::failure::{Site, add_source};
 use crate::check::test_names;
-use launchtrace_model::select::CallPath;
 
 pub struct Selected<'t> {
     pub trace: &'t Trace,

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use launchtrace_model::select::CallPath;
 use launchtrace_model::{Call, Glob};
 use serde::Deserialize;
 
@@ -11,7 +12,6 @@ use super::outcome::Outcome;
 use super::selected::Selected;
 use crate::check::failure::{Counted, Coverage, Reason, Site, Sought, add_source};
 use crate::count::Count;
-use launchtrace_model::select::CallPath;
 
 /// The most places of waits that a failure spells out.
 const MAX_SHOWN: usize = 5;

@@ -144,13 +144,13 @@ impl<'a> Comparison<'a> {
             let is_rival =
                 |old: &&Steps| key.topic != Topic::Uses || kind_of(old) == kind_of(steps);
             let (old, lead) =
-                if let Some((_, old)) = closest(steps, gone.iter().copied().filter(is_rival)) {
+                if let Some(old) = closest(steps, gone.iter().copied().filter(is_rival)) {
                     let position = gone.iter().position(|&other| std::ptr::eq(other, old));
-                    gone.remove(position.expect("it is one of them"));
+                    gone.remove(position.expect("the closest is one of them"));
                     (old, None)
                 } else if !key.is_call() {
                     (nothing, Some(Reason::NewEntry(kind_of(steps))))
-                } else if let Some((_, nearest)) = closest(steps, expected.keys()) {
+                } else if let Some(nearest) = closest(steps, expected.keys()) {
                     (nearest, Some(Reason::NewSequence))
                 } else {
                     (nothing, Some(Reason::NewCall))

@@ -77,7 +77,7 @@ impl Key {
         parts.map_or("", |(path, _)| path)
     }
 
-    /// Its program, with the title of each range around it and then its own.
+    /// The program, with the title of each range around the call and then the call's own.
     pub fn ranges(&self) -> impl Iterator<Item = (&Text, &str)> {
         let ends = self.title.match_indices(PATH_SEPARATOR).map(|(at, _)| at);
         (ends.chain([self.title.len()])).map(|end| (&self.program, &self.title[..end]))
@@ -95,7 +95,7 @@ impl Key {
         self.is_call() || self.topic == Topic::Uses
     }
 
-    /// Whether its sequences are counted where a snapshot holds counts.
+    /// Whether the section's sequences are counted where a snapshot holds counts.
     pub fn has_counts(&self) -> bool {
         self.has_sizes() || self.topic == Topic::FailedCalls
     }
@@ -131,7 +131,7 @@ impl Key {
 pub struct Seen {
     /// How often the sequence occurs, if the snapshot holds counts.
     pub instances: Option<u64>,
-    /// Some runs lack it. It then has no count.
+    /// Some runs lack the sequence, which then has no count.
     pub is_optional: bool,
     /// The lines that made the call, which a failure names. They are never written or compared.
     pub sources: Vec<Source>,
@@ -150,7 +150,7 @@ pub struct Section {
     pub waits: Quotas,
     /// The facts that were seen to vary here, and are left out.
     pub free: Facts,
-    /// The SMs of the GPU that its sizes are from, or 0 if they hold for any.
+    /// The SMs of the GPU that the sizes are from, or 0 if they hold for any.
     pub sms: u32,
 }
 

@@ -124,9 +124,8 @@ impl SnapshotFile {
 
     /// The facts of the settings that this trace cannot give.
     pub(super) fn lacking(&self, trace: &Trace) -> Facts {
-        let mut facts = self.settings.facts();
-        facts.retain(|&fact| fact == Fact::Usage && !trace.has_usage());
-        facts
+        let is_lacking = self.settings.facts().contains(&Fact::Usage) && !trace.has_usage();
+        Facts::from_iter(is_lacking.then_some(Fact::Usage))
     }
 
     /// How often an update runs its program at most, unless the command line says.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use launchtrace_model::select::Selection;
+use launchtrace_model::select::{CallPath, Selection};
 use launchtrace_model::summary::StepWorks;
 use launchtrace_model::{Call, Failure, Gpu, Id, Origin, ProblemKind, Process, Text, Trace, Work};
 use launchtrace_names::calls::FIXTURES;
@@ -20,7 +20,6 @@ use crate::check::failure::add_source;
 use crate::check::step::{Kind, Sequencer, Step, Steps, spell};
 use crate::check::test_names;
 use crate::findings::{Finding, Level, Place};
-use launchtrace_model::select::CallPath;
 
 struct Observer<'a> {
     trace: &'a Trace,
@@ -74,7 +73,7 @@ pub fn observe(
 
 impl Observer<'_> {
     fn add_call(&mut self, call: Call<'_>) {
-        let title = title(self.trace, call.origin());
+        let title = ranges::title(call.path().into_iter().chain([call.name()]));
         let steps = self.sequencer.sequence(call);
         for cohort in call.cohorts() {
             let process = cohort.began.process;
@@ -111,7 +110,12 @@ impl Observer<'_> {
 
     fn add_ranges(&mut self) {
         let active = self.active_processes();
-        for entry in ranges::entries(self.trace, self.facts, &self.programs, self.sequencer.steps) {
+        let steps = &mut *self.sequencer.steps;
+        let mut entries = ranges::uses(self.trace, self.facts, &self.programs, steps);
+        if self.facts.contains(&Fact::Order) {
+            entries.extend(ranges::orders(self.trace, self.facts, steps));
+        }
+        for entry in entries {
             if active.contains(&entry.process) {
                 let key = self.key(entry.process, entry.title, entry.topic);
                 let seen = self.add(
@@ -129,13 +133,12 @@ impl Observer<'_> {
     }
 
     fn add_findings(&mut self, findings: &[Finding]) {
-        for finding in findings {
-            let is_held = finding.level == Level::Error || self.facts.contains(&Fact::Warnings);
-            for &place in finding
-                .places
-                .iter()
-                .filter(|_| is_held && !finding.is_denied)
-            {
+        let holds_warnings = self.facts.contains(&Fact::Warnings);
+        let is_held = |finding: &&Finding| {
+            (finding.level == Level::Error || holds_warnings) && !finding.is_denied
+        };
+        for finding in findings.iter().filter(is_held) {
+            for &place in &finding.places {
                 let (title, line) = accepted_as(self.trace, finding, place);
                 let step = self
                     .sequencer
@@ -257,18 +260,8 @@ impl Observer<'_> {
 }
 
 fn title_or(trace: &Trace, origin: Option<Id<Origin>>, otherwise: &str) -> Text {
-    origin.map_or(otherwise.into(), |origin| {
-        title(trace, &trace.origins[origin])
-    })
-}
-
-fn title(trace: &Trace, origin: &Origin) -> Text {
-    ranges::title(
-        trace
-            .path_names(origin.path)
-            .into_iter()
-            .chain([&*trace.names[origin.name]]),
-    )
+    let path = CallPath::of(trace, origin);
+    origin.map_or(otherwise.into(), |_| ranges::title(path.names))
 }
 
 /// The title and the line under which a snapshot accepts a finding in one of its places.
@@ -293,9 +286,5 @@ fn failed_step(failure: &Failure) -> Step {
         (_, Some(kernel)) => (Kind::Refused, format!("launch of {}", kernel.base_name)),
         (_, None) => (Kind::Refused, function.to_owned()),
     };
-    Step {
-        kind,
-        name: spell(&name),
-        details: vec![Detail::Error(failure.result)],
-    }
+    Step::new(kind, &spell(&name), vec![Detail::Error(failure.result)])
 }

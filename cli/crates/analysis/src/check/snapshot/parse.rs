@@ -189,12 +189,7 @@ impl Parser<'_> {
             }
             "end" => self.close_repeat()?,
             _ => {
-                let known = [
-                    &SETTINGS,
-                    &STRUCTURE[..],
-                    Topic::VARIANTS,
-                    <Kind as VariantNames>::VARIANTS,
-                ];
+                let known = [&SETTINGS, &STRUCTURE[..], Topic::VARIANTS, Kind::VARIANTS];
                 return Err(unknown("key", key, known.concat()));
             }
         }

@@ -36,20 +36,6 @@ pub fn title<'n>(names: impl IntoIterator<Item = &'n str>) -> Text {
     spell(&names.into_iter().map(bare).join(PATH_SEPARATOR))
 }
 
-/// `programs` gives what each process is listed as.
-pub fn entries(
-    trace: &Trace,
-    facts: &Facts,
-    programs: &[Text],
-    steps: &mut Interner<Step>,
-) -> Vec<Entry> {
-    let mut entries = uses(trace, facts, programs, steps);
-    if facts.contains(&Fact::Order) {
-        entries.extend(orders(trace, facts, steps));
-    }
-    entries
-}
-
 /// The uses of one kind in a range.
 struct Tally {
     process: Id<Process>,
@@ -57,7 +43,13 @@ struct Tally {
     bytes: BTreeSet<u64>,
 }
 
-fn uses(trace: &Trace, facts: &Facts, programs: &[Text], steps: &mut Interner<Step>) -> Vec<Entry> {
+/// `programs` gives what each process is listed as.
+pub fn uses(
+    trace: &Trace,
+    facts: &Facts,
+    programs: &[Text],
+    steps: &mut Interner<Step>,
+) -> Vec<Entry> {
     let uses = &trace.summary.range_uses;
     let is_kept = |resource| matches!(resource, Resource::Allocation { is_kept: true, .. });
     let mut kept = FxHashMap::<_, [u64; 2]>::default();
@@ -125,7 +117,7 @@ fn uses(trace: &Trace, facts: &Facts, programs: &[Text], steps: &mut Interner<St
     tallies.into_iter().map(entry).collect()
 }
 
-fn orders(trace: &Trace, facts: &Facts, steps: &mut Interner<Step>) -> Vec<Entry> {
+pub fn orders(trace: &Trace, facts: &Facts, steps: &mut Interner<Step>) -> Vec<Entry> {
     let name = |child: &Child| {
         let name = child
             .name

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use launchtrace_model::select::Selection;
+use launchtrace_model::select::{CallPath, Selection};
 use launchtrace_model::{Interner, PATH_SEPARATOR, Text};
 use launchtrace_names::calls::FIXTURES;
 
@@ -11,7 +11,6 @@ use super::variation::conform;
 use super::waits::{self, Tallies};
 use crate::check::step::Step;
 use crate::check::test_names::PYTEST;
-use launchtrace_model::select::CallPath;
 
 /// What ran on one architecture.
 #[derive(Default, PartialEq)]

@@ -18,13 +18,8 @@ pub fn with_sizes(
     facts: &Facts,
     steps: &mut Interner<Step>,
 ) -> Steps {
-    let mut by_position: FxHashMap<Option<u32>, Vec<&Work>> = FxHashMap::default();
-    for &(position, work) in works {
-        by_position
-            .entry(position)
-            .or_default()
-            .push(&trace.works[work]);
-    }
+    let positioned = works.iter().map(|&(at, work)| (at, &trace.works[work]));
+    let by_position = positioned.into_group_map();
     if let Some(all) = by_position.get(&None) {
         let mut known = FxHashMap::default();
         return shape.map(|id| {

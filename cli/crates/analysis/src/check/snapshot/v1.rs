@@ -1,6 +1,6 @@
 //! Format 1, which becomes ordinary contents as it is parsed.
 //!
-//! Its lines are a subset of the later formats'. It holds fewer facts, does not remember its selection,
+//! Format 1's lines are a subset of the later formats'. It holds fewer facts, does not remember its selection,
 //! and keeps source lines in the names of tests. An update can renew only the architecture that
 //! ran, so a later file lists those that still come from format 1 on a line of their own.
 

@@ -90,7 +90,7 @@ impl Section {
 /// A run's section in the terms of the listed one.
 pub struct Conformed {
     pub section: Section,
-    /// It is from another GPU, and some size is neither the same nor the same multiple of the SMs.
+    /// The section is from another GPU, and some size is neither the same nor the same multiple of the SMs.
     pub has_unjudged_sizes: bool,
 }
 
@@ -104,11 +104,9 @@ pub fn conform(
     let mut found = found.freed(&listed.free, steps);
     let sms = [listed.sms, found.sms];
     let is_other_gpu = sms[0] != sms[1] && !sms.contains(&0);
+    let is_listed = |sequence: &Steps| listed.sequences.contains_key(sequence);
     let (mut has_unjudged_sizes, mut matched) = (false, found.sequences.clone());
-    if matched
-        .keys()
-        .any(|sequence| !listed.sequences.contains_key(sequence))
-    {
+    if !matched.keys().all(is_listed) {
         let sizes = Facts::from([Fact::Grids, Fact::Shared, Fact::Sizes]);
         let shapes =
             (listed.sequences.keys()).map(|sequence| (project(sequence, &sizes, steps), sequence));
@@ -138,9 +136,7 @@ pub fn conform(
         }
     }
     // Sizes of two GPUs are never mixed in one section.
-    let is_known = matched
-        .keys()
-        .all(|sequence| listed.sequences.contains_key(sequence));
+    let is_known = matched.keys().all(is_listed);
     if is_known || !is_other_gpu {
         (found.sequences, found.sms) = (matched, if is_known { listed.sms } else { found.sms });
     }
@@ -161,11 +157,7 @@ pub fn conform(
 
 /// The details of two steps, without their grids if those are the same number of whole waves.
 fn comparable(steps: [&Step; 2]) -> [Vec<&Detail>; 2] {
-    let waves = steps.map(|step| {
-        step.details
-            .iter()
-            .find(|detail| detail.kind() == DetailKind::Waves)
-    });
+    let waves = steps.map(|step| step.detail(DetailKind::Waves));
     let follows_occupancy = waves[0].is_some() && waves[0] == waves[1];
     let is_compared = |detail: &&Detail| match detail.kind() {
         DetailKind::Waves => false,

@@ -94,12 +94,8 @@ pub fn verify(mut file: SnapshotFile, run: &Run<'_>, report: &mut Report) {
     (report.notes).extend((kept > 0).then_some(Note::CallsNotJudged(kept)));
     if has_run {
         report.offer_update();
-        report.remedy = (report.remedy).map(|remedy| {
-            if may_vary && file.settings.is_stable() {
-                Remedy::AcceptOrWiden
-            } else {
-                remedy
-            }
-        });
+        if may_vary && file.settings.is_stable() {
+            report.remedy = report.remedy.and(Some(Remedy::AcceptOrWiden));
+        }
     }
 }

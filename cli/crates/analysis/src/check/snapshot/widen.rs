@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use launchtrace_model::{Interner, Text};
+use launchtrace_model::{Id, Interner, Text};
 
-use super::contents::{Key, Section, Sections, Topic};
+use super::contents::{Key, Section, Sections, Seen, Topic};
 use super::variation::{FREEABLE, project};
 use crate::check::facts::{Fact, Facts};
 use crate::check::quota::Quota;
@@ -17,7 +17,7 @@ const FREQUENT: u64 = 8;
 /// Something that differed between two runs.
 pub struct Variation {
     pub section: String,
-    /// There is none if it was a whole sequence.
+    /// The fact that differed, unless a whole sequence did.
     pub fact: Option<Fact>,
     /// What each run had, where that can be said in a few words.
     pub values: Option<[String; 2]>,
@@ -148,18 +148,12 @@ fn unite(
     steps: &mut Interner<Step>,
     mut varied: impl FnMut(Option<Fact>, Option<[String; 2]>),
 ) -> Section {
-    let partial = || {
-        FREEABLE
-            .into_iter()
-            .filter(|fact| ![Fact::Presence, Fact::Waits, Fact::Order].contains(fact))
-    };
-    let all = Facts::from_iter(partial());
+    let mut partial = FREEABLE.to_vec();
+    partial.retain(|fact| ![Fact::Presence, Fact::Waits, Fact::Order].contains(fact));
+    let all = Facts::from_iter(partial.clone());
     let outlines = sides.each_ref().map(|side| {
-        BTreeSet::from_iter(
-            side.sequences
-                .keys()
-                .map(|sequence| project(sequence, &all, steps)),
-        )
+        let sequences = side.sequences.keys();
+        BTreeSet::from_iter(sequences.map(|sequence| project(sequence, &all, steps)))
     });
     let common = &outlines[0] & &outlines[1];
     let mut is_common = |sequence: &Steps| common.contains(&project(sequence, &all, steps));
@@ -167,7 +161,8 @@ fn unite(
     (shared.iter_mut()).for_each(|side| side.sequences.retain(|sequence, _| is_common(sequence)));
 
     let mut free = &all | &sides[0].free;
-    for fact in partial().filter(|fact| !sides[0].free.contains(fact)) {
+    partial.retain(|fact| !sides[0].free.contains(fact));
+    for fact in partial {
         free.remove(&fact);
         let [listed, found] = shared.clone().map(|side| side.freed(&free, steps));
         if let Some(values) = disagreement(&listed, &found, fact, steps) {
@@ -177,23 +172,19 @@ fn unite(
     }
     let sms = sides[usize::from(sides[0].sequences.is_empty())].sms;
     let [mut united, found] = sides.clone().map(|side| side.freed(&free, steps));
-    let was_optional = Vec::from_iter(
-        united
-            .sequences
-            .iter()
-            .filter(|(_, seen)| seen.is_optional)
-            .map(|(sequence, _)| sequence.clone()),
-    );
+    let is_optional = |seen: &Seen| seen.is_optional;
     let lone = Vec::from_iter(
         differing(&united.sequences, &found.sequences)
             .filter(|(_, seen)| seen.contains(&None))
             .map(|(sequence, _)| sequence.clone()),
     );
-    if lone.iter().any(|sequence| !was_optional.contains(sequence)) {
+    let was_optional = |sequence| united.sequences.get(sequence).is_some_and(is_optional);
+    if !lone.iter().all(was_optional) {
         varied(None, None);
     }
     // Where the counts vary too, the data choose the sequence, and a rare one may be missing from the next run.
-    if free.contains(&Fact::Counts) && !(lone.is_empty() && was_optional.is_empty()) {
+    let has_choice = !lone.is_empty() || united.sequences.values().any(is_optional);
+    if free.contains(&Fact::Counts) && has_choice {
         excuse_rare(&mut united, &sides[1], steps);
     }
     for sequence in lone {
@@ -224,14 +215,7 @@ fn disagreement(
         ));
     }
     let other_side = if old.is_some() { found } else { listed };
-    let details = |id| {
-        Vec::from_iter(
-            steps.table[id]
-                .details
-                .iter()
-                .filter(|detail| detail.fact() == fact),
-        )
-    };
+    let detail = |id: Id<Step>| (steps.table[id].details.iter()).find(|own| own.fact() == fact);
     let alike = other_side
         .sequences
         .keys()
@@ -239,8 +223,8 @@ fn disagreement(
     let mut values = alike
         .flat_map(|other| first.aligned(other))
         .filter_map(|pair| {
-            let [ours, theirs] = pair.map(details);
-            let mut both = [ours.first()?.to_string(), theirs.first()?.to_string()];
+            let [ours, theirs] = pair.map(detail);
+            let mut both = [ours?.to_string(), theirs?.to_string()];
             both.rotate_left(old.is_none().into());
             (both[0] != both[1]).then_some(both)
         });

@@ -9,9 +9,9 @@ use super::contents::{Contents, Key, Section};
 use super::glossary::Labels;
 use super::parse::WITHOUT_USAGE;
 use super::v1;
-use crate::check::detail::{Detail, DetailKind};
+use crate::check::detail::Detail;
 use crate::check::facts::{Fact, Names};
-use crate::check::step::{Kind, Step, Steps};
+use crate::check::step::{Kind, Step, Steps, shared_stream};
 
 /// A sequence up to this long is folded afresh, which makes its text follow from its steps alone.
 const MAX_REFOLDED: u64 = 1 << 16;
@@ -43,23 +43,15 @@ impl<'a> Writer<'a> {
         // Only the sections of another GPU than the usual one give their SMs.
         let mut all = contents.architectures.clone();
         for (name, listing) in &mut all {
-            let known = listing
-                .sections
-                .values()
-                .map(|section| section.sms)
-                .filter(|&sms| sms > 0);
-            if let Some((_, usual)) = known
-                .counts()
-                .into_iter()
-                .map(|(sms, count)| (count, sms))
-                .max()
-            {
+            let mut counts = listing.sections.values().counts_by(|section| section.sms);
+            counts.remove(&0);
+            if let Some((usual, _)) = counts.into_iter().max_by_key(|&(sms, count)| (count, sms)) {
                 writeln!(self.out, "sms {usual} on {name}")?;
-                (listing
-                    .sections
-                    .values_mut()
-                    .filter(|section| section.sms == usual))
-                .for_each(|section| section.sms = 0);
+                for section in listing.sections.values_mut() {
+                    if section.sms == usual {
+                        section.sms = 0;
+                    }
+                }
             }
         }
         let all = &all;
@@ -69,12 +61,8 @@ impl<'a> Writer<'a> {
         let first = all.values().take(1).flat_map(|listing| &listing.sections);
         self.sections(first.filter(is_shared))?;
         for (name, listing) in all {
-            let mut own = (listing
-                .sections
-                .iter()
-                .filter(|section| !is_shared(section)))
-            .peekable();
-            if own.peek().is_some() {
+            let own = listing.sections.iter().filter(|own| !is_shared(own));
+            if own.clone().next().is_some() {
                 writeln!(self.out, "\n[{name}]")?;
                 self.sections(own)?;
             }
@@ -144,15 +132,7 @@ impl<'a> Writer<'a> {
     }
 
     fn sequence(&mut self, steps: &Steps) -> fmt::Result {
-        let stream_of = |(id, _): (Id<Step>, u64)| {
-            (self.steps[id].details.iter()).find(|detail| detail.kind() == DetailKind::On)
-        };
-        let shared = steps
-            .weighted()
-            .map(stream_of)
-            .all_equal_value()
-            .ok()
-            .flatten();
+        let shared = shared_stream(steps.weighted().map(|(id, _)| &self.steps[id]));
         if let Some(stream) = shared {
             writeln!(self.out, "  {stream}")?;
         }

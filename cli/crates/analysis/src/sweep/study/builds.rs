@@ -40,7 +40,7 @@ pub struct Added<'t> {
     pub kernel: Specialisation<'t>,
     /// The nearest kernel of its base name, in the baseline or else among the added, and what sets this one apart.
     pub sibling: Option<(&'t str, Difference)>,
-    /// This is known where [`Built::never_launched`] is.
+    /// Whether the kernel was launched, which is known where [`Built::never_launched`] is.
     pub launched: Option<bool>,
 }
 

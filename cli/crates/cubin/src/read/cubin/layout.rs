@@ -1,7 +1,7 @@
 //! What each section of a cubin is for, and the relocations that apply to it.
 
 use object::LittleEndian as Le;
-use object::elf::{FileHeader64, SHF_EXECINSTR, SHT_REL, SHT_RELA, SectionHeader64};
+use object::elf::{FileHeader64, Rela64, SHF_EXECINSTR, SHT_REL, SHT_RELA, SectionHeader64};
 use object::read::elf::SectionHeader;
 use rustc_hash::FxHashMap;
 
@@ -89,24 +89,15 @@ impl<'d> Layout<'d> {
         let Some(target) = target.filter(|target| target.purpose != Purpose::Other) else {
             return Ok(());
         };
-        if let Some((plain, _)) = header.rel(Le, self.data)? {
-            target
-                .relocations
-                .extend(plain.iter().map(|entry| Relocation {
-                    offset: entry.r_offset.get(Le),
-                    kind: entry.r_type(Le),
-                    symbol: entry.r_sym(Le) as usize,
-                    addend: 0,
-                }));
-        }
-        if let Some((with_addends, _)) = header.rela(Le, self.data)? {
-            (target.relocations).extend(with_addends.iter().map(|entry| Relocation {
-                offset: entry.r_offset.get(Le),
-                kind: entry.r_type(Le, false),
-                symbol: entry.r_sym(Le, false) as usize,
-                addend: entry.r_addend.get(Le),
-            }));
-        }
+        let plain = (header.rel(Le, self.data)?).map_or(&[][..], |(entries, _)| entries);
+        let with_addends = (header.rela(Le, self.data)?).map_or(&[][..], |(entries, _)| entries);
+        let entries = (plain.iter().cloned().map(Rela64::from)).chain(with_addends.iter().copied());
+        target.relocations.extend(entries.map(|entry| Relocation {
+            offset: entry.r_offset.get(Le),
+            kind: entry.r_type(Le, false),
+            symbol: entry.r_sym(Le, false) as usize,
+            addend: entry.r_addend.get(Le),
+        }));
         Ok(())
     }
 

@@ -19,7 +19,7 @@ use rustc_hash::FxHashMap;
 use super::error::{Fault, corrupt};
 use super::graph::{Contents, Graph, Node, NodeId, Role};
 use crate::binary::Resources;
-use crate::fingerprint::{Alignment, Scheme, combine, digest};
+use crate::fingerprint::{Alignment, Attribute, Scheme, combine, digest};
 
 pub const MACHINE: u16 = 190;
 /// The bit of `st_other` that marks a `__global__` function.
@@ -232,9 +232,8 @@ impl<'d> Builder<'d, '_> {
                     self.claim(contents.len())?;
                     let all = notes::launch_attributes(contents)?;
                     node.attributes = digest(&all.concat());
-                    node.each_attribute = crate::fingerprint::Attribute::digests(
-                        all.iter().map(|one| (notes::kind_of(one), &one[..])),
-                    );
+                    node.each_attribute =
+                        Attribute::digests(all.iter().map(|one| (notes::kind_of(one), &one[..])));
                 }
                 _ => {}
             }

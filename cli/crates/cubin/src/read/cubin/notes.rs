@@ -43,7 +43,7 @@ impl Notes {
     pub fn read(header: &FileHeader64<Le>, data: &[u8]) -> Result<Self, Fault> {
         let sections = Sections::read(header, data)?;
         let attributes_in = |name: &'static [u8]| {
-            let section = sections.starting_with(name).next();
+            let section = sections.find(name);
             attributes(section.map_or(Ok(&[][..]), |section| section.data(Le, data))?)
         };
         let specific =
@@ -84,7 +84,7 @@ fn target(header: &FileHeader64<Le>, noted_as_specific: bool) -> Target {
 }
 
 fn compilers(header: &FileHeader64<Le>, sections: &Sections, data: &[u8]) -> Vec<Compiler> {
-    let section = sections.starting_with(b".note.nv.tkinfo\0").next();
+    let section = sections.find(b".note.nv.tkinfo\0");
     let notes = section.and_then(|section| section.notes(Le, data).ok()?);
     let notes = notes.into_iter().flatten().map_while(Result::ok);
     let noted = notes.filter_map(|note| noted_compiler(note.desc()));
@@ -136,7 +136,7 @@ pub fn launch_attributes(section: &[u8]) -> Result<Vec<Vec<u8>>, Fault> {
     Ok(kept)
 }
 
-/// The kind of one of those.
+/// The kind of one of the [`launch_attributes`].
 pub fn kind_of(attribute: &[u8]) -> Attribute {
     match attribute[0] {
         id if INFO_OF_LAUNCHES[..2].contains(&id) => Attribute::LaunchBounds,
