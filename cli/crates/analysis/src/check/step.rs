@@ -52,7 +52,9 @@ impl Step {
     /// Reads what follows the first word of a step's line.
     pub(super) fn parse(kind: Kind, mut text: &str) -> Self {
         let mut details = Vec::new();
-        while let Some((rest, last)) = text.rsplit_once(',')
+        // A range's name may end as a detail does, as `stage 2, block 3` does.
+        while kind != Kind::Then
+            && let Some((rest, last)) = text.rsplit_once(',')
             && let Some(detail) = Detail::parse(last)
         {
             details.push(detail);
@@ -196,4 +198,15 @@ pub(super) fn spell(name: &str) -> Text {
         return format!("\"{text}\"").into();
     }
     text.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_range_in_an_order_keeps_its_whole_name() {
+        let name = "stage 2, block 3";
+        assert!(Step::parse(Kind::Then, name) == Step::new(Kind::Then, name, Vec::new()));
+    }
 }
