@@ -24,7 +24,7 @@ pub enum SpanPart {
     Work,
     /// The GPU had nothing to do, since the next step was not yet submitted.
     HostLate,
-    /// The same, while a host wait returned and the step after it was launched.
+    /// The GPU had nothing to do while a host wait returned and the step after it was launched.
     HostWait,
     /// The next step was submitted, and waited for another stream.
     Dependency,

@@ -30,7 +30,7 @@ impl<'t> Call<'t> {
         &self.data().key
     }
 
-    /// Its phases in order, or none if it has only one.
+    /// The call's phases in order, or none if it has only one.
     pub fn phases(self) -> Vec<Phase> {
         self.data().phases.clone()
     }
@@ -43,18 +43,18 @@ impl<'t> Call<'t> {
         source?.map(|source| &self.trace.sources[source])
     }
 
-    /// Each distinct one that [`Self::source_at`] gives.
+    /// Each distinct line that [`Self::source_at`] gives.
     pub fn step_sources(self) -> impl Iterator<Item = &'t Source> {
         let sources = self.data().first.sources.iter().flatten().copied();
         distinct(sources).map(move |source| &self.trace.sources[source])
     }
 
-    /// Its position in [`Trace::calls`].
+    /// The call's position in [`Trace::calls`].
     pub fn index(self) -> usize {
         self.id.index()
     }
 
-    /// Its instances by process and origin, in order of time. There is at least one cohort.
+    /// The call's instances by process and origin, in order of time. There is at least one cohort.
     pub fn cohorts(self) -> &'t [Cohort] {
         &self.data().cohorts
     }
@@ -88,7 +88,7 @@ impl<'t> Call<'t> {
 
     /// `path › name`
     pub fn title(self) -> String {
-        self.trace.title(self.origin())
+        self.origin().title(&self.trace.paths, &self.trace.names)
     }
 
     pub fn mode(self) -> Mode {
@@ -186,15 +186,10 @@ impl<'t> Call<'t> {
     pub fn used(self, kind: UsageKind) -> InAndBefore<Option<Used>> {
         let (data, none) = (self.data(), InAndBefore::<UsageTally>::default());
         let later = data.later.as_ref().map_or(&none, |later| &later.usage);
-        let first = data
-            .first
-            .usage
-            .as_ref()
-            .map(|usage| (usage.inside[kind], usage.before[kind]));
-        let (inside, before) = first.unwrap_or_default();
+        let first = data.first.usage.as_deref().cloned().unwrap_or_default();
         InAndBefore {
-            inside: later.inside.used(kind, inside, data.count - 1),
-            before: later.before.used(kind, before, data.count - 1),
+            inside: later.inside.used(kind, first.inside[kind], data.count - 1),
+            before: later.before.used(kind, first.before[kind], data.count - 1),
         }
     }
 
@@ -277,7 +272,7 @@ impl Trace {
         self.calls_with_empty().take(with_steps)
     }
 
-    /// The same, and then the marked calls that launch nothing.
+    /// The calls that have steps, and then the marked calls that launch nothing.
     pub fn calls_with_empty(&self) -> impl ExactSizeIterator<Item = Call<'_>> + Clone {
         self.summary.calls.ids().map(|id| Call::new(self, id))
     }
@@ -291,12 +286,10 @@ impl Trace {
         let titles = self.calls().map(|call| Some(Title::from(call.origin())));
         let titles: FxHashSet<_> = titles.collect();
         let mut sum = Delays::default();
-        for (_, delays) in self
-            .delays
-            .iter()
-            .filter(|(title, _)| !titles.contains(title))
-        {
-            delays.iter().for_each(|delay| sum.add(delay));
+        for (title, delays) in &self.delays {
+            if !titles.contains(title) {
+                sum.merge(delays);
+            }
         }
         sum.iter().collect()
     }

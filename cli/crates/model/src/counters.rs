@@ -35,7 +35,7 @@ pub struct Readings {
 }
 
 /// The median of each figure over some readings.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Counters {
     pub achieved_occupancy: f64,
     pub sm_active: f64,
@@ -63,11 +63,7 @@ impl Readings {
 
     /// Each step of a graph's launch brings the same reading, which counts once.
     pub fn add_graph(&mut self, reading: &Arc<Reading>) {
-        if !self
-            .graphs
-            .last()
-            .is_some_and(|last| Arc::ptr_eq(last, reading))
-        {
+        if (self.graphs.last()).is_none_or(|last| !Arc::ptr_eq(last, reading)) {
             self.graphs.push(Arc::clone(reading));
         }
     }
@@ -105,10 +101,9 @@ impl Readings {
         for (position, readings) in other.steps {
             self.steps.entry(position).or_default().extend(readings);
         }
-        other
-            .graphs
-            .iter()
-            .for_each(|reading| self.add_graph(reading));
+        for reading in &other.graphs {
+            self.add_graph(reading);
+        }
     }
 }
 
@@ -119,7 +114,7 @@ fn are_of_a_size(one: Dim3, other: Dim3) -> bool {
 }
 
 impl Counters {
-    /// Over the launches of the largest size that was measured.
+    /// The counters over the launches of the largest size that was measured.
     fn of_step<'r>(
         readings: impl Iterator<Item = &'r (Dim3, Arc<Reading>)> + Clone,
     ) -> Option<Self> {

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::Title;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum DelayCause {
     Poll,
@@ -28,7 +28,7 @@ pub struct Delay {
     pub host_ns: u64,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Delays(BTreeMap<DelayCause, Delay>);
 
 impl Delays {
@@ -38,6 +38,10 @@ impl Delays {
             sum.host_ns = sum.host_ns.saturating_add(delay.host_ns);
         };
         self.0.entry(delay.cause).and_modify(merge).or_insert(delay);
+    }
+
+    pub fn merge(&mut self, other: &Delays) {
+        other.iter().for_each(|delay| self.add(delay));
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Delay> {

@@ -21,17 +21,10 @@ struct Namesakes {
 }
 
 fn namesakes(call: &CallKey) -> [Namesakes; 2] {
-    let CallKey {
-        program,
-        gpu,
-        name,
-        path,
-        ..
-    } = *call;
-    [Some(path), None].map(|path| Namesakes {
-        program,
-        gpu,
-        name,
+    [Some(call.path), None].map(|path| Namesakes {
+        program: call.program,
+        gpu: call.gpu,
+        name: call.name,
         path,
     })
 }
@@ -105,12 +98,8 @@ impl Summary {
     /// Gives the steps of each replay the readings of the direct call that makes the same launches.
     /// If several do, their data may differ, and it gets none.
     pub fn lend_readings_to_replays(&mut self, works: &Table<Work>) {
-        if self
-            .calls
-            .values()
-            .iter()
-            .all(|call| call.readings.is_none())
-        {
+        let calls = self.calls.values();
+        if calls.iter().all(|call| call.readings.is_none()) {
             return;
         }
         let directs = DirectCalls::new(self.calls.ids().filter_map(|id| {

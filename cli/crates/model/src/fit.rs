@@ -5,7 +5,7 @@ use crate::work::volume;
 use crate::{Launch, SharedMode, Trace};
 
 /// How a launch fits its GPU, in theory.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Debug)]
 pub struct Fit {
     pub blocks_per_sm: u32,
     pub limited_by: Vec<Limit>,

@@ -11,10 +11,11 @@ const DELIVERY: u64 = 12_000;
 const QUEUED_GAP: u64 = 1500;
 /// Tracing adds at most a third of a launch's time, up to this much.
 const MOST_IN_LAUNCH: u64 = 4000;
-/// It adds this much more around the launch, without stacks and with them.
+/// Tracing adds this much more around the launch, without stacks and with them.
 const AROUND_LAUNCH: [u64; 2] = [500, 5000];
 
 /// What all the calls of a process have given its GPUs so far.
+#[derive(Default)]
 pub struct Backlog {
     /// When each device is done.
     done_at: FxHashMap<Option<u32>, u64>,
@@ -28,10 +29,8 @@ pub struct Backlog {
 impl Backlog {
     pub fn new(has_stacks: bool) -> Self {
         Backlog {
-            done_at: FxHashMap::default(),
-            untimed: None,
-            last_wait: None,
             has_stacks,
+            ..Backlog::default()
         }
     }
 }

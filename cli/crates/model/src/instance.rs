@@ -38,7 +38,7 @@ impl<'t> Instance<'t> {
         Instance { trace, data }
     }
 
-    /// Its number among all the trace's instances, below [`Trace::instance_count`].
+    /// The instance's number among all the trace's instances, below [`Trace::instance_count`].
     pub fn index(self) -> usize {
         self.data.number as usize
     }
@@ -48,7 +48,7 @@ impl<'t> Instance<'t> {
         Call::new(self.trace, self.data.call)
     }
 
-    pub fn origin(self) -> &'t Origin {
+    fn origin(self) -> &'t Origin {
         &self.trace.origins[self.data.origin]
     }
 
@@ -82,8 +82,8 @@ impl<'t> Instance<'t> {
         self.trace.source(self.origin())
     }
 
-    /// Its range, if it has one; else from its first driver call to its last. For a replay, the
-    /// graph's launch.
+    /// The instance's time on the host: its range, or else from its first driver call to its last.
+    /// For a replay, the graph's launch.
     pub fn host(self) -> Span {
         self.data.host
     }

@@ -4,7 +4,6 @@ use crate::summary::Row;
 use crate::{Call, Id, Kernel, Launch, Samples, Stats, Trace};
 
 /// All launches of one kernel.
-#[derive(Clone)]
 pub struct KernelSummary<'t> {
     pub id: Id<Kernel>,
     pub first: &'t Launch,

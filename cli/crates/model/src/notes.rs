@@ -34,7 +34,7 @@ impl AddAssign for Window {
 }
 
 /// Kernels that were launched in no range while another thread had one open.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Bystanders {
     pub kernels: u64,
     /// The first few of those ranges.

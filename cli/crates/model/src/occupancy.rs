@@ -14,7 +14,7 @@ const MAX_THREAD_REGISTERS: u64 = 256;
 const KIB: u64 = 1024;
 
 /// What a GPU offers, as its driver reports it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Gpu {
     pub major: u32,
     pub minor: u32,
@@ -27,12 +27,12 @@ pub struct Gpu {
 }
 
 /// What one block of a launch asks for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Demand {
     pub threads: u32,
     /// Registers a thread.
     pub registers: u32,
-    /// Static plus dynamic, without the part that the driver reserves.
+    /// Static and dynamic shared memory, without the part that the driver reserves.
     pub shared_bytes: u32,
     /// The preferred share of the SM's shared memory, if the kernel states one.
     pub carveout_percent: Option<u32>,
@@ -45,7 +45,7 @@ pub struct Demand {
 }
 
 /// A resource of an SM that can run out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Limit {
     Warps,
@@ -69,7 +69,7 @@ impl fmt::Display for Limit {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Debug, PartialEq)]
 pub struct Occupancy {
     /// 0 if not even one block fits.
     pub blocks_per_sm: u32,

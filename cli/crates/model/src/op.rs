@@ -24,7 +24,7 @@ impl<'t> Op<'t> {
         &self.trace.works[self.data.work]
     }
 
-    /// Equal just when the work is: a cheap key for whatever is derived from it.
+    /// The id of the work: a cheap key for whatever is derived from it.
     pub fn work_id(self) -> Id<Work> {
         self.data.work
     }
@@ -69,7 +69,7 @@ impl<'t> Op<'t> {
         Some(Instance::new(self.trace, self.membership?.instance))
     }
 
-    /// Its position in its instance, from 0.
+    /// The operation's position in its instance, from 0.
     pub fn step(self) -> Option<u64> {
         Some(self.membership?.step)
     }

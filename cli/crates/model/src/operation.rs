@@ -42,7 +42,7 @@ impl TimingState {
 }
 
 /// Where an operation came from, where it ran, and how it was watched.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug)]
 pub struct Site {
     pub process: Id<Process>,
     pub thread: u32,
@@ -61,6 +61,21 @@ pub struct Operation {
     pub placement: Id<Placement>,
     pub host: Span,
     pub gpu: Option<Span>,
-    /// Its stream was made to wait for an event since the step before it. It is set with the placement.
+    /// The stream has waited for an event since the step before. This is set with the placement.
     pub follows_event: bool,
+}
+
+impl Operation {
+    /// An operation that has no GPU record and no placement yet.
+    #[inline]
+    pub fn new(work: Id<Work>, site: Site, host: Span) -> Self {
+        Operation {
+            work,
+            site,
+            placement: Id::default(),
+            host,
+            gpu: None,
+            follows_event: false,
+        }
+    }
 }

@@ -14,14 +14,14 @@ pub type Text = Rc<str>;
 /// The name of a call or of a range in a path. Unlike [`Text`], it crosses threads.
 pub type Name = Arc<str>;
 
-/// Between the ranges of a path, and before a call's name.
+/// What stands between the ranges of a path, and before a call's name.
 pub const PATH_SEPARATOR: &str = " › ";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
     Direct,
-    /// Run by a graph launch.
+    /// A graph launch ran the work.
     Replay,
 }
 
@@ -132,6 +132,14 @@ impl Origin {
         Origin { source, ..self }
     }
 
+    /// The node that ends with the call, as a range of its name would.
+    pub fn node(&self) -> PathNode {
+        PathNode {
+            parent: self.path,
+            name: self.name,
+        }
+    }
+
     /// `path › name`
     pub fn title(&self, paths: &Table<PathNode>, names: &Table<Name>) -> String {
         let mut parts = PathNode::names(self.path, paths, names);
@@ -149,11 +157,8 @@ pub struct Title {
 }
 
 impl From<&Origin> for Title {
-    fn from(
-        &Origin {
-            name, path, mode, ..
-        }: &Origin,
-    ) -> Self {
+    fn from(origin: &Origin) -> Self {
+        let (name, path, mode) = (origin.name, origin.path, origin.mode);
         Title { name, path, mode }
     }
 }

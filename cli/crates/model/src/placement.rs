@@ -5,7 +5,7 @@ use std::fmt;
 use crate::{Id, Interner};
 
 /// What a stream is to its call. A role follows from no handle, so it is the same in every run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum StreamRole {
     /// The legacy default stream.
     Default,
@@ -31,7 +31,7 @@ impl serde::Serialize for StreamRole {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Placement {
     /// A host wait for anything but a stream has no role.
     pub role: Option<StreamRole>,

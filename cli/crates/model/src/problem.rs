@@ -38,7 +38,7 @@ pub enum ProblemKind {
     UnbalancedRanges,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct Problem {
     pub kind: ProblemKind,
     pub message: String,
@@ -53,7 +53,7 @@ pub struct Problem {
 }
 
 /// A driver call that failed in one way, however often.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct FailedCall {
     pub process: Id<Process>,
     pub failure: Failure,

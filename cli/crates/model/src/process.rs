@@ -9,7 +9,7 @@ pub use launchtrace_format::Timing;
 use super::Id;
 use crate::occupancy;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Run {
     pub command: Vec<String>,
     pub ending: Ending,
@@ -107,7 +107,7 @@ impl Process {
 }
 
 /// An executable or shared object that was loaded, as it was then.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Module {
     pub path: PathBuf,
     pub build_id: Vec<u8>,

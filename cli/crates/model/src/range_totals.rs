@@ -6,7 +6,7 @@ use serde::Serialize;
 use crate::{Call, Id, PathNode, Totals, Trace};
 
 /// Everything within a range that holds other calls, over all its instances.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Debug, Serialize)]
 pub struct RangeTotals<'t> {
     /// The range's path, with its own name last.
     pub path: Vec<&'t str>,
@@ -36,22 +36,12 @@ impl Trace {
                 inside[node.index()].totals += totals;
             }
         }
-        let ranges: Vec<Id<PathNode>> = self
-            .paths
-            .ids()
-            .filter(|node| inside[node.index()].calls > 0)
-            .collect();
-        let by_name: FxHashMap<PathNode, Id<PathNode>> = ranges
-            .iter()
-            .map(|&node| (self.paths[node], node))
-            .collect();
+        let holds_calls = |node: &Id<PathNode>| inside[node.index()].calls > 0;
+        let ranges = Vec::from_iter(self.paths.ids().filter(holds_calls));
+        let by_name = FxHashMap::from_iter(ranges.iter().map(|&node| (self.paths[node], node)));
         // A range's own operations are a call of its name.
         for &call in calls {
-            let origin = call.origin();
-            if let Some(node) = by_name.get(&PathNode {
-                parent: origin.path,
-                name: origin.name,
-            }) {
+            if let Some(node) = by_name.get(&call.origin().node()) {
                 inside[node.index()].totals += call.all_totals();
             }
         }

@@ -37,7 +37,7 @@ pub struct Request {
     /// Total the host waits by call even where there are no stacks to give their lines.
     pub waits: bool,
     pub fold: Fold,
-    /// Fill [`Cohort::launches`](super::Cohort) and [`Trace::range_contents`](super::Trace).
+    /// Fill [`Cohort::launches`](super::Cohort) and [`Summary::range_contents`](super::Summary).
     pub contents: bool,
     /// Fill what a stable snapshot of these calls needs.
     pub steady: Option<Selection>,

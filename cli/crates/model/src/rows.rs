@@ -5,13 +5,13 @@ use std::io;
 use crate::{Amount, Id, Op, Process, Span, Text, UsageKind};
 
 /// An NVTX range. One that was never closed ends with its process's last record.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Range {
     pub process: Id<Process>,
     pub thread: u32,
     pub name: Text,
     pub span: Span,
-    /// Pushed and popped, not started and ended.
+    /// The range was pushed and popped, not started and ended.
     pub pushed: bool,
 }
 

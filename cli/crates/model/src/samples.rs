@@ -59,8 +59,15 @@ impl Histogram {
 impl FromIterator<u64> for Samples {
     fn from_iter<I: IntoIterator<Item = u64>>(values: I) -> Self {
         let mut samples = Samples::default();
-        values.into_iter().for_each(|value| samples.add(value));
+        samples.extend(values);
         samples
+    }
+}
+
+impl Extend<u64> for Samples {
+    #[inline]
+    fn extend<I: IntoIterator<Item = u64>>(&mut self, values: I) {
+        values.into_iter().for_each(|value| self.add(value));
     }
 }
 

@@ -20,10 +20,9 @@ pub struct Stats {
 impl Stats {
     /// Summarises one value for each instance, in order. Absent values are left out.
     pub fn of(values: impl IntoIterator<Item = Option<u64>>) -> Option<Stats> {
-        let (mut values, mut later) = (values.into_iter(), Samples::default());
+        let mut values = values.into_iter();
         let first = Samples::from_iter(values.next().flatten());
-        values.flatten().for_each(|value| later.add(value));
-        Stats::apart(&first, &later)
+        Stats::apart(&first, &values.flatten().collect())
     }
 
     /// Summarises the first instance's measurements and those of the later ones.

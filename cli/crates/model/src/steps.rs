@@ -1,6 +1,6 @@
 //! A call's steps and times, summarised over its instances.
 
-use super::summary::{Measures, Tally};
+use super::summary::{Measured, Measures, Tally};
 use super::{
     Bounds, Call, Counters, Dim3, Launch, Mode, Op, Placement, Samples, Source, Stats, Timing,
     TimingState, Work,
@@ -85,7 +85,7 @@ impl<'t> Op<'t> {
         counters.stand_for(grid).then_some(counters)
     }
 
-    /// Itself as a step that ran once, with nothing around it.
+    /// The operation as a step that ran once, with nothing around it.
     pub fn as_step(self) -> Step<'t> {
         let (work, launch) = (self.work(), self.work().launch());
         let once = |time| Stats {
@@ -120,7 +120,7 @@ impl<'t> Op<'t> {
 }
 
 /// Steps that follow each other `repeats` times, summarised over all of those.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Block<'t> {
     pub steps: Vec<Step<'t>>,
     pub repeats: usize,
@@ -153,7 +153,7 @@ impl CallTimes {
     /// Whether its kernels take half as long again in some instances as in others, and 2 µs more.
     pub fn are_spread(&self) -> bool {
         (self.busy).is_some_and(|busy| {
-            busy.samples >= 4 && busy.p95 >= busy.min + (busy.min / 2).max(2000)
+            busy.samples >= 4 && busy.p95 - busy.min >= (busy.min / 2).max(2000)
         })
     }
 
@@ -216,10 +216,7 @@ impl<'t> Call<'t> {
 
     fn stats(self, pick: fn(&Measures<Samples>) -> &Samples) -> Option<Stats> {
         let data = self.data();
-        let first = data.first.times.map(Samples::from_iter);
-        let none = Measures::default();
-        let later = data.later.as_ref().map_or(&none, |later| &later.times);
-        Stats::apart(pick(&first), pick(later))
+        Measured::stats(Some(&data.first), data.later.as_deref(), pick)
     }
 
     /// Every step, in order. Each is computed as it is asked for.
@@ -252,44 +249,28 @@ impl<'t> Call<'t> {
     /// The instances that have a span, if others have none on purpose.
     pub fn timed_instances(self) -> Option<u64> {
         let data = self.data();
-        let later = data
-            .later
-            .as_ref()
-            .map_or(0, |later| later.times.span.count());
+        let later = (data.later.as_ref()).map_or(0, |later| later.times.span.count());
         let timed = u64::from(data.first.times.span.is_some()) + later;
-        let process = self.cohorts()[0].began.process;
         let is_expected = self.trace.skips_times
-            && self.trace.processes[process].timing != Timing::None
+            && self.process().timing != Timing::None
             && self.totals().kernels > 0;
         (is_expected && timed < self.count()).then_some(timed)
     }
 
     /// What decides all of [`Self::step`] but its position and line, where other steps share that.
     pub fn shared_rows(self, rounds: Repeat) -> Option<Vec<(usize, u64)>> {
-        let (
-            data,
-            Repeat {
-                start,
-                length,
-                times,
-            },
-        ) = (self.data(), rounds);
+        let (data, start) = (self.data(), rounds.start);
         let is_shared = data.first.steps.first_alike(start) != start && data.readings.is_none();
-        is_shared.then(|| data.first.steps.rows_among(start, length, times))
+        is_shared.then(|| data.first.steps.rows_among(rounds))
     }
 
     /// The step at `rounds.start`, over all rounds of its block.
     pub fn step(self, rounds: Repeat) -> Step<'t> {
-        let Repeat {
-            start: position,
-            length: stride,
-            times,
-        } = rounds;
-        let (data, works) = (self.data(), &self.trace.works);
-        let first = data.first.steps.tally(position, stride, times, works);
+        let (data, works, position) = (self.data(), &self.trace.works, rounds.start);
+        let first = data.first.steps.tally(rounds, works);
         let later = data.later.as_ref().map_or_else(
             || Tally::new(data.first.steps.row_at(position)),
-            |later| later.steps.tally(position, stride, times, works),
+            |later| later.steps.tally(rounds, works),
         );
         let (work, mut sizes) = (&works[self.work_at(position)], first.sizes);
         sizes.join(&later.sizes);

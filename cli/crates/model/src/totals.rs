@@ -15,7 +15,7 @@ pub struct Totals {
     pub memsets: u64,
     pub copies: u64,
     pub syncs: u64,
-    /// Counted for the whole trace only.
+    /// Graph launches are counted for the whole trace only.
     pub graph_launches: u64,
 }
 

@@ -17,7 +17,7 @@ pub struct Trace {
     /// The processes that started CUDA, or tried to, in the order in which they began.
     pub processes: Table<Process>,
     pub problems: Vec<Problem>,
-    /// One for each model of GPU, and for each size of green context on it.
+    /// Each model of GPU, and each size of green context on it.
     pub gpus: Table<Gpu>,
     pub kernels: Table<Kernel>,
     pub totals: Totals,
@@ -50,21 +50,14 @@ impl Trace {
 
     /// Whether the program failed, or its counts are not exact.
     pub fn is_faulty(&self) -> bool {
-        let has_failed = |problem: &Problem| {
-            matches!(
-                problem.kind,
-                ProblemKind::DeviceFault | ProblemKind::Crashed
-            )
-        };
+        let mut kinds = self.problems.iter().map(|problem| problem.kind);
         let ending = match &self.run {
             Some(run) => run.ending.is_failure(),
-            None => self
-                .processes
-                .values()
-                .iter()
-                .any(|process| process.ending.is_failure()),
+            None => (self.processes.values().iter()).any(|process| process.ending.is_failure()),
         };
-        ending || !self.is_complete() || self.problems.iter().any(has_failed)
+        ending
+            || !self.is_complete()
+            || kinds.any(|kind| matches!(kind, ProblemKind::DeviceFault | ProblemKind::Crashed))
     }
 
     /// Whether every process recorded its allocations, frees, loads and prefetches, as those of
@@ -87,15 +80,10 @@ impl Trace {
 
     /// The distinct programs, for a heading.
     pub fn programs(&self) -> Vec<&str> {
-        let mut names: Vec<&str> = self
-            .processes
-            .values()
-            .iter()
-            .map(|process| &*process.program)
-            .collect();
-        names.sort_unstable();
-        names.dedup();
-        names
+        let processes = self.processes.values().iter();
+        Vec::from_iter(BTreeSet::from_iter(
+            processes.map(|process| &*process.program),
+        ))
     }
 
     /// A GPU's name, with its SMs if it is a green context's share of one.
@@ -110,11 +98,6 @@ impl Trace {
     /// The names of the ranges in a path, outermost first.
     pub fn path_names(&self, path: Path) -> Vec<&str> {
         PathNode::names(path, &self.paths, &self.names)
-    }
-
-    /// `path › name`
-    pub fn title(&self, origin: &Origin) -> String {
-        origin.title(&self.paths, &self.names)
     }
 
     /// The place in the user's code that made the instances of this origin.

@@ -12,7 +12,7 @@ pub struct Kernel {
     pub names: KernelName,
     /// The name for display: the base name, and what tells it from the trace's other kernels.
     pub name: String,
-    /// Its code can launch a kernel or a graph, or change a graph, which no tracer sees.
+    /// The kernel's code can launch a kernel or a graph, or change a graph, which no tracer sees.
     pub may_launch_from_device: bool,
     pub code: Code,
 }
@@ -90,7 +90,7 @@ impl Launch {
         volume(self.block)
     }
 
-    /// Static and dynamic together.
+    /// Static and dynamic shared memory together.
     pub fn shared(&self) -> Option<u32> {
         self.shared_static?.checked_add(self.shared_dynamic)
     }
@@ -204,18 +204,16 @@ impl Work {
     }
 
     pub fn launch(&self) -> Option<&Launch> {
-        if let Work::Kernel(launch) = self {
-            Some(launch)
-        } else {
-            None
+        match self {
+            Work::Kernel(launch) => Some(launch),
+            _ => None,
         }
     }
 
     pub fn bytes(&self) -> Option<u64> {
-        if let Work::Memset { bytes } | Work::Copy { bytes, .. } = *self {
-            Some(bytes)
-        } else {
-            None
+        match *self {
+            Work::Memset { bytes } | Work::Copy { bytes, .. } => Some(bytes),
+            _ => None,
         }
     }
 

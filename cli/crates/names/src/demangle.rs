@@ -7,9 +7,9 @@ use cpp_demangle::{DemangleOptions, DemangleWrite, ParseOptions, Symbol};
 const MAX_SYMBOL_BYTES: usize = 64 << 10;
 /// Back-references let a short symbol expand exponentially.
 const MAX_NAME_BYTES: usize = 256 << 10;
-/// Enough for most kernels, and safe on any caller's stack.
+/// This depth is enough for most kernels, and safe on any caller's stack.
 const SHALLOW_RECURSION: u32 = 96;
-/// Enough for Thrust's most nested iterators, but needs a stack of its own.
+/// This depth is enough for Thrust's most nested iterators, but needs a stack of its own.
 const DEEP_RECURSION: u32 = 1024;
 const DEEP_STACK_BYTES: usize = 32 << 20;
 

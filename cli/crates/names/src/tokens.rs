@@ -2,7 +2,7 @@
 
 pub const ANONYMOUS: &str = "(anonymous namespace)";
 
-/// Longest first, so that the first match is the whole operator.
+/// The operators, longest first, so that the first match is the whole operator.
 const OPERATORS: [&str; 39] = [
     "<=>", "<<=", ">>=", "->*", "()", "[]", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "++",
     "--", "->", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<", ">", "+", "-", "*", "/", "%",

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::tables::text;
 
-/// More than the tracer records with all that is inlined, and an end to a cycle in a damaged trace.
+/// The deepest stack. The tracer records less, but a damaged trace may have a cycle.
 const MAX_DEPTH: usize = 8192;
 
 const TEMPLATE_STUB: &str = "__wrapper__device_stub";
@@ -14,18 +14,18 @@ const TEMPLATE_STUB: &str = "__wrapper__device_stub";
 const PYTHON: u32 = u32::MAX;
 
 /// A function on a stack, and the place in it that made the next call.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Function {
     pub name: Text,
     file: Text,
     line: u32,
     column: u32,
-    /// Stands in for the line where there is none. A compiler may copy one line to many addresses.
+    /// The address, only where there is no line. A compiler may copy one line to many addresses.
     address: u64,
     pub is_python: bool,
     /// The id of the executable or library that holds it.
     pub module: u32,
-    /// It is a public function of a library, by [`public_function`].
+    /// The function is a public one of a library, by [`public_function`].
     pub is_public: bool,
 }
 
@@ -36,10 +36,7 @@ impl From<&SourceFrame<'_>> for Function {
             file: text(frame.file).into(),
             line: frame.line,
             column: frame.column,
-            address: 0,
-            is_python: false,
-            module: 0,
-            is_public: false,
+            ..Function::default()
         }
     }
 }
@@ -143,18 +140,9 @@ impl Frames {
         self.locations.insert(place, functions);
     }
 
-    /// Outermost first, with inlined functions.
+    /// The stack that ends at `leaf`, outermost first, with inlined functions.
     pub fn stack(&self, leaf: u32) -> Vec<Function> {
-        let unknown = [Function {
-            name: "".into(),
-            file: "".into(),
-            line: 0,
-            column: 0,
-            address: 0,
-            is_python: false,
-            module: 0,
-            is_public: false,
-        }];
+        let unknown = [Function::default()];
         let nodes =
             std::iter::successors(self.nodes.get(&leaf), |frame| self.nodes.get(&frame.parent));
         let functions = nodes.flat_map(|frame| {

@@ -116,7 +116,10 @@ impl<'a> Host<'a> {
         record: Record<'_>,
     ) -> Option<BlockingCopy> {
         let (definitions, thread, time) = (&*self.definitions, lane_thread.thread, stamp.time);
-        let span = |duration| Definitions::call_span(time, duration);
+        let span = |duration| Span {
+            start: time.saturating_sub(duration),
+            end: time,
+        };
         let caller = |stack| Caller { thread, stack };
         if let Some(spending) = spending::of(&record) {
             let took = span(spending.duration);
@@ -166,17 +169,8 @@ impl<'a> Host<'a> {
                     self.graphs.add_origin(node, captured, stream, launch);
                     return None;
                 }
-                let mut op = Operation {
-                    placement: Default::default(),
-                    work,
-                    site: Site {
-                        timing,
-                        ..definitions.site(lane_thread.tid, stream, Mode::Direct)
-                    },
-                    host: span(duration),
-                    gpu: None,
-                    follows_event: false,
-                };
+                let site = definitions.site(lane_thread.tid, stream, Mode::Direct);
+                let mut op = Operation::new(work, Site { timing, ..site }, span(duration));
                 self.join.direct(builder.tables, &mut op, stamp.correlation);
                 // Sampling passes over kernels alone.
                 let is_kernel = matches!(recorded, format::Work::Kernel(_));
@@ -240,7 +234,7 @@ impl<'a> Host<'a> {
             Record::Delay { cause, node, .. } if node.is_some() => {
                 self.graphs.description(thread).delays.push((node, cause))
             }
-            Record::Delay { .. } if self.grouper.is_paused() => {}
+            Record::Delay { .. } if self.grouper.is_paused => {}
             Record::Delay {
                 cause,
                 stack,
@@ -479,16 +473,9 @@ impl<'a> Host<'a> {
             WaitCause::Reconfigure => (Cause::Reconfigure, Awaited::Everything),
         };
         self.waits += 1;
-        let op = Operation {
-            placement: Default::default(),
-            work: builder.tables.works.id(Work::Sync { cause }),
-            site: self
-                .definitions
-                .site(tid, awaited.stream_id(), Mode::Direct),
-            host,
-            gpu: None,
-            follows_event: false,
-        };
+        let work = builder.tables.works.id(Work::Sync { cause });
+        let site = (self.definitions).site(tid, awaited.stream_id(), Mode::Direct);
+        let op = Operation::new(work, site, host);
         self.grouper.wait(builder, caller, awaited, &op);
     }
 

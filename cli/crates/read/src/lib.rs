@@ -26,7 +26,7 @@ mod run;
 mod sink;
 mod spending;
 mod summarise;
-pub mod symbols;
+mod symbols;
 mod tables;
 mod test_cases;
 mod timing_state;

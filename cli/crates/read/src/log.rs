@@ -19,7 +19,7 @@ pub struct Log {
     pub instances: u64,
     /// The kernels that have no time on purpose.
     pub skipped: u64,
-    /// They do not name their process yet.
+    /// The problems, which do not name their process yet.
     pub problems: Vec<Problem>,
     pub failures: Interner<Failure>,
     /// How often each of `failures` happened.
@@ -89,8 +89,8 @@ impl Log {
         self.failure_counts[index] += 1;
     }
 
-    pub fn problem(&mut self, kind: ProblemKind, affects_counts: bool, message: String) {
-        self.problem_in(None, kind, affects_counts, message);
+    pub fn problem(&mut self, kind: ProblemKind, affects_counts: bool, message: impl Into<String>) {
+        self.problem_in(None, kind, affects_counts, message.into());
     }
 
     /// Notes a problem, or counts it again.
@@ -141,11 +141,8 @@ impl Log {
 
     #[cold]
     pub fn inconsistent(&mut self, what: &str) {
-        self.problem(
-            ProblemKind::Damaged,
-            true,
-            format!("the records are inconsistent: {what}"),
-        );
+        let message = format!("the records are inconsistent: {what}");
+        self.problem(ProblemKind::Damaged, true, message);
     }
 
     pub fn trouble(&mut self, kind: TroubleKind, message: String) {

@@ -29,13 +29,13 @@ pub struct Summarised {
     pub(crate) request: Request,
     /// The wall clock at time 0.
     pub(crate) epoch: u64,
-    /// One for each of the trace's processes.
+    /// The place of each of the trace's processes.
     pub(crate) places: Vec<ProcessPlace>,
 }
 
 /// Where a process of the summary lies in the source and among the others.
 pub(crate) struct ProcessPlace {
-    /// Its position among the source's processes.
+    /// The position of its part among the source's processes.
     pub(crate) part: usize,
     /// The time of its first record.
     pub(crate) began: u64,
@@ -170,7 +170,10 @@ impl Merger {
         let (trace, log) = (&mut self.trace, read.log);
         let id = Id::at(trace.processes.len());
         let ids = Renumbering::new(id, read.tables, &mut self.tables);
-        process.gpus.iter_mut().for_each(|gpu| *gpu = ids.gpu(*gpu));
+        process
+            .gpus
+            .iter_mut()
+            .for_each(|gpu| *gpu = ids.gpus.get(*gpu));
         process.runs_pytest = log.runs_pytest;
         trace.processes.push(process);
         self.places.push(ProcessPlace {
@@ -193,8 +196,8 @@ impl Merger {
             }));
         let failures = log.failures.table.into_values().into_iter();
         for (mut failure, count) in failures.zip(log.failure_counts) {
-            failure.call = failure.call.map(|origin| ids.origin(origin));
-            failure.source = ids.source(failure.source);
+            failure.call = ids.origins.optional(failure.call);
+            failure.source = ids.sources.optional(failure.source);
             trace.failed_calls.push(FailedCall {
                 process: id,
                 failure,
@@ -202,9 +205,9 @@ impl Merger {
             });
         }
         for (origin, delays) in log.delays {
-            let call = origin.map(|origin| (&self.tables.origins.table[ids.origin(origin)]).into());
-            let sum = trace.delays.entry(call).or_default();
-            delays.iter().for_each(|delay| sum.add(delay));
+            let origin = ids.origins.optional(origin);
+            let call = origin.map(|origin| (&self.tables.origins.table[origin]).into());
+            trace.delays.entry(call).or_default().merge(&delays);
         }
         let summary = ids.summary(read.summary);
         trace.summary.merge(summary, &self.tables.works.table);
@@ -227,11 +230,9 @@ impl Merger {
         trace.summary.lend_readings_to_replays(&trace.works);
         kernels::name_all(&mut trace.kernels);
         if trace.processes.is_empty() && trace.is_complete() {
-            let (mut log, message) = (
-                Log::default(),
-                "CUDA never started, so nothing was launched",
-            );
-            log.problem(ProblemKind::CudaNeverStarted, false, message.to_owned());
+            let mut log = Log::default();
+            let message = "CUDA never started, so nothing was launched";
+            log.problem(ProblemKind::CudaNeverStarted, false, message);
             trace.problems.append(&mut log.problems);
         }
         trace

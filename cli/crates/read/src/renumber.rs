@@ -2,14 +2,14 @@
 
 use launchtrace_model::summary::{CallData, LineWaits};
 use launchtrace_model::{
-    Gpu, Id, Kernel, Name, Origin, Path, PathNode, Placement, Process, Shape, Source, Summary,
-    Table, Usage, Work,
+    Gpu, Id, Kernel, Name, Origin, PathNode, Placement, Process, Shape, Source, Summary, Table,
+    Usage, Work,
 };
 
 use super::tables::Tables;
 
 /// The new id for each old one.
-struct NewIds<T>(Vec<Id<T>>);
+pub struct NewIds<T>(Vec<Id<T>>);
 
 impl<T> NewIds<T> {
     /// `adopt` is also given the new ids of the values before this one.
@@ -22,11 +22,11 @@ impl<T> NewIds<T> {
         ids
     }
 
-    fn get(&self, old: Id<T>) -> Id<T> {
+    pub fn get(&self, old: Id<T>) -> Id<T> {
         self.0[old.index()]
     }
 
-    fn optional(&self, old: Option<Id<T>>) -> Option<Id<T>> {
+    pub fn optional(&self, old: Option<Id<T>>) -> Option<Id<T>> {
         old.map(|old| self.get(old))
     }
 }
@@ -35,9 +35,9 @@ pub struct Renumbering {
     process: Id<Process>,
     names: NewIds<Name>,
     paths: NewIds<PathNode>,
-    sources: NewIds<Source>,
-    origins: NewIds<Origin>,
-    gpus: NewIds<Gpu>,
+    pub sources: NewIds<Source>,
+    pub origins: NewIds<Origin>,
+    pub gpus: NewIds<Gpu>,
     kernels: NewIds<Kernel>,
     works: NewIds<Work>,
     placements: NewIds<Placement>,
@@ -87,30 +87,12 @@ impl Renumbering {
         }
     }
 
-    pub fn gpu(&self, old: Id<Gpu>) -> Id<Gpu> {
-        self.gpus.get(old)
-    }
-
-    pub fn origin(&self, old: Id<Origin>) -> Id<Origin> {
-        self.origins.get(old)
-    }
-
-    pub fn source(&self, old: Option<Id<Source>>) -> Option<Id<Source>> {
-        self.sources.optional(old)
-    }
-
-    fn path(&self, old: Path) -> Path {
-        self.paths.optional(old)
-    }
-
     /// The result is only fit to be merged, since it cannot look up its calls.
     pub fn summary(&self, mut summary: Summary) -> Summary {
         summary.call_ids = Default::default();
-        summary
-            .calls
-            .values_mut()
-            .iter_mut()
-            .for_each(|call| self.call(call));
+        for call in summary.calls.values_mut() {
+            self.call(call);
+        }
         self.usage(&mut summary.usage);
         self.usage(&mut summary.usage_at_end);
         for loose in &mut summary.loose_waits {
@@ -129,7 +111,7 @@ impl Renumbering {
             contents.process = self.process;
             let range = &mut contents.range;
             range.node = self.paths.get(range.node);
-            range.launched_from = self.path(range.launched_from);
+            range.launched_from = self.paths.optional(range.launched_from);
             for (shape, _) in &mut range.contents {
                 if let Shape::Kernel { kernel, .. } = shape {
                     *kernel = self.kernels.get(*kernel);
@@ -137,7 +119,7 @@ impl Renumbering {
             }
         }
         for used in &mut summary.range_uses {
-            (used.process, used.range) = (self.process, self.path(used.range));
+            (used.process, used.range) = (self.process, self.paths.optional(used.range));
         }
         for order in &mut summary.range_orders {
             (order.process, order.range) = (self.process, self.paths.get(order.range));
@@ -146,12 +128,9 @@ impl Renumbering {
                 child.kernel = self.kernels.optional(child.kernel);
             }
         }
-        for launch in summary
-            .last_launches
-            .iter_mut()
-            .flat_map(|stream| &mut stream.0)
-        {
-            launch.origin = self.origin(launch.origin);
+        let streams = summary.last_launches.iter_mut();
+        for launch in streams.flat_map(|stream| &mut stream.0) {
+            launch.origin = self.origins.get(launch.origin);
             launch.op.work = self.works.get(launch.op.work);
             launch.op.placement = self.placements.get(launch.op.placement);
             launch.op.site.process = self.process;
@@ -168,7 +147,7 @@ impl Renumbering {
     fn call(&self, call: &mut CallData) {
         let key = &mut call.key;
         (key.program, key.name) = (self.names.get(key.program), self.names.get(key.name));
-        (key.gpu, key.path) = (self.gpus.optional(key.gpu), self.path(key.path));
+        (key.gpu, key.path) = (self.gpus.optional(key.gpu), self.paths.optional(key.path));
         call.first.began.process = self.process;
         (call.first.sources.iter_mut()).for_each(|source| *source = self.sources.optional(*source));
         let later = call
@@ -184,23 +163,16 @@ impl Renumbering {
             self.usage(&mut usage.before);
         }
         if let Some(later) = &mut call.later {
-            for source in later
-                .usage
-                .inside
-                .sources_mut()
-                .chain(later.usage.before.sources_mut())
-            {
+            let (inside, before) = (&mut later.usage.inside, &mut later.usage.before);
+            for source in inside.sources_mut().chain(before.sources_mut()) {
                 *source = self.sources.optional(*source);
             }
         }
         for cohort in &mut call.cohorts {
-            (cohort.origin, cohort.began.process) = (self.origin(cohort.origin), self.process);
-            for renewals in cohort
-                .hazards
-                .iter_mut()
-                .flat_map(|hazards| hazards.renewals.values_mut())
-            {
-                renewals.total.source = self.source(renewals.total.source);
+            (cohort.origin, cohort.began.process) = (self.origins.get(cohort.origin), self.process);
+            let hazards = cohort.hazards.iter_mut();
+            for renewals in hazards.flat_map(|hazards| hazards.renewals.values_mut()) {
+                renewals.total.source = self.sources.optional(renewals.total.source);
             }
             if let Some(works) = &mut cohort.works {
                 **works = works

@@ -72,7 +72,7 @@ impl Consumed {
 #[derive(Debug)]
 pub struct Replay {
     pub steps: Rc<[ReplayStep]>,
-    /// One for each instance, in the order in which they begin.
+    /// The origin of each instance, in the order in which they begin.
     pub origins: Vec<Id<Origin>>,
     pub raw: Vec<RawTitle>,
     pub totals: Totals,
@@ -88,6 +88,17 @@ pub struct ReplayStep {
     pub placement: Id<Placement>,
     /// The position of its node in the graph.
     pub node: u32,
+}
+
+impl ReplayStep {
+    /// The step's operation in a launch of which the GPU has no record.
+    #[inline]
+    pub fn untimed(&self, site: Site, host: Span) -> Operation {
+        Operation {
+            placement: self.placement,
+            ..Operation::new(self.work, site, host)
+        }
+    }
 }
 
 /// An NVTX range at its opening.

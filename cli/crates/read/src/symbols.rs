@@ -147,8 +147,8 @@ impl Binary {
         })
     }
 
-    /// Innermost first. The name is already shortened, which keeps a template's thousands of bytes
-    /// out of the trace.
+    /// The frames at an address, innermost first. Their names are already shortened, which keeps a
+    /// template's thousands of bytes out of the trace.
     fn frames(&self, address: u64) -> Vec<Frame> {
         let mut frames = Vec::new();
         if let Some(mut found) = self
@@ -214,13 +214,9 @@ impl Binary {
             place = outer.location.and_then(|at| at.file.zip(at.line));
         }
         let (file, line) = place?;
-        let name = format!(
-            "{}{}",
-            names::calls::TEST_CASE,
-            test_cases::name(file, line)
-        );
+        let name = test_cases::name(file, line);
         Some(Frame {
-            function: name,
+            function: format!("{}{name}", names::calls::TEST_CASE),
             file: file.to_owned(),
             line,
             column: 0,

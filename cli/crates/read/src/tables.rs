@@ -31,7 +31,7 @@ pub struct Tables {
 }
 
 /// What tells a kernel from all others, in any process.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(PartialEq, Eq, Hash)]
 pub struct KernelKey {
     symbol: String,
     code: Code,

@@ -9,7 +9,7 @@ pub struct RecordedUsage {
     pub kind: UsageKind,
     pub amount: Amount,
     pub stack: u32,
-    /// It belongs with the step before it, and not with the next: a free, or a load inside a launch.
+    /// The usage belongs with the step before it, not the next: a free, or a load inside a launch.
     pub follows_step: bool,
     /// What is allocated or freed, or 0.
     pub address: u64,

@@ -73,7 +73,7 @@ impl<T: Copy + Ord> Runs<T> {
     }
 
     /// The run that holds `position`, and those after it.
-    pub fn runs_from(&self, position: u64) -> &[Run<T>] {
+    pub(crate) fn runs_from(&self, position: u64) -> &[Run<T>] {
         &self.0[self.0.partition_point(|run| run.end() <= position)..]
     }
 

@@ -26,7 +26,7 @@ impl Selection {
         self.among(trace.calls())
     }
 
-    /// The same, and then the marked calls that launch nothing.
+    /// The selected calls, and then the marked calls that launch nothing.
     pub fn calls_with_empty<'t>(&self, trace: &'t Trace) -> Vec<Call<'t>> {
         self.among(trace.calls_with_empty())
     }

@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// Host waits that are part of no call, and alike.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct LooseWaits {
     pub process: Id<Process>,
     pub wait: LooseWait,
@@ -32,7 +32,7 @@ impl LooseWait {
 }
 
 /// The host waits of one line.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct LineWaits {
     pub place: WaitPlace,
     pub times: Samples,
@@ -47,7 +47,7 @@ pub struct WaitPlace {
 
 /// The instances of a range that held the same operations, counting those of nested calls and of
 /// the graphs that were launched inside it.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct RangeContents {
     pub process: Id<Process>,
     pub range: RangeInstance,
@@ -70,7 +70,7 @@ pub struct RangeInstance {
 }
 
 /// The last kernels that a process submitted to a stream, the earliest first.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct LastLaunches(pub Vec<LastLaunch>);
 
 #[derive(Clone, Copy, Debug)]

@@ -6,13 +6,13 @@ use crate::Span;
 
 /// Busy stretches that are held before the oldest are looked at for settling.
 const HELD: usize = 4096;
-/// Far more than a GPU has queued. It is reached only if the two clocks have drifted apart.
+/// This limit is far more than a GPU queues, and is reached only if the two clocks drift apart.
 const MOST_HELD: usize = 1 << 18;
 
 /// The union of spans, which come in the order of submission and so not always in order of time.
 #[derive(Clone, Debug, Default)]
 pub struct Busy {
-    /// Disjoint, and in order.
+    /// The busy stretches, which are disjoint and in order.
     stretches: VecDeque<Span>,
     /// The length of those that no later kernel can overlap, and where the last of them ends.
     settled: u64,

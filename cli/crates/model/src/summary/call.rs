@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::hazards::Hazards;
-use super::measured::{Began, Later, Measured, Measures};
+use super::measured::{Began, Later, Measured};
 use super::phases::{Phase, PhaseFinder};
 use super::row::Row;
 use super::sequence::Sequence;
@@ -25,7 +25,7 @@ pub struct CallKey {
 }
 
 /// The instances of a call that share their process and origin.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Cohort {
     pub origin: Id<Origin>,
     /// When the earliest of the instances began.
@@ -36,7 +36,7 @@ pub struct Cohort {
     /// The least and the most of each figure in one of them, filled likewise.
     pub footprint: Option<Box<Bounds<Footprint>>>,
     pub hazards: Option<Box<Hazards>>,
-    /// Filled if [`Request::steady`](crate::Request) asks.
+    /// The works of the steps, if [`Request::steady`](crate::Request) asks.
     pub works: Option<Box<StepWorks>>,
 }
 
@@ -62,7 +62,8 @@ pub struct CallData {
     pub readings: Option<Box<Readings>>,
     /// The call's phases, if one process made it and it went through several.
     pub phases: Vec<Phase>,
-    /// Present from the second instance until [`Self::finish`]. `later` then has only the open phase.
+    /// The finder lives from the second instance until [`Self::finish`]. Meanwhile `later` has only
+    /// the open phase.
     finder: Option<Box<PhaseFinder>>,
 }
 
@@ -118,9 +119,7 @@ impl CallData {
         if instance.times.span.is_some() {
             later.span_splits.add(instance.span_split);
         }
-        later.times.combine(&instance.times, |samples, time| {
-            time.iter().for_each(|&time| samples.add(time));
-        });
+        (later.times).combine(&instance.times, |samples, &time| samples.extend(time));
     }
 
     /// Adds later instances that are all like `instance`, which is untimed, but for their host time.
@@ -151,11 +150,8 @@ impl CallData {
         }
         self.later.get_or_insert_with(|| {
             Box::new(Later {
-                times: Measures::default(),
-                host_splits: Default::default(),
-                span_splits: Default::default(),
-                usage: Default::default(),
                 steps: steps.clone(),
+                ..Later::default()
             })
         })
     }

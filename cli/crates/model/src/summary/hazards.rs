@@ -46,7 +46,7 @@ impl Renewals {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Hazards {
     /// How many instances have each.
     pub steps: BTreeMap<Hazard, u64>,

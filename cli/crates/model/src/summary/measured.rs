@@ -6,7 +6,7 @@ use crate::account::Splits;
 use crate::work::volume;
 use crate::{
     Dim3, HostPart, HostSplit, Id, InAndBefore, Process, Samples, Source, SpanPart, SpanSplit,
-    Table, Totals, Usage, Work,
+    Stats, Table, Totals, Usage, Work,
 };
 
 /// When an instance's first operation was submitted. No two instances have the same.
@@ -14,7 +14,7 @@ use crate::{
 pub struct Began {
     pub time: u64,
     pub process: Id<Process>,
-    /// Its number among the process's instances.
+    /// The instance's number among the process's instances.
     pub number: u64,
 }
 
@@ -71,7 +71,7 @@ pub struct Measured {
     pub began: Began,
     pub totals: Totals,
     pub times: Measures<Option<u64>>,
-    /// These have a meaning where the host time and the span are known.
+    /// The two splits have a meaning where the host time and the span are known.
     pub host_split: HostSplit,
     pub span_split: SpanSplit,
     pub steps: Sequence,
@@ -84,6 +84,18 @@ pub struct Measured {
 }
 
 impl Measured {
+    /// Summarises one of the measures over a first instance and the later ones.
+    pub(crate) fn stats(
+        first: Option<&Measured>,
+        later: Option<&Later>,
+        pick: fn(&Measures<Samples>) -> &Samples,
+    ) -> Option<Stats> {
+        let none = Measures::default();
+        let first = first.map(|first| first.times.map(Samples::from_iter));
+        let later = later.map_or(&none, |later| &later.times);
+        Stats::apart(pick(first.as_ref().unwrap_or(&none)), pick(later))
+    }
+
     pub(super) fn submitted_after(&self) -> Submitted {
         Submitted {
             kernels: self.submitted.kernels + self.totals.kernels,
@@ -93,7 +105,7 @@ impl Measured {
 }
 
 /// All instances of a call but the first, which pays for loading code and warming caches.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Later {
     pub times: Measures<Samples>,
     pub host_splits: Splits<HostPart>,

@@ -32,23 +32,23 @@ use crate::{Id, Loop, Table, Usage, Work};
 
 #[derive(Debug, Default)]
 pub struct Summary {
-    /// Once sorted, those that launch nothing come last.
+    /// Once sorted, the calls that launch nothing come last.
     pub calls: Table<CallData>,
     pub call_ids: FxHashMap<CallKey, Id<CallData>>,
     /// The usage of the whole trace, and the part of it that no call follows on its thread.
     pub usage: Usage,
     pub usage_at_end: Usage,
     pub loose_waits: Vec<LooseWaits>,
-    /// Filled for the processes that have stacks, or if [`Request::waits`](crate::Request) asks.
+    /// The waits of the processes that have stacks, or if [`Request::waits`](crate::Request) asks.
     pub waits_by_line: Vec<LineWaits>,
     /// The main loop of each process that has one.
     pub loops: Vec<Loop>,
-    /// Filled if [`Request::contents`](crate::Request) asks.
+    /// What each range held, if [`Request::contents`](crate::Request) asks.
     pub range_contents: Vec<RangeContents>,
-    /// These two are filled if [`Request::steady`](crate::Request) asks.
+    /// The uses and the orders of ranges, if [`Request::steady`](crate::Request) asks.
     pub range_uses: Vec<RangeUse>,
     pub range_orders: Vec<RangeOrder>,
-    /// Filled for the processes that may have crashed.
+    /// The last launches of each stream, for the processes that may have crashed.
     pub last_launches: Vec<LastLaunches>,
 }
 

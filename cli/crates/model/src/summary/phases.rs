@@ -12,7 +12,7 @@ use crate::{Counters, Dim3, Readings, Samples, Stats, Table, Work};
 
 /// A call that changes more often has no phases.
 const MOST_PHASES: usize = 256;
-/// Nor has one whose phases would be shorter than this on average.
+/// A call has no phases if they would be shorter than this on average.
 const LEAST_MEAN_COUNT: u64 = 4;
 /// Set-up work stands out only after so many gaps that were alike.
 const STEADY_GAPS: u32 = 4;
@@ -28,7 +28,7 @@ pub struct Phase {
     pub span: Option<Stats>,
     /// The largest grid of the call's kernels, if it has any.
     pub largest_grid: Option<Dim3>,
-    /// One for each step of the call.
+    /// Each step of the call, within this phase.
     pub steps: Vec<PhaseStep>,
     /// The least time for which the kernels of an instance were busy.
     #[serde(skip)]
@@ -46,7 +46,7 @@ pub struct PhaseStep {
 }
 
 /// Follows one call's instances in one process.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct PhaseFinder {
     closed: Vec<Phase>,
     /// The instances of the closed phases, apart from the call's first.
@@ -55,7 +55,7 @@ pub struct PhaseFinder {
     pub readings: Readings,
     setting: Setting,
     /// When the open phase began, and its instances so far.
-    pub began: u64,
+    began: u64,
     count: u64,
     /// What the process had submitted by the end of the last instance.
     submitted: Submitted,
@@ -68,16 +68,11 @@ pub struct PhaseFinder {
 impl PhaseFinder {
     pub fn new(first: &Measured) -> Self {
         PhaseFinder {
-            closed: Vec::new(),
-            earlier: None,
-            readings: Readings::default(),
             setting: first.setting,
             began: first.began.time,
             count: 1,
             submitted: first.submitted_after(),
-            gap: Submitted::default(),
-            steady_gaps: 0,
-            has_given_up: false,
+            ..PhaseFinder::default()
         }
     }
 
@@ -146,15 +141,12 @@ impl PhaseFinder {
         works: &Table<Work>,
     ) -> Phase {
         let none = Samples::default();
-        let stats = |of_first: Option<u64>, of_later: Option<&Samples>| {
-            Stats::apart(&Samples::from_iter(of_first), of_later.unwrap_or(&none))
-        };
         let sequences = [
             first.map(|first| &first.steps),
             later.map(|later| &later.steps),
         ];
-        let step = |position| {
-            let tallies = sequences.map(|steps| Some(steps?.tally(position, 1, 1, works)));
+        let step = |rounds| {
+            let tallies = sequences.map(|steps| Some(steps?.tally(rounds, works)));
             let [first, later] = tallies
                 .each_ref()
                 .map(|tally| tally.as_ref().map_or(&none, |tally| &tally.time));
@@ -164,30 +156,20 @@ impl PhaseFinder {
                     .flatten()
                     .find_map(|tally| Some(tally.sizes.grids?.max)),
                 time: Stats::apart(first, later),
-                counters: self.readings.of_step(Repeat::once(position)),
+                counters: self.readings.of_step(rounds),
             }
         };
         let length = sequences.iter().flatten().map(|steps| steps.length()).max();
-        let (first, later) = (
-            first.map(|first| first.times),
-            later.map(|later| &later.times),
-        );
+        let stats = |pick| Measured::stats(first, later, pick);
         let largest_grid = self.setting.grids.largest;
         Phase {
             count: self.count,
-            span: stats(
-                first.and_then(|times| times.span),
-                later.map(|times| &times.span),
-            ),
+            span: stats(|times| &times.span),
             largest_grid: (volume(largest_grid) > 0).then_some(largest_grid),
             steps: (0..length.filter(|&length| length <= MOST_STEPS).unwrap_or(0))
-                .map(step)
+                .map(|position| step(Repeat::once(position)))
                 .collect(),
-            least_busy: stats(
-                first.and_then(|times| times.busy),
-                later.map(|times| &times.busy),
-            )
-            .map(|busy| busy.min),
+            least_busy: stats(|times| &times.busy).map(|busy| busy.min),
             began: self.began,
         }
     }

@@ -185,12 +185,10 @@ impl Row {
     pub fn total_time(&self) -> Option<u64> {
         match self {
             Row::One(sample) => sample.time.get(),
-            Row::Many(tally) => Some(
-                tally
-                    .time
-                    .sum()?
-                    .saturating_add(tally.time.estimate(tally.skipped)),
-            ),
+            Row::Many(tally) => {
+                let skipped = tally.time.estimate(tally.skipped);
+                Some(tally.time.sum()?.saturating_add(skipped))
+            }
         }
     }
 
@@ -215,11 +213,7 @@ impl Row {
 
     pub fn add_times_to(&self, samples: &mut Samples) {
         match self {
-            Row::One(sample) => sample
-                .time
-                .get()
-                .into_iter()
-                .for_each(|time| samples.add(time)),
+            Row::One(sample) => samples.extend(sample.time.get()),
             Row::Many(tally) => samples.merge(&tally.time),
         }
     }
@@ -231,7 +225,7 @@ impl Row {
         }
     }
 
-    /// Its executions as a tally, to which more can be added.
+    /// The row's executions as a tally, to which more can be added.
     #[inline]
     pub fn tally(&mut self, works: &Table<Work>) -> &mut Tally {
         if let Row::One(sample) = *self {

@@ -117,7 +117,7 @@ impl Sequence {
     }
 
     /// The position of the first step that has this row.
-    pub fn first_position(&self, row: usize) -> usize {
+    fn first_position(&self, row: usize) -> usize {
         self.coding
             .as_ref()
             .map_or(row, |coding| coding.uses[row].first)
@@ -142,18 +142,11 @@ impl Sequence {
         }
     }
 
-    /// The step at `position` together with those `stride` apart from it, `times` in all. The offset
-    /// is that of `position` alone.
-    pub fn tally(
-        &self,
-        position: usize,
-        stride: usize,
-        times: usize,
-        works: &Table<Work>,
-    ) -> Tally {
-        let mut sum = Tally::new(self.row_at(position));
+    /// The step at `rounds.start`, over all rounds of its block. The offset is the first round's.
+    pub fn tally(&self, rounds: Repeat, works: &Table<Work>) -> Tally {
+        let mut sum = Tally::new(self.row_at(rounds.start));
         let mut offset = Samples::default();
-        for (row, positions) in self.rows_among(position, stride, times) {
+        for (row, positions) in self.rows_among(rounds) {
             let before = [sum.untimed, sum.skipped];
             sum.add(&self.rows[row], Samples::EXACT, works);
             if let Some(coding) = &self.coding {
@@ -165,15 +158,16 @@ impl Sequence {
                 }
             }
             let added = std::mem::take(&mut sum.offset);
-            if self.first_position(row) == position {
+            if self.first_position(row) == rounds.start {
                 offset = added;
             }
         }
         Tally { offset, ..sum }
     }
 
-    /// The distinct rows of those positions, in order, each with how many of them share it.
-    pub fn rows_among(&self, position: usize, stride: usize, times: usize) -> Vec<(usize, u64)> {
+    /// The distinct rows of that step in all rounds, in order, each with how many rounds share it.
+    pub fn rows_among(&self, rounds: Repeat) -> Vec<(usize, u64)> {
+        let (position, stride, times) = (rounds.start, rounds.length, rounds.times);
         let Some(coding) = &self.coding else {
             return (0..times).map(|n| (position + n * stride, 1)).collect();
         };
@@ -380,8 +374,13 @@ mod tests {
     fn any_stretch_counts_its_own_executions() {
         let keys = (0..10).flat_map(|_| turns(6, 60_000).chain([7]));
         let (sequence, works) = code(&keys.collect::<Vec<_>>());
-        for (position, stride, times) in [(3, 1, 1), (0, 6, 10_000), (1, 4, 100_000), (9, 12, 5)] {
-            let tally = sequence.tally(position, stride, times, &works);
+        for (start, length, times) in [(3, 1, 1), (0, 6, 10_000), (1, 4, 100_000), (9, 12, 5)] {
+            let rounds = Repeat {
+                start,
+                length,
+                times,
+            };
+            let tally = sequence.tally(rounds, &works);
             assert_eq!(tally.untimed, times as u64);
         }
     }

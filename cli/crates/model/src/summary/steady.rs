@@ -40,12 +40,12 @@ pub struct Child {
     pub mode: Mode,
     /// The kernel that a call begins with, which tells apart its paths.
     pub kernel: Option<Id<Kernel>>,
-    /// It begins on another stream than the call before it did.
+    /// The child begins on another stream than the call before it did.
     pub has_moved: bool,
 }
 
 /// The children of some instance of a range, each listed the first time that it follows another.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct RangeOrder {
     pub process: Id<Process>,
     pub range: Id<PathNode>,

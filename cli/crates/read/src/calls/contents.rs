@@ -9,7 +9,7 @@ use strum::VariantArray;
 use crate::order::Stream;
 use crate::sink::Sink;
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Contents {
     /// How often each shape occurs.
     pub shapes: BTreeMap<Shape, u64>,
@@ -28,14 +28,8 @@ impl Contents {
         for (&shape, count) in &graph.shapes {
             *self.shapes.entry(shape).or_default() += count;
         }
-        self.streams.extend(
-            graph
-                .streams
-                .iter()
-                .skip(1)
-                .copied()
-                .chain(stream.map(|stream| stream.id)),
-        );
+        self.streams.extend(graph.streams.iter().skip(1));
+        self.streams.extend(stream.map(|stream| stream.id));
         for &figure in Figure::VARIANTS {
             self.footprint[figure] = self.footprint[figure].saturating_add(graph.footprint[figure]);
         }
@@ -49,15 +43,12 @@ impl Contents {
         launched_from: Option<Path>,
         began: u64,
     ) {
+        let shapes = self.shapes.iter();
         let instance = RangeInstance {
             node,
             mode: launched_from.map_or(Mode::Direct, |_| Mode::Replay),
             launched_from: launched_from.flatten(),
-            contents: self
-                .shapes
-                .iter()
-                .map(|(&shape, &count)| (shape, count))
-                .collect(),
+            contents: shapes.map(|(&shape, &count)| (shape, count)).collect(),
         };
         let mut footprint = self.footprint;
         footprint[Figure::Streams] = self.streams.len() as u64;

@@ -36,8 +36,8 @@ pub struct Grouper<'a> {
     pub(super) ranges_opened: u64,
     /// The origins of the marked calls that have had no step.
     pub(super) empty_calls: FxHashSet<Id<Origin>>,
-    /// Only the profiler's window is wanted, and that is closed.
-    pub(super) is_paused: bool,
+    /// What happens now is in no call: only the profiler's window is wanted, and that is closed.
+    pub is_paused: bool,
     /// When each stream last waited for an event. `None` stands for a whole context.
     pub(super) awaited_at: FxHashMap<Option<u64>, u64>,
     /// The stream that each event was last recorded on.
@@ -72,7 +72,10 @@ impl<'a> Grouper<'a> {
     }
 
     pub fn begin_thread(&mut self, tid: u32) -> ThreadId {
-        let thread = self.threads.push(Thread::new(tid));
+        let thread = self.threads.push(Thread {
+            tid,
+            ..Thread::default()
+        });
         self.by_tid.insert(tid, thread);
         thread
     }
@@ -106,11 +109,6 @@ impl<'a> Grouper<'a> {
                 self.end_group(builder, thread);
             }
         }
-    }
-
-    /// Whether what happens now is left out of all calls.
-    pub fn is_paused(&self) -> bool {
-        self.is_paused
     }
 
     /// The thread's next records are made while `PYTEST_CURRENT_TEST` has this value.

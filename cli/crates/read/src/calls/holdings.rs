@@ -14,9 +14,9 @@ pub struct Holding {
     pub thread: ThreadId,
     /// The [test](Thread::test_number) that it was made in, if any.
     pub test: Option<u64>,
-    /// It is the program's own even if it is never freed.
+    /// The memory is the program's own even if it is never freed.
     pub is_own: bool,
-    /// It lies in a selected range, or just before a selected call.
+    /// The allocation lies in a selected range, or just before a selected call.
     pub is_wanted: bool,
 }
 

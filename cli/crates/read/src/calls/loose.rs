@@ -9,7 +9,7 @@ use crate::builder::Builder;
 /// Holds the waits since the thread's last call, until it is known whether another call follows.
 #[derive(Default)]
 pub struct LooseWaits {
-    last_call: Option<Origin>,
+    pub last_call: Option<Origin>,
     earlier: u32,
     held: FxHashMap<LooseWait, u64>,
 }
@@ -34,14 +34,6 @@ impl LooseWaits {
             self.release(builder, false);
         }
         self.last_call = Some(call);
-    }
-
-    pub fn last_call(&self) -> Option<Origin> {
-        self.last_call
-    }
-
-    pub fn follows_call(&self) -> bool {
-        self.last_call.is_some()
     }
 
     /// The thread has gone on to another test.

@@ -62,13 +62,8 @@ pub struct Named {
 
 impl<'a> Naming<'a> {
     pub fn new(request: &'a Request) -> Self {
-        let mut merged = Vec::from_iter(
-            request
-                .grouping
-                .merge
-                .iter()
-                .map(|glob| (glob.to_string(), glob)),
-        );
+        let globs = request.grouping.merge.iter();
+        let mut merged = Vec::from_iter(globs.map(|glob| (glob.to_string(), glob)));
         merged.sort_by_key(|(text, _)| Reverse((text.len(), text.clone())));
         Naming {
             request,

@@ -87,7 +87,7 @@ impl Grouper<'_> {
             None => builder.log.problem(
                 ProblemKind::UnbalancedRanges,
                 false,
-                "a range was closed that was not open".to_owned(),
+                "a range was closed that was not open",
             ),
         }
     }

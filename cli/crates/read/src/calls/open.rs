@@ -153,15 +153,9 @@ impl OpenCall {
         Some(self.running.as_ref()?.instance)
     }
 
-    pub fn has_run(&self) -> bool {
-        self.running.is_some()
-    }
-
     pub fn extend(&mut self, end: Moment) {
-        if let Some(running) = self
-            .running
-            .as_mut()
-            .filter(|running| end.time >= running.ended.time)
+        if let Some(running) = &mut self.running
+            && end.time >= running.ended.time
         {
             running.ended = end;
         }

@@ -160,22 +160,12 @@ impl Grouper<'_> {
         }
         let capturing = self.threads[thread].capturing.get_or_insert_default();
         self.escapes += 1;
-        let known = capturing
-            .escaped
-            .iter()
-            .find(|&&(own, _)| own == u64::from(stream));
-        let excuse = known.map(|&(_, excuse)| excuse).or_else(|| {
-            capturing
-                .escaped
-                .push((stream.into(), Excuse::SetUp(self.escapes)));
-            Some(Excuse::SetUp(self.escapes))
-        });
-        let state = builder.state(instance);
-        if state
-            .suspects
-            .iter()
-            .all(|suspect| suspect.excuse != excuse)
-        {
+        let (stream, escaped) = (u64::from(stream), &mut capturing.escaped);
+        let known = escaped.iter().find(|&&(own, _)| own == stream).copied();
+        let excuse = known.map_or(Excuse::SetUp(self.escapes), |(_, excuse)| excuse);
+        escaped.extend(known.is_none().then_some((stream, excuse)));
+        let (state, excuse) = (builder.state(instance), Some(excuse));
+        if state.suspects.iter().all(|known| known.excuse != excuse) {
             let suspect = Suspect::new(HazardKind::Escaped, state.order.steps - 1);
             state.suspects.push(Suspect { excuse, ..suspect });
         }

@@ -157,7 +157,7 @@ impl Grouper<'_> {
                 .last_instance
                 .replace(instance.number)
                 != Some(instance.number)
-            && let Some(call) = self.threads[at.owner()].loose.last_call()
+            && let Some(call) = self.threads[at.owner()].loose.last_call
         {
             self.enter_call(builder, at, call, op.work, stream);
         }
@@ -167,12 +167,8 @@ impl Grouper<'_> {
         });
         self.threads[at.thread].has_new_memory &= !matches!(shape, Shape::Kernel { .. });
         builder.step(instance, op);
-        if let Some(lines) = at
-            .stack_facts
-            .as_ref()
-            .map(|stack_facts| stack_facts.lines)
-            .or(self.request.waits.then(Lines::default))
-        {
+        let lines = at.stack_facts.as_ref().map(|facts| facts.lines);
+        if let Some(lines) = lines.or(self.request.waits.then(Lines::default)) {
             (builder.sink).lines(builder.tables, instance, op, lines);
         }
     }
@@ -234,8 +230,7 @@ impl Grouper<'_> {
         if self.is_paused {
             return builder.count(op);
         }
-        let found = self.locate(builder, caller, None, Some(op.work));
-        let (at, host) = (&found, op.host);
+        let at = &self.locate(builder, caller, None, Some(op.work));
         let owner = at.owner();
         // A function that only waits launched nothing, so that is no call.
         let is_idle = self.mark(at).is_some_and(|mark| match mark.what {
@@ -244,7 +239,9 @@ impl Grouper<'_> {
             }
             _ => false,
         });
-        let marked = (!is_idle).then(|| self.marked(builder, at, host)).flatten();
+        let marked = (!is_idle)
+            .then(|| self.marked(builder, at, op.host))
+            .flatten();
         let instance = marked.or_else(|| self.group_wait(builder, at, op));
         self.step(builder, at, instance, awaited.stream_id(), op);
         self.host_waited(builder, at.thread, instance, awaited);
@@ -273,8 +270,7 @@ impl Grouper<'_> {
         stream: Option<u32>,
         work: Option<Id<Work>>,
     ) -> Captured {
-        let found = self.locate(builder, caller, stream, work);
-        let at = &found;
+        let at = &self.locate(builder, caller, stream, work);
         self.note_activity(at);
         self.threads[at.thread].has_new_memory = false;
         if let Some(stream) = stream {
@@ -305,10 +301,9 @@ impl Grouper<'_> {
 
     /// The call that the thread is in, marked or not.
     pub fn delayed_call(&mut self, builder: &mut Builder<'_>, caller: Caller) -> Option<Origin> {
-        let found = self.locate(builder, caller, None, None);
-        let (at, tables) = (&found, &mut *builder.tables);
+        let at = &self.locate(builder, caller, None, None);
         let label = match self.mark(at) {
-            Some(mark) => self.label(tables, at, mark),
+            Some(mark) => self.label(builder.tables, at, mark),
             None => self.threads[at.owner()].group.as_ref()?.call.label,
         };
         Some(label.direct())

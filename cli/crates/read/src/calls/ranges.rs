@@ -49,9 +49,9 @@ pub struct OpenRange {
     pub began: Moment,
     /// What was used in it before it had a step of its own.
     pub usage: Option<Box<Usage>>,
-    /// Its thread's [activity](super::thread::Thread::activity) when it was opened.
+    /// The thread's [activity](super::thread::Thread::activity) when the range was opened.
     pub activity: u64,
-    /// Its call, once an operation has belonged to it.
+    /// The range's call, once an operation has belonged to it.
     pub call: Option<OpenCall>,
     /// What is inside it, if contents are wanted.
     pub inside: Option<Box<Inside>>,
@@ -109,7 +109,7 @@ impl OpenRange {
 
 #[derive(Default)]
 pub struct OpenRanges {
-    /// Outermost first.
+    /// The open ranges, outermost first.
     open: Vec<OpenRange>,
     /// What lies around them all: a test, or the ranges of the thread that this one works for.
     root: Trail,

@@ -18,23 +18,16 @@ pub struct GraphRun {
     pub script: Rc<Script>,
     pub site: Site,
     pub host: Span,
-    /// One for each of the script's steps. It is empty if the GPU recorded none of them.
+    /// The operation of each step of the script, or nothing if the GPU recorded none of them.
     pub joined: Vec<Operation>,
-    /// Its nodes that run a host function or wait for a value.
+    /// The graph's nodes that run a host function or wait for a value.
     pub delays: Vec<Resource>,
 }
 
 impl GraphRun {
     /// The operation of a step that has no GPU record.
     pub fn untimed(&self, step: usize) -> Operation {
-        Operation {
-            work: self.script.steps[step].work,
-            placement: self.script.steps[step].placement,
-            site: self.site,
-            host: self.host,
-            gpu: None,
-            follows_event: false,
-        }
+        self.script.steps[step].untimed(self.site, self.host)
     }
 }
 
@@ -140,22 +133,6 @@ fn pass_over(builder: &mut Builder<'_>, run: &GraphRun) {
     }
 }
 
-#[inline]
-fn hand_on_step(
-    builder: &mut Builder<'_>,
-    instance: OpenInstance,
-    op: &Operation,
-    step: &ReplayStep,
-) {
-    builder.step(Some(instance), op);
-    if let own @ Some(_) = step.source {
-        let lines = Lines { own, inner: None };
-        builder
-            .sink
-            .lines(builder.tables, Some(instance), op, lines);
-    }
-}
-
 /// `taken` gives, for some of the launch's parts, an instance that they join instead. `before` is
 /// what the thread used before the launch.
 fn hand_on(
@@ -179,26 +156,21 @@ fn hand_on(
         .zip(stream)
         .map(|(&instance, stream)| TakingCall::new(builder, instance, stream));
     for (position, step) in replay.steps.iter().enumerate() {
-        let op = run
-            .joined
-            .get(position)
-            .copied()
-            .unwrap_or(run.untimed(position));
-        let (op, part) = (
-            Operation {
-                placement: step.placement,
-                ..op
-            },
-            step.part as usize,
-        );
+        let joined = run.joined.get(position).copied();
+        let mut op = joined.unwrap_or(step.untimed(run.site, run.host));
+        op.placement = step.placement;
+        let part = step.part as usize;
         let taker = taken.get(part).copied().flatten();
         let instance = taker
             .unwrap_or_else(|| *instances[part].get_or_insert_with(|| builder.begin_instance()));
-        let op = match host_call.as_mut() {
-            Some(call) => call.follow(builder, script, step, op, taker.is_some()),
-            None => op,
-        };
-        hand_on_step(builder, instance, &op, step);
+        if let Some(call) = &mut host_call {
+            op = call.follow(builder, script, step, op, taker.is_some());
+        }
+        builder.step(Some(instance), &op);
+        if let own @ Some(_) = step.source {
+            let lines = Lines { own, inner: None };
+            (builder.sink).lines(builder.tables, Some(instance), &op, lines);
+        }
         builder.add_usage(instance, before.take());
         steps_left[part] -= 1;
         if steps_left[part] > 0 {

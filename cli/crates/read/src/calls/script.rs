@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use launchtrace_model::{
-    Amount, FoundBy, Id, Kernel, MemoryKind, Mode, Name, PathNode, Source, Totals, UsageKind, Work,
+    Amount, FoundBy, Id, Kernel, MemoryKind, Mode, Name, PathNode, Source, Table, Totals,
+    UsageKind, Work,
 };
 use rustc_hash::FxHashMap;
 
@@ -35,7 +36,7 @@ pub struct LaunchPlace {
 
 pub struct Script {
     pub steps: Rc<[ReplayStep]>,
-    /// One for each instance. `None` is the unmarked work, which is the graph's own call.
+    /// The template of each instance. `None` is the unmarked work, which is the graph's own call.
     pub parts: Vec<Option<Id<Template>>>,
     /// How many streams each instance has.
     pub streams: Vec<u64>,
@@ -47,7 +48,7 @@ pub struct Script {
     pub contents: Contents,
     /// What runs of each range that was open at the capture.
     pub captured_ranges: Vec<(Id<PathNode>, Contents)>,
-    /// Its kernels that may launch more from the device.
+    /// The graph's kernels that may launch more from the device.
     pub launchers: Vec<Id<Kernel>>,
     graph_name: Id<Name>,
     replays: RefCell<Vec<KnownReplay>>,
@@ -103,8 +104,8 @@ impl Script {
     }
 }
 
-#[derive(Default)]
-pub struct ScriptWriter {
+pub struct ScriptWriter<'t> {
+    templates: &'t Table<Template>,
     links: Option<Rc<[Link]>>,
     steps: Vec<ReplayStep>,
     parts: Vec<Option<Id<Template>>>,
@@ -112,11 +113,15 @@ pub struct ScriptWriter {
     closed_ranges: Vec<(Id<PathNode>, Contents)>,
 }
 
-impl ScriptWriter {
-    pub fn new(links: Option<Rc<[Link]>>) -> Self {
+impl<'t> ScriptWriter<'t> {
+    pub fn new(templates: &'t Templates, links: Option<Rc<[Link]>>) -> Self {
         ScriptWriter {
+            templates: &templates.table,
             links,
-            ..Self::default()
+            steps: Vec::new(),
+            parts: Vec::new(),
+            open_ranges: BTreeMap::new(),
+            closed_ranges: Vec::new(),
         }
     }
 
@@ -141,10 +146,9 @@ impl ScriptWriter {
             let (step, stream) = (self.steps[position], self.stream_of(&self.steps[position]));
             let link = self.links.as_ref().map(|links| &links[step.node as usize]);
             // Every open instance follows the edges, since one may lead through another's steps.
-            link.iter().for_each(|link| {
-                open.values_mut()
-                    .for_each(|order| link.enter(order, stream))
-            });
+            if let Some(link) = link {
+                (open.values_mut()).for_each(|order| link.enter(order, stream));
+            }
             let order = open.entry(step.part).or_default();
             self.steps[position].placement =
                 order.step(&mut tables.placements, Some(stream), StepKind::Other);
@@ -152,10 +156,9 @@ impl ScriptWriter {
                 streams[step.part as usize] = order.streams();
                 open.remove(&step.part);
             }
-            link.iter().for_each(|link| {
-                open.values_mut()
-                    .for_each(|order| link.leave(order, stream, step.node))
-            });
+            if let Some(link) = link {
+                (open.values_mut()).for_each(|order| link.leave(order, stream, step.node));
+            }
         }
         streams
     }
@@ -168,8 +171,9 @@ impl ScriptWriter {
 
     /// A loop has come round to this call again. So it has to the ranges around the call, apart
     /// from those that are around the loop too.
-    pub fn repeat_ranges(&mut self, call: &Template, around_loop: Option<&Template>) {
-        let kept = around_loop.map_or(&[][..], |outer| &outer.around);
+    pub fn repeat_ranges(&mut self, call: Id<Template>, around_loop: Option<Id<Template>>) {
+        let call = &self.templates[call];
+        let kept = around_loop.map_or(&[][..], |outer| &self.templates[outer].around);
         for range in call.around.iter().filter(|range| !kept.contains(range)) {
             let contents = self.open_ranges.remove(range);
             self.closed_ranges
@@ -177,10 +181,24 @@ impl ScriptWriter {
         }
     }
 
-    pub fn push(&mut self, tables: &Tables, templates: &Templates, step: ReplayStep) {
+    pub fn push(
+        &mut self,
+        tables: &Tables,
+        work: Id<Work>,
+        part: u32,
+        source: Option<Id<Source>>,
+        node: u32,
+    ) {
+        let step = ReplayStep {
+            work,
+            part,
+            source,
+            node,
+            placement: Id::default(),
+        };
         self.steps.push(step);
         if let Some(template) = self.parts[step.part as usize] {
-            for &range in &templates.table[template].around {
+            for &range in &self.templates[template].around {
                 let stream = Some(self.stream_of(&step));
                 self.open_ranges
                     .entry(range)
@@ -190,12 +208,7 @@ impl ScriptWriter {
         }
     }
 
-    pub fn finish(
-        mut self,
-        tables: &mut Tables,
-        templates: &Templates,
-        allocations: &[NodeAllocation],
-    ) -> Script {
+    pub fn finish(mut self, tables: &mut Tables, allocations: &[NodeAllocation]) -> Script {
         let streams = self.place_steps(tables);
         let mut counts: BTreeMap<Id<Work>, u64> = BTreeMap::new();
         for step in &self.steps {
@@ -220,13 +233,8 @@ impl ScriptWriter {
         contents
             .streams
             .extend(chains.chain([0]).map(|chain| Stream::of_chain(chain).id));
-        let parts: FxHashMap<_, _> = self
-            .parts
-            .iter()
-            .copied()
-            .zip(0..self.parts.len())
-            .rev()
-            .collect();
+        let numbered = self.parts.iter().copied().zip(0..self.parts.len());
+        let parts = FxHashMap::from_iter(numbered.rev());
         let mut allocate = |&NodeAllocation { template, bytes }| {
             let amount = Amount {
                 count: 1,
@@ -235,15 +243,9 @@ impl ScriptWriter {
                 ..Amount::default()
             };
             contents.footprint.add(UsageKind::Allocation, amount);
-            for &range in template
-                .iter()
-                .flat_map(|&template| &templates.table[template].around)
-            {
-                self.open_ranges
-                    .entry(range)
-                    .or_default()
-                    .footprint
-                    .add(UsageKind::Allocation, amount);
+            for &range in template.iter().flat_map(|&id| &self.templates[id].around) {
+                let inside = self.open_ranges.entry(range).or_default();
+                inside.footprint.add(UsageKind::Allocation, amount);
             }
             (parts.get(&template).copied().unwrap_or(0), amount)
         };

@@ -25,13 +25,13 @@ pub struct StackCallSite {
     pub name: Id<Name>,
     /// The call is to be named after its first kernel, and this operation is none.
     pub is_unnamed: bool,
-    /// Equal for operations that were called from the same place, through the same callers.
+    /// A number that is equal for operations called from the same place, through the same callers.
     pub site: u32,
-    /// Equal for operations that came from the same place within the call.
+    /// A number that is equal for operations that came from the same place within the call.
     pub step: u32,
     /// The function is on the stack of the thread that called `backward()`.
     pub is_callers: bool,
-    /// It is the public function of a C library.
+    /// The function is a public one of a C library.
     pub is_public: bool,
     pub source: Option<Id<Source>>,
 }
@@ -46,7 +46,7 @@ pub struct StackFacts {
     pub lines: Lines,
 }
 
-/// What the stack_facts of an operation depend on.
+/// What the [`StackFacts`] of an operation depend on.
 #[derive(PartialEq, Eq, Hash)]
 struct Key {
     /// The stack of the thread that called `backward()` or 0, and the operation's own.
@@ -183,21 +183,19 @@ impl<'a> Stacks<'a> {
             own: seen.source_before(tables, seen.own - usize::from(is_in_helper)),
             inner: inner.map(|source| tables.sources.id(source)),
         };
-        let launcher = match own.last() {
-            Some(_) if seen.entry.is_some() => seen
-                .entry
-                .map(|position| self.found(tables, &seen, position, &own[position].name)),
-            Some(last) if seen.python > 0 && !functions::is_telling(last) => {
+        let launcher = match (own.last(), seen.entry) {
+            (_, Some(entry)) => Some(self.found(tables, &seen, entry, &own[entry].name)),
+            (Some(last), _) if seen.python > 0 && !functions::is_telling(last) => {
                 let mut line = self.found(tables, &seen, seen.python, "");
                 line.is_unnamed = key.kernel.is_none();
                 line.name = work.map_or(line.name, |work| tables.name_of(work));
                 Some(line)
             }
-            Some(_) => {
+            (Some(_), _) => {
                 let Recognised { position, name } = by_class(as_named(seen.own - 1));
                 Some(self.found(tables, &seen, position, &name))
             }
-            None => None,
+            (None, _) => None,
         };
         let base_name = |kernel| &*tables.kernels[kernel].names.base_name;
         let goes_on = (key.kernel.map(base_name)).is_some_and(names::calls::finishes_split_product);

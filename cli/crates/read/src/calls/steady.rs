@@ -54,7 +54,7 @@ impl Grouper<'_> {
                 if matches!(mark.what, Marker::Range(_)) || mark.rule == Rule::ChosenFunction =>
             {
                 let origin = self.label(tables, at, mark).direct();
-                Some(node_of(tables, origin))
+                Some(tables.paths.id(origin.node()))
             }
             _ => {
                 self.threads[at.thread]
@@ -104,7 +104,7 @@ impl Grouper<'_> {
     /// A thread that has launched nothing, such as a watchdog, polls as its own clock says.
     pub fn hold_delay(&mut self, builder: &mut Builder<'_>, caller: Caller, resource: Resource) {
         let thread = &self.threads[caller.thread];
-        let is_watchdog = thread.ranges.is_empty() && !thread.loose.follows_call();
+        let is_watchdog = thread.ranges.is_empty() && thread.loose.last_call.is_none();
         if self.request.steady.is_some()
             && !self.is_paused
             && !(is_watchdog && resource == Resource::Poll)
@@ -129,7 +129,7 @@ impl Grouper<'_> {
         call: Origin,
         resource: Resource,
     ) {
-        let range = Some(node_of(builder.tables, call));
+        let range = Some(builder.tables.paths.id(call.node()));
         if self.is_steady(at) && self.is_selected(builder.tables, [range, call.launched_from]) {
             builder.sink.range_use(range, resource);
         }
@@ -145,7 +145,7 @@ impl Grouper<'_> {
         stream: Option<Stream>,
     ) {
         let tables = &mut *builder.tables;
-        let own = node_of(tables, call);
+        let own = tables.paths.id(call.node());
         let is_selected = self.is_selected(tables, [Some(own), call.launched_from]);
         self.steady.holdings.begin_call(at.owner(), is_selected);
         // The order in which several threads add to one range follows the schedule.
@@ -190,12 +190,4 @@ impl Grouper<'_> {
             }
         }
     }
-}
-
-/// The path that ends with a call.
-fn node_of(tables: &mut Tables, call: Origin) -> Id<PathNode> {
-    tables.paths.id(PathNode {
-        parent: call.path,
-        name: call.name,
-    })
 }

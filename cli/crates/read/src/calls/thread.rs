@@ -36,7 +36,7 @@ pub struct Thread {
     /// The number of the instance that its last step was of, if the order of calls is wanted.
     pub last_instance: Option<u64>,
     pub capturing: Option<Capturing>,
-    /// It has allocated outside a pool, and launched or captured nothing since.
+    /// The thread has allocated outside a pool, and launched or captured nothing since.
     pub has_new_memory: bool,
     /// The backward pass that an autograd thread is running.
     pub pass: Option<Box<BackwardPass>>,
@@ -59,7 +59,7 @@ pub struct UnmarkedCall {
     pub call: OpenCall,
     /// Whether the call has its name from a kernel yet.
     pub has_kernel: bool,
-    /// Its kernels are a benchmark harness's own.
+    /// The call's kernels are a benchmark harness's own.
     pub is_harness: bool,
 }
 
@@ -98,7 +98,7 @@ pub struct Test {
 pub enum TestKind {
     Pytest,
     Fixtures,
-    /// Its body is on the stack, and it ends with the first operation that lacks that.
+    /// The test's body is on the stack. The test ends with the first operation that lacks that.
     Function,
 }
 
@@ -118,7 +118,7 @@ impl StackSlot {
         Some(&mut self.0.as_mut()?.call)
     }
 
-    /// Its call, if that was made from this place.
+    /// The slot's call, if that was made from this place.
     pub fn call_from(&mut self, site: u32) -> Option<&mut OpenCall> {
         self.is_from(site).then(|| self.call())?
     }
@@ -171,13 +171,6 @@ impl StackSlot {
 }
 
 impl Thread {
-    pub fn new(tid: u32) -> Self {
-        Thread {
-            tid,
-            ..Thread::default()
-        }
-    }
-
     #[inline]
     pub fn has_stack_call(&self) -> bool {
         self.operator.0.is_some() || self.function.0.is_some()

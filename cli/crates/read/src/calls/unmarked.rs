@@ -51,7 +51,7 @@ impl Grouper<'_> {
             (group.has_kernel, group.call.label.name) = (true, builder.tables.name_of(op.work));
         }
         thread.loose.note_call(builder, group.call.label.direct());
-        let goes_on = group.call.has_run();
+        let goes_on = group.call.instance().is_some();
         let instance = group.call.add(builder, thread.clock.around(op.host));
         builder.add_usage(instance, self.claim_usage(at, None, goes_on));
         instance
@@ -72,7 +72,7 @@ impl Grouper<'_> {
             builder.add_usage(instance, self.claim_usage(at, None, true));
             return Some(instance);
         }
-        let opens_test = thread.test.is_some() && !thread.loose.follows_call();
+        let opens_test = thread.test.is_some() && thread.loose.last_call.is_none();
         (is_in_fixtures || opens_test).then_some(())?;
         let instance = self.group(builder, at, op);
         let thread = &mut self.threads[at.owner()];

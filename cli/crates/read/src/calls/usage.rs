@@ -96,22 +96,18 @@ impl Grouper<'_> {
                 continue;
             };
             let claimed = claimed.get_or_insert_default();
-            claimed.before += &pending.outside;
+            let mut claim = |usage: &Usage, is_own| match is_own {
+                true => claimed.inside += usage,
+                false => claimed.before += usage,
+            };
+            claim(&pending.outside, false);
             let is_own = pending.site == site_of(mark) && (pending.site.is_some() || goes_on);
-            *if is_own {
-                &mut claimed.inside
-            } else {
-                &mut claimed.before
-            } += &pending.at_site;
+            claim(&pending.at_site, is_own);
             for (position, range) in thread.ranges.iter_mut().enumerate() {
                 let is_own = id == holder
                     && matches!(mark, Some(Mark { what: Marker::Range(own), .. }) if own == position);
                 if let Some(usage) = range.usage.take() {
-                    *if is_own {
-                        &mut claimed.inside
-                    } else {
-                        &mut claimed.before
-                    } += &usage;
+                    claim(&usage, is_own);
                 }
             }
         }

@@ -8,8 +8,8 @@ use launchtrace_format::{
     Attributes, KernelDetails, Stream, {self as format},
 };
 use launchtrace_model::{
-    Code, Dim3, Direction, Gpu, Id, Kernel, Launch, Mode, Name, Process, SharedMode, Site, Span,
-    Text, TimingState, Work,
+    Code, Dim3, Direction, Gpu, Id, Kernel, Launch, Mode, Name, Process, SharedMode, Site, Text,
+    TimingState, Work,
 };
 use rustc_hash::FxHashMap;
 
@@ -45,9 +45,9 @@ pub struct Definitions {
     devices: FxHashMap<u32, Id<Gpu>>,
     /// Most operations are in the same stream as the one before.
     last_stream: Cell<Option<StreamPlace>>,
-    /// What to add to a time on each clock for the trace's own.
+    /// What to add to a time on the host's clock for the trace's own.
     host_shift: i64,
-    gpu_shift: i64,
+    pub gpu_clock: GpuClock,
 }
 
 #[derive(Clone, Copy)]
@@ -93,7 +93,7 @@ struct KnownLaunch {
 }
 
 /// Puts the times of the GPU lane on the trace's clock.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct GpuClock {
     shift: i64,
 }
@@ -109,20 +109,6 @@ impl GpuClock {
 impl Definitions {
     pub fn host_time(&self, time: u64) -> u64 {
         time.saturating_add_signed(self.host_shift)
-    }
-
-    /// The span of a driver call that returned at `end`, on the trace's clock.
-    pub fn call_span(end: u64, duration: u64) -> Span {
-        Span {
-            start: end.saturating_sub(duration),
-            end,
-        }
-    }
-
-    pub fn gpu_clock(&self) -> GpuClock {
-        GpuClock {
-            shift: self.gpu_shift,
-        }
     }
 
     pub fn gpu_of(&self, stream: u32) -> Option<Id<Gpu>> {

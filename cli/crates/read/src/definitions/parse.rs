@@ -88,14 +88,11 @@ impl Definitions {
         }
         if !described && !has_trouble {
             let message = "a journal ends before it names its process";
-            log.problem(ProblemKind::Damaged, true, message.to_owned());
+            log.problem(ProblemKind::Damaged, true, message);
         }
         if let Some(signal) = found.process.ending.signal() {
-            log.problem(
-                ProblemKind::Crashed,
-                false,
-                format!("crashed, killed by {}", signal_name(signal)),
-            );
+            let message = format!("crashed, killed by {}", signal_name(signal));
+            log.problem(ProblemKind::Crashed, false, message);
         }
         for (kind, message) in troubles {
             log.trouble(kind, message);
@@ -175,7 +172,7 @@ impl Definitions {
                 self.process.cupti_path = Some(text(started.cupti_path));
                 self.cupti_version = started.cupti_version;
                 self.cuda_version = started.cuda_version;
-                self.gpu_shift = self.host_time(time).wrapping_sub(started.gpu_clock) as i64;
+                self.gpu_clock.shift = self.host_time(time).wrapping_sub(started.gpu_clock) as i64;
             }
             Record::Device(device) => {
                 let limits = occupancy::Gpu {

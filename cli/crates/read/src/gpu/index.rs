@@ -79,11 +79,8 @@ fn scan_chunk(records: &mut ChunkRecords<'_>, clock: GpuClock) -> Scanned {
                 if is_uncorrelated(stamp, run) {
                     *found.uncorrelated.entry(run.node.graph).or_default() += 1;
                     let start = Ran::new(clock, stamp, run).start();
-                    found.earliest_uncorrelated = Some(
-                        found
-                            .earliest_uncorrelated
-                            .map_or(start, |known| known.min(start)),
-                    );
+                    let earliest = found.earliest_uncorrelated.get_or_insert(start);
+                    *earliest = start.min(*earliest);
                 } else {
                     let ticket = tickets.next(stamp.correlation);
                     let [first, lowest, _] = found.tickets.unwrap_or([ticket; 3]);
@@ -102,7 +99,7 @@ impl Index {
     pub fn scan(reader: &Reader<'_>, definitions: &Definitions, log: &mut Log) -> Self {
         let (mut index, mut tickets, mut shapes) =
             (Index::default(), Tickets::default(), ShapeTable::default());
-        let (clock, bookmarks) = (definitions.gpu_clock(), reader.bookmarks(Lane::GPU));
+        let (clock, bookmarks) = (definitions.gpu_clock, reader.bookmarks(Lane::GPU));
         let scanned = (bookmarks.chunks(SCANNED_AT_ONCE)).flat_map(|batch| {
             reader.map((Lane::GPU, batch), true, |_, records| {
                 scan_chunk(records, clock)

@@ -16,7 +16,7 @@ use launchtrace_names::KernelName;
 use launchtrace_text::units;
 pub use ran::Ran;
 use records::Records;
-pub use shapes::Checker;
+use shapes::Checker;
 
 use super::definitions::Definitions;
 use super::log::Log;

@@ -7,7 +7,6 @@
 use std::cmp::Ordering;
 use std::collections::binary_heap::PeekMut;
 use std::collections::{BinaryHeap, VecDeque};
-use std::rc::Rc;
 
 use launchtrace_format::source::{Bookmark, ChunkRecords, Reader};
 use launchtrace_format::{Lane, Record};
@@ -162,9 +161,9 @@ struct GraphQueue {
 }
 
 impl<'a> Records<'a> {
-    pub fn new(reader: &Reader<'a>, definitions: &Rc<Definitions>, index: &Index) -> Self {
+    pub fn new(reader: &Reader<'a>, definitions: &Definitions, index: &Index) -> Self {
         let sorted = |chunks: &[IndexedChunk], correlated| Sorted {
-            clock: definitions.gpu_clock(),
+            clock: definitions.gpu_clock,
             reader: reader.clone(),
             correlated,
             unloaded: chunks.iter().copied().collect(),

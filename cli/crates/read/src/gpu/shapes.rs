@@ -12,7 +12,7 @@ use crate::tables::{Tables, UNNAMED};
 
 /// The first `cuptiGetVersion` whose records follow an update of a graph's node.
 const UPDATES_FOLLOWED_SINCE: u32 = 130_000;
-/// And the first that never names a kernel after the one of an unloaded module.
+/// The first `cuptiGetVersion` that never names a kernel after the one of an unloaded module.
 const RELOADS_FOLLOWED_SINCE: u32 = 130_401;
 
 /// The first CUDA that has kernels with a compiled block.

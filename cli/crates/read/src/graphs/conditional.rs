@@ -83,13 +83,8 @@ pub fn expand(
         }
         op
     };
-    let joined = traced
-        .records
-        .into_iter()
-        .enumerate()
-        .map(join_step)
-        .collect();
-    run.joined = joined;
+    let steps = traced.records.into_iter().enumerate();
+    run.joined = steps.map(join_step).collect();
     run
 }
 
@@ -127,7 +122,7 @@ fn retrace(
     walk.queues.values().all(VecDeque::is_empty).then_some(())?;
     if walk.lacks_records {
         let message = "some runs of a conditional body left no GPU record, so its operations may be undercounted";
-        (builder.log).problem(ProblemKind::ConditionalUnknown, true, message.to_owned());
+        (builder.log).problem(ProblemKind::ConditionalUnknown, true, message);
     }
     let (nodes, mut records) = (
         walk.executed.iter().map(|step| step.node as usize),
@@ -163,11 +158,7 @@ fn list_unmatched(
     }
     let message = "a graph's GPU records do not fit its structure, so its kernels are listed under the graph as a whole";
     let affects_counts = works.len() < distinct || matched.len() < records.len();
-    (builder.log).problem(
-        ProblemKind::GraphUnmatched,
-        affects_counts,
-        message.to_owned(),
-    );
+    (builder.log).problem(ProblemKind::GraphUnmatched, affects_counts, message);
     Retraced {
         script: expander.unattributed(builder, &matched),
         records: positions,
@@ -217,10 +208,7 @@ impl Walk<'_> {
             if self.plan.nodes[node].is_step() {
                 let record = self.queues.get_mut(&node).and_then(VecDeque::pop_front);
                 // In a body, only its record shows that a kernel ran.
-                if in_body
-                    && record.is_none()
-                    && matches!(self.plan.nodes[node].work, Work::Kernel(_))
-                {
+                if in_body && record.is_none() && self.plan.nodes[node].is_kernel() {
                     self.lacks_records = true;
                 } else {
                     let node = node as u32;
@@ -256,12 +244,10 @@ impl Walk<'_> {
             .map(|body| plan.flatten(body))
             .collect();
         // Only a kernel is sure to leave a record. Without one, nothing says that the body ran.
-        let is_kernel = |&node: &usize| matches!(plan.nodes[node].work, Work::Kernel(_));
+        let leaves_record =
+            |node: &usize| plan.nodes[*node].is_kernel() || self.queues.contains_key(node);
         let is_silent = |body: &Vec<usize>| {
-            body.iter().any(|&node| plan.nodes[node].is_step())
-                && !body
-                    .iter()
-                    .any(|node| is_kernel(node) || self.queues.contains_key(node))
+            body.iter().any(|&node| plan.nodes[node].is_step()) && !body.iter().any(leaves_record)
         };
         self.lacks_records |= bodies.iter().any(is_silent);
         loop {

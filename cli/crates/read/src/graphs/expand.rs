@@ -2,9 +2,7 @@
 
 use std::rc::Rc;
 
-use launchtrace_format::{
-    NodeId, {self as format},
-};
+use launchtrace_format::{self as format, NodeId};
 use launchtrace_model::{Gpu, Id, Work};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -12,7 +10,6 @@ use super::plan::Plan;
 use crate::builder::Builder;
 use crate::calls::{Link, NodeAllocation, Script, ScriptWriter, Template, Templates};
 use crate::definitions::Definitions;
-use crate::sink::ReplayStep;
 use crate::tables::UNNAMED;
 
 /// What the nodes of one launch are read with.
@@ -64,8 +61,8 @@ impl Expander<'_> {
         executed: impl Iterator<Item = usize>,
         mut placed: impl FnMut(usize),
     ) -> Script {
-        let (plan, templates) = (self.plan, &self.templates.table);
-        let mut writer = ScriptWriter::new(self.links.clone());
+        let plan = self.plan;
+        let mut writer = ScriptWriter::new(self.templates, self.links.clone());
         let mut open: FxHashMap<Option<Id<Template>>, OpenPart> = FxHashMap::default();
         for (position, node) in executed.enumerate() {
             let Some(work) = self.work(builder, node) else {
@@ -85,48 +82,24 @@ impl Expander<'_> {
                 && !part.seen.insert(origin.root)
                 && outer().all(|outer| outer != template)
             {
-                writer.repeat_ranges(
-                    &templates[template],
-                    outer().next().map(|template| &templates[template]),
-                );
+                writer.repeat_ranges(template, outer().next());
                 part.number = writer.begin_part(Some(template));
                 part.seen = FxHashSet::from_iter([origin.root]);
             }
             placed(position);
-            let part = part.number;
             let source = plan.nodes[node].origin.and_then(|origin| origin.source);
-            writer.push(
-                builder.tables,
-                self.templates,
-                ReplayStep {
-                    work,
-                    part,
-                    source,
-                    node: node as u32,
-                    placement: Id::default(),
-                },
-            );
+            writer.push(builder.tables, work, part.number, source, node as u32);
         }
-        writer.finish(builder.tables, self.templates, self.allocations)
+        writer.finish(builder.tables, self.allocations)
     }
 
     /// Operations that all belong to the graph's own call.
     pub fn unattributed(&self, builder: &mut Builder<'_>, works: &[Id<Work>]) -> Script {
-        let mut writer = ScriptWriter::new(None);
+        let mut writer = ScriptWriter::new(self.templates, None);
         let part = writer.begin_part(None);
         for &work in works {
-            writer.push(
-                builder.tables,
-                self.templates,
-                ReplayStep {
-                    work,
-                    part,
-                    source: None,
-                    node: 0,
-                    placement: Id::default(),
-                },
-            );
+            writer.push(builder.tables, work, part, None, 0);
         }
-        writer.finish(builder.tables, self.templates, self.allocations)
+        writer.finish(builder.tables, self.allocations)
     }
 }

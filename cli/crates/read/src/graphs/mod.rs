@@ -45,7 +45,7 @@ struct Exec {
     was_updated: bool,
     delays: Vec<NodeDelay>,
     allocations: Vec<NodeAllocation>,
-    /// Worked out at the first launch of each plan.
+    /// The links of the nodes, worked out at the first launch of each plan.
     links: OnceCell<Option<Rc<[Link]>>>,
 }
 
@@ -62,6 +62,17 @@ struct Fixed {
 }
 
 impl Exec {
+    fn new(plan: Plan) -> Self {
+        Exec {
+            plan: plan.into(),
+            fixed: None,
+            was_updated: false,
+            delays: Vec::new(),
+            allocations: Vec::new(),
+            links: OnceCell::new(),
+        }
+    }
+
     fn edit(&mut self) -> &mut Plan {
         (self.fixed, self.links) = Default::default();
         self.was_updated = true;
@@ -91,16 +102,14 @@ impl Graphs {
         stream: u32,
         launch: Option<Launch>,
     ) {
-        self.origins.insert(
-            node,
-            NodeOrigin {
-                root: node,
-                template,
-                source,
-                stream,
-                launch,
-            },
-        );
+        let origin = NodeOrigin {
+            root: node,
+            template,
+            source,
+            stream,
+            launch,
+        };
+        self.origins.insert(node, origin);
     }
 
     pub fn clone_origin(&mut self, node: NodeId, original: NodeId) {
@@ -127,19 +136,8 @@ impl Graphs {
         let applied = match (change, self.execs.get_mut(&exec)) {
             (GraphChange::Instantiated, _) => {
                 self.execs.remove(&exec);
-                Plan::new(&description, graph, &self.origins).map(|plan| {
-                    drop(self.execs.insert(
-                        exec,
-                        Exec {
-                            plan: plan.into(),
-                            fixed: None,
-                            was_updated: false,
-                            delays: Vec::new(),
-                            allocations: Vec::new(),
-                            links: OnceCell::new(),
-                        },
-                    ))
-                })
+                let plan = Plan::new(&description, graph, &self.origins);
+                plan.map(|plan| drop(self.execs.insert(exec, Exec::new(plan))))
             }
             (GraphChange::Updated, Some(known)) => known.edit().update(&description, &self.origins),
             (GraphChange::NodeUpdated, Some(known)) => {
@@ -189,15 +187,9 @@ impl Graphs {
     }
 
     pub fn enable(&mut self, builder: &mut Builder<'_>, exec: u64, node: NodeId, enabled: bool) {
-        if self
-            .execs
-            .get_mut(&exec)
-            .and_then(|known| known.edit().enable(node, enabled))
-            .is_none()
-        {
-            builder
-                .log
-                .inconsistent("an unknown graph node was enabled or disabled");
+        let known = self.execs.get_mut(&exec);
+        if known.is_none_or(|known| known.edit().enable(node, enabled).is_none()) {
+            (builder.log).inconsistent("an unknown graph node was enabled or disabled");
         }
     }
 
@@ -296,7 +288,7 @@ impl Graphs {
         if self.inferred {
             let message =
                 "some times in graphs were matched to their nodes by kernel name and shape alone";
-            log.problem(ProblemKind::GraphUnmatched, false, message.to_owned());
+            log.problem(ProblemKind::GraphUnmatched, false, message);
         }
     }
 }

@@ -44,17 +44,17 @@ pub struct Node {
 }
 
 impl Node {
+    pub fn is_kernel(&self) -> bool {
+        matches!(self.work, Work::Kernel(_))
+    }
+
     pub fn is_conditional(&self) -> bool {
         matches!(self.work, Work::Conditional { .. })
     }
 
     /// Whether running it is an operation.
     pub fn is_step(&self) -> bool {
-        self.enabled
-            && !matches!(
-                self.work,
-                Work::Nothing | Work::Child | Work::Conditional { .. }
-            )
+        self.enabled && !matches!(self.work, Work::Nothing) && !is_container(self.work)
     }
 }
 
@@ -97,6 +97,7 @@ impl Plan {
             follows_kernel: false,
             precedes_kernel: false,
         });
+        let sources = description.nodes.iter().map(|node| node.source);
         let mut plan = Plan {
             graph,
             nodes: nodes.collect(),
@@ -104,12 +105,7 @@ impl Plan {
             predecessors: vec![Vec::new(); description.nodes.len()],
             has_conditionals: false,
             by_number: FxHashMap::default(),
-            by_source: description
-                .nodes
-                .iter()
-                .enumerate()
-                .map(|(position, node)| (node.source, position))
-                .collect(),
+            by_source: sources.zip(0..).collect(),
         };
         plan.has_conditionals = plan.nodes.iter().any(Node::is_conditional);
         plan.arrange(description)?;
@@ -131,10 +127,9 @@ impl Plan {
             .map(Reverse)
             .collect();
         let mut order = Vec::new();
-        let is_kernel = |node: &Node| matches!(node.work, Work::Kernel(_));
         while let Some(Reverse(node)) = ready.pop() {
             order.push(node);
-            let passes_kernel = self.nodes[node].follows_kernel || is_kernel(&self.nodes[node]);
+            let passes_kernel = self.nodes[node].follows_kernel || self.nodes[node].is_kernel();
             for &next in &successors[node] {
                 self.nodes[next].follows_kernel |= passes_kernel;
                 waiting[next] -= 1;
@@ -146,7 +141,7 @@ impl Plan {
         (order.len() == self.nodes.len()).then_some(())?;
         for &node in order.iter().rev() {
             let leads_to_kernel =
-                |&next: &usize| self.nodes[next].precedes_kernel || is_kernel(&self.nodes[next]);
+                |&next: &usize| self.nodes[next].precedes_kernel || self.nodes[next].is_kernel();
             self.nodes[node].precedes_kernel = successors[node].iter().any(leads_to_kernel);
         }
 
@@ -203,22 +198,13 @@ impl Plan {
             }
             pending.extend(inside.into_iter().rev());
         }
-        self.by_number = self
-            .nodes
-            .iter()
-            .enumerate()
-            .map(|(position, node)| (node.number, position))
-            .collect();
+        self.by_number = self.nodes.iter().map(|node| node.number).zip(0..).collect();
     }
 
     /// Takes the work of a whole graph of the same shape.
     pub fn update(&mut self, description: &Description, origins: &Origins) -> Option<()> {
-        self.replace(
-            description,
-            0,
-            &(0..self.nodes.len()).collect::<Vec<_>>(),
-            origins,
-        )
+        let all = Vec::from_iter(0..self.nodes.len());
+        self.replace(description, 0, &all, origins)
     }
 
     /// Takes the work that has changed, and the origins of a graph whose ids count up from `first`.
@@ -271,11 +257,9 @@ impl Plan {
             let old = &mut self.nodes[paired.copied().unwrap_or(position)];
             if is_container(old.work) == is_container(new.work) {
                 old.origin = origins.get(&new.source).copied();
-                old.work = if is_container(old.work) {
-                    old.work
-                } else {
-                    new.work
-                };
+                if !is_container(old.work) {
+                    old.work = new.work;
+                }
             }
         }
         Some(())

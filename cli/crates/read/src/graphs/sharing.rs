@@ -7,7 +7,6 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use launchtrace_format::Work;
 use launchtrace_model::{ProblemKind, Span};
 use rustc_hash::FxHashMap;
 
@@ -70,7 +69,7 @@ impl Sharing {
         for _ in self.graphs.values().filter(|history| history.guessed) {
             let message = "a graph was launched again with no wait between, and no kernel runs before or after its \
                 conditional node: the total is exact, but which launch ran each iteration is inferred";
-            log.problem(ProblemKind::GraphUnmatched, false, message.to_owned());
+            log.problem(ProblemKind::GraphUnmatched, false, message);
         }
     }
 }
@@ -159,7 +158,7 @@ impl Guess {
     fn new(plan: &Plan, conditional: usize) -> Self {
         let kernels = |body: &Vec<usize>| {
             let mut members = plan.flatten(body);
-            members.retain(|&node| matches!(plan.nodes[node].work, Work::Kernel(_)));
+            members.retain(|&node| plan.nodes[node].is_kernel());
             members
         };
         Guess {

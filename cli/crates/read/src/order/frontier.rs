@@ -29,9 +29,8 @@ impl Frontier {
     }
 
     pub fn join(&mut self, other: Option<&Frontier>) {
-        other
-            .iter()
-            .flat_map(|other| &other.0)
-            .for_each(|&reached| self.add(reached));
+        for &reached in other.iter().flat_map(|other| &other.0) {
+            self.add(reached);
+        }
     }
 }

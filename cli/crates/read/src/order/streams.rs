@@ -19,7 +19,7 @@ pub struct Conduct {
     pub last: u64,
     /// The stream's [`Stream::awaited_at`] at its first step.
     pub awaited_at: u64,
-    /// Its first step comes after another stream's, or after a host wait in the instance.
+    /// The stream's first step comes after another stream's, or after a host wait in the instance.
     pub follows: bool,
     pub only_uploads: bool,
     pub only_fills: bool,

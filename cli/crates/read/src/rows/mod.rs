@@ -34,7 +34,10 @@ impl model::Rows for Summarised {
             tables: Tables::of(trace),
             keys: StepKeys::new(self.request.fold),
             processes: places()
-                .map(|(id, place)| Reading::new(id, place.instances_before))
+                .map(|(id, place)| Reading {
+                    progress: Progress::new(id, place.instances_before),
+                    ..Reading::default()
+                })
                 .collect(),
             turns: places()
                 .map(|(id, place)| Reverse((place.began, id)))
@@ -61,23 +64,13 @@ struct Rows<'t> {
     window: Window,
 }
 
+#[derive(Default)]
 struct Reading<'t> {
     /// The process's reader, from its first turn to its last.
     reader: Option<Box<ProcessReader<'t>>>,
     is_finished: bool,
     is_scouted: bool,
     progress: Progress,
-}
-
-impl Reading<'_> {
-    fn new(process: Id<Process>, instances_before: u64) -> Self {
-        Reading {
-            reader: None,
-            is_finished: false,
-            is_scouted: false,
-            progress: Progress::new(process, instances_before),
-        }
-    }
 }
 
 fn changed() -> io::Error {

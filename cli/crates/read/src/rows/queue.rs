@@ -78,6 +78,7 @@ struct OpenSteps {
 }
 
 /// One process's state between the reader's steps.
+#[derive(Default)]
 pub struct Progress {
     pub process: Id<Process>,
     /// The instances of the processes before it, after which its own are numbered.
@@ -95,11 +96,7 @@ impl Progress {
         Progress {
             process,
             instances_before,
-            rows: 0,
-            long: LongEnds::default(),
-            has_changed: false,
-            instances: Slots::default(),
-            ranges: FxHashMap::default(),
+            ..Progress::default()
         }
     }
 }

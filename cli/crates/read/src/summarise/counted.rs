@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use launchtrace_model::{Operation, Samples, Site, Span, TimingState};
+use launchtrace_model::{Samples, Site, Span, TimingState};
 use rustc_hash::FxHashMap;
 
 use super::folder::Folder;
@@ -76,19 +76,7 @@ impl CountedReplays {
             steps.sort_by_key(|step| step.part);
             for part in steps.chunk_by(|a, b| a.part == b.part) {
                 for step in part {
-                    let (work, site, gpu) = (step.work, counted.site, None);
-                    folder.record(
-                        tables,
-                        &mut recorder,
-                        &Operation {
-                            placement: step.placement,
-                            work,
-                            site,
-                            host,
-                            gpu,
-                            follows_event: false,
-                        },
-                    );
+                    folder.record(tables, &mut recorder, &step.untimed(counted.site, host));
                 }
                 let origin = counted.replay.origins[part[0].part as usize];
                 let finished = Finished::replay(origin, Default::default(), host);

@@ -161,13 +161,8 @@ impl<'a> Folder<'a> {
         }
         (self.excusable).add((*id, latest.position), cohort, &consumed.suspects);
         for (kind, more) in renewals.into_iter().flatten() {
-            cohort
-                .hazards
-                .get_or_insert_default()
-                .renewals
-                .entry(kind)
-                .or_default()
-                .add(more);
+            let hazards = cohort.hazards.get_or_insert_default();
+            hazards.renewals.entry(kind).or_default().add(more);
         }
         add_to_cohort(cohort, recorder, 1);
         recorder.reset(measured.steps.into_rows());

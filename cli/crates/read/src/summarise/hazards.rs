@@ -18,19 +18,11 @@ impl Excusable {
     #[inline]
     pub fn add(&mut self, id: CohortId, cohort: &mut Cohort, suspects: &[Suspect]) {
         for &Suspect { hazard, excuse } in suspects {
-            *cohort
-                .hazards
-                .get_or_insert_default()
-                .steps
-                .entry(hazard)
-                .or_default() += 1;
+            let hazards = cohort.hazards.get_or_insert_default();
+            *hazards.steps.entry(hazard).or_default() += 1;
             if let Some(excuse) = excuse {
-                *self
-                    .0
-                    .entry(excuse)
-                    .or_default()
-                    .entry((id, hazard))
-                    .or_default() += 1;
+                let excusable = self.0.entry(excuse).or_default();
+                *excusable.entry((id, hazard)).or_default() += 1;
             }
         }
     }

@@ -17,7 +17,7 @@ use crate::tables::Tables;
 #[derive(Default)]
 pub struct Recorder {
     pub outline: Outline,
-    /// Its distinct launches, if they are wanted.
+    /// The instance's distinct launches, if they are wanted.
     pub launches: FxHashMap<Id<Work>, Launches>,
     /// The works of its first steps in order, and those of the rest, if they are wanted.
     pub works: Vec<Id<Work>>,
@@ -68,10 +68,7 @@ impl Recorder {
         if let Some(launch) = work.launch() {
             self.setting.grids.add(launch.grid);
             let took = op.host.duration();
-            self.quickest_launch = Some(
-                self.quickest_launch
-                    .map_or(took, |quickest| quickest.min(took)),
-            );
+            self.quickest_launch = Some(took.min(self.quickest_launch.unwrap_or(took)));
         }
         let sample = self.sample(work, op);
         let has_dependency = !tables.placements.table[op.placement].distances.is_empty();
@@ -113,7 +110,7 @@ impl Recorder {
         }
     }
 
-    /// Its works, as a [cohort](launchtrace_model::summary::StepWorks) keeps them.
+    /// The instance's works, as a [cohort](launchtrace_model::summary::StepWorks) keeps them.
     pub fn step_works(&self) -> impl Iterator<Item = (Option<u32>, Id<Work>)> {
         let has_positions = self.further_works.is_empty();
         let all = (0..).zip(self.works.iter().chain(&self.further_works));

@@ -45,22 +45,12 @@ impl Tails {
         let kernels = steps.filter(|step| tables.work(step.work).launch().is_some());
         self.launches += LastLaunches::KEPT as u64;
         for (back, step) in (0..).zip(kernels.take(LastLaunches::KEPT)) {
-            let (work, gpu) = (step.work, None);
-            self.finished
-                .entry(site.stream)
-                .or_default()
-                .add(LastLaunch {
-                    op: Operation {
-                        placement: step.placement,
-                        work,
-                        site,
-                        host,
-                        gpu,
-                        follows_event: false,
-                    },
-                    number: self.launches - back,
-                    origin: replay.origins[step.part as usize],
-                });
+            let last = self.finished.entry(site.stream).or_default();
+            last.add(LastLaunch {
+                op: step.untimed(site, host),
+                number: self.launches - back,
+                origin: replay.origins[step.part as usize],
+            });
         }
     }
 

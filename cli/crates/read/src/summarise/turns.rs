@@ -31,6 +31,7 @@ struct Kind {
     kernels: Bounds<u64>,
 }
 
+#[derive(Default)]
 struct Recurrence {
     last: Done,
     stretches: u64,
@@ -77,7 +78,7 @@ impl Done {
         self.kernels + self.memsets + self.copies + self.syncs
     }
 
-    /// Within a quarter of its operations and of its kernels, or within one.
+    /// Whether `other` is within a quarter of these operations and kernels, or within one.
     fn is_near(self, other: Done) -> bool {
         let near = |ours: u64, theirs: u64| ours.abs_diff(theirs) <= (ours / 4).max(1);
         near(self.operations(), other.operations()) && near(self.kernels, other.kernels)
@@ -111,14 +112,10 @@ impl Turns {
                 Some(known) if known.thread == thread => known.add(self.done),
                 Some(known) => known.is_shared = true,
                 none => {
-                    let (last, stretches, kinds) = (self.done, 0, Vec::new());
                     *none = Some(Box::new(Recurrence {
-                        last,
-                        stretches,
+                        last: self.done,
                         thread,
-                        is_shared: false,
-                        latest: Done::default(),
-                        kinds,
+                        ..Recurrence::default()
                     }));
                 }
             }
