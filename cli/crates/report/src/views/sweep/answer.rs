@@ -28,31 +28,18 @@ pub fn write(
     let mut rows = Vec::new();
     for call in calls {
         let [direct, replay] = MODES.map(|mode| outcomes(study, call, mode));
-        let winners = |all: &IndexMap<String, Groups>| {
-            Vec::from_iter(
-                all.iter()
-                    .map(|(winner, groups)| (winner.clone(), groups.labels.clone())),
-            )
-        };
-        let replay_agrees = winners(&direct) == winners(&replay);
+        let replay_agrees = direct.keys().eq(replay.keys())
+            && (direct.values().zip(replay.values()))
+                .all(|(one, other)| one.labels == other.labels);
         let mut name = match &call.titles[..] {
             [only] => only.clone(),
             several => format!("{} …", several[0]),
         };
-        for (mode, all) in MODES
-            .into_iter()
-            .zip([direct, replay])
-            .take(if replay_agrees { 1 } else { 2 })
-        {
+        let by_mode = MODES.into_iter().zip([direct, replay]);
+        for (mode, all) in by_mode.take(if replay_agrees { 1 } else { 2 }) {
             let groups: usize = all.values().map(|groups| groups.labels.len()).sum();
-            for (
-                winner,
-                Groups {
-                    labels,
-                    mut changes,
-                },
-            ) in all
-            {
+            for (winner, own) in all {
+                let (labels, mut changes) = (own.labels, own.changes);
                 changes.sort_by(|a, b| b.ratio.total_cmp(&a.ratio));
                 let ends = [changes.first(), changes.last()].into_iter();
                 let change = ends
@@ -65,13 +52,8 @@ pub fn write(
                     _ => format!("{} of {groups}", labels.len()),
                 };
                 let mode = if replay_agrees { "both" } else { mode.label() };
-                rows.push([
-                    std::mem::take(&mut name),
-                    mode.to_owned(),
-                    scope,
-                    winner,
-                    change,
-                ]);
+                let name = std::mem::take(&mut name);
+                rows.push([name, mode.to_owned(), scope, winner, change]);
             }
         }
     }

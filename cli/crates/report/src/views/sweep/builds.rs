@@ -2,11 +2,12 @@
 
 use std::io;
 
+use itertools::chain;
 use launchtrace_analysis::sweep::study::{Added, Built, Specialisation};
 use launchtrace_analysis::sweep::{BuildRecord, Plan};
 use launchtrace_text::units::{bytes, count, duration, few, number};
 
-use crate::render::plot::{Bar, Part, Plot};
+use crate::render::plot::{Bar, Part, Plot, Unit};
 use crate::render::{Column, Document, Table};
 use crate::views::words;
 
@@ -22,39 +23,45 @@ pub fn write(document: &mut Document, plan: &Plan, builds: &[Built<'_>]) -> io::
             document.command(&format!("Command {number}:"), command)
         })?;
     }
-    let plot =
-        |caption: &str, show: fn(u64) -> String, sizes: fn(&BuildRecord) -> Vec<(&str, u64)>| {
-            let bars = builds.iter().map(|built| {
-                let sizes = sizes(built.record);
-                let part = |&(name, size): &(&str, u64)| Part {
-                    name: name.to_owned(),
-                    size,
-                };
-                Bar {
-                    label: plan.build_label(built.id),
-                    figure: show(sizes.iter().map(|(_, size)| size).sum()),
-                    parts: sizes.iter().map(part).collect(),
-                    dots: Vec::new(),
-                }
-            });
-            Plot {
-                caption: caption.to_owned(),
-                bars: bars.filter(|bar| !bar.parts.is_empty()).collect(),
+    let plot = |caption, unit, parts: fn(&BuildRecord) -> Vec<Part>| {
+        let bars = builds.iter().map(|built| {
+            let parts = parts(built.record);
+            Bar {
+                label: plan.build_label(built.id),
+                whole: parts.iter().map(|part| part.size).sum(),
+                parts,
+                dots: Vec::new(),
             }
-        };
-    document.plot(|| plot("CPU time of the build", duration, cpu_time))?;
-    document.plot(|| plot("Machine code and PTX, by target", bytes, code_sizes))
+        });
+        let bars = bars.filter(|bar| !bar.parts.is_empty()).collect();
+        Plot {
+            caption,
+            unit,
+            bars,
+        }
+    };
+    document.plot(|| plot("CPU time of the build", Unit::Nanoseconds, cpu_time))?;
+    document.plot(|| plot("Machine code and PTX, by target", Unit::Bytes, code_sizes))
 }
 
-fn cpu_time(record: &BuildRecord) -> Vec<(&str, u64)> {
-    Vec::from_iter(record.cost.map(|cost| ("CPU time", cost.cpu_ns)))
+fn cpu_time(record: &BuildRecord) -> Vec<Part> {
+    Vec::from_iter(record.cost.map(|cost| Part {
+        name: "CPU time".to_owned(),
+        size: cost.cpu_ns,
+    }))
 }
 
-fn code_sizes(record: &BuildRecord) -> Vec<(&str, u64)> {
-    let targets = record.code.targets.iter();
-    targets
-        .map(|code| (&*code.target, code.code_bytes))
-        .collect()
+fn code_sizes(record: &BuildRecord) -> Vec<Part> {
+    Vec::from_iter(record.code.targets.iter().map(|code| Part {
+        name: code.target.clone(),
+        size: code.code_bytes,
+    }))
+}
+
+/// The cells or headings of the columns that a table keeps.
+fn kept<T>(items: [T; 3], is_kept: [bool; 3]) -> impl Iterator<Item = T> {
+    let items = items.into_iter().zip(is_kept);
+    items.filter_map(|(item, is_kept)| is_kept.then_some(item))
 }
 
 fn table(plan: &Plan, builds: &[Built<'_>]) -> Table {
@@ -63,8 +70,7 @@ fn table(plan: &Plan, builds: &[Built<'_>]) -> Table {
             [&built.removed, &built.never_launched].map(|list| list.as_ref().map(Vec::len));
         [built.added.as_ref().map(Vec::len), removed, unused]
     };
-    let known = (0..3).filter(|&list| builds.iter().any(|built| counts(built)[list].is_some()));
-    let known = Vec::from_iter(known);
+    let known = [0, 1, 2].map(|list| builds.iter().any(|built| counts(built)[list].is_some()));
     let mut columns = vec![Column::left("build").flexible()];
     if plan.builds_anything() {
         columns.extend(["wall", "CPU", "memory"].map(Column::right));
@@ -78,11 +84,7 @@ fn table(plan: &Plan, builds: &[Built<'_>]) -> Table {
     let leading = columns.len();
     columns.push(Column::left("target"));
     columns.extend(["kernels", "code"].map(Column::right));
-    columns.extend(
-        known
-            .iter()
-            .map(|&list| Column::right(["added", "removed", "never launched"][list])),
-    );
+    columns.extend(kept(["added", "removed", "never launched"], known).map(Column::right));
     let mut table = Table::indented(columns);
     for built in builds {
         let mut cells = vec![plan.build_label(built.id)];
@@ -90,14 +92,8 @@ fn table(plan: &Plan, builds: &[Built<'_>]) -> Table {
             cells.extend([cost.wall_ns, cost.cpu_ns].map(duration));
             cells.push(bytes(cost.peak_bytes));
         }
-        cells.extend(
-            built
-                .record
-                .costs
-                .iter()
-                .take(several)
-                .map(|cost| duration(cost.wall_ns)),
-        );
+        let costs = built.record.costs.iter().take(several);
+        cells.extend(costs.map(|cost| duration(cost.wall_ns)));
         cells.resize(leading, String::new());
         let targets = built.record.code.targets.iter();
         let mut targets = targets.map(|code| {
@@ -113,8 +109,8 @@ fn table(plan: &Plan, builds: &[Built<'_>]) -> Table {
                 .unwrap_or(["no device code found", "", ""].map(String::from)),
         );
         let count =
-            |&list: &usize| counts(built)[list].map_or(String::new(), |count| number(count as u64));
-        table.row(cells.into_iter().chain(known.iter().map(count)));
+            |count: Option<usize>| count.map_or(String::new(), |count| number(count as u64));
+        table.row(chain!(cells, kept(counts(built), known).map(count)));
         targets
             .for_each(|target| table.row(vec![String::new(); leading].into_iter().chain(target)));
     }
@@ -185,27 +181,18 @@ fn list(
     }
     let shown = document.layout.top(kernels, KERNELS_SHOWN);
     let explained = Vec::from_iter(added.iter().take(shown.len()).map(explanation));
-    let filled =
-        Vec::from_iter((0..3).filter(|&at| explained.iter().any(|row| !row[at].is_empty())));
+    let is_filled = [0, 1, 2].map(|at| explained.iter().any(|row| !row[at].is_empty()));
     let headings = [
         Column::left("launched"),
         Column::left("targets").optional(),
         Column::left("beside its nearest sibling"),
     ];
-    columns.extend(
-        (0..)
-            .zip(headings)
-            .filter(|(at, _)| filled.contains(at))
-            .map(|(_, column)| column),
-    );
-    let rows = shown.iter().enumerate().map(|(row, kernel)| {
+    columns.extend(kept(headings, is_filled));
+    let mut explained = explained.into_iter();
+    let rows = shown.iter().map(|kernel| {
         let sizes = present.iter().map(|&kind| bytes(size(kernel, kind)));
-        [kernel.name.to_owned()]
-            .into_iter()
-            .chain(sizes)
-            .chain(Vec::from_iter(
-                filled.iter().map(|&at| explained[row][at].clone()),
-            ))
+        let explanation = kept(explained.next().unwrap_or_default(), is_filled);
+        chain!([kernel.name.to_owned()], sizes, explanation)
     });
     document.section(&heading, &Table::indented(columns).with_rows(rows))?;
     document.rest(kernels.len(), shown.len())

@@ -14,7 +14,7 @@ use launchtrace_analysis::sweep::{ConfigurationId, Plan};
 use launchtrace_model::Totals;
 use launchtrace_text::units;
 
-use super::cells::{among, modes, parameter_cells, parameter_columns, title};
+use super::cells::{among, modes, parameter_cells, parameter_columns, title, varying};
 use super::{answer, stages};
 use crate::render::document::INDENT;
 use crate::render::{Cell, Column, Document, Table, style};
@@ -73,24 +73,13 @@ pub fn write<'s, 't>(
 }
 
 /// `backend=cub with the same bits`
-fn baseline(
-    Study {
-        directory,
-        baseline,
-        ..
-    }: &Study<'_>,
-) -> String {
-    let plan = &directory.plan;
-    let values = plan
-        .values(baseline.of(plan, ConfigurationId(0)))
-        .zip(&plan.parameters);
-    let varying = values.filter_map(|(value, parameter)| parameter.varies().then_some(value));
-    let (fixed, free): (Vec<_>, Vec<_>) = varying.partition(|(name, _)| baseline.fixes(name));
-    let fixed = fixed
-        .iter()
-        .map(|(name, value)| format!("{name}={value}"))
-        .join(" ");
-    match &*free.iter().map(|(name, _)| name).join(", ") {
+fn baseline(study: &Study<'_>) -> String {
+    let (plan, baseline) = (&study.directory.plan, study.baseline);
+    let id = baseline.of(plan, ConfigurationId(0));
+    let (fixed, free): (Vec<_>, Vec<_>) = varying(plan).partition(|name| baseline.fixes(name));
+    let setting = |name| format!("{name}={}", plan.value(id, name));
+    let fixed = fixed.into_iter().map(setting).join(" ");
+    match &*free.join(", ") {
         "" => fixed,
         free => format!("{fixed} with the same {free}"),
     }
@@ -129,23 +118,14 @@ fn overview(plan: &Plan, call: &StudiedCall<'_>) -> Table {
             cells.extend(by_mode[mode].map(verdict).unwrap_or_default());
             if mode == modes[0] {
                 let figures = by_mode[mode].map(|measured| {
-                    let gaps = measured
-                        .idle_share()
-                        .map(words::percent)
-                        .unwrap_or_default();
-                    [
-                        gaps,
-                        words::median(measured.times.host),
-                        words::median(measured.times.queries),
-                    ]
+                    let gaps = measured.idle_share().map(words::percent);
+                    let [host, queries] =
+                        [measured.times.host, measured.times.queries].map(words::median);
+                    [gaps.unwrap_or_default(), host, queries].map(Cell::from)
                 });
-                cells.extend(
-                    figures
-                        .unwrap_or_default()
-                        .into_iter()
-                        .take(2 + usize::from(has_queries))
-                        .map(Cell::from),
-                );
+                let [gaps, host, queries] = figures.unwrap_or_default();
+                cells.extend([gaps, host]);
+                cells.extend(has_queries.then_some(queries));
             }
         }
         cells
@@ -195,11 +175,8 @@ fn divided_changes(document: &mut Document, plan: &Plan, call: &StudiedCall<'_>)
 fn phases(document: &mut Document, plan: &Plan, call: &StudiedCall<'_>) -> io::Result<()> {
     let mut all = Vec::new();
     for measured in &call.measured {
-        all.extend(
-            (1_usize..)
-                .zip(&measured.phases)
-                .map(|(number, pair)| (number, measured, pair)),
-        );
+        let numbered = (1_usize..).zip(&measured.phases);
+        all.extend(numbered.map(|(number, pair)| (number, measured, pair)));
     }
     all.sort_by_key(|(number, ..)| *number);
     let shown = document.layout.top(&all, PHASES_SHOWN);

@@ -15,19 +15,21 @@ pub fn among(plan: &Plan, mut ids: impl ExactSizeIterator<Item = ConfigurationId
     }
 }
 
-/// A column for each parameter that varies.
-pub fn parameter_columns(plan: &Plan) -> impl Iterator<Item = Column> {
+/// The names of the parameters that vary.
+pub fn varying(plan: &Plan) -> impl Iterator<Item = &str> {
     let varying = plan
         .parameters
         .iter()
         .filter(|parameter| parameter.varies());
-    varying.map(|parameter| Column::left(&parameter.name))
+    varying.map(|parameter| &*parameter.name)
+}
+
+pub fn parameter_columns(plan: &Plan) -> impl Iterator<Item = Column> {
+    varying(plan).map(Column::left)
 }
 
 pub fn parameter_cells(plan: &Plan, id: ConfigurationId) -> impl Iterator<Item = Cell> {
-    let values = plan.values(id).zip(&plan.parameters);
-    let varying = values.filter(|(_, parameter)| parameter.varies());
-    varying.map(|((_, value), _)| value.into())
+    varying(plan).map(move |name| plan.value(id, name).into())
 }
 
 /// The positions in [`MODES`] of those in which some configuration made the call.

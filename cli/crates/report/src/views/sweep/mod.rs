@@ -13,7 +13,6 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 use cells::{among, parameter_cells, parameter_columns};
-use itertools::Itertools;
 use launchtrace_analysis::sweep::FailedStep;
 use launchtrace_analysis::sweep::study::{Extract, Study};
 use launchtrace_model::Glob;
@@ -176,11 +175,8 @@ fn problems(document: &mut Document, study: &Study<'_>) -> io::Result<()> {
 
 /// Steps that ended alike and said the same are given once.
 fn failures(document: &mut Document, failures: &[FailedStep]) -> io::Result<()> {
-    let sorted = Vec::from_iter(
-        failures
-            .iter()
-            .sorted_by_key(|step| (&step.ending, &step.output)),
-    );
+    let mut sorted = Vec::from_iter(failures);
+    sorted.sort_by_key(|&step| (&step.ending, &step.output));
     let groups =
         Vec::from_iter(sorted.chunk_by(|a, b| (&a.ending, &a.output) == (&b.ending, &b.output)));
     let shown = document.layout.top(&groups, SHOWN);

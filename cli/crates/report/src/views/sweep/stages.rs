@@ -1,18 +1,17 @@
 //! Each stage of a call in each configuration, as a table and as a plot.
 
 use std::collections::BTreeMap;
-use std::io;
+use std::{io, iter};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 use launchtrace_analysis::sweep::study::{MODES, Measured, Stage, StageKey, StudiedCall};
-use launchtrace_analysis::sweep::{ConfigurationId, Parameter, Plan};
+use launchtrace_analysis::sweep::{ConfigurationId, Plan};
 use launchtrace_model::{Glob, Mode};
-use launchtrace_text::units;
 use rustc_hash::FxHashSet;
 
-use super::cells::{modes, parameter_cells, parameter_columns, title};
-use crate::render::plot::{Bar, Part, Plot};
+use super::cells::{modes, parameter_cells, parameter_columns, title, varying};
+use crate::render::plot::{Bar, Part, Plot, Unit};
 use crate::render::{Cell, Column, Document, Table};
 use crate::views::columns::{EXCESS, STAGES, StepColumn, StepFacts};
 use crate::views::compare::words::flag_cell;
@@ -95,28 +94,17 @@ pub fn write(
     let shows_all = document.layout.all || plan.configurations().len() == 1;
     let (mut rows, mut steady) = (Vec::new(), IndexMap::<_, Vec<_>>::new());
     for ((name, _), all) in &stages {
-        let varied = FxHashSet::from_iter(
-            all.values()
-                .filter(|row| row.differs)
-                .map(|row| row.baseline),
-        );
+        let differing = all.values().filter(|row| row.differs);
+        let varied = FxHashSet::from_iter(differing.map(|row| row.baseline));
         let is_chosen = !kernels.is_empty() && varied.is_empty();
-        let mut own = all
-            .iter()
-            .filter(|(_, row)| shows_all || is_chosen || varied.contains(&row.baseline));
-        match own.next() {
-            Some(first) => rows.extend(
-                [(&**name, first)]
-                    .into_iter()
-                    .chain(own.map(|row| ("", row))),
-            ),
-            None => {
-                let kernel = all.values().find_map(|row| row.facts.kernel());
-                steady
-                    .entry(kernel.map_or(name, |kernel| &kernel.names.base_name))
-                    .or_default()
-                    .extend(all)
-            }
+        let is_shown = |row: &ListedStage| shows_all || is_chosen || varied.contains(&row.baseline);
+        if all.values().any(is_shown) {
+            let names = [&**name].into_iter().chain(iter::repeat(""));
+            rows.extend(names.zip(all.iter().filter(|(_, row)| is_shown(row))));
+        } else {
+            let kernel = all.values().find_map(|row| row.facts.kernel());
+            let name = kernel.map_or(name, |kernel| &kernel.names.base_name);
+            steady.entry(name).or_default().extend(all);
         }
     }
     let shown = document.layout.top(&rows, ROWS_SHOWN);
@@ -174,17 +162,9 @@ fn write_steady(
 ) -> io::Result<()> {
     let mut by_owner = IndexMap::<_, Vec<_>>::new();
     for (name, rows) in steady {
-        let varying = plan
-            .parameters
-            .iter()
-            .filter(|parameter| parameter.varies());
-        let shared = varying.filter_map(|Parameter { name, .. }| {
-            let value = rows
-                .iter()
-                .map(|&(&id, _)| plan.value(id, name))
-                .all_equal_value()
-                .ok()?;
-            Some(Some(format!("{name}={value}")))
+        let shared = varying(plan).map(|name| {
+            let mut values = rows.iter().map(|&(&id, _)| plan.value(id, name));
+            Some(format!("{name}={}", values.all_equal_value().ok()?))
         });
         let times = words::range_of(
             rows.iter()
@@ -216,7 +196,7 @@ pub fn plot(plan: &Plan, call: &StudiedCall<'_>) -> Plot {
             })
         });
         Some(Bar {
-            figure: units::duration(measured.times.span?.median),
+            whole: measured.times.span?.median,
             label: format!(
                 "{} · {}",
                 plan.label(measured.configuration),
@@ -227,8 +207,8 @@ pub fn plot(plan: &Plan, call: &StudiedCall<'_>) -> Plot {
         })
     };
     Plot {
-        caption: "The stages' times end to end, with a tick under each bar for each run's span"
-            .to_owned(),
+        caption: "The stages' times end to end, with a tick under each bar for each run's span",
+        unit: Unit::Nanoseconds,
         bars: call.measured.iter().filter_map(bar).collect(),
     }
 }
