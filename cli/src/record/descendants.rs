@@ -12,7 +12,7 @@ const DRIVER_THREADS: [&str; 2] = ["cuda0", "cuda-EvtHandlr"];
 const TRACER_THREAD: &str = "launchtrace";
 
 /// A process as a message names it.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Named {
     pub pid: u32,
     pub program: String,
@@ -54,6 +54,20 @@ fn status(pid: u32) -> Option<Status> {
         // A process whose first thread has ended reads as a zombie while its others run.
         has_ended: state == "Z" && numbered(&format!("/proc/{pid}/task")).count() < 2,
     })
+}
+
+/// The descendants of this process that have not ended.
+pub fn all_running() -> Vec<u32> {
+    let all = numbered("/proc").filter_map(|pid| Some((pid, status(pid)?)));
+    let all = Vec::from_iter(all.filter(|(_, status)| !status.has_ended));
+    let (mut found, mut parents) = (Vec::new(), vec![std::process::id()]);
+    while let Some(next) = parents.pop() {
+        for &(child, _) in all.iter().filter(|(_, status)| status.parent == next) {
+            found.push(child);
+            parents.push(child);
+        }
+    }
+    found
 }
 
 /// Anyone may read the names of a process's threads, and a forked child inherits none of them.

@@ -2,7 +2,7 @@
 
 mod attach;
 mod child;
-mod descendants;
+pub mod descendants;
 pub mod doctor;
 mod failure;
 mod library;
@@ -25,7 +25,7 @@ use launchtrace_format::{MAX_TEXT, Record, Run, TroubleKind, clip, packed};
 use launchtrace_model::{Ending, ProblemKind, Trace};
 pub use options::{RecordArgs, TracerArgs};
 use output::Output;
-pub use output::pack;
+pub use output::{mark_as_trace, pack};
 pub use preflight::NO_DRIVER;
 pub use suspects::suspects;
 use watcher::Watcher;
@@ -56,7 +56,7 @@ pub fn could_not_trace(trace: &Trace) -> bool {
 pub struct Recording {
     pub ending: Ending,
     pub source: Source,
-    /// Whether it was stored. One without any GPU work does not replace a trace that has some.
+    /// Whether the trace was stored. One without any GPU work does not replace a trace that has some.
     pub is_stored: bool,
 }
 

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use launchtrace_format::settings;
 
-#[derive(Clone, Copy, Debug, Default, clap::ValueEnum, strum::Display)]
+#[derive(Clone, Copy, Default, clap::ValueEnum, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum TimingMode {
     /// nothing: the same launches, at the least cost
@@ -25,7 +25,7 @@ pub enum TimingMode {
 }
 
 // The options that `sweep` passes on to each of its runs.
-#[derive(Clone, Debug, Default, clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct TracerArgs {
     /// What the GPU times [default: kernels]
     #[arg(long, value_enum)]
@@ -98,7 +98,7 @@ fn is_elf(path: &Path) -> bool {
         && magic == object::elf::ELFMAG
 }
 
-#[derive(Clone, Debug, Default, clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct RecordArgs {
     #[command(flatten)]
     pub tracer: TracerArgs,

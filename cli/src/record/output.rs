@@ -46,7 +46,7 @@ fn has_work(source: &Source) -> bool {
 }
 
 /// Makes a directory a trace, even while it has no journals.
-fn mark(journals: &Path) -> io::Result<()> {
+pub fn mark_as_trace(journals: &Path) -> io::Result<()> {
     fs::create_dir_all(journals)?;
     File::create(journals.join(DIRECTORY_MARKER)).map(drop)
 }
@@ -77,7 +77,7 @@ impl Output {
                 .prefix(&prefix)
                 .tempdir_in(directory)
                 .map_err(|error| io::Error::from(error.kind()))?;
-            mark(journals.path())?;
+            mark_as_trace(journals.path())?;
             Ok(Output { file, journals })
         };
         prepare().with_context(|| {
@@ -99,7 +99,7 @@ impl Output {
         // From here not even a panic removes them.
         let kept = journals.keep();
         // The program may have cleaned the directory away.
-        (mark(&kept).map_err(anyhow::Error::from))
+        (mark_as_trace(&kept).map_err(anyhow::Error::from))
             .and_then(|()| write(&open(&kept)?, &file))
             .inspect(|_| drop(fs::remove_dir_all(&kept)))
             .with_context(|| {

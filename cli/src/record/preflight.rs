@@ -22,20 +22,12 @@ pub const NO_DRIVER: &str =
 pub fn find_program(name: &OsStr) -> Result<PathBuf, Failure> {
     let is_path = name.as_bytes().contains(&b'/');
     let search = env::var_os("PATH").unwrap_or("/usr/bin:/bin".into());
-    let mut candidates: Vec<PathBuf> = if is_path {
-        vec![name.into()]
+    let candidates = if is_path {
+        Vec::from_iter(Some(PathBuf::from(name)).filter(|path| path.exists()))
     } else {
-        env::split_paths(&search)
-            .map(|directory| directory.join(name))
-            .collect()
+        let paths = env::split_paths(&search).map(|directory| directory.join(name));
+        paths.filter(|path| path.is_file()).collect()
     };
-    candidates.retain(|path| {
-        if is_path {
-            path.exists()
-        } else {
-            path.is_file()
-        }
-    });
     let shown = name.display().to_string();
     let given = Kind::of(Path::new(name)).filter(|_| is_path || candidates.is_empty());
     if matches!(given, Some(Kind::Trace | Kind::Journal)) {

@@ -11,6 +11,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
+use itertools::chain;
 use launchtrace_follow::report::{MAX_BYTES, Report, WATCHERS};
 use launchtrace_format::source::{Part, Source};
 use launchtrace_format::{Record, TroubleKind};
@@ -93,11 +94,7 @@ impl Watcher {
     /// The variable that makes processes report here, and to any launchtrace further out.
     pub fn variable(&self) -> (&'static OsStr, OsString) {
         let name = OsStr::from_bytes(WATCHERS.to_bytes());
-        let all = Vec::from_iter(
-            env::var_os(name)
-                .into_iter()
-                .chain([self.address.clone().into()]),
-        );
+        let all = Vec::from_iter(chain!(env::var_os(name), [self.address.clone().into()]));
         (name, all.join(OsStr::new(",")))
     }
 
@@ -128,9 +125,9 @@ impl Watcher {
                     0 => latest_child(),
                     _ => self.by_pid.get(&pid).copied(),
                 };
-                position
-                    .into_iter()
-                    .for_each(|at| self.started[at].crash = Some(signal));
+                if let Some(at) = position {
+                    self.started[at].crash = Some(signal);
+                }
             }
             _ => {}
         }

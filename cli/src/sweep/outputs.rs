@@ -10,6 +10,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 use launchtrace_analysis::sweep::{BuildId, BuildRecord, Directory, Output};
 use launchtrace_files::atomic::Draft;
 use launchtrace_files::make_parent;
@@ -115,21 +116,14 @@ pub fn prune(directory: &Directory, records: &Records) {
     if records.values().any(|record| record.failure.is_some()) {
         return;
     }
-    let mut digests: BTreeMap<&Path, Vec<&str>> = BTreeMap::new();
-    for output in records.values().flat_map(|record| &record.outputs) {
-        digests
-            .entry(&output.path)
-            .or_default()
-            .push(&output.digest);
-    }
+    let all = records.values().flat_map(|record| &record.outputs);
+    let digests = all
+        .map(|output| (&output.path, &output.digest))
+        .into_group_map();
     for (&build, record) in records {
         for (position, output) in record.outputs.iter().enumerate() {
             let is_in_place = || digest(&output.path).is_ok_and(|now| now == output.digest);
-            if digests[&*output.path]
-                .iter()
-                .all(|other| *other == output.digest)
-                && is_in_place()
-            {
+            if digests[&output.path].iter().all_equal() && is_in_place() {
                 // There is none if it was never made, or was removed before the sweep was resumed.
                 let _ = fs::remove_file(copy_of(directory, build, position));
             }

@@ -51,7 +51,7 @@ fn is_source(path: &Path) -> bool {
     path.extension().is_some_and(is_listed) || BUILD_FILES.iter().any(|name| path.ends_with(name))
 }
 
-/// Whether it is a file with code for an interpreter or a compiler.
+/// Whether the path is a file with code for an interpreter or a compiler.
 pub fn is_source_or_script(path: &Path) -> bool {
     path.is_file() && (is_source(path) || is_script(path))
 }

@@ -59,14 +59,12 @@ pub fn begin(path: &Path, mut plan: Plan) -> Result<(Directory, File)> {
     invocations.push(invocation);
     invocations.dedup();
     let path = path.to_owned();
-    Ok((
-        Directory {
-            path,
-            plan,
-            invocations,
-        },
-        lock,
-    ))
+    let directory = Directory {
+        path,
+        plan,
+        invocations,
+    };
+    Ok((directory, lock))
 }
 
 fn this_invocation() -> Result<Invocation> {

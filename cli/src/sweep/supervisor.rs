@@ -7,7 +7,7 @@ use std::process::{Child, Command};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
-use std::{fs, io, thread};
+use std::{io, thread};
 
 use anyhow::{Result, ensure};
 use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions};
@@ -17,6 +17,7 @@ use signal_hook::iterator::exfiltrator::WithOrigin;
 use signal_hook::low_level::siginfo::{Cause, Origin};
 use wait4::{ResUse, Wait4};
 
+use crate::record::descendants::all_running;
 use crate::signals::unless_ignored;
 
 /// How long a step's processes have to end by themselves, before they are killed.
@@ -34,10 +35,8 @@ pub struct Supervisor {
 impl Supervisor {
     /// From now until [`Self::finish`], a request to end only makes [`Self::run`] fail.
     pub fn new() -> io::Result<Self> {
-        let (endings, is_finished) = (
-            unless_ignored([SIGHUP, SIGINT, SIGQUIT, SIGTERM]),
-            Arc::default(),
-        );
+        let endings = unless_ignored([SIGHUP, SIGINT, SIGQUIT, SIGTERM]);
+        let is_finished = Arc::default();
         for &signal in &endings {
             signal_hook::flag::register_conditional_default(signal, Arc::clone(&is_finished))?;
         }
@@ -92,8 +91,8 @@ fn end_descendants(request: &Origin) {
     // A process whose parent ends first then stays a descendant.
     let _ = process::set_child_subreaper(Some(process::getpid()));
     let send = |signal| {
-        for pid in descendants() {
-            let _ = process::kill_process(pid, signal);
+        for pid in all_running() {
+            let _ = Pid::from_raw(pid.cast_signed()).map(|pid| process::kill_process(pid, signal));
         }
     };
     // A terminal sends its signals to the whole group, so the step has those already.
@@ -101,32 +100,8 @@ fn end_descendants(request: &Origin) {
         send(Signal::from_named_raw(request.signal).unwrap_or(Signal::TERM));
     }
     let deadline = Instant::now() + GRACE;
-    while !descendants().is_empty() && Instant::now() < deadline {
+    while !all_running().is_empty() && Instant::now() < deadline {
         thread::sleep(POLL);
     }
     send(Signal::KILL);
-}
-
-/// The descendants of this process that have not ended.
-fn descendants() -> Vec<Pid> {
-    let with_parent = |entry: fs::DirEntry| {
-        let pid = |text: &str| Pid::from_raw(text.parse().ok()?);
-        let own = pid(entry.file_name().to_str()?)?;
-        let stat = fs::read(entry.path().join("stat")).ok()?;
-        let stat = String::from_utf8_lossy(&stat);
-        // The state and the parent follow the name, which is in brackets and may hold any text.
-        let mut fields = stat.rsplit_once(") ")?.1.split(' ');
-        fields.next().filter(|&state| state != "Z")?;
-        Some((own, pid(fields.next()?)?))
-    };
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let all = Vec::from_iter(entries.filter_map(with_parent));
-    let (mut found, mut parents) = (Vec::new(), vec![process::getpid()]);
-    while let Some(next) = parents.pop() {
-        for &(child, _) in all.iter().filter(|(_, parent)| *parent == next) {
-            found.push(child);
-            parents.push(child);
-        }
-    }
-    found
 }

@@ -7,13 +7,13 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 use indexmap::IndexMap;
 use launchtrace_analysis::compare::{Comparison, Recording, Side};
-use launchtrace_model::{Fold, Glob, Mode, Request, Trace};
-use launchtrace_report::render::{self, document::Layout};
+use launchtrace_model::{Glob, Mode, Request, Trace};
+use launchtrace_report::render;
 use launchtrace_report::views::compare;
 
 use crate::terminal::streams::print;
-use crate::verbs::options::{CallArgs, FormatArgs};
-use crate::verbs::reading::{say_unmatched, summarise_all};
+use crate::verbs::options::{CallArgs, FormatArgs, fold};
+use crate::verbs::reading::{say_unmatched, summarise};
 
 #[derive(clap::Args)]
 #[command(before_help = "\
@@ -67,21 +67,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
         "{traces} traces need one --side each, not {globs} in all; --only selects in every trace"
     );
     let request = Request {
-        fold: if args.split {
-            Fold::Sizes
-        } else {
-            Fold::Shapes
-        },
+        fold: fold(args.split),
         ..args.calls.request()
     };
-    let traces = summarise_all(&args.traces, &request)?;
+    let read = |path: &PathBuf| Ok(summarise(path, request.clone())?.trace);
+    let traces = args.traces.iter().map(read).collect::<Result<Vec<_>>>()?;
     say_unmatched(&args.calls.selection(), &traces);
     let comparison = comparison(&args, &traces)?;
-    let layout = Layout {
-        format: args.format.format(),
-        width: crate::terminal::width(),
-        all: args.all,
-    };
+    let layout = crate::terminal::layout(args.format.format(), args.all);
     print(|out| compare::write(out, &comparison, layout))?;
     Ok(ExitCode::SUCCESS)
 }

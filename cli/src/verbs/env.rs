@@ -8,9 +8,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use launchtrace_format::journal;
-use launchtrace_read::DIRECTORY_MARKER;
 
-use crate::record::{Attachment, RecordArgs};
+use crate::record::{Attachment, RecordArgs, mark_as_trace};
 use crate::terminal::streams::{allow_closed_pipe, say};
 
 #[derive(clap::Args)]
@@ -39,15 +38,9 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let directory = path::absolute(&args.directory)?;
     let earlier = || -> io::Result<bool> {
-        fs::create_dir_all(&directory)?;
-        fs::write(directory.join(DIRECTORY_MARKER), "")?;
+        mark_as_trace(&directory)?;
         let mut entries = fs::read_dir(&directory)?.flatten();
-        Ok(entries.any(|entry| {
-            entry
-                .path()
-                .extension()
-                .is_some_and(|extension| extension == journal::EXTENSION)
-        }))
+        Ok(entries.any(|entry| entry.path().extension() == Some(journal::EXTENSION.as_ref())))
     };
     let name = args.directory.display();
     if earlier().with_context(|| format!("cannot write to {name}"))? && !args.append {
@@ -61,13 +54,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut lines = Vec::new();
     for (name, value) in &attachment.variables {
         let line = if !args.plain {
-            [
-                &b"export "[..],
-                name.as_bytes(),
-                b"=",
-                &shlex::bytes::try_quote(value.as_bytes())?,
-            ]
-            .concat()
+            let quoted = shlex::bytes::try_quote(value.as_bytes())?;
+            [b"export ", name.as_bytes(), b"=", &quoted].concat()
         } else if value.as_bytes().contains(&b'\n') {
             bail!("--plain cannot carry the line break in {name}; give at most one --tag");
         } else {

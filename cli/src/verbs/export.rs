@@ -122,18 +122,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let selection = args.calls.selection();
     say_unmatched(&selection, summaries.iter().map(|read| &read.trace));
     let labels = render::labels(&args.traces, Path::file_stem).into_iter();
-    let traces = Vec::from_iter(
-        labels
-            .zip(&summaries)
-            .map(|(label, read)| Selected::new(label, &read.trace, read, &selection))
-            .map(|selected| {
-                if is_page {
-                    selected.with_empty_calls(&selection)
-                } else {
-                    selected
-                }
-            }),
-    );
+    let traces = Vec::from_iter(labels.zip(&summaries).map(|(label, read)| {
+        let mut selected = Selected::new(label, &read.trace, read, &selection);
+        if is_page {
+            selected.calls = selection.calls_with_empty(&read.trace);
+        }
+        selected
+    }));
     ensure!(
         selection.is_everything() || traces.iter().any(|selected| !selected.calls.is_empty()),
         "--only and --skip leave no call to export; `launchtrace show` lists the calls"

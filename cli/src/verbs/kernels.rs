@@ -237,11 +237,7 @@ impl Args {
     }
 
     fn layout(&self) -> Layout {
-        Layout {
-            format: self.format.format(),
-            width: crate::terminal::width(),
-            all: self.all,
-        }
+        crate::terminal::layout(self.format.format(), self.all)
     }
 }
 

@@ -7,6 +7,7 @@ use anyhow::Result;
 use clap::Command;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
+use itertools::chain;
 
 use crate::terminal::streams::print;
 
@@ -67,19 +68,12 @@ fn write_usage(out: &mut dyn Write, command: &mut Command, heading: &str) -> io:
     let mut section = Roff::new();
     section.control("SH", [heading]);
     let usage = command.render_usage().to_string();
-    let usage = usage
-        .trim_start_matches("Usage:")
-        .lines()
-        .map(str::trim)
-        .collect::<Vec<_>>()
-        .join("\n");
+    let usage = usage.trim_start_matches("Usage:").lines().map(str::trim);
+    let usage = Vec::from_iter(usage).join("\n");
     if let Some(about) = command.get_long_about().or(command.get_about()) {
         section.text([roman(about.to_string())]);
     }
-    for verbatim in [usage]
-        .into_iter()
-        .chain(command.get_before_help().map(ToString::to_string))
-    {
+    for verbatim in chain!([usage], command.get_before_help().map(ToString::to_string)) {
         section
             .control("PP", [])
             .control("nf", [])

@@ -1,20 +1,20 @@
 //! The command line: one file for each verb.
 
-pub mod check;
-pub mod compare;
-pub mod completions;
-pub mod doctor;
-pub mod env;
-pub mod export;
-pub mod findings;
-pub mod kernels;
-pub mod man;
+mod check;
+mod compare;
+mod completions;
+mod doctor;
+mod env;
+mod export;
+mod findings;
+mod kernels;
+mod man;
 mod options;
-pub mod pack;
+mod pack;
 mod reading;
-pub mod run;
-pub mod show;
-pub mod sweep;
+mod run;
+mod show;
+mod sweep;
 mod update_command;
 
 use std::ffi::OsString;
@@ -38,13 +38,13 @@ Examples:
   launchtrace show my_sort_app.ltrace           show them again, with no GPU
   launchtrace compare cub.ltrace lrb.ltrace     set two traces side by side
   launchtrace check --snapshot s.snap -- ./t    fail when a test's launches change")]
-pub struct Cli {
+struct Cli {
     #[command(subcommand)]
-    pub verb: Verb,
+    verb: Verb,
 }
 
 #[derive(Subcommand)]
-pub enum Verb {
+enum Verb {
     /// Trace a program and show its calls (the default)
     Run(run::Args),
     /// Show the calls in a trace
@@ -76,7 +76,21 @@ pub enum Verb {
 /// Does what a command line says. Bad usage ends the process.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> Result<ExitCode> {
     crate::signals::survive_file_size_limit()?;
-    Cli::parse_from(with_verb(arguments)).verb.run()
+    match Cli::parse_from(with_verb(arguments)).verb {
+        Verb::Run(args) => run::run(args),
+        Verb::Show(args) => show::run(args),
+        Verb::Compare(args) => compare::run(args),
+        Verb::Sweep(args) => sweep::run(*args),
+        Verb::Check(args) => check::run(*args),
+        Verb::Findings(args) => findings::run(args),
+        Verb::Kernels(args) => kernels::run(args),
+        Verb::Export(args) => export::run(args),
+        Verb::Env(args) => env::run(args),
+        Verb::Pack(args) => pack::run(args),
+        Verb::Doctor(args) => doctor::run(args),
+        Verb::Completions(args) => completions::run(args, Cli::command()),
+        Verb::Man(args) => man::run(args, Cli::command()),
+    }
 }
 
 /// Puts in the verb `run` where it is left out.
@@ -92,24 +106,4 @@ fn with_verb(arguments: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
         arguments.insert(1, "run".into());
     }
     arguments
-}
-
-impl Verb {
-    pub fn run(self) -> Result<ExitCode> {
-        match self {
-            Verb::Run(args) => run::run(args),
-            Verb::Show(args) => show::run(args),
-            Verb::Compare(args) => compare::run(args),
-            Verb::Sweep(args) => sweep::run(*args),
-            Verb::Check(args) => check::run(*args),
-            Verb::Findings(args) => findings::run(args),
-            Verb::Kernels(args) => kernels::run(args),
-            Verb::Export(args) => export::run(args),
-            Verb::Env(args) => env::run(args),
-            Verb::Pack(args) => pack::run(args),
-            Verb::Doctor(args) => doctor::run(args),
-            Verb::Completions(args) => completions::run(args, Cli::command()),
-            Verb::Man(args) => man::run(args, Cli::command()),
-        }
-    }
 }

@@ -4,7 +4,7 @@
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use launchtrace_analysis::findings::{FindingId, Policy};
 use launchtrace_model::select::Selection;
-use launchtrace_model::{Glob, Grouping, Request};
+use launchtrace_model::{Fold, Glob, Grouping, Request};
 use launchtrace_report::render::Format;
 use strum::{EnumMessage, VariantArray};
 
@@ -32,7 +32,7 @@ where
     })
 }
 
-#[derive(Clone, Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct FindingArgs {
     /// Leave out this finding (repeatable)
     #[arg(
@@ -68,7 +68,7 @@ impl FindingArgs {
 }
 
 // Which calls there are, and which of them a report is about.
-#[derive(Clone, Debug, Default, clap::Args)]
+#[derive(clap::Args)]
 pub struct CallArgs {
     /// Make the outermost range or function with this name a call (repeatable)
     #[arg(long, value_name = "GLOB")]
@@ -116,7 +116,12 @@ impl CallArgs {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, clap::Args)]
+/// The folding that `--split` asks for, or else the usual one.
+pub fn fold(split: bool) -> Fold {
+    if split { Fold::Sizes } else { Fold::Shapes }
+}
+
+#[derive(clap::Args)]
 pub struct FormatArgs {
     /// The form of the report
     #[arg(long, value_parser = choice::<Format>(), default_value = "text")]

@@ -1,6 +1,6 @@
 //! Reads the traces that a command line names.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use launchtrace_format::source::Source;
@@ -19,11 +19,6 @@ pub fn summarise(path: &Path, request: Request) -> Result<Summarised> {
 pub fn summarise_source(source: Source, request: Request) -> Result<Summarised> {
     let progress = Progress::new("reading", source.chunks());
     Ok(read::summarise(source, request, &|| progress.tick())?)
-}
-
-pub fn summarise_all(paths: &[PathBuf], request: &Request) -> Result<Vec<Trace>> {
-    let summarise = |path: &PathBuf| Ok(summarise(path, request.clone())?.trace);
-    paths.iter().map(summarise).collect()
 }
 
 /// Says which of the selection's globs match nothing in any of the traces.

@@ -119,17 +119,11 @@ fn report(args: &Args, trace: &Trace, found: &Findings, output: &Path, is_stored
         }
         writeln!(out)?;
         let calls = &args.calls.selection().calls_with_empty(trace);
-        show::write(
-            out,
-            trace,
-            found,
-            output,
-            View::Calls {
-                calls,
-                details: false,
-            },
-            layout,
-        )?;
+        let view = View::Calls {
+            calls,
+            details: false,
+        };
+        show::write(out, trace, found, output, view, layout)?;
         writeln!(
             out,
             "\n{0}trace: {1}{0:#}",

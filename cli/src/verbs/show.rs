@@ -7,13 +7,12 @@ use std::process::ExitCode;
 use anyhow::Result;
 use launchtrace_analysis::findings::Findings;
 use launchtrace_analysis::show::waits;
-use launchtrace_model::{Entry, Fold, Glob, Kernel, Order, Request, Work};
+use launchtrace_model::{Entry, Glob, Kernel, Order, Request, Work};
 use launchtrace_report::export::Selected;
-use launchtrace_report::render::document::Layout;
 use launchtrace_report::views::show::{self, View};
 
 use crate::terminal::streams::print;
-use crate::verbs::options::{CallArgs, FindingArgs, FormatArgs};
+use crate::verbs::options::{CallArgs, FindingArgs, FormatArgs, fold};
 use crate::verbs::reading::{say_unmatched, summarise};
 
 #[derive(clap::Args)]
@@ -74,11 +73,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let request = Request {
         raw_names: args.launches,
         waits: args.waits,
-        fold: if args.split {
-            Fold::Sizes
-        } else {
-            Fold::Shapes
-        },
+        fold: fold(args.split),
         ..args.calls.request()
     };
     let summarised = summarise(&args.trace, request)?;
@@ -98,11 +93,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     calls.retain(|call| args.kernel.is_empty() || call.works().any(keeps));
 
     let found = &Findings::new(trace, &selection, &args.findings.policy());
-    let layout = Layout {
-        format: args.format.format(),
-        width: crate::terminal::width(),
-        all: args.all,
-    };
+    let layout = crate::terminal::layout(args.format.format(), args.all);
     print(|out| {
         let mut write = |view| show::write(out, trace, found, &args.trace, view, layout);
         if args.summary {

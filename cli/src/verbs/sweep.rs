@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -12,7 +12,6 @@ use launchtrace_analysis::sweep::{Directory, Parameter, Plan, Results};
 use launchtrace_model::Glob;
 use launchtrace_report::export::{Destination, html};
 use launchtrace_report::render::Format;
-use launchtrace_report::render::document::Layout;
 use launchtrace_report::views::sweep::{self as view, Detail};
 
 use crate::record::TracerArgs;
@@ -156,9 +155,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
             view::write_document(document, &study, detail)
         })
     };
-    let report = |out: &mut dyn Write, format| -> io::Result<()> {
-        let (width, all) = (crate::terminal::width(), args.all);
-        view::write(out, &study, detail, Layout { format, width, all })
+    let report = |out: &mut dyn Write, format| {
+        let layout = crate::terminal::layout(format, args.all);
+        view::write(out, &study, detail, layout)
     };
     print(|out| match args.format {
         _ if args.json => report(out, Format::Json),
@@ -195,13 +194,9 @@ fn record(args: &Args, output: &Path) -> Result<(Directory, File)> {
     plan.check()?;
     Baseline::new(&plan, &args.baseline)?;
     for Parameter { name, .. } in &plan.parameters {
-        let mut keys = args
-            .tracer
-            .tag
-            .iter()
-            .filter_map(|tag| tag.split('=').next());
+        let is_its_tag = |tag: &String| tag.split('=').next() == Some(name);
         ensure!(
-            keys.all(|key| key != name),
+            !args.tracer.tag.iter().any(is_its_tag),
             "{name} is both a parameter and a --tag"
         );
     }

@@ -46,13 +46,9 @@ pub fn examine(cupti: Option<PathBuf>, is_thorough: bool) -> Vec<Finding> {
         None => findings.add("driver", Status::Failed, record::NO_DRIVER),
     }
     let libraries = locate::cupti_libraries(None);
-    for locate::Found {
-        path,
-        major,
-        origin,
-    } in &libraries
-    {
-        let detail = format!("{} (CUDA {major}, {origin})", path.display());
+    for found in &libraries {
+        let (path, major, origin) = (found.path.display(), found.major, &found.origin);
+        let detail = format!("{path} (CUDA {major}, {origin})");
         findings.add("CUPTI found", Status::Note, detail);
     }
     let has_cupti = !libraries.is_empty() || cupti.is_some();
@@ -77,9 +73,7 @@ pub fn examine(cupti: Option<PathBuf>, is_thorough: bool) -> Vec<Finding> {
         };
         findings.add("counters", status, detail);
         if is_thorough {
-            findings
-                .0
-                .extend(thorough::examine(cupti, status == Status::Ok));
+            thorough::examine(cupti, status == Status::Ok, &mut findings);
         }
     }
     findings.0
@@ -93,20 +87,11 @@ fn counters_obstacle(cupti: Option<PathBuf>) -> Option<String> {
         Ok(trace) => trace,
         Err(error) => return Some(format!("no counters: {error:#}")),
     };
-    let mut messages = trace
-        .problems
-        .iter()
-        .map(|problem| problem.message.as_str());
+    let mut messages = trace.problems.into_iter().map(|problem| problem.message);
     let refusal = messages.find(|message| message.contains("no counters"));
-    let crash = findings
-        .0
-        .iter()
-        .find(|finding| finding.status == Status::Failed);
-    let why = refusal.or(crash.map(|finding| finding.detail.as_str()));
-    Some(
-        why.unwrap_or("no counters: the test kernel was not measured")
-            .to_owned(),
-    )
+    let crash = (findings.0.into_iter()).find(|finding| finding.status == Status::Failed);
+    let why = refusal.or(crash.map(|finding| finding.detail));
+    Some(why.unwrap_or("no counters: the test kernel was not measured".into()))
 }
 
 fn trace_probe(cupti: Option<PathBuf>, counters: bool, findings: &mut Findings) -> Result<Trace> {

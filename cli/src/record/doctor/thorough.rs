@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use cupti_sys::probe::{Case, Failure};
 use launchtrace_model::Trace;
-use launchtrace_report::views::doctor::{Finding, Status};
+use launchtrace_report::views::doctor::Status;
 use launchtrace_text::units::{count, number};
 
-use super::Trial;
+use super::{Findings, Trial};
 use crate::record::options::TimingMode;
 use crate::record::{RecordArgs, library};
 
@@ -33,11 +33,11 @@ const TRIALS: [(&str, Case, Watch); 7] = [
     ("counted graphs", Case::Updates, Watch::Counted),
 ];
 
-pub fn examine(cupti: Option<PathBuf>, has_counters: bool) -> Vec<Finding> {
-    let trials = TRIALS
-        .iter()
-        .filter(|&&(.., watch)| watch != Watch::Counted || has_counters);
-    let examine = |&(subject, case, watch): &(&'static str, Case, Watch)| {
+pub(super) fn examine(cupti: Option<PathBuf>, has_counters: bool, findings: &mut Findings) {
+    for (subject, case, watch) in TRIALS {
+        if watch == Watch::Counted && !has_counters {
+            continue;
+        }
         let mut options = RecordArgs::default();
         (options.tracer.cupti, options.counters) = (cupti.clone(), watch == Watch::Counted);
         if watch == Watch::Sampled {
@@ -47,13 +47,8 @@ pub fn examine(cupti: Option<PathBuf>, has_counters: bool) -> Vec<Finding> {
             Ok(trial) => judge(&trial, watch),
             Err(error) => (Status::Failed, format!("{error:#}")),
         };
-        Finding {
-            subject,
-            status,
-            detail,
-        }
-    };
-    trials.map(examine).collect()
+        findings.add(subject, status, detail);
+    }
 }
 
 fn judge(Trial { tally, trace, .. }: &Trial, watch: Watch) -> (Status, String) {
@@ -64,10 +59,8 @@ fn judge(Trial { tally, trace, .. }: &Trial, watch: Watch) -> (Status, String) {
         }
         Err(Failure::Failed(why)) => return (Status::Failed, format!("the program failed: {why}")),
     };
-    let (kernels, waits) = (
-        count(tally.kernels, "kernel"),
-        count(tally.waits, "host wait"),
-    );
+    let kernels = count(tally.kernels, "kernel");
+    let waits = count(tally.waits, "host wait");
     let totals = trace.totals;
     let timed = number(totals.confirmed);
     let problem = trace.problems.iter().find(|problem| problem.affects_counts);
@@ -104,11 +97,8 @@ fn judge(Trial { tally, trace, .. }: &Trial, watch: Watch) -> (Status, String) {
 pub fn suggestion(trace: &Trace) -> Option<String> {
     let gpus = trace.gpus.values().iter().map(|gpu| &gpu.name);
     let mut gpus = gpus.filter(|name| !TRIED_GPUS.iter().any(|tried| name.starts_with(tried)));
-    let drivers = trace
-        .processes
-        .values()
-        .iter()
-        .filter_map(|process| process.driver.as_ref());
+    let processes = trace.processes.values().iter();
+    let drivers = processes.filter_map(|process| process.driver.as_ref());
     let mut drivers = drivers.filter(|release| !release.starts_with(TRIED_DRIVER));
     let untried = gpus
         .next()

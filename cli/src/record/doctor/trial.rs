@@ -8,7 +8,7 @@ use cupti_sys::probe::{self, Case, Failure, Tally};
 use launchtrace_model::Trace;
 use launchtrace_read as read;
 
-use crate::record::{Attachment, RecordArgs};
+use crate::record::{Attachment, RecordArgs, mark_as_trace};
 
 /// The child's status if the driver is too old for its case.
 const UNSUPPORTED: u8 = 3;
@@ -33,7 +33,7 @@ pub struct Trial {
 impl Trial {
     pub fn of(case: Case, options: &RecordArgs) -> Result<Self> {
         let directory = tempfile::tempdir().context("cannot make a temporary directory")?;
-        std::fs::write(directory.path().join(read::DIRECTORY_MARKER), "")?;
+        mark_as_trace(directory.path())?;
         let attachment = Attachment::new(options, directory.path())?;
         let ran = Command::new(std::env::current_exe()?)
             .args(["doctor", "--probe", &(case as usize).to_string()])

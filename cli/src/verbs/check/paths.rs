@@ -54,9 +54,8 @@ pub fn trace(path: PathBuf) -> Result<PathBuf, String> {
     Ok(path)
 }
 
-/// Joins words into a name such as `sort_test.small`. A hash
-/// stands in for whatever a file name cannot keep, so that different
-/// words never get one name.
+/// Joins words into a name such as `sort_test.small`. A hash stands in for whatever a file name
+/// cannot keep, so that different words never get one name.
 fn file_name(words: &[OsString]) -> String {
     const MAX_LENGTH: usize = 100;
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-=+".contains(byte);

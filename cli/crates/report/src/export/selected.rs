@@ -34,13 +34,7 @@ impl<'t> Selected<'t> {
         }
     }
 
-    /// The same with the marked calls that have no step, which no row belongs to.
-    pub fn with_empty_calls(self, selection: &Selection) -> Self {
-        let calls = selection.calls_with_empty(self.trace);
-        Selected { calls, ..self }
-    }
-
-    /// Just its direct calls, or its replays.
+    /// The selection's direct calls, or its replays.
     pub fn in_mode(&self, mode: Mode) -> Self {
         let calls = self.calls.iter().filter(|call| call.mode() == mode);
         Selected {
@@ -67,7 +61,7 @@ impl<'t> Selected<'t> {
         self.all_rows(order, |entries| take(&mut entries.filter(is_selected)))
     }
 
-    /// The same, with the operations that are not selected too.
+    /// Does as [`Self::rows`] does, with the operations that are not selected too.
     pub fn all_rows<T>(
         &self,
         order: Order,

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::io;
 
+use itertools::chain;
 use launchtrace_model::{
     Call, Entry, Figure, Id, Mode, Order, PATH_SEPARATOR, Placement, Process, Trace, Work,
 };
@@ -42,15 +43,10 @@ pub fn columns() -> impl Iterator<Item = (&'static str, Kind)> {
     ];
     let of =
         |columns: &'static [StepColumn]| columns.iter().map(|column| (column.name, column.kind));
-    let columns = before.into_iter().chain(of(ROWS)).chain(after);
-    let usage = USAGE
-        .iter()
-        .flat_map(|&(_, names)| names)
-        .map(|name| (name, Kind::Integer));
-    columns
-        .chain(of(COUNTER_ROWS))
-        .chain(of(PLACEMENT_ROWS))
-        .chain(usage)
+    let usage = USAGE.iter().flat_map(|&(_, names)| names);
+    let usage = usage.map(|name| (name, Kind::Integer));
+    let last = chain!(of(COUNTER_ROWS), of(PLACEMENT_ROWS), usage);
+    chain!(before, of(ROWS), after, last)
 }
 
 /// The columns that an instance's first step has: for each figure, that of the instance and that of
@@ -125,14 +121,12 @@ pub fn write<W: TableWriter>(out: &mut W, selected: &Selected<'_>) -> io::Result
             out.push_integer(instance.map(|instance| instance.index() as u64));
             out.push_integer(op.step().map(|step| step + 1));
             work.iter().for_each(|cell| out.push(cell));
-            let mode = if op.mode() == Mode::Direct {
-                &direct
-            } else {
-                &replay
-            };
-            [mode, program, pid]
-                .into_iter()
-                .for_each(|cell| out.push(cell));
+            out.push(match op.mode() {
+                Mode::Direct => &direct,
+                Mode::Replay => &replay,
+            });
+            out.push(program);
+            out.push(pid);
             for number in [Some(op.thread()), op.device(), op.stream()] {
                 out.push_integer(number.map(u64::from));
             }
@@ -155,11 +149,9 @@ pub fn write<W: TableWriter>(out: &mut W, selected: &Selected<'_>) -> io::Result
             }
             placement.iter().for_each(|cell| out.push(cell));
             let first = instance.filter(|_| op.step() == Some(0));
+            let footprint = first.as_ref().map(|first| &first.data.footprint);
             for ((figure, _), is_recorded) in USAGE.into_iter().zip(recorded) {
-                let used = first
-                    .as_ref()
-                    .filter(|_| is_recorded)
-                    .map(|first| &first.data.footprint);
+                let used = footprint.filter(|_| is_recorded);
                 out.push_integer(used.map(|used| used.inside[figure]));
                 out.push_integer(used.map(|used| used.before[figure]));
             }

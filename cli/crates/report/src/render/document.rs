@@ -33,7 +33,7 @@ impl Layout {
     }
 
     /// The width at which paragraphs wrap.
-    pub fn prose_width(self) -> usize {
+    fn prose_width(self) -> usize {
         match self.width {
             super::ENDLESS => super::PROSE_WIDTH,
             width => width,
@@ -143,11 +143,8 @@ impl<'a> Document<'a> {
         if let Some(markup) = &mut self.markup {
             return markup(&mut self.out, Block::Labelled(label, text));
         }
-        writeln!(
-            self.out,
-            "{style}{label}:{style:#} {}",
-            escape::terminal(text)
-        )
+        let text = escape::terminal(text);
+        writeln!(self.out, "{style}{label}:{style:#} {text}")
     }
 
     /// A heading, how often its subject occurred and what that holds, on one line if there is room.
@@ -247,11 +244,8 @@ impl<'a> Document<'a> {
             return markup(&mut self.out, Block::Code(language, lines));
         }
         lines.iter().try_for_each(|(text, style)| {
-            writeln!(
-                self.out,
-                "{indent}{style}{}{style:#}",
-                escape::terminal(text)
-            )
+            let text = escape::terminal(text);
+            writeln!(self.out, "{indent}{style}{text}{style:#}")
         })
     }
 

@@ -8,9 +8,7 @@ pub fn labels(paths: &[PathBuf], short: fn(&Path) -> Option<&OsStr>) -> Vec<Stri
     let label = |path: &PathBuf| {
         let is_namesake = |other: &PathBuf| other != path && short(other) == short(path);
         let name = short(path).filter(|_| !paths.iter().any(is_namesake));
-        name.unwrap_or(path.as_os_str())
-            .to_string_lossy()
-            .into_owned()
+        name.unwrap_or(path.as_os_str()).display().to_string()
     };
     paths.iter().map(label).collect()
 }

@@ -7,8 +7,8 @@ pub mod ci_log;
 pub mod document;
 pub mod escape;
 mod labels;
-pub mod markup;
-pub mod plot;
+pub(crate) mod markup;
+pub(crate) mod plot;
 pub mod style;
 mod table;
 
@@ -22,20 +22,9 @@ pub const ENDLESS: usize = usize::MAX;
 const PROSE_WIDTH: usize = 100;
 
 /// The form of a report.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    strum::IntoStaticStr,
-    strum::VariantArray,
-    strum::EnumMessage,
-)]
+#[derive(Clone, Copy, PartialEq, strum::IntoStaticStr, strum::VariantArray, strum::EnumMessage)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Format {
-    #[default]
     Text,
     Json,
     Markdown,

@@ -18,7 +18,7 @@ const COMFORTABLE_WIDTH: usize = 28;
 const LEAST_WIDTH: usize = 16;
 
 /// A heading, and how the cells under it are laid out.
-#[derive(Clone, Debug, Default)]
+#[derive(Default)]
 pub struct Column {
     pub(super) heading: String,
     pub(super) right: bool,
@@ -111,8 +111,8 @@ impl Column {
     }
 }
 
-/// Any text: the table escapes it.
-#[derive(Clone, Debug, Default)]
+/// A cell takes any text, and escapes it.
+#[derive(Clone, Default)]
 pub struct Cell {
     text: String,
     style: Style,
@@ -133,7 +133,6 @@ impl<T: AsRef<str>> From<T> for Cell {
     }
 }
 
-#[derive(Clone, Debug)]
 pub struct Table {
     columns: Vec<Column>,
     rows: Vec<Vec<Cell>>,

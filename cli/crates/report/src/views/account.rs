@@ -1,6 +1,6 @@
 //! Phrases about where a call's time went.
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use launchtrace_analysis::compare::SpanParts;
 use launchtrace_model::account::total;
 use launchtrace_model::{Call, CallTimes, HostPart, HostSplit, SpanPart};
@@ -19,7 +19,7 @@ pub fn is_large(part: u64, whole: u64) -> bool {
     part >= LARGE_NS.max(whole / 10)
 }
 
-pub fn activity(part: HostPart) -> &'static str {
+fn activity(part: HostPart) -> &'static str {
     match part {
         HostPart::Launching => "launching",
         HostPart::Waiting => "waiting",
@@ -31,7 +31,7 @@ pub fn activity(part: HostPart) -> &'static str {
     }
 }
 
-pub fn label(part: SpanPart) -> &'static str {
+fn label(part: SpanPart) -> &'static str {
     match part {
         SpanPart::Work => "work",
         SpanPart::HostLate => "host late",
@@ -131,27 +131,20 @@ pub fn of_variant(variant: &CallTimes, usual: &CallTimes) -> Option<String> {
 
 /// The whole account, for `--details`.
 pub fn in_full(call: Call<'_>, times: &CallTimes) -> Vec<String> {
-    let line = |name: &str, parts: Vec<(String, u64)>| {
-        let parts = parts.into_iter().filter(|&(_, time)| time > 0);
-        let parts = parts.map(|(text, _)| Some(text));
+    let of_host = |name: &str, split: Option<HostSplit>| {
+        let parts = split?.into_iter().filter(|&(_, time)| time > 0);
+        let parts =
+            parts.map(|(part, time)| Some(format!("{} {}", duration(time), activity(part))));
         Some(format!("{name}: {}", words::joined(parts, ", ")?))
     };
-    let of_host = |name, split: Option<HostSplit>| {
-        let part = |(part, time)| (format!("{} {}", duration(time), activity(part)), time);
-        line(name, split?.into_iter().map(part).collect())
-    };
     let of_span = times.span_split.and_then(|split| {
-        let part = |(part, time)| (format!("{} {}", label(part), duration(time)), time);
-        line("span", split.into_iter().map(part).collect())
+        let parts = split.into_iter().filter(|&(_, time)| time > 0);
+        let parts = parts.map(|(part, time)| Some(format!("{} {}", label(part), duration(time))));
+        Some(format!("span: {}", words::joined(parts, ", ")?))
     });
-    let first = of_host(
-        "first host",
-        times.first_host_split.filter(|_| call.count() > 1),
-    );
-    [of_span, of_host("host", times.host_split), first]
-        .into_iter()
-        .flatten()
-        .collect()
+    let first = times.first_host_split.filter(|_| call.count() > 1);
+    let host = of_host("host", times.host_split);
+    chain!(of_span, host, of_host("first host", first)).collect()
 }
 
 /// `work -26.0 µs, host late +3.1 µs`, if the gaps have a large part in a change of span.
@@ -164,12 +157,8 @@ pub fn change(parts: &SpanParts) -> Option<String> {
         .iter()
         .filter(|&(part, time)| part == SpanPart::Work || time.abs() >= 100);
     let part = |(part, time): (_, &i64)| {
-        format!(
-            "{} {}{}",
-            label(part),
-            if *time < 0 { '-' } else { '+' },
-            duration(time.unsigned_abs())
-        )
+        let sign = if *time < 0 { '-' } else { '+' };
+        format!("{} {sign}{}", label(part), duration(time.unsigned_abs()))
     };
     Some(told.map(part).join(", "))
 }

@@ -8,7 +8,7 @@ use super::json::SCHEMA;
 use crate::render::document::Layout;
 use crate::render::{Cell, Column, ENDLESS, Format, Table, style};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Ok,
@@ -16,7 +16,7 @@ pub enum Status {
     Failed,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Serialize)]
 pub struct Finding {
     pub subject: &'static str,
     pub status: Status,

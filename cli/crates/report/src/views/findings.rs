@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use launchtrace_analysis::findings::capture::{self, Blocker, Cause};
 use launchtrace_analysis::findings::{Finding, FindingId, Level};
 use launchtrace_model::{Call, Mode, PATH_SEPARATOR, Source};
@@ -23,10 +23,8 @@ fn fault(finding: &Finding) -> String {
         (Some(step), Some(subject)) => format!("step {step}, {subject},"),
         (_, subject) => subject.clone().unwrap_or("a launch".into()),
     };
-    let (times, cost) = (
-        units::count(finding.count, "later instance"),
-        units::duration(finding.host_ns),
-    );
+    let times = units::count(finding.count, "later instance");
+    let cost = units::duration(finding.host_ns);
     match finding.id {
         EscapedCapture => {
             format!("{step} ran once while its thread was capturing, and is in no replay.")
@@ -91,11 +89,7 @@ pub fn message(finding: &Finding) -> String {
 
 /// `default-stream in step › sort, ×10, at sort.cu:42`
 pub fn heading(finding: &Finding) -> String {
-    let title = finding
-        .path
-        .iter()
-        .chain(&finding.call)
-        .join(PATH_SEPARATOR);
+    let title = chain!(&finding.path, &finding.call).join(PATH_SEPARATOR);
     let origins = finding.places.iter().map(|place| place.1).unique().count() as u64;
     let parts = [
         Some(match finding.call {
@@ -189,12 +183,9 @@ pub fn blocker(Blocker { step, cause }: Blocker) -> String {
 pub fn capture_verdict(call: Call<'_>, limit: usize) -> Option<String> {
     let blockers = capture::blockers(call);
     let more = blockers.len().saturating_sub(limit);
-    let mut told = blockers
-        .into_iter()
-        .take(limit)
-        .map(blocker)
-        .chain((more > 0).then(|| format!("and {more} more")));
-    let verdict = match told.join("; ") {
+    let told = blockers.into_iter().take(limit).map(blocker);
+    let more = (more > 0).then(|| format!("and {more} more"));
+    let verdict = match told.chain(more).join("; ") {
         told if !told.is_empty() => told,
         _ if call.trace.has_usage() => "no blocker seen".to_owned(),
         _ => "no blocker seen, though this trace lacks allocations".to_owned(),

@@ -3,20 +3,20 @@
 //! A verb has one value, such as a comparison, which its JSON and its document both read. Whatever
 //! a report shows of a step comes from `columns`.
 
-pub mod account;
+mod account;
 pub mod check;
-pub mod columns;
+pub(crate) mod columns;
 pub mod compare;
 pub mod doctor;
 pub mod findings;
-pub mod json;
+mod json;
 pub mod kernels;
 pub mod problems;
-pub mod remarks;
+mod remarks;
 pub mod show;
 pub mod sweep;
-pub mod usage;
-pub mod words;
+pub(crate) mod usage;
+pub(crate) mod words;
 
 use std::io::{self, Write};
 
@@ -24,7 +24,7 @@ use crate::render::document::Layout;
 use crate::render::{Document, Format};
 
 /// Writes a report in the layout's format.
-pub fn report<J: serde::Serialize>(
+fn report<J: serde::Serialize>(
     out: &mut dyn Write,
     layout: Layout,
     json: impl FnOnce() -> J,

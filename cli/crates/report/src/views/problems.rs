@@ -12,12 +12,8 @@ const SHOWN: usize = 12;
 
 /// The message, with how often it happened and, where there are several, in which process.
 pub fn describe(trace: &Trace, problem: &Problem) -> String {
-    let times = if problem.count > 1 {
-        format!(" ({})", units::times(problem.count))
-    } else {
-        String::new()
-    };
-    format!("{}{times}", problem.located(trace))
+    let times = (problem.count > 1).then(|| format!(" ({})", units::times(problem.count)));
+    format!("{}{}", problem.located(trace), times.unwrap_or_default())
 }
 
 /// What a problem's line starts with, and its style.

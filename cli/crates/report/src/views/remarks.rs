@@ -1,6 +1,6 @@
 //! The lines that go under a call's times: on sampling, counters, delays and where it was called.
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use launchtrace_model::{Call, Counters, Mode, PATH_SEPARATOR};
 use launchtrace_text::units;
 
@@ -51,12 +51,7 @@ fn whole_graph(counters: &Counters) -> String {
     let samples = units::count(counters.samples, "sample");
     let instructions = (counters.instructions)
         .map(|count| format!("{} instructions", Figure::Many(count).to_text()));
-    let parts = figures
-        .into_iter()
-        .chain(dram)
-        .chain(instructions)
-        .chain(metrics(counters))
-        .join(", ");
+    let parts = chain!(figures, dram, instructions, metrics(counters)).join(", ");
     format!("the whole graph: {parts} ({samples})")
 }
 

@@ -71,10 +71,8 @@ pub fn list(usage: &Usage, details: bool) -> Option<String> {
 
 /// The lines on what happens just before a call's instances, and in them.
 pub fn of_call(call: Call<'_>, details: bool) -> Vec<String> {
-    let all = UsageKind::VARIANTS
-        .iter()
-        .map(|&kind| (kind, call.used(kind)));
-    let all = Vec::from_iter(all);
+    let kinds = UsageKind::VARIANTS.iter();
+    let all = Vec::from_iter(kinds.map(|&kind| (kind, call.used(kind))));
     let before = all
         .iter()
         .filter_map(|&(kind, used)| Some(("before", kind, used.before?)));
@@ -101,7 +99,7 @@ pub fn of_call(call: Call<'_>, details: bool) -> Vec<String> {
     lines.into_iter().map(line).collect()
 }
 
-/// The same in one phrase of totals, for a call that gets only a row.
+/// A call's usage in one phrase of totals, for a call that gets only a row.
 pub fn in_short(call: Call<'_>) -> Option<String> {
     let mut totals = InAndBefore::<Usage>::default();
     for &kind in UsageKind::VARIANTS {
@@ -149,11 +147,8 @@ fn by_instances(call: Call<'_>, used: &Used) -> Vec<(String, Amount, bool)> {
 pub fn change(change: &UsageChange) -> String {
     let amounts = [change.old, change.new];
     // Rounding must not make two sizes look the same.
-    let is_hidden = amounts
-        .map(|amount| units::bytes(amount.bytes))
-        .iter()
-        .all_equal()
-        && change.old.bytes != change.new.bytes;
+    let [was, is] = amounts.map(|amount| amount.bytes);
+    let is_hidden = was != is && units::bytes(was) == units::bytes(is);
     let [old, new] = amounts.map(
         |amount @ Amount { count, bytes, .. }| match (count, bytes) {
             (0, _) => "none".to_owned(),

@@ -5,8 +5,7 @@ use launchtrace_model::{
     Bounds, Call, CallTimes, Delay, DelayCause, Ending, FoundBy, Mode, Stats, Totals, Trace,
 };
 use launchtrace_names::{Difference, Place};
-use launchtrace_text::units;
-use launchtrace_text::units::few;
+use launchtrace_text::units::{self, few};
 
 /// `4 kernels, 1 copy, 1 sync`, leaving out what there is none of.
 pub fn totals(totals: &Totals) -> String {
@@ -85,20 +84,6 @@ pub fn bystanders(trace: &Trace) -> Option<String> {
     })
 }
 
-/// `exit status 3`, or `killed by SIGSEGV`. Nothing unless the program failed.
-pub fn failure(ending: Ending) -> Option<String> {
-    match ending {
-        Ending::Exited(0) | Ending::Unknown => None,
-        Ending::Exited(status) => Some(format!("exit status {status}")),
-        Ending::Signalled(signal) => {
-            Some(match signal_hook::low_level::signal_name(signal.into()) {
-                Some(name) => format!("killed by {name}"),
-                None => format!("killed by signal {signal}"),
-            })
-        }
-    }
-}
-
 /// `polled 3 times for 60 ms, a stream ran 1 host function`. A lazy load is told here only if
 /// it is slow, and the trace has it among no call's usage.
 pub fn delays(trace: &Trace, delays: &[Delay]) -> Option<String> {
@@ -120,9 +105,16 @@ pub fn delays(trace: &Trace, delays: &[Delay]) -> Option<String> {
     joined(delays.iter().map(describe), ", ")
 }
 
-/// How the trace's run failed, if it did.
+/// How the trace's run failed, if it did: `exit status 3`, or `killed by SIGSEGV`.
 pub fn run_failure(trace: &Trace) -> Option<String> {
-    failure(trace.run.as_ref()?.ending)
+    Some(match trace.run.as_ref()?.ending {
+        Ending::Exited(0) | Ending::Unknown => return None,
+        Ending::Exited(status) => format!("exit status {status}"),
+        Ending::Signalled(signal) => match signal_hook::low_level::signal_name(signal.into()) {
+            Some(name) => format!("killed by {name}"),
+            None => format!("killed by signal {signal}"),
+        },
+    })
 }
 
 /// The first few of the trace's GPUs.
@@ -160,6 +152,11 @@ pub fn bracket(repeats: usize, at: usize, rows: usize) -> String {
 pub fn sources(call: Call<'_>) -> Option<String> {
     let sources = Vec::from_iter(call.sources().iter().map(ToString::to_string));
     (!sources.is_empty()).then(|| few(&sources))
+}
+
+/// The name of a call's step.
+pub fn step_name(call: Call<'_>, position: usize) -> String {
+    call.trace.works[call.work_at(position)].name(call.trace)
 }
 
 /// `program: path › name (replay, inferred)`

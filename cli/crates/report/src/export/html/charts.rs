@@ -35,7 +35,7 @@ pub struct Typical<'t> {
     distance: u64,
     thread: (Id<Process>, u32),
     pub host: Span,
-    /// Its steps, each with the parts of the gap before it.
+    /// The instance's steps, each with the parts of the gap before it.
     pub ops: Vec<(Op<'t>, SpanSplit)>,
     pub usage: Vec<UsageEvent>,
     idle: Idle,
@@ -96,21 +96,14 @@ pub fn gather<'t>(
                     let call = op.instance().map(|instance| instance.call().index());
                     let typical = call.and_then(|call| all.get_mut(&call)?.typical_of(op));
                     let Some((call, typical)) = call.zip(typical) else {
-                        Idle::default().add(
-                            backlog,
-                            &Busy::default(),
-                            (op.work(), &op.data),
-                            None,
-                            false,
-                        );
+                        add_step(&mut Idle::default(), backlog, op, None);
                         continue;
                     };
                     if typical.ops.is_empty() {
                         let thread = threads.entry((op.process(), op.thread())).or_default();
-                        thread
-                            .recent
-                            .iter()
-                            .for_each(|&event| typical.add_usage(event));
+                        for &event in &thread.recent {
+                            typical.add_usage(event);
+                        }
                         thread.calls.insert(call);
                     }
                     typical.add(op, backlog);
@@ -134,12 +127,18 @@ pub fn gather<'t>(
     })
 }
 
+/// Tells `idle` and `backlog` of a step, which follows its instance's earlier work after `gap`.
+fn add_step(idle: &mut Idle, backlog: &mut Backlog, op: Op<'_>, gap: Option<u64>) {
+    let (step, has_dependency) = ((op.work(), &op.data), !op.placement().distances.is_empty());
+    idle.add(backlog, &Busy::default(), step, gap, has_dependency);
+}
+
 /// What a thread uses, for the instances that are drawn.
 #[derive(Default)]
 struct Thread {
-    /// Its last events, since an instance may allocate before its first step.
+    /// The thread's last events, since an instance may allocate before its first step.
     recent: VecDeque<UsageEvent>,
-    /// The calls whose typical instance may still be open on it.
+    /// The calls whose typical instance may still be open on the thread.
     calls: FxHashSet<usize>,
 }
 
@@ -158,14 +157,8 @@ impl<'t> Typical<'t> {
             .zip(self.busy_until)
             .map(|(span, until)| span.start.saturating_sub(until));
         self.busy_until = self.busy_until.max(op.gpu().map(|span| span.end));
-        let (before, has_dependency) = (self.idle.parts, !op.placement().distances.is_empty());
-        (self.idle).add(
-            backlog,
-            &Busy::default(),
-            (op.work(), &op.data),
-            gap,
-            has_dependency,
-        );
+        let before = self.idle.parts;
+        add_step(&mut self.idle, backlog, op, gap);
         let mut parts = SpanSplit::from_fn(|part| self.idle.parts[part] - before[part]);
         parts[SpanPart::Other] = gap.unwrap_or(0).saturating_sub(parts.values().sum());
         if self.ops.len() < MAX_MARKS {

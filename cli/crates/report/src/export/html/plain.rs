@@ -37,11 +37,8 @@ pub fn write(
         let is_heading = matches!(block, Block::Heading(_));
         if is_heading {
             let before = if sections > 0 { "</details>" } else { "" };
-            let state = if sections < OPEN_SECTIONS {
-                " open"
-            } else {
-                ""
-            };
+            let is_open = sections < OPEN_SECTIONS;
+            let state = if is_open { " open" } else { "" };
             sections += 1;
             write!(out, "{before}<details{state}><summary>")?;
         }

@@ -5,14 +5,14 @@
 
 use std::io;
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use launchtrace_analysis::compare::{
     Comparison, Diff, Difference, PairedCalls, PooledCall, StepPair, TimeChange,
 };
 use launchtrace_analysis::findings::Finding;
 use launchtrace_analysis::show::crash;
 use launchtrace_model::summary::Phase;
-use launchtrace_model::{Call, Step};
+use launchtrace_model::{Call, Launch, Step};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -28,7 +28,7 @@ use crate::views::compare::json::{
     BlockJson, ComparisonJson, DiffJson, PairedJson, SideCallJson, StepPairJson,
 };
 use crate::views::compare::words::{
-    attribute, beside_steps, dependencies, divided_change, doubt, span, unequal_loose_waits,
+    attributes, beside_steps, dependencies, divided_change, doubt, span, unequal_loose_waits,
 };
 use crate::views::{findings, show, usage, words};
 
@@ -49,7 +49,7 @@ pub struct Page<'t> {
     json: ComparisonJson<'t, PageSide<'t>, Vec<PairedJson<PageCall<'t>, PageDiff>>>,
     version: &'static str,
     calls_left_out: usize,
-    /// How many of those are not the same on all sides.
+    /// How many of the calls that are left out are not the same on all sides.
     differing_left_out: usize,
     loose_waits: Option<String>,
     finding_links: Vec<FindingLink>,
@@ -71,10 +71,10 @@ struct PageCall<'t> {
     title: String,
     contents: String,
     span: Option<String>,
-    /// What tells it from the calls of the same title, and what it uses if it has no kernel.
+    /// What tells the call from the calls of the same title, and what it uses if it has no kernel.
     distinction: Option<String>,
     remarks: Vec<String>,
-    /// What `--details` adds to those.
+    /// What `--details` adds to the remarks.
     details: Vec<String>,
     /// What a search looks in, which covers the steps that are left out too.
     terms: Vec<Text>,
@@ -116,17 +116,13 @@ pub fn page<'t>(comparison: &'t Comparison<'t>, traces: &[Selected<'t>]) -> io::
     });
     let charts: Vec<_> = charts.try_collect()?;
     let texts = Texts::default();
-    let replays = Vec::from_iter(
-        traces
-            .iter()
-            .map(|side| side.trace.replays_by_direct_call()),
-    );
-    let distinctions = Vec::from_iter(
-        comparison
-            .sides
-            .iter()
-            .map(|side| namesakes::tell_apart(side.calls.iter().map(|pooled| pooled.call))),
-    );
+    let replays = traces
+        .iter()
+        .map(|side| side.trace.replays_by_direct_call());
+    let replays = Vec::from_iter(replays);
+    let distinctions = (comparison.sides.iter())
+        .map(|side| namesakes::tell_apart(side.calls.iter().map(|pooled| pooled.call)));
+    let distinctions = Vec::from_iter(distinctions);
     let calls = kept.iter().map(|paired| {
         let call = |side: usize, pooled: &'t PooledCall<'t>| {
             let index = pooled.call.index();
@@ -195,13 +191,8 @@ fn finding_links(comparison: &Comparison<'_>, rows: &[&PairedCalls<'_>]) -> Vec<
     let mut by_origin = FxHashMap::<_, Vec<_>>::default();
     for (row, paired) in rows.iter().enumerate() {
         for (side, pooled) in paired.present() {
-            for origin in pooled
-                .call
-                .cohorts()
-                .iter()
-                .map(|cohort| cohort.origin)
-                .unique()
-            {
+            let origins = pooled.call.cohorts().iter().map(|cohort| cohort.origin);
+            for origin in origins.unique() {
                 let calls = by_origin.entry((side, Some(origin))).or_default();
                 calls.push((row, pooled.call));
             }
@@ -211,8 +202,7 @@ fn finding_links(comparison: &Comparison<'_>, rows: &[&PairedCalls<'_>]) -> Vec<
         let calls = by_origin.get(&(side, finding.places[0].1));
         let lacks_step = |call: Call<'_>| {
             let position = finding.step.filter(|&step| step <= call.length());
-            let name =
-                position.map(|step| call.trace.works[call.work_at(step - 1)].name(call.trace));
+            let name = position.map(|step| words::step_name(call, step - 1));
             let both = name.as_ref().zip(finding.subject.as_ref());
             !both.is_some_and(|(name, subject)| name.contains(subject))
         };
@@ -280,14 +270,7 @@ fn call<'t>(
         phases_left_out,
         blocks,
         steps_left_out: call.length() - shown,
-        timeline: charts.and_then(|charts| {
-            Timeline::new(
-                call,
-                charts.typical.as_ref()?,
-                charts.histogram.on_gpu,
-                texts,
-            )
-        }),
+        timeline: charts.and_then(|charts| Timeline::new(call, charts, texts)),
         histogram: charts.map(|charts| charts.histogram.clone()),
     }
 }
@@ -298,16 +281,12 @@ fn without_steps(phase: &mut Phase) {
 
 /// The names of a call's steps, and the lines of the call and of those.
 fn terms(call: Call<'_>) -> impl Iterator<Item = String> {
-    let names = call
-        .works()
-        .unique_by(|work| work.shape())
-        .flat_map(move |work| {
-            let kernel = work
-                .launch()
-                .map(|launch| &call.trace.kernels[launch.kernel]);
-            let full_name = kernel.map(|kernel| kernel.names.full_name.clone());
-            [work.name(call.trace)].into_iter().chain(full_name)
-        });
+    let works = call.works().unique_by(|work| work.shape());
+    let names = works.flat_map(move |work| {
+        let names = |launch: &Launch| &call.trace.kernels[launch.kernel].names;
+        let full_name = work.launch().map(|launch| names(launch).full_name.clone());
+        chain!([work.name(call.trace)], full_name)
+    });
     let sources = call.sources().into_iter().chain(call.step_sources());
     names.chain(sources.map(ToString::to_string))
 }
@@ -325,20 +304,15 @@ fn diff<'t>(
         phase_doubts.extend(summary.phases.iter().flatten().map(|pair| doubt(pair.span)));
     }
     for pair in summary.phases.iter_mut().flatten() {
-        pair.old
-            .iter_mut()
-            .chain(&mut pair.new)
-            .for_each(without_steps);
+        chain!(&mut pair.old, &mut pair.new).for_each(without_steps);
     }
     let step = |side: usize, step: &Step<'t>, pair: &StepPair<'t>| {
         let call = diff.calls()[side];
         let mut cells = StepCells::new(call, &StepFacts::alone(call.trace, step.clone()), texts);
-        let changes = pair.changes.iter().filter(|_| side == 1);
-        cells
-            .notes
-            .extend(changes.filter_map(|&change| attribute(change, pair)));
         if side == 1 {
-            cells.notes.extend(dependencies(diff, pair));
+            cells
+                .notes
+                .extend(chain!(attributes(pair), dependencies(diff, pair)));
         }
         if pair.moved.has_other_stream && !call.has_several_streams() {
             cells.notes.extend(steps::placement(step));

@@ -28,7 +28,7 @@ pub struct PageSide<'t> {
     remarks: Vec<String>,
     /// How the run failed, if it did.
     ending: Option<String>,
-    /// The text of each of the `problems`.
+    /// The text of each of the trace's problems.
     problem_texts: Vec<String>,
     /// A heading and a table, which has rows after a crash.
     last_launches: (String, Table),

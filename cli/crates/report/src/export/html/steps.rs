@@ -88,13 +88,7 @@ impl StepCells {
 
 /// `on side 1, after 2`
 pub fn placement(step: &Step<'_>) -> Option<String> {
-    let after = step
-        .placement
-        .after(step.position)
-        .map(|at| format!(", after {}", at + 1));
-    Some(format!(
-        "on {}{}",
-        step.placement.role?,
-        String::from_iter(after)
-    ))
+    let after = step.placement.after(step.position);
+    let after = String::from_iter(after.map(|at| format!(", after {}", at + 1)));
+    Some(format!("on {}{after}", step.placement.role?))
 }

@@ -5,7 +5,7 @@ use launchtrace_model::{Call, Mode, Op, Span, SpanPart, UsageEvent};
 use launchtrace_text::units;
 use serde::Serialize;
 
-use super::charts::Typical;
+use super::charts::Charts;
 use super::texts::{Text, Texts};
 use crate::views::usage;
 
@@ -26,19 +26,20 @@ pub struct Timeline {
 
 #[derive(Serialize)]
 struct Mark {
-    /// The step that it is, submits or comes before.
+    /// The step that the mark is, submits or comes before.
     position: Option<usize>,
     lane: Text,
     name: Text,
     kind: &'static str,
     start: i64,
     time: u64,
-    /// The steps on other streams that it waits for.
+    /// The steps on other streams that the mark's step waits for.
     after: Vec<usize>,
 }
 
 impl Timeline {
-    pub fn new(call: Call<'_>, typical: &Typical<'_>, on_gpu: bool, texts: &Texts) -> Option<Self> {
+    pub fn new(call: Call<'_>, charts: &Charts<'_>, texts: &Texts) -> Option<Self> {
+        let (typical, on_gpu) = (charts.typical.as_ref()?, charts.histogram.on_gpu);
         let ops = Vec::from_iter(typical.ops.iter().map(|&(op, _)| op));
         let timed = Vec::from_iter(
             ops.iter()
@@ -52,18 +53,11 @@ impl Timeline {
         // A host that is far ahead of the GPU, or goes on long after it, must not squeeze the steps.
         let window = gpu.map_or(host, |gpu| {
             let (whole, room) = (gpu.join(host), gpu.duration().max(20_000));
-            let is_near = |distance: u64| distance <= room;
+            let start = Some(whole.start).filter(|start| gpu.start - start <= room);
+            let end = Some(whole.end).filter(|end| end - gpu.end <= room);
             Span {
-                start: if is_near(gpu.start - whole.start) {
-                    whole.start
-                } else {
-                    gpu.start
-                },
-                end: if is_near(whole.end - gpu.end) {
-                    whole.end
-                } else {
-                    gpu.end
-                },
+                start: start.unwrap_or(gpu.start),
+                end: end.unwrap_or(gpu.end),
             }
         });
         let position = |op: Op<'_>| op.step().map(|step| step as usize);
@@ -95,21 +89,16 @@ impl Timeline {
             mark.start < window.duration().cast_signed()
                 && mark.start.saturating_add_unsigned(mark.time) >= 0
         });
-        marks.extend(timed.iter().map(|&(op, span)| Mark {
-            after: position(op).map_or(Vec::new(), |at| op.placement().after(at).collect()),
-            ..mark(
-                position(op),
-                &stream_of(op),
-                op.work().name(call.trace),
-                op.work().kind(),
-                span,
-            )
-        }));
+        for &(op, span) in &timed {
+            let (name, kind) = (op.work().name(call.trace), op.work().kind());
+            marks.push(Mark {
+                after: position(op).map_or(Vec::new(), |at| op.placement().after(at).collect()),
+                ..mark(position(op), &stream_of(op), name, kind, span)
+            });
+        }
         for &(op, parts) in typical.ops.iter().filter(|_| on_gpu) {
-            let (length, end) = (
-                parts.values().sum::<u64>(),
-                op.gpu().map_or(0, |span| span.start),
-            );
+            let length: u64 = parts.values().sum();
+            let end = op.gpu().map_or(0, |span| span.start);
             let cause = parts.into_iter().max_by_key(|&(_, time)| time);
             if let Some((part, 1..)) = cause {
                 // A step that was submitted later may have filled the gap.
@@ -118,22 +107,11 @@ impl Timeline {
                     .filter(|span| span.end > start)
                     .map(|span| span.start);
                 let end = filling.fold(end, u64::min);
-                if end <= start {
-                    continue;
+                if start < end {
+                    let (name, kind) = cause_of(part);
+                    let span = Span { start, end };
+                    marks.push(mark(position(op), GAPS, name.to_owned(), kind, span));
                 }
-                let span = Span { start, end };
-                let kind = if part == SpanPart::Other {
-                    "gap"
-                } else {
-                    "gap caused"
-                };
-                marks.push(mark(
-                    position(op),
-                    GAPS,
-                    cause_of(part).to_owned(),
-                    kind,
-                    span,
-                ));
             }
         }
         let untimed = ops
@@ -170,11 +148,12 @@ fn use_of(event: &UsageEvent) -> String {
     }
 }
 
-fn cause_of(part: SpanPart) -> &'static str {
+/// The name and the kind of a gap's mark.
+fn cause_of(part: SpanPart) -> (&'static str, &'static str) {
     match part {
-        SpanPart::HostLate => "host late",
-        SpanPart::HostWait => "host wait",
-        SpanPart::Dependency => "dependency",
-        SpanPart::Work | SpanPart::Other => "queued",
+        SpanPart::HostLate => ("host late", "gap caused"),
+        SpanPart::HostWait => ("host wait", "gap caused"),
+        SpanPart::Dependency => ("dependency", "gap caused"),
+        SpanPart::Work | SpanPart::Other => ("queued", "gap"),
     }
 }

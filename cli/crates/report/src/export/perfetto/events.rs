@@ -1,20 +1,22 @@
 //! What the timeline says of each thing: its category, its name and its arguments.
 
-use launchtrace_model::{Instance, Mode, Op, PATH_SEPARATOR, Problem, Range, Trace, UsageEvent};
+use std::borrow::Cow;
+
+use launchtrace_model::{Instance, Mode, Op, PATH_SEPARATOR, Problem, Trace, UsageEvent};
 
 use super::proto::Event;
-use super::writer::{Value, Writer};
+use super::writer::Writer;
 use crate::views::columns::{Plain, StepFacts, TIMELINE};
 use crate::views::problems;
 
-fn integer(value: Option<impl Into<u64>>) -> Option<Value<'static>> {
-    value.map(|value| Value::Integer(value.into()))
+fn text<'a>(text: impl Into<Cow<'a, str>>) -> Plain<'a> {
+    Plain::Text(text.into())
 }
 
-fn membership(op: Op<'_>) -> [(&'static str, Option<Value<'_>>); 2] {
-    let name = op.instance().map(|instance| Value::Text(instance.name()));
+fn membership(op: Op<'_>) -> [(&'static str, Option<Plain<'_>>); 2] {
+    let name = op.instance().map(|instance| text(instance.name()));
     let index = op.instance().map(|instance| instance.index() as u64);
-    [("call", name), ("instance", integer(index))]
+    [("call", name), ("instance", index.map(Plain::Integer))]
 }
 
 pub fn problem(writer: &mut Writer<'_>, trace: &Trace, problem: &Problem) -> Event {
@@ -23,29 +25,15 @@ pub fn problem(writer: &mut Writer<'_>, trace: &Trace, problem: &Problem) -> Eve
     writer.event("problem", &name, [])
 }
 
-pub fn range(writer: &mut Writer<'_>, range: &Range) -> Event {
-    writer.event("range", &range.name, [])
-}
-
 pub fn usage(writer: &mut Writer<'_>, trace: &Trace, usage: &UsageEvent) -> Event {
     let UsageEvent { kind, amount, .. } = usage;
-    let source = amount
-        .source
-        .map(|source| trace.sources[source].to_string());
+    let bytes = (amount.bytes > 0).then_some(Plain::Integer(amount.bytes));
+    let memory = amount.memory.iter().next().map(<&str>::from);
+    let source = amount.source.map(|id| trace.sources[id].to_string());
     let arguments = [
-        (
-            "bytes",
-            integer(Some(amount.bytes).filter(|&bytes| bytes > 0)),
-        ),
-        (
-            "memory",
-            amount
-                .memory
-                .iter()
-                .next()
-                .map(|memory| Value::Text(memory.into())),
-        ),
-        ("source", source.as_deref().map(Value::Text)),
+        ("bytes", bytes),
+        ("memory", memory.map(text)),
+        ("source", source.map(text)),
     ];
     writer.event("usage", kind.into(), arguments)
 }
@@ -68,11 +56,8 @@ pub fn submission(writer: &mut Writer<'_>, trace: &Trace, op: Op<'_>) -> Event {
 pub fn graph_launch(writer: &mut Writer<'_>, ops: &[Op<'_>]) -> Event {
     let untimed = ops.iter().filter(|op| op.gpu().is_none()).count();
     let counts = [("operations", ops.len()), ("untimed", untimed)];
-    writer.event(
-        "submit",
-        "launch graph",
-        counts.map(|(name, count)| (name, integer(Some(count as u64)))),
-    )
+    let arguments = counts.map(|(name, count)| (name, Some(Plain::Integer(count as u64))));
+    writer.event("submit", "launch graph", arguments)
 }
 
 pub fn execution(writer: &mut Writer<'_>, trace: &Trace, op: Op<'_>) -> Event {
@@ -87,19 +72,9 @@ fn described(
     name: &str,
 ) -> Event {
     let step = StepFacts::of_op(trace, op);
-    let figures = Vec::from_iter(
-        TIMELINE
-            .iter()
-            .map(|column| (column.name, column.plain(&step))),
-    );
-    let arguments = figures.iter().map(|(name, figure)| {
-        let value = figure.as_ref().map(|figure| match *figure {
-            Plain::Text(ref text) => Value::Text(text),
-            Plain::Integer(value) => Value::Integer(value),
-            Plain::Real(value) => Value::Real(value),
-        });
-        (*name, value)
-    });
+    let arguments = TIMELINE
+        .iter()
+        .map(|column| (column.name, column.plain(&step)));
     writer.event(category, name, membership(op).into_iter().chain(arguments))
 }
 
@@ -109,16 +84,15 @@ pub fn call(writer: &mut Writer<'_>, instance: Instance<'_>) -> Event {
     let launched_from = instance.launched_from().and_then(joined);
     let source = instance.source().map(ToString::to_string);
     let arguments = [
-        ("instance", integer(Some(instance.index() as u64))),
-        ("steps", integer(Some(instance.data.steps))),
-        ("path", path.as_deref().map(Value::Text)),
-        ("launched_from", launched_from.as_deref().map(Value::Text)),
-        ("source", source.as_deref().map(Value::Text)),
+        ("instance", Some(Plain::Integer(instance.index() as u64))),
+        ("steps", Some(Plain::Integer(instance.data.steps))),
+        ("path", path.map(text)),
+        ("launched_from", launched_from.map(text)),
+        ("source", source.map(text)),
     ];
-    let category = if instance.mode() == Mode::Replay {
-        "replay"
-    } else {
-        "call"
+    let category = match instance.mode() {
+        Mode::Direct => "call",
+        Mode::Replay => "replay",
     };
     writer.event(category, instance.name(), arguments)
 }

@@ -181,7 +181,7 @@ impl<'t> Timeline<'_, '_, 't> {
     }
 
     fn write_range(&mut self, range: &Range) -> io::Result<()> {
-        let event = events::range(self.writer, range);
+        let event = self.writer.event("range", &range.name, []);
         let row = self.rows.at(range.process, RowKey::Thread(range.thread));
         if range.pushed {
             row.nest(self.writer, range.span, event)

@@ -3,13 +3,13 @@
 use prost::Message;
 
 /// A file is any number of these, one after another.
-#[derive(Clone, PartialEq, Message)]
+#[derive(Message)]
 pub struct Trace {
     #[prost(message, required, tag = "1")]
     pub packet: Packet,
 }
 
-#[derive(Clone, PartialEq, Message)]
+#[derive(Message)]
 pub struct Packet {
     #[prost(uint64, optional, tag = "8")]
     pub timestamp: Option<u64>,
@@ -30,7 +30,7 @@ impl Packet {
     pub const NEEDS_INTERNED: u32 = 2;
 }
 
-#[derive(Clone, PartialEq, Message)]
+#[derive(Message)]
 pub struct Track {
     #[prost(uint64, tag = "1")]
     pub uuid: u64,
@@ -48,7 +48,7 @@ impl Track {
     pub const BY_RANK: i32 = 3;
 }
 
-#[derive(Clone, PartialEq, Message)]
+#[derive(Message)]
 pub struct Event {
     #[prost(uint64, optional, tag = "3")]
     pub category: Option<u64>,
@@ -72,7 +72,7 @@ impl Event {
     pub const INSTANT: i32 = 3;
 }
 
-#[derive(Clone, Copy, PartialEq, Message)]
+#[derive(Message)]
 pub struct Argument {
     #[prost(uint64, tag = "1")]
     pub name: u64,
@@ -85,7 +85,7 @@ pub struct Argument {
 }
 
 /// Strings that this packet and later ones refer to by number.
-#[derive(Clone, PartialEq, Message)]
+#[derive(PartialEq, Message)]
 pub struct Interned {
     #[prost(message, repeated, tag = "1")]
     pub categories: Vec<InternedString>,
@@ -97,7 +97,7 @@ pub struct Interned {
     pub argument_texts: Vec<InternedString>,
 }
 
-#[derive(Clone, PartialEq, Message)]
+#[derive(PartialEq, Message)]
 pub struct InternedString {
     #[prost(uint64, tag = "1")]
     pub id: u64,

@@ -57,11 +57,10 @@ impl Tracks {
 
     /// Adds a slice that is no part of any other, in the lane that came free last.
     pub fn beside(&mut self, writer: &mut Writer<'_>, span: Span, event: Event) -> io::Result<()> {
-        let free = self
-            .taken_until
-            .range(..=(span.start, usize::MAX))
-            .next_back();
-        let free = free.copied().and_then(|free| self.taken_until.take(&free));
+        let mut free = self.taken_until.range(..=(span.start, usize::MAX)).copied();
+        let free = free
+            .next_back()
+            .and_then(|free| self.taken_until.take(&free));
         let lane = free.map_or(self.lanes.len(), |(_, lane)| lane);
         if lane == self.lanes.len() {
             self.lanes

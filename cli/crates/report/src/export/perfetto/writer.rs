@@ -8,15 +8,10 @@ use rustc_hash::FxHashMap;
 
 use super::proto::{self, Argument, Event, Interned, InternedString, Packet};
 use crate::render::escape;
+use crate::views::columns::Plain;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub struct TrackId(u64);
-
-pub enum Value<'a> {
-    Integer(u64),
-    Real(f64),
-    Text(&'a str),
-}
 
 #[derive(Default)]
 struct Strings {
@@ -72,32 +67,27 @@ impl<'o> Writer<'o> {
 
     /// A track that others go under, in order of their rank.
     pub fn group(&mut self, name: &str) -> io::Result<TrackId> {
-        self.describe(
-            name,
-            proto::Track {
-                child_ordering: proto::Track::BY_RANK,
-                ..Default::default()
-            },
-        )
+        self.describe(name, None, proto::Track::BY_RANK, 0)
     }
 
     pub fn track(&mut self, group: TrackId, name: &str, rank: i32) -> io::Result<TrackId> {
-        self.describe(
-            name,
-            proto::Track {
-                parent: Some(group.0),
-                rank,
-                ..Default::default()
-            },
-        )
+        self.describe(name, Some(group.0), 0, rank)
     }
 
-    fn describe(&mut self, name: &str, track: proto::Track) -> io::Result<TrackId> {
+    fn describe(
+        &mut self,
+        name: &str,
+        parent: Option<u64>,
+        child_ordering: i32,
+        rank: i32,
+    ) -> io::Result<TrackId> {
         self.tracks += 1;
         let track = proto::Track {
             uuid: self.tracks,
             name: escape::terminal(name).into_owned(),
-            ..track
+            parent,
+            child_ordering,
+            rank,
         };
         self.packet(Packet {
             track: Some(track),
@@ -117,14 +107,14 @@ impl<'o> Writer<'o> {
         &mut self,
         category: &str,
         name: &str,
-        arguments: impl IntoIterator<Item = (&'a str, Option<Value<'a>>)>,
+        arguments: impl IntoIterator<Item = (&'a str, Option<Plain<'a>>)>,
     ) -> Event {
-        let argument = |(name, value): (&str, Option<Value>)| {
+        let argument = |(name, value): (&str, Option<Plain>)| {
             let mut argument = Argument::default();
             match value? {
-                Value::Integer(value) => argument.integer = Some(value),
-                Value::Real(value) => argument.real = Some(value),
-                Value::Text(text) => argument.text = Some(self.argument_texts.id(text)),
+                Plain::Integer(value) => argument.integer = Some(value),
+                Plain::Real(value) => argument.real = Some(value),
+                Plain::Text(text) => argument.text = Some(self.argument_texts.id(&text)),
             }
             Some(Argument {
                 name: self.argument_names.id(name),
@@ -172,15 +162,10 @@ impl<'o> Writer<'o> {
         })
     }
 
-    fn packet(&mut self, packet: Packet) -> io::Result<()> {
+    fn packet(&mut self, mut packet: Packet) -> io::Result<()> {
+        packet.sequence = 1;
         self.buffer.clear();
-        proto::Trace {
-            packet: Packet {
-                sequence: 1,
-                ..packet
-            },
-        }
-        .encode(&mut self.buffer)?;
+        proto::Trace { packet }.encode(&mut self.buffer)?;
         self.out.write_all(&self.buffer)
     }
 }

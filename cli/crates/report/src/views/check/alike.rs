@@ -36,13 +36,10 @@ pub fn gather<'a>(
     }
     let mut gathered = Vec::new();
     for mut group in groups.into_values() {
-        let calls = Vec::from_iter(
-            group
-                .iter()
-                .map(|worded| (worded.heading(), &worded.case.group))
-                .unique()
-                .map(|(call, _)| call),
-        );
+        let calls = group
+            .iter()
+            .map(|worded| (worded.heading(), &worded.case.group));
+        let calls = Vec::from_iter(calls.unique().map(|(call, _)| call));
         if calls.len() < MANY {
             let alone = |example| Alike {
                 example,

@@ -9,7 +9,6 @@ mod words;
 
 use std::io::{self, Write};
 
-use alike::Alike;
 use anstyle::Style;
 use launchtrace_analysis::gate::Verdict;
 use launchtrace_text::units;
@@ -66,12 +65,12 @@ fn errors_and_notes(document: &mut Document, worded: &WordedReport<'_>) -> io::R
         ("note", style::WARNING, &worded.notes),
     ];
     for (label, style, texts) in kinds {
-        let more = more(
-            texts.len().saturating_sub(document.layout.limit(SHOWN)),
-            label,
-        );
-        let mut shown = document.layout.top(texts, SHOWN).iter().chain(&more);
-        shown.try_for_each(|text| document.labelled(label, style, text))?;
+        let shown = document.layout.top(texts, SHOWN);
+        let more = more(texts.len() - shown.len(), label);
+        shown
+            .iter()
+            .chain(&more)
+            .try_for_each(|text| document.labelled(label, style, text))?;
     }
     Ok(())
 }
@@ -79,14 +78,10 @@ fn errors_and_notes(document: &mut Document, worded: &WordedReport<'_>) -> io::R
 fn failures(document: &mut Document, worded: &WordedReport<'_>) -> io::Result<()> {
     let gathered = alike::gather(worded.failures(), document.layout.all);
     let (shown, rest) = gathered.split_at(gathered.len().min(document.layout.limit(SHOWN)));
-    for Alike {
-        example: failure,
-        summary,
-        ..
-    } in shown
-    {
+    for alike in shown {
+        let failure = &alike.example;
         let mut place = failure.place();
-        if let Some([change, calls]) = summary {
+        if let Some([change, calls]) = &alike.summary {
             document.failure(change)?;
             document.line(&format!("{calls}; --all shows each"), style::DIM)?;
             place = format!("such as {}, {place}", failure.heading());

@@ -1,6 +1,6 @@
 //! The words for each reason to fail.
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use launchtrace_analysis::check::failure::{
     Counted, Coverage, Mismatch, QuotaChange, Reason, Sought,
 };
@@ -60,7 +60,7 @@ pub fn reason(reason: &Reason) -> String {
             is_renamed,
         } => {
             let how = if *is_renamed { "renamed" } else { "moved" };
-            let from = [title].into_iter().chain(program).format(" in ");
+            let from = chain!([title], program).format(" in ");
             format!("only {how}, from {from}: its steps are the same")
         }
         WaitsAtStart(waits) => format!("host waits before the first call, {}", quotas(waits)),
@@ -168,13 +168,8 @@ fn amount(counted: &Counted, found: u64) -> String {
     }
 }
 
-fn quotas(
-    QuotaChange {
-        cause,
-        found,
-        expected,
-    }: &QuotaChange,
-) -> String {
+fn quotas(change: &QuotaChange) -> String {
+    let (cause, found, expected) = (&change.cause, &change.found, &change.expected);
     format!("in no call: sync {cause}, {found}; expected {expected}")
 }
 
@@ -202,10 +197,7 @@ fn mismatch(mismatch: &Mismatch) -> String {
 
 /// A broken budget, such as `app › scan: specialisations is 4, expected 1`.
 pub fn breach(breach: &Breach) -> String {
-    let subject = [&breach.binary]
-        .into_iter()
-        .chain(&breach.family)
-        .join(" › ");
+    let subject = chain!([&breach.binary], &breach.family).join(" › ");
     match breach.cause {
         Cause::NoSuchBinary => format!("{subject}: no binary has this path"),
         Cause::NoKernels => format!("{subject}: no kernels for the budget to count"),

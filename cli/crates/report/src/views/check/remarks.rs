@@ -151,20 +151,14 @@ pub fn note(note: &Note) -> String {
         FindingsUnseen(ids) => findings::unseen(ids),
         Varied(Variation {
             section,
-            fact: None,
-            ..
-        }) => {
-            format!("optional in {section}: what only some runs did")
-        }
-        Varied(Variation {
-            section,
-            fact: Some(fact),
+            fact,
             values,
-        }) => match values {
-            Some([old, new]) => {
+        }) => match (fact, values) {
+            (None, _) => format!("optional in {section}: what only some runs did"),
+            (Some(fact), Some([old, new])) => {
                 format!("free {fact} in {section}: one run had {old}, and another {new}")
             }
-            None => format!("free {fact} in {section}: the runs differed"),
+            (Some(fact), None) => format!("free {fact} in {section}: the runs differed"),
         },
         Runs {
             count,

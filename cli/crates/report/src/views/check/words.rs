@@ -70,14 +70,11 @@ impl<'a> WordedReport<'a> {
             }
         }
         let found = self.cases(Suite::Finding).count() as u64;
-        parts.extend(
-            (found > 0 || parts.is_empty() && self.report.verdict() == Verdict::Pass).then(|| {
-                match found {
-                    0 => "no error found".to_owned(),
-                    _ => count(found, "finding"),
-                }
-            }),
-        );
+        if found > 0 {
+            parts.push(count(found, "finding"));
+        } else if parts.is_empty() && self.report.verdict() == Verdict::Pass {
+            parts.push("no error found".to_owned());
+        }
         parts.extend(self.report.is_advisory.then(|| "advisory".to_owned()));
         parts.iter().map(|part| format!(" · {part}")).collect()
     }
@@ -107,22 +104,20 @@ pub fn case_name(case: &Case) -> String {
 }
 
 pub fn failures_of(case: &Case) -> impl Iterator<Item = WordedFailure<'_>> {
-    case.failures
-        .iter()
-        .map(move |failure: &Failure| WordedFailure {
+    case.failures.iter().map(move |failure| {
+        let found = failure.finding.iter();
+        let found = found.map(|found| format!("{}: {}", found.id, findings::message(found)));
+        let reasons = failure.reasons.iter().map(reasons::reason);
+        WordedFailure {
             case,
             failure,
             kind: case.suite,
             site: &failure.site,
             rule: case.line.map(|line| format!("{}:{line}", case.group)),
-            reasons: (failure
-                .finding
-                .iter()
-                .map(|found| format!("{}: {}", found.id, findings::message(found))))
-            .chain(failure.reasons.iter().map(reasons::reason))
-            .collect(),
+            reasons: found.chain(reasons).collect(),
             diff: failure.diff.as_ref(),
-        })
+        }
+    })
 }
 
 impl WordedFailure<'_> {

@@ -37,7 +37,7 @@ pub const ROWS: &[StepColumn] = &[
 /// The counters of an operation's step, at the end of such a row.
 pub const COUNTER_ROWS: &[StepColumn] = &[ACHIEVED_OCCUPANCY, SM_ACTIVE_SHARE, DRAM_BYTES];
 
-/// An operation's stream and dependencies, after those.
+/// An operation's stream and dependencies, after its counters.
 pub const PLACEMENT_ROWS: &[StepColumn] = &[STREAM_ROLE, AFTER];
 
 /// The arguments of an operation's slice in Perfetto.

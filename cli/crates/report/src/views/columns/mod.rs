@@ -18,15 +18,15 @@ pub struct StepColumn {
     /// The heading in a table for people, or the name in an export.
     pub name: &'static str,
     pub figure: for<'t> fn(&StepFacts<'t>) -> Option<Figure<'t>>,
-    /// The type of its figures in a typed export.
+    /// The type of the column's figures in a typed export.
     pub kind: Kind,
     /// The column gives way when a table is too wide.
     pub optional: bool,
     /// A table leaves the column out unless it has been measured for some step.
     pub if_measured: bool,
-    /// The difference between two steps that it states, if any.
+    /// The difference between two steps that the column states, if any.
     pub states: Option<Change>,
-    /// Other differences that alter it, for which it does not give way in a diff.
+    /// Other differences that alter the column, for which it does not give way in a diff.
     pub follows: &'static [Change],
 }
 
@@ -34,7 +34,7 @@ pub struct StepColumn {
 pub const STEPS: &[StepColumn] = &[
     GRID, BLOCK, REGISTERS, SHARED, OCCUPANCY, ACHIEVED, WAVES, MEDIAN,
 ];
-/// What a call on several streams has before those.
+/// The columns that a call on several streams has before its [`STEPS`].
 pub const STREAMS: &[StepColumn] = &[STREAM, AFTER];
 pub const COUNTERS: &[StepColumn] = &[
     OCCUPANCY,
@@ -46,17 +46,8 @@ pub const COUNTERS: &[StepColumn] = &[
     DRAM_RATE,
     SAMPLES,
 ];
-pub const COUNTERS_BY_GRID: &[StepColumn] = &[
-    GRID.named("measured grid"),
-    OCCUPANCY,
-    ACHIEVED,
-    SM_ACTIVE,
-    IMBALANCE,
-    INSTRUCTIONS,
-    DRAM,
-    DRAM_RATE,
-    SAMPLES,
-];
+/// The column that leads the counters, if a step was measured at only one of its sizes.
+pub const MEASURED_GRID: StepColumn = GRID.named("measured grid");
 pub const SPREAD: &[StepColumn] = &[GAP, FIRST, MIN, MEDIAN, P95, SHARE];
 pub const LIMITS: &[StepColumn] = &[BLOCKS_PER_SM, LIMITED_BY, GRID_PER_SM, MAX_BLOCK, LOCAL];
 /// A diff, which sets the two sides' [`MEDIAN`]s after these.

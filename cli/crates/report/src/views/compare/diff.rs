@@ -3,7 +3,7 @@
 use std::io;
 
 use anstyle::Style;
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use launchtrace_analysis::compare::{Diff, DiffSummary, PairedBy, PairedCalls, PhasePair};
 use launchtrace_model::Stats;
 use launchtrace_text::units;
@@ -111,10 +111,8 @@ fn write_times(document: &mut Document, diff: &Diff<'_>, summary: &DiffSummary) 
             .then(|| format!("{name} {}", both.format(" → ")))
     };
     let medians = |name, stats: [Option<Stats>; 2]| {
-        from_to(
-            name,
-            stats.map(|stats| Some(units::duration(stats?.median))),
-        )
+        let texts = stats.map(|stats| Some(units::duration(stats?.median)));
+        from_to(name, texts)
     };
     let change = flag(span).map(|(text, _)| text);
     let remark = change.as_deref().or(span.and_then(doubt));
@@ -128,9 +126,6 @@ fn write_times(document: &mut Document, diff: &Diff<'_>, summary: &DiffSummary) 
         medians("waiting", times.map(|times| times.waits)),
     ];
     let parts = divided_change(summary);
-    let lines = [words::joined(gpu, ", "), parts, words::joined(host, ", ")];
-    lines
-        .into_iter()
-        .flatten()
+    chain!(words::joined(gpu, ", "), parts, words::joined(host, ", "))
         .try_for_each(|line| document.aside(&line))
 }

@@ -68,11 +68,10 @@ pub struct SideJson<'t> {
 
 impl<'t> SideJson<'t> {
     pub fn new(side: &'t Side<'t>) -> Self {
+        let mut trace = TraceJson::new(side.trace, &side.findings);
+        trace.complete = side.is_complete();
         SideJson {
-            trace: TraceJson {
-                complete: side.is_complete(),
-                ..TraceJson::new(side.trace, &side.findings)
-            },
+            trace,
             label: &side.label,
             runs: side.runs.len(),
         }
@@ -150,11 +149,8 @@ impl<'t> Serialize for AllBlocks<'t> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let times = self.0.sides.each_ref().map(|side| side.times());
         let step = |side: usize, step: &Step<'t>, _: &StepPair| {
-            let json = StepJson::new(
-                self.0.calls()[side].trace,
-                step,
-                times[side].share_of_step(step),
-            );
+            let share = times[side].share_of_step(step);
+            let json = StepJson::new(self.0.calls()[side].trace, step, share);
             extended(json, "position", step.position)
         };
         serializer.collect_seq(self.0.blocks().map(|block| BlockJson::of_diff(block, step)))

@@ -1,11 +1,11 @@
 //! The report of a comparison: its sides, a table of calls, and for two sides the diffs.
 
 mod diff;
-pub mod json;
+pub(crate) mod json;
 mod overview;
 mod specialisations;
 pub(super) mod steps;
-pub mod words;
+pub(crate) mod words;
 
 use std::io::{self, Write};
 

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::io;
 
 use anstyle::Style;
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use launchtrace_analysis::compare::{Change, Diff, StepPair};
 use launchtrace_names as names;
 use launchtrace_text::units;
 use rustc_hash::FxHashMap;
 
 use super::specialisations::Footnotes;
-use super::words::{attribute, dependencies, flag_cell};
+use super::words::{attributes, dependencies, flag_cell};
 use crate::render::{Cell, Column, Document, Table, style};
 use crate::views::columns::{DIFF, EXCESS, MEDIAN, MIN_TO_P95, STREAM, StepColumn, StepFacts};
 use crate::views::{remarks, words};
@@ -131,51 +131,30 @@ impl<'t> RowMaker<'_, 't> {
             _ => column.text(step),
         });
         let mut cells = vec![sign];
-        cells.extend(
-            [name]
-                .into_iter()
-                .chain(figures)
-                .map(|text| Cell::styled(text, style)),
-        );
+        cells.extend(chain!([name], figures).map(|text| Cell::styled(text, style)));
         for facts in [old, new] {
             let timed = facts.as_ref().filter(|facts| facts.step.time.is_some());
             cells.push(timed.map_or_else(Cell::default, |facts| self.time.text(facts).into()));
         }
         cells.push(flag_cell(pair.time));
 
-        let attributes = Vec::from_iter(
-            pair.changes
-                .iter()
-                .filter_map(|&change| attribute(change, pair)),
-        );
+        let attributes = attributes(pair);
+        let changes = pair
+            .changes
+            .iter()
+            .filter(|&&change| change != Change::After);
         let mut news = Vec::new();
         if let (Some(old), Some(new)) = (old, new)
-            && pair
-                .changes
-                .iter()
-                .filter(|&&change| change != Change::After)
-                .count()
-                > attributes.len()
+            && changes.count() > attributes.len()
         {
             news.push(self.becomes(pair, [old, new]));
         }
-        news.extend(
-            attributes
-                .iter()
-                .map(|text| vec![String::new(), format!("  becomes {text}")]),
-        );
-        let dependencies = dependencies(self.diff, pair).into_iter();
-        news.extend(dependencies.map(|text| vec![String::new(), format!("  {text}")]));
-        let styled = |texts: Vec<String>| {
-            texts
-                .iter()
-                .map(|text| Cell::styled(text, style::WARNING))
-                .collect()
-        };
-        [cells]
-            .into_iter()
-            .chain(news.into_iter().map(styled))
-            .collect()
+        let attributes = attributes.iter().map(|text| format!("becomes {text}"));
+        let lines = attributes.chain(dependencies(self.diff, pair));
+        news.extend(lines.map(|text| vec![String::new(), format!("  {text}")]));
+        let styled = |text| Cell::styled(text, style::WARNING);
+        let news = news.iter().map(|texts| texts.iter().map(styled).collect());
+        chain!([cells], news).collect()
     }
 
     /// A row with only what changed, so that the eye finds it.
@@ -184,10 +163,7 @@ impl<'t> RowMaker<'_, 't> {
             .changes
             .iter()
             .filter_map(|&change| self.remark(change, pair));
-        let name = ["  becomes".to_owned()]
-            .into_iter()
-            .chain(remarks)
-            .join(" ");
+        let name = chain!(["  becomes".to_owned()], remarks).join(" ");
         let figures = self.figures.iter().map(|figure| {
             let [old, new] = steps.map(|step| figure.text(step));
             let is_stated = figure

@@ -1,7 +1,7 @@
 //! Phrases about a comparison, which `compare`, `sweep` and the page share.
 
 use anstyle::Style;
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use launchtrace_analysis::compare::{
     BySide, Change, Comparison, Diff, DiffSummary, OddRuns, PooledCall, Side, StepPair, TimeChange,
     Trend, Warning,
@@ -181,8 +181,13 @@ pub fn lack_of_runs(mut spans: impl Iterator<Item = TimeChange>) -> Option<&'sta
     })
 }
 
-/// What a launch becomes, for a change that takes a line of its own: `local 8 B` or `not cooperative`.
-pub fn attribute(change: Change, pair: &StepPair<'_>) -> Option<String> {
+/// What a launch becomes, for each change that takes a line of its own: `local 8 B` or `not cooperative`.
+pub fn attributes(pair: &StepPair<'_>) -> Vec<String> {
+    let changes = pair.changes.iter();
+    Vec::from_iter(changes.filter_map(|&change| attribute(change, pair)))
+}
+
+fn attribute(change: Change, pair: &StepPair<'_>) -> Option<String> {
     let new = pair.new.as_ref()?.work.launch()?;
     let switch = |is_on: bool, name: &str| format!("{}{name}", if is_on { "" } else { "not " });
     Some(match change {
@@ -207,8 +212,7 @@ pub fn dependencies(diff: &Diff<'_>, pair: &StepPair<'_>) -> Vec<String> {
     let lost = pair.moved.lost.iter().map(|&at| ("no longer", old, at));
     let gained = pair.moved.gained.iter().map(|&at| ("now", new, at));
     let phrase = |(when, call, at): (&str, Call, usize)| {
-        let name = call.trace.works[call.work_at(at)].name(call.trace);
-        format!("{when} after {}, {name}", at + 1)
+        format!("{when} after {}, {}", at + 1, words::step_name(call, at))
     };
     lost.chain(gained).map(phrase).collect()
 }
@@ -219,10 +223,7 @@ pub fn beside_steps(diff: &Diff<'_>, summary: &DiffSummary) -> Vec<String> {
     let count = summary
         .count_differs
         .then(|| format!("count: {old} → {new}"));
-    count
-        .into_iter()
-        .chain(summary.usage.iter().map(usage::change))
-        .collect()
+    chain!(count, summary.usage.iter().map(usage::change)).collect()
 }
 
 /// `2 added, 1 changed`, leaving out what there is none of.
@@ -235,12 +236,8 @@ pub fn tally<'a>(counts: impl IntoIterator<Item = (u64, &'a str)>) -> String {
 
 /// A call's title, with its key type if that tells it from others.
 pub fn title(pooled: &PooledCall<'_>, is_type_telling: bool) -> String {
-    match pooled.key_type().filter(|_| is_type_telling) {
-        Some(key_type) => words::qualified(
-            pooled.call,
-            &format!("{}<{key_type}>", pooled.call.title()),
-            None,
-        ),
-        None => words::qualified(pooled.call, &pooled.call.title(), None),
-    }
+    let mut name = pooled.call.title();
+    let key_type = pooled.key_type().filter(|_| is_type_telling);
+    name.extend(key_type.map(|key_type| format!("<{key_type}>")));
+    words::qualified(pooled.call, &name, None)
 }

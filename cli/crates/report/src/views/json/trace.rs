@@ -16,29 +16,29 @@ use crate::views::words;
 /// What every report on one trace starts with.
 #[derive(Serialize)]
 pub struct TraceJson<'t> {
-    pub schema: u32,
+    schema: u32,
     pub complete: bool,
-    pub problems: Vec<ProblemJson<'t>>,
-    pub findings: Vec<FindingJson<'t>>,
-    pub findings_unseen: &'t [FindingId],
+    problems: Vec<ProblemJson<'t>>,
+    findings: Vec<FindingJson<'t>>,
+    findings_unseen: &'t [FindingId],
     pub command: Option<&'t [String]>,
-    pub exit_status: Option<u8>,
-    pub signal: Option<u8>,
-    pub tags: BTreeMap<String, String>,
+    exit_status: Option<u8>,
+    signal: Option<u8>,
+    tags: BTreeMap<String, String>,
     pub processes: Vec<ProcessJson<'t>>,
-    pub totals: Totals,
-    pub delays: Vec<Delay>,
-    pub ranks: Option<RanksJson>,
-    pub loops: Vec<Extended<&'t Loop, u32>>,
-    pub profiler_window: Option<Window>,
-    pub notes: Vec<String>,
-    pub usage: ByKind<Amount>,
-    pub usage_at_end: ByKind<Amount>,
-    pub lacks: &'static [&'static str],
+    totals: Totals,
+    delays: Vec<Delay>,
+    ranks: Option<RanksJson>,
+    loops: Vec<Extended<&'t Loop, u32>>,
+    profiler_window: Option<Window>,
+    notes: Vec<String>,
+    usage: ByKind<Amount>,
+    usage_at_end: ByKind<Amount>,
+    lacks: &'static [&'static str],
 }
 
 #[derive(Serialize)]
-pub struct ProblemJson<'t> {
+struct ProblemJson<'t> {
     kind: ProblemKind,
     message: &'t str,
     affects_counts: bool,
@@ -139,7 +139,7 @@ fn process(trace: &Trace, id: Id<Process>) -> ProcessJson<'_> {
 }
 
 #[derive(Serialize)]
-pub struct RanksJson {
+struct RanksJson {
     usual: Vec<u32>,
     others: Vec<OtherRanksJson>,
 }

@@ -64,12 +64,8 @@ fn title(document: &mut Document, diff: &BuildDiff, renamed: usize) -> io::Resul
     ];
     parts.extend(if_any(renamed, "renamed"));
     parts.push(tally(diff.unchanged, "unchanged"));
-    let others: BTreeSet<_> = diff
-        .definitions
-        .iter()
-        .map(|definition| &definition.name)
-        .collect();
-    parts.extend(if_any(others.len(), "changed outside kernels"));
+    let others = diff.definitions.iter().map(|definition| &definition.name);
+    parts.extend(if_any(others.unique().count(), "changed outside kernels"));
     match diff.not_compared as u64 {
         0 => {}
         unread => parts.push(format!("{} not compared", count(unread, "image"))),
@@ -146,26 +142,19 @@ fn changes(
             let [was, is] = [change.old, change.new].map(|kernel| kernel.name.signature());
             let plainest = names::differences(&was, &is).into_iter().next();
             let how = plainest.filter(|found| found.place != names::Place::Name);
-            table.row([
-                old,
-                "",
-                "",
-                "",
-                &how.map_or("renamed".to_owned(), |how| words::set_apart(&how)),
-            ]);
+            let how = how.map_or("renamed".to_owned(), |how| words::set_apart(&how));
+            table.row([old, "", "", "", &how]);
             label = format!("→ {new}");
         }
         for target in &change.targets {
             let both = |figure| figures(target, figure);
             let code = both(|build| Some(build.code_bytes)).map(Option::unwrap_or_default);
+            let registers = both(|build| build.resources.registers.map(u64::from));
             table.row([
                 std::mem::take(&mut label),
                 target.target.to_string(),
                 growth(code),
-                old_and_new(
-                    both(|build| build.resources.registers.map(u64::from)),
-                    number,
-                ),
+                old_and_new(registers, number),
                 other_changes(target),
             ]);
         }

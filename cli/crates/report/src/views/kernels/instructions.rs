@@ -76,11 +76,7 @@ fn write_one(document: &mut Document, explanation: &Explanation) -> io::Result<(
             Side::Old => Mark::Removed,
             Side::New => Mark::Added,
         };
-        let address = line
-            .instruction
-            .address
-            .as_ref()
-            .map(|at| format!("{at}  "));
+        let address = (line.instruction.address.as_ref()).map(|at| format!("{at}  "));
         (mark, address.unwrap_or_default() + &line.instruction.text)
     });
     document.difference(INDENT, &Vec::from_iter(lines))

@@ -6,9 +6,11 @@ use std::io;
 use itertools::Itertools;
 use launchtrace_analysis::code::usage::Launched;
 use launchtrace_cubin::{Placed, Resources, Sizes};
+use launchtrace_model::Bounds;
 use launchtrace_text::units::{bytes, bytes_or_zero, number};
 
 use crate::render::{Column, Document, Table};
+use crate::views::words;
 
 /// The length of a list that has not been asked for in full.
 pub const TOP_ROWS: usize = 20;
@@ -40,25 +42,17 @@ pub fn write(document: &mut Document, heading: &str, rows: &[KernelRow]) -> io::
     columns.extend(size_columns());
     columns.push(Column::right("regs"));
     columns.extend(["shared", "stack"].map(|heading| Column::right(heading).optional()));
-    let mut table = Table::indented(columns);
     let shown = document.layout.top(rows, TOP_ROWS);
-    for row in shown {
-        table.row(cells(row));
-    }
+    let table = Table::indented(columns).with_rows(shown.iter().map(cells));
     document.section(heading, &table)?;
     document.rest(rows.len(), shown.len())
 }
 
 fn cells(row: &KernelRow) -> Vec<String> {
     let range = |figure: fn(Resources) -> Option<u64>, show: fn(u64) -> String| {
-        let values = row
-            .entries
-            .iter()
-            .filter_map(|placed| figure(placed.entry.resources));
-        match (values.clone().min(), values.max()) {
-            (Some(least), Some(most)) if least < most => format!("{}–{}", show(least), show(most)),
-            (least, _) => least.map(show).unwrap_or_default(),
-        }
+        let values = (row.entries.iter()).filter_map(|placed| figure(placed.entry.resources));
+        let ends = values.minmax().into_option();
+        words::bounds(ends.map(|(min, max)| Bounds { min, max }), show)
     };
     let mut cells = vec![row.name.to_owned()];
     let targets = row.entries.iter().map(|placed| placed.image.target);

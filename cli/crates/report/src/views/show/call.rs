@@ -3,7 +3,7 @@
 use std::io;
 
 use anstyle::Style;
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use launchtrace_analysis::diff::Gap;
 use launchtrace_analysis::show::families::{Family, Numbered};
 use launchtrace_model::{Call, CallTimes, DependencyWait, PATH_SEPARATOR, Stats, UsageKind};
@@ -45,10 +45,7 @@ pub fn write(
     let phases = call.phases();
     let time_line = time_line(call, &times, details).filter(|_| phases.is_empty());
     let blockers = details.then(|| document.layout.limit(VARIANTS_SHOWN));
-    for line in time_line
-        .into_iter()
-        .chain(lines(call, &times, replay, blockers))
-    {
+    for line in chain!(time_line, lines(call, &times, replay, blockers)) {
         document.aside(&line)?;
     }
     if !phases.is_empty() {
@@ -65,10 +62,8 @@ pub fn write(
             .map(|gap| difference(call, variant.call, gap));
         let mut differences = Vec::from_iter(gaps);
         if !call.stream_roles().eq(variant.call.stream_roles()) {
-            differences.insert(
-                0,
-                format!("is on {}", variant.call.stream_roles().join(" and ")),
-            );
+            let roles = variant.call.stream_roles().join(" and ");
+            differences.insert(0, format!("is on {roles}"));
         } else if variant.has_moved_steps {
             differences.insert(0, "has other streams or dependencies".to_owned());
         }
@@ -131,7 +126,7 @@ fn difference<'t>(usual: Call<'t>, variant: Call<'t>, Gap { removed, added }: &G
         _ if added.len() > 2 => units::count(added.len() as u64, "step"),
         _ => added
             .clone()
-            .map(|at| work(variant, at).name(variant.trace))
+            .map(|at| words::step_name(variant, at))
             .join(" and "),
     };
     let old = match removed.len() {

@@ -96,11 +96,10 @@ pub fn write<'t>(
     short_list(document, headings, compiling.iter().map(row), hints)?;
     let headings = ["nvbench's own kernels", "count", "each"];
     short_list(document, headings, harness.iter().map(row), hints)?;
-    let row = |RangeGroup {
-                   path,
-                   calls,
-                   totals,
-               }| [path, units::number(calls), words::totals(&totals)];
+    let row = |group: RangeGroup| {
+        let (calls, totals) = (units::number(group.calls), words::totals(&group.totals));
+        [group.path, calls, totals]
+    };
     let rows = ranges(trace, calls, !layout.all).into_iter().map(row);
     let headings = ["ranges around calls", "calls", "in all"];
     short_list(document, headings, rows, hints)?;

@@ -1,17 +1,17 @@
 //! The views of one trace.
 
 mod by_kernel;
-pub mod call;
+pub(crate) mod call;
 mod calls;
-pub mod ending;
+pub(crate) mod ending;
 mod hints;
 mod launches;
-pub mod overview;
+mod overview;
 mod phases;
 mod ranks;
 mod steps;
 mod summary;
-pub mod waits;
+pub(crate) mod waits;
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -99,11 +99,8 @@ fn write_json<'t>(
     match view {
         View::Calls { calls, .. } => {
             let with_steps = &calls[..calls.partition_point(|call| call.length() > 0)];
-            let head = extended(
-                head,
-                "ranges",
-                Streamed::new(trace.range_totals(with_steps)),
-            );
+            let ranges = Streamed::new(trace.range_totals(with_steps));
+            let head = extended(head, "ranges", ranges);
             let calls = calls.iter().copied().map(json::call::with_steps);
             json::write(out, &extended(head, "calls", Streamed::new(calls)))
         }

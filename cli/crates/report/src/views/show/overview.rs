@@ -10,10 +10,12 @@ use super::ranks;
 use crate::render::{Document, style};
 use crate::views::{problems, words};
 
-/// The loop that launched most, and a sentence on it.
-fn largest_loop(trace: &Trace) -> Option<(&Loop, String)> {
+/// Writes a sentence on the loop that launched most, if there is one.
+pub fn main_loop(document: &mut Document, trace: &Trace) -> io::Result<()> {
     let loops = &trace.summary.loops;
-    let found = trace.summary.main_loop()?;
+    let Some(found) = trace.summary.main_loop() else {
+        return Ok(());
+    };
     let is_alike = |other: &&Loop| (other.turns, other.kernels) == (found.turns, found.kernels);
     let place = match (trace.processes.len(), loops.iter().filter(is_alike).count()) {
         (1, _) => String::new(),
@@ -37,13 +39,6 @@ fn largest_loop(trace: &Trace) -> Option<(&Loop, String)> {
         let range = words::bounds(Some(found.kernels_range), units::number);
         text = format!("A loop of {turns}{place}, of {range} kernels. The usual turn: {each}");
     }
-    Some((found, text))
-}
-
-pub fn main_loop(document: &mut Document, trace: &Trace) -> io::Result<()> {
-    let Some((found, text)) = largest_loop(trace) else {
-        return Ok(());
-    };
     document.gap()?;
     document.paragraph("", &text, style::HEADING)?;
     if found.syncs > 0 && !trace.processes[found.process].stacks {

@@ -60,12 +60,8 @@ pub fn write(document: &mut Document, call: Call<'_>, phases: &[Phase]) -> io::R
 fn counters(document: &mut Document, call: Call<'_>, phases: &[Phase]) -> io::Result<()> {
     let mut rows = Vec::new();
     for (phase, number) in phases.iter().zip(1_usize..) {
-        for (own, position) in phase
-            .steps
-            .iter()
-            .zip(0..)
-            .filter(|(own, _)| own.counters.is_some())
-        {
+        let steps = phase.steps.iter().enumerate();
+        for (position, own) in steps.filter(|(_, own)| own.counters.is_some()) {
             let step = Step {
                 counters: own.counters.clone(),
                 grids: own.grid.map(Bounds::only),

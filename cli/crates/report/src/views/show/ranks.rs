@@ -5,8 +5,7 @@ use std::io;
 use itertools::Itertools;
 use launchtrace_analysis::show::ranks::{Ranks, UnequalCalls};
 use launchtrace_model::Trace;
-use launchtrace_text::units;
-use launchtrace_text::units::few;
+use launchtrace_text::units::{self, few};
 
 use crate::render::{Document, style};
 use crate::views::words;

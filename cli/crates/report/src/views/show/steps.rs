@@ -78,12 +78,8 @@ pub fn write<'t>(
         document.aside(&format!("… and {rest}; {}", hints.how_to_see_all()))?;
     }
     notes(document, &rows)?;
-    let phases = call.phases();
-    if !phases
-        .iter()
-        .flat_map(|phase| &phase.steps)
-        .any(|step| step.counters.is_some())
-    {
+    let mut in_phases = call.phases().into_iter().flat_map(|phase| phase.steps);
+    if in_phases.all(|step| step.counters.is_none()) {
         document.table_apart(&counters(&rows))?;
     }
     if with_details {
@@ -253,7 +249,7 @@ fn details(
 /// Where a step was measured at only one of its sizes, this table gives the grids.
 fn counters(rows: &[ListedStep<'_>]) -> Table {
     let mut measured = rows.to_vec();
-    let mut columns = columns::COUNTERS;
+    let mut measured_grid = None;
     for ListedStep { facts, .. } in &mut measured {
         let counters = facts.step.own_or_direct_counters();
         if let Some(grid) = counters
@@ -261,8 +257,9 @@ fn counters(rows: &[ListedStep<'_>]) -> Table {
             .filter(|_| facts.counters().is_none())
         {
             facts.step.grids = Some(Bounds::only(grid));
-            columns = columns::COUNTERS_BY_GRID;
+            measured_grid = Some(columns::MEASURED_GRID);
         }
     }
-    details(&measured, columns, |facts| facts.counters().is_some())
+    let figures = [measured_grid.as_slice(), columns::COUNTERS].concat();
+    details(&measured, &figures, |facts| facts.counters().is_some())
 }

@@ -22,12 +22,8 @@ pub fn write(document: &mut Document, trace: &Trace, lines: &[WaitingLine<'_>]) 
     let shown = document.layout.top(lines, LINES_SHOWN);
     document.table_apart(&table(shown, true))?;
     document.rest(lines.len(), shown.len())?;
-    if trace
-        .processes
-        .values()
-        .iter()
-        .any(|process| !process.stacks)
-    {
+    let mut processes = trace.processes.values().iter();
+    if processes.any(|process| !process.stacks) {
         document.gap()?;
         document.paragraph("hint: ", "record with --stacks for their lines", style::DIM)?;
     }
