@@ -178,7 +178,8 @@ impl Comparison {
         for &(name, required, declared) in driver_functions() {
             // A function without arguments has no struct.
             let is_known = self.headers.callbacks().any(|known| known == name);
-            let actual = self.arguments(name).or(is_known.then(Vec::new));
+            let none = (is_known && declared.is_empty()).then(Vec::new);
+            let actual = self.arguments(name).or(none);
             let actual = actual.map(|all| all.iter().map(|argument| argument.1).collect());
             self.check_function(name, required, declared, actual);
         }

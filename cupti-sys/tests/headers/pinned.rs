@@ -50,6 +50,7 @@ const ADDED: &[((u32, u32), &[&str])] = &[
         &[
             "CUDA_KERNEL_NODE_PARAMS_v2",
             "CUpti_ActivityKernel.maxActiveClusters",
+            // CUDA 11.8 has this function, but no struct that describes its arguments.
             "cuGraphBatchMemOpNodeGetParams",
             "cuGraphKernelNodeGetParams_v2",
             "cuGraphExecUpdate_v2",
