@@ -164,3 +164,10 @@ fn unmarked_work_is_grouped_by_host_waits() {
     );
     trace.outcome.says("--stacks");
 }
+
+#[test]
+fn ranges_that_launch_nothing_leave_room_for_the_names_of_those_that_do() {
+    let trace = script("repeat 20000 [ push_unique pop ] push_unique launch alpha pop");
+    let name = trace.counts(1).report["calls"][0]["name"].to_string();
+    assert!(name.contains("20000"), "{name}");
+}

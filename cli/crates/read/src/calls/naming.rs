@@ -19,8 +19,8 @@ pub struct Naming<'a> {
 }
 
 /// The most names of one process that are kept apart though they differ only in their numbers.
-/// Ranges that launch nothing take at most half of those.
-const MOST_NUMBERED: usize = 20_000;
+/// Ranges that launch nothing take at most two thirds of those.
+const MOST_NUMBERED: usize = 15_000;
 
 /// The names with numbers that are kept, and how many there are of each pattern.
 #[derive(Default)]
