@@ -1,9 +1,9 @@
 //! Records within a chunk. Times and correlation ids are stored as differences, which start anew
 //! in each chunk, so a chunk can be read without any other.
 
-use crate::Record;
 pub use crate::wire::SHORT;
 use crate::wire::{Out, Short, Wire};
+use crate::{Encoded, Record};
 
 /// The most bytes of records in one chunk.
 pub const CAPACITY: usize = crate::journal::SLOT - crate::journal::CHUNK_HEADER;
@@ -74,6 +74,13 @@ impl Codec {
     /// The next record, or `None` if the bytes are none.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn decode<'a>(&mut self, input: &mut &'a [u8]) -> Option<(Stamp, Record<'a>)> {
+        let (stamp, encoded) = self.split_off(input)?;
+        Some((stamp, Record::decode(encoded)?))
+    }
+
+    /// The next record, with its fields unread.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn split_off<'a>(&mut self, input: &mut &'a [u8]) -> Option<(Stamp, Encoded<'a>)> {
         self.last.time = self.last.time.wrapping_add_signed(i64::get(input)?);
         let mut stamp = Stamp {
             time: self.last.time,
@@ -85,7 +92,7 @@ impl Codec {
             self.last.correlation = self.last.correlation.wrapping_add(step as u32);
             stamp.correlation = self.last.correlation;
         }
-        Some((stamp, Record::get(input)?))
+        Some((stamp, Encoded::get(input)?))
     }
 }
 

@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 pub mod chunk;
+mod encoded;
 pub mod journal;
 #[cfg(feature = "files")]
 pub mod packed;
@@ -16,6 +17,7 @@ pub mod settings;
 pub mod source;
 mod wire;
 
+pub use encoded::{Encoded, Submission};
 pub use records::*;
 
 /// The version of journals and packed files that this crate writes, and the newest that it reads.

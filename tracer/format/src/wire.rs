@@ -329,8 +329,15 @@ macro_rules! wire_union {
 
             #[cfg_attr(not(debug_assertions), inline(always))]
             fn get(input: &mut &'a [u8]) -> Option<Self> {
-                let kind = u32::get(input)?;
-                let body = &mut <&[u8]>::get(input)?;
+                Self::decode($crate::Encoded::get(input)?)
+            }
+        }
+
+        impl<'a> $name $(<$life>)? {
+            /// Reads the fields, or gives `None` if they are damaged.
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            pub fn decode($crate::Encoded { kind, mut body }: $crate::Encoded<'a>) -> Option<Self> {
+                let body = &mut body;
                 Some(match kind {
                     $($kind => Self::$variant $((<$inner_type>::get(body)?))?
                         $({ $($field: $crate::wire::field(body)?),* })?,)*

@@ -167,7 +167,9 @@ impl Cause {
     }
 }
 
+// A tag of its own is quicker to read than one hidden in a field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)]
 pub enum Work {
     Kernel(Launch),
     Memset {

@@ -1,6 +1,6 @@
-//! Which part of a thread's time each record accounts for.
+//! Which part of a thread's time each record accounts for, apart from submissions.
 
-use launchtrace_format::{Blocking, DelayCause, Record, WaitCause, Work};
+use launchtrace_format::{DelayCause, Record, WaitCause};
 use launchtrace_model::HostPart;
 
 pub struct Spending {
@@ -14,14 +14,7 @@ pub struct Spending {
 pub fn of(record: &Record<'_>) -> Option<Spending> {
     use HostPart::*;
     let (part, duration) = match *record {
-        Record::Submit { node, duration, .. } if node.is_some() => (Graphs, duration),
-        Record::Submit {
-            work: Work::Copy { blocking, .. },
-            duration,
-            ..
-        } if blocking != Blocking::No => (Waiting, duration),
-        Record::Submit { duration, .. }
-        | Record::GraphLaunched { duration, .. }
+        Record::GraphLaunched { duration, .. }
         | Record::Prefetched { duration, .. }
         | Record::EventRecorded { duration, .. }
         | Record::EventAwaited { duration, .. } => (Launching, duration),

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::{Chunk, Loader};
 use crate::chunk::{Codec, Stamp};
-use crate::{Lane, Record};
+use crate::{Encoded, Lane, Record};
 
 /// Gives the records of a lane in order, and counts on its [`Reader`](super::Reader) what it has
 /// to pass over.
@@ -68,10 +68,11 @@ impl<'a> Cursor<'a> {
     }
 
     /// Takes the next record only if `pick` makes something of it.
-    pub fn take_if<T>(&mut self, pick: impl FnOnce(Stamp, Record<'_>) -> Option<T>) -> Option<T> {
+    #[inline(always)]
+    pub fn take_if<T>(&mut self, pick: impl FnOnce(Stamp, Encoded<'_>) -> Option<T>) -> Option<T> {
         self.has_next().then_some(())?;
         let (mut codec, mut input) = (self.codec, &self.records[self.position..]);
-        let (stamp, record) = codec.decode(&mut input)?;
+        let (stamp, record) = codec.split_off(&mut input)?;
         let picked = pick(stamp, record)?;
         (self.codec, self.position) = (codec, self.records.len() - input.len());
         Some(picked)

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::{Chunk, Part, Reader};
 use crate::chunk::{Codec, Stamp};
-use crate::{Lane, Record};
+use crate::{Encoded, GpuRun, Lane, Record};
 
 /// So few chunks are not worth starting threads for.
 const FEW: usize = 4;
@@ -21,16 +21,26 @@ pub struct ChunkRecords<'a> {
     rest: &'a [u8],
 }
 
-impl<'a> Iterator for ChunkRecords<'a> {
-    type Item = (Stamp, Record<'a>);
-
+impl<'a> ChunkRecords<'a> {
+    /// The next [`Record::GpuRun`]. Records of other kinds before it go to `other`.
     #[inline(always)]
-    fn next(&mut self) -> Option<Self::Item> {
-        let mut input = self.rest;
-        let record = self.codec.decode(&mut input)?;
-        self.rest = input;
-        Some(record)
+    pub fn next_run(&mut self, mut other: impl FnMut(Record<'a>)) -> Option<(Stamp, GpuRun)> {
+        loop {
+            let mut input = self.rest;
+            let (stamp, encoded) = self.codec.split_off(&mut input)?;
+            if let Some(run) = encoded.gpu_run() {
+                self.rest = input;
+                return Some((stamp, run));
+            }
+            other(rare_record(encoded)?);
+            self.rest = input;
+        }
     }
+}
+
+#[cold]
+fn rare_record(encoded: Encoded<'_>) -> Option<Record<'_>> {
+    Record::decode(encoded)
 }
 
 impl Part {

@@ -132,6 +132,38 @@ fn the_fast_encoder_gives_the_same_bytes_or_changes_nothing() {
 }
 
 #[test]
+fn the_two_common_kinds_read_the_same_without_a_record_even_if_damaged() {
+    let (mut rng, mut common) = (Rng::with_seed(3), 0);
+    for (_, record) in random::records(&mut rng, 50_000) {
+        let mut bytes = bytes_of(&record);
+        if rng.bool() {
+            let at = rng.usize(..bytes.len());
+            bytes[at] = rng.u8(..);
+        }
+        let Some((_, encoded)) = Codec::default().split_off(&mut &bytes[..]) else {
+            continue;
+        };
+        let submitted = encoded.submission().and_then(|fields| {
+            Some(Record::Submit {
+                work: Work::decode(fields.work)?,
+                stream: fields.stream,
+                stack: fields.stack,
+                node: fields.node,
+                duration: fields.duration,
+            })
+        });
+        let expected = Record::decode(encoded)
+            .filter(|record| matches!(record, Record::Submit { .. } | Record::GpuRun(_)));
+        common += usize::from(expected.is_some());
+        assert_eq!(
+            submitted.or(encoded.gpu_run().map(Record::GpuRun)),
+            expected
+        );
+    }
+    assert!(common > 1000);
+}
+
+#[test]
 fn a_record_is_whole_or_absent() {
     for (_, record) in random::records(&mut Rng::with_seed(1), 500) {
         let bytes = bytes_of(&record);

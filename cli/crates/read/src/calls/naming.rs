@@ -16,7 +16,11 @@ pub struct Naming<'a> {
     /// The parts of each `--call DOMAIN@NAME`.
     in_domains: Vec<(Glob, Glob)>,
     numbered: RefCell<Numbered>,
+    /// What the first names have been turned into.
+    known: RefCell<FxHashMap<Box<str>, Named>>,
 }
+
+const MOST_KNOWN: usize = 4096;
 
 /// The most names of one process that are kept apart though they differ only in their numbers.
 /// Ranges that launch nothing take at most two thirds of those.
@@ -70,10 +74,22 @@ impl<'a> Naming<'a> {
             merged,
             in_domains: request.calls.iter().filter_map(Glob::in_domain).collect(),
             numbered: RefCell::default(),
+            known: RefCell::default(),
         }
     }
 
     pub fn name(&self, tables: &mut Tables, raw: &str) -> Named {
+        let mut known = self.known.borrow_mut();
+        known.get(raw).copied().unwrap_or_else(|| {
+            let named = self.name_anew(tables, raw);
+            if known.len() < MOST_KNOWN {
+                known.insert(raw.into(), named);
+            }
+            named
+        })
+    }
+
+    fn name_anew(&self, tables: &mut Tables, raw: &str) -> Named {
         let request = self.request;
         let bare = names::calls::without_counters(raw);
         let matches = |(_, glob): &&(String, &Glob)| glob.matches(&bare) || glob.matches(raw);

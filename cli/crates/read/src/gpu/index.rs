@@ -72,24 +72,22 @@ struct Scanned {
 
 fn scan_chunk(records: &mut ChunkRecords<'_>, clock: GpuClock) -> Scanned {
     let (mut found, mut tickets) = (Scanned::default(), Tickets::default());
-    for (stamp, record) in records {
-        match record {
-            Record::GpuRun(run) => {
-                found.has_untimed_records |= run.duration.is_none();
-                if is_uncorrelated(stamp, run) {
-                    *found.uncorrelated.entry(run.node.graph).or_default() += 1;
-                    let start = Ran::new(clock, stamp, run).start();
-                    let earliest = found.earliest_uncorrelated.get_or_insert(start);
-                    *earliest = start.min(*earliest);
-                } else {
-                    let ticket = tickets.next(stamp.correlation);
-                    let [first, lowest, _] = found.tickets.unwrap_or([ticket; 3]);
-                    found.tickets = Some([first, lowest.min(ticket), ticket]);
-                }
-            }
-            Record::GpuShape(shape) => found.shapes.add(&shape),
-            Record::Unknown(kind) => found.unknown_kinds.push(kind),
-            _ => {}
+    let mut other = |record| match record {
+        Record::GpuShape(shape) => found.shapes.add(&shape),
+        Record::Unknown(kind) => found.unknown_kinds.push(kind),
+        _ => {}
+    };
+    while let Some((stamp, run)) = records.next_run(&mut other) {
+        found.has_untimed_records |= run.duration.is_none();
+        if is_uncorrelated(stamp, run) {
+            *found.uncorrelated.entry(run.node.graph).or_default() += 1;
+            let start = Ran::new(clock, stamp, run).start();
+            let earliest = found.earliest_uncorrelated.get_or_insert(start);
+            *earliest = start.min(*earliest);
+        } else {
+            let ticket = tickets.next(stamp.correlation);
+            let [first, lowest, _] = found.tickets.unwrap_or([ticket; 3]);
+            found.tickets = Some([first, lowest.min(ticket), ticket]);
         }
     }
     found

@@ -8,8 +8,8 @@ use std::cmp::Ordering;
 use std::collections::binary_heap::PeekMut;
 use std::collections::{BinaryHeap, VecDeque};
 
+use launchtrace_format::Lane;
 use launchtrace_format::source::{Bookmark, ChunkRecords, Reader};
-use launchtrace_format::{Lane, Record};
 use rustc_hash::FxHashMap;
 
 use super::index::{Index, IndexedChunk, Tickets, is_uncorrelated};
@@ -126,10 +126,8 @@ fn decode(
     correlated: bool,
 ) -> Vec<Keyed> {
     let mut records = Vec::new();
-    for (stamp, record) in chunk {
-        if let Record::GpuRun(run) = record
-            && is_uncorrelated(stamp, run) != correlated
-        {
+    while let Some((stamp, run)) = chunk.next_run(drop) {
+        if is_uncorrelated(stamp, run) != correlated {
             let ran = Ran::new(clock, stamp, run);
             let key = if correlated {
                 tickets.next(stamp.correlation)

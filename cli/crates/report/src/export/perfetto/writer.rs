@@ -1,4 +1,4 @@
-//! Writes tracks and events as packets, with each string stored once.
+//! Writes tracks and events as packets, with repeated strings stored once.
 
 use std::io::{self, Write};
 use std::mem;
@@ -13,9 +13,13 @@ use crate::views::columns::Plain;
 #[derive(Clone, Copy)]
 pub struct TrackId(u64);
 
+/// The most strings of one kind that are remembered. One that is forgotten is stored again.
+const MOST_REMEMBERED: usize = 1 << 16;
+
 #[derive(Default)]
 struct Strings {
     ids: FxHashMap<String, u64>,
+    stored: u64,
     unwritten: Vec<InternedString>,
 }
 
@@ -24,7 +28,11 @@ impl Strings {
         if let Some(&id) = self.ids.get(text) {
             return id;
         }
-        let id = self.ids.len() as u64 + 1;
+        if self.ids.len() == MOST_REMEMBERED {
+            self.ids.clear();
+        }
+        self.stored += 1;
+        let id = self.stored;
         self.ids.insert(text.to_owned(), id);
         self.unwritten.push(InternedString {
             id,

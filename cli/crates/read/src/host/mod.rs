@@ -1,21 +1,22 @@
 //! Makes operations of the records of a process's host lanes.
 
+mod known_work;
+mod submissions;
+
 use std::rc::Rc;
 
+use known_work::KnownWorks;
 use launchtrace_format::chunk::Stamp;
 use launchtrace_format::source::Cursor;
-use launchtrace_format::{
-    Blocking, Record, WaitCause, {self as format},
-};
+use launchtrace_format::{Record, WaitCause};
 use launchtrace_model::summary::Resource;
 use launchtrace_model::{
-    Cause, Failure, HostPart, Mode, Operation, ProblemKind, Site, Span, TimingState, UsageEvent,
-    Work,
+    Cause, Failure, Mode, Operation, ProblemKind, Site, Span, TimingState, UsageEvent, Work,
 };
 use launchtrace_names::KernelName;
 
 use super::builder::Builder;
-use super::calls::{Caller, Grouper, Opening, Placed, ThreadId};
+use super::calls::{Caller, Grouper, Opening, ThreadId};
 use super::definitions::Definitions;
 use super::failures;
 use super::gpu::Join;
@@ -40,20 +41,12 @@ pub struct Host<'a> {
     pub grouper: Grouper<'a>,
     pub graphs: Graphs,
     pub join: Join<'a>,
+    works: KnownWorks,
     usage: UsageReader,
     waits: u64,
     /// When the work so far ends on the GPU. After a kernel with no time, that may be any time.
     busy_until: u64,
     faulted: bool,
-}
-
-/// A copy that held the host until it was done.
-struct BlockingCopy {
-    /// The copy's place, unless it is outside the profiler's window.
-    placed: Option<Placed>,
-    op: Operation,
-    stream: u32,
-    blocking: Blocking,
 }
 
 /// When the GPU is done, if it was to be done at `until` before this operation.
@@ -74,6 +67,7 @@ impl<'a> Host<'a> {
             grouper,
             graphs: Graphs::default(),
             join,
+            works: KnownWorks::default(),
             usage: UsageReader::default(),
             waits: 0,
             busy_until: 0,
@@ -90,20 +84,17 @@ impl<'a> Host<'a> {
         }
     }
 
-    /// Reads the lane's next record.
-    #[inline]
-    pub fn read(
+    /// Reads a record that is no submission.
+    #[inline(never)]
+    fn read_other(
         &mut self,
         builder: &mut Builder<'_>,
         lane_thread: &mut LaneThread,
         cursor: &mut Cursor<'_>,
     ) {
-        let Some((stamp, record)) = cursor.take() else {
-            return;
-        };
-        let time = self.definitions.host_time(stamp.time);
-        if let Some(copy) = self.record(builder, lane_thread, Stamp { time, ..stamp }, record) {
-            self.wait_for_copy(builder, lane_thread.thread, cursor, copy);
+        if let Some((stamp, record)) = cursor.take() {
+            let time = self.definitions.host_time(stamp.time);
+            self.record(builder, lane_thread, Stamp { time, ..stamp }, record);
         }
     }
 
@@ -114,7 +105,7 @@ impl<'a> Host<'a> {
         lane_thread: &mut LaneThread,
         stamp: Stamp,
         record: Record<'_>,
-    ) -> Option<BlockingCopy> {
+    ) -> Option<()> {
         let (definitions, thread, time) = (&*self.definitions, lane_thread.thread, stamp.time);
         let span = |duration| Span {
             start: time.saturating_sub(duration),
@@ -127,9 +118,7 @@ impl<'a> Host<'a> {
                 u64::from(spending.waits_first) * self.busy_until.saturating_sub(took.start);
             self.grouper.spend(thread, took, spending.part, waited);
         }
-        if !matches!(record, Record::Submit { .. })
-            && let Some(found) = self.usage.usage_of(&record)
-        {
+        if let Some(found) = self.usage.usage_of(&record) {
             let event = UsageEvent {
                 process: definitions.id,
                 thread: lane_thread.tid,
@@ -149,45 +138,6 @@ impl<'a> Host<'a> {
             Record::Thread { tid } => {
                 self.grouper.end_thread(builder, thread, time);
                 *lane_thread = self.begin_thread(tid);
-            }
-            Record::Submit {
-                work: recorded,
-                stream,
-                stack,
-                node,
-                duration,
-            } => {
-                let timing = lane_thread.tracker.take();
-                let work = definitions.work(builder, recorded, definitions.gpu_of(stream))?;
-                if node.is_some() {
-                    let captured =
-                        (self.grouper).capture(builder, caller(stack), Some(stream), Some(work));
-                    let launch = match recorded {
-                        format::Work::Kernel(launch) => Some(launch),
-                        _ => None,
-                    };
-                    self.graphs.add_origin(node, captured, stream, launch);
-                    return None;
-                }
-                let site = definitions.site(lane_thread.tid, stream, Mode::Direct);
-                let mut op = Operation::new(work, Site { timing, ..site }, span(duration));
-                self.join.direct(builder.tables, &mut op, stamp.correlation);
-                // Sampling passes over kernels alone.
-                let is_kernel = matches!(recorded, format::Work::Kernel(_));
-                if timing.disturbs() || (is_kernel && timing == TimingState::Skipped) {
-                    op.gpu = None;
-                    builder.log.skipped += u64::from(is_kernel);
-                }
-                self.busy_until = later(self.busy_until, &op, is_kernel);
-                let placed = self.grouper.submit(builder, caller(stack), stream, &op);
-                if let format::Work::Copy { blocking, .. } = recorded {
-                    return (blocking != Blocking::No).then_some(BlockingCopy {
-                        placed,
-                        op,
-                        stream,
-                        blocking,
-                    });
-                }
             }
             Record::Wait {
                 cause,
@@ -324,7 +274,7 @@ impl<'a> Host<'a> {
             Record::Unknown(kind) => builder.log.unknown_record(kind),
             record => self.edit_graph(builder, thread, record),
         }
-        None
+        Some(())
     }
 
     fn edit_graph(&mut self, builder: &mut Builder<'_>, thread: ThreadId, record: Record<'_>) {
@@ -395,59 +345,6 @@ impl<'a> Host<'a> {
                 }
             };
             self.grouper.replay(builder, caller, stream, &run);
-        }
-    }
-
-    /// Adds the wait that is part of a blocking copy.
-    ///
-    /// A synchronise straight after a read-back into pageable memory, on its stream, has nothing
-    /// left to wait for. The two are one wait, so that the count is that of pinned memory.
-    fn wait_for_copy(
-        &mut self,
-        builder: &mut Builder<'_>,
-        thread: ThreadId,
-        cursor: &mut Cursor<'_>,
-        copy: BlockingCopy,
-    ) {
-        let mut synchronised = None;
-        if copy.blocking == Blocking::Pageable {
-            // Queries are not recorded in every mode, so they must change no sequence.
-            // Nor may a module that the copy happened to load.
-            let is_incidental = |record: Record<'_>| {
-                matches!(
-                    record,
-                    Record::Query { .. }
-                        | Record::Delay {
-                            cause: format::DelayCause::LazyLoad,
-                            ..
-                        }
-                )
-            };
-            while cursor
-                .take_if(|_, record| is_incidental(record).then_some(()))
-                .is_some()
-            {}
-            synchronised = cursor.take_if(|stamp, record| {
-                let is_it = matches!(record, Record::Wait { cause: WaitCause::Stream, target, .. }
-                    if target == u64::from(copy.stream));
-                is_it.then(|| self.definitions.host_time(stamp.time))
-            });
-        }
-        let cause = synchronised.map_or(Cause::Copy, |_| Cause::Stream);
-        let wait = Operation {
-            work: builder.tables.works.id(Work::Sync { cause }),
-            host: Span {
-                end: synchronised.unwrap_or(copy.op.host.end),
-                ..copy.op.host
-            },
-            gpu: None,
-            ..copy.op
-        };
-        self.waits += 1;
-        self.grouper.spend(thread, wait.host, HostPart::Waiting, 0);
-        match copy.placed {
-            Some(placed) => (self.grouper).wait_in_copy(builder, placed, &wait),
-            None => builder.count(&wait),
         }
     }
 

@@ -1,0 +1,154 @@
+//! Makes operations of launches, memsets and copies, which are nearly all of a host lane.
+
+use launchtrace_format::chunk::Stamp;
+use launchtrace_format::source::Cursor;
+use launchtrace_format::{self as format, Blocking, Record, Submission, WaitCause};
+use launchtrace_model::{Cause, HostPart, Mode, Operation, Site, Span, TimingState, Work};
+
+use super::known_work::KnownWork;
+use super::{Host, LaneThread, later};
+use crate::builder::Builder;
+use crate::calls::{Caller, Placed, ThreadId};
+
+/// A copy that held the host until it was done.
+struct BlockingCopy {
+    /// The copy's place, unless it is outside the profiler's window.
+    placed: Option<Placed>,
+    op: Operation,
+    stream: u32,
+    blocking: Blocking,
+}
+
+impl Host<'_> {
+    /// Reads the lane's next record.
+    #[inline]
+    pub fn read(
+        &mut self,
+        builder: &mut Builder<'_>,
+        lane_thread: &mut LaneThread,
+        cursor: &mut Cursor<'_>,
+    ) {
+        let submitted = cursor.take_if(|stamp, encoded| {
+            let submission = encoded.submission()?;
+            let gpu = self.definitions.gpu_of(submission.stream);
+            let work = (self.works).get(builder, &self.definitions, submission.work, gpu)?;
+            Some(self.submit(builder, lane_thread, stamp, submission, work))
+        });
+        match submitted {
+            Some(Some(copy)) => self.wait_for_copy(builder, lane_thread.thread, cursor, *copy),
+            Some(None) => {}
+            None => self.read_other(builder, lane_thread, cursor),
+        }
+    }
+
+    #[inline(always)]
+    fn submit(
+        &mut self,
+        builder: &mut Builder<'_>,
+        lane_thread: &mut LaneThread,
+        stamp: Stamp,
+        submission: Submission<'_>,
+        known: KnownWork,
+    ) -> Option<Box<BlockingCopy>> {
+        let Submission {
+            stream,
+            stack,
+            node,
+            ..
+        } = submission;
+        let (thread, blocking) = (lane_thread.thread, known.blocking);
+        let end = self.definitions.host_time(stamp.time);
+        let host = Span {
+            start: end.saturating_sub(submission.duration),
+            end,
+        };
+        let part = match blocking {
+            _ if node.is_some() => HostPart::Graphs,
+            Blocking::No => HostPart::Launching,
+            _ => HostPart::Waiting,
+        };
+        self.grouper.spend(thread, host, part, 0);
+        let (timing, caller) = (lane_thread.tracker.take(), Caller { thread, stack });
+        let work = known.work?;
+        if node.is_some() {
+            let captured = (self.grouper).capture(builder, caller, Some(stream), Some(work));
+            let launch = match format::Work::decode(submission.work) {
+                Some(format::Work::Kernel(launch)) => Some(launch),
+                _ => None,
+            };
+            self.graphs.add_origin(node, captured, stream, launch);
+            return None;
+        }
+        let site = self.definitions.site(lane_thread.tid, stream, Mode::Direct);
+        let mut op = Operation::new(work, Site { timing, ..site }, host);
+        self.join.direct(builder.tables, &mut op, stamp.correlation);
+        // Sampling passes over kernels alone.
+        if timing.disturbs() || (known.is_kernel && timing == TimingState::Skipped) {
+            op.gpu = None;
+            builder.log.skipped += u64::from(known.is_kernel);
+        }
+        self.busy_until = later(self.busy_until, &op, known.is_kernel);
+        let placed = self.grouper.submit(builder, caller, stream, &op);
+        (blocking != Blocking::No).then(|| {
+            Box::new(BlockingCopy {
+                placed,
+                op,
+                stream,
+                blocking,
+            })
+        })
+    }
+
+    /// Adds the wait that is part of a blocking copy.
+    ///
+    /// A synchronise straight after a read-back into pageable memory, on its stream, has nothing
+    /// left to wait for. The two are one wait, so that the count is that of pinned memory.
+    fn wait_for_copy(
+        &mut self,
+        builder: &mut Builder<'_>,
+        thread: ThreadId,
+        cursor: &mut Cursor<'_>,
+        copy: BlockingCopy,
+    ) {
+        let mut synchronised = None;
+        if copy.blocking == Blocking::Pageable {
+            // Queries are not recorded in every mode, so they must change no sequence.
+            // Nor may a module that the copy happened to load.
+            let is_incidental = |record: Record<'_>| {
+                matches!(
+                    record,
+                    Record::Query { .. }
+                        | Record::Delay {
+                            cause: format::DelayCause::LazyLoad,
+                            ..
+                        }
+                )
+            };
+            while cursor
+                .take_if(|_, record| is_incidental(Record::decode(record)?).then_some(()))
+                .is_some()
+            {}
+            synchronised = cursor.take_if(|stamp, record| {
+                let is_it = matches!(Record::decode(record)?, Record::Wait { cause: WaitCause::Stream, target, .. }
+                    if target == u64::from(copy.stream));
+                is_it.then(|| self.definitions.host_time(stamp.time))
+            });
+        }
+        let cause = synchronised.map_or(Cause::Copy, |_| Cause::Stream);
+        let wait = Operation {
+            work: builder.tables.works.id(Work::Sync { cause }),
+            host: Span {
+                end: synchronised.unwrap_or(copy.op.host.end),
+                ..copy.op.host
+            },
+            gpu: None,
+            ..copy.op
+        };
+        self.waits += 1;
+        self.grouper.spend(thread, wait.host, HostPart::Waiting, 0);
+        match copy.placed {
+            Some(placed) => (self.grouper).wait_in_copy(builder, placed, &wait),
+            None => builder.count(&wait),
+        }
+    }
+}
