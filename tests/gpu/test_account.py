@@ -42,6 +42,8 @@ def test_each_planted_cost_goes_to_its_part(record):
     assert trace.call("overlap")["overlap_ns"] == near(PLANTED)
 
 
+# Only one process can have a GPU's counters.
+@pytest.mark.alone
 def test_excess_instructions_follow_the_count_of_idle_blocks(tmp_path):
     grids = ["sm:128", "sm:64", "sm:32"]
     program = [built("samples/segsort"), "--backend", "lrb", "--workload", "skewed"]

@@ -16,6 +16,7 @@ CASES = Path(__file__).parent / "cases"
 ARGUMENTS = {
     "blocking": ["streams_and_graphs"],
     "blocking_copies": ["memsets"],
+    "capturable": ["radix_sort"],
     "counters": ["shapes", "many", "replays"],
     "endings": ["many_kernels", "by_device_fault"],
     "long_loops": ["while", "100", "80"],
