@@ -71,6 +71,14 @@ fn a_loop_that_cupti_had_no_memory_for_is_not_read_as_never_run() {
 }
 
 #[test]
+fn an_error_of_memory_on_a_gpu_with_plenty_is_not_about_the_buffer() {
+    Sandbox::new()
+        .env("STANDIN_LACKS_OTHER_MEMORY", "1")
+        .script(&looping(1000))
+        .is_exact(1000);
+}
+
+#[test]
 fn the_buffer_takes_a_hundredth_of_the_free_memory() {
     with_free_mebibytes(2048)
         .script(&format!("{} allocate 2020", looping(3)))

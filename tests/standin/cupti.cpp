@@ -133,7 +133,9 @@ struct Cupti : Tool {
   // Without the buffer, bodies leave no record, and only the thread's last error tells.
   void on_loop_instantiated() override {
     has_body_buffer = has_body_buffer || take_memory(body_buffer_bytes);
-    if (!has_body_buffer) last_error = CUPTI_ERROR_OUT_OF_MEMORY;
+    if (!has_body_buffer || setting("STANDIN_LACKS_OTHER_MEMORY")) {
+      last_error = CUPTI_ERROR_OUT_OF_MEMORY;
+    }
   }
 
   void on_graph_launch() override {

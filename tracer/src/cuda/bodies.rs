@@ -45,6 +45,8 @@ pub struct Bodies {
 struct Buffers {
     /// What CUPTI would allocate now.
     next: Buffer,
+    /// The GPU's free memory before CUPTI was last to allocate.
+    free_before: u64,
     /// The bytes that each context has given up, by the context's id.
     taken: FxHashMap<u32, u64>,
 }
@@ -86,6 +88,7 @@ impl Bodies {
             limit: u64::MAX.into(),
             buffers: Mutex::new(Buffers {
                 next,
+                free_before: 0,
                 taken: FxHashMap::default(),
             }),
         }
@@ -141,6 +144,7 @@ impl Call<'_> {
             None => PARTS_OF_FREE,
         };
         let free = cuda.free_memory().unwrap_or(0);
+        lock(&cuda.bodies.buffers).free_before = free;
         let affordable = (free / parts / RECORD_BYTES).max(CUPTI_BODY_KERNELS) - SPARE_RECORDS;
         cuda.bodies.resize(wanted(process).min(affordable));
         // Reading CUPTI's last error clears it.
@@ -153,14 +157,18 @@ impl Call<'_> {
         if self.body_buffer_bytes().is_some() {
             return;
         }
-        if ran_out_of_memory {
+        let (Buffer { bytes, limit }, free_before) = {
+            let buffers = lock(&bodies.buffers);
+            (buffers.next, buffers.free_before)
+        };
+        // The error does not say which allocation failed, and can come though the buffer was made.
+        let was_cramped =
+            || free_before.min(self.cuda.free_memory().unwrap_or(0)) < bytes + OWN_BYTES;
+        if ran_out_of_memory && was_cramped() {
             let message = "how often the bodies of conditional graph nodes ran is not known: the GPU had no memory for CUPTI's records of them; leave it 20 MiB";
             return process.trouble(TroubleKind::BodyLimit, message);
         }
-        let mut buffers = lock(&bodies.buffers);
-        let Buffer { bytes, limit } = buffers.next;
-        buffers.taken.insert(self.data.context_id, bytes);
-        drop(buffers);
+        (lock(&bodies.buffers).taken).insert(self.data.context_id, bytes);
         bodies.limit.fetch_min(limit, Ordering::Relaxed);
         process.define(&Record::BodyLimit {
             kernels: limit,
