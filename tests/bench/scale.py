@@ -62,8 +62,7 @@ def memory(bench: Bench) -> Rows:
         for variant in ([], ["untimed"]):
             trace = bench.trace("calls", launches, *variant)
             snapshot = trace.with_suffix(".snap")
-            small = bench.trace("calls", bench.largest // 100, *variant)
-            measure([bench.launchtrace, "check", "--snapshot", snapshot, small, "--update"])
+            measure([bench.launchtrace, "check", "--snapshot", snapshot, trace, "--update"])
             verbs: list[Command] = [
                 ["show", trace],
                 ["compare", trace, bench.trace("calls", launches, *variant, "changed")],
