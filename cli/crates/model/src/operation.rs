@@ -9,6 +9,12 @@ pub struct Span {
 }
 
 impl Span {
+    #[inline]
+    pub fn ending_at(end: u64, duration: u64) -> Span {
+        let start = end.saturating_sub(duration);
+        Span { start, end }
+    }
+
     pub fn duration(self) -> u64 {
         self.end.saturating_sub(self.start)
     }

@@ -1,6 +1,5 @@
 //! The NVTX ranges that are open on one thread.
 
-use enum_map::{Enum, EnumMap};
 use launchtrace_model::{FoundBy, Id, PathNode, Source, Text, Usage};
 use launchtrace_names as names;
 
@@ -29,7 +28,7 @@ pub struct Opening {
 }
 
 /// What sets a range apart for the [rules](super::rules).
-#[derive(Clone, Copy, PartialEq, Eq, Enum)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum RangeKind {
     /// The range matches `--call`, and may be of another kind too.
     Chosen,
@@ -100,12 +99,6 @@ impl OpenRange {
     }
 
     #[inline]
-    fn kinds(&self) -> impl Iterator<Item = RangeKind> + use<> {
-        let chosen = self.is_chosen.then_some(RangeKind::Chosen);
-        self.kind.into_iter().chain(chosen)
-    }
-
-    #[inline]
     pub fn is(&self, kind: RangeKind) -> bool {
         match kind {
             RangeKind::Chosen => self.is_chosen,
@@ -118,8 +111,6 @@ impl OpenRange {
 pub struct OpenRanges {
     /// The open ranges, outermost first.
     open: Vec<OpenRange>,
-    /// The position of the outermost range of each kind.
-    outermost: EnumMap<RangeKind, Option<u8>>,
     /// What lies around them all: a test, or the ranges of the thread that this one works for.
     root: Trail,
 }
@@ -128,10 +119,6 @@ impl OpenRanges {
     /// Returns the range that had to make room, if any.
     #[inline]
     pub fn push(&mut self, range: OpenRange) -> Option<OpenRange> {
-        let position = self.open.len() as u8;
-        for kind in range.kinds() {
-            self.outermost[kind].get_or_insert(position);
-        }
         self.open.push(range);
         (self.open.len() > MAX_DEPTH).then(|| self.remove_at(MAX_DEPTH / 2))
     }
@@ -149,15 +136,6 @@ impl OpenRanges {
     #[inline]
     pub fn remove_at(&mut self, position: usize) -> OpenRange {
         self.forget_trails(position);
-        if position + 1 < self.open.len() || self.open[position].kinds().next().is_some() {
-            let others = (self.open[..position].iter()).chain(&self.open[position + 1..]);
-            self.outermost = EnumMap::default();
-            for (position, range) in (0..).zip(others) {
-                range
-                    .kinds()
-                    .for_each(|kind| _ = self.outermost[kind].get_or_insert(position));
-            }
-        }
         self.open.remove(position)
     }
 
@@ -194,7 +172,7 @@ impl OpenRanges {
 
     #[inline]
     pub fn outermost(&self, kind: RangeKind) -> Option<usize> {
-        self.outermost[kind].map(usize::from)
+        self.open.iter().position(|range| range.is(kind))
     }
 
     pub fn number_of_outermost(&self, kind: RangeKind) -> Option<u64> {

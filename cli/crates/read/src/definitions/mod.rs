@@ -60,8 +60,6 @@ struct DefinedKernel {
     id: Id<Kernel>,
     attributes: Option<Attributes>,
     details: KernelDetails,
-    /// Most launches of a kernel are like the one before, so that one's work is kept at hand.
-    last: Cell<Option<KnownLaunch>>,
 }
 
 impl DefinedKernel {
@@ -83,13 +81,6 @@ impl DefinedKernel {
 /// A grid that is given in clusters, in blocks.
 pub fn in_blocks(grid: Dim3, cluster: Dim3) -> Dim3 {
     [0, 1, 2].map(|side| grid[side].saturating_mul(cluster[side].max(1)))
-}
-
-#[derive(Clone, Copy)]
-struct KnownLaunch {
-    launch: format::Launch,
-    gpu: Option<Id<Gpu>>,
-    work: Id<Work>,
 }
 
 /// Puts the times of the GPU lane on the trace's clock.
@@ -207,10 +198,6 @@ impl Definitions {
             );
             return builder.tables.works.id(work);
         };
-        let is_same = |last: &KnownLaunch| last.launch == launch && last.gpu == gpu;
-        if let Some(last) = kernel.last.get().filter(is_same) {
-            return last.work;
-        }
         let preferring = |compiled: Attributes| Attributes {
             carveout: compiled.carveout.or(kernel.details.cache_carveout),
             ..compiled
@@ -222,9 +209,7 @@ impl Definitions {
             kernel.attributes.map(preferring),
             share,
         );
-        let work = builder.tables.works.id(work);
-        kernel.last.set(Some(KnownLaunch { launch, gpu, work }));
-        work
+        builder.tables.works.id(work)
     }
 }
 

@@ -1,6 +1,5 @@
 //! Reads a process's definitions and notes.
 
-use std::cell::Cell;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -81,7 +80,6 @@ impl Definitions {
                 id: tables.kernel(&kernel.symbol, code),
                 attributes: kernel.attributes,
                 details: kernel.details,
-                last: Cell::new(None),
             };
             tables.kernels[defined.id].may_launch_from_device |= launchers.contains(&kernel.symbol);
             found.kernels.insert(kernel.id, defined);

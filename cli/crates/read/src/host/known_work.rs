@@ -33,20 +33,11 @@ impl KnownWorks {
         encoded: Encoded<'_>,
         gpu: Option<Id<Gpu>>,
     ) -> Option<KnownWork> {
-        match self.0.get(encoded.body) {
-            Some(&known) if (known.kind, known.gpu) == (encoded.kind, gpu) => Some(known),
-            _ => self.learn(builder, definitions, encoded, gpu),
+        if let Some(&known) = self.0.get(encoded.body)
+            && (known.kind, known.gpu) == (encoded.kind, gpu)
+        {
+            return Some(known);
         }
-    }
-
-    #[cold]
-    fn learn(
-        &mut self,
-        builder: &mut Builder<'_>,
-        definitions: &Definitions,
-        encoded: Encoded<'_>,
-        gpu: Option<Id<Gpu>>,
-    ) -> Option<KnownWork> {
         let recorded = format::Work::decode(encoded)?;
         let known = KnownWork {
             work: definitions.work(builder, recorded, gpu),

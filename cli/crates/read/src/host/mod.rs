@@ -107,10 +107,7 @@ impl<'a> Host<'a> {
         record: Record<'_>,
     ) -> Option<()> {
         let (definitions, thread, time) = (&*self.definitions, lane_thread.thread, stamp.time);
-        let span = |duration| Span {
-            start: time.saturating_sub(duration),
-            end: time,
-        };
+        let span = |duration| Span::ending_at(time, duration);
         let caller = |stack| Caller { thread, stack };
         if let Some(spending) = spending::of(&record) {
             let took = span(spending.duration);

@@ -58,10 +58,7 @@ impl Host<'_> {
         } = submission;
         let (thread, blocking) = (lane_thread.thread, known.blocking);
         let end = self.definitions.host_time(stamp.time);
-        let host = Span {
-            start: end.saturating_sub(submission.duration),
-            end,
-        };
+        let host = Span::ending_at(end, submission.duration);
         let part = match blocking {
             _ if node.is_some() => HostPart::Graphs,
             Blocking::No => HostPart::Launching,
