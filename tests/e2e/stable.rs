@@ -226,10 +226,89 @@ fn another_gpu_may_have_the_same_grid_or_the_same_multiple_of_its_sms() {
 
 #[test]
 fn a_caching_allocator_may_grow_in_any_test() {
-    let tests = |a, b| format!("range a [ {a} launch alpha ] range b [ {b} launch bravo ]");
-    Gate::of("", &tests("allocate 20", ""))
-        .check("", &tests("", "allocate 2"))
+    let test = |name, grows| format!("range {name} [ {grows} launch alpha ] ");
+    let gate = Gate::of("", &(test("a", "allocate 20") + &test("b", "")));
+    let written = gate.text();
+    gate.check("", &(test("b", "allocate 2") + &test("a", "allocate 20")))
+        .exits(0)
+        .says("so a pool may have grown otherwise");
+    for options in ["--subset", "--subset --update"] {
+        for grows in ["allocate 2", ""] {
+            gate.check(options, &test("b", grows)).exits(0);
+        }
+    }
+    gate.check("--update", &(test("b", "allocate 20") + &test("a", "")))
         .exits(0);
+    assert_eq!(gate.text(), written);
+
+    let [first, second] = [("a", "b", "allocate 4"), ("b", "a", "allocate 2")]
+        .map(|(one, other, grows)| test(one, grows) + &test(other, ""));
+    let (gate, outcome) = Gate::learn(&[&first, &second]);
+    outcome.says("free order in the calls that kept memory follows");
+    assert!(!gate.text().contains("allocation"));
+    assert!(!gate.check("", &second).exits(0).stderr.contains("note"));
+}
+
+#[test]
+fn memory_that_is_never_freed_is_held_for_one_order_of_calls() {
+    let tests = |a, b| format!("range a [ {a} launch alpha ] range b [ {b} launch bravo ]");
+    for (kept, says) in [
+        ("", "an allocation that the snapshot lacks"),
+        ("allocate 20", "bytes 2097152"),
+    ] {
+        let gate = Gate::of("", &tests(kept, ""));
+        let said = gate
+            .check("", &tests(kept, "allocate 2"))
+            .exits(1)
+            .says(says);
+        assert_eq!(said.says("FAIL").stderr.matches("FAIL").count(), 1);
+    }
+    let gate = Gate::of("", &tests("allocate 2", ""));
+    gate.check("", &tests("allocate 4", ""))
+        .exits(1)
+        .says("bytes 4194304, expected bytes 2097152");
+    gate.check("", &tests("", "")).exits(1);
+
+    let grown = |b| format!("range new [ launch delta ] {}", tests("allocate 2", b));
+    gate.check("--update", &grown("")).exits(0);
+    gate.check("", &grown("allocate 1")).exits(1);
+}
+
+#[test]
+fn a_change_of_stream_between_calls_is_held_outside_all_ranges() {
+    let program = "init stream name_stream side stream name_stream main \
+        range a [ launch alpha ] range b [ launch bravo ] on main sync_stream";
+    let gate = Gate::of("", program);
+    for (old, new, says) in [
+        ("range b", "on side range b", "from the call before"),
+        ("on main", "on side", "to the wait after"),
+        ("range a", "on side range a", "to the wait after"),
+    ] {
+        gate.check("", &program.replace(old, new))
+            .exits(1)
+            .says("a change of stream that the snapshot lacks")
+            .says(says);
+    }
+}
+
+#[test]
+fn tests_with_a_stream_each_may_run_in_any_order() {
+    let [a, b] = ["a", "b"].map(|name| format!("stream range {name} [ launch alpha ] sync_stream"));
+    Gate::of("", &format!("init {a} {b}"))
+        .check("", &format!("init {b} {a}"))
+        .exits(0);
+}
+
+#[test]
+fn some_tests_may_lack_the_uses_of_a_call_that_others_make_too() {
+    let [plain, large] =
+        ["", "host_function"].map(|uses| format!("range sort [ {uses} launch alpha ]"));
+    let gate = Gate::of("", &format!("{plain} {large}"));
+    gate.check("--subset", &plain).exits(0);
+    gate.check("--subset", &format!("{plain} {plain}")).exits(1);
+    let leaks = "range sort [ allocate 1 launch alpha ]";
+    let gate = Gate::of("", &format!("repeat 5 [ {leaks} ]"));
+    gate.check("--subset", leaks).exits(0);
 }
 
 #[test]
@@ -278,7 +357,7 @@ fn what_lies_between_the_calls_of_a_range_is_held() {
     let gate = Gate::of("", program);
     for (old, new, says) in [
         ("await a", "", "a stream's wait for an event"),
-        ("on side", "", "on another stream"),
+        ("on side", "", "a change of stream"),
         ("range p", "allocate 1 range p", "an allocation"),
     ] {
         gate.check("", &program.replace(old, new))

@@ -89,6 +89,18 @@ impl Process {
             || (self.timing == Timing::Kernels && self.records_usage && !self.is_sampled)
     }
 
+    /// Whether it is Python or has PyTorch, whose memory pools grow as garbage happens to be collected.
+    pub fn pools_its_memory(&self) -> bool {
+        let files = self.modules.iter().map(|module| &module.path);
+        (files.chain([&self.executable]))
+            .filter_map(|path| path.file_name()?.to_str())
+            .any(|name| {
+                ["python", "libpython", "libtorch"]
+                    .iter()
+                    .any(|start| name.starts_with(start))
+            })
+    }
+
     /// The `--timing` that it ran with.
     pub fn timing_label(&self) -> &'static str {
         match self.is_sampled {

@@ -37,6 +37,9 @@ pub enum Kind {
     HostFunction,
     WaitValue,
     WaitEvent,
+    StreamSwitch,
+    /// The order of a program's calls, as far as a memory pool's growth follows it.
+    Digest,
     Finding,
 }
 

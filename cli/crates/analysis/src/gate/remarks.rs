@@ -117,6 +117,7 @@ pub enum Note {
     RunFailed(usize, Vec<Obstacle>),
     /// The number of sections from a GPU with another number of SMs, with sizes that do not follow it.
     SizesNotJudged(u64),
+    MemoryNotJudged,
     FactsNotHeld(Facts),
     FactsAdded(Facts),
     CallsNotJudged(u64),

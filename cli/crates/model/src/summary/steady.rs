@@ -19,6 +19,16 @@ pub enum Resource {
     WaitValue,
     /// A stream was made to wait for an event.
     WaitEvent,
+    /// The call began on another stream than the thread's call before it.
+    SwitchBefore,
+    /// The thread's next wait was for another stream than the call began on.
+    SwitchAfter,
+    /// The call was made for the first time with this many blocks or bytes in its first step, after
+    /// `earlier` other such calls.
+    FirstCall {
+        earlier: u32,
+        size: u64,
+    },
     /// The range itself was entered, and had a call inside.
     Instance,
 }
@@ -40,8 +50,6 @@ pub struct Child {
     pub mode: Mode,
     /// The kernel that a call begins with, which tells apart its paths.
     pub kernel: Option<Id<Kernel>>,
-    /// The child begins on another stream than the call before it did.
-    pub has_moved: bool,
 }
 
 /// The children of some instance of a range, each listed the first time that it follows another.

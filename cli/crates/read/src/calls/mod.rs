@@ -22,6 +22,7 @@ mod script;
 mod stacks;
 mod steady;
 mod succession;
+mod switches;
 mod thread;
 mod unmarked;
 mod usage;

@@ -152,14 +152,8 @@ impl Grouper<'_> {
         let (stream, shape) = (self.stream(stream), builder.tables.work(op.work).shape());
         self.note_activity(at);
         self.each_contents(builder, at, |contents| contents.add_step(shape, stream));
-        if let Some(instance) = instance.filter(|_| self.request.steady.is_some())
-            && self.threads[at.owner()]
-                .last_instance
-                .replace(instance.number)
-                != Some(instance.number)
-            && let Some(call) = self.threads[at.owner()].loose.last_call
-        {
-            self.enter_call(builder, at, call, op.work, stream);
+        if self.request.steady.is_some() {
+            self.hold_step(builder, at, instance, op.work, stream);
         }
         let has_new_memory = self.has_new_memory(at.thread);
         let op = &instance.map_or(*op, |instance| {

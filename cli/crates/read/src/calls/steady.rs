@@ -3,18 +3,20 @@
 use launchtrace_model::select::CallPath;
 use launchtrace_model::summary::{Child, Resource};
 use launchtrace_model::{
-    Id, MemoryKind, Mode, Origin, Path, PathNode, UsageEvent, UsageKind, Work,
+    Id, Launch, MemoryKind, Mode, Origin, Path, PathNode, UsageEvent, UsageKind, Work,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::context::CallContext;
 use super::holdings::{Holding, Holdings};
 use super::rules::{Marker, Rule};
 use super::succession::Succession;
+use super::switches::CallOnStream;
 use super::thread::TestKind;
 use super::{Caller, Grouper};
 use crate::builder::Builder;
 use crate::order::Stream;
+use crate::sink::OpenInstance;
 use crate::tables::Tables;
 
 #[derive(Default)]
@@ -22,6 +24,8 @@ pub struct Steady {
     pub holdings: Holdings,
     /// Whether each path is selected, with the path that its graph was launched from.
     selected: FxHashMap<[Path; 2], bool>,
+    /// The selected calls so far, each with the size of its first step.
+    made: FxHashSet<(Id<PathNode>, u64)>,
 }
 
 impl Grouper<'_> {
@@ -135,6 +139,31 @@ impl Grouper<'_> {
         }
     }
 
+    /// Follows a step, or a wait that is part of no call.
+    pub(super) fn hold_step(
+        &mut self,
+        builder: &mut Builder<'_>,
+        at: &CallContext,
+        instance: Option<OpenInstance>,
+        work: Id<Work>,
+        stream: Option<Stream>,
+    ) {
+        let thread = &mut self.threads[at.owner()];
+        let number = instance.map(|instance| instance.number);
+        let goes_on = number.is_some() && number == thread.last_instance;
+        thread.last_instance = number.or(thread.last_instance);
+        if builder.tables.work(work).is_sync() {
+            (thread.switches).wait(builder.sink, stream.filter(|_| !goes_on));
+        }
+        if let Some(call) = thread
+            .loose
+            .last_call
+            .filter(|_| number.is_some() && !goes_on)
+        {
+            self.enter_call(builder, at, call, work, stream);
+        }
+    }
+
     /// The thread's work has passed to an instance of this call, which begins or goes on with `work`.
     pub(super) fn enter_call(
         &mut self,
@@ -150,22 +179,34 @@ impl Grouper<'_> {
         self.steady.holdings.begin_call(at.owner(), is_selected);
         // The order in which several threads add to one range follows the schedule.
         if !is_selected || at.parent.is_some() || !self.is_steady(at) {
+            self.threads[at.thread].switches.pass_over();
             return;
         }
-        let stream = stream
-            .filter(|_| !tables.work(work).is_sync())
-            .map(|stream| stream.id);
+        let first = *tables.work(work);
+        let size = (first.launch().map(Launch::blocks).or(first.bytes())).unwrap_or(0);
+        let earlier = self.steady.made.len() as u32;
+        if self.steady.made.insert((own, size)) {
+            (builder.sink).range_use(Some(own), Resource::FirstCall { earlier, size });
+        }
+        let thread = &mut self.threads[at.thread];
+        if let Some(stream) = stream.filter(|_| !first.is_sync()) {
+            let outermost = (!thread.ranges.is_empty()).then(|| thread.ranges.at(0).number);
+            let next = CallOnStream {
+                call: own,
+                stream,
+                scope: thread.test_number().or(outermost),
+            };
+            thread.switches.enter(builder.sink, next);
+        }
         let mut inner = Child {
             name: Some(call.name),
             mode: call.mode,
-            kernel: tables.work(work).launch().map(|launch| launch.kernel),
-            has_moved: false,
+            kernel: first.launch().map(|launch| launch.kernel),
         };
         let direct = |name| Child {
             name,
             mode: Mode::Direct,
             kernel: None,
-            has_moved: false,
         };
         let mut children = vec![(own, direct(None))];
         let mut around = call.path;
@@ -177,7 +218,6 @@ impl Grouper<'_> {
             children.push((node, inner));
             (around, inner) = (parent, direct(Some(name)));
         }
-        let thread = &mut self.threads[at.thread];
         let test = (thread.test_trail.path).map(|node| (&mut thread.test_succession, node));
         let depth = thread.ranges.depth();
         let ranges = thread.ranges.with_nodes(tables, &self.naming, depth);
@@ -186,7 +226,7 @@ impl Grouper<'_> {
             .chain(test)
         {
             if let Some(&(_, child)) = children.iter().find(|(parent, _)| *parent == node) {
-                Succession::add(succession, node, child, stream);
+                Succession::add(succession, node, child);
             }
         }
     }

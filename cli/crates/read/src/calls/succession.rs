@@ -10,31 +10,21 @@ use crate::sink::Sink;
 pub struct Succession {
     range: Id<PathNode>,
     last: Option<Child>,
-    /// The stream that the last call began on.
-    stream: Option<u64>,
     seen: FxHashSet<(Option<Child>, Child)>,
     listed: Vec<Child>,
 }
 
 impl Succession {
-    pub fn add(
-        known: &mut Option<Box<Self>>,
-        range: Id<PathNode>,
-        mut child: Child,
-        stream: Option<u64>,
-    ) {
+    pub fn add(known: &mut Option<Box<Self>>, range: Id<PathNode>, child: Child) {
         let this = known.get_or_insert_with(|| {
             Box::new(Succession {
                 range,
                 last: None,
-                stream,
                 seen: FxHashSet::default(),
                 listed: Vec::new(),
             })
         });
         let last = this.last.replace(child);
-        child.has_moved =
-            stream.is_some_and(|own| this.stream.replace(own).is_some_and(|last| last != own));
         if last != Some(child) && this.seen.insert((last, child)) {
             this.listed.push(child);
         }

@@ -9,6 +9,7 @@ use super::open::{Label, OpenCall, Templates};
 use super::ranges::{OpenRanges, RangeKind};
 use super::stacks::StackCallSite;
 use super::succession::Succession;
+use super::switches::Switches;
 use crate::builder::Builder;
 use crate::order::Excuse;
 use crate::sink::OpenInstance;
@@ -35,6 +36,7 @@ pub struct Thread {
     pub test_succession: Option<Box<Succession>>,
     /// The number of the instance that its last step was of, if the order of calls is wanted.
     pub last_instance: Option<u64>,
+    pub switches: Switches,
     pub capturing: Option<Capturing>,
     /// The thread has allocated outside a pool, and launched or captured nothing since.
     pub has_new_memory: bool,

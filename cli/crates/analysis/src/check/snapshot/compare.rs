@@ -28,7 +28,7 @@ impl<'a> Comparison<'a> {
         let lone = differing(self.expected, self.found)
             .filter(|(key, sides)| key.is_call() && sides.contains(&None));
         let explained = BTreeSet::from_iter(lone.flat_map(|(key, _)| key.ranges()));
-        let keys = keys.filter(|key| {
+        let keys = keys.filter(|key| !key.is_digest()).filter(|key| {
             key.topic != Topic::Order || !explained.contains(&(&key.program, &*key.title))
         });
         let mut cases: BTreeMap<Key, Vec<Failure>> = BTreeMap::new();
@@ -134,15 +134,14 @@ impl<'a> Comparison<'a> {
         let mut gone = VecDeque::from_iter(expected.keys().filter(|old| !found.contains_key(old)));
         for (steps, seen) in found {
             if let Some(old) = expected.get(steps) {
-                let kind = (key.topic == Topic::Uses).then(|| kind_of(steps));
+                let kind = key.is_use().then(|| kind_of(steps));
                 failures.extend(
                     miscount(old, seen, kind)
                         .map(|reason| site(key, Some(seen)).fails(vec![reason])),
                 );
                 continue;
             }
-            let is_rival =
-                |old: &&Steps| key.topic != Topic::Uses || kind_of(old) == kind_of(steps);
+            let is_rival = |old: &&Steps| !key.is_use() || kind_of(old) == kind_of(steps);
             let (old, lead) =
                 if let Some(old) = closest(steps, gone.iter().copied().filter(is_rival)) {
                     let position = gone.iter().position(|&other| std::ptr::eq(other, old));

@@ -18,6 +18,9 @@ pub const NO_CALL: &str = "no call";
 /// The title under which uses are listed that lie in no range.
 pub const NO_RANGE: &str = "no range";
 
+/// The title of the section with the [digest](super::kept) of a program's calls.
+pub const CALL_ORDER: &str = "this order of calls";
+
 /// What a section says about its call, and the section's first word.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumString, VariantNames)]
 pub enum Topic {
@@ -34,6 +37,9 @@ pub enum Topic {
     /// What a range uses beside its steps.
     #[strum(serialize = "uses")]
     Uses,
+    /// What a range allocates and never frees.
+    #[strum(serialize = "keeps")]
+    Kept,
     /// The order of the calls inside a range.
     #[strum(serialize = "order")]
     Order,
@@ -92,7 +98,15 @@ impl Key {
     }
 
     pub fn has_sizes(&self) -> bool {
-        self.is_call() || self.topic == Topic::Uses
+        self.is_call() || (self.is_use() && !self.is_digest())
+    }
+
+    pub fn is_digest(&self) -> bool {
+        self.topic == Topic::Kept && &*self.title == CALL_ORDER
+    }
+
+    pub fn is_use(&self) -> bool {
+        matches!(self.topic, Topic::Uses | Topic::Kept)
     }
 
     /// Whether the section's sequences are counted where a snapshot holds counts.
@@ -120,6 +134,8 @@ impl Key {
             Topic::WaitsAfter => format!("host waits after {title}"),
             Topic::FailedCalls => format!("failures in {title}"),
             Topic::Uses => format!("uses in {title}"),
+            Topic::Kept if self.is_digest() => "the calls that kept memory follows".to_owned(),
+            Topic::Kept => format!("memory kept in {title}"),
             Topic::Order => format!("order in {title}"),
             Topic::Findings => format!("findings in {title}"),
         }

@@ -158,6 +158,7 @@ impl SnapshotFile {
         Scope {
             subset: self.options.subset,
             by_test: self.settings.by_test,
+            replaces: false,
             is_update: self.options.update,
             is_selective: self.settings.is_stable() && !self.globs.selection().is_everything(),
             narrowed: self.is_narrowed().then(|| self.globs.selection()),

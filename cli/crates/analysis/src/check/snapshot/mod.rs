@@ -7,6 +7,7 @@ mod compare;
 mod contents;
 mod file;
 mod glossary;
+mod kept;
 mod observe;
 mod parse;
 mod ranges;
@@ -26,6 +27,7 @@ use contents::Topic;
 pub use file::SnapshotFile;
 pub(super) use observe::accepted_as;
 use observe::observe;
+use scope::Observed;
 pub use settings::Options;
 pub use widen::Variation;
 
@@ -68,12 +70,15 @@ pub(super) fn judge(
     Ok(accepted)
 }
 
-/// Whether the last run shows just what an earlier one did.
+/// Whether the last run shows just what an earlier one did, apart from memory that follows the order of tests.
 pub(super) fn repeats_a_run(file: &mut SnapshotFile, runs: &[Run<'_>]) -> bool {
-    let mut observed = runs
-        .iter()
-        .rev()
-        .map(|run| observe(file, run, &Facts::new()));
+    let mut observed = runs.iter().rev().map(|run| {
+        let mut observed = observe(file, run, &Facts::new());
+        for Observed { sections, .. } in observed.values_mut() {
+            sections.retain(|key, _| key.topic != Topic::Kept);
+        }
+        observed
+    });
     let last = observed.next();
     observed.any(|earlier| Some(earlier) == last)
 }

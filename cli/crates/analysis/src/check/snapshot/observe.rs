@@ -10,9 +10,9 @@ use rustc_hash::FxHashMap;
 
 use super::contents::{Key, NO_CALL, START, Seen, Topic};
 use super::file::SnapshotFile;
-use super::ranges;
 use super::scope::Observed;
 use super::sizes::with_sizes;
+use super::{kept, ranges};
 use crate::check::Run;
 use crate::check::detail::Detail;
 use crate::check::facts::{Fact, Facts};
@@ -112,8 +112,9 @@ impl Observer<'_> {
         let active = self.active_processes();
         let steps = &mut *self.sequencer.steps;
         let mut entries = ranges::uses(self.trace, self.facts, &self.programs, steps);
+        entries.extend(kept::digests(self.trace, &entries, &self.programs, steps));
         if self.facts.contains(&Fact::Order) {
-            entries.extend(ranges::orders(self.trace, self.facts, steps));
+            entries.extend(ranges::orders(self.trace, steps));
         }
         for entry in entries {
             if active.contains(&entry.process) {

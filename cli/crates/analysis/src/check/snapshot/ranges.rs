@@ -62,13 +62,15 @@ pub fn uses(
     for used in uses {
         let leaks =
             |&[kept, instances]: &[u64; 2]| instances >= LEAKING_INSTANCES && kept >= instances;
+        let may_be_growth =
+            is_kept(used.resource) && !kept.get(&(used.process, used.range)).is_some_and(leaks);
+        let topic = if may_be_growth {
+            Topic::Kept
+        } else {
+            Topic::Uses
+        };
         let (kind, name, bytes, needed): (_, &str, _, &[Fact]) = match used.resource {
-            resource
-                if is_kept(resource)
-                    && !kept.get(&(used.process, used.range)).is_some_and(leaks) =>
-            {
-                continue;
-            }
+            _ if may_be_growth && trace.processes[used.process].pools_its_memory() => continue,
             Resource::Allocation { memory, bytes, .. } => (
                 Kind::Allocation,
                 memory.into(),
@@ -83,14 +85,26 @@ pub fn uses(
             Resource::HostFunction => (Kind::HostFunction, "", None, &[Fact::Uses]),
             Resource::WaitValue => (Kind::WaitValue, "", None, &[Fact::Uses]),
             Resource::WaitEvent => (Kind::WaitEvent, "", None, &[Fact::Streams, Fact::Usage]),
-            Resource::Instance => continue,
+            Resource::SwitchBefore => (
+                Kind::StreamSwitch,
+                "from the call before",
+                None,
+                &[Fact::Streams],
+            ),
+            Resource::SwitchAfter => (
+                Kind::StreamSwitch,
+                "to the wait after",
+                None,
+                &[Fact::Streams],
+            ),
+            Resource::FirstCall { .. } | Resource::Instance => continue,
         };
         if needed.iter().all(|fact| facts.contains(fact)) {
             let title = used
                 .range
                 .map_or(NO_RANGE.into(), |_| title(trace.path_names(used.range)));
             let tally = tallies
-                .entry((&programs[used.process.index()], title, kind, name))
+                .entry((&programs[used.process.index()], title, topic, kind, name))
                 .or_insert(Tally {
                     process: used.process,
                     count: 0,
@@ -102,13 +116,13 @@ pub fn uses(
                 .extend(bytes.filter(|_| facts.contains(&Fact::Sizes)));
         }
     }
-    let entry = |((_, title, kind, name), tally): (_, Tally)| {
+    let entry = |((_, title, topic, kind, name), tally): (_, Tally)| {
         let bytes = tally.bytes.iter().map(|&bytes| [bytes, 1, 1]).collect();
         let details = Vec::from_iter((!tally.bytes.is_empty()).then_some(Detail::Bytes(bytes)));
         Entry {
             process: tally.process,
             title,
-            topic: Topic::Uses,
+            topic,
             steps: Steps::from_iter([steps.id(Step::new(kind, name, details))]),
             // How often a thread has to ask, if at all, depends on the GPU's speed.
             count: (kind != Kind::Poll).then_some(tally.count),
@@ -117,7 +131,7 @@ pub fn uses(
     tallies.into_iter().map(entry).collect()
 }
 
-pub fn orders(trace: &Trace, facts: &Facts, steps: &mut Interner<Step>) -> Vec<Entry> {
+pub fn orders(trace: &Trace, steps: &mut Interner<Step>) -> Vec<Entry> {
     let name = |child: &Child| {
         let name = child
             .name
@@ -141,15 +155,9 @@ pub fn orders(trace: &Trace, facts: &Facts, steps: &mut Interner<Step>) -> Vec<E
             .map(|child| (name(child), first(child)))
             .unique();
         let starts = starts.counts_by(|(name, _)| name);
-        let line = |child| {
-            let line = match (name(child), first(child)) {
-                (name, Some(kernel)) if starts[&name] > 1 => format!("{name}, from {kernel}"),
-                (name, _) => name,
-            };
-            match child.has_moved && facts.contains(&Fact::Streams) {
-                true => line + " (on another stream)",
-                false => line,
-            }
+        let line = |child| match (name(child), first(child)) {
+            (name, Some(kernel)) if starts[&name] > 1 => format!("{name}, from {kernel}"),
+            (name, _) => name,
         };
         let lines = order.children.iter().map(line).dedup();
         Entry {

@@ -7,9 +7,10 @@ use launchtrace_model::{Interner, PATH_SEPARATOR, Text};
 use launchtrace_names::calls::FIXTURES;
 
 use super::contents::{Key, Section, Sections, Seen, Topic};
+use super::kept::{self, Reach};
 use super::variation::conform;
 use super::waits::{self, Tallies};
-use crate::check::step::Step;
+use crate::check::step::{Step, Steps};
 use crate::check::test_names::PYTEST;
 
 /// What ran on one architecture.
@@ -26,6 +27,8 @@ pub struct Scope {
     /// Each program of the snapshot is one test.
     pub by_test: bool,
     pub is_update: bool,
+    /// The run's sections will replace the listed ones, and not widen them.
+    pub replaces: bool,
     /// The snapshot is of some calls, and must not depend on the others.
     pub is_selective: bool,
     /// The run's selection, if that is not the one that the snapshot was written with.
@@ -44,6 +47,8 @@ pub struct ScopedSections {
     pub doubtful: Vec<Key>,
     /// How many sections are from another GPU, and have sizes that cannot be judged.
     pub unjudged_sizes: u64,
+    /// Memory that is never freed differs, in a run whose calls came in another order.
+    pub has_unjudged_memory: bool,
 }
 
 impl Scope {
@@ -65,7 +70,8 @@ impl Scope {
         // What a range holds is seen whole even in a narrower run, which must not be judged on it.
         let is_left_out = |key: &Key| key.is_range() && !is_selected(key) && !self.is_update;
         let is_judged = |key: &Key| {
-            (reached.has(key) && !is_left_out(key))
+            key.topic == Topic::Kept
+                || (reached.has(key) && !is_left_out(key))
                 || (is_selected(key) && (!self.subset || has_run(key)))
         };
         let listed = self.with_program_of(&run.sections, listed);
@@ -86,8 +92,21 @@ impl Scope {
         let is_shared = |key: &Key| {
             self.subset && !is_one_test(key) && (key.path().is_empty() || is_in_fixture(key))
         };
+        // Such a call's uses may be those of the instances that did not run.
+        let is_other_tests = |key: &Key| {
+            let [listed, found] = [&judged, &run.sections].map(|sections| {
+                let call = sections.get(&key.about(Topic::Direct));
+                call.and_then(|call| instances(&call.sequences))
+            });
+            key.topic == Topic::Uses && is_shared(key) && found < listed
+        };
         let mut found = run.sections.clone();
-        found.retain(|key, _| !is_left_out(key) && !is_partial(key));
+        // A call that is listed as leaking in each instance may have too few here to show that.
+        let is_listed_leak = |key: &Key| {
+            let uses = key.about(Topic::Uses);
+            key.topic == Topic::Kept && judged.contains_key(&uses) && is_other_tests(&uses)
+        };
+        found.retain(|key, _| !is_left_out(key) && !is_partial(key) && !is_listed_leak(key));
         let mut unjudged_sizes = 0;
         for (key, listed) in &judged {
             let is_call_kept = || {
@@ -101,7 +120,7 @@ impl Scope {
                 let conformed = conform(section, listed, is_shared(key), steps);
                 unjudged_sizes += u64::from(conformed.has_unjudged_sizes);
                 found.insert(key.clone(), conformed.section);
-            } else if listed.may_be_absent(key) || follows_absent_call {
+            } else if listed.may_be_absent(key) || follows_absent_call || is_other_tests(key) {
                 found.insert(key.clone(), listed.clone());
             }
         }
@@ -110,7 +129,7 @@ impl Scope {
             if let Some(listed) = judged.get(key)
                 && !add_other_tests(listed, section)
             {
-                doubtful.push(key.clone());
+                doubtful.extend((key.topic != Topic::Kept).then(|| key.clone()));
             }
         }
         found.extend(waits::sections(
@@ -120,7 +139,15 @@ impl Scope {
             is_shared,
             self.is_selective && !judged.is_empty(),
         ));
+        let is_whole = |key: &Key| self.narrowed.is_none() && (!self.subset || is_one_test(key));
+        let reach = |key: &Key| match is_whole(key) && tests.contains(&key.program) {
+            true if self.replaces => Reach::Replaces,
+            true if self.is_update => Reach::Widens,
+            false if self.subset || self.narrowed.is_some() => Reach::Part,
+            _ => Reach::Whole,
+        };
         ScopedSections {
+            has_unjudged_memory: kept::excuse(&judged, &mut found, reach),
             judged,
             kept,
             found,
@@ -150,18 +177,16 @@ impl Scope {
     }
 }
 
+fn instances(sequences: &BTreeMap<Steps, Seen>) -> Option<u64> {
+    sequences.values().map(|seen| seen.instances).sum()
+}
+
 /// Adds to `found` what the tests that did not run may have put in a section. Gives `false` if one
 /// of those sequences may instead be the earlier form of a new one.
 fn add_other_tests(listed: &Section, found: &mut Section) -> bool {
     let (listed, found) = (&listed.sequences, &mut found.sequences);
     let is_known = found.keys().all(|steps| listed.contains_key(steps));
-    let count = |sequences: &BTreeMap<_, Seen>| {
-        sequences
-            .values()
-            .map(|seen| seen.instances)
-            .sum::<Option<u64>>()
-    };
-    if !is_known && listed.len() == 1 && count(listed) <= count(found) {
+    if !is_known && listed.len() == 1 && instances(listed) <= instances(found) {
         return true;
     }
     let is_whole = listed.keys().all(|steps| found.contains_key(steps));

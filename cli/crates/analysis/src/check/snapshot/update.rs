@@ -24,7 +24,7 @@ struct Revised {
 
 /// The first run replaces what the file says, unless `--widen` is given. The others widen that.
 pub fn revise(mut file: SnapshotFile, runs: &[Run<'_>], notes: &mut Vec<Note>) -> Result<Revision> {
-    let scope = file.scope();
+    let mut scope = file.scope();
     let changes_options = !file.overridden_options().is_empty();
     let before = file.stored.take().unwrap_or_default();
     let mut after = before.clone();
@@ -38,6 +38,7 @@ pub fn revise(mut file: SnapshotFile, runs: &[Run<'_>], notes: &mut Vec<Note>) -
                 sections: listed,
             } = std::mem::take(listing);
             let is_first = !revised.contains_key(&architecture);
+            scope.replaces = is_first && !file.options.widen;
             // A fact that the file did not hold before is no change of the program.
             let has_other_facts = omitted != lacking && !listed.is_empty();
             let old_terms = has_other_facts.then(|| {

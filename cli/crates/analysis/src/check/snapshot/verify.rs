@@ -78,6 +78,11 @@ pub fn verify(mut file: SnapshotFile, run: &Run<'_>, report: &mut Report) {
                 .notes
                 .push(Note::SizesNotJudged(sections.unjudged_sizes));
         }
+        (report.notes).extend(
+            sections
+                .has_unjudged_memory
+                .then_some(Note::MemoryNotJudged),
+        );
         if *omitted != lacking {
             report.notes.push(Note::FactsNotHeld(omitted.clone()));
         }

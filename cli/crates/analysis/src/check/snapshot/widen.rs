@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use launchtrace_model::{Id, Interner, Text};
 
 use super::contents::{Key, Section, Sections, Seen, Topic};
+use super::kept;
 use super::variation::{FREEABLE, project};
 use crate::check::facts::{Fact, Facts};
 use crate::check::quota::Quota;
@@ -28,6 +29,9 @@ pub fn widen(
     found: &Sections,
     steps: &mut Interner<Step>,
 ) -> (Sections, Vec<Variation>) {
+    let mut sides = [listed, found].map(Sections::clone);
+    kept::drop_unsteady(&mut sides);
+    let [listed, found] = &sides;
     let (mut widened, mut variations) = (found.clone(), Vec::new());
     for (key, sides) in differing(listed, found) {
         let mut varied = |fact, values| {
@@ -137,6 +141,7 @@ fn whole_fact(key: &Key, is_on_both_sides: bool) -> Option<Fact> {
     match key.topic {
         Topic::WaitsAfter => Some(Fact::Waits),
         Topic::Order => Some(Fact::Order),
+        Topic::Kept if key.is_digest() && is_on_both_sides => Some(Fact::Order),
         _ => (key.is_call() && !is_on_both_sides).then_some(Fact::Presence),
     }
 }

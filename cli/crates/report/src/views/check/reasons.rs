@@ -130,6 +130,7 @@ fn entry(kind: Kind) -> &'static str {
         Kind::HostFunction => "a host function",
         Kind::WaitValue => "a wait for a value",
         Kind::WaitEvent => "a stream's wait for an event",
+        Kind::StreamSwitch => "a change of stream",
         _ => "a failure",
     }
 }

@@ -179,6 +179,11 @@ pub fn note(note: &Note) -> String {
             "not judged: sizes in {} that are from a GPU with another number of SMs, and are no multiple of it",
             count(*sections, "section")
         ),
+        MemoryNotJudged => {
+            "not judged: other memory is never freed, but the calls came in another \
+             order, so a pool may have grown otherwise; --update holds this order"
+                .into()
+        }
         FactsNotHeld(all) => format!("the snapshot lacks {}; --update adds them", facts(all)),
         FactsAdded(all) => format!("the snapshot now holds {}", facts(all)),
         CallsNotJudged(calls) => format!(
