@@ -120,5 +120,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
             })
         }
     })?;
-    Ok(found.status().into())
+    let status = found.status();
+    // Freeing a large summary piece by piece takes a tenth as long as reading it.
+    std::mem::forget(summarised);
+    Ok(status.into())
 }

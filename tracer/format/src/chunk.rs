@@ -78,6 +78,51 @@ impl Codec {
         Some((stamp, Record::decode(encoded)?))
     }
 
+    /// The same as [`Self::split_off`] at less cost, for a short record whose id is none or a little
+    /// above the last.
+    #[inline(always)]
+    fn split_off_short<'a>(&mut self, input: &mut &'a [u8]) -> Option<(Stamp, Encoded<'a>)> {
+        let mut rest = *input;
+        let time = self.last.time.wrapping_add_signed(i64::get(&mut rest)?);
+        let (&[step, kind, length], rest) = rest.split_first_chunk()?;
+        if (step | kind | length) >= 0x80 || step & 1 != 0 {
+            return None;
+        }
+        let body;
+        (body, *input) = rest.split_at_checked(length.into())?;
+        let mut stamp = Stamp {
+            time,
+            correlation: 0,
+        };
+        self.last.time = time;
+        if step != 0 {
+            self.last.correlation = self.last.correlation.wrapping_add(u32::from(step) / 2 - 1);
+            stamp.correlation = self.last.correlation;
+        }
+        Some((
+            stamp,
+            Encoded {
+                kind: kind.into(),
+                body,
+            },
+        ))
+    }
+
+    /// Takes short records for as long as `accept` says so.
+    #[inline(always)]
+    pub fn take_while<'a>(
+        &mut self,
+        input: &mut &'a [u8],
+        mut accept: impl FnMut(Stamp, Encoded<'a>) -> bool,
+    ) {
+        let (mut codec, mut rest) = (*self, *input);
+        while (codec.split_off_short(&mut rest))
+            .is_some_and(|(stamp, record)| accept(stamp, record))
+        {
+            (*self, *input) = (codec, rest);
+        }
+    }
+
     /// The next record, with its fields unread.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn split_off<'a>(&mut self, input: &mut &'a [u8]) -> Option<(Stamp, Encoded<'a>)> {

@@ -1,10 +1,11 @@
-//! Records whose fields are not yet read. Nearly all of a trace is of two kinds, which a reader can
+//! Records whose fields are not yet read. Nearly all of a trace is of three kinds, which a reader can
 //! take from here at less cost than as a [`Record`](crate::Record).
 
 use crate::wire::{Out, Wire, wire_struct};
-use crate::{GpuRun, NodeId};
+use crate::{GpuKind, GpuRun, NodeId};
 
 const SUBMIT: u32 = 21;
+const QUERY: u32 = 25;
 const GPU_RUN: u32 = 51;
 
 /// A record, or the work in one.
@@ -50,10 +51,76 @@ impl<'a> Encoded<'a> {
     }
 
     #[inline(always)]
+    pub fn is_submission_or_query(self) -> bool {
+        matches!(self.kind, SUBMIT | QUERY)
+    }
+
+    /// The bytes of a submission before its duration, which are the same whenever its work is repeated.
+    pub fn submission_head(self) -> Option<&'a [u8]> {
+        let mut rest = Some(self.body).filter(|_| self.kind == SUBMIT)?;
+        Encoded::get(&mut rest)?;
+        // The stream, the stack and the two parts of the node.
+        (0..4).try_for_each(|_| u32::get(&mut rest).map(drop))?;
+        self.body.get(..self.body.len() - rest.len())
+    }
+
+    /// The duration of a submission, if it has this head.
+    #[inline(always)]
+    pub fn duration_after(self, head: &[u8]) -> Option<u64> {
+        let rest = Some(self.body).filter(|_| self.kind == SUBMIT)?;
+        let (start, mut rest) = rest.split_at_checked(head.len())?;
+        // The two ends of a usual head cover it, and take less to compare than a call of `memcmp`.
+        let is_same = match head.len() {
+            8..=16 => ends::<8>(start) == ends(head),
+            17..=32 => ends::<16>(start) == ends(head),
+            _ => start == head,
+        };
+        is_same.then(|| u64::get(&mut rest))?
+    }
+
+    /// The duration of a [`Record::Query`](crate::Record::Query).
+    #[inline(always)]
+    pub fn query(mut self) -> Option<u64> {
+        (self.kind == QUERY).then(|| u64::get(&mut self.body))?
+    }
+
+    /// The fields of a [`Record::GpuRun`](crate::Record::GpuRun), if it is of a timed kernel in no graph
+    /// and its ids are small.
+    #[inline(always)]
+    pub fn plain_run(self) -> Option<GpuRun> {
+        match (self.kind, self.body) {
+            (
+                GPU_RUN,
+                &[
+                    0,
+                    shape @ ..0x80,
+                    stream @ ..0x80,
+                    0,
+                    0,
+                    1,
+                    ref duration @ ..,
+                ],
+            ) => Some(GpuRun {
+                kind: GpuKind::Kernel,
+                shape: shape.into(),
+                stream_number: stream.into(),
+                node: NodeId::default(),
+                duration: Some(u64::get(&mut { duration })?),
+            }),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
     pub fn gpu_run(mut self) -> Option<GpuRun> {
         match self.kind {
             GPU_RUN => GpuRun::get(&mut self.body),
             _ => None,
         }
     }
+}
+
+#[inline(always)]
+fn ends<const N: usize>(bytes: &[u8]) -> Option<(&[u8; N], &[u8; N])> {
+    bytes.first_chunk().zip(bytes.last_chunk())
 }

@@ -2,8 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::summary::Busy;
-use crate::{Cause, Operation, Span, SpanPart, SpanSplit, Work};
+use crate::{Cause, Op, Operation, Span, SpanPart, SpanSplit, Work};
 
 /// An idle GPU starts a step within this time of its launch's return, as the two clocks show it.
 const DELIVERY: u64 = 12_000;
@@ -17,21 +16,38 @@ const AROUND_LAUNCH: [u64; 2] = [500, 5000];
 /// What all the calls of a process have given its GPUs so far.
 #[derive(Default)]
 pub struct Backlog {
-    /// When each device is done.
-    done_at: FxHashMap<Option<u32>, u64>,
+    /// The device of the last operation and when it is done, and the same of the others.
+    device: Option<u32>,
+    done_at: u64,
+    others: FxHashMap<Option<u32>, u64>,
     /// The stream of the last large transfer that has no time, and the latest that it can end.
     untimed: Option<(Option<u32>, u64)>,
     /// The last host wait, with its thread.
     last_wait: Option<(u32, Span)>,
-    has_stacks: bool,
+    around_launch: u64,
 }
 
 impl Backlog {
     pub fn new(has_stacks: bool) -> Self {
         Backlog {
-            has_stacks,
+            around_launch: AROUND_LAUNCH[usize::from(has_stacks)],
             ..Backlog::default()
         }
+    }
+
+    /// When the operation's device is done with all that it has been given.
+    #[inline(always)]
+    fn done_at(&mut self, op: &Operation) -> u64 {
+        if self.device != op.site.device {
+            self.turn_to(op.site.device);
+        }
+        (self.untimed).map_or(self.done_at, |(_, end)| end.max(self.done_at))
+    }
+
+    #[cold]
+    fn turn_to(&mut self, device: Option<u32>) {
+        self.others.insert(self.device, self.done_at);
+        (self.device, self.done_at) = (device, self.others.remove(&device).unwrap_or(0));
     }
 }
 
@@ -46,111 +62,137 @@ pub struct Idle {
     submitted: Option<u64>,
     /// The times of the steps together.
     serial: u64,
-    /// All timed work, from the first memset or copy that has a time.
-    with_transfers: Option<Busy>,
+}
+
+/// A step that the GPU has timed.
+#[derive(Clone, Copy)]
+pub struct Timed {
+    pub span: Span,
+    /// The time since the instance's earlier work ended.
+    pub gap: u64,
+    pub is_copy: bool,
+    pub has_dependency: bool,
 }
 
 impl Idle {
-    /// `gap` is the time since the instance's earlier work ended, and `kernels` lacks this step yet.
-    #[inline]
-    pub fn add(
-        &mut self,
-        backlog: &mut Backlog,
-        kernels: &Busy,
-        (work, op): (&Work, &Operation),
-        gap: Option<u64>,
-        has_dependency: bool,
-    ) {
-        if let Work::Sync { cause } = work {
-            // A free or a load waits only until the GPU is done, and then does its own work.
-            let untimed = backlog.untimed.take().map(|(_, end)| end);
-            let ends = backlog.done_at.values().copied().chain(untimed);
-            let done_at = ends.max().unwrap_or(0);
-            let returned = match cause {
-                Cause::Free | Cause::Unmap | Cause::Module => {
-                    done_at.clamp(op.host.start, op.host.end.max(op.host.start))
-                }
-                _ => op.host.end,
-            };
-            let waited = Span {
-                end: returned,
-                ..op.host
-            };
-            (backlog.last_wait, self.lead) = (Some((op.site.thread, waited)), 0);
-            return;
-        }
-        let is_new_call = self.submitted.is_some_and(|last| last != op.host.start);
-        if is_new_call {
-            self.lead += (op.host.duration() / 3).min(MOST_IN_LAUNCH)
-                + AROUND_LAUNCH[usize::from(backlog.has_stacks)];
-        }
-        let measured = backlog.done_at.entry(op.site.device).or_default();
-        let done_at = (*measured).max(backlog.untimed.map_or(0, |(_, end)| end));
-        let Some(span) = op.gpu else {
-            if let Some(time) = work
-                .longest_transfer_time()
-                .filter(|_| work.is_large_transfer())
-            {
-                let end = op.host.end.max(done_at).saturating_add(time);
-                backlog.untimed = Some((op.site.stream, end));
+    /// Takes a step of any kind, which follows the instance's earlier work after `gap`.
+    pub fn add(&mut self, backlog: &mut Backlog, op: Op<'_>, gap: u64) {
+        let (work, has_dependency) = (op.work(), !op.placement().distances.is_empty());
+        match (work, op.gpu()) {
+            (&Work::Sync { cause }, _) => self.add_wait(backlog, cause, &op.data),
+            (_, Some(span)) => {
+                let step = Timed {
+                    span,
+                    gap,
+                    is_copy: work.direction().is_some(),
+                    has_dependency,
+                };
+                self.add_timed(backlog, &op.data, step)
             }
-            return;
-        };
-        // A copy may hold its driver call until it is done.
-        let is_blocking = work.direction().is_some() && op.host.end >= span.end;
-        let launched = if is_blocking {
-            op.host.start
-        } else {
-            op.host.end
-        };
-        let arrived = launched.saturating_add(DELIVERY).min(span.start);
-        let gap = gap.unwrap_or(0);
-        let late =
-            (u64::from(is_new_call && gap > QUEUED_GAP) * arrived.saturating_sub(done_at)).min(gap);
-        let follows = |&(thread, waited): &(u32, Span)| {
-            thread == op.site.thread
-                && Some(waited.end) > self.submitted
-                && waited.end.saturating_add(DELIVERY) >= done_at
-        };
-        // What the host did before a wait, and after it, is no part of that wait.
-        let own = backlog
-            .last_wait
-            .filter(follows)
-            .map_or(late, |(_, waited)| {
-                let before = waited.start.saturating_sub(done_at);
-                before
-                    .saturating_add(op.host.start.saturating_sub(waited.end))
-                    .min(late)
-            });
-        let mut add = |part, time| self.parts[part] = self.parts[part].saturating_add(time);
-        add(SpanPart::HostLate, own);
-        add(SpanPart::HostWait, late - own);
-        if has_dependency || op.follows_event {
-            add(SpanPart::Dependency, gap - late);
+            (_, None) => self.add_untimed(backlog, &op.data, Some(work)),
         }
-        self.late_untraced = self
-            .late_untraced
-            .saturating_add(own.saturating_sub(self.lead + QUEUED_GAP));
-        self.lead = self.lead.saturating_sub(own);
+    }
 
-        (*measured, self.submitted) = (span.end.max(*measured), Some(op.host.start));
+    pub fn add_wait(&mut self, backlog: &mut Backlog, cause: Cause, op: &Operation) {
+        // A free or a load waits only until the GPU is done, and then does its own work.
+        let untimed = backlog.untimed.take().map(|(_, end)| end);
+        let ends = backlog.others.values().copied().chain(untimed);
+        let done_at = ends.fold(backlog.done_at, u64::max);
+        let returned = match cause {
+            Cause::Free | Cause::Unmap | Cause::Module => {
+                done_at.clamp(op.host.start, op.host.end.max(op.host.start))
+            }
+            _ => op.host.end,
+        };
+        let waited = Span {
+            end: returned,
+            ..op.host
+        };
+        (backlog.last_wait, self.lead) = (Some((op.site.thread, waited)), 0);
+    }
+
+    /// Counts the tracer's share of a driver call, unless that submitted the last timed step too.
+    #[inline(always)]
+    fn begins_call(&mut self, backlog: &Backlog, op: &Operation) -> bool {
+        let is_new = self.submitted.is_some_and(|last| last != op.host.start);
+        if is_new {
+            let share = op.host.duration().min(3 * MOST_IN_LAUNCH) as u32 / 3;
+            self.lead += u64::from(share) + backlog.around_launch;
+        }
+        is_new
+    }
+
+    /// `transfer` is the step's work, which a kernel need not give.
+    #[inline(always)]
+    pub fn add_untimed(&mut self, backlog: &mut Backlog, op: &Operation, transfer: Option<&Work>) {
+        self.begins_call(backlog, op);
+        let large = transfer.filter(|work| work.is_large_transfer());
+        if let Some(time) = large.and_then(Work::longest_transfer_time) {
+            let end = op.host.end.max(backlog.done_at(op)).saturating_add(time);
+            backlog.untimed = Some((op.site.stream, end));
+        }
+    }
+
+    #[inline(always)]
+    pub fn add_timed(&mut self, backlog: &mut Backlog, op: &Operation, step: Timed) {
+        let (is_new_call, done_at) = (self.begins_call(backlog, op), backlog.done_at(op));
+        let Timed { span, gap, .. } = step;
+        let mut late = 0;
+        if is_new_call && gap > QUEUED_GAP {
+            // A copy may hold its driver call until it is done.
+            let is_blocking = step.is_copy && op.host.end >= span.end;
+            let launched = if is_blocking {
+                op.host.start
+            } else {
+                op.host.end
+            };
+            let arrived = launched.saturating_add(DELIVERY).min(span.start);
+            late = arrived.saturating_sub(done_at).min(gap);
+            self.add_late(backlog, op, late, done_at);
+        }
+        if step.has_dependency || op.follows_event {
+            self.parts[SpanPart::Dependency] =
+                self.parts[SpanPart::Dependency].saturating_add(gap - late);
+        }
+        (backlog.done_at, self.submitted) = (span.end.max(backlog.done_at), Some(op.host.start));
         // A later step of the transfer's stream shows that it has ended.
-        (backlog.untimed).take_if(|(stream, _)| *stream == op.site.stream);
+        if backlog
+            .untimed
+            .is_some_and(|(stream, _)| stream == op.site.stream)
+        {
+            backlog.untimed = None;
+        }
         self.serial = self.serial.saturating_add(span.duration());
-        if work.launch().is_none() || self.with_transfers.is_some() {
-            (self.with_transfers.get_or_insert_with(|| kernels.clone())).add(span, op.host.start);
+    }
+
+    #[inline(always)]
+    fn add_late(&mut self, backlog: &Backlog, op: &Operation, late: u64, done_at: u64) {
+        let mut own = late;
+        if let Some((thread, waited)) = backlog.last_wait
+            && Some(waited.end) > self.submitted
+            && thread == op.site.thread
+            && waited.end.saturating_add(DELIVERY) >= done_at
+        {
+            // What the host did before a wait, and after it, is no part of that wait.
+            let before = waited.start.saturating_sub(done_at);
+            own = (before.saturating_add(op.host.start.saturating_sub(waited.end))).min(late);
+            self.parts[SpanPart::HostWait] =
+                self.parts[SpanPart::HostWait].saturating_add(late - own);
+        }
+        self.parts[SpanPart::HostLate] = self.parts[SpanPart::HostLate].saturating_add(own);
+        match own.checked_sub(self.lead) {
+            Some(beyond) => {
+                let untraced = beyond.saturating_sub(QUEUED_GAP);
+                (self.lead, self.late_untraced) = (0, self.late_untraced.saturating_add(untraced));
+            }
+            None => self.lead -= own,
         }
     }
 
     /// The parts of the span, and the time by which its steps overlap.
     #[inline]
-    pub fn split(&self, span: u64, kernels_busy: Option<u64>) -> (SpanSplit, u64) {
+    pub fn split(&self, span: u64, working: u64) -> (SpanSplit, u64) {
         let mut parts = self.parts;
-        let working = self
-            .with_transfers
-            .as_ref()
-            .map_or(kernels_busy, Busy::total)
-            .unwrap_or(0);
         (parts[SpanPart::Work], parts[SpanPart::Other]) = (working, span);
         // A step that was submitted later may have filled a gap.
         let mut left = span;

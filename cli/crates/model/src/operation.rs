@@ -15,11 +15,13 @@ impl Span {
         Span { start, end }
     }
 
+    #[inline]
     pub fn duration(self) -> u64 {
         self.end.saturating_sub(self.start)
     }
 
     /// The least span that holds both.
+    #[inline]
     pub fn join(self, other: Span) -> Span {
         Span {
             start: self.start.min(other.start),
@@ -42,6 +44,7 @@ pub enum TimingState {
 
 impl TimingState {
     /// Whether the times around it are not the program's own either.
+    #[inline]
     pub fn disturbs(self) -> bool {
         matches!(self, TimingState::Held | TimingState::Measured)
     }

@@ -1,6 +1,7 @@
 //! Percentiles: exact for a few thousand measurements, and from a histogram for more.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 /// The binary digits of a value that the histogram keeps after its leading one. The middle of what
 /// they leave open is off by at most 0.4 %.
@@ -21,15 +22,29 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
 
 /// The measurements of one thing. Their number, sum, least and greatest are always exact. So are
 /// percentiles up to [`Samples::EXACT`] measurements, and beyond that they are within 1 %.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Samples {
     count: u64,
     sum: u64,
     min: u64,
     max: u64,
     /// The measurements as they are, until there is a histogram.
-    exact: Vec<Nanos>,
+    exact: SmallVec<[Nanos; 4]>,
     histogram: Option<Box<Histogram>>,
+}
+
+impl Default for Samples {
+    #[inline]
+    fn default() -> Self {
+        Samples {
+            count: 0,
+            sum: 0,
+            min: u64::MAX,
+            max: 0,
+            exact: SmallVec::new(),
+            histogram: None,
+        }
+    }
 }
 
 /// How many measurements there are of each rounded value.
@@ -37,11 +52,19 @@ pub struct Samples {
 struct Histogram(FxHashMap<u64, u64>);
 
 impl Histogram {
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, value: u64, count: u64) {
         let dropped = (value | 1).ilog2().saturating_sub(KEPT_DIGITS);
         let middle = (value >> dropped << dropped) + (1 << dropped >> 1);
-        *self.0.entry(middle).or_default() += count;
+        match self.0.get_mut(&middle) {
+            Some(known) => *known += count,
+            None => self.open_bin(middle, count),
+        }
+    }
+
+    #[cold]
+    fn open_bin(&mut self, middle: u64, count: u64) {
+        self.0.insert(middle, count);
     }
 
     fn at_rank(&self, rank: u64) -> u64 {
@@ -93,18 +116,19 @@ impl Samples {
         estimate.try_into().unwrap_or(u64::MAX)
     }
 
+    #[inline]
     pub fn add(&mut self, value: u64) {
         self.add_within(value, Self::EXACT);
     }
 
     /// Adds a measurement, and keeps at most `exact` of them as they are.
-    #[inline]
+    #[inline(always)]
     pub fn add_within(&mut self, value: u64, exact: usize) {
         self.note(1, value, value, value);
         match &mut self.histogram {
             Some(histogram) => histogram.add(value, 1),
             None if self.exact.len() < exact => self.exact.push(Nanos::new(value)),
-            None => self.give_up_exact().add(value, 1),
+            None => self.give_up_exact(Some(value)),
         }
     }
 
@@ -117,9 +141,10 @@ impl Samples {
             return;
         }
         self.note(other.count, other.sum, other.min, other.max);
-        self.exact.extend(&other.exact);
+        self.exact.extend_from_slice(&other.exact);
         if self.exact.len() > exact || self.histogram.is_some() || other.histogram.is_some() {
-            let histogram = self.give_up_exact();
+            self.give_up_exact(None);
+            let histogram = self.histogram.get_or_insert_default();
             for (&value, &count) in other.histogram.iter().flat_map(|more| &more.0) {
                 histogram.add(value, count);
             }
@@ -128,24 +153,23 @@ impl Samples {
 
     #[inline]
     fn note(&mut self, count: u64, sum: u64, min: u64, max: u64) {
-        self.min = if self.count == 0 {
-            min
-        } else {
-            self.min.min(min)
-        };
+        self.min = self.min.min(min);
         self.max = self.max.max(max);
         self.sum = self.sum.saturating_add(sum);
         self.count += count;
     }
 
-    /// Moves the exact measurements into the histogram.
+    /// Moves the exact measurements into the histogram, and perhaps one more.
     #[cold]
-    fn give_up_exact(&mut self) -> &mut Histogram {
+    fn give_up_exact(&mut self, more: Option<u64>) {
         let histogram = self.histogram.get_or_insert_default();
-        for value in std::mem::take(&mut self.exact) {
-            histogram.add(value.get(), 1);
+        for value in std::mem::take(&mut self.exact)
+            .iter()
+            .map(|value| value.get())
+            .chain(more)
+        {
+            histogram.add(value, 1);
         }
-        histogram
     }
 
     /// The values at these percentiles, unless there is no measurement.
@@ -185,7 +209,10 @@ impl Nanos {
 
     #[inline]
     fn new(value: u64) -> Self {
-        let scale = (0..4).find(|scale| value >> (scale * Self::SCALE) <= Self::MASK.into());
+        if value <= Self::MASK.into() {
+            return Nanos(value as u32);
+        }
+        let scale = (1..4).find(|scale| value >> (scale * Self::SCALE) <= Self::MASK.into());
         Nanos(scale.map_or(u32::MAX, |scale| {
             scale << Self::DIGITS | (value >> (scale * Self::SCALE)) as u32
         }))

@@ -23,14 +23,19 @@ impl Totals {
     /// Counts one more operation.
     #[inline]
     pub fn count(&mut self, work: &Work, timed: bool) {
+        self.count_alike(work, timed, 1);
+    }
+
+    #[inline]
+    pub fn count_alike(&mut self, work: &Work, timed: bool, count: u64) {
         match work {
             Work::Kernel(_) => {
-                self.kernels += 1;
-                self.confirmed += u64::from(timed);
+                self.kernels += count;
+                self.confirmed += count * u64::from(timed);
             }
-            Work::Memset { .. } => self.memsets += 1,
-            Work::Copy { .. } => self.copies += 1,
-            Work::Sync { .. } => self.syncs += 1,
+            Work::Memset { .. } => self.memsets += count,
+            Work::Copy { .. } => self.copies += count,
+            Work::Sync { .. } => self.syncs += count,
         }
     }
 

@@ -75,6 +75,7 @@ impl SharedMode {
     }
 }
 
+#[inline]
 pub fn volume(extent: Dim3) -> u64 {
     extent
         .iter()

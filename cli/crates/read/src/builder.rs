@@ -28,11 +28,18 @@ pub struct OpenInstances {
 pub struct InstanceState {
     pub order: StreamOrder,
     /// When its last step was submitted.
-    submitted: u64,
+    pub submitted: u64,
     /// The streams of a replay, whose steps have their placements already.
     pub graph_streams: u64,
     pub usage: Option<Box<InAndBefore<Usage>>>,
     pub suspects: Vec<Suspect>,
+}
+
+impl OpenInstances {
+    #[inline]
+    pub fn state(&mut self, instance: OpenInstance) -> &mut InstanceState {
+        &mut self.all[instance.slot]
+    }
 }
 
 impl Builder<'_> {
@@ -51,7 +58,7 @@ impl Builder<'_> {
 
     #[inline]
     pub fn state(&mut self, instance: OpenInstance) -> &mut InstanceState {
-        &mut self.slots.all[instance.slot]
+        self.slots.state(instance)
     }
 
     #[inline]
@@ -85,13 +92,13 @@ impl Builder<'_> {
     }
 
     #[inline]
-    pub fn step(&mut self, instance: Option<OpenInstance>, op: &Operation) {
-        self.count(op);
-        self.sink.step(self.tables, instance, op);
+    pub fn steps(&mut self, instance: Option<OpenInstance>, ops: &[Operation]) {
+        ops.iter().for_each(|op| self.count(op));
+        self.sink.steps(self.tables, instance, ops);
     }
 
     /// Counts an operation among those of the whole trace.
-    #[inline]
+    #[inline(always)]
     pub fn count(&mut self, op: &Operation) {
         let work = self.tables.work(op.work);
         self.log.totals.count(work, op.gpu.is_some());

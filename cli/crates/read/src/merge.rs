@@ -19,6 +19,9 @@ use super::{kernels, run};
 /// Processes for each core whose summaries may wait to be merged.
 const BATCH: usize = 8;
 
+/// The chunks of GPU records that are decoded only once: some 500,000 records, which take 30 MB.
+const KEPT_CHUNKS: usize = 128;
+
 /// Called for each chunk that is read, from any thread.
 pub type Tick<'a> = &'a (dyn Fn() + Sync);
 
@@ -60,6 +63,7 @@ struct Common<'a> {
     request: &'a Request,
     epoch: u64,
     run_failed: bool,
+    kept_chunks: usize,
     demangled: Demangled,
     tick: Tick<'a>,
 }
@@ -74,6 +78,11 @@ pub fn summarise(source: Source, request: Request, tick: Tick<'_>) -> io::Result
             .run
             .as_ref()
             .is_some_and(|run| run.ending.is_failure()),
+        kept_chunks: KEPT_CHUNKS
+            / source
+                .processes
+                .len()
+                .clamp(1, rayon::current_num_threads()),
         demangled: Demangled::default(),
         tick,
     };
@@ -125,6 +134,7 @@ impl Common<'_> {
             epoch: self.epoch,
             request: self.request,
             tick: self.tick,
+            kept_chunks: self.kept_chunks,
         };
         let mut tables = Tables::new(Arc::clone(&self.demangled));
         let reader = ProcessReader::open(job, &mut tables)?;
@@ -236,5 +246,81 @@ impl Merger {
             trace.problems.append(&mut log.problems);
         }
         trace
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::{Path, PathBuf};
+
+    use launchtrace_model::select::Selection;
+    use launchtrace_synthetic::{Settings, shapes};
+
+    use super::*;
+
+    /// All that is read of each process, either record by record or with streaks and kept chunks.
+    fn read(path: &Path, request: &Request, is_stepwise: bool) -> Vec<String> {
+        let source = crate::source(path).unwrap();
+        let read = |part| {
+            let job = Job {
+                part,
+                id: Id::at(0),
+                epoch: epoch(&source).unwrap(),
+                request,
+                tick: &|| (),
+                kept_chunks: if is_stepwise { 0 } else { 3 },
+            };
+            let mut tables = Tables::new(Demangled::default());
+            let mut reader = ProcessReader::open(job, &mut tables).unwrap();
+            let mut sink = Summariser::new(reader.definitions(), request, true);
+            while is_stepwise && reader.next_time().is_some() {
+                reader.advance(&mut tables, &mut sink, 1);
+            }
+            let log = reader.finish(&mut tables, &mut sink);
+            let summary = sink.into_summary(&mut tables);
+            let noted = (log.totals, log.skipped, log.problems, log.bystanders);
+            format!("{summary:?} {noted:?} {:?}", tables.works.table)
+        };
+        source.processes.iter().map(read).collect()
+    }
+
+    fn assert_alike(path: &Path) {
+        let for_checks = Request {
+            contents: true,
+            waits: true,
+            steady: Some(Selection::default()),
+            warm_ups: 1,
+            ..Request::default()
+        };
+        for request in [Request::default(), for_checks] {
+            let is_alike = read(path, &request, true) == read(path, &request, false);
+            assert!(is_alike, "{}", path.display());
+        }
+    }
+
+    #[test]
+    fn streaks_change_nothing_in_any_recording() {
+        let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../tests/traces");
+        let files = walkdir::WalkDir::new(stored).into_iter();
+        let mut traces: Vec<PathBuf> = files.map(|file| file.unwrap().into_path()).collect();
+        traces.retain(|path| path.extension().is_some_and(|end| end == "ltrace"));
+        assert!(traces.len() > 100);
+        traces.par_iter().for_each(|path| assert_alike(path));
+    }
+
+    #[test]
+    fn streaks_change_nothing_in_synthetic_traces() {
+        let directory = tempfile::tempdir().unwrap();
+        let mixed = (1..20).map(|seed| ("mixed", 2000, seed));
+        let others = shapes::SHAPES.map(|(shape, _)| (shape, 1500, 0));
+        for (shape, launches, seed) in mixed.chain(others).chain([("loop", 70_000, 1)]) {
+            let path = directory.path().join(format!("{shape}-{seed}.ltrace"));
+            let settings = Settings {
+                untimed: seed % 3 == 2,
+                ..Settings::default()
+            };
+            shapes::write(shape, launches, seed, settings, &path);
+            assert_alike(&path);
+        }
     }
 }

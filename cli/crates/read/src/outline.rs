@@ -3,7 +3,9 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
 
 use launchtrace_model::summary::CallKey;
-use launchtrace_model::{Fold, Gpu, Id, Operation, Origin, Placement, Process, Site, Span, Work};
+use launchtrace_model::{
+    Fold, Gpu, Id, Launch, Operation, Origin, Placement, Process, Site, Span, Work,
+};
 
 use super::tables::{KernelKey, Tables};
 
@@ -11,7 +13,8 @@ use super::tables::{KernelKey, Tables};
 pub struct StepKeys {
     fold: Fold,
     keys: Vec<u64>,
-    placement_keys: Vec<u64>,
+    /// The key of each placement, and whether it has a dependency.
+    placements: Vec<(u64, bool)>,
 }
 
 impl StepKeys {
@@ -19,16 +22,28 @@ impl StepKeys {
         StepKeys {
             fold,
             keys: Vec::new(),
-            placement_keys: Vec::new(),
+            placements: Vec::new(),
         }
     }
 
+    /// Takes in the works and placements that are new, before their keys are asked for.
     #[inline]
-    pub fn of(&mut self, tables: &Tables, work: Id<Work>, placement: Id<Placement>) -> u64 {
-        if self.keys.len() <= work.index() || self.placement_keys.len() <= placement.index() {
+    pub fn update(&mut self, tables: &Tables) {
+        if self.keys.len() < tables.works.table.len()
+            || self.placements.len() < tables.placements.table.len()
+        {
             self.add_new(tables);
         }
-        self.keys[work.index()] ^ self.placement_keys[placement.index()]
+    }
+
+    #[inline(always)]
+    pub fn of(&self, work: Id<Work>, placement: Id<Placement>) -> u64 {
+        self.keys[work.index()] ^ self.placements[placement.index()].0
+    }
+
+    #[inline(always)]
+    pub fn has_dependency(&self, placement: Id<Placement>) -> bool {
+        self.placements[placement.index()].1
     }
 
     #[cold]
@@ -38,12 +53,12 @@ impl StepKeys {
             hash_step(tables, work, self.fold, &mut hasher);
             self.keys.push(hasher.finish());
         }
-        let placements = &tables.placements.table.values()[self.placement_keys.len()..];
+        let placements = &tables.placements.table.values()[self.placements.len()..];
         let hasher = BuildHasherDefault::<DefaultHasher>::default();
-        self.placement_keys.extend(
+        self.placements.extend(
             placements
                 .iter()
-                .map(|placement| hasher.hash_one(placement)),
+                .map(|placement| (hasher.hash_one(placement), !placement.distances.is_empty())),
         );
     }
 }
@@ -88,25 +103,42 @@ pub struct Outline {
 }
 
 impl Outline {
-    #[inline]
+    /// Takes the first operation, before it is added.
+    pub fn begin(&mut self, op: &Operation) {
+        (self.began, self.site) = (op.host.start, Some(op.site));
+    }
+
     pub fn add(&mut self, work: &Work, key: u64, op: &Operation) {
-        if self.length == 0 {
-            (self.began, self.site) = (op.host.start, Some(op.site));
-        }
+        self.add_key(key);
+        work.launch()
+            .into_iter()
+            .for_each(|launch| self.add_launch(launch, op.gpu.is_some()));
+        op.gpu.into_iter().for_each(|span| self.add_time(span, op));
+    }
+
+    #[inline(always)]
+    pub fn add_key(&mut self, key: u64) {
         self.length += 1;
         let [first, second] = self.fingerprint;
         self.fingerprint = [
             mix(first ^ key, 0x9e37_79b9_7f4a_7c15),
             mix(second.wrapping_add(key), 0xd6e8_feb8_6659_fd93),
         ];
-        if let Some(launch) = work.launch() {
-            self.gpu = self.gpu.or(launch.gpu);
-            self.has_untimed_kernel |= op.gpu.is_none();
+    }
+
+    #[inline(always)]
+    pub fn add_launch(&mut self, launch: &Launch, is_timed: bool) {
+        if self.gpu.is_none() {
+            self.gpu = launch.gpu;
         }
-        match (&mut self.timed, op.gpu) {
-            (Some(timed), Some(span)) => *timed = timed.join(span),
-            (None, Some(span)) => (self.timed, self.site) = (Some(span), Some(op.site)),
-            (_, None) => {}
+        self.has_untimed_kernel |= !is_timed;
+    }
+
+    #[inline(always)]
+    pub fn add_time(&mut self, span: Span, op: &Operation) {
+        match &mut self.timed {
+            Some(timed) => *timed = timed.join(span),
+            None => (self.timed, self.site) = (Some(span), Some(op.site)),
         }
     }
 

@@ -27,6 +27,8 @@ pub struct Job<'a> {
     pub epoch: u64,
     pub request: &'a Request,
     pub tick: &'a dyn Fn(),
+    /// How many chunks of GPU records may be held from their first decoding until they are needed.
+    pub kept_chunks: usize,
 }
 
 pub struct ProcessReader<'a> {
@@ -60,7 +62,12 @@ impl<'a> ProcessReader<'a> {
         let definitions = Rc::new(Definitions::read(
             tables, &mut log, &reader, job.id, job.epoch,
         ));
-        let index = Rc::new(Index::scan(&reader, &definitions, &mut log));
+        let index = Rc::new(Index::scan(
+            &reader,
+            &definitions,
+            &mut log,
+            job.kept_chunks,
+        ));
         let mut opened = Self::start(job, reader, &definitions, &index);
         opened.log = log;
         if !index.uncorrelated.is_empty() {
@@ -122,7 +129,8 @@ impl<'a> ProcessReader<'a> {
         Some(self.host.definitions.host_time(head.time))
     }
 
-    /// Reads up to so many records, in order of time.
+    /// Reads up to so many records, in order of time. A streak counts as part of the record before it,
+    /// and none follows the last.
     pub fn advance(&mut self, tables: &mut Tables, sink: &mut dyn Sink, mut records: usize) {
         let mut builder = Builder {
             tables,
@@ -140,8 +148,9 @@ impl<'a> ProcessReader<'a> {
                     self.heads.push(Reverse(Head { time, lane }));
                     break;
                 }
-                (self.now, records) = (time, records - 1);
-                self.host.read(&mut builder, thread, cursor);
+                records -= 1;
+                let until = (records > 0).then_some(turn_ends);
+                self.now = (self.host.read(&mut builder, thread, cursor, until)).unwrap_or(time);
             }
         }
     }

@@ -114,8 +114,8 @@ pub struct RangeOpening<'a> {
 /// Takes a process's operations in the order in which their driver calls returned. Each is already
 /// joined with its GPU record. The steps of instances that are open together may alternate.
 pub trait Sink {
-    /// `instance` is absent for a host wait that is part of no call.
-    fn step(&mut self, tables: &Tables, instance: Option<OpenInstance>, op: &Operation);
+    /// Takes steps that follow each other. `instance` is absent for a host wait that is part of no call.
+    fn steps(&mut self, tables: &Tables, instance: Option<OpenInstance>, ops: &[Operation]);
 
     fn finish(
         &mut self,
@@ -134,7 +134,7 @@ pub trait Sink {
     /// A thread has ended with this usage after its last call.
     fn usage_at_end(&mut self, _: &Usage) {}
 
-    /// Says where the operation that [`Self::step`] has just had came from.
+    /// Says where the last operation that [`Self::steps`] has had came from.
     fn lines(&mut self, _: &Tables, _: Option<OpenInstance>, _: &Operation, _: Lines) {}
 
     /// Offers an untimed launch of a graph as a whole. If this returns false, its steps follow.
@@ -149,7 +149,7 @@ pub trait Sink {
 
     fn close_range(&mut self, _number: u64, _end: u64) {}
 
-    /// Says more of waits that [`Self::step`] has had without an instance.
+    /// Says more of waits that [`Self::steps`] has had without an instance.
     fn loose_waits(&mut self, _: LooseWait, _count: u64) {}
 
     fn range_contents(&mut self, _: RangeInstance, _: Footprint, _began: u64) {}
@@ -166,7 +166,7 @@ pub trait Sink {
 pub struct Discard;
 
 impl Sink for Discard {
-    fn step(&mut self, _: &Tables, _: Option<OpenInstance>, _: &Operation) {}
+    fn steps(&mut self, _: &Tables, _: Option<OpenInstance>, _: &[Operation]) {}
 
     fn finish(&mut self, _: &mut Tables, _: OpenInstance, _: Finished, _: Consumed) {}
 

@@ -78,6 +78,21 @@ impl<'a> Cursor<'a> {
         Some(picked)
     }
 
+    /// Whether the current chunk goes on with a submission or a query, by this time.
+    #[inline]
+    pub fn goes_on_until(&self, time: u64) -> bool {
+        let next = { self.codec }.split_off(&mut &self.records[self.position..]);
+        next.is_some_and(|(stamp, record)| stamp.time <= time && record.is_submission_or_query())
+    }
+
+    /// Takes short records for as long as `accept` says so. It stops at the end of the chunk.
+    #[inline(always)]
+    pub fn take_while(&mut self, accept: impl FnMut(Stamp, Encoded<'_>) -> bool) {
+        let mut rest = &self.records[self.position..];
+        self.codec.take_while(&mut rest, accept);
+        self.position = self.records.len() - rest.len();
+    }
+
     pub fn for_each(mut self, mut visit: impl FnMut(Stamp, Record<'_>)) {
         while self.has_next() {
             if let Some((stamp, record)) = self.take() {

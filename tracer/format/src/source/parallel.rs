@@ -12,7 +12,7 @@ use crate::{Encoded, GpuRun, Lane, Record};
 const FEW: usize = 4;
 
 /// The position of a chunk in its lane.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Bookmark(usize);
 
 /// The records of one chunk, up to the first that is damaged.
@@ -22,17 +22,33 @@ pub struct ChunkRecords<'a> {
 }
 
 impl<'a> ChunkRecords<'a> {
-    /// The next [`Record::GpuRun`]. Records of other kinds before it go to `other`.
+    /// The bytes of the records that are left.
+    pub fn bytes(&self) -> usize {
+        self.rest.len()
+    }
+
+    /// Gives each [`Record::GpuRun`] to `run`, and the records of other kinds to `other`.
     #[inline(always)]
-    pub fn next_run(&mut self, mut other: impl FnMut(Record<'a>)) -> Option<(Stamp, GpuRun)> {
+    pub fn for_each(
+        &mut self,
+        mut run: impl FnMut(Stamp, GpuRun),
+        mut other: impl FnMut(Record<'a>),
+    ) {
         loop {
+            self.codec.take_while(
+                &mut self.rest,
+                #[inline(always)]
+                |stamp, record| record.plain_run().map(|found| run(stamp, found)).is_some(),
+            );
             let mut input = self.rest;
-            let (stamp, encoded) = self.codec.split_off(&mut input)?;
-            if let Some(run) = encoded.gpu_run() {
-                self.rest = input;
-                return Some((stamp, run));
+            let Some((stamp, encoded)) = self.codec.split_off(&mut input) else {
+                return;
+            };
+            match encoded.gpu_run() {
+                Some(found) => run(stamp, found),
+                None if rare_record(encoded).map(&mut other).is_none() => return,
+                None => {}
             }
-            other(rare_record(encoded)?);
             self.rest = input;
         }
     }
@@ -95,25 +111,28 @@ impl Reader<'_> {
         in_order.map(|(position, _)| Bookmark(position)).collect()
     }
 
-    /// Makes something of the records of each of these chunks, given its position among them. A
-    /// first visit counts the chunks that are damaged, and shows progress.
-    pub fn map<T: Send + Default>(
+    /// Makes something of the records of each of these chunks, given its position among them and
+    /// something that one thread may reuse. A first visit counts the chunks that are damaged, and shows progress.
+    pub fn map<S: Default, T: Send + Default>(
         &self,
         (lane, bookmarks): (Lane, &[Bookmark]),
         is_first_visit: bool,
-        make: impl Fn(usize, &mut ChunkRecords<'_>) -> T + Sync,
+        make: impl Fn(usize, &mut ChunkRecords<'_>, &mut S) -> T + Sync,
     ) -> Vec<T> {
         let part = self.loader.part;
         let chunks = Vec::from_iter(bookmarks.iter().map(|at| (lane, &part.lanes[&lane][at.0])));
         let made = part.map_chunks(
             &chunks,
-            || Ok(()),
-            |(), position, rest| {
+            || Ok(S::default()),
+            |scratch, position, rest| {
                 let mut records = ChunkRecords {
                     codec: Codec::default(),
                     rest,
                 };
-                Ok((make(position, &mut records), !records.rest.is_empty()))
+                Ok((
+                    make(position, &mut records, scratch),
+                    !records.rest.is_empty(),
+                ))
             },
         );
         let Ok(made) = made else {

@@ -1,7 +1,5 @@
 //! The time during which any of an instance's kernels ran.
 
-use std::collections::VecDeque;
-
 use crate::Span;
 
 /// Busy stretches that are held before the oldest are looked at for settling.
@@ -13,52 +11,62 @@ const MOST_HELD: usize = 1 << 18;
 #[derive(Clone, Debug, Default)]
 pub struct Busy {
     /// The busy stretches, which are disjoint and in order.
-    stretches: VecDeque<Span>,
-    /// The length of those that no later kernel can overlap, and where the last of them ends.
-    settled: u64,
+    stretches: Vec<Span>,
+    /// The length of all stretches so far.
+    total: u64,
+    /// The end of the last stretch that is no longer held, since no later kernel can overlap it.
     settled_until: u64,
 }
 
 impl Busy {
-    #[inline]
-    pub fn add(&mut self, mut span: Span, submitted: u64) {
-        span.start = span.start.max(self.settled_until);
-        span.end = span.end.max(span.start);
-        match self.stretches.back() {
+    #[inline(always)]
+    pub fn add(&mut self, span: Span, submitted: u64) {
+        match self.stretches.last() {
             Some(last) if last.end >= span.start => self.insert(span),
-            _ => self.stretches.push_back(span),
-        }
-        // No kernel starts before it is submitted, so what ended before this one was is final.
-        if self.stretches.len() > HELD
-            && let Some(&oldest) = self.stretches.front()
-            && (oldest.end <= submitted || self.stretches.len() > MOST_HELD)
-        {
-            self.stretches.pop_front();
-            self.settled = self.settled.saturating_add(oldest.duration());
-            self.settled_until = oldest.end;
+            _ => {
+                self.total += span.end - span.start;
+                self.stretches.push(span);
+                if self.stretches.len().is_multiple_of(HELD) {
+                    self.settle(submitted);
+                }
+            }
         }
     }
 
+    /// No kernel starts before it is submitted, so what ended before the latest one was is final.
+    #[cold]
+    fn settle(&mut self, submitted: u64) {
+        let older = &self.stretches[..self.stretches.len() - HELD];
+        let count = (older.partition_point(|held| held.end <= submitted))
+            .max(self.stretches.len().saturating_sub(MOST_HELD));
+        let settled = self.stretches.drain(..count).next_back();
+        self.settled_until = settled.map_or(self.settled_until, |last| last.end);
+    }
+
     fn insert(&mut self, mut span: Span) {
+        span.start = span.start.max(self.settled_until);
+        span.end = span.end.max(span.start);
         let first = self.stretches.partition_point(|held| held.end < span.start);
-        let end = self
-            .stretches
-            .partition_point(|held| held.start <= span.end);
-        for touched in self.stretches.drain(first..end.max(first)) {
-            span = span.join(touched);
+        let touching = self.stretches[first..]
+            .iter()
+            .take_while(|held| held.start <= span.end);
+        let end = first + touching.count();
+        for touched in &self.stretches[first..end] {
+            self.total -= touched.duration();
+            span = span.join(*touched);
         }
-        self.stretches.insert(first, span);
+        self.total += span.duration();
+        self.stretches.splice(first..end, [span]);
     }
 
     /// The busy time, if any span was added.
     pub fn total(&self) -> Option<u64> {
-        let held = self.stretches.iter().map(|span| span.duration());
-        (!self.stretches.is_empty()).then(|| held.fold(self.settled, u64::saturating_add))
+        (!self.stretches.is_empty()).then_some(self.total)
     }
 
     pub fn clear(&mut self) {
         self.stretches.clear();
-        (self.settled, self.settled_until) = (0, 0);
+        (self.total, self.settled_until) = (0, 0);
     }
 }
 
@@ -87,6 +95,7 @@ mod tests {
             let end = start + 3;
             busy.add(Span { start, end }, start);
         }
-        assert_eq!((busy.total(), busy.stretches.len()), (Some(300_000), HELD));
+        assert_eq!(busy.total(), Some(300_000));
+        assert!(busy.stretches.len() <= 2 * HELD);
     }
 }

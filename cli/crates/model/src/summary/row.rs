@@ -95,7 +95,7 @@ impl Tally {
     }
 
     /// `exact` is the most samples to keep as they are.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, row: &Row, exact: usize, works: &Table<Work>) {
         match row {
             Row::One(sample) => self.add_sample(sample, exact, works),
@@ -103,7 +103,7 @@ impl Tally {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_sample(&mut self, sample: &Sample, exact: usize, works: &Table<Work>) {
         if self.executions == 0 || sample.work != self.work {
             self.sizes.widen(&works[sample.work]);
@@ -226,16 +226,21 @@ impl Row {
     }
 
     /// The row's executions as a tally, to which more can be added.
-    #[inline]
+    #[inline(always)]
     pub fn tally(&mut self, works: &Table<Work>) -> &mut Tally {
-        if let Row::One(sample) = *self {
-            let mut tally = Box::new(Tally::new(self));
-            tally.add_sample(&sample, Samples::EXACT, works);
-            *self = Row::Many(tally);
+        if matches!(self, Row::One(_)) {
+            self.grow(works);
         }
         match self {
             Row::Many(tally) => tally,
             Row::One(_) => unreachable!("it has just been replaced"),
         }
+    }
+
+    #[inline(never)]
+    fn grow(&mut self, works: &Table<Work>) {
+        let mut tally = Box::new(Tally::new(self));
+        tally.add(self, Samples::EXACT, works);
+        *self = Row::Many(tally);
     }
 }

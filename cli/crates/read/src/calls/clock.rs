@@ -29,11 +29,14 @@ impl Moment {
     }
 }
 
-/// The readings before and after the thread's last timed driver call.
+/// A thread's totals after its last timed driver call, and that call's share of them.
 #[derive(Clone, Copy, Default)]
 pub struct Clock {
-    pub before: Moment,
-    pub after: Moment,
+    after: Moment,
+    /// When the last call began to count, its part, and how much of it went to waiting instead.
+    began: u64,
+    part: usize,
+    waited: u64,
 }
 
 impl Clock {
@@ -45,28 +48,41 @@ impl Clock {
     /// The readings around its last driver call, which took `host`.
     #[inline]
     pub fn around(&self, host: Span) -> [Moment; 2] {
-        [
-            Moment {
-                time: host.start,
-                ..self.before
-            },
-            self.at(host.end),
-        ]
+        let mut before = *self;
+        before.take_back();
+        [before.at(host.start), self.at(host.end)]
+    }
+
+    #[inline]
+    fn take_back(&mut self) {
+        let Moment { time, spent } = &mut self.after;
+        spent.as_mut_slice()[self.part] -= *time - self.began - self.waited;
+        spent[HostPart::Waiting] -= self.waited;
+    }
+
+    /// Adds time that was spent just before the last call.
+    #[inline]
+    pub fn add_earlier(&mut self, part: HostPart, time: u64) {
+        self.after.spent[part] += time;
+    }
+
+    /// Whether the clock has gone past this time.
+    pub fn is_past(&self, time: u64) -> bool {
+        self.after.time > time
     }
 
     /// A later record of the same driver call replaces what an earlier one said.
-    #[inline]
-    fn spend(&mut self, span: Span, part: HostPart, waited: u64) {
-        if span.end != self.after.time {
-            self.before = self.at(span.start.max(self.after.time));
+    #[inline(always)]
+    pub fn spend(&mut self, span: Span, part: HostPart, waited: u64) {
+        match span.end == self.after.time {
+            true => self.take_back(),
+            false => self.began = span.start.max(self.after.time),
         }
-        self.after = Moment {
-            time: span.end.max(self.before.time),
-            ..self.before
-        };
-        let took = self.after.time - self.before.time;
-        self.after.spent[part] += took.saturating_sub(waited);
-        self.after.spent[HostPart::Waiting] += waited.min(took);
+        self.after.time = span.end.max(self.began);
+        let took = self.after.time - self.began;
+        (self.part, self.waited) = (part as usize, waited.min(took));
+        self.after.spent[part] += took - self.waited;
+        self.after.spent[HostPart::Waiting] += self.waited;
     }
 }
 

@@ -23,6 +23,13 @@ impl Contents {
         self.streams.extend(stream.map(|stream| stream.id));
     }
 
+    /// Adds so many steps of each shape, on a stream that it has already.
+    pub fn add_shapes(&mut self, shapes: &[(Shape, u64)]) {
+        for &(shape, count) in shapes {
+            *self.shapes.entry(shape).or_default() += count;
+        }
+    }
+
     /// Adds the contents of a graph, whose first chain runs on the stream that it is launched in.
     pub fn add_graph(&mut self, graph: &Contents, stream: Option<Stream>) {
         for (&shape, count) in &graph.shapes {

@@ -22,9 +22,9 @@ pub struct Caller {
 
 /// Where an operation went, so that a wait which is part of it can follow.
 pub struct Placed {
-    instance: OpenInstance,
-    at: CallContext,
-    stream: u32,
+    pub(super) instance: OpenInstance,
+    pub(super) at: CallContext,
+    pub(super) stream: u32,
 }
 
 /// What is known of a graph's node from its capture.
@@ -160,7 +160,7 @@ impl Grouper<'_> {
             builder.place(instance, stream, op, has_new_memory)
         });
         self.threads[at.thread].has_new_memory &= !matches!(shape, Shape::Kernel { .. });
-        builder.step(instance, op);
+        builder.steps(instance, std::slice::from_ref(op));
         let lines = at.stack_facts.as_ref().map(|facts| facts.lines);
         if let Some(lines) = lines.or(self.request.waits.then(Lines::default)) {
             (builder.sink).lines(builder.tables, instance, op, lines);

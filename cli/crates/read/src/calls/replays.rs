@@ -37,13 +37,13 @@ impl Grouper<'_> {
         builder: &mut Builder<'_>,
         caller: Caller,
         stream: u32,
-        run: &GraphRun,
+        run: &mut GraphRun,
     ) {
         if self.is_paused {
             return pass_over(builder, run);
         }
         let found = self.locate(builder, caller, Some(stream), None);
-        let (at, script) = (&found, &*run.script);
+        let (at, script) = (&found, &*Rc::clone(&run.script));
         self.note_submission(at, stream);
         self.note_activity(at);
         let stream = self.stream(stream);
@@ -120,7 +120,7 @@ impl Grouper<'_> {
     }
 }
 
-/// Logs what [`Builder::step`] would have, for a launch whose steps the sink is not given.
+/// Logs what [`Builder::steps`] would have, for a launch whose steps the sink is not given.
 fn pass_over(builder: &mut Builder<'_>, run: &GraphRun) {
     builder.log.totals += run.script.totals;
     builder.log.totals.confirmed += run
@@ -137,7 +137,7 @@ fn pass_over(builder: &mut Builder<'_>, run: &GraphRun) {
 /// what the thread used before the launch.
 fn hand_on(
     builder: &mut Builder<'_>,
-    run: &GraphRun,
+    run: &mut GraphRun,
     replay: &Replay,
     taken: &[Option<OpenInstance>],
     stream: Option<Stream>,
@@ -155,24 +155,36 @@ fn hand_on(
         .next()
         .zip(stream)
         .map(|(&instance, stream)| TakingCall::new(builder, instance, stream));
-    for (position, step) in replay.steps.iter().enumerate() {
-        let joined = run.joined.get(position).copied();
-        let mut op = joined.unwrap_or(step.untimed(run.site, run.host));
-        op.placement = step.placement;
+    if run.joined.is_empty() {
+        run.joined.extend(
+            replay
+                .steps
+                .iter()
+                .map(|step| step.untimed(run.site, run.host)),
+        );
+    }
+    let goes_together = |step: &ReplayStep, next: &ReplayStep| {
+        step.part == next.part && step.source.is_none() && taken.is_empty()
+    };
+    let mut rest = &mut run.joined[..];
+    for steps in replay.steps.chunk_by(goes_together) {
+        let ops;
+        (ops, rest) = rest.split_at_mut(steps.len());
+        let (step, last) = (&steps[steps.len() - 1], steps.len() - 1);
         let part = step.part as usize;
         let taker = taken.get(part).copied().flatten();
         let instance = taker
             .unwrap_or_else(|| *instances[part].get_or_insert_with(|| builder.begin_instance()));
         if let Some(call) = &mut host_call {
-            op = call.follow(builder, script, step, op, taker.is_some());
+            ops[last] = call.follow(builder, script, step, ops[last], taker.is_some());
         }
-        builder.step(Some(instance), &op);
+        builder.steps(Some(instance), ops);
         if let own @ Some(_) = step.source {
             let lines = Lines { own, inner: None };
-            (builder.sink).lines(builder.tables, Some(instance), &op, lines);
+            (builder.sink).lines(builder.tables, Some(instance), &ops[last], lines);
         }
         builder.add_usage(instance, before.take());
-        steps_left[part] -= 1;
+        steps_left[part] -= steps.len();
         if steps_left[part] > 0 {
             continue;
         }

@@ -212,6 +212,20 @@ impl Thread {
         }
     }
 
+    /// The call of this instance, which is a range's or unmarked, has gone on until `end`.
+    pub fn extend_instance(&mut self, instance: OpenInstance, end: Moment) {
+        let of_ranges = self
+            .ranges
+            .iter_mut()
+            .filter_map(|range| range.call.as_mut());
+        let mut calls = of_ranges.chain(self.group.as_mut().map(|group| &mut group.call));
+        if let Some(call) =
+            calls.find(|call| call.instance().is_some_and(|own| own.slot == instance.slot))
+        {
+            call.extend(end);
+        }
+    }
+
     pub fn end_stack_calls(&mut self, builder: &mut Builder<'_>, templates: &mut Templates) {
         self.function.end(builder, templates);
         self.operator.end(builder, templates);

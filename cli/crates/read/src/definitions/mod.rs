@@ -45,9 +45,8 @@ pub struct Definitions {
     devices: FxHashMap<u32, Id<Gpu>>,
     /// Most operations are in the same stream as the one before.
     last_stream: Cell<Option<StreamPlace>>,
-    /// What to add to a time on the host's clock for the trace's own.
-    host_shift: i64,
-    pub gpu_clock: GpuClock,
+    pub host_clock: LaneClock,
+    pub gpu_clock: LaneClock,
 }
 
 #[derive(Clone, Copy)]
@@ -83,23 +82,24 @@ pub fn in_blocks(grid: Dim3, cluster: Dim3) -> Dim3 {
     [0, 1, 2].map(|side| grid[side].saturating_mul(cluster[side].max(1)))
 }
 
-/// Puts the times of the GPU lane on the trace's clock.
+/// Puts the times of a lane on the trace's clock.
 #[derive(Clone, Copy, Default)]
-pub struct GpuClock {
+pub struct LaneClock {
     shift: i64,
 }
 
-impl GpuClock {
+impl LaneClock {
+    /// A time before the trace's start is 0, as is one of over 63 bits.
     #[inline]
     pub fn time(self, recorded: u64) -> u64 {
-        // The largest value stands for no time.
-        recorded.saturating_add_signed(self.shift).min(u64::MAX - 1)
+        (recorded as i64).wrapping_add(self.shift).max(0) as u64
     }
 }
 
 impl Definitions {
+    #[inline]
     pub fn host_time(&self, time: u64) -> u64 {
-        time.saturating_add_signed(self.host_shift)
+        self.host_clock.time(time)
     }
 
     pub fn gpu_of(&self, stream: u32) -> Option<Id<Gpu>> {

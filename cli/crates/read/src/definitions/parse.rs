@@ -133,7 +133,7 @@ impl Definitions {
     fn describe(&mut self, epoch: u64, time: u64, process: &format::Process<'_>) {
         self.tags.extend(tags(&process.tags));
         let since_epoch = process.wall_clock.saturating_sub(epoch);
-        self.host_shift = since_epoch.wrapping_sub(time) as i64;
+        self.host_clock.shift = since_epoch.wrapping_sub(time) as i64;
         let executable = path(process.executable);
         let called = process.command.first().map(|name| file_name(&path(name)));
         // A program that runs itself again as /proc/self/exe is still that program.

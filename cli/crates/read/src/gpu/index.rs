@@ -1,7 +1,9 @@
 //! Scans the GPU lane on all cores, for its shapes and for where each chunk's records belong.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
+use itertools::Itertools;
 use launchtrace_format::chunk::Stamp;
 use launchtrace_format::source::{Bookmark, ChunkRecords, Reader};
 use launchtrace_format::{GpuRun, Lane, Record};
@@ -9,11 +11,14 @@ use rustc_hash::FxHashMap;
 
 use super::ran::Ran;
 use super::shapes::ShapeTable;
-use crate::definitions::{Definitions, GpuClock};
+use crate::definitions::{Definitions, LaneClock};
 use crate::log::Log;
 
 /// The chunks that are scanned between two signs of progress.
 const SCANNED_AT_ONCE: usize = 256;
+
+/// Few records are shorter than this.
+const USUAL_BYTES: usize = 13;
 
 /// Correlation ids have 32 bits and wrap. A *ticket* is an id that goes on counting instead.
 #[derive(Clone, Copy, Default)]
@@ -33,7 +38,7 @@ impl Tickets {
 
 /// Before 13.1, CUPTI gives the records of a conditional node's body no correlation id.
 #[inline]
-pub fn is_uncorrelated(stamp: Stamp, run: GpuRun) -> bool {
+fn is_uncorrelated(stamp: Stamp, run: GpuRun) -> bool {
     stamp.correlation == 0 && run.node.is_some()
 }
 
@@ -42,7 +47,15 @@ pub struct IndexedChunk {
     /// The least key of its records.
     pub lowest: u64,
     pub chunk: Bookmark,
-    pub tickets: Tickets,
+    /// What makes tickets of the keys that count from the chunk's own first id.
+    pub shift: u64,
+}
+
+/// A record with its ticket or, if it is uncorrelated, its start.
+#[derive(Clone, Copy)]
+pub struct Keyed {
+    pub key: u64,
+    pub ran: Ran,
 }
 
 /// What one scan of the GPU lane finds.
@@ -56,70 +69,116 @@ pub struct Index {
     pub by_ticket: Vec<IndexedChunk>,
     pub by_start: Vec<IndexedChunk>,
     pub first_ticket: Option<u64>,
+    /// The correlated records of the first chunks, which the join takes so as not to decode them again.
+    pub kept: RefCell<FxHashMap<Bookmark, Vec<Keyed>>>,
 }
 
 /// What one chunk holds. Its tickets count from its own first id.
 #[derive(Default)]
-struct Scanned {
+pub struct Decoded {
+    /// The records of each sort, in order of their keys.
+    pub correlated: Vec<Keyed>,
+    pub uncorrelated: Vec<Keyed>,
     /// The first ticket, the lowest and the last.
     tickets: Option<[u64; 3]>,
-    earliest_uncorrelated: Option<u64>,
-    uncorrelated: FxHashMap<u32, u64>,
     has_untimed_records: bool,
     shapes: ShapeTable,
     unknown_kinds: Vec<u32>,
 }
 
-fn scan_chunk(records: &mut ChunkRecords<'_>, clock: GpuClock) -> Scanned {
-    let (mut found, mut tickets) = (Scanned::default(), Tickets::default());
-    let mut other = |record| match record {
+/// `room` is a list to use again for the correlated records.
+#[inline(never)]
+pub fn decode(chunk: &mut ChunkRecords<'_>, clock: LaneClock, mut room: Vec<Keyed>) -> Decoded {
+    let (mut found, mut tickets) = (Decoded::default(), Tickets::default());
+    let other = |record| match record {
         Record::GpuShape(shape) => found.shapes.add(&shape),
         Record::Unknown(kind) => found.unknown_kinds.push(kind),
         _ => {}
     };
-    while let Some((stamp, run)) = records.next_run(&mut other) {
-        found.has_untimed_records |= run.duration.is_none();
-        if is_uncorrelated(stamp, run) {
-            *found.uncorrelated.entry(run.node.graph).or_default() += 1;
-            let start = Ran::new(clock, stamp, run).start();
-            let earliest = found.earliest_uncorrelated.get_or_insert(start);
-            *earliest = start.min(*earliest);
-        } else {
-            let ticket = tickets.next(stamp.correlation);
-            let [first, lowest, _] = found.tickets.unwrap_or([ticket; 3]);
-            found.tickets = Some([first, lowest.min(ticket), ticket]);
-        }
+    room.clear();
+    room.reserve(chunk.bytes() / USUAL_BYTES);
+    let mut has_untimed_records = false;
+    chunk.for_each(
+        #[inline(always)]
+        |stamp, run| {
+            has_untimed_records |= run.duration.is_none();
+            let ran = Ran::new(clock, stamp, run);
+            if is_uncorrelated(stamp, run) {
+                found.uncorrelated.push(Keyed {
+                    key: ran.start(),
+                    ran,
+                });
+            } else {
+                room.push(Keyed {
+                    key: tickets.next(stamp.correlation),
+                    ran,
+                });
+            }
+        },
+        other,
+    );
+    let ends = room
+        .first()
+        .zip(room.last())
+        .map(|(first, last)| (first.key, last.key));
+    for records in [&mut room, &mut found.uncorrelated] {
+        records.sort_by_key(|record| record.key);
     }
-    found
+    Decoded {
+        tickets: ends.map(|(first, last)| [first, room[0].key, last]),
+        correlated: room,
+        has_untimed_records,
+        ..found
+    }
 }
 
 impl Index {
-    pub fn scan(reader: &Reader<'_>, definitions: &Definitions, log: &mut Log) -> Self {
+    /// The correlated records of the first `kept` chunks stay in memory.
+    pub fn scan(
+        reader: &Reader<'_>,
+        definitions: &Definitions,
+        log: &mut Log,
+        kept: usize,
+    ) -> Self {
         let (mut index, mut tickets, mut shapes) =
             (Index::default(), Tickets::default(), ShapeTable::default());
         let (clock, bookmarks) = (definitions.gpu_clock, reader.bookmarks(Lane::GPU));
-        let scanned = (bookmarks.chunks(SCANNED_AT_ONCE)).flat_map(|batch| {
-            reader.map((Lane::GPU, batch), true, |_, records| {
-                scan_chunk(records, clock)
+        let batches = (0..)
+            .step_by(SCANNED_AT_ONCE)
+            .zip(bookmarks.chunks(SCANNED_AT_ONCE));
+        let scanned = batches.flat_map(|(first, batch)| {
+            reader.map((Lane::GPU, batch), true, |position, records, room| {
+                let mut found = decode(records, clock, std::mem::take(room));
+                if first + position >= kept {
+                    *room = std::mem::take(&mut found.correlated);
+                }
+                let earliest = found.uncorrelated.first().map(|record| record.key);
+                let graphs = std::mem::take(&mut found.uncorrelated).into_iter();
+                (
+                    found,
+                    earliest,
+                    graphs.counts_by(|record| record.ran.node.graph),
+                )
             })
         });
-        for (&chunk, found) in bookmarks.iter().zip(scanned) {
-            let indexed = |lowest| IndexedChunk {
-                lowest,
+        for (&chunk, (found, earliest, uncorrelated)) in bookmarks.iter().zip(scanned) {
+            let indexed = |lowest: u64, shift| IndexedChunk {
+                lowest: lowest.wrapping_add(shift),
                 chunk,
-                tickets,
+                shift,
             };
-            index
-                .by_start
-                .extend(found.earliest_uncorrelated.map(indexed));
+            (index.by_start).extend(earliest.map(|start| indexed(start, 0)));
             if let Some([first, lowest, last]) = found.tickets {
                 let shift = { tickets }.next(first as u32).wrapping_sub(first);
-                index.by_ticket.push(indexed(lowest.wrapping_add(shift)));
+                index.by_ticket.push(indexed(lowest, shift));
                 index.first_ticket.get_or_insert(first.wrapping_add(shift));
                 tickets.last = Some(last.wrapping_add(shift));
             }
-            for (graph, count) in found.uncorrelated {
-                *index.uncorrelated.entry(graph).or_default() += count;
+            if !found.correlated.is_empty() {
+                index.kept.get_mut().insert(chunk, found.correlated);
+            }
+            for (graph, count) in uncorrelated {
+                *index.uncorrelated.entry(graph).or_default() += count as u64;
             }
             index.has_untimed_records |= found.has_untimed_records;
             shapes.absorb(found.shapes);

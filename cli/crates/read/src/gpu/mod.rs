@@ -39,7 +39,7 @@ impl<'a> Join<'a> {
     }
 
     /// Gives an operation that is in no graph its records.
-    #[inline]
+    #[inline(always)]
     pub fn direct(&mut self, tables: &mut Tables, op: &mut Operation, correlation: u32) {
         self.records.offer(correlation, |ran| {
             !ran.node.is_some()

@@ -4,7 +4,7 @@ use launchtrace_format::chunk::Stamp;
 use launchtrace_format::{GpuKind, GpuRun, NodeId};
 use launchtrace_model::Span;
 
-use crate::definitions::GpuClock;
+use crate::definitions::LaneClock;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Ran {
@@ -17,7 +17,7 @@ pub struct Ran {
 
 impl Ran {
     #[inline]
-    pub fn new(clock: GpuClock, stamp: Stamp, run: GpuRun) -> Self {
+    pub fn new(clock: LaneClock, stamp: Stamp, run: GpuRun) -> Self {
         let start = clock.time(stamp.time);
         Ran {
             node: run.node,

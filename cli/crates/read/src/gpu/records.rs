@@ -4,142 +4,130 @@
 //! chunk is loaded when the host reaches the lowest correlation id that the [index](super::index) found
 //! in it. Nothing is missed, and a record that came very late costs one chunk.
 
-use std::cmp::Ordering;
-use std::collections::binary_heap::PeekMut;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Mutex;
 
 use launchtrace_format::Lane;
-use launchtrace_format::source::{Bookmark, ChunkRecords, Reader};
+use launchtrace_format::source::{Bookmark, Reader};
 use rustc_hash::FxHashMap;
 
-use super::index::{Index, IndexedChunk, Tickets, is_uncorrelated};
+use super::index::{Index, IndexedChunk, Keyed, Tickets, decode};
 use super::ran::Ran;
-use crate::definitions::{Definitions, GpuClock};
+use crate::definitions::{Definitions, LaneClock};
 
 /// The chunks that are decoded ahead, for each core and in all.
-const DECODED_BY_A_CORE: usize = 2;
-const MOST_DECODED: usize = 32;
+const DECODED_BY_A_CORE: usize = 4;
+const MOST_DECODED: usize = 64;
 
-#[derive(Clone, Copy)]
-struct Keyed {
-    key: u64,
-    ran: Ran,
-}
-
-/// The records of one chunk that are not yet taken, the lowest key last.
+/// The records of one chunk, of which those before `next` are taken.
+#[derive(Default)]
 struct Loaded {
     chunk: Bookmark,
+    shift: u64,
     records: Vec<Keyed>,
+    next: usize,
 }
 
 impl Loaded {
-    #[inline]
-    fn head(&self) -> (u64, Bookmark) {
-        (self.records.last().map_or(0, |last| last.key), self.chunk)
+    #[inline(always)]
+    fn key(&self) -> Option<u64> {
+        Some(self.records.get(self.next)?.key.wrapping_add(self.shift))
     }
 }
-
-impl Ord for Loaded {
-    fn cmp(&self, other: &Self) -> Ordering {
-        other.head().cmp(&self.head())
-    }
-}
-
-impl PartialOrd for Loaded {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for Loaded {
-    fn eq(&self, other: &Self) -> bool {
-        self.head() == other.head()
-    }
-}
-
-impl Eq for Loaded {}
 
 /// Gives the correlated records in order of their tickets, or the others in order of their start.
 struct Sorted<'a> {
-    clock: GpuClock,
+    clock: LaneClock,
     reader: Reader<'a>,
     correlated: bool,
     unloaded: VecDeque<IndexedChunk>,
-    loaded: BinaryHeap<Loaded>,
-    /// The records of the first few unloaded chunks.
-    decoded: VecDeque<Vec<Keyed>>,
+    /// The chunk that the last record came from, and the least key in any other.
+    current: Loaded,
+    rival: u64,
+    /// The other chunks that are begun, by their next key.
+    waiting: BTreeMap<(u64, Bookmark), Loaded>,
+    /// The records of some unloaded chunks.
+    decoded: FxHashMap<Bookmark, Vec<Keyed>>,
+    /// Lists to fill again, since fresh memory costs more than decoding does.
+    spare: Mutex<Vec<Vec<Keyed>>>,
 }
 
 impl Sorted<'_> {
-    /// The next record, unless its key is above `limit`.
-    #[inline]
-    fn next_up_to(&mut self, limit: u64) -> Option<Keyed> {
-        while let Some(&next) = self.unloaded.front()
-            && next.lowest <= limit
-            && (self.loaded.peek()).is_none_or(|loaded| next.lowest <= loaded.head().0)
-        {
-            self.load();
-        }
-        self.loaded.peek().filter(|chunk| chunk.head().0 <= limit)?;
-        let mut loaded = self.loaded.peek_mut()?;
-        let next = loaded.records.pop();
-        if loaded.records.is_empty() {
-            PeekMut::pop(loaded);
-        }
-        next
+    /// The next record with its key, unless that is above `limit`.
+    #[inline(always)]
+    fn next_up_to(&mut self, limit: u64) -> Option<(u64, &Ran)> {
+        let key = match self.current.key() {
+            Some(key) if key < self.rival => key,
+            _ if self.rival > limit => return None,
+            _ => self.change_chunk(limit)?,
+        };
+        (key <= limit).then(|| {
+            self.current.next += 1;
+            (key, &self.current.records[self.current.next - 1].ran)
+        })
     }
 
-    /// Loads the first unloaded chunk, and decodes some more with it if none is waiting.
+    /// Makes the chunk with the least key the current one, and gives that key.
     #[inline(never)]
-    fn load(&mut self) {
-        if self.decoded.is_empty() {
+    fn change_chunk(&mut self, limit: u64) -> Option<u64> {
+        let current = std::mem::take(&mut self.current);
+        self.set_aside(current);
+        let least = |waiting: &BTreeMap<(u64, _), _>| waiting.keys().next().map(|&(key, _)| key);
+        while let Some(&next) = self.unloaded.front()
+            && next.lowest <= least(&self.waiting).map_or(limit, |key| key.min(limit))
+        {
+            let loaded = Loaded {
+                chunk: next.chunk,
+                shift: next.shift,
+                records: self.load(next.chunk),
+                next: 0,
+            };
+            self.unloaded.pop_front();
+            self.set_aside(loaded);
+        }
+        self.current = self.waiting.pop_first().unwrap_or_default().1;
+        let unloaded = self.unloaded.front().map(|next| next.lowest);
+        self.rival = (least(&self.waiting).into_iter().chain(unloaded)).fold(u64::MAX, u64::min);
+        self.current.key()
+    }
+
+    fn set_aside(&mut self, loaded: Loaded) {
+        match (loaded.key(), self.spare.get_mut()) {
+            (Some(key), _) => drop(self.waiting.insert((key, loaded.chunk), loaded)),
+            (None, Ok(spare))
+                if self.unloaded.len() > self.decoded.len() && spare.len() < MOST_DECODED =>
+            {
+                spare.push(loaded.records)
+            }
+            _ => {}
+        }
+    }
+
+    /// The records of the first unloaded chunk. If they have to be decoded, so are some more.
+    fn load(&mut self, chunk: Bookmark) -> Vec<Keyed> {
+        if !self.decoded.contains_key(&chunk) {
             let count = match self.unloaded.len() {
                 few @ ..=DECODED_BY_A_CORE => few,
-                many => many
-                    .min(DECODED_BY_A_CORE * rayon::current_num_threads())
-                    .min(MOST_DECODED),
+                _ => MOST_DECODED.min(DECODED_BY_A_CORE * rayon::current_num_threads()),
             };
-            let batch = Vec::from_iter(self.unloaded.iter().take(count).copied());
-            let chunks = Vec::from_iter(batch.iter().map(|indexed| indexed.chunk));
-            let (clock, correlated) = (self.clock, self.correlated);
-            let decode = |position: usize, records: &mut ChunkRecords<'_>| {
-                decode(records, batch[position].tickets, clock, correlated)
-            };
-            self.decoded = self.reader.map((Lane::GPU, &chunks), false, decode).into();
+            let chunks = self.unloaded.iter().take(count).map(|next| next.chunk);
+            let chunks = Vec::from_iter(chunks.filter(|chunk| !self.decoded.contains_key(chunk)));
+            let (clock, correlated, spare) = (self.clock, self.correlated, &self.spare);
+            let decoded = self
+                .reader
+                .map((Lane::GPU, &chunks), false, |_, records, ()| {
+                    let room = spare.lock().ok().and_then(|mut spare| spare.pop());
+                    let found = decode(records, clock, room.unwrap_or_default());
+                    if correlated {
+                        found.correlated
+                    } else {
+                        found.uncorrelated
+                    }
+                });
+            self.decoded.extend(chunks.into_iter().zip(decoded));
         }
-        if let Some((indexed, records)) = self.unloaded.pop_front().zip(self.decoded.pop_front())
-            && !records.is_empty()
-        {
-            self.loaded.push(Loaded {
-                chunk: indexed.chunk,
-                records,
-            });
-        }
+        self.decoded.remove(&chunk).unwrap_or_default()
     }
-}
-
-/// A chunk's correlated records or its others, the lowest key last.
-fn decode(
-    chunk: &mut ChunkRecords<'_>,
-    mut tickets: Tickets,
-    clock: GpuClock,
-    correlated: bool,
-) -> Vec<Keyed> {
-    let mut records = Vec::new();
-    while let Some((stamp, run)) = chunk.next_run(drop) {
-        if is_uncorrelated(stamp, run) != correlated {
-            let ran = Ran::new(clock, stamp, run);
-            let key = if correlated {
-                tickets.next(stamp.correlation)
-            } else {
-                ran.start()
-            };
-            records.push(Keyed { key, ran });
-        }
-    }
-    records.sort_by_key(|record| record.key);
-    records.reverse();
-    records
 }
 
 pub struct Records<'a> {
@@ -165,8 +153,15 @@ impl<'a> Records<'a> {
             reader: reader.clone(),
             correlated,
             unloaded: chunks.iter().copied().collect(),
-            loaded: BinaryHeap::new(),
-            decoded: VecDeque::new(),
+            current: Loaded::default(),
+            rival: 0,
+            waiting: BTreeMap::new(),
+            decoded: if correlated {
+                index.kept.take()
+            } else {
+                FxHashMap::default()
+            },
+            spare: Mutex::default(),
         };
         let queue = |(&graph, &unloaded)| {
             let loaded = VecDeque::new();
@@ -184,7 +179,7 @@ impl<'a> Records<'a> {
     }
 
     /// Offers each record with this id to `accept`. One that it refuses stays.
-    #[inline]
+    #[inline(always)]
     pub fn offer(&mut self, correlation: u32, mut accept: impl FnMut(&Ran) -> bool) {
         let ticket = self.host_tickets.next(correlation);
         if !self.passed.is_empty()
@@ -194,9 +189,9 @@ impl<'a> Records<'a> {
             self.passed
                 .extend((!earlier.is_empty()).then_some((ticket, earlier)));
         }
-        while let Some(Keyed { key, ran }) = self.correlated.next_up_to(ticket) {
-            if key != ticket || !accept(&ran) {
-                self.passed.entry(key).or_default().push(ran);
+        while let Some((key, ran)) = self.correlated.next_up_to(ticket) {
+            if key != ticket || !accept(ran) {
+                pass_over(&mut self.passed, key, ran);
             }
         }
     }
@@ -208,7 +203,10 @@ impl<'a> Records<'a> {
             if !queue.loaded.is_empty() || queue.unloaded == 0 {
                 return queue.loaded.pop_front();
             }
-            let ran = self.uncorrelated.next_up_to(u64::MAX)?.ran;
+            let ran = self
+                .uncorrelated
+                .next_up_to(u64::MAX)
+                .map(|(_, &ran)| ran)?;
             let queue = self.graphs.get_mut(&ran.node.graph)?;
             queue.unloaded = queue.unloaded.saturating_sub(1);
             queue.loaded.push_back(ran);
@@ -218,11 +216,16 @@ impl<'a> Records<'a> {
     /// The records that nobody has taken.
     pub fn rest(self) -> impl Iterator<Item = Ran> {
         let drain = |mut sorted: Sorted<'a>| {
-            std::iter::from_fn(move || Some(sorted.next_up_to(u64::MAX)?.ran))
+            std::iter::from_fn(move || sorted.next_up_to(u64::MAX).map(|(_, &ran)| ran))
         };
         let queued = self.graphs.into_values().flat_map(|queue| queue.loaded);
         (self.passed.into_values().flatten().chain(queued))
             .chain(drain(self.correlated))
             .chain(drain(self.uncorrelated))
     }
+}
+
+#[cold]
+fn pass_over(passed: &mut FxHashMap<u64, Vec<Ran>>, key: u64, ran: &Ran) {
+    passed.entry(key).or_default().push(*ran);
 }

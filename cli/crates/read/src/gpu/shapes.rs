@@ -99,6 +99,8 @@ pub struct Checker {
     /// Whether each recorded shape has the name of a kernel that the process defined.
     familiar: FxHashMap<u32, bool>,
     confirmed: FxHashMap<(Id<Work>, u32), Option<Id<Work>>>,
+    /// The shape that last agreed with each launch, and what the two make together.
+    latest: Vec<Option<(u32, Id<Work>)>>,
 }
 
 impl Checker {
@@ -108,6 +110,7 @@ impl Checker {
             definitions,
             familiar: FxHashMap::default(),
             confirmed: FxHashMap::default(),
+            latest: Vec::new(),
         }
     }
 
@@ -168,8 +171,25 @@ impl Checker {
     }
 
     /// Gives the record to the operation, if it is that operation's.
-    #[inline]
+    #[inline(always)]
     pub fn apply(&mut self, tables: &mut Tables, op: &mut Operation, ran: &Ran) -> bool {
+        match self.latest.get(op.work.index()).copied().flatten() {
+            Some((shape, work))
+                if shape == ran.shape && ran.kind == GpuKind::Kernel && op.gpu.is_none() =>
+            {
+                (op.work, op.gpu) = (work, ran.span);
+            }
+            _ if self.apply_anew(tables, op, ran) => {}
+            _ => return false,
+        }
+        if op.site.mode == Mode::Replay {
+            op.site.stream = Some(ran.stream);
+        }
+        true
+    }
+
+    #[inline(never)]
+    fn apply_anew(&mut self, tables: &mut Tables, op: &mut Operation, ran: &Ran) -> bool {
         // A kernel has one record. A batch of copies has several, and lasts for them all.
         if op.gpu.is_some() && tables.work(op.work).launch().is_some() {
             return false;
@@ -177,10 +197,11 @@ impl Checker {
         let Some(work) = self.confirm(tables, op.work, ran) else {
             return false;
         };
-        op.work = work;
-        if op.site.mode == Mode::Replay {
-            op.site.stream = Some(ran.stream);
+        if tables.work(work).launch().is_some() {
+            self.latest.resize(tables.works.table.len(), None);
+            self.latest[op.work.index()] = Some((ran.shape, work));
         }
+        op.work = work;
         // By default a small transfer has a record only if it comes soon after a large one.
         let is_by_chance = ran.kind != GpuKind::Kernel
             && self.definitions.process.timing == Timing::Kernels

@@ -59,6 +59,8 @@ struct Fixed {
     script: Rc<Script>,
     /// The position of each node's step, by the number that GPU records give the node.
     steps: FxHashMap<u32, usize>,
+    /// The number of each step's node, since records mostly come in that order.
+    numbers: Vec<u32>,
 }
 
 impl Exec {
@@ -228,7 +230,12 @@ impl Graphs {
         };
         let mut records = Vec::new();
         join.records.offer(launched.correlation, |ran| {
-            records.extend(ran.node.is_some().then_some(*ran));
+            if ran.node.is_some() {
+                if records.is_empty() {
+                    records.reserve(plan.nodes.len());
+                }
+                records.push(*ran);
+            }
             ran.node.is_some()
         });
         let run = |script| GraphRun {
@@ -263,14 +270,15 @@ impl Graphs {
             records.clear();
         }
         let fixed = exec.fixed.get_or_insert_with(|| {
-            let (nodes, mut steps) = (plan.flatten(&plan.top), FxHashMap::default());
-            let mut count = 0;
+            let (nodes, mut numbers) = (plan.flatten(&plan.top), Vec::new());
             let script = expander.script(builder, nodes.iter().copied(), |position| {
-                steps.insert(plan.nodes[nodes[position]].number, count);
-                count += 1;
+                numbers.push(plan.nodes[nodes[position]].number);
             });
-            let script = Rc::new(script);
-            Fixed { script, steps }
+            Fixed {
+                script: Rc::new(script),
+                steps: numbers.iter().copied().zip(0..).collect(),
+                numbers,
+            }
         });
         let mut run = run(Rc::clone(&fixed.script));
         self.inferred |= fixed.join(builder, join, &mut run, &records, exec.was_updated);
@@ -314,12 +322,14 @@ impl Fixed {
         if records.is_empty() {
             return false;
         }
-        let mut ops: Vec<_> = (0..self.script.steps.len())
-            .map(|step| run.untimed(step))
-            .collect();
+        let steps = self.script.steps.iter();
+        let mut ops = Vec::from_iter(steps.map(|step| step.untimed(run.site, run.host)));
         let mut inferred = false;
-        for ran in records {
-            let step = self.steps.get(&ran.node.index);
+        for (position, ran) in records.iter().enumerate() {
+            let step = match self.numbers.get(position) == Some(&ran.node.index) {
+                true => Some(&position),
+                false => self.steps.get(&ran.node.index),
+            };
             if step.is_some_and(|&step| {
                 join.checker.apply(builder.tables, &mut ops[step], ran)
                     || (was_updated

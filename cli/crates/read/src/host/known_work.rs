@@ -24,6 +24,12 @@ pub struct KnownWork {
 pub struct KnownWorks(FxHashMap<Box<[u8]>, KnownWork>);
 
 impl KnownWorks {
+    #[inline]
+    pub fn peek(&self, encoded: Encoded<'_>, gpu: Option<Id<Gpu>>) -> Option<KnownWork> {
+        let known = self.0.get(encoded.body).copied();
+        known.filter(|known| (known.kind, known.gpu) == (encoded.kind, gpu))
+    }
+
     /// `None` if the bytes are damaged.
     #[inline]
     pub fn get(
@@ -33,9 +39,7 @@ impl KnownWorks {
         encoded: Encoded<'_>,
         gpu: Option<Id<Gpu>>,
     ) -> Option<KnownWork> {
-        if let Some(&known) = self.0.get(encoded.body)
-            && (known.kind, known.gpu) == (encoded.kind, gpu)
-        {
+        if let Some(known) = self.peek(encoded, gpu) {
             return Some(known);
         }
         let recorded = format::Work::decode(encoded)?;

@@ -1,6 +1,7 @@
 //! Makes operations of the records of a process's host lanes.
 
 mod known_work;
+mod streak;
 mod submissions;
 
 use std::rc::Rc;
@@ -14,6 +15,8 @@ use launchtrace_model::{
     Cause, Failure, Mode, Operation, ProblemKind, Site, Span, TimingState, UsageEvent, Work,
 };
 use launchtrace_names::KernelName;
+
+use streak::Repeats;
 
 use super::builder::Builder;
 use super::calls::{Caller, Grouper, Opening, ThreadId};
@@ -42,6 +45,7 @@ pub struct Host<'a> {
     pub graphs: Graphs,
     pub join: Join<'a>,
     works: KnownWorks,
+    repeats: Repeats,
     usage: UsageReader,
     waits: u64,
     /// When the work so far ends on the GPU. After a kernel with no time, that may be any time.
@@ -68,6 +72,7 @@ impl<'a> Host<'a> {
             graphs: Graphs::default(),
             join,
             works: KnownWorks::default(),
+            repeats: Repeats::default(),
             usage: UsageReader::default(),
             waits: 0,
             busy_until: 0,
@@ -341,7 +346,7 @@ impl<'a> Host<'a> {
                     (run.joined.iter()).fold(self.busy_until, |until, op| later(until, op, false))
                 }
             };
-            self.grouper.replay(builder, caller, stream, &run);
+            self.grouper.replay(builder, caller, stream, &mut run);
         }
     }
 

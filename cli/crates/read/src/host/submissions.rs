@@ -9,25 +9,46 @@ use super::known_work::KnownWork;
 use super::{Host, LaneThread, later};
 use crate::builder::Builder;
 use crate::calls::{Caller, Placed, ThreadId};
+use crate::gpu::Join;
 
-/// A copy that held the host until it was done.
-struct BlockingCopy {
-    /// The copy's place, unless it is outside the profiler's window.
+/// An operation that has been handed on.
+struct Submitted {
+    /// The operation's place, unless it is outside the profiler's window.
     placed: Option<Placed>,
     op: Operation,
     stream: u32,
+    /// Whether it is a copy that held the host until it was done.
     blocking: Blocking,
 }
 
+/// Gives an operation its GPU records, unless its time is not wanted.
+#[inline(always)]
+pub(super) fn joined(
+    join: &mut Join<'_>,
+    builder: &mut Builder<'_>,
+    op: &mut Operation,
+    correlation: u32,
+    is_kernel: bool,
+) {
+    join.direct(builder.tables, op, correlation);
+    // Sampling passes over kernels alone.
+    if op.site.timing != TimingState::Timed && (is_kernel || op.site.timing.disturbs()) {
+        op.gpu = None;
+        builder.log.skipped += u64::from(is_kernel);
+    }
+}
+
 impl Host<'_> {
-    /// Reads the lane's next record.
+    /// Reads the lane's next record, and a streak after it as far as the records of time `until`.
+    /// Gives the time of the streak's last record.
     #[inline]
     pub fn read(
         &mut self,
         builder: &mut Builder<'_>,
         lane_thread: &mut LaneThread,
         cursor: &mut Cursor<'_>,
-    ) {
+        until: Option<u64>,
+    ) -> Option<u64> {
         let submitted = cursor.take_if(|stamp, encoded| {
             let submission = encoded.submission()?;
             let gpu = self.definitions.gpu_of(submission.stream);
@@ -35,10 +56,21 @@ impl Host<'_> {
             Some(self.submit(builder, lane_thread, stamp, submission, work))
         });
         match submitted {
-            Some(Some(copy)) => self.wait_for_copy(builder, lane_thread.thread, cursor, *copy),
-            Some(None) => {}
+            Some(Some(copy)) if copy.blocking != Blocking::No => {
+                self.wait_for_copy(builder, lane_thread.thread, cursor, copy)
+            }
+            Some(Some(Submitted {
+                placed: Some(placed),
+                op,
+                ..
+            })) => {
+                let until = until.filter(|&until| cursor.goes_on_until(until))?;
+                return self.read_streak(builder, cursor, (&placed, &op), until);
+            }
+            Some(_) => {}
             None => self.read_other(builder, lane_thread, cursor),
         }
+        None
     }
 
     #[inline(always)]
@@ -49,7 +81,7 @@ impl Host<'_> {
         stamp: Stamp,
         submission: Submission<'_>,
         known: KnownWork,
-    ) -> Option<Box<BlockingCopy>> {
+    ) -> Option<Submitted> {
         let Submission {
             stream,
             stack,
@@ -78,21 +110,19 @@ impl Host<'_> {
         }
         let site = self.definitions.site(lane_thread.tid, stream, Mode::Direct);
         let mut op = Operation::new(work, Site { timing, ..site }, host);
-        self.join.direct(builder.tables, &mut op, stamp.correlation);
-        // Sampling passes over kernels alone.
-        if timing.disturbs() || (known.is_kernel && timing == TimingState::Skipped) {
-            op.gpu = None;
-            builder.log.skipped += u64::from(known.is_kernel);
-        }
+        joined(
+            &mut self.join,
+            builder,
+            &mut op,
+            stamp.correlation,
+            known.is_kernel,
+        );
         self.busy_until = later(self.busy_until, &op, known.is_kernel);
-        let placed = self.grouper.submit(builder, caller, stream, &op);
-        (blocking != Blocking::No).then(|| {
-            Box::new(BlockingCopy {
-                placed,
-                op,
-                stream,
-                blocking,
-            })
+        Some(Submitted {
+            placed: self.grouper.submit(builder, caller, stream, &op),
+            op,
+            stream,
+            blocking,
         })
     }
 
@@ -105,7 +135,7 @@ impl Host<'_> {
         builder: &mut Builder<'_>,
         thread: ThreadId,
         cursor: &mut Cursor<'_>,
-        copy: BlockingCopy,
+        copy: Submitted,
     ) {
         let mut synchronised = None;
         if copy.blocking == Blocking::Pageable {

@@ -51,6 +51,22 @@ impl StreamOrder {
         placements.id(self.several().step(stream, step, kind))
     }
 
+    /// The placement of a further step on the instance's stream, if it has had just one and no event.
+    #[inline]
+    pub fn only_placement(&self) -> Option<Id<Placement>> {
+        let (only, _) = self.only.as_ref().filter(|_| self.several.is_none())?;
+        Placement::common(only.role(0))
+    }
+
+    /// Adds so many steps that have [`Self::only_placement`], and are no waits.
+    #[inline]
+    pub fn go_on(&mut self, kind: StepKind, count: u64) {
+        self.steps += count;
+        if let Some((stream, conduct)) = &mut self.only {
+            Conduct::add(conduct, *stream, self.steps - 1, kind, false);
+        }
+    }
+
     pub fn apply(&mut self, ordering: Ordering) {
         self.several().apply(ordering);
     }

@@ -110,6 +110,7 @@ impl<'t> Rows<'t> {
             epoch: summarised.epoch,
             request: &summarised.request,
             tick: &|| (),
+            kept_chunks: 0,
         };
         ProcessReader::open(job, &mut self.tables)
     }

@@ -132,9 +132,7 @@ impl Queue<'_> {
     fn number(&self, instance: OpenInstance) -> u64 {
         self.progress.instances_before + instance.number
     }
-}
 
-impl Sink for Queue<'_> {
     fn step(&mut self, tables: &Tables, instance: Option<OpenInstance>, &op: &Operation) {
         let by_instance = self.order == Order::Instances;
         self.progress.has_changed |= op.work.index() >= self.trace.works.len()
@@ -151,15 +149,25 @@ impl Sink for Queue<'_> {
             step: outline.length as u64,
             instance: Rc::clone(&open.awaited),
         };
+        if outline.length == 0 {
+            outline.begin(&op);
+        }
+        self.keys.update(tables);
         outline.add(
             tables.work(op.work),
-            self.keys.of(tables, op.work, op.placement),
+            self.keys.of(op.work, op.placement),
             &op,
         );
         match (by_instance, outline.began) {
             (true, began) => self.hold(began, number, held),
             (false, _) => self.hold(op.host.start, 0, held),
         }
+    }
+}
+
+impl Sink for Queue<'_> {
+    fn steps(&mut self, tables: &Tables, instance: Option<OpenInstance>, ops: &[Operation]) {
+        ops.iter().for_each(|op| self.step(tables, instance, op));
     }
 
     fn finish(

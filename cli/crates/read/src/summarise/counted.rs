@@ -76,7 +76,7 @@ impl CountedReplays {
             steps.sort_by_key(|step| step.part);
             for part in steps.chunk_by(|a, b| a.part == b.part) {
                 for step in part {
-                    folder.record(tables, &mut recorder, &step.untimed(counted.site, host));
+                    folder.record(tables, &mut recorder, &[step.untimed(counted.site, host)]);
                 }
                 let origin = counted.replay.origins[part[0].part as usize];
                 let finished = Finished::replay(origin, Default::default(), host);

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use launchtrace_model::idle::Backlog;
-use launchtrace_model::summary::{Began, CallData, Launches, Measured};
+use launchtrace_model::summary::{Began, CallData, Measured};
 use launchtrace_model::{
     Bounds, Cohort, FoundBy, HostPart, Id, Operation, Origin, Request, Samples, Span, Summary,
 };
@@ -13,6 +13,7 @@ use super::hazards::{self, Excusable};
 use super::lines::WaitsByLine;
 use super::recorder::Recorder;
 use super::turns::Turns;
+use super::works::Alike;
 use crate::definitions::Definitions;
 use crate::outline::{Signature, StepKeys};
 use crate::sink::{Consumed, Finished};
@@ -29,7 +30,7 @@ pub struct Folder<'a> {
     pub turns: Turns,
     pub waits: WaitsByLine,
     pub excusable: Excusable,
-    cohorts: FxHashMap<(Signature, Id<Origin>), (Id<CallData>, Latest)>,
+    cohorts: FxHashMap<(Signature, Id<Origin>), Known>,
 }
 
 /// The latest of some cohorts that are alike but for their warm-ups.
@@ -70,14 +71,12 @@ impl<'a> Folder<'a> {
     }
 
     #[inline]
-    pub fn record(&mut self, tables: &Tables, recorder: &mut Recorder, op: &Operation) {
-        recorder.add(tables, &mut self.keys, &mut self.backlog, op);
-        if self.request.contents && tables.work(op.work).launch().is_some() {
-            recorder.note_launch(op.work);
+    pub fn record(&mut self, tables: &Tables, recorder: &mut Recorder, ops: &[Operation]) {
+        if self.request.contents || self.request.steady.is_some() {
+            recorder.works.add(ops, recorder.outline.length);
         }
-        if self.request.steady.is_some() {
-            recorder.note_work(op.work);
-        }
+        self.keys.update(tables);
+        recorder.add(tables, &self.keys, &mut self.backlog, ops);
     }
 
     #[inline]
@@ -123,26 +122,33 @@ impl<'a> Folder<'a> {
         let (summary, began, origin) = (&mut self.summary, measured.began, end.origin);
         let mut is_first = false;
         let signature = recorder.outline.signature();
-        let (id, latest) = self.cohorts.entry((signature, origin)).or_insert_with(|| {
+        let known = self.cohorts.entry((signature, origin)).or_insert_with(|| {
             let key = (recorder.outline).key(tables, &self.definitions.process, origin);
             let id = summary.call_ids.entry(key).or_insert_with(|| {
                 is_first = true;
                 summary.calls.push(CallData::new(key, measured.clone()))
             });
-            (*id, Latest::default())
+            Known {
+                call: *id,
+                latest: Latest::default(),
+                alike: None,
+            }
         });
+        let id = known.call;
         self.turns
             .count(&measured.totals, (recorder.outline.length > 0).into());
         if found_by != FoundBy::Nvtx {
             let thread = recorder.outline.site.map(|site| site.thread);
-            self.turns.mark(*id, origin, thread);
+            self.turns.mark(id, origin, thread);
         }
-        let call = &mut summary.calls[*id];
+        let call = &mut summary.calls[id];
         if !is_first {
             call.add(&mut measured, &tables.works.table);
         }
         call.add_readings(recorder.readings.take());
+        let mut latest = known.latest;
         if latest.count(self.request.warm_ups, call.cohorts.len()) {
+            known.settle(call, tables, self.request);
             call.cohorts.reserve_exact(usize::from(is_first));
             call.cohorts.push(Cohort {
                 origin,
@@ -154,17 +160,18 @@ impl<'a> Folder<'a> {
                 works: None,
             });
         }
+        known.latest = latest;
+        known.add(call, recorder, 1, tables, self.request);
         let cohort = &mut call.cohorts[latest.position];
         cohort.began = cohort.began.min(began);
         if let Some((bounds, footprint)) = cohort.footprint.as_mut().zip(footprint) {
             bounds.include(footprint);
         }
-        (self.excusable).add((*id, latest.position), cohort, &consumed.suspects);
+        (self.excusable).add((id, latest.position), cohort, &consumed.suspects);
         for (kind, more) in renewals.into_iter().flatten() {
             let hazards = cohort.hazards.get_or_insert_default();
             hazards.renewals.entry(kind).or_default().add(more);
         }
-        add_to_cohort(cohort, recorder, 1);
         recorder.reset(measured.steps.into_rows());
     }
 
@@ -178,26 +185,61 @@ impl<'a> Folder<'a> {
         during: Span,
     ) {
         let mut measured = self.measure(tables, recorder, 0, end);
-        let (id, latest) = self.cohorts[&(recorder.outline.signature(), end.origin)];
-        let call = &mut self.summary.calls[id];
+        let known = self
+            .cohorts
+            .get_mut(&(recorder.outline.signature(), end.origin));
+        let known = known.expect("an earlier instance has made the cohort");
+        let call = &mut self.summary.calls[known.call];
         call.add_alike(&mut measured, host, during, &tables.works.table);
-        add_to_cohort(&mut call.cohorts[latest.position], recorder, host.count());
+        known.add(call, recorder, host.count(), tables, self.request);
         recorder.reset(measured.steps.into_rows());
+    }
+
+    /// Completes the calls, once the process has been read.
+    pub fn finish(&mut self, tables: &Tables) {
+        for (_, mut known) in self.cohorts.drain() {
+            known.settle(&mut self.summary.calls[known.call], tables, self.request);
+        }
+        (self.summary.calls.values_mut().iter_mut())
+            .for_each(|call| call.finish(&tables.works.table));
     }
 }
 
-/// Adds `count` instances, each of which is like the recorded one.
-#[inline]
-fn add_to_cohort(cohort: &mut Cohort, recorder: &Recorder, count: u64) {
-    cohort.count += count;
-    if !recorder.works.is_empty() {
-        cohort
-            .works
-            .get_or_insert_default()
-            .extend(recorder.step_works());
+/// The cohorts of one origin and sequence.
+struct Known {
+    call: Id<CallData>,
+    latest: Latest,
+    alike: Option<Box<Alike>>,
+}
+
+impl Known {
+    /// Adds `count` instances to the latest cohort, each of which is like the recorded one.
+    #[inline]
+    fn add(
+        &mut self,
+        call: &mut CallData,
+        recorder: &mut Recorder,
+        count: u64,
+        tables: &Tables,
+        request: &Request,
+    ) {
+        call.cohorts[self.latest.position].count += count;
+        if (request.contents || request.steady.is_some())
+            && !self
+                .alike
+                .get_or_insert_default()
+                .takes(&recorder.works, count)
+        {
+            self.settle(call, tables, request);
+            self.alike
+                .get_or_insert_default()
+                .begin(&mut recorder.works, count);
+        }
     }
-    for (&work, each) in &recorder.launches {
-        let none = Launches { count: 0, ..*each };
-        cohort.launches.entry(work).or_insert(none).count += each.count * count;
+
+    fn settle(&mut self, call: &mut CallData, tables: &Tables, request: &Request) {
+        if let Some(alike) = &mut self.alike {
+            alike.settle(&mut call.cohorts[self.latest.position], tables, request);
+        }
     }
 }

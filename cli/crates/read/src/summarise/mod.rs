@@ -8,6 +8,7 @@ mod recorder;
 mod tails;
 mod turns;
 mod uncovered;
+mod works;
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -89,8 +90,8 @@ impl<'a> Summariser<'a> {
 
     pub fn into_summary(mut self, tables: &mut Tables) -> Summary {
         self.counted.settle(tables, &mut self.folder);
-        let (process, calls) = (self.folder.definitions.id, &mut self.folder.summary.calls);
-        (calls.values_mut().iter_mut()).for_each(|call| call.finish(&tables.works.table));
+        self.folder.finish(tables);
+        let (process, calls) = (self.folder.definitions.id, &self.folder.summary.calls);
         let range_use = |((range, resource), count)| RangeUse {
             process,
             range,
@@ -114,35 +115,42 @@ impl<'a> Summariser<'a> {
 }
 
 impl Sink for Summariser<'_> {
-    fn step(&mut self, tables: &Tables, instance: Option<OpenInstance>, op: &Operation) {
+    fn steps(&mut self, tables: &Tables, instance: Option<OpenInstance>, ops: &[Operation]) {
         let Some(instance) = instance else {
-            let wait = Totals {
-                syncs: 1,
+            let waits = Totals {
+                syncs: ops.len() as u64,
                 ..Totals::default()
             };
-            return self.folder.turns.count(&wait, 0);
+            return self.folder.turns.count(&waits, 0);
         };
+        // The steps that come together were watched alike.
+        let is_disturbed =
+            self.is_after_hold || ops.iter().take(1).any(|op| op.site.timing.disturbs());
+        if is_disturbed && ops.len() > 1 {
+            return (ops.chunks(1)).for_each(|op| self.steps(tables, Some(instance), op));
+        }
         let recorder = self.recorders.at(instance);
         if recorder.outline.length == 0 {
             recorder.submitted = self.submitted;
         }
-        self.folder.record(tables, recorder, op);
-        match tables.work(op.work) {
-            Work::Kernel(_) => self.submitted.kernels += 1,
-            Work::Memset { .. } | Work::Copy { .. } => self.submitted.transfers += 1,
-            Work::Sync { .. } => {}
-        }
-        if op.site.timing.disturbs() {
-            self.disturbed(tables, instance, op);
-            self.is_after_hold = true;
-        } else if self.is_after_hold && tables.work(op.work).launch().is_some() {
-            self.is_after_hold = false;
-            if op.site.mode == Mode::Direct {
+        let before = recorder.totals;
+        self.folder.record(tables, recorder, ops);
+        let after = recorder.totals;
+        self.submitted.kernels += after.kernels - before.kernels;
+        self.submitted.transfers += after.memsets + after.copies - before.memsets - before.copies;
+        for op in ops.iter().take(is_disturbed.into()) {
+            if op.site.timing.disturbs() {
                 self.disturbed(tables, instance, op);
+                self.is_after_hold = true;
+            } else if tables.work(op.work).launch().is_some() {
+                self.is_after_hold = false;
+                if op.site.mode == Mode::Direct {
+                    self.disturbed(tables, instance, op);
+                }
             }
         }
         if let Some(tails) = &mut self.tails {
-            tails.step(tables, instance, op);
+            ops.iter().for_each(|op| tails.step(tables, instance, op));
         }
     }
 

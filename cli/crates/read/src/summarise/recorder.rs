@@ -1,15 +1,16 @@
 //! Measures the steps of one open instance.
 
-use launchtrace_model::idle::{Backlog, Idle};
+use launchtrace_model::idle::{Backlog, Idle, Timed};
 use launchtrace_model::summary::{
-    Began, Busy, Launches, LoopBuilder, Measured, Measures, Row, Sample, Sequence, Setting,
-    Submitted, Time,
+    Began, Busy, LoopBuilder, Measured, Measures, Row, Sample, Sequence, Setting, Submitted, Time,
 };
-use launchtrace_model::{Id, Mode, Operation, Readings, Span, TimingState, Totals, Work};
-use rustc_hash::{FxHashMap, FxHashSet};
+use launchtrace_model::{
+    Cause, Launch, Mode, Operation, Readings, Span, TimingState, Totals, Work,
+};
 
 use super::lines::StepLines;
 use super::uncovered::Uncovered;
+use super::works::WorkList;
 use crate::outline::{Outline, StepKeys};
 use crate::sink::Finished;
 use crate::tables::Tables;
@@ -17,11 +18,7 @@ use crate::tables::Tables;
 #[derive(Default)]
 pub struct Recorder {
     pub outline: Outline,
-    /// The instance's distinct launches, if they are wanted.
-    pub launches: FxHashMap<Id<Work>, Launches>,
-    /// The works of its first steps in order, and those of the rest, if they are wanted.
-    pub works: Vec<Id<Work>>,
-    further_works: FxHashSet<Id<Work>>,
+    pub works: WorkList,
     pub readings: Option<Box<Readings>>,
     /// Counters held up the host while it was open.
     pub is_disturbed: bool,
@@ -29,11 +26,13 @@ pub struct Recorder {
     /// What the process had submitted before its first step.
     pub submitted: Submitted,
     setting: Setting,
-    totals: Totals,
+    pub totals: Totals,
     /// Until the instance's start on the GPU is known, each offset holds the step's own start.
     rows: Vec<Row>,
     long: Option<Box<Long>>,
     busy: Busy,
+    /// All timed work, from the first memset or copy that has a time.
+    with_transfers: Option<Box<Busy>>,
     idle: Idle,
     uncovered: Uncovered,
     waits: Option<u64>,
@@ -50,113 +49,149 @@ struct Long {
 }
 
 impl Recorder {
-    #[inline]
+    #[inline(never)]
     pub fn add(
         &mut self,
         tables: &Tables,
-        keys: &mut StepKeys,
+        keys: &StepKeys,
         backlog: &mut Backlog,
-        op: &Operation,
+        ops: &[Operation],
     ) {
-        let (work, key) = (tables.work(op.work), keys.of(tables, op.work, op.placement));
-        if self.outline.length == 0 && op.site.mode == Mode::Direct {
-            self.setting.stream = op.site.stream;
+        if let (0, [first, ..]) = (self.outline.length, ops) {
+            self.outline.begin(first);
+            self.setting.stream = first
+                .site
+                .stream
+                .filter(|_| first.site.mode == Mode::Direct);
         }
-        self.outline.add(work, key, op);
-        self.uncovered.add(work, op);
-        self.totals.count(work, op.gpu.is_some());
-        if let Some(launch) = work.launch() {
-            self.setting.grids.add(launch.grid);
-            let took = op.host.duration();
-            self.quickest_launch = Some(took.min(self.quickest_launch.unwrap_or(took)));
-        }
-        let sample = self.sample(work, op);
-        let has_dependency = !tables.placements.table[op.placement].distances.is_empty();
-        (self.idle).add(
-            backlog,
-            &self.busy,
-            (work, op),
-            sample.gap.get(),
-            has_dependency,
-        );
-        if let Some(span) = op.gpu.filter(|_| work.launch().is_some()) {
-            self.busy.add(span, op.host.start);
-        }
-        let mut row = Row::One(sample);
-        if self.rows.len() == Sequence::LONGEST_FLAT {
-            self.outgrow(tables, keys);
-        }
-        match &mut self.long {
-            Some(long) => {
-                settle_offset(&mut row, long.start);
-                long.steps.push(row, key, &tables.works.table);
+        for op in ops {
+            let (key, work) = (keys.of(op.work, op.placement), tables.work(op.work));
+            self.outline.add_key(key);
+            let sample = match work {
+                Work::Kernel(launch) => self.add_launch(keys, backlog, launch, op),
+                &Work::Sync { cause } => self.add_wait(backlog, cause, op),
+                _ => self.add_transfer(keys, backlog, work, op),
+            };
+            match self.rows.len() < Sequence::LONGEST_FLAT && self.long.is_none() {
+                true => self.rows.push(Row::One(sample)),
+                false => self.add_to_long(tables, keys, Row::One(sample), key),
             }
-            None => self.rows.push(row),
         }
     }
 
-    /// Notes the operation that was just added among the distinct launches.
-    pub fn note_launch(&mut self, work: Id<Work>) {
-        let (position, count) = (self.outline.length - 1, 0);
-        let launches = self.launches.entry(work);
-        launches.or_insert(Launches { position, count }).count += 1;
-    }
-
-    #[inline]
-    pub fn note_work(&mut self, work: Id<Work>) {
-        match self.works.len() < Sequence::LONGEST_FLAT {
-            true => self.works.push(work),
-            false => drop(self.further_works.insert(work)),
-        }
-    }
-
-    /// The instance's works, as a [cohort](launchtrace_model::summary::StepWorks) keeps them.
-    pub fn step_works(&self) -> impl Iterator<Item = (Option<u32>, Id<Work>)> {
-        let has_positions = self.further_works.is_empty();
-        let all = (0..).zip(self.works.iter().chain(&self.further_works));
-        all.map(move |(position, &work)| (has_positions.then_some(position), work))
-    }
-
-    #[inline]
-    fn sample(&mut self, work: &Work, op: &Operation) -> Sample {
-        let mut measured = op.gpu;
-        let mut gap = None;
-        let passed_untimed = self.passed_untimed;
-        if work.is_sync() {
-            measured = Some(op.host);
-            self.waits = Some(op.host.duration().saturating_add(self.waits.unwrap_or(0)));
-        } else if let Some(span) = op.gpu {
-            gap = self
-                .busy_until
-                .map(|until| span.start.saturating_sub(until));
-            (self.busy_until, self.passed_untimed) = (self.busy_until.max(Some(span.end)), false);
-        } else {
-            self.passed_untimed = true;
+    #[inline(always)]
+    fn add_launch(
+        &mut self,
+        keys: &StepKeys,
+        backlog: &mut Backlog,
+        launch: &Launch,
+        op: &Operation,
+    ) -> Sample {
+        self.totals.kernels += 1;
+        self.setting.grids.add(launch.grid);
+        let took = op.host.duration();
+        self.quickest_launch = Some(took.min(self.quickest_launch.unwrap_or(took)));
+        let Some(span) = op.gpu else {
+            self.outline.add_launch(launch, false);
+            self.idle.add_untimed(backlog, op, None);
             // A skipped kernel fills the gap before the next timed step, by an unknown amount.
-            if op.site.timing != TimingState::Timed && work.launch().is_some() {
+            if op.site.timing != TimingState::Timed {
                 self.busy_until = None;
             }
+            return self.untimed(op);
+        };
+        self.totals.confirmed += 1;
+        self.outline.add_launch(launch, true);
+        self.busy.add(span, op.host.start);
+        if let Some(working) = &mut self.with_transfers {
+            working.add(span, op.host.start);
         }
-        Sample {
-            work: op.work,
-            placement: op.placement,
-            time: Time::new(measured.map(Span::duration)),
-            gap: Time::new(gap),
-            offset: Time::new(measured.map(|span| span.start)),
-            gap_holds_untimed: gap.is_some() && passed_untimed,
-            is_skipped: measured.is_none() && op.site.timing != TimingState::Timed,
+        self.timed(keys, backlog, op, span, false)
+    }
+
+    #[inline(always)]
+    fn add_transfer(
+        &mut self,
+        keys: &StepKeys,
+        backlog: &mut Backlog,
+        work: &Work,
+        op: &Operation,
+    ) -> Sample {
+        self.totals.count(work, false);
+        let Some(span) = op.gpu else {
+            let (time, is_large) = (work.longest_transfer_time(), work.is_large_transfer());
+            self.uncovered.add_untimed(op, time.unwrap_or(0), is_large);
+            self.idle.add_untimed(backlog, op, Some(work));
+            return self.untimed(op);
+        };
+        let working = self
+            .with_transfers
+            .get_or_insert_with(|| self.busy.clone().into());
+        working.add(span, op.host.start);
+        self.timed(keys, backlog, op, span, work.direction().is_some())
+    }
+
+    fn add_wait(&mut self, backlog: &mut Backlog, cause: Cause, op: &Operation) -> Sample {
+        self.totals.syncs += 1;
+        self.waits = Some(op.host.duration().saturating_add(self.waits.unwrap_or(0)));
+        self.idle.add_wait(backlog, cause, op);
+        sample(op, Some(op.host))
+    }
+
+    #[inline(always)]
+    fn untimed(&mut self, op: &Operation) -> Sample {
+        self.passed_untimed = true;
+        sample(op, None)
+    }
+
+    #[inline(always)]
+    fn timed(
+        &mut self,
+        keys: &StepKeys,
+        backlog: &mut Backlog,
+        op: &Operation,
+        span: Span,
+        is_copy: bool,
+    ) -> Sample {
+        self.outline.add_time(span, op);
+        self.uncovered.add_timed(op);
+        let mut sample = sample(op, Some(span));
+        let (mut gap, mut until) = (0, span.end);
+        if let Some(earlier) = self.busy_until {
+            (gap, until) = (span.start.saturating_sub(earlier), until.max(earlier));
+            (sample.gap, sample.gap_holds_untimed) = (Time::new(Some(gap)), self.passed_untimed);
+        }
+        (self.busy_until, self.passed_untimed) = (Some(until), false);
+        let step = Timed {
+            span,
+            gap,
+            is_copy,
+            has_dependency: keys.has_dependency(op.placement),
+        };
+        self.idle.add_timed(backlog, op, step);
+        sample
+    }
+
+    #[inline(never)]
+    fn add_to_long(&mut self, tables: &Tables, keys: &StepKeys, mut row: Row, key: u64) {
+        if self.long.is_none() {
+            self.outgrow(tables, keys);
+        }
+        if let Some(long) = &mut self.long {
+            settle_offset(&mut row, long.start);
+            long.steps.push(row, key, &tables.works.table);
         }
     }
 
     #[cold]
-    fn outgrow(&mut self, tables: &Tables, keys: &mut StepKeys) {
+    fn outgrow(&mut self, tables: &Tables, keys: &StepKeys) {
         let (mut steps, start) = (
             LoopBuilder::default(),
             self.outline.timed.map(|span| span.start),
         );
         for mut row in std::mem::take(&mut self.rows) {
             settle_offset(&mut row, start);
-            let key = keys.of(tables, row.work(), row.placement());
+            let key = keys.of(row.work(), row.placement());
             steps.push(row, key, &tables.works.table);
         }
         self.long = Some(Box::new(Long { steps, start }));
@@ -182,7 +217,10 @@ impl Recorder {
             }
         };
         let busy = span.and(self.busy.total());
-        let (span_split, overlap) = self.idle.split(span.map_or(0, Span::duration), busy);
+        let working = (self.with_transfers.take()).map_or(busy, |all| all.total());
+        let (span_split, overlap) = self
+            .idle
+            .split(span.map_or(0, Span::duration), working.unwrap_or(0));
         let mut times = Measures {
             host: Some(finished.host.duration()),
             span: span.map(Span::duration),
@@ -218,14 +256,26 @@ impl Recorder {
     #[inline]
     pub fn reset(&mut self, mut rows: Vec<Row>) {
         rows.clear();
-        self.launches.clear();
         self.works.clear();
-        self.further_works.clear();
         self.busy.clear();
         (self.uncovered, self.quickest_launch, self.idle) = Default::default();
         (self.readings, self.is_disturbed) = (None, false);
         (self.rows, self.outline, self.totals) = (rows, Outline::default(), Totals::default());
         (self.waits, self.busy_until, self.passed_untimed) = (None, None, false);
+    }
+}
+
+/// A step's sample with no gap, where `measured` is its time on the GPU or, for a wait, on the host.
+#[inline(always)]
+fn sample(op: &Operation, measured: Option<Span>) -> Sample {
+    Sample {
+        work: op.work,
+        placement: op.placement,
+        time: Time::new(measured.map(Span::duration)),
+        gap: Time::new(None),
+        offset: Time::new(measured.map(|span| span.start)),
+        gap_holds_untimed: false,
+        is_skipped: measured.is_none() && op.site.timing != TimingState::Timed,
     }
 }
 

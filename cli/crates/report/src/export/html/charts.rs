@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::io;
 
 use launchtrace_model::idle::{Backlog, Idle};
-use launchtrace_model::summary::Busy;
 use launchtrace_model::{
     Call, Entry, Id, Instance, Op, Order, Process, Span, SpanPart, SpanSplit, Stats, UsageEvent,
 };
@@ -96,7 +95,7 @@ pub fn gather<'t>(
                     let call = op.instance().map(|instance| instance.call().index());
                     let typical = call.and_then(|call| all.get_mut(&call)?.typical_of(op));
                     let Some((call, typical)) = call.zip(typical) else {
-                        add_step(&mut Idle::default(), backlog, op, None);
+                        Idle::default().add(backlog, op, 0);
                         continue;
                     };
                     if typical.ops.is_empty() {
@@ -127,12 +126,6 @@ pub fn gather<'t>(
     })
 }
 
-/// Tells `idle` and `backlog` of a step, which follows its instance's earlier work after `gap`.
-fn add_step(idle: &mut Idle, backlog: &mut Backlog, op: Op<'_>, gap: Option<u64>) {
-    let (step, has_dependency) = ((op.work(), &op.data), !op.placement().distances.is_empty());
-    idle.add(backlog, &Busy::default(), step, gap, has_dependency);
-}
-
 /// What a thread uses, for the instances that are drawn.
 #[derive(Default)]
 struct Thread {
@@ -158,7 +151,7 @@ impl<'t> Typical<'t> {
             .map(|(span, until)| span.start.saturating_sub(until));
         self.busy_until = self.busy_until.max(op.gpu().map(|span| span.end));
         let before = self.idle.parts;
-        add_step(&mut self.idle, backlog, op, gap);
+        self.idle.add(backlog, op, gap.unwrap_or(0));
         let mut parts = SpanSplit::from_fn(|part| self.idle.parts[part] - before[part]);
         parts[SpanPart::Other] = gap.unwrap_or(0).saturating_sub(parts.values().sum());
         if self.ops.len() < MAX_MARKS {
