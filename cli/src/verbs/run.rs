@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::ffi::OsString;
+use std::mem::ManuallyDrop;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -89,17 +90,18 @@ fn trace_and_report(args: &Args, on_trouble: &Cell<u8>) -> Option<u8> {
         .inspect_err(|error| say(format_args!("{error:#}")))
         .ok()?
         .trace;
-    let found = Findings::new(&trace, &args.calls.selection(), &args.findings.policy());
-    report(args, &trace, &found, &output, is_stored);
-    say_unmatched(&args.calls.selection(), [&trace]);
+    let trace = &*ManuallyDrop::new(trace);
+    let found = Findings::new(trace, &args.calls.selection(), &args.findings.policy());
+    report(args, trace, &found, &output, is_stored);
+    say_unmatched(&args.calls.selection(), [trace]);
     if !args.quiet {
-        record::doctor::suggestion(&trace).iter().for_each(say);
+        record::doctor::suggestion(trace).iter().for_each(say);
     }
     if status != 0 {
-        record::suspects(&trace).iter().for_each(say);
+        record::suspects(trace).iter().for_each(say);
     }
     let status = if status == 0 { found.status() } else { status };
-    (!record::could_not_trace(&trace)).then_some(status)
+    (!record::could_not_trace(trace)).then_some(status)
 }
 
 fn report(args: &Args, trace: &Trace, found: &Findings, output: &Path, is_stored: bool) {

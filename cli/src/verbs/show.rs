@@ -1,6 +1,7 @@
 //! `launchtrace show TRACE`
 
 use std::cmp::Reverse;
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -76,7 +77,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         fold: fold(args.split),
         ..args.calls.request()
     };
-    let summarised = summarise(&args.trace, request)?;
+    // The process ends here, and freeing a large summary piece by piece would only delay that.
+    let summarised = ManuallyDrop::new(summarise(&args.trace, request)?);
     let trace = &summarised.trace;
     let selection = args.calls.selection();
     say_unmatched(&selection, [trace]);
@@ -107,7 +109,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             let with_loose = selection.only.is_empty() && args.kernel.is_empty();
             write(View::Waits(waits::by_line(trace, &calls, with_loose)))
         } else if args.launches {
-            let selected = Selected::new(String::new(), trace, &summarised, &selection);
+            let selected = Selected::new(String::new(), trace, &*summarised, &selection);
             selected.rows(Order::Submission, |entries| {
                 let ops = entries.filter_map(Entry::into_op);
                 let view = View::Launches(&mut ops.filter(|op| keeps(op.work())));
@@ -120,8 +122,5 @@ pub fn run(args: Args) -> Result<ExitCode> {
             })
         }
     })?;
-    let status = found.status();
-    // Freeing a large summary piece by piece takes a tenth as long as reading it.
-    std::mem::forget(summarised);
-    Ok(status.into())
+    Ok(found.status().into())
 }

@@ -116,11 +116,13 @@ impl Codec {
         mut accept: impl FnMut(Stamp, Encoded<'a>) -> bool,
     ) {
         let (mut codec, mut rest) = (*self, *input);
+        let mut taken = (codec, rest);
         while (codec.split_off_short(&mut rest))
             .is_some_and(|(stamp, record)| accept(stamp, record))
         {
-            (*self, *input) = (codec, rest);
+            taken = (codec, rest);
         }
+        (*self, *input) = taken;
     }
 
     /// The next record, with its fields unread.

@@ -1,5 +1,6 @@
 //! A folded call.
 
+use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use super::summary::{CallData, CallKey, Hazard, Phase, Row, UsageTally};
@@ -179,7 +180,8 @@ impl<'t> Call<'t> {
     /// The roles of its streams, in order of first use.
     pub fn stream_roles(self) -> impl Iterator<Item = StreamRole> {
         let rows = self.data().first.steps.rows().iter();
-        distinct(rows.filter_map(move |row| self.trace.placements[row.placement()].role))
+        let placements = rows.map(Row::placement).dedup();
+        distinct(placements.filter_map(move |placement| self.trace.placements[placement].role))
     }
 
     /// What its instances use of this kind, and what is used just before them.

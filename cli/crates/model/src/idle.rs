@@ -146,7 +146,7 @@ impl Idle {
             } else {
                 op.host.end
             };
-            let arrived = launched.saturating_add(DELIVERY).min(span.start);
+            let arrived = (launched + DELIVERY).min(span.start);
             late = arrived.saturating_sub(done_at).min(gap);
             self.add_late(backlog, op, late, done_at);
         }
@@ -171,7 +171,7 @@ impl Idle {
         if let Some((thread, waited)) = backlog.last_wait
             && Some(waited.end) > self.submitted
             && thread == op.site.thread
-            && waited.end.saturating_add(DELIVERY) >= done_at
+            && waited.end + DELIVERY >= done_at
         {
             // What the host did before a wait, and after it, is no part of that wait.
             let before = waited.start.saturating_sub(done_at);

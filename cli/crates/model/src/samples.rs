@@ -128,7 +128,7 @@ impl Samples {
         match &mut self.histogram {
             Some(histogram) => histogram.add(value, 1),
             None if self.exact.len() < exact => self.exact.push(Nanos::new(value)),
-            None => self.give_up_exact(Some(value)),
+            None => self.give_up_exact().add(value, 1),
         }
     }
 
@@ -141,10 +141,15 @@ impl Samples {
             return;
         }
         self.note(other.count, other.sum, other.min, other.max);
-        self.exact.extend_from_slice(&other.exact);
-        if self.exact.len() > exact || self.histogram.is_some() || other.histogram.is_some() {
-            self.give_up_exact(None);
-            let histogram = self.histogram.get_or_insert_default();
+        let is_exact = self.histogram.is_none() && other.histogram.is_none();
+        if is_exact && self.exact.len() + other.exact.len() <= exact {
+            self.exact.extend_from_slice(&other.exact);
+        } else {
+            let histogram = match &mut self.histogram {
+                Some(histogram) => histogram,
+                None => self.give_up_exact(),
+            };
+            (other.exact.iter()).for_each(|value| histogram.add(value.get(), 1));
             for (&value, &count) in other.histogram.iter().flat_map(|more| &more.0) {
                 histogram.add(value, count);
             }
@@ -159,17 +164,14 @@ impl Samples {
         self.count += count;
     }
 
-    /// Moves the exact measurements into the histogram, and perhaps one more.
+    /// Moves the exact measurements into the histogram.
     #[cold]
-    fn give_up_exact(&mut self, more: Option<u64>) {
+    fn give_up_exact(&mut self) -> &mut Histogram {
         let histogram = self.histogram.get_or_insert_default();
-        for value in std::mem::take(&mut self.exact)
-            .iter()
-            .map(|value| value.get())
-            .chain(more)
-        {
-            histogram.add(value, 1);
+        for value in &std::mem::take(&mut self.exact) {
+            histogram.add(value.get(), 1);
         }
+        histogram
     }
 
     /// The values at these percentiles, unless there is no measurement.
@@ -218,6 +220,7 @@ impl Nanos {
         }))
     }
 
+    #[inline]
     fn get(self) -> u64 {
         u64::from(self.0 & Self::MASK) << ((self.0 >> Self::DIGITS) * Self::SCALE)
     }

@@ -182,6 +182,12 @@ impl<T: Clone + Hash + Eq> From<&Table<T>> for Interner<T> {
     }
 }
 
+impl<T> Extend<T> for Table<T> {
+    fn extend<I: IntoIterator<Item = T>>(&mut self, values: I) {
+        self.0.extend(values);
+    }
+}
+
 impl<T> FromIterator<T> for Table<T> {
     fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Self {
         Table(values.into_iter().collect())

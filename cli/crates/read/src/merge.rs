@@ -12,7 +12,8 @@ use rayon::prelude::*;
 use super::log::Log;
 use super::process::{Job, ProcessReader};
 use super::renumber::Renumbering;
-use super::summarise::Summariser;
+use super::sink::Sink;
+use super::summarise::{Summariser, relayed};
 use super::tables::{Demangled, Tables};
 use super::{kernels, run};
 
@@ -21,6 +22,9 @@ const BATCH: usize = 8;
 
 /// The chunks of GPU records that are decoded only once: some 500,000 records, which take 30 MB.
 const KEPT_CHUNKS: usize = 128;
+
+/// A process of so many chunks, which hold about half a million launches, is worth a second core.
+const LONG: u64 = 384;
 
 /// Called for each chunk that is read, from any thread.
 pub type Tick<'a> = &'a (dyn Fn() + Sync);
@@ -64,6 +68,8 @@ struct Common<'a> {
     epoch: u64,
     run_failed: bool,
     kept_chunks: usize,
+    /// The chunks from which a process is folded on a thread of its own.
+    relayed_from: u64,
     demangled: Demangled,
     tick: Tick<'a>,
 }
@@ -83,6 +89,15 @@ pub fn summarise(source: Source, request: Request, tick: Tick<'_>) -> io::Result
                 .processes
                 .len()
                 .clamp(1, rayon::current_num_threads()),
+        relayed_from: match source
+            .processes
+            .iter()
+            .filter(|part| part.chunks() >= LONG)
+            .count()
+        {
+            long if 2 * long <= rayon::current_num_threads() => LONG,
+            _ => u64::MAX,
+        },
         demangled: Demangled::default(),
         tick,
     };
@@ -141,13 +156,21 @@ impl Common<'_> {
         let (definitions, began) = (reader.definitions().clone(), reader.next_time());
         let was_cut_short = definitions.process.ending != Ending::Exited(0);
         let keep_tails = self.run_failed || was_cut_short || !reader.rules_out_fault();
-        let mut sink = Summariser::new(&definitions, self.request, keep_tails);
-        let log = reader.finish(&mut tables, &mut sink);
+        let (id, process, request) = (definitions.id, &definitions.process, self.request);
+        tables.names.id_of(&*process.program);
+        let begin = || Summariser::new(id, process, request, keep_tails);
+        let read = |tables: &mut Tables, sink: &mut dyn Sink| reader.finish(tables, sink);
+        let (log, summary) = if part.chunks() >= self.relayed_from {
+            relayed(&mut tables, request.warm_ups, begin, read)?
+        } else {
+            let mut sink = begin();
+            (read(&mut tables, &mut sink), sink.into_summary(&mut tables))
+        };
         Ok(OneProcess {
             tags: definitions.tags.clone(),
             process: (definitions.uses_cuda).then(|| definitions.process.clone()),
             began: began.unwrap_or(0),
-            summary: sink.into_summary(&mut tables),
+            summary,
             tables,
             log,
         })
@@ -258,32 +281,34 @@ mod tests {
 
     use super::*;
 
-    /// All that is read of each process, either record by record or with streaks and kept chunks.
-    fn read(path: &Path, request: &Request, is_stepwise: bool) -> Vec<String> {
-        let source = crate::source(path).unwrap();
-        let read = |part| {
-            let job = Job {
-                part,
-                id: Id::at(0),
-                epoch: epoch(&source).unwrap(),
-                request,
-                tick: &|| (),
-                kept_chunks: if is_stepwise { 0 } else { 3 },
-            };
-            let mut tables = Tables::new(Demangled::default());
-            let mut reader = ProcessReader::open(job, &mut tables).unwrap();
-            let mut sink = Summariser::new(reader.definitions(), request, true);
-            while is_stepwise && reader.next_time().is_some() {
-                reader.advance(&mut tables, &mut sink, 1);
-            }
-            let log = reader.finish(&mut tables, &mut sink);
-            let summary = sink.into_summary(&mut tables);
-            let noted = (log.totals, log.skipped, log.problems, log.bystanders);
-            format!("{summary:?} {noted:?} {:?}", tables.works.table)
+    /// All that is read of a process, record by record.
+    fn stepwise(common: &Common<'_>, part: &Part) -> (Summary, Log, Tables) {
+        let (mut tables, request) = (Tables::new(Demangled::default()), common.request);
+        let job = Job {
+            part,
+            id: Id::at(0),
+            epoch: common.epoch,
+            request,
+            tick: &|| (),
+            kept_chunks: 0,
         };
-        source.processes.iter().map(read).collect()
+        let mut reader = ProcessReader::open(job, &mut tables).unwrap();
+        let process = &reader.definitions().process.clone();
+        tables.names.id_of(&*process.program);
+        let mut sink = Summariser::new(job.id, process, request, true);
+        while reader.next_time().is_some() {
+            reader.advance(&mut tables, &mut sink, 1);
+        }
+        let log = reader.finish(&mut tables, &mut sink);
+        (sink.into_summary(&mut tables), log, tables)
     }
 
+    fn describe((summary, log, tables): (Summary, Log, Tables)) -> String {
+        let noted = (log.totals, log.skipped, log.problems, log.bystanders);
+        format!("{summary:?} {noted:?} {:?}", tables.works.table)
+    }
+
+    /// Streaks, kept chunks and a second thread must change nothing.
     fn assert_alike(path: &Path) {
         let for_checks = Request {
             contents: true,
@@ -292,14 +317,31 @@ mod tests {
             warm_ups: 1,
             ..Request::default()
         };
-        for request in [Request::default(), for_checks] {
-            let is_alike = read(path, &request, true) == read(path, &request, false);
-            assert!(is_alike, "{}", path.display());
+        let source = crate::source(path).unwrap();
+        for (request, relayed_from) in [(Request::default(), u64::MAX), (for_checks, 0)] {
+            let common = Common {
+                request: &request,
+                epoch: epoch(&source).unwrap(),
+                run_failed: true,
+                kept_chunks: 3,
+                relayed_from,
+                demangled: Demangled::default(),
+                tick: &|| (),
+            };
+            for part in &source.processes {
+                let read = common.summarise(part).unwrap();
+                let quick = describe((read.summary, read.log, read.tables));
+                assert!(
+                    quick == describe(stepwise(&common, part)),
+                    "{}",
+                    path.display()
+                );
+            }
         }
     }
 
     #[test]
-    fn streaks_change_nothing_in_any_recording() {
+    fn every_recording_reads_as_it_does_record_by_record() {
         let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../tests/traces");
         let files = walkdir::WalkDir::new(stored).into_iter();
         let mut traces: Vec<PathBuf> = files.map(|file| file.unwrap().into_path()).collect();
@@ -309,7 +351,7 @@ mod tests {
     }
 
     #[test]
-    fn streaks_change_nothing_in_synthetic_traces() {
+    fn synthetic_traces_read_as_they_do_record_by_record() {
         let directory = tempfile::tempdir().unwrap();
         let mixed = (1..20).map(|seed| ("mixed", 2000, seed));
         let others = shapes::SHAPES.map(|(shape, _)| (shape, 1500, 0));

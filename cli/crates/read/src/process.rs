@@ -18,6 +18,8 @@ use super::log::Log;
 use super::sink::{Discard, Sink};
 use super::tables::Tables;
 
+const BETWEEN_PAUSES: usize = 512;
+
 /// Which process to read, and how.
 #[derive(Clone, Copy)]
 pub struct Job<'a> {
@@ -157,7 +159,10 @@ impl<'a> ProcessReader<'a> {
 
     /// Reads the rest, and ends whatever is still open.
     pub fn finish(mut self, tables: &mut Tables, sink: &mut dyn Sink) -> Log {
-        self.advance(tables, sink, usize::MAX);
+        while !self.heads.is_empty() {
+            self.advance(tables, sink, BETWEEN_PAUSES);
+            sink.pause(tables);
+        }
         let (mut host, log) = (self.host, &mut self.log);
         let mut builder = Builder {
             tables,

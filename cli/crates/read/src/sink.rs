@@ -1,12 +1,14 @@
 //! What a reader hands on, and to whom.
 
-use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use launchtrace_model::summary::{Child, LooseWait, RangeInstance, Resource};
 use launchtrace_model::{
     Figure, Footprint, HostPart, HostSplit, Id, InAndBefore, Lines, Operation, Origin, Path,
-    PathNode, Placement, RawTitle, Reading, Site, Source, Span, Totals, Usage, UsageEvent, Work,
+    PathNode, Placement, RawTitle, Reading, Site, Source, Span, TimingState, Totals, Usage,
+    UsageEvent, Work,
 };
 
 use super::order::{Excuse, Suspect};
@@ -71,11 +73,22 @@ impl Consumed {
 /// What a launch of a graph runs, shared out among instances.
 #[derive(Debug)]
 pub struct Replay {
-    pub steps: Rc<[ReplayStep]>,
+    pub steps: Arc<[ReplayStep]>,
     /// The origin of each instance, in the order in which they begin.
     pub origins: Vec<Id<Origin>>,
     pub raw: Vec<RawTitle>,
     pub totals: Totals,
+    /// How many launches have been offered as a whole, of those that were to be timed and of the others.
+    pub offered: [AtomicU64; 2],
+}
+
+impl Replay {
+    /// Whether this launch can be counted as a whole. The first ones have to make the calls and their
+    /// cohorts, and so do those that counters held up.
+    pub fn admits(&self, timing: TimingState, warm_ups: u64) -> bool {
+        let offered = &self.offered[usize::from(timing == TimingState::Skipped)];
+        !timing.disturbs() && offered.fetch_add(1, Relaxed) > warm_ups
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -125,6 +138,9 @@ pub trait Sink {
         consumed: Consumed,
     );
 
+    /// The reader has got through some hundreds of records, or fewer.
+    fn pause(&mut self, _: &Tables) {}
+
     /// A marked call has ended that had no step.
     fn empty_call(&mut self, _: &mut Tables, _: Finished, _: Consumed) {}
 
@@ -138,7 +154,7 @@ pub trait Sink {
     fn lines(&mut self, _: &Tables, _: Option<OpenInstance>, _: &Operation, _: Lines) {}
 
     /// Offers an untimed launch of a graph as a whole. If this returns false, its steps follow.
-    fn count_replay(&mut self, _: &mut Tables, _: &Rc<Replay>, _: Site, _host: Span) -> bool {
+    fn count_replay(&mut self, _: &mut Tables, _: &Arc<Replay>, _: Site, _host: Span) -> bool {
         false
     }
 
@@ -170,7 +186,7 @@ impl Sink for Discard {
 
     fn finish(&mut self, _: &mut Tables, _: OpenInstance, _: Finished, _: Consumed) {}
 
-    fn count_replay(&mut self, _: &mut Tables, _: &Rc<Replay>, _: Site, _: Span) -> bool {
+    fn count_replay(&mut self, _: &mut Tables, _: &Arc<Replay>, _: Site, _: Span) -> bool {
         true
     }
 }

@@ -30,6 +30,12 @@ pub struct Tables {
     demangled: Demangled,
 }
 
+/// The lengths of the tables that a summariser reads, and what has been added to them since.
+pub type Extent = [usize; 4];
+
+#[derive(Default)]
+pub struct Additions(Vec<Origin>, Vec<Work>, Vec<Placement>, Vec<Kernel>);
+
 /// What tells a kernel from all others, in any process.
 #[derive(PartialEq, Eq, Hash)]
 pub struct KernelKey {
@@ -71,6 +77,34 @@ impl Tables {
             kernel_ids: keys.zip(trace.kernels.ids()).collect(),
             ..Tables::default()
         }
+    }
+
+    /// Tables for a summariser on another thread, which [catch up](Self::catch_up) with these.
+    pub fn for_sink(&self) -> Self {
+        Tables {
+            names: (&self.names.table).into(),
+            ..Tables::default()
+        }
+    }
+
+    pub fn additions(&self, since: &mut Extent) -> Additions {
+        fn from<T: Clone>(table: &Table<T>, since: &mut usize) -> Vec<T> {
+            table.values()[std::mem::replace(since, table.len())..].to_vec()
+        }
+        let [origins, works, placements, kernels] = since;
+        Additions(
+            from(&self.origins.table, origins),
+            from(&self.works.table, works),
+            from(&self.placements.table, placements),
+            from(&self.kernels, kernels),
+        )
+    }
+
+    pub fn catch_up(&mut self, Additions(origins, works, placements, kernels): Additions) {
+        self.origins.table.extend(origins);
+        self.works.table.extend(works);
+        self.placements.table.extend(placements);
+        self.kernels.extend(kernels);
     }
 
     pub fn kernel(&mut self, symbol: &str, code: Code) -> Id<Kernel> {

@@ -6,6 +6,7 @@ mod runs;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Write};
+use std::mem::ManuallyDrop;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -179,7 +180,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         .filter(|_| args.update)
         .map_or(1, SnapshotFile::usual_runs);
     let mut report = match &args.trace {
-        Some(path) => expected.judge(&[summarise(path, request)?.trace])?,
+        Some(path) => expected.judge(&*ManuallyDrop::new([summarise(path, request)?.trace]))?,
         None => Runner {
             recording: &args.recording,
             command: &args.command,

@@ -1,10 +1,18 @@
 //! Steps through the records of one lane.
 
+use std::collections::VecDeque;
 use std::rc::Rc;
 
+use super::parallel::DAMAGED;
 use super::{Chunk, Loader};
 use crate::chunk::{Codec, Stamp};
 use crate::{Encoded, Lane, Record};
+
+/// For each [`LONG_LANE`] chunks of a lane, so many may be loaded ahead. That bounds the memory of a
+/// process with many threads.
+const AHEAD_IN_LONG_LANE: usize = 8;
+const LONG_LANE: usize = 256;
+const MOST_AHEAD: usize = 64;
 
 /// Gives the records of a lane in order, and counts on its [`Reader`](super::Reader) what it has
 /// to pass over.
@@ -18,6 +26,8 @@ pub struct Cursor<'a> {
     records: Vec<u8>,
     position: usize,
     codec: Codec,
+    /// The records of the next few chunks.
+    ahead: VecDeque<Vec<u8>>,
 }
 
 impl<'a> Cursor<'a> {
@@ -31,6 +41,7 @@ impl<'a> Cursor<'a> {
             records: Vec::new(),
             position: 0,
             codec: Codec::default(),
+            ahead: VecDeque::new(),
         }
     }
 
@@ -104,13 +115,41 @@ impl<'a> Cursor<'a> {
     fn load_next(&mut self) -> Option<()> {
         let chunk = self.chunks.get(self.next)?;
         (self.loader.tick)();
+        if self.ahead.is_empty() {
+            self.load_ahead();
+        }
+        let is_whole = match self.ahead.pop_front() {
+            Some(records) => {
+                self.records = records;
+                true
+            }
+            None => (self.loader.load(self.lane, chunk, &mut self.records)).unwrap_or(false),
+        };
         (self.next, self.position, self.codec) = (self.next + 1, 0, Codec::default());
-        if !self.loader.follows(&mut self.expected, chunk) {
-            self.records.clear();
-        } else if !(self.loader.load(self.lane, chunk, &mut self.records)).unwrap_or(false) {
-            self.loader.lose(1);
+        let is_in_order = self.loader.follows(&mut self.expected, chunk);
+        if !(is_in_order && is_whole) {
+            self.loader.lose(is_in_order.into());
             self.records.clear();
         }
         Some(())
+    }
+
+    /// Loads the next chunks of a long lane on all cores, up to the first that fails.
+    fn load_ahead(&mut self) {
+        let cores = || rayon::current_num_threads();
+        let share = self.chunks.len() / LONG_LANE;
+        if share == 0 || self.next == 0 || cores() == 1 {
+            return;
+        }
+        let count = (share * AHEAD_IN_LONG_LANE)
+            .min(4 * cores())
+            .min(MOST_AHEAD);
+        let chunks = self.chunks[self.next..].iter().take(count);
+        let chunks = Vec::from_iter(chunks.map(|chunk| (self.lane, chunk)));
+        let copy =
+            |_: &mut (), _, records: &[u8]| Ok((records != DAMAGED).then(|| records.to_vec()));
+        let loaded = self.loader.part.map_chunks(&chunks, || Ok(()), copy);
+        self.ahead
+            .extend(loaded.into_iter().flatten().map_while(|records| records));
     }
 }

@@ -87,6 +87,10 @@ impl Part {
         self.lanes.keys().copied()
     }
 
+    pub fn chunks(&self) -> u64 {
+        self.lanes.values().map(|chunks| chunks.len() as u64).sum()
+    }
+
     /// The file that the tracer wrote, if this part is not packed yet.
     pub fn journal(&self) -> Option<&Path> {
         match &self.store {
@@ -144,8 +148,7 @@ impl Source {
     }
 
     pub fn chunks(&self) -> u64 {
-        let lanes = self.processes.iter().flat_map(|part| part.lanes.values());
-        lanes.map(|chunks| chunks.len() as u64).sum()
+        self.processes.iter().map(Part::chunks).sum()
     }
 
     /// Writes the trace as one packed file. `tick` is called for each chunk.

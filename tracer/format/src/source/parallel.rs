@@ -11,6 +11,9 @@ use crate::{Encoded, GpuRun, Lane, Record};
 /// So few chunks are not worth starting threads for.
 const FEW: usize = 4;
 
+/// Bytes that are no record.
+pub(super) const DAMAGED: &[u8] = &[0x80];
+
 /// The position of a chunk in its lane.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Bookmark(usize);
@@ -80,7 +83,7 @@ impl Part {
                 make(
                     &mut scratch,
                     position,
-                    if is_whole { &bytes } else { &[0x80] },
+                    if is_whole { &bytes } else { DAMAGED },
                 )
             };
             (number * share..)

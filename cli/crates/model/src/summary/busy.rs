@@ -4,6 +4,8 @@ use crate::Span;
 
 /// Busy stretches that are held before the oldest are looked at for settling.
 const HELD: usize = 4096;
+/// The oldest are looked at whenever there are a multiple of so many.
+const SETTLED_AT_ONCE: usize = 4 * HELD;
 /// This limit is far more than a GPU queues, and is reached only if the two clocks drift apart.
 const MOST_HELD: usize = 1 << 18;
 
@@ -26,7 +28,7 @@ impl Busy {
             _ => {
                 self.total += span.end - span.start;
                 self.stretches.push(span);
-                if self.stretches.len().is_multiple_of(HELD) {
+                if self.stretches.len().is_multiple_of(SETTLED_AT_ONCE) {
                     self.settle(submitted);
                 }
             }
@@ -96,6 +98,6 @@ mod tests {
             busy.add(Span { start, end }, start);
         }
         assert_eq!(busy.total(), Some(300_000));
-        assert!(busy.stretches.len() <= 2 * HELD);
+        assert!(busy.stretches.len() <= SETTLED_AT_ONCE);
     }
 }

@@ -140,6 +140,7 @@ impl Later {
 pub struct Grids {
     fingerprint: u64,
     pub largest: Dim3,
+    most_blocks: u64,
 }
 
 impl Grids {
@@ -148,8 +149,8 @@ impl Grids {
         let sides = u64::from(x) ^ u64::from(y) << 32 ^ u64::from(z) << 48;
         let mixed = self.fingerprint.rotate_left(23) ^ sides;
         self.fingerprint = mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        if grid != self.largest && volume(grid) > volume(self.largest) {
-            self.largest = grid;
+        if volume(grid) > self.most_blocks {
+            (self.largest, self.most_blocks) = (grid, volume(grid));
         }
     }
 }

@@ -3,14 +3,14 @@
 use crate::work::volume;
 use crate::{Bounds, Dim3, Id, Placement, Samples, Table, Work};
 
-/// An optional number of nanoseconds, in half the room of an `Option`.
+/// An optional number of nanoseconds, in half the room of an `Option`. No time in a trace is the largest number.
 #[derive(Clone, Copy, Debug)]
 pub struct Time(u64);
 
 impl Time {
     #[inline]
     pub fn new(value: Option<u64>) -> Self {
-        Time(value.map_or(u64::MAX, |value| value.min(u64::MAX - 1)))
+        Time(value.unwrap_or(u64::MAX))
     }
 
     #[inline]
@@ -33,7 +33,7 @@ pub struct Sample {
 }
 
 /// What follows the data, and so may vary between executions.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Sizes {
     pub grids: Option<Bounds<Dim3>>,
     pub bytes: Option<Bounds<u64>>,
@@ -97,6 +97,19 @@ impl Tally {
     /// `exact` is the most samples to keep as they are.
     #[inline(always)]
     pub fn add(&mut self, row: &Row, exact: usize, works: &Table<Work>) {
+        self.add_without_offset(row, exact, works);
+        match row {
+            Row::One(sample) => {
+                if let Some(offset) = sample.offset.get() {
+                    self.offset.add_within(offset, exact);
+                }
+            }
+            Row::Many(other) => self.offset.merge_within(&other.offset, exact),
+        }
+    }
+
+    #[inline(always)]
+    pub fn add_without_offset(&mut self, row: &Row, exact: usize, works: &Table<Work>) {
         match row {
             Row::One(sample) => self.add_sample(sample, exact, works),
             Row::Many(other) => self.merge(other, exact),
@@ -117,9 +130,6 @@ impl Tally {
         if let Some(gap) = sample.gap.get() {
             self.gap.add_within(gap, exact);
         }
-        if let Some(offset) = sample.offset.get() {
-            self.offset.add_within(offset, exact);
-        }
         self.gap_holds_untimed |= sample.gap_holds_untimed;
     }
 
@@ -129,9 +139,10 @@ impl Tally {
         self.skipped += other.skipped;
         self.time.merge_within(&other.time, exact);
         self.gap.merge_within(&other.gap, exact);
-        self.offset.merge_within(&other.offset, exact);
         self.gap_holds_untimed |= other.gap_holds_untimed;
-        self.sizes.join(&other.sizes);
+        if self.sizes != other.sizes {
+            self.sizes.join(&other.sizes);
+        }
     }
 }
 

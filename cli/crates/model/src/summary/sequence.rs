@@ -145,10 +145,12 @@ impl Sequence {
     /// The step at `rounds.start`, over all rounds of its block. The offset is the first round's.
     pub fn tally(&self, rounds: Repeat, works: &Table<Work>) -> Tally {
         let mut sum = Tally::new(self.row_at(rounds.start));
-        let mut offset = Samples::default();
         for (row, positions) in self.rows_among(rounds) {
             let before = [sum.untimed, sum.skipped];
-            sum.add(&self.rows[row], Samples::EXACT, works);
+            match self.first_position(row) == rounds.start {
+                true => sum.add(&self.rows[row], Samples::EXACT, works),
+                false => sum.add_without_offset(&self.rows[row], Samples::EXACT, works),
+            }
             if let Some(coding) = &self.coding {
                 // A shared row has counted executions at other positions too.
                 for (count, before) in [&mut sum.untimed, &mut sum.skipped].into_iter().zip(before)
@@ -157,12 +159,8 @@ impl Sequence {
                     *count = before + added.div_ceil(coding.uses[row].positions.into()) as u64;
                 }
             }
-            let added = std::mem::take(&mut sum.offset);
-            if self.first_position(row) == rounds.start {
-                offset = added;
-            }
         }
-        Tally { offset, ..sum }
+        sum
     }
 
     /// The distinct rows of that step in all rounds, in order, each with how many rounds share it.

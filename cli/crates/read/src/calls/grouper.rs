@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use launchtrace_model::{Id, Origin, Request, Table};
+use launchtrace_model::{Id, Origin, Request, Shape, Table};
 use launchtrace_names as names;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -45,6 +45,8 @@ pub struct Grouper<'a> {
     /// A count of the operations that ran while their thread was capturing.
     pub(super) escapes: u64,
     pub(super) steady: Steady,
+    /// Room for the shapes of a streak, with how many steps in a row have each.
+    pub(super) shapes: Vec<(Shape, u64)>,
 }
 
 impl<'a> Grouper<'a> {
@@ -67,6 +69,7 @@ impl<'a> Grouper<'a> {
             recorded_on: FxHashMap::default(),
             escapes: 0,
             steady: Steady::default(),
+            shapes: Vec::new(),
             is_paused: request.grouping.profiler_window,
         }
     }

@@ -135,8 +135,11 @@ impl OpenRanges {
 
     #[inline]
     pub fn remove_at(&mut self, position: usize) -> OpenRange {
-        self.forget_trails(position);
-        self.open.remove(position)
+        self.forget_trails(position + 1);
+        if position + 1 < self.open.len() {
+            self.open[position..].rotate_left(1);
+        }
+        self.open.pop().expect("the position is that of a range")
     }
 
     fn forget_trails(&mut self, from: usize) {

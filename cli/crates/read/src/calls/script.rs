@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use launchtrace_model::{
     Amount, FoundBy, Id, Kernel, MemoryKind, Mode, Name, PathNode, Source, Table, Totals,
@@ -35,7 +36,7 @@ pub struct LaunchPlace {
 }
 
 pub struct Script {
-    pub steps: Rc<[ReplayStep]>,
+    pub steps: Arc<[ReplayStep]>,
     /// The template of each instance. `None` is the unmarked work, which is the graph's own call.
     pub parts: Vec<Option<Id<Template>>>,
     /// How many streams each instance has.
@@ -57,7 +58,7 @@ pub struct Script {
 struct KnownReplay {
     place: LaunchPlace,
     revisions: u64,
-    replay: Rc<Replay>,
+    replay: Arc<Replay>,
 }
 
 impl Script {
@@ -67,11 +68,11 @@ impl Script {
         tables: &mut Tables,
         templates: &Templates,
         place: LaunchPlace,
-    ) -> Rc<Replay> {
+    ) -> Arc<Replay> {
         let (mut known, revisions) = (self.replays.borrow_mut(), templates.revisions);
         let is_same = |known: &&KnownReplay| known.place == place && known.revisions == revisions;
         if let Some(known) = known.iter().find(is_same) {
-            return Rc::clone(&known.replay);
+            return Arc::clone(&known.replay);
         }
         let own = Label {
             source: place.source,
@@ -86,11 +87,12 @@ impl Script {
                 .origins
                 .id(label.origin(Mode::Replay, place.trail.path))
         };
-        let replay = Rc::new(Replay {
-            steps: Rc::clone(&self.steps),
+        let replay = Arc::new(Replay {
+            steps: Arc::clone(&self.steps),
             origins: labels.clone().map(origin).collect(),
             raw: labels.map(Label::raw).collect(),
             totals: self.totals,
+            offered: Default::default(),
         });
         if known.len() == PLACES_REMEMBERED {
             known.remove(0);
@@ -98,7 +100,7 @@ impl Script {
         known.push(KnownReplay {
             place,
             revisions,
-            replay: Rc::clone(&replay),
+            replay: Arc::clone(&replay),
         });
         replay
     }

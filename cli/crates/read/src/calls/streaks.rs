@@ -138,12 +138,14 @@ impl Grouper<'_> {
                 .count_alike(work, alike[0].gpu.is_some(), count);
         }
         if self.request.contents {
-            let tables = &*builder.tables;
+            let mut shapes = std::mem::take(&mut self.shapes);
             let alike = ops.chunk_by(|a, b| a.work == b.work);
-            let shapes = Vec::from_iter(
-                alike.map(|ops| (tables.work(ops[0].work).shape(), ops.len() as u64)),
-            );
+            let shape =
+                |ops: &[Operation]| (builder.tables.work(ops[0].work).shape(), ops.len() as u64);
+            shapes.clear();
+            shapes.extend(alike.map(shape));
             self.each_contents(builder, at, |contents| contents.add_shapes(&shapes));
+            self.shapes = shapes;
         }
         builder.sink.steps(builder.tables, Some(instance), ops);
     }

@@ -25,7 +25,7 @@ impl Succession {
             })
         });
         let last = this.last.replace(child);
-        if last != Some(child) && this.seen.insert((last, child)) {
+        if last != Some(child) && (last.is_none() || this.seen.insert((last, child))) {
             this.listed.push(child);
         }
     }

@@ -39,13 +39,30 @@ impl<'a> Join<'a> {
     }
 
     /// Gives an operation that is in no graph its records.
-    #[inline(always)]
     pub fn direct(&mut self, tables: &mut Tables, op: &mut Operation, correlation: u32) {
         self.records.offer(correlation, |ran| {
             !ran.node.is_some()
                 && (self.checker.apply(tables, op, ran)
                     || self.checker.apply_stale(tables, op, ran, false))
         });
+    }
+
+    /// The same for operations that follow each other, most of which have the next record or none.
+    #[inline(never)]
+    pub fn direct_all(&mut self, tables: &mut Tables, ops: &mut [Operation], correlations: &[u32]) {
+        let mut done = 0;
+        while done < ops.len() {
+            let (rest, checker) = (&mut ops[done..], &self.checker);
+            done += self
+                .records
+                .offer_in_order(&correlations[done..], |position, ran| {
+                    !ran.node.is_some() && checker.apply_latest(&mut rest[position], ran)
+                });
+            if let Some(op) = ops.get_mut(done) {
+                self.direct(tables, op, correlations[done]);
+                done += 1;
+            }
+        }
     }
 
     /// Notes a record that fits no operation.

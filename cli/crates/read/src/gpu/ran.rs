@@ -6,6 +6,9 @@ use launchtrace_model::Span;
 
 use crate::definitions::LaneClock;
 
+/// A longer duration can only be damage. Cutting it keeps every time well below the largest number.
+const LONGEST: u64 = 1 << 62;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Ran {
     pub node: NodeId,
@@ -23,7 +26,7 @@ impl Ran {
             node: run.node,
             span: run.duration.map(|duration| Span {
                 start,
-                end: start.saturating_add(duration),
+                end: start + duration.min(LONGEST),
             }),
             kind: run.kind,
             shape: run.shape,

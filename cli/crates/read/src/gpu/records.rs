@@ -196,6 +196,42 @@ impl<'a> Records<'a> {
         }
     }
 
+    /// Offers ids their records, for as long as each has none, or just the next one and accepts that.
+    /// Gives how many it has dealt with.
+    #[inline(always)]
+    pub fn offer_in_order(
+        &mut self,
+        correlations: &[u32],
+        mut accept: impl FnMut(usize, &Ran) -> bool,
+    ) -> usize {
+        let Sorted { current, rival, .. } = &mut self.correlated;
+        let (Some(mut ticket), true) = (self.host_tickets.last, self.passed.is_empty()) else {
+            return 0;
+        };
+        let (mut ahead, shift, rival) = (&current.records[current.next..], current.shift, *rival);
+        let mut done = 0;
+        for &correlation in correlations {
+            let own = Tickets { last: Some(ticket) }.next(correlation);
+            let is_later = |record: &Keyed| record.key.wrapping_add(shift) > own;
+            match ahead {
+                _ if own >= rival => break,
+                [next, ..] if !is_later(next) => {
+                    let is_only =
+                        next.key.wrapping_add(shift) == own && ahead.get(1).is_none_or(is_later);
+                    if !(is_only && accept(done, &next.ran)) {
+                        break;
+                    }
+                    ahead = &ahead[1..];
+                }
+                _ => {}
+            }
+            (ticket, done) = (own, done + 1);
+        }
+        (current.next, self.host_tickets.last) =
+            (current.records.len() - ahead.len(), Some(ticket));
+        done
+    }
+
     /// The earliest uncorrelated record of this graph that is left.
     pub fn next_uncorrelated(&mut self, graph: u32) -> Option<Ran> {
         loop {

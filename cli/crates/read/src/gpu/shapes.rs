@@ -173,19 +173,25 @@ impl Checker {
     /// Gives the record to the operation, if it is that operation's.
     #[inline(always)]
     pub fn apply(&mut self, tables: &mut Tables, op: &mut Operation, ran: &Ran) -> bool {
-        match self.latest.get(op.work.index()).copied().flatten() {
-            Some((shape, work))
+        let is_own = self.apply_latest(op, ran) || self.apply_anew(tables, op, ran);
+        if is_own && op.site.mode == Mode::Replay {
+            op.site.stream = Some(ran.stream);
+        }
+        is_own
+    }
+
+    /// Gives a launch a record of the shape that agreed with it last time.
+    #[inline(always)]
+    pub fn apply_latest(&self, op: &mut Operation, ran: &Ran) -> bool {
+        match self.latest.get(op.work.index()) {
+            Some(&Some((shape, work)))
                 if shape == ran.shape && ran.kind == GpuKind::Kernel && op.gpu.is_none() =>
             {
                 (op.work, op.gpu) = (work, ran.span);
+                true
             }
-            _ if self.apply_anew(tables, op, ran) => {}
-            _ => return false,
+            _ => false,
         }
-        if op.site.mode == Mode::Replay {
-            op.site.stream = Some(ran.stream);
-        }
-        true
     }
 
     #[inline(never)]

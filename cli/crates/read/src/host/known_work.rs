@@ -14,7 +14,6 @@ const MOST_KNOWN: usize = 1 << 14;
 pub struct KnownWork {
     /// The work is absent if it is of a kind that is no step.
     pub work: Option<Id<Work>>,
-    pub is_kernel: bool,
     pub blocking: Blocking,
     kind: u32,
     gpu: Option<Id<Gpu>>,
@@ -45,7 +44,6 @@ impl KnownWorks {
         let recorded = format::Work::decode(encoded)?;
         let known = KnownWork {
             work: definitions.work(builder, recorded, gpu),
-            is_kernel: matches!(recorded, format::Work::Kernel(_)),
             blocking: match recorded {
                 format::Work::Copy { blocking, .. } => blocking,
                 _ => Blocking::No,

@@ -57,8 +57,8 @@ pub struct Host<'a> {
 #[inline]
 fn later(until: u64, op: &Operation, is_kernel: bool) -> u64 {
     match op.gpu {
-        Some(span) if until == u64::MAX => span.end,
-        Some(span) => until.max(span.end),
+        Some(span) if until == u64::MAX || until < span.end => span.end,
+        Some(_) => until,
         None if is_kernel => u64::MAX,
         None => until,
     }

@@ -8,8 +8,8 @@ use launchtrace_format::{Blocking, Encoded};
 use launchtrace_model::{Id, Operation, Span, Work};
 use rustc_hash::FxHashMap;
 
-use super::submissions::joined;
-use super::{Host, later};
+use super::Host;
+use super::submissions::note_times;
 use crate::builder::Builder;
 use crate::calls::{Placed, Sort, Streak};
 use crate::definitions::LaneClock;
@@ -35,16 +35,9 @@ pub struct Repeats {
     positions: FxHashMap<Box<[u8]>, usize>,
     /// The position of the one that began the last streak after each work.
     openers: FxHashMap<Id<Work>, usize>,
-    taken: Vec<Taken>,
+    /// The operations of the streak that is being read, and their correlation ids.
     ops: Vec<Operation>,
-}
-
-/// A submission of the streak that is being read.
-struct Taken {
-    work: Id<Work>,
-    host: Span,
-    correlation: u32,
-    is_kernel: bool,
+    correlations: Vec<u32>,
 }
 
 impl Repeats {
@@ -54,11 +47,12 @@ impl Repeats {
         &mut self,
         cursor: &mut Cursor<'_>,
         streak: &Streak,
-        at: &mut Progress,
+        progress: &mut Progress,
         clock: LaneClock,
         until: u64,
     ) {
-        let (all, taken) = (&self.all[..], &mut self.taken);
+        let (all, ops, correlations) = (&self.all[..], &mut self.ops, &mut self.correlations);
+        let (mut at, like) = (*progress, streak.like);
         cursor.take_while(
             #[inline(always)]
             |stamp, record| {
@@ -70,22 +64,25 @@ impl Repeats {
                 };
                 let end = clock.time(stamp.time);
                 let is_in_order = end > at.end && end - at.end >= duration && stamp.time <= until;
-                if !is_in_order
-                    || !streak.takes(repeat.stream, repeat.sort)
-                    || taken.len() == LONGEST
+                if !is_in_order || !streak.takes(repeat.stream, repeat.sort) || ops.len() == LONGEST
                 {
                     return false;
                 }
-                taken.push(Taken {
-                    work: repeat.work,
-                    host: Span {
+                let (work, host) = (
+                    repeat.work,
+                    Span {
                         start: end - duration,
                         end,
                     },
-                    correlation: stamp.correlation,
-                    is_kernel: repeat.sort != Sort::Transfer,
+                );
+                ops.push(Operation {
+                    work,
+                    host,
+                    gpu: None,
+                    ..like
                 });
-                *at = Progress {
+                correlations.push(stamp.correlation);
+                at = Progress {
                     recorded: Some(stamp.time),
                     end,
                     last: Some(at.likely),
@@ -94,10 +91,12 @@ impl Repeats {
                 true
             },
         );
+        *progress = at;
     }
 }
 
 /// How far a streak has been read.
+#[derive(Clone, Copy)]
 struct Progress {
     /// The time of its last record, on the host's clock and on the trace's.
     recorded: Option<u64>,
@@ -125,12 +124,13 @@ impl Host<'_> {
             last: None,
             likely: self.repeats.openers.get(&first.work).copied().unwrap_or(0),
         };
-        self.repeats.taken.clear();
+        self.repeats.ops.clear();
+        self.repeats.correlations.clear();
         loop {
-            let from = self.repeats.taken.len();
+            let from = self.repeats.ops.len();
             self.repeats
                 .take_likely(cursor, &streak, &mut at, self.definitions.host_clock, until);
-            streak.launch(self.repeats.taken[from..].iter().map(|taken| taken.host));
+            streak.launch(self.repeats.ops[from..].iter().map(|op| op.host));
             // A query is taken here. A submission is left, to be taken once it is the likely one.
             let mut is_mistaken = false;
             let query = cursor.take_if(|stamp, record| {
@@ -150,41 +150,13 @@ impl Host<'_> {
                 None => break,
             }
         }
-        let mut ops = std::mem::take(&mut self.repeats.ops);
-        self.join_streak(builder, &streak.like, &mut ops);
-        self.grouper.end_streak(builder, placed, streak, &ops);
-        self.repeats.ops = ops;
+        let Repeats {
+            ops, correlations, ..
+        } = &mut self.repeats;
+        self.join.direct_all(builder.tables, ops, correlations);
+        self.busy_until = note_times(builder, ops, self.busy_until);
+        self.grouper.end_streak(builder, placed, streak, ops);
         at.recorded
-    }
-
-    /// Makes operations of what has been taken.
-    #[inline(never)]
-    fn join_streak(
-        &mut self,
-        builder: &mut Builder<'_>,
-        like: &Operation,
-        ops: &mut Vec<Operation>,
-    ) {
-        let taken = &self.repeats.taken;
-        ops.clear();
-        ops.extend(taken.iter().map(|&Taken { work, host, .. }| Operation {
-            work,
-            host,
-            gpu: None,
-            ..*like
-        }));
-        let mut busy_until = self.busy_until;
-        for (op, taken) in ops.iter_mut().zip(taken) {
-            joined(
-                &mut self.join,
-                builder,
-                op,
-                taken.correlation,
-                taken.is_kernel,
-            );
-            busy_until = later(busy_until, op, taken.is_kernel);
-        }
-        self.busy_until = busy_until;
     }
 
     /// The position of a submission among the repeats. It came `after` the repeat at

@@ -9,7 +9,6 @@ use super::known_work::KnownWork;
 use super::{Host, LaneThread, later};
 use crate::builder::Builder;
 use crate::calls::{Caller, Placed, ThreadId};
-use crate::gpu::Join;
 
 /// An operation that has been handed on.
 struct Submitted {
@@ -21,21 +20,23 @@ struct Submitted {
     blocking: Blocking,
 }
 
-/// Gives an operation its GPU records, unless its time is not wanted.
-#[inline(always)]
-pub(super) fn joined(
-    join: &mut Join<'_>,
+/// Drops the times that are not wanted, and gives when the GPU is done with these and its earlier work.
+#[inline]
+pub(super) fn note_times(
     builder: &mut Builder<'_>,
-    op: &mut Operation,
-    correlation: u32,
-    is_kernel: bool,
-) {
-    join.direct(builder.tables, op, correlation);
-    // Sampling passes over kernels alone.
-    if op.site.timing != TimingState::Timed && (is_kernel || op.site.timing.disturbs()) {
-        op.gpu = None;
-        builder.log.skipped += u64::from(is_kernel);
+    ops: &mut [Operation],
+    mut busy_until: u64,
+) -> u64 {
+    for op in ops {
+        let is_kernel = || builder.tables.work(op.work).launch().is_some();
+        // Sampling passes over kernels alone.
+        if op.site.timing != TimingState::Timed && (is_kernel() || op.site.timing.disturbs()) {
+            builder.log.skipped += u64::from(is_kernel());
+            op.gpu = None;
+        }
+        busy_until = later(busy_until, op, op.gpu.is_none() && is_kernel());
     }
+    busy_until
 }
 
 impl Host<'_> {
@@ -110,14 +111,8 @@ impl Host<'_> {
         }
         let site = self.definitions.site(lane_thread.tid, stream, Mode::Direct);
         let mut op = Operation::new(work, Site { timing, ..site }, host);
-        joined(
-            &mut self.join,
-            builder,
-            &mut op,
-            stamp.correlation,
-            known.is_kernel,
-        );
-        self.busy_until = later(self.busy_until, &op, known.is_kernel);
+        self.join.direct(builder.tables, &mut op, stamp.correlation);
+        self.busy_until = note_times(builder, std::slice::from_mut(&mut op), self.busy_until);
         Some(Submitted {
             placed: self.grouper.submit(builder, caller, stream, &op),
             op,

@@ -1,6 +1,6 @@
 //! Untimed launches of a graph are all alike, so they are only counted, and folded together later.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use launchtrace_model::{Samples, Site, Span, TimingState};
 use rustc_hash::FxHashMap;
@@ -23,26 +23,24 @@ pub struct CountedReplays {
 }
 
 struct Counted {
-    replay: Rc<Replay>,
+    replay: Arc<Replay>,
     site: Site,
-    launches: u64,
-    /// The host time of each launch that was only counted.
+    /// The host time of each launch.
     host: Samples,
     /// When its first launch began, and its last.
     during: Span,
 }
 
 impl CountedReplays {
-    /// False for a replay's first launches, which have to make its calls and their cohorts.
     pub(super) fn count(
         &mut self,
         tables: &Tables,
         folder: &mut Folder<'_>,
-        replay: &Rc<Replay>,
+        replay: &Arc<Replay>,
         site: Site,
         host: Span,
-    ) -> bool {
-        let key = (Rc::as_ptr(replay), site.timing);
+    ) {
+        let key = (Arc::as_ptr(replay), site.timing);
         if !self.positions.contains_key(&key) {
             if self.replays.len() == MOST_REPLAYS || self.steps > MOST_STEPS {
                 self.settle(tables, folder);
@@ -50,28 +48,22 @@ impl CountedReplays {
             self.steps += replay.steps.len();
             self.positions.insert(key, self.replays.len());
             self.replays.push(Counted {
-                replay: Rc::clone(replay),
+                replay: Arc::clone(replay),
                 site,
-                launches: 0,
                 host: Samples::default(),
                 during: host,
             });
         }
         let counted = &mut self.replays[self.positions[&key]];
-        let is_counted = counted.launches > folder.request.warm_ups;
-        counted.launches += 1;
-        if is_counted {
-            counted.host.add(host.duration());
-            counted.during.end = host.start;
-        }
-        is_counted
+        counted.host.add(host.duration());
+        counted.during.end = host.start;
     }
 
     /// Folds all that has been counted.
     pub(super) fn settle(&mut self, tables: &Tables, folder: &mut Folder<'_>) {
         let (host, mut recorder) = (Span { start: 0, end: 0 }, Recorder::default());
         let replays = std::mem::take(self).replays;
-        for counted in replays.iter().filter(|counted| counted.host.count() > 0) {
+        for counted in replays {
             let mut steps = counted.replay.steps.to_vec();
             steps.sort_by_key(|step| step.part);
             for part in steps.chunk_by(|a, b| a.part == b.part) {

@@ -1,11 +1,10 @@
 //! Puts finished instances into their calls and cohorts.
 
-use std::rc::Rc;
-
 use launchtrace_model::idle::Backlog;
 use launchtrace_model::summary::{Began, CallData, Measured};
 use launchtrace_model::{
-    Bounds, Cohort, FoundBy, HostPart, Id, Operation, Origin, Request, Samples, Span, Summary,
+    Bounds, Cohort, FoundBy, HostPart, Id, Operation, Origin, Process, Request, Samples, Span,
+    Summary,
 };
 use rustc_hash::FxHashMap;
 
@@ -14,13 +13,13 @@ use super::lines::WaitsByLine;
 use super::recorder::Recorder;
 use super::turns::Turns;
 use super::works::Alike;
-use crate::definitions::Definitions;
 use crate::outline::{Signature, StepKeys};
 use crate::sink::{Consumed, Finished};
 use crate::tables::Tables;
 
 pub struct Folder<'a> {
-    pub definitions: Rc<Definitions>,
+    pub id: Id<Process>,
+    process: &'a Process,
     pub request: &'a Request,
     keys: StepKeys,
     backlog: Backlog,
@@ -55,12 +54,13 @@ impl Latest {
 }
 
 impl<'a> Folder<'a> {
-    pub fn new(definitions: &Rc<Definitions>, request: &'a Request) -> Self {
+    pub fn new(id: Id<Process>, process: &'a Process, request: &'a Request) -> Self {
         Folder {
-            definitions: Rc::clone(definitions),
+            id,
+            process,
             request,
             keys: StepKeys::new(request.fold),
-            backlog: Backlog::new(definitions.process.stacks),
+            backlog: Backlog::new(process.stacks),
             summary: Summary::default(),
             holds: Vec::new(),
             turns: Turns::default(),
@@ -89,7 +89,7 @@ impl<'a> Folder<'a> {
     ) -> Measured {
         let began = Began {
             time: recorder.outline.began,
-            process: self.definitions.id,
+            process: self.id,
             number,
         };
         let later = self
@@ -100,7 +100,7 @@ impl<'a> Folder<'a> {
             .get(later)
             .is_some_and(|&hold| hold <= finished.host.end);
         let mut measured = recorder.finish(tables, began, &finished);
-        let has_queries = self.definitions.process.times_queries() && !recorder.is_disturbed;
+        let has_queries = self.process.times_queries() && !recorder.is_disturbed;
         measured.times.queries = has_queries.then_some(finished.host_split[HostPart::Queries]);
         measured
     }
@@ -123,7 +123,7 @@ impl<'a> Folder<'a> {
         let mut is_first = false;
         let signature = recorder.outline.signature();
         let known = self.cohorts.entry((signature, origin)).or_insert_with(|| {
-            let key = (recorder.outline).key(tables, &self.definitions.process, origin);
+            let key = (recorder.outline).key(tables, self.process, origin);
             let id = summary.call_ids.entry(key).or_insert_with(|| {
                 is_first = true;
                 summary.calls.push(CallData::new(key, measured.clone()))

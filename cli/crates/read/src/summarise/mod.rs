@@ -5,12 +5,12 @@ mod folder;
 mod hazards;
 mod lines;
 mod recorder;
+mod relay;
 mod tails;
 mod turns;
 mod uncovered;
 mod works;
 
-use std::rc::Rc;
 use std::sync::Arc;
 
 use counted::CountedReplays;
@@ -20,14 +20,14 @@ use launchtrace_model::summary::{
     Submitted,
 };
 use launchtrace_model::{
-    Bounds, Footprint, Id, Lines, Mode, Operation, Path, PathNode, Reading, Request, Site, Span,
-    Summary, TimingState, Totals, Usage, UsageEvent, Work,
+    Bounds, Footprint, Id, Lines, Mode, Operation, Path, PathNode, Process, Reading, Request, Site,
+    Span, Summary, TimingState, Totals, Usage, UsageEvent, Work,
 };
 use recorder::Recorder;
+pub use relay::relayed;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tails::Tails;
 
-use super::definitions::Definitions;
 use super::order::Excuse;
 use super::sink::{Consumed, Finished, OpenInstance, Replay, Sink, Slots};
 use super::tables::Tables;
@@ -51,9 +51,14 @@ pub struct Summariser<'a> {
 }
 
 impl<'a> Summariser<'a> {
-    pub fn new(definitions: &Rc<Definitions>, request: &'a Request, keep_tails: bool) -> Self {
+    pub fn new(
+        id: Id<Process>,
+        process: &'a Process,
+        request: &'a Request,
+        keep_tails: bool,
+    ) -> Self {
         Summariser {
-            folder: Folder::new(definitions, request),
+            folder: Folder::new(id, process, request),
             recorders: Slots::default(),
             counted: CountedReplays::default(),
             reading: None,
@@ -88,10 +93,20 @@ impl<'a> Summariser<'a> {
         }
     }
 
+    fn add_counted(&mut self, tables: &Tables, replay: &Arc<Replay>, site: Site, host: Span) {
+        (self.counted).count(tables, &mut self.folder, replay, site, host);
+        self.submitted.kernels += replay.totals.kernels;
+        self.submitted.transfers += replay.totals.memsets + replay.totals.copies;
+        (self.folder.turns).count(&replay.totals, replay.origins.len() as u64);
+        if let Some(tails) = &mut self.tails {
+            tails.replay(tables, replay, site, host);
+        }
+    }
+
     pub fn into_summary(mut self, tables: &mut Tables) -> Summary {
         self.counted.settle(tables, &mut self.folder);
         self.folder.finish(tables);
-        let (process, calls) = (self.folder.definitions.id, &self.folder.summary.calls);
+        let (process, calls) = (self.folder.id, &self.folder.summary.calls);
         let range_use = |((range, resource), count)| RangeUse {
             process,
             range,
@@ -207,19 +222,13 @@ impl Sink for Summariser<'_> {
     fn count_replay(
         &mut self,
         tables: &mut Tables,
-        replay: &Rc<Replay>,
+        replay: &Arc<Replay>,
         site: Site,
         host: Span,
     ) -> bool {
-        let is_counted = !site.timing.disturbs()
-            && (self.counted).count(tables, &mut self.folder, replay, site, host);
+        let is_counted = replay.admits(site.timing, self.folder.request.warm_ups);
         if is_counted {
-            self.submitted.kernels += replay.totals.kernels;
-            self.submitted.transfers += replay.totals.memsets + replay.totals.copies;
-            (self.folder.turns).count(&replay.totals, replay.origins.len() as u64);
-        }
-        if let Some(tails) = self.tails.as_mut().filter(|_| is_counted) {
-            tails.replay(tables, replay, site, host);
+            self.add_counted(tables, replay, site, host);
         }
         is_counted
     }
@@ -229,10 +238,7 @@ impl Sink for Summariser<'_> {
     }
 
     fn loose_waits(&mut self, wait: LooseWait, count: u64) {
-        let (all, process) = (
-            &mut self.folder.summary.loose_waits,
-            self.folder.definitions.id,
-        );
+        let (all, process) = (&mut self.folder.summary.loose_waits, self.folder.id);
         let position = *self.loose_waits.entry(wait).or_insert_with(|| {
             all.push(LooseWaits {
                 process,
@@ -258,13 +264,13 @@ impl Sink for Summariser<'_> {
 
     fn range_contents(&mut self, range: RangeInstance, footprint: Footprint, began: u64) {
         let all = &mut self.folder.summary.range_contents;
-        if !self.ranges.contains_key(&range) {
-            self.ranges.insert(range.clone(), Latest::default());
-        }
-        let latest = self.ranges.get_mut(&range).expect("it is there now");
+        let latest = match self.ranges.get_mut(&range) {
+            Some(known) => known,
+            None => self.ranges.entry(range.clone()).or_default(),
+        };
         if latest.count(self.folder.request.warm_ups, all.len()) {
             all.push(RangeContents {
-                process: self.folder.definitions.id,
+                process: self.folder.id,
                 range,
                 began,
                 footprint: Bounds::only(footprint),

@@ -89,8 +89,12 @@ impl Recorder {
     ) -> Sample {
         self.totals.kernels += 1;
         self.setting.grids.add(launch.grid);
-        let took = op.host.duration();
-        self.quickest_launch = Some(took.min(self.quickest_launch.unwrap_or(took)));
+        if self
+            .quickest_launch
+            .is_none_or(|quickest| op.host.duration() < quickest)
+        {
+            self.quickest_launch = Some(op.host.duration());
+        }
         let Some(span) = op.gpu else {
             self.outline.add_launch(launch, false);
             self.idle.add_untimed(backlog, op, None);

@@ -18,9 +18,11 @@ pub fn with_sizes(
     facts: &Facts,
     steps: &mut Interner<Step>,
 ) -> Steps {
-    let positioned = works.iter().map(|&(at, work)| (at, &trace.works[work]));
-    let by_position = positioned.into_group_map();
-    if let Some(all) = by_position.get(&None) {
+    let mut works = Vec::from_iter(works.iter().copied());
+    works.sort_unstable();
+    let mut by_position = works.chunk_by(|a, b| a.0 == b.0).peekable();
+    if let Some(all) = by_position.next_if(|all| all[0].0.is_none()) {
+        let all = Vec::from_iter(all.iter().map(|&(_, work)| &trace.works[work]));
         let mut known = FxHashMap::default();
         return shape.map(|id| {
             *known.entry(id).or_insert_with(|| {
@@ -31,12 +33,21 @@ pub fn with_sizes(
             })
         });
     }
+    // Most steps of a long call have one work, and are like some other.
+    let mut known = FxHashMap::default();
     let sized = |position: u64| -> Id<Step> {
+        let id = shape.get(position);
         let own = by_position
-            .get(&Some(position as u32))
-            .map_or(&[][..], Vec::as_slice);
-        let step = steps.table[shape.get(position)].with(sizes(trace, own.iter().copied(), facts));
-        steps.id(step)
+            .next_if(|own| own[0].0 == Some(position as u32))
+            .unwrap_or_default();
+        let mut size = || {
+            let own = own.iter().map(|&(_, work)| &trace.works[work]);
+            steps.id(steps.table[id].with(sizes(trace, own, facts)))
+        };
+        match own {
+            &[(_, only)] => *known.entry((id, only)).or_insert_with(size),
+            _ => size(),
+        }
     };
     (0..shape.len()).map(sized).collect()
 }
