@@ -24,7 +24,7 @@ use launchtrace_format::source::Source;
 use launchtrace_format::{MAX_TEXT, Record, Run, TroubleKind, clip, packed};
 use launchtrace_model::{Ending, ProblemKind, Trace};
 pub use options::{RecordArgs, TracerArgs};
-use output::Output;
+use output::{Output, Removal};
 pub use output::{mark_as_trace, pack};
 pub use preflight::NO_DRIVER;
 pub use suspects::suspects;
@@ -58,6 +58,7 @@ pub struct Recording {
     pub source: Source,
     /// Whether the trace was stored. One without any GPU work does not replace a trace that has some.
     pub is_stored: bool,
+    _removal: Removal,
 }
 
 /// Runs `command` to its end, and leaves its packed trace at `output`. `ended` is told how the
@@ -111,7 +112,7 @@ pub fn record(
             .for_each(|note| source.run.note_trouble(TroubleKind::Environment, note));
         Ok(source)
     };
-    let (source, is_stored) =
+    let (source, is_stored, _removal) =
         output
             .finish(open)
             .map_err(|error| match ending.failing_status() {
@@ -127,5 +128,6 @@ pub fn record(
         ending,
         source,
         is_stored,
+        _removal,
     })
 }

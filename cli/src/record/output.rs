@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, BufWriter};
 use std::path::{self, Path, PathBuf};
+use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result, ensure};
 use launchtrace_files::atomic::Draft;
@@ -17,6 +18,33 @@ use crate::terminal::progress::Progress;
 pub struct Output {
     file: PathBuf,
     journals: TempDir,
+}
+
+/// Removes a directory of journals while their trace is read. Dropping it waits for that.
+pub struct Removal(PathBuf, Option<JoinHandle<io::Result<()>>>);
+
+impl Removal {
+    fn begin(journals: PathBuf) -> Self {
+        let path = journals.clone();
+        Removal(
+            journals,
+            thread::Builder::new()
+                .spawn(|| fs::remove_dir_all(path))
+                .ok(),
+        )
+    }
+}
+
+impl Drop for Removal {
+    fn drop(&mut self) {
+        if self
+            .1
+            .take()
+            .is_none_or(|removing| removing.join().is_err())
+        {
+            let _ = fs::remove_dir_all(&self.0);
+        }
+    }
 }
 
 /// The extension that is added to the name of an earlier trace.
@@ -93,15 +121,18 @@ impl Output {
     }
 
     /// Packs what `open` makes of the journals, which are removed only if that succeeds. Gives the
-    /// packed trace, and whether it was stored.
-    pub fn finish(self, open: impl FnOnce(&Path) -> Result<Source>) -> Result<(Source, bool)> {
+    /// packed trace, whether it was stored, and that removal.
+    pub fn finish(
+        self,
+        open: impl FnOnce(&Path) -> Result<Source>,
+    ) -> Result<(Source, bool, Removal)> {
         let Output { file, journals } = self;
         // From here not even a panic removes them.
         let kept = journals.keep();
         // The program may have cleaned the directory away.
         (mark_as_trace(&kept).map_err(anyhow::Error::from))
             .and_then(|()| write(&open(&kept)?, &file))
-            .inspect(|_| drop(fs::remove_dir_all(&kept)))
+            .map(|(source, is_stored)| (source, is_stored, Removal::begin(kept.clone())))
             .with_context(|| {
                 format!(
                     "cannot write {}; the journals are kept, and `launchtrace show {}` reads them",

@@ -81,7 +81,7 @@ impl Codec {
     /// The same as [`Self::split_off`] at less cost, for a short record whose id is none or a little
     /// above the last.
     #[inline(always)]
-    fn split_off_short<'a>(&mut self, input: &mut &'a [u8]) -> Option<(Stamp, Encoded<'a>)> {
+    pub fn split_off_short<'a>(&mut self, input: &mut &'a [u8]) -> Option<(Stamp, Encoded<'a>)> {
         let mut rest = *input;
         let time = self.last.time.wrapping_add_signed(i64::get(&mut rest)?);
         let (&[step, kind, length], rest) = rest.split_first_chunk()?;

@@ -35,22 +35,26 @@ impl Backlog {
         }
     }
 
-    /// When the operation's device is done with all that it has been given.
+    /// When the device is done with all that it has been given.
     #[inline(always)]
-    fn done_at(&mut self, op: &Operation) -> u64 {
-        if self.device != op.site.device {
-            self.turn_to(op.site.device);
+    fn done_at(&self) -> u64 {
+        match self.untimed {
+            Some((_, end)) if end > self.done_at => end,
+            _ => self.done_at,
         }
-        (self.untimed).map_or(self.done_at, |(_, end)| end.max(self.done_at))
     }
 
-    #[cold]
-    fn turn_to(&mut self, device: Option<u32>) {
-        self.others.insert(self.device, self.done_at);
-        (self.device, self.done_at) = (device, self.others.remove(&device).unwrap_or(0));
+    /// The next steps are on this device.
+    #[inline]
+    pub fn turn_to(&mut self, device: Option<u32>) {
+        if device != self.device {
+            self.others.insert(self.device, self.done_at);
+            (self.device, self.done_at) = (device, self.others.remove(&device).unwrap_or(0));
+        }
     }
 }
 
+/// Its sums wrap only in a damaged trace, and are cut to the span.
 #[derive(Default)]
 pub struct Idle {
     /// The gaps so far that have a known cause.
@@ -78,6 +82,7 @@ impl Idle {
     /// Takes a step of any kind, which follows the instance's earlier work after `gap`.
     pub fn add(&mut self, backlog: &mut Backlog, op: Op<'_>, gap: u64) {
         let (work, has_dependency) = (op.work(), !op.placement().distances.is_empty());
+        backlog.turn_to(op.device());
         match (work, op.gpu()) {
             (&Work::Sync { cause }, _) => self.add_wait(backlog, cause, &op.data),
             (_, Some(span)) => {
@@ -116,7 +121,7 @@ impl Idle {
     fn begins_call(&mut self, backlog: &Backlog, op: &Operation) -> bool {
         let is_new = self.submitted.is_some_and(|last| last != op.host.start);
         if is_new {
-            let share = op.host.duration().min(3 * MOST_IN_LAUNCH) as u32 / 3;
+            let share = (op.host.end - op.host.start).min(3 * MOST_IN_LAUNCH) as u32 / 3;
             self.lead += u64::from(share) + backlog.around_launch;
         }
         is_new
@@ -128,14 +133,14 @@ impl Idle {
         self.begins_call(backlog, op);
         let large = transfer.filter(|work| work.is_large_transfer());
         if let Some(time) = large.and_then(Work::longest_transfer_time) {
-            let end = op.host.end.max(backlog.done_at(op)).saturating_add(time);
+            let end = op.host.end.max(backlog.done_at()).saturating_add(time);
             backlog.untimed = Some((op.site.stream, end));
         }
     }
 
     #[inline(always)]
     pub fn add_timed(&mut self, backlog: &mut Backlog, op: &Operation, step: Timed) {
-        let (is_new_call, done_at) = (self.begins_call(backlog, op), backlog.done_at(op));
+        let (is_new_call, done_at) = (self.begins_call(backlog, op), backlog.done_at());
         let Timed { span, gap, .. } = step;
         let mut late = 0;
         if is_new_call && gap > QUEUED_GAP {
@@ -152,7 +157,7 @@ impl Idle {
         }
         if step.has_dependency || op.follows_event {
             self.parts[SpanPart::Dependency] =
-                self.parts[SpanPart::Dependency].saturating_add(gap - late);
+                self.parts[SpanPart::Dependency].wrapping_add(gap - late);
         }
         (backlog.done_at, self.submitted) = (span.end.max(backlog.done_at), Some(op.host.start));
         // A later step of the transfer's stream shows that it has ended.
@@ -162,28 +167,28 @@ impl Idle {
         {
             backlog.untimed = None;
         }
-        self.serial = self.serial.saturating_add(span.duration());
+        self.serial = self.serial.wrapping_add(span.end - span.start);
     }
 
     #[inline(always)]
     fn add_late(&mut self, backlog: &Backlog, op: &Operation, late: u64, done_at: u64) {
         let mut own = late;
         if let Some((thread, waited)) = backlog.last_wait
+            && waited.end + DELIVERY >= done_at
             && Some(waited.end) > self.submitted
             && thread == op.site.thread
-            && waited.end + DELIVERY >= done_at
         {
             // What the host did before a wait, and after it, is no part of that wait.
             let before = waited.start.saturating_sub(done_at);
             own = (before.saturating_add(op.host.start.saturating_sub(waited.end))).min(late);
             self.parts[SpanPart::HostWait] =
-                self.parts[SpanPart::HostWait].saturating_add(late - own);
+                self.parts[SpanPart::HostWait].wrapping_add(late - own);
         }
-        self.parts[SpanPart::HostLate] = self.parts[SpanPart::HostLate].saturating_add(own);
+        self.parts[SpanPart::HostLate] = self.parts[SpanPart::HostLate].wrapping_add(own);
         match own.checked_sub(self.lead) {
             Some(beyond) => {
                 let untraced = beyond.saturating_sub(QUEUED_GAP);
-                (self.lead, self.late_untraced) = (0, self.late_untraced.saturating_add(untraced));
+                (self.lead, self.late_untraced) = (0, self.late_untraced.wrapping_add(untraced));
             }
             None => self.lead -= own,
         }

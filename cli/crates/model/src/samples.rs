@@ -47,24 +47,30 @@ impl Default for Samples {
     }
 }
 
-/// How many measurements there are of each rounded value.
+/// How many measurements there are of each rounded value, by the leading bits of that as a float.
 #[derive(Clone, Debug, Default)]
 struct Histogram(FxHashMap<u64, u64>);
 
 impl Histogram {
+    const DROPPED_BITS: u32 = f64::MANTISSA_DIGITS - 1 - KEPT_DIGITS;
+
     #[inline(always)]
-    fn add(&mut self, value: u64, count: u64) {
-        let dropped = (value | 1).ilog2().saturating_sub(KEPT_DIGITS);
-        let middle = (value >> dropped << dropped) + (1 << dropped >> 1);
-        match self.0.get_mut(&middle) {
+    fn add(&mut self, value: u64) {
+        let float = (value as i64 as f64).to_bits();
+        self.add_to_bin(float >> Self::DROPPED_BITS, 1);
+    }
+
+    #[inline(always)]
+    fn add_to_bin(&mut self, bin: u64, count: u64) {
+        match self.0.get_mut(&bin) {
             Some(known) => *known += count,
-            None => self.open_bin(middle, count),
+            None => self.open_bin(bin, count),
         }
     }
 
     #[cold]
-    fn open_bin(&mut self, middle: u64, count: u64) {
-        self.0.insert(middle, count);
+    fn open_bin(&mut self, bin: u64, count: u64) {
+        self.0.insert(bin, count);
     }
 
     fn at_rank(&self, rank: u64) -> u64 {
@@ -75,7 +81,10 @@ impl Histogram {
             seen += count;
             seen > rank
         });
-        found.map_or(0, |(&value, _)| value)
+        let middle = |bin: u64| f64::from_bits((2 * bin + 1) << (Self::DROPPED_BITS - 1));
+        // A value of 64 bits has turned negative, and is left to the greatest measurement.
+        let value = found.map_or(0.0, |(&bin, _)| middle(bin));
+        if value < 0.0 { u64::MAX } else { value as u64 }
     }
 }
 
@@ -126,9 +135,9 @@ impl Samples {
     pub fn add_within(&mut self, value: u64, exact: usize) {
         self.note(1, value, value, value);
         match &mut self.histogram {
-            Some(histogram) => histogram.add(value, 1),
+            Some(histogram) => histogram.add(value),
             None if self.exact.len() < exact => self.exact.push(Nanos::new(value)),
-            None => self.give_up_exact().add(value, 1),
+            None => self.give_up_exact().add(value),
         }
     }
 
@@ -149,9 +158,9 @@ impl Samples {
                 Some(histogram) => histogram,
                 None => self.give_up_exact(),
             };
-            (other.exact.iter()).for_each(|value| histogram.add(value.get(), 1));
-            for (&value, &count) in other.histogram.iter().flat_map(|more| &more.0) {
-                histogram.add(value, count);
+            (other.exact.iter()).for_each(|value| histogram.add(value.get()));
+            for (&bin, &count) in other.histogram.iter().flat_map(|more| &more.0) {
+                histogram.add_to_bin(bin, count);
             }
         }
     }
@@ -169,7 +178,7 @@ impl Samples {
     fn give_up_exact(&mut self) -> &mut Histogram {
         let histogram = self.histogram.get_or_insert_default();
         for value in &std::mem::take(&mut self.exact) {
-            histogram.add(value.get(), 1);
+            histogram.add(value.get());
         }
         histogram
     }

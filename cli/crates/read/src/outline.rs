@@ -2,26 +2,28 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
 
-use launchtrace_model::summary::CallKey;
-use launchtrace_model::{
-    Fold, Gpu, Id, Launch, Operation, Origin, Placement, Process, Site, Span, Work,
-};
+use launchtrace_model::summary::{CallKey, Grids};
+use launchtrace_model::{Fold, Gpu, Id, Operation, Origin, Placement, Process, Site, Span, Work};
 
 use super::tables::{KernelKey, Tables};
 
 /// Gives each step a number that is equal for steps that fold, whichever process they are of.
 pub struct StepKeys {
     fold: Fold,
-    keys: Vec<u64>,
-    /// The key of each placement, and whether it has a dependency.
+    works: Vec<KnownStep>,
     placements: Vec<(u64, bool)>,
+}
+
+struct KnownStep {
+    key: u64,
+    launch: Option<(Option<Id<Gpu>>, Grids)>,
 }
 
 impl StepKeys {
     pub fn new(fold: Fold) -> Self {
         StepKeys {
             fold,
-            keys: Vec::new(),
+            works: Vec::new(),
             placements: Vec::new(),
         }
     }
@@ -29,29 +31,39 @@ impl StepKeys {
     /// Takes in the works and placements that are new, before their keys are asked for.
     #[inline]
     pub fn update(&mut self, tables: &Tables) {
-        if self.keys.len() < tables.works.table.len()
+        if self.works.len() < tables.works.table.len()
             || self.placements.len() < tables.placements.table.len()
         {
             self.add_new(tables);
         }
     }
 
-    #[inline(always)]
     pub fn of(&self, work: Id<Work>, placement: Id<Placement>) -> u64 {
-        self.keys[work.index()] ^ self.placements[placement.index()].0
+        self.work(work).0 ^ self.placement(placement).0
     }
 
+    /// A work's part of the key, and its GPU and grid if it is a launch.
     #[inline(always)]
-    pub fn has_dependency(&self, placement: Id<Placement>) -> bool {
-        self.placements[placement.index()].1
+    pub fn work(&self, work: Id<Work>) -> (u64, Option<&(Option<Id<Gpu>>, Grids)>) {
+        let known = &self.works[work.index()];
+        (known.key, known.launch.as_ref())
+    }
+
+    /// A placement's part of the key, and whether it has a dependency.
+    #[inline(always)]
+    pub fn placement(&self, placement: Id<Placement>) -> (u64, bool) {
+        self.placements[placement.index()]
     }
 
     #[cold]
     fn add_new(&mut self, tables: &Tables) {
-        for work in &tables.works.table.values()[self.keys.len()..] {
+        for work in &tables.works.table.values()[self.works.len()..] {
             let mut hasher = DefaultHasher::new();
             hash_step(tables, work, self.fold, &mut hasher);
-            self.keys.push(hasher.finish());
+            self.works.push(KnownStep {
+                key: hasher.finish(),
+                launch: (work.launch()).map(|launch| (launch.gpu, Grids::of(launch.grid))),
+            });
         }
         let placements = &tables.placements.table.values()[self.placements.len()..];
         let hasher = BuildHasherDefault::<DefaultHasher>::default();
@@ -112,7 +124,7 @@ impl Outline {
         self.add_key(key);
         work.launch()
             .into_iter()
-            .for_each(|launch| self.add_launch(launch, op.gpu.is_some()));
+            .for_each(|launch| self.add_launch(launch.gpu, op.gpu.is_some()));
         op.gpu.into_iter().for_each(|span| self.add_time(span, op));
     }
 
@@ -127,9 +139,9 @@ impl Outline {
     }
 
     #[inline(always)]
-    pub fn add_launch(&mut self, launch: &Launch, is_timed: bool) {
+    pub fn add_launch(&mut self, gpu: Option<Id<Gpu>>, is_timed: bool) {
         if self.gpu.is_none() {
-            self.gpu = launch.gpu;
+            self.gpu = gpu;
         }
         self.has_untimed_kernel |= !is_timed;
     }
@@ -181,6 +193,5 @@ pub struct Signature {
 /// A permutation of the 64-bit numbers, so that two states never merge, however long a loop runs.
 #[inline]
 fn mix(value: u64, odd: u64) -> u64 {
-    let product = value.wrapping_mul(odd);
-    product ^ product >> 29
+    value.wrapping_mul(odd).rotate_left(29)
 }

@@ -152,7 +152,8 @@ impl<'a> ProcessReader<'a> {
                 }
                 records -= 1;
                 let until = (records > 0).then_some(turn_ends);
-                self.now = (self.host.read(&mut builder, thread, cursor, until)).unwrap_or(time);
+                let end = self.host.read(&mut builder, thread, cursor, until);
+                self.now = end.unwrap_or_else(|| self.host.definitions.host_time(time));
             }
         }
     }
@@ -170,7 +171,7 @@ impl<'a> ProcessReader<'a> {
             sink,
             slots: &mut self.slots,
         };
-        (host.grouper).finish(&mut builder, host.definitions.host_time(self.now));
+        (host.grouper).finish(&mut builder, self.now);
         gpu::review_kernels(tables, log, &host.definitions);
         host.graphs.finish(log, &host.definitions, &self.index);
         host.join.finish(log);

@@ -22,6 +22,10 @@ impl<T> NewIds<T> {
         ids
     }
 
+    fn has_moved(&self) -> bool {
+        (self.0.iter().enumerate()).any(|(old, new)| old != new.index())
+    }
+
     pub fn get(&self, old: Id<T>) -> Id<T> {
         self.0[old.index()]
     }
@@ -41,6 +45,8 @@ pub struct Renumbering {
     kernels: NewIds<Kernel>,
     works: NewIds<Work>,
     placements: NewIds<Placement>,
+    /// Some work or placement has a new id, which none has in a trace's first process.
+    moves_rows: bool,
 }
 
 impl Renumbering {
@@ -72,7 +78,11 @@ impl Renumbering {
             }
             new.works.id(work)
         });
+        let placements = NewIds::of(old.placements.table, |placement, _| {
+            new.placements.id(placement)
+        });
         Renumbering {
+            moves_rows: works.has_moved() || placements.has_moved(),
             process,
             names,
             paths,
@@ -81,9 +91,7 @@ impl Renumbering {
             gpus,
             kernels,
             works,
-            placements: NewIds::of(old.placements.table, |placement, _| {
-                new.placements.id(placement)
-            }),
+            placements,
         }
     }
 
@@ -150,13 +158,12 @@ impl Renumbering {
         (key.gpu, key.path) = (self.gpus.optional(key.gpu), self.paths.optional(key.path));
         call.first.began.process = self.process;
         (call.first.sources.iter_mut()).for_each(|source| *source = self.sources.optional(*source));
-        let later = call
-            .later
-            .iter_mut()
-            .flat_map(|later| later.steps.rows_mut());
-        for row in call.first.steps.rows_mut().iter_mut().chain(later) {
-            let (work, placement) = row.ids_mut();
-            (*work, *placement) = (self.works.get(*work), self.placements.get(*placement));
+        if self.moves_rows {
+            let later = (call.later.iter_mut()).flat_map(|later| later.steps.rows_mut());
+            for row in call.first.steps.rows_mut().chain(later) {
+                let (work, placement) = row.ids_mut();
+                (*work, *placement) = (self.works.get(*work), self.placements.get(*placement));
+            }
         }
         if let Some(usage) = &mut call.first.usage {
             self.usage(&mut usage.inside);

@@ -92,7 +92,7 @@ impl<'a> Cursor<'a> {
     /// Whether the current chunk goes on with a submission or a query, by this time.
     #[inline]
     pub fn goes_on_until(&self, time: u64) -> bool {
-        let next = { self.codec }.split_off(&mut &self.records[self.position..]);
+        let next = { self.codec }.split_off_short(&mut &self.records[self.position..]);
         next.is_some_and(|(stamp, record)| stamp.time <= time && record.is_submission_or_query())
     }
 

@@ -10,6 +10,9 @@ const ID: FindingId = FindingId::DependentLaunchWithoutWait;
 pub fn find(trace: &Trace, found: &mut Findings) {
     let mut is_unseen = false;
     let is_dependent = |work: &Work| work.launch().is_some_and(|launch| launch.programmatic);
+    if !trace.works.values().iter().any(is_dependent) {
+        return;
+    }
     for call in trace.calls().filter(|call| call.works().any(is_dependent)) {
         let steps = call.distinct_steps().into_iter();
         let waits = steps.filter_map(|(position, work, _)| {

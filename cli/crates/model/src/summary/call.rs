@@ -6,7 +6,6 @@ use super::hazards::Hazards;
 use super::measured::{Began, Later, Measured};
 use super::phases::{Phase, PhaseFinder};
 use super::row::Row;
-use super::sequence::Sequence;
 use crate::{
     Bounds, Footprint, Gpu, Id, Mode, Name, Origin, Path, Readings, Samples, Span, Table, Work,
 };
@@ -108,7 +107,7 @@ impl CallData {
         if instance.began < self.first.began {
             std::mem::swap(&mut self.first, instance);
         }
-        let later = self.add_later(&instance.steps, works);
+        let later = self.add_later(instance, works);
         if let Some(usage) = &instance.usage {
             later.usage.inside.add(&usage.inside);
             later.usage.before.add(&usage.before);
@@ -136,7 +135,7 @@ impl CallData {
         finder.add_counted(during.start, during.end, host.count());
         self.count += host.count();
         instance.steps.multiply(host.count(), works);
-        let times = &mut self.add_later(&instance.steps, works).times;
+        let times = &mut self.add_later(instance, works).times;
         times.host.merge(host);
         if let Some(queries) = instance.times.queries {
             (0..host.count()).for_each(|_| times.queries.add(queries));
@@ -144,13 +143,16 @@ impl CallData {
     }
 
     #[inline]
-    fn add_later(&mut self, steps: &Sequence, works: &Table<Work>) -> &mut Later {
-        if let Some(later) = &mut self.later {
-            later.steps.absorb(steps, works);
+    fn add_later(&mut self, instance: &mut Measured, works: &Table<Work>) -> &mut Later {
+        let steps = &mut instance.steps;
+        match (&mut self.later, instance.times.span) {
+            (Some(later), Some(_)) => later.steps.absorb_timed(steps, self.count, works),
+            (Some(later), None) => later.steps.absorb(steps, works),
+            (None, _) => {}
         }
         self.later.get_or_insert_with(|| {
             Box::new(Later {
-                steps: steps.clone(),
+                steps: steps.take(),
                 ..Later::default()
             })
         })
@@ -179,7 +181,7 @@ impl CallData {
 
     /// The first instance's rows, then those of the later ones.
     pub fn all_rows(&self) -> impl Iterator<Item = &Row> {
-        let later = self.later.iter().flat_map(|later| later.steps.rows());
+        let later = self.later.iter().flat_map(|later| later.steps.all_rows());
         self.first.steps.rows().iter().chain(later)
     }
 }

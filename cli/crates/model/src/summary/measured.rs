@@ -84,6 +84,15 @@ pub struct Measured {
 }
 
 impl Measured {
+    /// A copy, which takes the steps.
+    pub fn take(&mut self) -> Self {
+        let steps = self.steps.take();
+        Measured {
+            steps,
+            ..self.clone()
+        }
+    }
+
     /// Summarises one of the measures over a first instance and the later ones.
     pub(crate) fn stats(
         first: Option<&Measured>,
@@ -144,13 +153,21 @@ pub struct Grids {
 }
 
 impl Grids {
+    pub fn of(grid @ [x, y, z]: Dim3) -> Self {
+        Grids {
+            fingerprint: u64::from(x) ^ u64::from(y) << 32 ^ u64::from(z) << 48,
+            largest: grid,
+            most_blocks: volume(grid),
+        }
+    }
+
+    /// Adds the grid of the next kernel.
     #[inline]
-    pub fn add(&mut self, grid @ [x, y, z]: Dim3) {
-        let sides = u64::from(x) ^ u64::from(y) << 32 ^ u64::from(z) << 48;
-        let mixed = self.fingerprint.rotate_left(23) ^ sides;
+    pub fn add(&mut self, next: &Grids) {
+        let mixed = self.fingerprint.rotate_left(23) ^ next.fingerprint;
         self.fingerprint = mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        if volume(grid) > self.most_blocks {
-            (self.largest, self.most_blocks) = (grid, volume(grid));
+        if next.most_blocks > self.most_blocks {
+            (self.largest, self.most_blocks) = (next.largest, next.most_blocks);
         }
     }
 }

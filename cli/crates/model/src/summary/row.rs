@@ -75,6 +75,8 @@ pub struct Tally {
     pub offset: Samples,
     pub gap_holds_untimed: bool,
     pub sizes: Sizes,
+    /// The last work that was taken into the sizes.
+    sized: Option<Id<Work>>,
 }
 
 impl Tally {
@@ -91,6 +93,7 @@ impl Tally {
             offset: Samples::default(),
             gap_holds_untimed: false,
             sizes: Sizes::default(),
+            sized: None,
         }
     }
 
@@ -118,8 +121,9 @@ impl Tally {
 
     #[inline(always)]
     fn add_sample(&mut self, sample: &Sample, exact: usize, works: &Table<Work>) {
-        if self.executions == 0 || sample.work != self.work {
+        if Some(sample.work) != self.sized {
             self.sizes.widen(&works[sample.work]);
+            self.sized = Some(sample.work);
         }
         self.executions += 1;
         match sample.time.get() {
@@ -174,7 +178,10 @@ impl Row {
     pub fn ids_mut(&mut self) -> (&mut Id<Work>, &mut Id<Placement>) {
         match self {
             Row::One(sample) => (&mut sample.work, &mut sample.placement),
-            Row::Many(tally) => (&mut tally.work, &mut tally.placement),
+            Row::Many(tally) => {
+                tally.sized = None;
+                (&mut tally.work, &mut tally.placement)
+            }
         }
     }
 

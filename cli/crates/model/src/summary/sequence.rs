@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use indexmap::IndexMap;
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::row::{Row, Tally};
@@ -17,11 +18,22 @@ use crate::{Id, Samples, Table, Work};
 /// Samples of one kind that the rows of a call may keep exactly between them.
 const EXACT_IN_A_CALL: usize = 1024 * Samples::EXACT;
 
+/// So many instances take less room as they are than tallies would.
+const FEW_INSTANCES: u64 = 8;
+
+/// Rows that are worth adding on all cores together, for a call of at least [`WIDE`] steps. A call
+/// saves up that many only once it has had eight times as many.
+const SHARED_OUT: usize = 1 << 15;
+const WIDE: usize = 32;
+const SHARES: usize = 32;
+
 #[derive(Clone, Debug, Default)]
 pub struct Sequence {
     rows: Vec<Row>,
     /// Which positions share which rows. Without it, there is a row for each position.
     coding: Option<Box<Coding>>,
+    /// The rows of further instances, which are not yet added to `rows`.
+    waiting: Vec<Vec<Row>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -42,7 +54,16 @@ impl Sequence {
     pub const LONGEST_FLAT: usize = 1 << 16;
 
     pub fn flat(rows: Vec<Row>) -> Self {
-        Sequence { rows, coding: None }
+        Sequence {
+            rows,
+            ..Sequence::default()
+        }
+    }
+
+    /// Moves it out, in no more room than it needs.
+    pub fn take(&mut self) -> Self {
+        self.rows.shrink_to_fit();
+        std::mem::take(self)
     }
 
     pub fn into_rows(self) -> Vec<Row> {
@@ -53,8 +74,15 @@ impl Sequence {
         &self.rows
     }
 
-    pub fn rows_mut(&mut self) -> &mut [Row] {
-        &mut self.rows
+    /// The rows, and those that are waiting to be added to them.
+    pub fn all_rows(&self) -> impl Iterator<Item = &Row> {
+        self.rows.iter().chain(self.waiting.iter().flatten())
+    }
+
+    pub fn rows_mut(&mut self) -> impl Iterator<Item = &mut Row> {
+        self.rows
+            .iter_mut()
+            .chain(self.waiting.iter_mut().flatten())
     }
 
     pub fn length(&self) -> usize {
@@ -124,11 +152,28 @@ impl Sequence {
     }
 
     /// Adds the measurements of other instances with the same steps.
-    #[inline]
     pub fn absorb(&mut self, other: &Sequence, works: &Table<Work>) {
-        let exact = exact_samples(self.rows.len());
-        for (row, more) in self.rows.iter_mut().zip(&other.rows) {
-            row.tally(works).add(more, exact, works);
+        add_rows(&mut self.rows, std::slice::from_ref(&other.rows), works);
+        if !(self.waiting.is_empty() && other.waiting.is_empty()) {
+            add_rows(&mut self.rows, &other.waiting, works);
+            add_rows(&mut self.rows, &std::mem::take(&mut self.waiting), works);
+        }
+    }
+
+    /// Takes the call's instance of this number, in which every kernel has a time, and may empty it.
+    #[inline]
+    pub fn absorb_timed(&mut self, other: &mut Sequence, number: u64, works: &Table<Work>) {
+        let width = self.rows.len();
+        let is_early = number <= FEW_INSTANCES;
+        let is_busy = width >= WIDE && number.saturating_mul(width as u64) > 8 * SHARED_OUT as u64;
+        if self.coding.is_some() || !(is_early || is_busy) {
+            return self.absorb(other, works);
+        }
+        let mut rows = std::mem::replace(&mut other.rows, Vec::with_capacity(width));
+        rows.shrink_to_fit();
+        self.waiting.push(rows);
+        if !is_early && self.waiting.len() * width >= SHARED_OUT {
+            add_rows(&mut self.rows, &std::mem::take(&mut self.waiting), works);
         }
     }
 
@@ -145,19 +190,27 @@ impl Sequence {
     /// The step at `rounds.start`, over all rounds of its block. The offset is the first round's.
     pub fn tally(&self, rounds: Repeat, works: &Table<Work>) -> Tally {
         let mut sum = Tally::new(self.row_at(rounds.start));
+        let Some(coding) = &self.coding else {
+            for rows in std::iter::once(&self.rows).chain(&self.waiting) {
+                sum.add(&rows[rounds.start], Samples::EXACT, works);
+                let last = rounds.start + (rounds.times - 1) * rounds.length;
+                for round in rows[rounds.start + 1..=last].chunks_exact(rounds.length) {
+                    let row = &round[rounds.length - 1];
+                    sum.add_without_offset(row, Samples::EXACT, works);
+                }
+            }
+            return sum;
+        };
         for (row, positions) in self.rows_among(rounds) {
-            let before = [sum.untimed, sum.skipped];
-            match self.first_position(row) == rounds.start {
+            let (before, used) = ([sum.untimed, sum.skipped], coding.uses[row]);
+            match used.first == rounds.start {
                 true => sum.add(&self.rows[row], Samples::EXACT, works),
                 false => sum.add_without_offset(&self.rows[row], Samples::EXACT, works),
             }
-            if let Some(coding) = &self.coding {
-                // A shared row has counted executions at other positions too.
-                for (count, before) in [&mut sum.untimed, &mut sum.skipped].into_iter().zip(before)
-                {
-                    let added = u128::from(*count - before) * u128::from(positions);
-                    *count = before + added.div_ceil(coding.uses[row].positions.into()) as u64;
-                }
+            // A shared row has counted executions at other positions too.
+            for (count, before) in [&mut sum.untimed, &mut sum.skipped].into_iter().zip(before) {
+                let added = u128::from(*count - before) * u128::from(positions);
+                *count = before + added.div_ceil(used.positions.into()) as u64;
             }
         }
         sum
@@ -189,6 +242,24 @@ impl Sequence {
         }
         found.into_iter().collect()
     }
+}
+
+/// Adds the rows of some instances to those of their steps.
+#[inline]
+fn add_rows(rows: &mut [Row], instances: &[Vec<Row>], works: &Table<Work>) {
+    let exact = exact_samples(rows.len());
+    let add = |rows: &mut [Row], first: usize| {
+        for instance in instances {
+            for (row, more) in rows.iter_mut().zip(&instance[first..]) {
+                row.tally(works).add(more, exact, works);
+            }
+        }
+    };
+    if rows.len() * instances.len() < SHARED_OUT {
+        return add(rows, 0);
+    }
+    let share = rows.len().div_ceil(SHARES);
+    (rows.par_chunks_mut(share).enumerate()).for_each(|(number, rows)| add(rows, number * share));
 }
 
 /// How many samples each of so many rows may keep exactly.
@@ -240,6 +311,7 @@ impl LoopBuilder {
         Sequence {
             rows: self.rows,
             coding: Some(Box::new(self.coding)),
+            waiting: Vec::new(),
         }
     }
 

@@ -246,7 +246,7 @@ impl Grouper<'_> {
     }
 
     /// Places the wait that is part of a copy. It ends its thread's unmarked work.
-    pub fn wait_in_copy(&mut self, builder: &mut Builder<'_>, copy: Placed, op: &Operation) {
+    pub fn wait_in_copy(&mut self, builder: &mut Builder<'_>, copy: &Placed, op: &Operation) {
         self.step(builder, &copy.at, Some(copy.instance), copy.stream, op);
         let awaited = self
             .stream(copy.stream)

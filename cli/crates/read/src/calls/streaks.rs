@@ -1,6 +1,6 @@
 //! What a [streak](crate::host) of operations does to the call that it goes on with.
 
-use launchtrace_model::{HostPart, Kernel, Operation, Span};
+use launchtrace_model::{Direction, HostPart, Id, Kernel, Operation, Placement, Site, Span, Work};
 
 use super::clock::{Clock, Moment};
 use super::thread::TestKind;
@@ -8,57 +8,72 @@ use super::{Grouper, Placed};
 use crate::builder::Builder;
 use crate::order::StepKind;
 
-/// The sorts of work that an unmarked call tells apart.
+/// The sorts of work that grouping and the order of streams tell apart.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Sort {
-    Transfer,
     Kernel,
     Harness,
+    Memset,
+    Upload,
+    ReadBack,
+    OtherCopy,
 }
 
 impl Sort {
-    pub fn of(kernel: Option<&Kernel>) -> Self {
-        match kernel {
-            None => Sort::Transfer,
-            Some(kernel) if kernel.names.is_harness() => Sort::Harness,
-            Some(_) => Sort::Kernel,
+    pub fn of(work: &Work, kernel: Option<&Kernel>) -> Self {
+        match (kernel, work.direction()) {
+            (Some(kernel), _) if kernel.names.is_harness() => Sort::Harness,
+            (Some(_), _) => Sort::Kernel,
+            (_, None) => Sort::Memset,
+            (_, Some(Direction::HostToDevice)) => Sort::Upload,
+            (_, Some(Direction::DeviceToHost)) => Sort::ReadBack,
+            _ => Sort::OtherCopy,
         }
     }
 }
 
+/// The operations of one sort in a streak.
+#[derive(Clone, Copy, Default)]
+struct OfSort {
+    is_allowed: bool,
+    count: u32,
+    latest: Id<Work>,
+}
+
 pub struct Streak {
     stream: u32,
-    /// An operation with the site and the placement that all of the streak have.
-    pub like: Operation,
-    /// Whether each sort of work goes on with the call.
-    sorts: [bool; 3],
+    /// The site and the placement of all its operations.
+    pub site: Site,
+    pub placement: Id<Placement>,
+    sorts: [OfSort; 6],
     /// The thread's clock, and its reading after the last operation if a query has come since.
     clock: Clock,
     ended: Option<Moment>,
 }
 
 impl Streak {
+    /// Counts a work, unless it does not go on with the call.
     #[inline(always)]
-    pub fn takes(&self, stream: u32, sort: Sort) -> bool {
-        stream == self.stream && self.sorts[sort as usize]
+    pub fn takes(&mut self, stream: u32, sort: Sort, work: Id<Work>) -> bool {
+        let own = &mut self.sorts[sort as usize];
+        let goes_on = stream == self.stream && own.is_allowed;
+        if goes_on {
+            (own.count, own.latest) = (own.count + 1, work);
+        }
+        goes_on
     }
 
-    /// Counts the time of driver calls that follow each other.
+    /// Counts the time of driver calls that follow each other. `total` includes the `last`.
     #[inline]
-    pub fn launch(&mut self, mut hosts: impl DoubleEndedIterator<Item = Span>) {
-        if let Some(last) = hosts.next_back() {
-            self.clock.spend(last, HostPart::Launching, 0);
-            (self.clock).add_earlier(
-                HostPart::Launching,
-                hosts.map(|host| host.end - host.start).sum(),
-            );
-            self.ended = None;
-        }
+    pub fn launch(&mut self, last: Span, total: u64) {
+        self.clock.spend(last, HostPart::Launching, 0);
+        (self.clock).add_earlier(HostPart::Launching, total - last.duration());
+        self.ended = None;
     }
 
     #[inline]
     pub fn query(&mut self, host: Span) {
-        self.ended.get_or_insert(self.clock.at(0));
+        self.ended.get_or_insert_with(|| self.clock.at(0));
         self.clock.spend(host, HostPart::Queries, 0);
     }
 }
@@ -81,22 +96,26 @@ impl Grouper<'_> {
             && (thread.pass.is_none() && thread.capturing.is_none())
             && (own.awaited_at <= first.host.start && !thread.clock.is_past(first.host.end))
             && !first.site.timing.disturbs();
-        let sorts = match &thread.group {
+        // The first kernel ends the filling of new memory, and gives an unmarked call its name.
+        let kernels = match &thread.group {
             _ if !is_plain => return None,
-            None => [true; 3],
             Some(_) if thread.is_in(TestKind::Fixtures) || !self.in_ranges.is_empty() => {
                 return None;
             }
-            Some(group) if !group.has_kernel => [true, false, false],
-            Some(group) => [true, !group.is_harness, group.is_harness],
+            _ if thread.has_new_memory => [false; 2],
+            None => [true; 2],
+            Some(group) => {
+                [!group.is_harness, group.is_harness].map(|is_it| is_it && group.has_kernel)
+            }
         };
         Some(Streak {
             stream: *stream,
-            like: Operation {
-                placement: builder.state(*instance).order.only_placement()?,
-                ..*first
-            },
-            sorts,
+            site: first.site,
+            placement: builder.state(*instance).order.only_placement()?,
+            sorts: std::array::from_fn(|sort| OfSort {
+                is_allowed: kernels.get(sort) != Some(&false),
+                ..OfSort::default()
+            }),
             clock: thread.clock,
             ended: None,
         })
@@ -110,33 +129,29 @@ impl Grouper<'_> {
         &Placed {
             instance, ref at, ..
         }: &Placed,
-        streak: Streak,
+        streak: &Streak,
         ops: &[Operation],
+        untimed_kernels: u64,
     ) {
-        self.threads[at.thread].clock = streak.clock;
+        let has_new_memory = self.has_new_memory(at.thread);
+        let thread = &mut self.threads[at.thread];
+        thread.clock = streak.clock;
         let Some(last) = ops.last() else {
             return;
         };
-        let mut ended = streak.ended.unwrap_or(streak.clock.at(0));
+        let mut ended = streak.ended.unwrap_or_else(|| streak.clock.at(0));
         ended.time = last.host.end;
-        let (thread, records_usage) = (
-            &mut self.threads[at.thread],
-            self.definitions.process.records_usage,
-        );
         thread.extend_instance(instance, ended);
         thread.activity += ops.len() as u64;
 
-        builder.slots.state(instance).submitted = last.host.start;
-        for alike in ops.chunk_by(|a, b| (a.work, a.gpu.is_some()) == (b.work, b.gpu.is_some())) {
-            let (work, count) = (builder.tables.work(alike[0].work), alike.len() as u64);
-            let kind = StepKind::of(work, thread.has_new_memory || !records_usage);
-            thread.has_new_memory &= work.launch().is_none();
-            builder.slots.state(instance).order.go_on(kind, count);
-            builder
-                .log
-                .totals
-                .count_alike(work, alike[0].gpu.is_some(), count);
+        let state = builder.slots.state(instance);
+        state.submitted = last.host.start;
+        for alike in streak.sorts.iter().filter(|alike| alike.count > 0) {
+            let (work, count) = (builder.tables.work(alike.latest), alike.count.into());
+            state.order.go_on(StepKind::of(work, has_new_memory), count);
+            builder.log.totals.count_alike(work, true, count);
         }
+        builder.log.totals.confirmed -= untimed_kernels;
         if self.request.contents {
             let mut shapes = std::mem::take(&mut self.shapes);
             let alike = ops.chunk_by(|a, b| a.work == b.work);

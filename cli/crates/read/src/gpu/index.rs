@@ -104,26 +104,18 @@ pub fn decode(chunk: &mut ChunkRecords<'_>, clock: LaneClock, mut room: Vec<Keye
             has_untimed_records |= run.duration.is_none();
             let ran = Ran::new(clock, stamp, run);
             if is_uncorrelated(stamp, run) {
-                found.uncorrelated.push(Keyed {
-                    key: ran.start(),
-                    ran,
-                });
+                let key = ran.start();
+                found.uncorrelated.push(Keyed { key, ran });
             } else {
-                room.push(Keyed {
-                    key: tickets.next(stamp.correlation),
-                    ran,
-                });
+                let key = tickets.next(stamp.correlation);
+                room.push(Keyed { key, ran });
             }
         },
         other,
     );
-    let ends = room
-        .first()
-        .zip(room.last())
-        .map(|(first, last)| (first.key, last.key));
-    for records in [&mut room, &mut found.uncorrelated] {
-        records.sort_by_key(|record| record.key);
-    }
+    let ends = (room.first().zip(room.last())).map(|(first, last)| (first.key, last.key));
+    room.sort_by_key(|record| record.key);
+    found.uncorrelated.sort_by_key(|record| record.key);
     Decoded {
         tickets: ends.map(|(first, last)| [first, room[0].key, last]),
         correlated: room,

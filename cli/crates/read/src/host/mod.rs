@@ -48,19 +48,27 @@ pub struct Host<'a> {
     repeats: Repeats,
     usage: UsageReader,
     waits: u64,
-    /// When the work so far ends on the GPU. After a kernel with no time, that may be any time.
-    busy_until: u64,
+    busy_until: BusyUntil,
     faulted: bool,
 }
 
-/// When the GPU is done, if it was to be done at `until` before this operation.
-#[inline]
-fn later(until: u64, op: &Operation, is_kernel: bool) -> u64 {
-    match op.gpu {
-        Some(span) if until == u64::MAX || until < span.end => span.end,
-        Some(_) => until,
-        None if is_kernel => u64::MAX,
-        None => until,
+/// When the work so far ends on the GPU, which is not known after a kernel that has no time.
+#[derive(Clone, Copy)]
+struct BusyUntil {
+    /// The end, plus one.
+    after: u64,
+}
+
+impl BusyUntil {
+    const UNKNOWN: Self = BusyUntil { after: 0 };
+
+    #[inline]
+    fn add(&mut self, span: Span) {
+        self.after = self.after.max(span.end + 1);
+    }
+
+    fn end(self) -> u64 {
+        self.after.checked_sub(1).unwrap_or(u64::MAX)
     }
 }
 
@@ -75,7 +83,7 @@ impl<'a> Host<'a> {
             repeats: Repeats::default(),
             usage: UsageReader::default(),
             waits: 0,
-            busy_until: 0,
+            busy_until: BusyUntil { after: 1 },
             faulted: false,
         }
     }
@@ -117,7 +125,7 @@ impl<'a> Host<'a> {
         if let Some(spending) = spending::of(&record) {
             let took = span(spending.duration);
             let waited =
-                u64::from(spending.waits_first) * self.busy_until.saturating_sub(took.start);
+                u64::from(spending.waits_first) * self.busy_until.end().saturating_sub(took.start);
             self.grouper.spend(thread, took, spending.part, waited);
         }
         if let Some(found) = self.usage.usage_of(&record) {
@@ -340,12 +348,10 @@ impl<'a> Host<'a> {
                 run.joined.iter_mut().for_each(|op| op.gpu = None);
                 builder.log.skipped += run.script.totals.kernels;
             }
-            self.busy_until = match run.joined.is_empty() {
-                true => u64::MAX,
-                false => {
-                    (run.joined.iter()).fold(self.busy_until, |until, op| later(until, op, false))
-                }
-            };
+            if run.joined.is_empty() {
+                self.busy_until = BusyUntil::UNKNOWN;
+            }
+            (run.joined.iter().filter_map(|op| op.gpu)).for_each(|span| self.busy_until.add(span));
             self.grouper.replay(builder, caller, stream, &mut run);
         }
     }

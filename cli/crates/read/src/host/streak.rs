@@ -29,15 +29,16 @@ struct Repeat {
     next: usize,
 }
 
+/// A streak's operations and their correlation ids.
+type Room = ([Operation; LONGEST], [u32; LONGEST]);
+
 #[derive(Default)]
 pub struct Repeats {
     all: Vec<Repeat>,
     positions: FxHashMap<Box<[u8]>, usize>,
     /// The position of the one that began the last streak after each work.
     openers: FxHashMap<Id<Work>, usize>,
-    /// The operations of the streak that is being read, and their correlation ids.
-    ops: Vec<Operation>,
-    correlations: Vec<u32>,
+    room: Option<Box<Room>>,
 }
 
 impl Repeats {
@@ -46,63 +47,63 @@ impl Repeats {
     fn take_likely(
         &mut self,
         cursor: &mut Cursor<'_>,
-        streak: &Streak,
+        streak: &mut Streak,
         progress: &mut Progress,
         clock: LaneClock,
-        until: u64,
     ) {
-        let (all, ops, correlations) = (&self.all[..], &mut self.ops, &mut self.correlations);
-        let (mut at, like) = (*progress, streak.like);
+        let (all, mut at, mut total) = (&self.all[..], *progress, 0);
+        let like = Operation {
+            placement: streak.placement,
+            ..Operation::new(Id::default(), streak.site, Span::ending_at(0, 0))
+        };
+        let (ops, correlations) = &mut **(self.room).get_or_insert_with(|| room_for(like));
         cursor.take_while(
             #[inline(always)]
             |stamp, record| {
-                let Some(repeat) = all.get(at.likely) else {
-                    return false;
-                };
-                let Some(duration) = record.duration_after(&repeat.head) else {
-                    return false;
-                };
                 let end = clock.time(stamp.time);
-                let is_in_order = end > at.end && end - at.end >= duration && stamp.time <= until;
-                if !is_in_order || !streak.takes(repeat.stream, repeat.sort) || ops.len() == LONGEST
+                if let Some(repeat) = all.get(at.likely)
+                    && let Some(duration) = record.duration_after(&repeat.head)
+                    && (at.end < end && end <= at.until && duration <= end - at.end)
+                    && at.count < LONGEST
+                    && streak.takes(repeat.stream, repeat.sort, repeat.work)
                 {
-                    return false;
+                    let (work, host) = (
+                        repeat.work,
+                        Span {
+                            start: end - duration,
+                            end,
+                        },
+                    );
+                    ops[at.count] = Operation { work, host, ..like };
+                    correlations[at.count] = stamp.correlation;
+                    (at.last, at.likely) = (at.likely, repeat.next);
+                    (at.count, at.end, total) = (at.count + 1, end, total + duration);
+                    return true;
                 }
-                let (work, host) = (
-                    repeat.work,
-                    Span {
-                        start: end - duration,
-                        end,
-                    },
-                );
-                ops.push(Operation {
-                    work,
-                    host,
-                    gpu: None,
-                    ..like
-                });
-                correlations.push(stamp.correlation);
-                at = Progress {
-                    recorded: Some(stamp.time),
-                    end,
-                    last: Some(at.likely),
-                    likely: repeat.next,
-                };
-                true
+                false
             },
         );
+        if at.count > progress.count {
+            streak.launch(ops[at.count - 1].host, total);
+        }
         *progress = at;
     }
+}
+
+#[inline(never)]
+fn room_for(like: Operation) -> Box<Room> {
+    Box::new(([like; LONGEST], [0; LONGEST]))
 }
 
 /// How far a streak has been read.
 #[derive(Clone, Copy)]
 struct Progress {
-    /// The time of its last record, on the host's clock and on the trace's.
-    recorded: Option<u64>,
+    count: usize,
+    /// The time of its last record, and the latest time that another may have.
     end: u64,
-    /// The position of its last repeat, and that of the one that is likely to follow.
-    last: Option<usize>,
+    until: u64,
+    /// The position of its last repeat, if it has any, and that of the one that is likely to follow.
+    last: usize,
     likely: usize,
 }
 
@@ -117,46 +118,49 @@ impl Host<'_> {
         (placed, first): (&Placed, &Operation),
         until: u64,
     ) -> Option<u64> {
-        let mut streak = self.grouper.streak(builder, placed, first)?;
+        let streak = &mut self.grouper.streak(builder, placed, first)?;
+        let clock = self.definitions.host_clock;
         let mut at = Progress {
-            recorded: None,
+            count: 0,
             end: first.host.end,
-            last: None,
+            until,
+            last: 0,
             likely: self.repeats.openers.get(&first.work).copied().unwrap_or(0),
         };
-        self.repeats.ops.clear();
-        self.repeats.correlations.clear();
         loop {
-            let from = self.repeats.ops.len();
-            self.repeats
-                .take_likely(cursor, &streak, &mut at, self.definitions.host_clock, until);
-            streak.launch(self.repeats.ops[from..].iter().map(|op| op.host));
-            // A query is taken here. A submission is left, to be taken once it is the likely one.
-            let mut is_mistaken = false;
-            let query = cursor.take_if(|stamp, record| {
-                let time = self.definitions.host_time(stamp.time);
-                (stamp.time <= until && time > at.end).then_some(())?;
-                let Some(duration) = record.query() else {
-                    let found = self.look_up(builder, record, at.last.ok_or(first.work))?;
-                    is_mistaken = std::mem::replace(&mut at.likely, found) != found;
-                    return None;
-                };
-                (at.recorded, at.end) = (Some(stamp.time), time);
-                Some(Span::ending_at(time, duration))
+            self.repeats.take_likely(cursor, streak, &mut at, clock);
+            // Queries are taken here. A submission is left, to be taken once it is the likely one.
+            let (mut other, mut goes_on) = (None, false);
+            cursor.take_while(|stamp, record| {
+                let end = clock.time(stamp.time);
+                let is_in_order = at.end < end && end <= until;
+                if let Some(duration) = record.query().filter(|_| is_in_order) {
+                    streak.query(Span::ending_at(end, duration));
+                    (at.end, goes_on) = (end, true);
+                    return true;
+                }
+                if is_in_order && !goes_on {
+                    let after = if at.count > 0 {
+                        Ok(at.last)
+                    } else {
+                        Err(first.work)
+                    };
+                    other = self.look_up(builder, record, after);
+                }
+                false
             });
-            match query {
-                Some(host) => streak.query(host),
-                None if is_mistaken => {}
-                None => break,
+            match other {
+                Some(found) if found != at.likely => at.likely = found,
+                _ if goes_on => {}
+                _ => break,
             }
         }
-        let Repeats {
-            ops, correlations, ..
-        } = &mut self.repeats;
-        self.join.direct_all(builder.tables, ops, correlations);
-        self.busy_until = note_times(builder, ops, self.busy_until);
-        self.grouper.end_streak(builder, placed, streak, ops);
-        at.recorded
+        let (ops, correlations) = &mut **self.repeats.room.as_mut()?;
+        let ops = &mut ops[..at.count];
+        (self.join).direct_all(builder.tables, ops, &correlations[..at.count]);
+        let untimed_kernels = note_times(builder, ops, &mut self.busy_until);
+        (self.grouper).end_streak(builder, placed, streak, ops, untimed_kernels);
+        Some(at.end)
     }
 
     /// The position of a submission among the repeats. It came `after` the repeat at
@@ -212,7 +216,7 @@ impl Host<'_> {
             head: head.into(),
             work,
             stream: found.stream,
-            sort: Sort::of(kernel),
+            sort: Sort::of(builder.tables.work(work), kernel),
             next: position,
         });
         Some(position)

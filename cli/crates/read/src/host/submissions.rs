@@ -6,7 +6,7 @@ use launchtrace_format::{self as format, Blocking, Record, Submission, WaitCause
 use launchtrace_model::{Cause, HostPart, Mode, Operation, Site, Span, TimingState, Work};
 
 use super::known_work::KnownWork;
-use super::{Host, LaneThread, later};
+use super::{BusyUntil, Host, LaneThread};
 use crate::builder::Builder;
 use crate::calls::{Caller, Placed, ThreadId};
 
@@ -20,28 +20,43 @@ struct Submitted {
     blocking: Blocking,
 }
 
-/// Drops the times that are not wanted, and gives when the GPU is done with these and its earlier work.
+/// Takes operations that were watched alike. Drops the times that are not wanted, and notes when the GPU is done. Gives the kernels that have no time.
 #[inline]
 pub(super) fn note_times(
     builder: &mut Builder<'_>,
     ops: &mut [Operation],
-    mut busy_until: u64,
+    busy_until: &mut BusyUntil,
 ) -> u64 {
-    for op in ops {
-        let is_kernel = || builder.tables.work(op.work).launch().is_some();
+    let is_kernel = |op: &Operation| builder.tables.work(op.work).launch().is_some();
+    let timing = ops.first().map_or(TimingState::Timed, |op| op.site.timing);
+    if timing != TimingState::Timed {
         // Sampling passes over kernels alone.
-        if op.site.timing != TimingState::Timed && (is_kernel() || op.site.timing.disturbs()) {
-            builder.log.skipped += u64::from(is_kernel());
+        for op in ops
+            .iter_mut()
+            .filter(|op| timing.disturbs() || is_kernel(op))
+        {
+            builder.log.skipped += u64::from(is_kernel(op));
             op.gpu = None;
         }
-        busy_until = later(busy_until, op, op.gpu.is_none() && is_kernel());
     }
-    busy_until
+    let mut untimed_kernels = 0;
+    let mut until = *busy_until;
+    for op in &*ops {
+        match op.gpu {
+            Some(span) => until.add(span),
+            None if is_kernel(op) => {
+                (until, untimed_kernels) = (BusyUntil::UNKNOWN, untimed_kernels + 1)
+            }
+            None => {}
+        }
+    }
+    *busy_until = until;
+    untimed_kernels
 }
 
 impl Host<'_> {
     /// Reads the lane's next record, and a streak after it as far as the records of time `until`.
-    /// Gives the time of the streak's last record.
+    /// Gives the time of the streak's last record, on the trace's clock.
     #[inline]
     pub fn read(
         &mut self,
@@ -56,7 +71,7 @@ impl Host<'_> {
             let work = (self.works).get(builder, &self.definitions, submission.work, gpu)?;
             Some(self.submit(builder, lane_thread, stamp, submission, work))
         });
-        match submitted {
+        match &submitted {
             Some(Some(copy)) if copy.blocking != Blocking::No => {
                 self.wait_for_copy(builder, lane_thread.thread, cursor, copy)
             }
@@ -66,7 +81,11 @@ impl Host<'_> {
                 ..
             })) => {
                 let until = until.filter(|&until| cursor.goes_on_until(until))?;
-                return self.read_streak(builder, cursor, (&placed, &op), until);
+                let until = match until {
+                    u64::MAX => until,
+                    _ => self.definitions.host_time(until),
+                };
+                return self.read_streak(builder, cursor, (placed, op), until);
             }
             Some(_) => {}
             None => self.read_other(builder, lane_thread, cursor),
@@ -112,7 +131,7 @@ impl Host<'_> {
         let site = self.definitions.site(lane_thread.tid, stream, Mode::Direct);
         let mut op = Operation::new(work, Site { timing, ..site }, host);
         self.join.direct(builder.tables, &mut op, stamp.correlation);
-        self.busy_until = note_times(builder, std::slice::from_mut(&mut op), self.busy_until);
+        note_times(builder, std::slice::from_mut(&mut op), &mut self.busy_until);
         Some(Submitted {
             placed: self.grouper.submit(builder, caller, stream, &op),
             op,
@@ -130,7 +149,7 @@ impl Host<'_> {
         builder: &mut Builder<'_>,
         thread: ThreadId,
         cursor: &mut Cursor<'_>,
-        copy: Submitted,
+        copy: &Submitted,
     ) {
         let mut synchronised = None;
         if copy.blocking == Blocking::Pageable {
@@ -168,7 +187,7 @@ impl Host<'_> {
         };
         self.waits += 1;
         self.grouper.spend(thread, wait.host, HostPart::Waiting, 0);
-        match copy.placed {
+        match &copy.placed {
             Some(placed) => (self.grouper).wait_in_copy(builder, placed, &wait),
             None => builder.count(&wait),
         }

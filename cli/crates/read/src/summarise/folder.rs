@@ -126,7 +126,7 @@ impl<'a> Folder<'a> {
             let key = (recorder.outline).key(tables, self.process, origin);
             let id = summary.call_ids.entry(key).or_insert_with(|| {
                 is_first = true;
-                summary.calls.push(CallData::new(key, measured.clone()))
+                summary.calls.push(CallData::new(key, measured.take()))
             });
             Known {
                 call: *id,

@@ -138,7 +138,6 @@ impl Sink for Summariser<'_> {
             };
             return self.folder.turns.count(&waits, 0);
         };
-        // The steps that come together were watched alike.
         let is_disturbed =
             self.is_after_hold || ops.iter().take(1).any(|op| op.site.timing.disturbs());
         if is_disturbed && ops.len() > 1 {

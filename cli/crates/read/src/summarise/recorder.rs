@@ -2,10 +2,11 @@
 
 use launchtrace_model::idle::{Backlog, Idle, Timed};
 use launchtrace_model::summary::{
-    Began, Busy, LoopBuilder, Measured, Measures, Row, Sample, Sequence, Setting, Submitted, Time,
+    Began, Busy, Grids, LoopBuilder, Measured, Measures, Row, Sample, Sequence, Setting, Submitted,
+    Time,
 };
 use launchtrace_model::{
-    Cause, Launch, Mode, Operation, Readings, Span, TimingState, Totals, Work,
+    Cause, Gpu, Id, Mode, Operation, Readings, Span, TimingState, Totals, Work,
 };
 
 use super::lines::StepLines;
@@ -36,10 +37,18 @@ pub struct Recorder {
     idle: Idle,
     uncovered: Uncovered,
     waits: Option<u64>,
-    quickest_launch: Option<u64>,
+    quickest_launch: Least,
     /// When the timed work so far ends, and whether untimed work has come since.
     busy_until: Option<u64>,
     passed_untimed: bool,
+}
+
+struct Least(u64);
+
+impl Default for Least {
+    fn default() -> Self {
+        Least(u64::MAX)
+    }
 }
 
 /// An instance that has outgrown a row for each step.
@@ -57,20 +66,28 @@ impl Recorder {
         backlog: &mut Backlog,
         ops: &[Operation],
     ) {
-        if let (0, [first, ..]) = (self.outline.length, ops) {
+        let Some(first) = ops.first() else {
+            return;
+        };
+        if self.outline.length == 0 {
             self.outline.begin(first);
-            self.setting.stream = first
-                .site
-                .stream
-                .filter(|_| first.site.mode == Mode::Direct);
+            self.setting.stream = (first.site.stream).filter(|_| first.site.mode == Mode::Direct);
         }
+        backlog.turn_to(first.site.device);
+        let mut placed = (first.placement, keys.placement(first.placement));
         for op in ops {
-            let (key, work) = (keys.of(op.work, op.placement), tables.work(op.work));
+            if op.placement != placed.0 {
+                placed = (op.placement, keys.placement(op.placement));
+            }
+            let ((key, launch), (place, has_dependency)) = (keys.work(op.work), placed.1);
+            let key = key ^ place;
             self.outline.add_key(key);
-            let sample = match work {
-                Work::Kernel(launch) => self.add_launch(keys, backlog, launch, op),
-                &Work::Sync { cause } => self.add_wait(backlog, cause, op),
-                _ => self.add_transfer(keys, backlog, work, op),
+            let sample = match launch {
+                Some(launch) => self.add_launch(backlog, launch, op, has_dependency),
+                None => match tables.work(op.work) {
+                    &Work::Sync { cause } => self.add_wait(backlog, cause, op),
+                    work => self.add_transfer(backlog, work, op, has_dependency),
+                },
             };
             match self.rows.len() < Sequence::LONGEST_FLAT && self.long.is_none() {
                 true => self.rows.push(Row::One(sample)),
@@ -82,21 +99,16 @@ impl Recorder {
     #[inline(always)]
     fn add_launch(
         &mut self,
-        keys: &StepKeys,
         backlog: &mut Backlog,
-        launch: &Launch,
+        (gpu, grid): &(Option<Id<Gpu>>, Grids),
         op: &Operation,
+        has_dependency: bool,
     ) -> Sample {
         self.totals.kernels += 1;
-        self.setting.grids.add(launch.grid);
-        if self
-            .quickest_launch
-            .is_none_or(|quickest| op.host.duration() < quickest)
-        {
-            self.quickest_launch = Some(op.host.duration());
-        }
+        self.setting.grids.add(grid);
+        self.quickest_launch.0 = self.quickest_launch.0.min(op.host.end - op.host.start);
         let Some(span) = op.gpu else {
-            self.outline.add_launch(launch, false);
+            self.outline.add_launch(*gpu, false);
             self.idle.add_untimed(backlog, op, None);
             // A skipped kernel fills the gap before the next timed step, by an unknown amount.
             if op.site.timing != TimingState::Timed {
@@ -105,21 +117,21 @@ impl Recorder {
             return self.untimed(op);
         };
         self.totals.confirmed += 1;
-        self.outline.add_launch(launch, true);
+        self.outline.add_launch(*gpu, true);
         self.busy.add(span, op.host.start);
         if let Some(working) = &mut self.with_transfers {
             working.add(span, op.host.start);
         }
-        self.timed(keys, backlog, op, span, false)
+        self.timed(backlog, op, span, has_dependency, false)
     }
 
     #[inline(always)]
     fn add_transfer(
         &mut self,
-        keys: &StepKeys,
         backlog: &mut Backlog,
         work: &Work,
         op: &Operation,
+        has_dependency: bool,
     ) -> Sample {
         self.totals.count(work, false);
         let Some(span) = op.gpu else {
@@ -132,7 +144,13 @@ impl Recorder {
             .with_transfers
             .get_or_insert_with(|| self.busy.clone().into());
         working.add(span, op.host.start);
-        self.timed(keys, backlog, op, span, work.direction().is_some())
+        self.timed(
+            backlog,
+            op,
+            span,
+            has_dependency,
+            work.direction().is_some(),
+        )
     }
 
     fn add_wait(&mut self, backlog: &mut Backlog, cause: Cause, op: &Operation) -> Sample {
@@ -151,10 +169,10 @@ impl Recorder {
     #[inline(always)]
     fn timed(
         &mut self,
-        keys: &StepKeys,
         backlog: &mut Backlog,
         op: &Operation,
         span: Span,
+        has_dependency: bool,
         is_copy: bool,
     ) -> Sample {
         self.outline.add_time(span, op);
@@ -170,7 +188,7 @@ impl Recorder {
             span,
             gap,
             is_copy,
-            has_dependency: keys.has_dependency(op.placement),
+            has_dependency,
         };
         self.idle.add_timed(backlog, op, step);
         sample
@@ -209,13 +227,15 @@ impl Recorder {
             Some(long) => {
                 let mut steps = long.steps.finish(&tables.works.table);
                 if span.is_none() {
-                    steps.rows_mut().iter_mut().for_each(Row::forget_offset);
+                    steps.rows_mut().for_each(Row::forget_offset);
                 }
                 steps
             }
             None => {
-                for row in &mut self.rows {
-                    settle_offset(row, span.map(|span| span.start));
+                let rows = self.rows.iter_mut();
+                match span {
+                    Some(span) => rows.for_each(|row| settle_offset(row, Some(span.start))),
+                    None => rows.for_each(Row::forget_offset),
                 }
                 Sequence::flat(std::mem::take(&mut self.rows))
             }
@@ -234,7 +254,7 @@ impl Recorder {
             late_untraced: span.map(|_| self.idle.late_untraced),
             waits: self.waits,
             queries: None,
-            quickest_launch: self.quickest_launch,
+            quickest_launch: (self.totals.kernels > 0).then_some(self.quickest_launch.0),
         };
         if self.is_disturbed {
             times = Measures::default();
