@@ -72,7 +72,7 @@ impl Codec {
     }
 
     /// The next record, or `None` if the bytes are none.
-    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[inline]
     pub fn decode<'a>(&mut self, input: &mut &'a [u8]) -> Option<(Stamp, Record<'a>)> {
         let (stamp, encoded) = self.split_off(input)?;
         Some((stamp, Record::decode(encoded)?))

@@ -335,7 +335,6 @@ macro_rules! wire_union {
 
         impl<'a> $name $(<$life>)? {
             /// Reads the fields, or gives `None` if they are damaged.
-            #[cfg_attr(not(debug_assertions), inline(always))]
             pub fn decode($crate::Encoded { kind, mut body }: $crate::Encoded<'a>) -> Option<Self> {
                 let body = &mut body;
                 Some(match kind {

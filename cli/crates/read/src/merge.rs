@@ -20,7 +20,7 @@ use super::{kernels, run};
 /// Processes for each core whose summaries may wait to be merged.
 const BATCH: usize = 8;
 
-/// The chunks of GPU records that are decoded only once: some 500,000 records, which take 30 MB.
+/// The longest GPU lane that is decoded only once: some 500,000 records, which take 30 MB.
 const KEPT_CHUNKS: usize = 128;
 
 /// A process of so many chunks, which hold about half a million launches, is worth a second core.
@@ -323,7 +323,7 @@ mod tests {
                 request: &request,
                 epoch: epoch(&source).unwrap(),
                 run_failed: true,
-                kept_chunks: 3,
+                kept_chunks: KEPT_CHUNKS,
                 relayed_from,
                 demangled: Demangled::default(),
                 tick: &|| (),

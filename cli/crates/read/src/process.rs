@@ -29,7 +29,7 @@ pub struct Job<'a> {
     pub epoch: u64,
     pub request: &'a Request,
     pub tick: &'a dyn Fn(),
-    /// How many chunks of GPU records may be held from their first decoding until they are needed.
+    /// A GPU lane of at most so many chunks is held from its first decoding until it is needed.
     pub kept_chunks: usize,
 }
 

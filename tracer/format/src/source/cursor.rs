@@ -66,7 +66,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// The record whose time [`next_time`](Self::next_time) gave, or `None` if it is damaged.
-    #[inline(always)]
+    #[inline]
     pub fn take(&mut self) -> Option<(Stamp, Record<'_>)> {
         let mut input = &self.records[self.position..];
         let decoded = self.codec.decode(&mut input);
@@ -146,8 +146,7 @@ impl<'a> Cursor<'a> {
             .min(MOST_AHEAD);
         let chunks = self.chunks[self.next..].iter().take(count);
         let chunks = Vec::from_iter(chunks.map(|chunk| (self.lane, chunk)));
-        let copy =
-            |_: &mut (), _, records: &[u8]| Ok((records != DAMAGED).then(|| records.to_vec()));
+        let copy = |_: &mut (), records: &[u8]| Ok((records != DAMAGED).then(|| records.to_vec()));
         let loaded = self.loader.part.map_chunks(&chunks, || Ok(()), copy);
         self.ahead
             .extend(loaded.into_iter().flatten().map_while(|records| records));

@@ -163,7 +163,7 @@ impl Source {
                 lanes.flat_map(|(&lane, chunks)| chunks.iter().map(move |chunk| (lane, chunk)));
             for batch in Vec::from_iter(chunks).chunks(PACKED_AT_ONCE) {
                 let blocks =
-                    part.map_chunks(batch, packed::compressor, |compressor, _, records| {
+                    part.map_chunks(batch, packed::compressor, |compressor, records| {
                         compressor.compress(records)
                     })?;
                 for (&(lane, chunk), block) in batch.iter().zip(blocks) {

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::{Chunk, Part, Reader};
 use crate::chunk::{Codec, Stamp};
-use crate::{Encoded, GpuRun, Lane, Record};
+use crate::{GpuRun, Lane, Record};
 
 /// So few chunks are not worth starting threads for.
 const FEW: usize = 4;
@@ -49,17 +49,12 @@ impl<'a> ChunkRecords<'a> {
             };
             match encoded.gpu_run() {
                 Some(found) => run(stamp, found),
-                None if rare_record(encoded).map(&mut other).is_none() => return,
+                None if Record::decode(encoded).map(&mut other).is_none() => return,
                 None => {}
             }
             self.rest = input;
         }
     }
-}
-
-#[cold]
-fn rare_record(encoded: Encoded<'_>) -> Option<Record<'_>> {
-    Record::decode(encoded)
 }
 
 impl Part {
@@ -69,36 +64,25 @@ impl Part {
         &self,
         chunks: &[(Lane, &Chunk)],
         scratch: impl Fn() -> io::Result<S> + Sync,
-        make: impl Fn(&mut S, usize, &[u8]) -> io::Result<T> + Sync,
+        make: impl Fn(&mut S, &[u8]) -> io::Result<T> + Sync,
     ) -> io::Result<Vec<T>> {
         let share = match chunks.len() {
             ..=FEW => FEW,
             many => many.div_ceil(rayon::current_num_threads()),
         };
-        let map_share = |(number, chunks): (usize, &[(Lane, &Chunk)])| {
+        let map_share = |chunks: &[(Lane, &Chunk)]| {
             let (reader, mut scratch, mut bytes) =
                 (Reader::new(self, &|| ())?, scratch()?, Vec::new());
-            let map = |(position, &(lane, chunk))| {
+            let map = |&(lane, chunk)| {
                 let is_whole = reader.loader.load(lane, chunk, &mut bytes)?;
-                make(
-                    &mut scratch,
-                    position,
-                    if is_whole { &bytes } else { DAMAGED },
-                )
+                make(&mut scratch, if is_whole { &bytes } else { DAMAGED })
             };
-            (number * share..)
-                .zip(chunks)
-                .map(map)
-                .collect::<io::Result<Vec<T>>>()
+            chunks.iter().map(map).collect::<io::Result<Vec<T>>>()
         };
         if chunks.len() <= share {
-            return map_share((0, chunks));
+            return map_share(chunks);
         }
-        let shares: io::Result<Vec<_>> = chunks
-            .par_chunks(share)
-            .enumerate()
-            .map(map_share)
-            .collect();
+        let shares: io::Result<Vec<_>> = chunks.par_chunks(share).map(map_share).collect();
         Ok(shares?.into_iter().flatten().collect())
     }
 }
@@ -114,28 +98,25 @@ impl Reader<'_> {
         in_order.map(|(position, _)| Bookmark(position)).collect()
     }
 
-    /// Makes something of the records of each of these chunks, given its position among them and
+    /// Makes something of the records of each of these chunks, with
     /// something that one thread may reuse. A first visit counts the chunks that are damaged, and shows progress.
     pub fn map<S: Default, T: Send + Default>(
         &self,
         (lane, bookmarks): (Lane, &[Bookmark]),
         is_first_visit: bool,
-        make: impl Fn(usize, &mut ChunkRecords<'_>, &mut S) -> T + Sync,
+        make: impl Fn(&mut ChunkRecords<'_>, &mut S) -> T + Sync,
     ) -> Vec<T> {
         let part = self.loader.part;
         let chunks = Vec::from_iter(bookmarks.iter().map(|at| (lane, &part.lanes[&lane][at.0])));
         let made = part.map_chunks(
             &chunks,
             || Ok(S::default()),
-            |scratch, position, rest| {
+            |scratch, rest| {
                 let mut records = ChunkRecords {
                     codec: Codec::default(),
                     rest,
                 };
-                Ok((
-                    make(position, &mut records, scratch),
-                    !records.rest.is_empty(),
-                ))
+                Ok((make(&mut records, scratch), !records.rest.is_empty()))
             },
         );
         let Ok(made) = made else {

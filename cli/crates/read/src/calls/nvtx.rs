@@ -144,7 +144,7 @@ impl Grouper<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn remove_range(&mut self, thread: ThreadId, position: usize) -> OpenRange {
         let range = self.threads[thread].ranges.remove_at(position);
         if range.is(RangeKind::Compilation)
@@ -192,7 +192,7 @@ impl Grouper<'_> {
         self.end_range(builder, thread, range, time, false);
     }
 
-    #[inline]
+    #[inline(always)]
     fn end_range(
         &mut self,
         builder: &mut Builder<'_>,

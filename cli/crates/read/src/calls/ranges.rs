@@ -133,7 +133,7 @@ impl OpenRanges {
         self.open.iter_mut()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove_at(&mut self, position: usize) -> OpenRange {
         self.forget_trails(position + 1);
         if position + 1 < self.open.len() {

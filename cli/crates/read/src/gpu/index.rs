@@ -69,7 +69,7 @@ pub struct Index {
     pub by_ticket: Vec<IndexedChunk>,
     pub by_start: Vec<IndexedChunk>,
     pub first_ticket: Option<u64>,
-    /// The correlated records of the first chunks, which the join takes so as not to decode them again.
+    /// The correlated records of a short lane, which the join takes so as not to decode them again.
     pub kept: RefCell<FxHashMap<Bookmark, Vec<Keyed>>>,
 }
 
@@ -125,7 +125,7 @@ pub fn decode(chunk: &mut ChunkRecords<'_>, clock: LaneClock, mut room: Vec<Keye
 }
 
 impl Index {
-    /// The correlated records of the first `kept` chunks stay in memory.
+    /// The correlated records stay in memory if the lane has at most `kept` chunks.
     pub fn scan(
         reader: &Reader<'_>,
         definitions: &Definitions,
@@ -135,13 +135,10 @@ impl Index {
         let (mut index, mut tickets, mut shapes) =
             (Index::default(), Tickets::default(), ShapeTable::default());
         let (clock, bookmarks) = (definitions.gpu_clock, reader.bookmarks(Lane::GPU));
-        let batches = (0..)
-            .step_by(SCANNED_AT_ONCE)
-            .zip(bookmarks.chunks(SCANNED_AT_ONCE));
-        let scanned = batches.flat_map(|(first, batch)| {
-            reader.map((Lane::GPU, batch), true, |position, records, room| {
+        let scanned = bookmarks.chunks(SCANNED_AT_ONCE).flat_map(|batch| {
+            reader.map((Lane::GPU, batch), true, |records, room| {
                 let mut found = decode(records, clock, std::mem::take(room));
-                if first + position >= kept {
+                if bookmarks.len() > kept {
                     *room = std::mem::take(&mut found.correlated);
                 }
                 let earliest = found.uncorrelated.first().map(|record| record.key);

@@ -113,17 +113,15 @@ impl Sorted<'_> {
             let chunks = self.unloaded.iter().take(count).map(|next| next.chunk);
             let chunks = Vec::from_iter(chunks.filter(|chunk| !self.decoded.contains_key(chunk)));
             let (clock, correlated, spare) = (self.clock, self.correlated, &self.spare);
-            let decoded = self
-                .reader
-                .map((Lane::GPU, &chunks), false, |_, records, ()| {
-                    let room = spare.lock().ok().and_then(|mut spare| spare.pop());
-                    let found = decode(records, clock, room.unwrap_or_default());
-                    if correlated {
-                        found.correlated
-                    } else {
-                        found.uncorrelated
-                    }
-                });
+            let decoded = self.reader.map((Lane::GPU, &chunks), false, |records, ()| {
+                let room = spare.lock().ok().and_then(|mut spare| spare.pop());
+                let found = decode(records, clock, room.unwrap_or_default());
+                if correlated {
+                    found.correlated
+                } else {
+                    found.uncorrelated
+                }
+            });
             self.decoded.extend(chunks.into_iter().zip(decoded));
         }
         self.decoded.remove(&chunk).unwrap_or_default()
