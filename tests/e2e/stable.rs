@@ -231,20 +231,18 @@ fn a_caching_allocator_may_grow_in_any_test() {
     let written = gate.text();
     gate.check("", &(test("b", "allocate 2") + &test("a", "allocate 20")))
         .exits(0)
-        .says("so a pool may have grown otherwise");
+        .says("not judged: memory that is never freed");
     for options in ["--subset", "--subset --update"] {
         for grows in ["allocate 2", ""] {
             gate.check(options, &test("b", grows)).exits(0);
         }
     }
-    gate.check("--update", &(test("b", "allocate 20") + &test("a", "")))
-        .exits(0);
     assert_eq!(gate.text(), written);
 
     let [first, second] = [("a", "b", "allocate 4"), ("b", "a", "allocate 2")]
         .map(|(one, other, grows)| test(one, grows) + &test(other, ""));
     let (gate, outcome) = Gate::learn(&[&first, &second]);
-    outcome.says("free order in the calls that kept memory follows");
+    outcome.says("free order in the digest of calls");
     assert!(!gate.text().contains("allocation"));
     assert!(!gate.check("", &second).exits(0).stderr.contains("note"));
 }
@@ -272,6 +270,9 @@ fn memory_that_is_never_freed_is_held_for_one_order_of_calls() {
     let grown = |b| format!("range new [ launch delta ] {}", tests("allocate 2", b));
     gate.check("--update", &grown("")).exits(0);
     gate.check("", &grown("allocate 1")).exits(1);
+    let reordered = |b| format!("{} range new [ launch delta ]", tests("allocate 2", b));
+    gate.check("--update", &reordered("")).exits(0);
+    gate.check("", &reordered("allocate 1")).exits(1);
 }
 
 #[test]
@@ -281,8 +282,8 @@ fn a_change_of_stream_between_calls_is_held_outside_all_ranges() {
     let gate = Gate::of("", program);
     for (old, new, says) in [
         ("range b", "on side range b", "from the call before"),
-        ("on main", "on side", "to the wait after"),
-        ("range a", "on side range a", "to the wait after"),
+        ("on main", "on side", "in a wait after it"),
+        ("range a", "on side range a", "in a wait after it"),
     ] {
         gate.check("", &program.replace(old, new))
             .exits(1)
@@ -292,11 +293,43 @@ fn a_change_of_stream_between_calls_is_held_outside_all_ranges() {
 }
 
 #[test]
+fn which_earlier_stream_a_call_or_a_wait_is_on_is_held() {
+    let streams = "init stream name_stream x stream name_stream y stream name_stream z";
+    let [a, b] = ["range a [ launch alpha ]", "range b [ launch bravo ]"];
+    for (written, run) in [
+        (
+            format!("on x {a} on y {a} on z {b} sync"),
+            format!("on x {a} on y {a} on x {b} sync"),
+        ),
+        (
+            format!("on x {a} on y {b} on x sync_stream"),
+            format!("on x {a} on y {b} on z sync_stream"),
+        ),
+        (
+            format!("on x {a} on y {b} sync_stream on x sync_stream"),
+            format!("on x {a} on y {b} sync_stream sync_stream"),
+        ),
+        (
+            format!("threads 2 [ stream {a} sync_stream ]"),
+            format!("threads 2 [ {a} sync_stream ]"),
+        ),
+    ] {
+        let gate = Gate::of("", &format!("{streams} {written}"));
+        gate.check("", &format!("{streams} {written}")).exits(0);
+        gate.check("", &format!("{streams} {run}"))
+            .exits(1)
+            .says("stream-switch");
+    }
+}
+
+#[test]
 fn tests_with_a_stream_each_may_run_in_any_order() {
-    let [a, b] = ["a", "b"].map(|name| format!("stream range {name} [ launch alpha ] sync_stream"));
-    Gate::of("", &format!("init {a} {b}"))
-        .check("", &format!("init {b} {a}"))
-        .exits(0);
+    for wait in ["sync_stream", "poll"] {
+        let [a, b] = ["a", "b"].map(|name| format!("stream range {name} [ launch alpha ] {wait}"));
+        Gate::of("", &format!("init {a} {b}"))
+            .check("", &format!("init {b} {a}"))
+            .exits(0);
+    }
 }
 
 #[test]
@@ -358,6 +391,13 @@ fn what_lies_between_the_calls_of_a_range_is_held() {
     for (old, new, says) in [
         ("await a", "", "a stream's wait for an event"),
         ("on side", "", "a change of stream"),
+        ("record a", "", "never recorded"),
+        (
+            "range p [ launch alpha ] record a",
+            "record a range p [ launch alpha ]",
+            "recorded before",
+        ),
+        ("record a on side", "on side record a", "of its own stream"),
         ("range p", "allocate 1 range p", "an allocation"),
     ] {
         gate.check("", &program.replace(old, new))

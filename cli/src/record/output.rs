@@ -25,6 +25,8 @@ pub struct Removal(PathBuf, Option<JoinHandle<io::Result<()>>>);
 
 impl Removal {
     fn begin(journals: PathBuf) -> Self {
+        // What a signal leaves of the directory must not pass for a trace of no work.
+        let _ = fs::remove_file(journals.join(DIRECTORY_MARKER));
         let path = journals.clone();
         Removal(
             journals,

@@ -90,6 +90,7 @@ fn trace_and_report(args: &Args, on_trouble: &Cell<u8>) -> Option<u8> {
         .inspect_err(|error| say(format_args!("{error:#}")))
         .ok()?
         .trace;
+    // The process is about to end, which frees the summary sooner than dropping it would.
     let trace = &*ManuallyDrop::new(trace);
     let found = Findings::new(trace, &args.calls.selection(), &args.findings.policy());
     report(args, trace, &found, &output, is_stored);

@@ -54,7 +54,7 @@ impl Backlog {
     }
 }
 
-/// Its sums wrap only in a damaged trace, and are cut to the span.
+/// The idle times of one instance. They wrap only in a damaged trace, and are cut to the span.
 #[derive(Default)]
 pub struct Idle {
     /// The gaps so far that have a known cause.

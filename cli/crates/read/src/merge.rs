@@ -68,6 +68,7 @@ struct Common<'a> {
     epoch: u64,
     run_failed: bool,
     kept_chunks: usize,
+    readers: usize,
     /// The chunks from which a process is folded on a thread of its own.
     relayed_from: u64,
     demangled: Demangled,
@@ -77,6 +78,7 @@ struct Common<'a> {
 /// Reads a trace once. The summary's size does not follow the number of launches.
 pub fn summarise(source: Source, request: Request, tick: Tick<'_>) -> io::Result<Summarised> {
     let notes = run::read_run(&Reader::new(&source.run, &|| ())?);
+    let readers = (source.processes.len()).clamp(1, rayon::current_num_threads());
     let common = Common {
         request: &request,
         epoch: epoch(&source)?,
@@ -84,11 +86,9 @@ pub fn summarise(source: Source, request: Request, tick: Tick<'_>) -> io::Result
             .run
             .as_ref()
             .is_some_and(|run| run.ending.is_failure()),
-        kept_chunks: KEPT_CHUNKS
-            / source
-                .processes
-                .len()
-                .clamp(1, rayon::current_num_threads()),
+        kept_chunks: KEPT_CHUNKS / readers,
+        readers,
+        // A reader blocks its core while its second thread may need others, so some must stay free.
         relayed_from: match source
             .processes
             .iter()
@@ -150,6 +150,7 @@ impl Common<'_> {
             request: self.request,
             tick: self.tick,
             kept_chunks: self.kept_chunks,
+            readers: self.readers,
         };
         let mut tables = Tables::new(Arc::clone(&self.demangled));
         let reader = ProcessReader::open(job, &mut tables)?;
@@ -291,6 +292,7 @@ mod tests {
             request,
             tick: &|| (),
             kept_chunks: 0,
+            readers: 1,
         };
         let mut reader = ProcessReader::open(job, &mut tables).unwrap();
         let process = &reader.definitions().process.clone();
@@ -324,6 +326,7 @@ mod tests {
                 epoch: epoch(&source).unwrap(),
                 run_failed: true,
                 kept_chunks: KEPT_CHUNKS,
+                readers: 1,
                 relayed_from,
                 demangled: Demangled::default(),
                 tick: &|| (),
@@ -347,7 +350,7 @@ mod tests {
         let mut traces: Vec<PathBuf> = files.map(|file| file.unwrap().into_path()).collect();
         traces.retain(|path| path.extension().is_some_and(|end| end == "ltrace"));
         assert!(traces.len() > 100);
-        traces.par_iter().for_each(|path| assert_alike(path));
+        traces.iter().for_each(|path| assert_alike(path));
     }
 
     #[test]

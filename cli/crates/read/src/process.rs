@@ -18,6 +18,7 @@ use super::log::Log;
 use super::sink::{Discard, Sink};
 use super::tables::Tables;
 
+/// The records after which a sink may pass on what it has gathered.
 const BETWEEN_PAUSES: usize = 512;
 
 /// Which process to read, and how.
@@ -31,6 +32,8 @@ pub struct Job<'a> {
     pub tick: &'a dyn Fn(),
     /// A GPU lane of at most so many chunks is held from its first decoding until it is needed.
     pub kept_chunks: usize,
+    /// The readers that are open together, and so share the memory for decoding ahead.
+    pub readers: usize,
 }
 
 pub struct ProcessReader<'a> {
@@ -90,7 +93,7 @@ impl<'a> ProcessReader<'a> {
         index: &Rc<Index>,
     ) -> Self {
         let grouper = Grouper::new(definitions, job.request);
-        let join = Join::new(&reader, definitions, index);
+        let join = Join::new(&reader, definitions, index, job.readers);
         let mut host = Host::new(Rc::clone(definitions), grouper, join);
         let is_wanted = |&lane: &Lane| lane >= Lane::FIRST_HOST && definitions.uses_cuda;
         let mut lanes: Vec<HostLane> = (job.part.lanes().filter(is_wanted))
@@ -143,7 +146,10 @@ impl<'a> ProcessReader<'a> {
         while records > 0
             && let Some(Reverse(Head { lane, .. })) = self.heads.pop()
         {
-            let turn_ends = self.heads.peek().map_or(u64::MAX, |head| head.0.time);
+            // Of two records with the same time, that of the lower lane comes first.
+            let turn_ends = (self.heads.peek()).map_or(u64::MAX, |Reverse(next)| {
+                next.time.saturating_sub((next.lane < lane).into())
+            });
             let HostLane { cursor, thread } = &mut self.lanes[lane];
             while let Some(time) = cursor.next_time() {
                 if time > turn_ends || records == 0 {

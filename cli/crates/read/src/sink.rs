@@ -127,7 +127,8 @@ pub struct RangeOpening<'a> {
 /// Takes a process's operations in the order in which their driver calls returned. Each is already
 /// joined with its GPU record. The steps of instances that are open together may alternate.
 pub trait Sink {
-    /// Takes steps that follow each other on one device, and were watched alike. `instance` is absent for a host wait that is part of no call.
+    /// Takes steps that follow each other on one device, and were watched alike. `instance` is
+    /// absent for a host wait that is part of no call.
     fn steps(&mut self, tables: &Tables, instance: Option<OpenInstance>, ops: &[Operation]);
 
     fn finish(

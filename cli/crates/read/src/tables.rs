@@ -30,9 +30,10 @@ pub struct Tables {
     demangled: Demangled,
 }
 
-/// The lengths of the tables that a summariser reads, and what has been added to them since.
+/// The lengths of the tables that a summariser reads.
 pub type Extent = [usize; 4];
 
+/// What those tables have gained since some [`Extent`].
 #[derive(Default)]
 pub struct Additions(Vec<Origin>, Vec<Work>, Vec<Placement>, Vec<Kernel>);
 

@@ -180,6 +180,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         .filter(|_| args.update)
         .map_or(1, SnapshotFile::usual_runs);
     let mut report = match &args.trace {
+        // The process is about to end, which frees the summary sooner than dropping it would.
         Some(path) => expected.judge(&*ManuallyDrop::new([summarise(path, request)?.trace]))?,
         None => Runner {
             recording: &args.recording,

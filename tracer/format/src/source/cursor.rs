@@ -8,8 +8,8 @@ use super::{Chunk, Loader};
 use crate::chunk::{Codec, Stamp};
 use crate::{Encoded, Lane, Record};
 
-/// For each [`LONG_LANE`] chunks of a lane, so many may be loaded ahead. That bounds the memory of a
-/// process with many threads.
+/// For each [`LONG_LANE`] chunks of a lane, so many may be loaded ahead. So a process with many short
+/// lanes holds one chunk of each.
 const AHEAD_IN_LONG_LANE: usize = 8;
 const LONG_LANE: usize = 256;
 const MOST_AHEAD: usize = 64;

@@ -4,7 +4,7 @@ use crate::Span;
 
 /// Busy stretches that are held before the oldest are looked at for settling.
 const HELD: usize = 4096;
-/// The oldest are looked at whenever there are a multiple of so many.
+/// The oldest are looked at whenever there are so many more.
 const SETTLED_AT_ONCE: usize = 4 * HELD;
 /// This limit is far more than a GPU queues, and is reached only if the two clocks drift apart.
 const MOST_HELD: usize = 1 << 18;
@@ -18,6 +18,8 @@ pub struct Busy {
     total: u64,
     /// The end of the last stretch that is no longer held, since no later kernel can overlap it.
     settled_until: u64,
+    /// The stretches that were left when the oldest were last looked at.
+    kept: usize,
 }
 
 impl Busy {
@@ -28,10 +30,10 @@ impl Busy {
             _ => {
                 self.total += span.end - span.start;
                 self.stretches.push(span);
-                if self.stretches.len().is_multiple_of(SETTLED_AT_ONCE) {
-                    self.settle(submitted);
-                }
             }
+        }
+        if self.stretches.len() > self.kept + SETTLED_AT_ONCE {
+            self.settle(submitted);
         }
     }
 
@@ -43,6 +45,7 @@ impl Busy {
             .max(self.stretches.len().saturating_sub(MOST_HELD));
         let settled = self.stretches.drain(..count).next_back();
         self.settled_until = settled.map_or(self.settled_until, |last| last.end);
+        self.kept = self.stretches.len();
     }
 
     fn insert(&mut self, mut span: Span) {
@@ -68,7 +71,7 @@ impl Busy {
 
     pub fn clear(&mut self) {
         self.stretches.clear();
-        (self.total, self.settled_until) = (0, 0);
+        (self.total, self.settled_until, self.kept) = (0, 0, 0);
     }
 }
 
@@ -98,6 +101,6 @@ mod tests {
             busy.add(Span { start, end }, start);
         }
         assert_eq!(busy.total(), Some(300_000));
-        assert!(busy.stretches.len() <= SETTLED_AT_ONCE);
+        assert!(busy.stretches.len() <= HELD + SETTLED_AT_ONCE);
     }
 }

@@ -64,6 +64,8 @@ pub struct CallData {
     /// The finder lives from the second instance until [`Self::finish`]. Meanwhile `later` has only
     /// the open phase.
     finder: Option<Box<PhaseFinder>>,
+    /// Some later instance has no span.
+    has_untimed: bool,
 }
 
 impl CallData {
@@ -79,6 +81,7 @@ impl CallData {
             readings: None,
             phases: Vec::new(),
             finder: None,
+            has_untimed: false,
         }
     }
 
@@ -145,10 +148,12 @@ impl CallData {
     #[inline]
     fn add_later(&mut self, instance: &mut Measured, works: &Table<Work>) -> &mut Later {
         let steps = &mut instance.steps;
-        match (&mut self.later, instance.times.span) {
-            (Some(later), Some(_)) => later.steps.absorb_timed(steps, self.count, works),
-            (Some(later), None) => later.steps.absorb(steps, works),
-            (None, _) => {}
+        // The time of a skipped launch is estimated from its own row, which must then have all others.
+        self.has_untimed |= instance.times.span.is_none();
+        match &mut self.later {
+            Some(later) if self.has_untimed => later.steps.absorb(steps, works),
+            Some(later) => later.steps.absorb_timed(steps, self.count, works),
+            None => {}
         }
         self.later.get_or_insert_with(|| {
             Box::new(Later {
@@ -163,6 +168,7 @@ impl CallData {
         self.count += other.count - 1;
         self.confirmed += other.confirmed - other.first.totals.confirmed;
         self.phases.clear();
+        self.has_untimed |= other.has_untimed;
         self.tally(&mut other.first, works);
         Later::merge(&mut self.later, other.later, works);
         self.cohorts.append(&mut other.cohorts);

@@ -84,7 +84,7 @@ pub struct Measured {
 }
 
 impl Measured {
-    /// A copy, which takes the steps.
+    /// Copies the instance, and moves its steps to the copy.
     pub fn take(&mut self) -> Self {
         let steps = self.steps.take();
         Measured {

@@ -21,10 +21,10 @@ const EXACT_IN_A_CALL: usize = 1024 * Samples::EXACT;
 /// So many instances take less room as they are than tallies would.
 const FEW_INSTANCES: u64 = 8;
 
-/// Rows that are worth adding on all cores together, for a call of at least [`WIDE`] steps. A call
-/// saves up that many only once it has had eight times as many.
+/// Rows that are worth adding on all cores together. A call saves up that many only once it has had
+/// eight times as many.
 const SHARED_OUT: usize = 1 << 15;
-const WIDE: usize = 32;
+/// The parts that a call's steps are shared out in. A shorter call is not shared out.
 const SHARES: usize = 32;
 
 #[derive(Clone, Debug, Default)]
@@ -60,7 +60,7 @@ impl Sequence {
         }
     }
 
-    /// Moves it out, in no more room than it needs.
+    /// Moves the sequence out, in no more room than it needs.
     pub fn take(&mut self) -> Self {
         self.rows.shrink_to_fit();
         std::mem::take(self)
@@ -160,12 +160,14 @@ impl Sequence {
         }
     }
 
-    /// Takes the call's instance of this number, in which every kernel has a time, and may empty it.
+    /// Takes the call's instance of this number, if every kernel of the call so far has a time. An
+    /// instance that is left to wait loses its rows.
     #[inline]
     pub fn absorb_timed(&mut self, other: &mut Sequence, number: u64, works: &Table<Work>) {
         let width = self.rows.len();
         let is_early = number <= FEW_INSTANCES;
-        let is_busy = width >= WIDE && number.saturating_mul(width as u64) > 8 * SHARED_OUT as u64;
+        let is_busy =
+            width >= SHARES && number.saturating_mul(width as u64) > 8 * SHARED_OUT as u64;
         if self.coding.is_some() || !(is_early || is_busy) {
             return self.absorb(other, works);
         }

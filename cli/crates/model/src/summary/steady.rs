@@ -18,11 +18,14 @@ pub enum Resource {
     HostFunction,
     WaitValue,
     /// A stream was made to wait for an event.
-    WaitEvent,
-    /// The call began on another stream than the thread's call before it.
-    SwitchBefore,
-    /// The thread's next wait was for another stream than the call began on.
-    SwitchAfter,
+    WaitEvent(AwaitedEvent),
+    /// The call began on another stream than the thread's call before it: the one so many streams
+    /// back, or else a new one.
+    SwitchBefore(Option<u8>),
+    /// A wait after the call was for another stream than the call began on.
+    SwitchAfter(Option<u8>),
+    /// The call began on a stream that none of its earlier instances did.
+    FurtherStream,
     /// The call was made for the first time with this many blocks or bytes in its first step, after
     /// `earlier` other such calls.
     FirstCall {
@@ -31,6 +34,19 @@ pub enum Resource {
     },
     /// The range itself was entered, and had a call inside.
     Instance,
+}
+
+/// How an event stands to the stream that it was recorded on, when another waits for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr)]
+pub enum AwaitedEvent {
+    #[strum(serialize = "")]
+    Current,
+    #[strum(serialize = "recorded before its stream's last call")]
+    Earlier,
+    #[strum(serialize = "of its own stream")]
+    Own,
+    #[strum(serialize = "never recorded")]
+    Unrecorded,
 }
 
 /// How often a process used a resource in one range, or outside all.

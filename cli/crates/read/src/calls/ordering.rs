@@ -1,10 +1,10 @@
 //! Tells the open instances what orders their streams, and notes the work that escapes a capture.
 
 use launchtrace_model::Work;
-use launchtrace_model::summary::{HazardKind, Resource};
+use launchtrace_model::summary::HazardKind;
 
+use super::Grouper;
 use super::thread::{Capturing, ThreadId};
-use super::{Caller, Grouper};
 use crate::builder::Builder;
 use crate::order::{Awaited, Excuse, Ordering, Point, Stream, Suspect};
 use crate::sink::OpenInstance;
@@ -44,6 +44,9 @@ impl Grouper<'_> {
         let Point::Event(event) = point else {
             return;
         };
+        if waiter.is_none() {
+            self.hold_record(thread, event);
+        }
         match ordering {
             // A later record on the same stream covers all that the earlier one did.
             Ordering::Record(stream, _)
@@ -67,8 +70,8 @@ impl Grouper<'_> {
             _ => {}
         }
         builder.sink.settle(Excuse::Event(event), waiter.is_some());
-        if waiter.is_some() {
-            self.hold_delay(builder, Caller { thread, stack: 0 }, Resource::WaitEvent);
+        if let Some(waiter) = waiter {
+            self.hold_await(builder, thread, event, waiter);
         }
     }
 
@@ -112,6 +115,9 @@ impl Grouper<'_> {
                     .suspects
                     .push(Suspect::new(HazardKind::Query, state.order.steps));
             }
+        }
+        if matches!(awaited, Awaited::Stream(_)) {
+            self.threads[thread].switches.wait(builder.sink, None);
         }
         self.host_waited(builder, thread, None, awaited);
     }

@@ -1,7 +1,7 @@
 //! Finds what a stable snapshot holds of ranges: what they use, and the order of their calls.
 
 use launchtrace_model::select::CallPath;
-use launchtrace_model::summary::{Child, Resource};
+use launchtrace_model::summary::{AwaitedEvent, Child, Resource};
 use launchtrace_model::{
     Id, Launch, MemoryKind, Mode, Origin, Path, PathNode, UsageEvent, UsageKind, Work,
 };
@@ -11,8 +11,8 @@ use super::context::CallContext;
 use super::holdings::{Holding, Holdings};
 use super::rules::{Marker, Rule};
 use super::succession::Succession;
-use super::switches::CallOnStream;
-use super::thread::TestKind;
+use super::switches::{CallOnStream, is_own};
+use super::thread::{TestKind, ThreadId};
 use super::{Caller, Grouper};
 use crate::builder::Builder;
 use crate::order::Stream;
@@ -26,6 +26,10 @@ pub struct Steady {
     selected: FxHashMap<[Path; 2], bool>,
     /// The selected calls so far, each with the size of its first step.
     made: FxHashSet<(Id<PathNode>, u64)>,
+    /// The streams that each of them has begun on.
+    streams: FxHashMap<Id<PathNode>, FxHashSet<u64>>,
+    /// The thread that last recorded each event, and how many calls it had made by then.
+    recorded: FxHashMap<u64, (ThreadId, u64)>,
 }
 
 impl Grouper<'_> {
@@ -118,6 +122,42 @@ impl Grouper<'_> {
         }
     }
 
+    pub(super) fn hold_record(&mut self, thread: ThreadId, event: u64) {
+        if self.request.steady.is_some() {
+            let calls = self.threads[thread].switches.calls;
+            self.steady.recorded.insert(event, (thread, calls));
+        }
+    }
+
+    /// The thread has made a stream wait for an event, or else a whole context.
+    pub(super) fn hold_await(
+        &mut self,
+        builder: &mut Builder<'_>,
+        thread: ThreadId,
+        event: u64,
+        waiter: Option<u64>,
+    ) {
+        let awaited = match (
+            self.steady.recorded.get(&event),
+            self.recorded_on.get(&event),
+        ) {
+            (None, _) => AwaitedEvent::Unrecorded,
+            (_, Some(&stream)) if Some(stream) == waiter => AwaitedEvent::Own,
+            (Some(&(recorder, calls)), Some(&stream))
+                if recorder == thread
+                    && self.threads[thread].switches.has_gone_on(stream, calls) =>
+            {
+                AwaitedEvent::Earlier
+            }
+            _ => AwaitedEvent::Current,
+        };
+        self.hold_delay(
+            builder,
+            Caller { thread, stack: 0 },
+            Resource::WaitEvent(awaited),
+        );
+    }
+
     fn hold(&mut self, builder: &mut Builder<'_>, at: &CallContext, resource: Resource) {
         let range = self.owner_of_use(builder.tables, at);
         if self.is_steady(at) && self.is_selected(builder.tables, [range, None]) {
@@ -197,6 +237,10 @@ impl Grouper<'_> {
                 scope: thread.test_number().or(outermost),
             };
             thread.switches.enter(builder.sink, next);
+            let streams = self.steady.streams.entry(own).or_default();
+            if is_own(stream) && streams.insert(stream.id) && streams.len() > 1 {
+                builder.sink.range_use(Some(own), Resource::FurtherStream);
+            }
         }
         let mut inner = Child {
             name: Some(call.name),

@@ -1,5 +1,7 @@
 //! Notes where a thread goes from one stream to another between its calls. A step's role cannot show
 //! that, since each call has a `main` stream of its own.
+//!
+//! A stream is known by how many others the thread has begun calls on since, which follows no handle.
 
 use launchtrace_format::StreamKind;
 use launchtrace_model::summary::Resource;
@@ -7,6 +9,9 @@ use launchtrace_model::{Id, PathNode};
 
 use crate::order::Stream;
 use crate::sink::Sink;
+
+/// The streams that are remembered. An older one counts as new.
+const MOST_RECENT: usize = 64;
 
 /// A selected call, and the stream that it began on.
 #[derive(Clone, Copy)]
@@ -20,6 +25,9 @@ pub struct CallOnStream {
 #[derive(Default)]
 pub struct Switches {
     last: Option<CallOnStream>,
+    /// The streams of the calls so far, the latest last, each with the number of its last call.
+    recent: Vec<(u64, u64)>,
+    pub calls: u64,
     has_waited: bool,
     is_passed: bool,
 }
@@ -28,17 +36,45 @@ impl Switches {
     /// Tests may have a stream each and run in any order, so outside a common scope a host wait
     /// parts two calls.
     pub fn enter(&mut self, sink: &mut dyn Sink, next: CallOnStream) {
-        let is_own = |call: CallOnStream| {
-            !matches!(call.stream.kind, StreamKind::Legacy | StreamKind::PerThread)
-        };
-        if let Some(last) = self.last
-            && last.stream.id != next.stream.id
-            && (is_own(last) && is_own(next))
-            && (!self.has_waited || (last.scope.is_some() && last.scope == next.scope))
-        {
-            sink.range_use(Some(next.call), Resource::SwitchBefore);
+        let shares_scope = |last: CallOnStream| last.scope.is_some() && last.scope == next.scope;
+        if self.has_waited && !self.last.is_some_and(shares_scope) {
+            self.recent.clear();
         }
+        let back = self.back(next.stream);
+        let is_own = |call: CallOnStream| is_own(call.stream);
+        if back != Some(0)
+            && !self.recent.is_empty()
+            && is_own(next)
+            && self.last.is_some_and(is_own)
+        {
+            sink.range_use(Some(next.call), Resource::SwitchBefore(back));
+        }
+        self.recent.retain(|&(stream, _)| stream != next.stream.id);
+        self.recent
+            .drain(..usize::from(self.recent.len() == MOST_RECENT));
+        self.calls += 1;
+        self.recent.push((next.stream.id, self.calls));
         (self.last, self.has_waited, self.is_passed) = (Some(next), false, false);
+    }
+
+    /// The thread has gone on to another test.
+    pub fn forget(&mut self) {
+        self.last = None;
+        self.recent.clear();
+    }
+
+    fn back(&self, stream: Stream) -> Option<u8> {
+        let position = self
+            .recent
+            .iter()
+            .rev()
+            .position(|&(id, _)| id == stream.id);
+        position.map(|back| back as u8)
+    }
+
+    /// Whether a call has begun on the stream since the thread had made so many.
+    pub fn has_gone_on(&self, stream: u64, calls: u64) -> bool {
+        (self.recent.iter()).any(|&(id, last)| id == stream && last > calls)
     }
 
     /// A call that is left out has begun, and the next wait may be for its stream.
@@ -46,14 +82,20 @@ impl Switches {
         self.is_passed = true;
     }
 
-    /// `stream` is the stream of a wait that is no step of the last call.
+    /// The thread has seen work end. `stream` is that of a wait which is no step of the last call.
     pub fn wait(&mut self, sink: &mut dyn Sink, stream: Option<Stream>) {
-        if let Some((last, stream)) = self.last.zip(stream)
-            && !(self.has_waited || self.is_passed)
-            && last.stream.id != stream.id
-        {
-            sink.range_use(Some(last.call), Resource::SwitchAfter);
+        if let Some((last, stream)) = self.last.zip(stream).filter(|_| !self.is_passed) {
+            // A further wait for an unknown stream may open the next test.
+            let back = self.back(stream);
+            if back != Some(0) && (back.is_some() || !self.has_waited) {
+                sink.range_use(Some(last.call), Resource::SwitchAfter(back));
+            }
         }
         self.has_waited = true;
     }
+}
+
+/// Whether the program made the stream. A step's role shows the others.
+pub fn is_own(stream: Stream) -> bool {
+    !matches!(stream.kind, StreamKind::Legacy | StreamKind::PerThread)
 }

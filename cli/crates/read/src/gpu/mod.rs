@@ -30,9 +30,14 @@ pub struct Join<'a> {
 }
 
 impl<'a> Join<'a> {
-    pub fn new(reader: &Reader<'a>, definitions: &Rc<Definitions>, index: &Index) -> Self {
+    pub fn new(
+        reader: &Reader<'a>,
+        definitions: &Rc<Definitions>,
+        index: &Index,
+        readers: usize,
+    ) -> Self {
         Join {
-            records: Records::new(reader, definitions, index),
+            records: Records::new(reader, definitions, index, readers),
             checker: Checker::new(Rc::clone(&index.shapes), Rc::clone(definitions)),
             unseen: BTreeMap::new(),
         }

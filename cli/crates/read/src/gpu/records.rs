@@ -15,7 +15,7 @@ use super::index::{Index, IndexedChunk, Keyed, Tickets, decode};
 use super::ran::Ran;
 use crate::definitions::{Definitions, LaneClock};
 
-/// The chunks that are decoded ahead, for each core and in all.
+/// The chunks that are decoded ahead, for each core and for all readers together.
 const DECODED_BY_A_CORE: usize = 4;
 const MOST_DECODED: usize = 64;
 
@@ -48,6 +48,7 @@ struct Sorted<'a> {
     waiting: BTreeMap<(u64, Bookmark), Loaded>,
     /// The records of some unloaded chunks.
     decoded: FxHashMap<Bookmark, Vec<Keyed>>,
+    most_decoded: usize,
     /// Lists to fill again, since fresh memory costs more than decoding does.
     spare: Mutex<Vec<Vec<Keyed>>>,
 }
@@ -95,7 +96,9 @@ impl Sorted<'_> {
         match (loaded.key(), self.spare.get_mut()) {
             (Some(key), _) => drop(self.waiting.insert((key, loaded.chunk), loaded)),
             (None, Ok(spare))
-                if self.unloaded.len() > self.decoded.len() && spare.len() < MOST_DECODED =>
+                if self.unloaded.len() > self.decoded.len()
+                    && self.correlated
+                    && spare.len() < self.most_decoded =>
             {
                 spare.push(loaded.records)
             }
@@ -108,7 +111,9 @@ impl Sorted<'_> {
         if !self.decoded.contains_key(&chunk) {
             let count = match self.unloaded.len() {
                 few @ ..=DECODED_BY_A_CORE => few,
-                _ => MOST_DECODED.min(DECODED_BY_A_CORE * rayon::current_num_threads()),
+                _ => self
+                    .most_decoded
+                    .min(DECODED_BY_A_CORE * rayon::current_num_threads()),
             };
             let chunks = self.unloaded.iter().take(count).map(|next| next.chunk);
             let chunks = Vec::from_iter(chunks.filter(|chunk| !self.decoded.contains_key(chunk)));
@@ -145,7 +150,12 @@ struct GraphQueue {
 }
 
 impl<'a> Records<'a> {
-    pub fn new(reader: &Reader<'a>, definitions: &Definitions, index: &Index) -> Self {
+    pub fn new(
+        reader: &Reader<'a>,
+        definitions: &Definitions,
+        index: &Index,
+        readers: usize,
+    ) -> Self {
         let sorted = |chunks: &[IndexedChunk], correlated| Sorted {
             clock: definitions.gpu_clock,
             reader: reader.clone(),
@@ -153,6 +163,7 @@ impl<'a> Records<'a> {
             unloaded: chunks.iter().copied().collect(),
             current: Loaded::default(),
             rival: 0,
+            most_decoded: (MOST_DECODED / readers).max(1),
             waiting: BTreeMap::new(),
             decoded: if correlated {
                 index.kept.take()

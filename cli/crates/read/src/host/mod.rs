@@ -16,7 +16,7 @@ use launchtrace_model::{
 };
 use launchtrace_names::KernelName;
 
-use streak::Repeats;
+use streak::Familiars;
 
 use super::builder::Builder;
 use super::calls::{Caller, Grouper, Opening, ThreadId};
@@ -45,7 +45,7 @@ pub struct Host<'a> {
     pub graphs: Graphs,
     pub join: Join<'a>,
     works: KnownWorks,
-    repeats: Repeats,
+    familiars: Familiars,
     usage: UsageReader,
     waits: u64,
     busy_until: BusyUntil,
@@ -80,7 +80,7 @@ impl<'a> Host<'a> {
             graphs: Graphs::default(),
             join,
             works: KnownWorks::default(),
-            repeats: Repeats::default(),
+            familiars: Familiars::default(),
             usage: UsageReader::default(),
             waits: 0,
             busy_until: BusyUntil { after: 1 },

@@ -20,12 +20,12 @@ const LONGEST: usize = 256;
 const MOST_KNOWN: usize = 1 << 14;
 
 /// A submission that may be part of a streak, known by the bytes before its duration.
-struct Repeat {
+struct Familiar {
     head: Box<[u8]>,
     work: Id<Work>,
     stream: u32,
     sort: Sort,
-    /// The position of the one that followed it last time.
+    /// The position of the submission that followed it last time.
     next: usize,
 }
 
@@ -33,15 +33,15 @@ struct Repeat {
 type Room = ([Operation; LONGEST], [u32; LONGEST]);
 
 #[derive(Default)]
-pub struct Repeats {
-    all: Vec<Repeat>,
+pub struct Familiars {
+    all: Vec<Familiar>,
     positions: FxHashMap<Box<[u8]>, usize>,
-    /// The position of the one that began the last streak after each work.
+    /// The position of the submission that began the last streak after each work.
     openers: FxHashMap<Id<Work>, usize>,
     room: Option<Box<Room>>,
 }
 
-impl Repeats {
+impl Familiars {
     /// Takes submissions for as long as each is the one that followed its predecessor last time.
     #[inline(never)]
     fn take_likely(
@@ -61,14 +61,14 @@ impl Repeats {
             #[inline(always)]
             |stamp, record| {
                 let end = clock.time(stamp.time);
-                if let Some(repeat) = all.get(at.likely)
-                    && let Some(duration) = record.duration_after(&repeat.head)
+                if let Some(familiar) = all.get(at.likely)
+                    && let Some(duration) = record.duration_after(&familiar.head)
                     && (at.end < end && end <= at.until && duration <= end - at.end)
                     && at.count < LONGEST
-                    && streak.takes(repeat.stream, repeat.sort, repeat.work)
+                    && streak.takes(familiar.stream, familiar.sort, familiar.work)
                 {
                     let (work, host) = (
-                        repeat.work,
+                        familiar.work,
                         Span {
                             start: end - duration,
                             end,
@@ -76,7 +76,7 @@ impl Repeats {
                     );
                     ops[at.count] = Operation { work, host, ..like };
                     correlations[at.count] = stamp.correlation;
-                    (at.last, at.likely) = (at.likely, repeat.next);
+                    (at.last, at.likely) = (at.likely, familiar.next);
                     (at.count, at.end, total) = (at.count + 1, end, total + duration);
                     return true;
                 }
@@ -95,6 +95,12 @@ fn room_for(like: Operation) -> Box<Room> {
     Box::new(([like; LONGEST], [0; LONGEST]))
 }
 
+/// What a submission came after: a familiar one at some position, or the work that its streak follows.
+enum Predecessor {
+    Familiar(usize),
+    First(Id<Work>),
+}
+
 /// How far a streak has been read.
 #[derive(Clone, Copy)]
 struct Progress {
@@ -102,14 +108,14 @@ struct Progress {
     /// The time of its last record, and the latest time that another may have.
     end: u64,
     until: u64,
-    /// The position of its last repeat, if it has any, and that of the one that is likely to follow.
+    /// The position of its last submission, if it has any, and that of the submission that is likely to follow.
     last: usize,
     likely: usize,
 }
 
 impl Host<'_> {
     /// Reads the streak after `first`, as far as the records of time `until`. Gives the time of the
-    /// last record that it took.
+    /// last record that it took, or else of `first`.
     #[inline(never)]
     pub(super) fn read_streak(
         &mut self,
@@ -125,10 +131,15 @@ impl Host<'_> {
             end: first.host.end,
             until,
             last: 0,
-            likely: self.repeats.openers.get(&first.work).copied().unwrap_or(0),
+            likely: self
+                .familiars
+                .openers
+                .get(&first.work)
+                .copied()
+                .unwrap_or(0),
         };
         loop {
-            self.repeats.take_likely(cursor, streak, &mut at, clock);
+            self.familiars.take_likely(cursor, streak, &mut at, clock);
             // Queries are taken here. A submission is left, to be taken once it is the likely one.
             let (mut other, mut goes_on) = (None, false);
             cursor.take_while(|stamp, record| {
@@ -141,9 +152,9 @@ impl Host<'_> {
                 }
                 if is_in_order && !goes_on {
                     let after = if at.count > 0 {
-                        Ok(at.last)
+                        Predecessor::Familiar(at.last)
                     } else {
-                        Err(first.work)
+                        Predecessor::First(first.work)
                     };
                     other = self.look_up(builder, record, after);
                 }
@@ -155,7 +166,11 @@ impl Host<'_> {
                 _ => break,
             }
         }
-        let (ops, correlations) = &mut **self.repeats.room.as_mut()?;
+        let (ops, correlations) = &mut **self
+            .familiars
+            .room
+            .as_mut()
+            .expect("`take_likely` has made it");
         let ops = &mut ops[..at.count];
         (self.join).direct_all(builder.tables, ops, &correlations[..at.count]);
         let untimed_kernels = note_times(builder, ops, &mut self.busy_until);
@@ -163,21 +178,20 @@ impl Host<'_> {
         Some(at.end)
     }
 
-    /// The position of a submission among the repeats. It came `after` the repeat at
-    /// some position, or else after the work that its streak follows.
+    /// The position of a submission among the familiar ones, which becomes the likely one after its predecessor.
     #[inline(never)]
     fn look_up(
         &mut self,
         builder: &mut Builder<'_>,
         record: Encoded<'_>,
-        after: Result<usize, Id<Work>>,
+        after: Predecessor,
     ) -> Option<usize> {
         let head = record.submission_head()?;
-        let known = self.repeats.positions.get(head).copied();
+        let known = self.familiars.positions.get(head).copied();
         let position = known.or_else(|| self.learn(builder, record, head))?;
         match after {
-            Ok(last) => self.repeats.all[last].next = position,
-            Err(work) => drop(self.repeats.openers.insert(work, position)),
+            Predecessor::Familiar(last) => self.familiars.all[last].next = position,
+            Predecessor::First(work) => drop(self.familiars.openers.insert(work, position)),
         }
         Some(position)
     }
@@ -192,7 +206,9 @@ impl Host<'_> {
         let found = record.submission()?;
         let gpu = self.definitions.gpu_of(found.stream);
         let known = self.works.peek(found.work, gpu)?;
-        let (work, kernel) = (known.work?, builder.tables.kernel_of(known.work?));
+        let (work, kernel) = known
+            .work
+            .map(|work| (work, builder.tables.kernel_of(work)))?;
         // The GPU's record may give an unnamed kernel another sort.
         let is_plain =
             (found.stack == 0 && !found.node.is_some() && known.blocking == Blocking::No)
@@ -200,19 +216,19 @@ impl Host<'_> {
                     kernel.names.symbol != UNNAMED && !kernel.may_launch_from_device
                 });
         is_plain.then_some(())?;
-        if self.repeats.all.len() == MOST_KNOWN {
-            let Repeats {
+        if self.familiars.all.len() == MOST_KNOWN {
+            let Familiars {
                 all,
                 positions,
                 openers,
                 ..
-            } = &mut self.repeats;
+            } = &mut self.familiars;
             (*all, *positions, *openers) = Default::default();
             return None;
         }
-        let position = self.repeats.all.len();
-        self.repeats.positions.insert(head.into(), position);
-        self.repeats.all.push(Repeat {
+        let position = self.familiars.all.len();
+        self.familiars.positions.insert(head.into(), position);
+        self.familiars.all.push(Familiar {
             head: head.into(),
             work,
             stream: found.stream,

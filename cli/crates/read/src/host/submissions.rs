@@ -20,7 +20,8 @@ struct Submitted {
     blocking: Blocking,
 }
 
-/// Takes operations that were watched alike. Drops the times that are not wanted, and notes when the GPU is done. Gives the kernels that have no time.
+/// Takes operations that were watched alike. Drops the times that are not wanted, and notes
+/// when the GPU is done. Gives the kernels that have no time.
 #[inline]
 pub(super) fn note_times(
     builder: &mut Builder<'_>,

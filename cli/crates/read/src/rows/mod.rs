@@ -111,6 +111,7 @@ impl<'t> Rows<'t> {
             request: &summarised.request,
             tick: &|| (),
             kept_chunks: 0,
+            readers: summarised.places.len(),
         };
         ProcessReader::open(job, &mut self.tables)
     }

@@ -23,7 +23,7 @@ type Call = Box<dyn FnOnce(&mut Summariser<'_>, &mut Tables) + Send>;
 
 /// A call of the sink. The frequent ones need no allocation.
 enum Event {
-    /// So many of the batch's operations.
+    /// The steps are the next so many of the batch's operations.
     Steps(Option<OpenInstance>, usize),
     Lines(Option<OpenInstance>, Operation, Lines),
     Finish(OpenInstance, Finished, Consumed),

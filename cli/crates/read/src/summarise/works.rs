@@ -51,7 +51,7 @@ impl Alike {
         is_alike
     }
 
-    /// Begins anew, once it is settled.
+    /// Begins with these instances, once the earlier ones are settled.
     pub fn begin(&mut self, works: &mut WorkList, count: u64) {
         std::mem::swap(&mut self.works, works);
         self.count = count;

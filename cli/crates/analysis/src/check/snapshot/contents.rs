@@ -134,7 +134,7 @@ impl Key {
             Topic::WaitsAfter => format!("host waits after {title}"),
             Topic::FailedCalls => format!("failures in {title}"),
             Topic::Uses => format!("uses in {title}"),
-            Topic::Kept if self.is_digest() => "the calls that kept memory follows".to_owned(),
+            Topic::Kept if self.is_digest() => "the digest of calls for kept memory".to_owned(),
             Topic::Kept => format!("memory kept in {title}"),
             Topic::Order => format!("order in {title}"),
             Topic::Findings => format!("findings in {title}"),

@@ -52,17 +52,16 @@ pub enum Reach {
     /// The run is of some calls, which may keep nothing.
     Part,
     Whole,
-    /// The run is whole, and an update takes it in unless that would change only the order.
+    /// The run is whole, and an update takes its order.
     Replaces,
+    /// The run is whole, and an update frees the order if the memory follows that.
     Widens,
 }
 
 /// Gives `found` the listed memory of each program whose calls came in another order. True if some
-/// of that memory differs in more than its place.
+/// of that memory is not listed in any place.
 pub fn excuse(judged: &Sections, found: &mut Sections, reach: impl Fn(&Key) -> Reach) -> bool {
     let is_kept = |key: &Key| key.topic == Topic::Kept;
-    let changed = differing(judged, found).filter(|(key, _)| !is_kept(key));
-    let changed = BTreeSet::from_iter(changed.map(|(key, _)| key.program.clone()));
     let amounts = [judged, found].map(|sections| {
         let kept = sections
             .iter()
@@ -80,15 +79,17 @@ pub fn excuse(judged: &Sections, found: &mut Sections, reach: impl Fn(&Key) -> R
             Some(own) => own.sequences != listed.sequences,
             None => reach == Reach::Part,
         };
-        let is_alike = amounts[0].get(&key.program) == amounts[1].get(&key.program);
+        let [listed_amounts, own_amounts] =
+            (amounts.each_ref()).map(|all| all.get(&key.program).map_or(&[][..], Vec::as_slice));
         let is_taken = match reach {
-            Reach::Replaces => !is_alike || changed.contains(&key.program),
-            Reach::Widens => !is_alike,
+            Reach::Replaces => true,
+            Reach::Widens => listed_amounts != own_amounts,
             Reach::Part | Reach::Whole => false,
         };
         if is_free || (is_other_order && !is_taken) {
             excused.insert(&key.program);
-            is_unjudged |= !is_free && !is_alike && found.contains_key(key);
+            let is_listed = |amount| listed_amounts.contains(amount);
+            is_unjudged |= !is_free && !own_amounts.iter().all(is_listed);
         }
     }
     let is_excused = |key: &Key| is_kept(key) && excused.contains(&key.program);

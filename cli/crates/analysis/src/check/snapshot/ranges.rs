@@ -69,6 +69,7 @@ pub fn uses(
         } else {
             Topic::Uses
         };
+        let switch;
         let (kind, name, bytes, needed): (_, &str, _, &[Fact]) = match used.resource {
             _ if may_be_growth && trace.processes[used.process].pools_its_memory() => continue,
             Resource::Allocation { memory, bytes, .. } => (
@@ -84,16 +85,23 @@ pub fn uses(
             Resource::Poll => (Kind::Poll, "", None, &[Fact::Uses, Fact::Usage]),
             Resource::HostFunction => (Kind::HostFunction, "", None, &[Fact::Uses]),
             Resource::WaitValue => (Kind::WaitValue, "", None, &[Fact::Uses]),
-            Resource::WaitEvent => (Kind::WaitEvent, "", None, &[Fact::Streams, Fact::Usage]),
-            Resource::SwitchBefore => (
-                Kind::StreamSwitch,
-                "from the call before",
+            Resource::WaitEvent(event) => (
+                Kind::WaitEvent,
+                event.into(),
                 None,
-                &[Fact::Streams],
+                &[Fact::Streams, Fact::Usage],
             ),
-            Resource::SwitchAfter => (
+            Resource::SwitchBefore(back) => {
+                switch = format!("from the call before, to {}", stream_name(back));
+                (Kind::StreamSwitch, &switch, None, &[Fact::Streams])
+            }
+            Resource::SwitchAfter(back) => {
+                switch = format!("in a wait after it, to {}", stream_name(back));
+                (Kind::StreamSwitch, &switch, None, &[Fact::Streams])
+            }
+            Resource::FurtherStream => (
                 Kind::StreamSwitch,
-                "to the wait after",
+                "between its instances",
                 None,
                 &[Fact::Streams],
             ),
@@ -104,7 +112,13 @@ pub fn uses(
                 .range
                 .map_or(NO_RANGE.into(), |_| title(trace.path_names(used.range)));
             let tally = tallies
-                .entry((&programs[used.process.index()], title, topic, kind, name))
+                .entry((
+                    &programs[used.process.index()],
+                    title,
+                    topic,
+                    kind,
+                    Text::from(name),
+                ))
                 .or_insert(Tally {
                     process: used.process,
                     count: 0,
@@ -116,19 +130,25 @@ pub fn uses(
                 .extend(bytes.filter(|_| facts.contains(&Fact::Sizes)));
         }
     }
-    let entry = |((_, title, topic, kind, name), tally): (_, Tally)| {
+    let entry = |((_, title, topic, kind, name), tally): ((_, _, _, _, Text), Tally)| {
         let bytes = tally.bytes.iter().map(|&bytes| [bytes, 1, 1]).collect();
         let details = Vec::from_iter((!tally.bytes.is_empty()).then_some(Detail::Bytes(bytes)));
         Entry {
             process: tally.process,
             title,
             topic,
-            steps: Steps::from_iter([steps.id(Step::new(kind, name, details))]),
+            steps: Steps::from_iter([steps.id(Step::new(kind, &name, details))]),
             // How often a thread has to ask, if at all, depends on the GPU's speed.
             count: (kind != Kind::Poll).then_some(tally.count),
         }
     };
     tallies.into_iter().map(entry).collect()
+}
+
+fn stream_name(back: Option<u8>) -> String {
+    back.map_or("a new stream".into(), |back| {
+        format!("the stream {back} back")
+    })
 }
 
 pub fn orders(trace: &Trace, steps: &mut Interner<Step>) -> Vec<Entry> {

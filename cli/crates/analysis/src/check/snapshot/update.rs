@@ -63,6 +63,9 @@ pub fn revise(mut file: SnapshotFile, runs: &[Run<'_>], notes: &mut Vec<Note>) -
                 (sections.doubtful.iter().filter(|_| is_first))
                     .map(|key| Note::SequencesKept(key.label())),
             );
+            notes.extend(
+                (is_first && sections.has_unjudged_memory).then_some(Note::MemoryNotJudged),
+            );
             let mut found = sections.found;
             let state = revised.entry(architecture).or_insert_with(|| Revised {
                 before: sections

@@ -180,8 +180,8 @@ pub fn note(note: &Note) -> String {
             count(*sections, "section")
         ),
         MemoryNotJudged => {
-            "not judged: other memory is never freed, but the calls came in another \
-             order, so a pool may have grown otherwise; --update holds this order"
+            "not judged: memory that is never freed differs, but so do the calls or their \
+             order, and a pool's growth follows those; an update on all the tests holds it again"
                 .into()
         }
         FactsNotHeld(all) => format!("the snapshot lacks {}; --update adds them", facts(all)),
