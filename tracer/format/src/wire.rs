@@ -101,13 +101,17 @@ impl Wire<'_> for u64 {
             [low, high @ ..0x80, ref rest @ ..] => {
                 (u64::from(low & 0x7f) | u64::from(high) << 7, rest)
             }
+            [low, middle, high @ ..0x80, ref rest @ ..] => {
+                let digits = u64::from(low & 0x7f) | u64::from(middle & 0x7f) << 7;
+                (digits | u64::from(high) << 14, rest)
+            }
             _ => long_number(input)?,
         };
         Some(value)
     }
 }
 
-/// A number of any length, and the bytes after it. Most numbers take two bytes at most.
+/// A number of any length, and the bytes after it. Most numbers take three bytes at most.
 #[inline(never)]
 fn long_number(mut input: &[u8]) -> Option<(u64, &[u8])> {
     let mut value = 0;

@@ -60,10 +60,10 @@ impl Sequence {
         }
     }
 
-    /// Moves the sequence out, in no more room than it needs.
+    /// Moves the sequence out, in no more room than it needs, and leaves room for another like it.
     pub fn take(&mut self) -> Self {
         self.rows.shrink_to_fit();
-        std::mem::take(self)
+        std::mem::replace(self, Sequence::flat(Vec::with_capacity(self.rows.len())))
     }
 
     pub fn into_rows(self) -> Vec<Row> {
@@ -171,9 +171,7 @@ impl Sequence {
         if self.coding.is_some() || !(is_early || is_busy) {
             return self.absorb(other, works);
         }
-        let mut rows = std::mem::replace(&mut other.rows, Vec::with_capacity(width));
-        rows.shrink_to_fit();
-        self.waiting.push(rows);
+        self.waiting.push(other.take().rows);
         if !is_early && self.waiting.len() * width >= SHARED_OUT {
             add_rows(&mut self.rows, &std::mem::take(&mut self.waiting), works);
         }
