@@ -1,5 +1,5 @@
 //! JSON that is safe inside a `<script>` element. Every string of the page passes through here, so
-//! none can close the element, and each shows its control characters spelled out.
+//! none can close the element or command a CI log, and each shows its control characters spelled out.
 
 use std::io::{self, Write};
 
@@ -22,8 +22,9 @@ impl Formatter for Embedded {
         fragment: &str,
     ) -> io::Result<()> {
         let text = escape::terminal(fragment);
-        if text.contains(['\\', '<']) {
-            out.write_all(text.replace('\\', r"\\").replace('<', r"\u003c").as_bytes())
+        if text.contains(['\\', '<', '#']) {
+            let escaped = text.replace('\\', r"\\").replace('<', r"\u003c");
+            out.write_all(escaped.replace('#', r"\u0023").as_bytes())
         } else {
             out.write_all(text.as_bytes())
         }
@@ -53,10 +54,10 @@ mod tests {
 
     proptest::proptest! {
         #[test]
-        fn any_text_reads_back_as_a_terminal_shows_it(text in r#"([\x00-\x1f"\\<\u{202e}]|.)*"#) {
+        fn any_text_reads_back_as_a_terminal_shows_it(text in r#"([\x00-\x1f"\\<#\u{202e}]|.)*"#) {
             let mut json = Vec::new();
             write(&mut json, &text).unwrap();
-            assert!(!json.contains(&b'<'));
+            assert!(!json.contains(&b'<') && !json.contains(&b'#'));
             assert_eq!(serde_json::from_slice::<String>(&json).unwrap(), escape::terminal(&text));
         }
     }
