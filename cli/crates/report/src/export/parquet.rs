@@ -15,7 +15,7 @@ use super::table::{self, TableWriter};
 use crate::views::columns::{Kind, Plain};
 
 /// Rows that are held and written together.
-const ROW_GROUP: usize = 1 << 15;
+const ROW_GROUP: usize = 1 << 14;
 
 pub fn write(out: &mut dyn Write, traces: &[Selected<'_>]) -> io::Result<()> {
     let mut writer = Writer {

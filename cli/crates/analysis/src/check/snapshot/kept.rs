@@ -99,14 +99,10 @@ pub fn excuse(judged: &Sections, found: &mut Sections, reach: impl Fn(&Key) -> R
     is_unjudged
 }
 
-/// Drops the kept memory of each program whose two runs have different digests.
-pub fn drop_unsteady([listed, found]: &mut [Sections; 2]) {
+/// Tells the sections of kept memory whose program has other digests in its two runs.
+pub fn unsteady(listed: &Sections, found: &Sections) -> impl Fn(&Key) -> bool + use<> {
     let varying =
         differing(listed, found).filter(|(key, sides)| key.is_digest() && !sides.contains(&None));
     let programs = BTreeSet::from_iter(varying.map(|(key, _)| key.program.clone()));
-    for sections in [listed, found] {
-        sections.retain(|key, _| {
-            key.topic != Topic::Kept || key.is_digest() || !programs.contains(&key.program)
-        });
-    }
+    move |key| key.topic == Topic::Kept && !key.is_digest() && programs.contains(&key.program)
 }

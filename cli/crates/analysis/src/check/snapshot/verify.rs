@@ -92,8 +92,10 @@ pub fn verify(mut file: SnapshotFile, run: &Run<'_>, report: &mut Report) {
             steps: &file.steps.table,
         };
         report.checked.extend(comparison.cases());
-        let (_, variations) = widen(&sections.judged, &sections.found, &mut file.steps);
-        may_vary |= variations.iter().any(|variation| variation.fact.is_some());
+        if sections.judged != sections.found {
+            let (_, variations) = widen(&sections.judged, &sections.found, &mut file.steps);
+            may_vary |= variations.iter().any(|variation| variation.fact.is_some());
+        }
         kept += count_calls(&sections.kept);
     }
     (report.notes).extend((kept > 0).then_some(Note::CallsNotJudged(kept)));

@@ -29,11 +29,10 @@ pub fn widen(
     found: &Sections,
     steps: &mut Interner<Step>,
 ) -> (Sections, Vec<Variation>) {
-    let mut sides = [listed, found].map(Sections::clone);
-    kept::drop_unsteady(&mut sides);
-    let [listed, found] = &sides;
+    let is_unsteady = kept::unsteady(listed, found);
     let (mut widened, mut variations) = (found.clone(), Vec::new());
-    for (key, sides) in differing(listed, found) {
+    widened.retain(|key, _| !is_unsteady(key));
+    for (key, sides) in differing(listed, found).filter(|(key, _)| !is_unsteady(key)) {
         let mut varied = |fact, values| {
             variations.push(Variation {
                 section: key.label(),
