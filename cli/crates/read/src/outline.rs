@@ -14,9 +14,11 @@ pub struct StepKeys {
     placements: Vec<(u64, bool)>,
 }
 
+pub type GpuAndGrid = (Option<Id<Gpu>>, Grids);
+
 struct KnownStep {
     key: u64,
-    launch: Option<(Option<Id<Gpu>>, Grids)>,
+    launch: Option<GpuAndGrid>,
 }
 
 impl StepKeys {
@@ -44,7 +46,7 @@ impl StepKeys {
 
     /// A work's part of the key, and its GPU and grid if it is a launch.
     #[inline(always)]
-    pub fn work(&self, work: Id<Work>) -> (u64, Option<&(Option<Id<Gpu>>, Grids)>) {
+    pub fn work(&self, work: Id<Work>) -> (u64, Option<&GpuAndGrid>) {
         let known = &self.works[work.index()];
         (known.key, known.launch.as_ref())
     }

@@ -2,17 +2,14 @@
 
 use launchtrace_model::idle::{Backlog, Idle, Timed};
 use launchtrace_model::summary::{
-    Began, Busy, Grids, LoopBuilder, Measured, Measures, Row, Sample, Sequence, Setting, Submitted,
-    Time,
+    Began, Busy, LoopBuilder, Measured, Measures, Row, Sample, Sequence, Setting, Submitted, Time,
 };
-use launchtrace_model::{
-    Cause, Gpu, Id, Mode, Operation, Readings, Span, TimingState, Totals, Work,
-};
+use launchtrace_model::{Cause, Mode, Operation, Readings, Span, TimingState, Totals, Work};
 
 use super::lines::StepLines;
 use super::uncovered::Uncovered;
 use super::works::WorkList;
-use crate::outline::{Outline, StepKeys};
+use crate::outline::{GpuAndGrid, Outline, StepKeys};
 use crate::sink::Finished;
 use crate::tables::Tables;
 
@@ -100,7 +97,7 @@ impl Recorder {
     fn add_launch(
         &mut self,
         backlog: &mut Backlog,
-        (gpu, grid): &(Option<Id<Gpu>>, Grids),
+        (gpu, grid): &GpuAndGrid,
         op: &Operation,
         has_dependency: bool,
     ) -> Sample {
