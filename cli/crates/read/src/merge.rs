@@ -158,6 +158,7 @@ impl Common<'_> {
         let was_cut_short = definitions.process.ending != Ending::Exited(0);
         let keep_tails = self.run_failed || was_cut_short || !reader.rules_out_fault();
         let (id, process, request) = (definitions.id, &definitions.process, self.request);
+        // A relay works on a copy of the tables, which must have the program's name already.
         tables.names.id_of(&*process.program);
         let begin = || Summariser::new(id, process, request, keep_tails);
         let read = |tables: &mut Tables, sink: &mut dyn Sink| reader.finish(tables, sink);

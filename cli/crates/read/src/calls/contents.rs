@@ -24,17 +24,15 @@ impl Contents {
     }
 
     /// Adds so many steps of each shape, on a stream that it has already.
-    pub fn add_shapes(&mut self, shapes: &[(Shape, u64)]) {
-        for &(shape, count) in shapes {
+    pub fn add_shapes(&mut self, shapes: impl IntoIterator<Item = (Shape, u64)>) {
+        for (shape, count) in shapes {
             *self.shapes.entry(shape).or_default() += count;
         }
     }
 
     /// Adds the contents of a graph, whose first chain runs on the stream that it is launched in.
     pub fn add_graph(&mut self, graph: &Contents, stream: Option<Stream>) {
-        for (&shape, count) in &graph.shapes {
-            *self.shapes.entry(shape).or_default() += count;
-        }
+        self.add_shapes(graph.shapes.iter().map(|(&shape, &count)| (shape, count)));
         self.streams.extend(graph.streams.iter().skip(1));
         self.streams.extend(stream.map(|stream| stream.id));
         for &figure in Figure::VARIANTS {

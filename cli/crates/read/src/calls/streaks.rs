@@ -159,7 +159,9 @@ impl Grouper<'_> {
                 |ops: &[Operation]| (builder.tables.work(ops[0].work).shape(), ops.len() as u64);
             shapes.clear();
             shapes.extend(alike.map(shape));
-            self.each_contents(builder, at, |contents| contents.add_shapes(&shapes));
+            self.each_contents(builder, at, |contents| {
+                contents.add_shapes(shapes.iter().copied())
+            });
             self.shapes = shapes;
         }
         builder.sink.steps(builder.tables, Some(instance), ops);

@@ -152,7 +152,7 @@ impl Sink for Summariser<'_> {
         let after = recorder.totals;
         self.submitted.kernels += after.kernels - before.kernels;
         self.submitted.transfers += after.memsets + after.copies - before.memsets - before.copies;
-        for op in ops.iter().take(is_disturbed.into()) {
+        if is_disturbed && let [op] = ops {
             if op.site.timing.disturbs() {
                 self.disturbed(tables, instance, op);
                 self.is_after_hold = true;

@@ -14,7 +14,7 @@ use crate::check::facts::Fact;
 use crate::check::step::{Kind, Step, Steps};
 use crate::gate::differing;
 
-/// A digest for each program that keeps memory. That of its processes' order plays no part.
+/// A digest for each program that keeps memory. It is the same in whatever order the program's processes ran.
 pub fn digests(
     trace: &Trace,
     uses: &[Entry],
