@@ -244,7 +244,9 @@ fn a_caching_allocator_may_grow_in_any_test() {
     let (gate, outcome) = Gate::learn(&[&first, &second]);
     outcome.says("free order in the digest of calls");
     assert!(!gate.text().contains("allocation"));
-    assert!(!gate.check("", &second).exits(0).stderr.contains("note"));
+    gate.check("", &second)
+        .exits(0)
+        .says("not judged: memory that is never freed");
 }
 
 #[test]
@@ -323,11 +325,56 @@ fn which_earlier_stream_a_call_or_a_wait_is_on_is_held() {
 }
 
 #[test]
+fn a_blocking_stream_is_held_where_it_orders_calls_with_the_legacy_stream() {
+    let [a, b] = ["range a [ launch alpha ]", "range b [ launch bravo ]"];
+    let program = |stream, work| {
+        format!(
+            "init name_stream legacy {stream} name_stream x blocking_stream name_stream y {work}"
+        )
+    };
+    let waits_inside = "range a [ launch alpha sync_stream launch bravo ]";
+    for (work, order) in [
+        (format!("on x {a} on legacy copy_back"), Some("before")),
+        (format!("on x {a} on legacy sync_stream"), Some("before")),
+        (format!("on x {a} on legacy record e sync"), Some("before")),
+        (format!("on x {waits_inside} on legacy {b}"), Some("before")),
+        (format!("on x {a} on y {b} on legacy {b}"), Some("before")),
+        (
+            format!("range test [ on x {a} on y {b} sync_stream on legacy {b} ]"),
+            Some("before"),
+        ),
+        (format!("on legacy {a} on x {b}"), Some("after")),
+        (format!("on legacy {a} on y {b} on x {b}"), Some("after")),
+        (format!("on x {a} sync_stream on legacy {b}"), None),
+        (format!("range test [ on legacy {a} sync on x {b} ]"), None),
+        (format!("on x {a} on y {b} sync"), None),
+    ] {
+        let kinds = ["blocking_stream", "stream"].map(|stream| program(stream, work.clone()));
+        for (written, run) in [(0, 1), (1, 0)] {
+            let gate = Gate::of("", &kinds[written]);
+            gate.check("", &kinds[written]).exits(0);
+            let changed = gate.check("", &kinds[run]).exits(order.is_some().into());
+            if let Some(order) = order {
+                changed
+                    .says("blocking-stream")
+                    .says(&format!("{order} the default stream"));
+            }
+        }
+    }
+}
+
+#[test]
 fn tests_with_a_stream_each_may_run_in_any_order() {
-    for wait in ["sync_stream", "poll"] {
-        let [a, b] = ["a", "b"].map(|name| format!("stream range {name} [ launch alpha ] {wait}"));
-        Gate::of("", &format!("init {a} {b}"))
-            .check("", &format!("init {b} {a}"))
+    for (stream, wait) in [
+        ("stream", "sync_stream"),
+        ("stream", "poll"),
+        ("blocking_stream", "sync_stream"),
+    ] {
+        let [a, b] =
+            ["a", "b"].map(|name| format!("{stream} range {name} [ launch alpha ] {wait}"));
+        let c = "on legacy range c [ launch alpha ] sync_stream";
+        Gate::of("", &format!("init name_stream legacy {a} {b} {c}"))
+            .check("", &format!("init name_stream legacy {c} {b} {a}"))
             .exits(0);
     }
 }

@@ -161,6 +161,8 @@ pub enum Reason {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Counted {
     Steps(Kind),
+    /// The uses of one kind that have this name.
+    Uses(Kind, Text),
     Copies(Direction),
     Launches(String),
     Figure(Figure),

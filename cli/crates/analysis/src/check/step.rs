@@ -38,6 +38,7 @@ pub enum Kind {
     WaitValue,
     WaitEvent,
     StreamSwitch,
+    BlockingStream,
     /// The order of a program's calls, as far as a memory pool's growth follows it.
     Digest,
     Finding,

@@ -26,6 +26,10 @@ pub enum Resource {
     SwitchAfter(Option<u8>),
     /// The call began on a stream that none of its earlier instances did.
     FurtherStream,
+    /// The call follows earlier work of the legacy stream, because its own stream is blocking.
+    AfterLegacy,
+    /// Later work of the legacy stream follows the call, for the same reason.
+    BeforeLegacy,
     /// The call was made for the first time with this many blocks or bytes in its first step, after
     /// `earlier` other such calls.
     FirstCall {

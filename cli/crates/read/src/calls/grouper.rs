@@ -147,6 +147,7 @@ impl<'a> Grouper<'a> {
         }
         thread.loose.forget_call(builder);
         thread.switches.forget();
+        thread.legacy.forget();
         Succession::hand_on(thread.test_succession.take(), builder.sink);
         thread.test = test;
         thread.test_trail = test.map_or(Trail::default(), |test| {

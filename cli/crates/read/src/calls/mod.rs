@@ -7,6 +7,7 @@ mod context;
 mod functions;
 mod grouper;
 mod holdings;
+mod legacy;
 mod links;
 mod loose;
 mod naming;

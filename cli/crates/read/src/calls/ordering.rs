@@ -45,7 +45,7 @@ impl Grouper<'_> {
             return;
         };
         if waiter.is_none() {
-            self.hold_record(thread, event);
+            self.hold_record(builder, thread, event, ordering);
         }
         match ordering {
             // A later record on the same stream covers all that the earlier one did.
@@ -118,6 +118,7 @@ impl Grouper<'_> {
         }
         if matches!(awaited, Awaited::Stream(_)) {
             self.threads[thread].switches.wait(builder.sink, None);
+            self.threads[thread].legacy.wait(builder.sink, None);
         }
         self.host_waited(builder, thread, None, awaited);
     }

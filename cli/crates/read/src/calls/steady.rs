@@ -1,5 +1,6 @@
 //! Finds what a stable snapshot holds of ranges: what they use, and the order of their calls.
 
+use launchtrace_format::StreamKind;
 use launchtrace_model::select::CallPath;
 use launchtrace_model::summary::{AwaitedEvent, Child, Resource};
 use launchtrace_model::{
@@ -15,7 +16,7 @@ use super::switches::{CallOnStream, is_own};
 use super::thread::{TestKind, ThreadId};
 use super::{Caller, Grouper};
 use crate::builder::Builder;
-use crate::order::Stream;
+use crate::order::{Ordering, Stream};
 use crate::sink::OpenInstance;
 use crate::tables::Tables;
 
@@ -122,10 +123,19 @@ impl Grouper<'_> {
         }
     }
 
-    pub(super) fn hold_record(&mut self, thread: ThreadId, event: u64) {
+    pub(super) fn hold_record(
+        &mut self,
+        builder: &mut Builder<'_>,
+        thread: ThreadId,
+        event: u64,
+        record: Ordering,
+    ) {
         if self.request.steady.is_some() {
             let calls = self.threads[thread].switches.calls;
             self.steady.recorded.insert(event, (thread, calls));
+            if matches!(record, Ordering::Record(stream, _) if stream.kind == StreamKind::Legacy) {
+                self.threads[thread].legacy.mark_legacy(builder.sink);
+            }
         }
     }
 
@@ -194,6 +204,9 @@ impl Grouper<'_> {
         thread.last_instance = number.or(thread.last_instance);
         if builder.tables.work(work).is_sync() {
             (thread.switches).wait(builder.sink, stream.filter(|_| !goes_on));
+            thread.legacy.wait(builder.sink, stream);
+        } else if let Some(stream) = stream.filter(|_| goes_on && at.parent.is_none()) {
+            thread.legacy.step(builder.sink, stream);
         }
         if let Some(call) = thread
             .loose
@@ -220,6 +233,7 @@ impl Grouper<'_> {
         // The order in which several threads add to one range follows the schedule.
         if !is_selected || at.parent.is_some() || !self.is_steady(at) {
             self.threads[at.thread].switches.pass_over();
+            self.threads[at.thread].legacy.pass_over();
             return;
         }
         let first = *tables.work(work);
@@ -229,14 +243,17 @@ impl Grouper<'_> {
             (builder.sink).range_use(Some(own), Resource::FirstCall { earlier, size });
         }
         let thread = &mut self.threads[at.thread];
+        let outermost = (!thread.ranges.is_empty()).then(|| thread.ranges.at(0).number);
+        let scope = thread.test_number().or(outermost);
+        thread.legacy.enter(own, scope);
         if let Some(stream) = stream.filter(|_| !first.is_sync()) {
-            let outermost = (!thread.ranges.is_empty()).then(|| thread.ranges.at(0).number);
             let next = CallOnStream {
                 call: own,
                 stream,
-                scope: thread.test_number().or(outermost),
+                scope,
             };
             thread.switches.enter(builder.sink, next);
+            thread.legacy.step(builder.sink, stream);
             let streams = self.steady.streams.entry(own).or_default();
             if is_own(stream) && streams.insert(stream.id) && streams.len() > 1 {
                 builder.sink.range_use(Some(own), Resource::FurtherStream);

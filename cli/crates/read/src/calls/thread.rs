@@ -3,6 +3,7 @@
 use launchtrace_model::{Id, Name, Usage};
 
 use super::clock::{Clock, Moment};
+use super::legacy::LegacyOrder;
 use super::loose::LooseWaits;
 use super::naming::Trail;
 use super::open::{Label, OpenCall, Templates};
@@ -37,6 +38,7 @@ pub struct Thread {
     /// The number of the instance that its last step was of, if the order of calls is wanted.
     pub last_instance: Option<u64>,
     pub switches: Switches,
+    pub legacy: LegacyOrder,
     pub capturing: Option<Capturing>,
     /// The thread has allocated outside a pool, and launched or captured nothing since.
     pub has_new_memory: bool,

@@ -6,7 +6,7 @@ use launchtrace_model::Table;
 
 use super::contents::{Key, START, Section, Sections, Seen, Topic};
 use crate::check::failure::{Case, Counted, Coverage, Failure, QuotaChange, Reason, Site, Suite};
-use crate::check::step::{Kind, Step, Steps};
+use crate::check::step::{Step, Steps};
 use crate::check::step_diff::{Sequences, closest};
 use crate::count::Count;
 use crate::gate::differing;
@@ -134,9 +134,9 @@ impl<'a> Comparison<'a> {
         let mut gone = VecDeque::from_iter(expected.keys().filter(|old| !found.contains_key(old)));
         for (steps, seen) in found {
             if let Some(old) = expected.get(steps) {
-                let kind = key.is_use().then(|| kind_of(steps));
+                let used = key.is_use().then(|| &self.steps[steps.get(0)]);
                 failures.extend(
-                    miscount(old, seen, kind)
+                    miscount(old, seen, used)
                         .map(|reason| site(key, Some(seen)).fails(vec![reason])),
                 );
                 continue;
@@ -168,11 +168,13 @@ impl<'a> Comparison<'a> {
     }
 }
 
-/// `used` is the kind of use that is counted, unless instances are.
-fn miscount(expected: &Seen, found: &Seen, used: Option<Kind>) -> Option<Reason> {
+/// `used` is the use that is counted, unless instances are.
+fn miscount(expected: &Seen, found: &Seen, used: Option<&Step>) -> Option<Reason> {
     let expected = Count::exactly(expected.instances?);
     Reason::if_miscounted(
-        used.map_or(Counted::Instances, Counted::Steps),
+        used.map_or(Counted::Instances, |used| {
+            Counted::Uses(used.kind, used.name.clone())
+        }),
         found.instances?,
         expected,
         Coverage::Whole,

@@ -88,8 +88,8 @@ pub fn excuse(judged: &Sections, found: &mut Sections, reach: impl Fn(&Key) -> R
         };
         if is_free || (is_other_order && !is_taken) {
             excused.insert(&key.program);
-            let is_listed = |amount| listed_amounts.contains(amount);
-            is_unjudged |= !is_free && !own_amounts.iter().all(is_listed);
+            let is_listed = |amount| listed_amounts.binary_search(amount).is_ok();
+            is_unjudged |= !own_amounts.iter().all(is_listed);
         }
     }
     let is_excused = |key: &Key| is_kept(key) && excused.contains(&key.program);

@@ -105,6 +105,15 @@ pub fn uses(
                 None,
                 &[Fact::Streams],
             ),
+            Resource::AfterLegacy | Resource::BeforeLegacy => (
+                Kind::BlockingStream,
+                match used.resource {
+                    Resource::AfterLegacy => "after the default stream",
+                    _ => "before the default stream",
+                },
+                None,
+                &[Fact::Streams, Fact::Usage],
+            ),
             Resource::FirstCall { .. } | Resource::Instance => continue,
         };
         if needed.iter().all(|fact| facts.contains(fact)) {

@@ -131,6 +131,7 @@ fn entry(kind: Kind) -> &'static str {
         Kind::WaitValue => "a wait for a value",
         Kind::WaitEvent => "a stream's wait for an event",
         Kind::StreamSwitch => "a change of stream",
+        Kind::BlockingStream => "a blocking stream's order with the default stream",
         _ => "a failure",
     }
 }
@@ -159,7 +160,10 @@ fn amount(counted: &Counted, found: u64) -> String {
         Counted::Steps(Kind::Sync) => count(found, "host wait"),
         Counted::Steps(Kind::Refused) => count(found, "refused call"),
         Counted::Steps(Kind::Capture) => count(found, "failed capture"),
-        Counted::Steps(kind) => count(found, &kind.to_string()),
+        Counted::Uses(kind, name) if !name.is_empty() => {
+            format!("{} ({name})", count(found, &kind.to_string()))
+        }
+        Counted::Steps(kind) | Counted::Uses(kind, _) => count(found, &kind.to_string()),
         Counted::Copies(direction) => count(found, &format!("{} copy", direction.label())),
         Counted::Launches(glob) => format!("{} of {glob}", count(found, "launch")),
         Counted::Figure(Figure::AllocatedBytes) => count(found, "allocated byte"),
