@@ -13,6 +13,7 @@ mod suspects;
 mod watcher;
 
 use std::ffi::{OsStr, OsString};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -20,16 +21,16 @@ use std::process::Command;
 use anyhow::{Context, anyhow};
 pub use attach::Attachment;
 pub use failure::{CANNOT_TRACE, Failure};
-use launchtrace_format::source::Source;
 use launchtrace_format::{MAX_TEXT, Record, Run, TroubleKind, clip, packed};
-use launchtrace_model::{Ending, ProblemKind, Trace};
+use launchtrace_model::{Ending, ProblemKind, Request, Trace};
 pub use options::{RecordArgs, TracerArgs};
-use output::{Output, Removal};
+use output::Output;
 pub use output::{mark_as_trace, pack};
 pub use preflight::NO_DRIVER;
 pub use suspects::suspects;
 use watcher::Watcher;
 
+use crate::terminal::progress;
 use crate::terminal::streams::say;
 
 /// Arguments of the command that the trace keeps.
@@ -55,18 +56,18 @@ pub fn could_not_trace(trace: &Trace) -> bool {
 /// What one run recorded, whatever has become of its file since.
 pub struct Recording {
     pub ending: Ending,
-    pub source: Source,
+    pub trace: io::Result<Trace>,
     /// Whether the trace was stored. One without any GPU work does not replace a trace that has some.
     pub is_stored: bool,
-    _removal: Removal,
 }
 
-/// Runs `command` to its end, and leaves its packed trace at `output`. `ended` is told how the
-/// program ended before anything else can fail.
+/// Runs `command` to its end, leaves its packed trace at `output`, and reads that. `ended` is told how
+/// the program ended before anything else can fail.
 pub fn record(
     options: &RecordArgs,
     command: &[OsString],
     output: &Path,
+    request: Request,
     ended: impl FnOnce(Ending),
 ) -> Result<Recording, Failure> {
     let program = preflight::find_program(&command[0])?;
@@ -112,9 +113,10 @@ pub fn record(
             .for_each(|note| source.run.note_trouble(TroubleKind::Environment, note));
         Ok(source)
     };
-    let (source, is_stored, _removal) =
+    let read = |source| progress::summarise(source, request).map(|read| read.trace);
+    let (trace, is_stored) =
         output
-            .finish(open)
+            .finish(open, read)
             .map_err(|error| match ending.failing_status() {
                 Some(status) => anyhow!("{error:#} (the program ended with status {status})"),
                 None => error,
@@ -126,8 +128,7 @@ pub fn record(
     }
     Ok(Recording {
         ending,
-        source,
+        trace,
         is_stored,
-        _removal,
     })
 }

@@ -2,8 +2,9 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter};
+use std::panic::resume_unwind;
 use std::path::{self, Path, PathBuf};
-use std::thread::{self, JoinHandle};
+use std::thread;
 
 use anyhow::{Context, Result, ensure};
 use launchtrace_files::atomic::Draft;
@@ -18,35 +19,6 @@ use crate::terminal::progress::Progress;
 pub struct Output {
     file: PathBuf,
     journals: TempDir,
-}
-
-/// Removes a directory of journals while their trace is read. Dropping it waits for that.
-pub struct Removal(PathBuf, Option<JoinHandle<io::Result<()>>>);
-
-impl Removal {
-    fn begin(journals: PathBuf) -> Self {
-        // What a signal leaves of the directory must not pass for a trace of no work.
-        let _ = fs::remove_file(journals.join(DIRECTORY_MARKER));
-        let path = journals.clone();
-        Removal(
-            journals,
-            thread::Builder::new()
-                .spawn(|| fs::remove_dir_all(path))
-                .ok(),
-        )
-    }
-}
-
-impl Drop for Removal {
-    fn drop(&mut self) {
-        if self
-            .1
-            .take()
-            .is_none_or(|removing| removing.join().is_err())
-        {
-            let _ = fs::remove_dir_all(&self.0);
-        }
-    }
 }
 
 /// The extension that is added to the name of an earlier trace.
@@ -122,34 +94,52 @@ impl Output {
         self.journals.path()
     }
 
-    /// Packs what `open` makes of the journals, which are removed only if that succeeds. Gives the
-    /// packed trace, whether it was stored, and that removal.
-    pub fn finish(
+    /// Packs what `open` makes of the journals, and gives that to `read` while it goes to the disk.
+    /// The journals are removed only once it is there. Also says whether the trace was stored.
+    pub fn finish<T>(
         self,
         open: impl FnOnce(&Path) -> Result<Source>,
-    ) -> Result<(Source, bool, Removal)> {
+        read: impl FnOnce(Source) -> T,
+    ) -> Result<(T, bool)> {
         let Output { file, journals } = self;
         // From here not even a panic removes them.
         let kept = journals.keep();
-        // The program may have cleaned the directory away.
-        (mark_as_trace(&kept).map_err(anyhow::Error::from))
-            .and_then(|()| write(&open(&kept)?, &file))
-            .map(|(source, is_stored)| (source, is_stored, Removal::begin(kept.clone())))
-            .with_context(|| {
-                format!(
-                    "cannot write {}; the journals are kept, and `launchtrace show {}` reads them",
-                    file.display(),
-                    kept.display()
-                )
+        let finish = || {
+            // The program may have cleaned the directory away.
+            mark_as_trace(&kept)?;
+            let source = open(&kept)?;
+            let mut draft = write(&source, &file)?;
+            let packed = Source::of_packed(draft.file().try_clone()?)?;
+            let put_away = || {
+                let is_stored = store(draft, &source, &file)?;
+                // What a signal leaves of the directory must not pass for a trace of no work.
+                let _ = fs::remove_file(kept.join(DIRECTORY_MARKER));
+                let _ = fs::remove_dir_all(&kept);
+                io::Result::Ok(is_stored)
+            };
+            thread::scope(|scope| {
+                let storing = thread::Builder::new().spawn_scoped(scope, put_away)?;
+                let read = read(packed);
+                let is_stored = (storing.join()).unwrap_or_else(|cause| resume_unwind(cause))?;
+                anyhow::Ok((read, is_stored))
             })
+        };
+        finish().with_context(|| {
+            format!(
+                "cannot write {}; the journals are kept, and `launchtrace show {}` reads them",
+                file.display(),
+                kept.display()
+            )
+        })
     }
 }
 
 /// Writes a trace as one packed file.
 pub fn pack(source: &Source, file: &Path) -> Result<()> {
     let output = Output::prepare(file)?;
-    let cannot_write = || format!("cannot write {}", file.display());
-    let (_, is_stored) = write(source, &output.file).with_context(cannot_write)?;
+    let is_stored = write(source, &output.file)
+        .and_then(|draft| store(draft, source, &output.file))
+        .with_context(|| format!("cannot write {}", file.display()))?;
     ensure!(
         is_stored,
         "the journals hold no GPU work, so {} is left as it is",
@@ -158,18 +148,22 @@ pub fn pack(source: &Source, file: &Path) -> Result<()> {
     Ok(())
 }
 
-fn write(source: &Source, file: &Path) -> Result<(Source, bool)> {
+fn write(source: &Source, file: &Path) -> io::Result<Draft> {
     let progress = Progress::new("packing", source.chunks());
     let mut draft = Draft::begin(file)?;
     source.pack(BufWriter::new(draft.file()), &|| progress.tick())?;
-    let packed = Source::of_packed(draft.file().try_clone()?)?;
+    Ok(draft)
+}
+
+/// False if `source` has no GPU work, and so leaves an earlier trace in its place.
+fn store(draft: Draft, source: &Source, file: &Path) -> io::Result<bool> {
     // An earlier trace that cannot be opened may be of a newer release.
     let is_worth_keeping = file.metadata().is_ok_and(|earlier| earlier.len() > 0)
         && Source::open(file).map_or(true, |earlier| has_work(&earlier));
     match (is_worth_keeping, has_work(source)) {
-        (true, false) => return Ok((packed, false)),
+        (true, false) => return Ok(false),
         (true, true) => draft.finish_keeping(EARLIER)?,
         (false, _) => draft.finish()?,
     }
-    Ok((packed, true))
+    Ok(true)
 }

@@ -1,8 +1,12 @@
 //! A progress bar on stderr, for work that turns out to be long.
 
+use std::io;
 use std::time::Instant;
 
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
+use launchtrace_format::source::Source;
+use launchtrace_model::Request;
+use launchtrace_read::Summarised;
 use launchtrace_report::render::escape;
 
 use super::streams;
@@ -32,6 +36,12 @@ impl Progress {
             bar.inc(1);
         }
     }
+}
+
+/// Reads a trace's summary, with a bar if that takes long.
+pub fn summarise(source: Source, request: Request) -> io::Result<Summarised> {
+    let progress = Progress::new("reading", source.chunks());
+    launchtrace_read::summarise(source, request, &|| progress.tick())
 }
 
 /// The progress of long steps, with the time left: a bar on a terminal, and elsewhere a line each.

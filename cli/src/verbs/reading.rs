@@ -3,22 +3,16 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use launchtrace_format::source::Source;
 use launchtrace_model::select::{Selection, unmatched};
 use launchtrace_model::{Request, Trace};
 use launchtrace_read::{self as read, Summarised};
 
-use crate::terminal::progress::Progress;
+use crate::terminal::progress;
 use crate::terminal::streams::say;
 
-/// Reads a trace's summary, with a progress bar if that takes long.
+/// Reads a trace's summary.
 pub fn summarise(path: &Path, request: Request) -> Result<Summarised> {
-    summarise_source(read::source(path)?, request).with_context(|| read::cannot_read(path))
-}
-
-pub fn summarise_source(source: Source, request: Request) -> Result<Summarised> {
-    let progress = Progress::new("reading", source.chunks());
-    Ok(read::summarise(source, request, &|| progress.tick())?)
+    progress::summarise(read::source(path)?, request).with_context(|| read::cannot_read(path))
 }
 
 /// Says which of the selection's globs match nothing in any of the traces.

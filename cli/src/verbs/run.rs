@@ -20,7 +20,7 @@ use signal_hook::consts::{SIGABRT, SIGBUS};
 use crate::record::{self, RecordArgs};
 use crate::terminal::streams::{print_aside, say};
 use crate::verbs::options::{CallArgs, FindingArgs};
-use crate::verbs::reading::{say_unmatched, summarise_source};
+use crate::verbs::reading::say_unmatched;
 
 #[derive(clap::Args)]
 #[command(before_help = "\
@@ -65,7 +65,8 @@ fn trace_and_report(args: &Args, on_trouble: &Cell<u8>) -> Option<u8> {
         .clone()
         .unwrap_or_else(|| record::default_output(&args.command[0]));
     let mut has_run = false;
-    let recorded = record::record(&args.recording, &args.command, &output, |ending| {
+    let request = args.calls.request();
+    let recorded = record::record(&args.recording, &args.command, &output, request, |ending| {
         has_run = true;
         on_trouble.set(ending.failing_status().unwrap_or(record::CANNOT_TRACE));
         // Running out of memory or stack aborts, and a mapped file that is cut raises SIGBUS.
@@ -85,11 +86,7 @@ fn trace_and_report(args: &Args, on_trouble: &Cell<u8>) -> Option<u8> {
         }
     };
     let (status, is_stored) = (recording.ending.status()?, recording.is_stored);
-    let trace = summarise_source(recording.source, args.calls.request());
-    let trace = trace
-        .inspect_err(|error| say(format_args!("{error:#}")))
-        .ok()?
-        .trace;
+    let trace = (recording.trace).inspect_err(|error| say(error)).ok()?;
     // The process is about to end, which frees the summary sooner than dropping it would.
     let trace = &*ManuallyDrop::new(trace);
     let found = Findings::new(trace, &args.calls.selection(), &args.findings.policy());

@@ -11,7 +11,6 @@ use launchtrace_files::make_parent;
 use launchtrace_model::{Request, Trace};
 
 use crate::record::{self, RecordArgs};
-use crate::verbs::reading::summarise_source;
 
 pub struct Runner<'a> {
     pub recording: &'a RecordArgs,
@@ -25,15 +24,12 @@ pub struct Runner<'a> {
 impl Runner<'_> {
     /// The status of a program that failed, and its trace or the reason that there is none.
     fn run(&self, output: &Path) -> (Option<u8>, Result<Trace, Obstacle>) {
-        match record::record(self.recording, self.command, output, |_| ()) {
-            Ok(recording) => {
-                let read = summarise_source(recording.source, self.request.clone());
-                let trace = read.map_err(|error| Obstacle::NoTrace(format!("{error:#}")));
-                (
-                    recording.ending.failing_status(),
-                    trace.map(|read| read.trace),
-                )
-            }
+        let request = self.request.clone();
+        match record::record(self.recording, self.command, output, request, |_| ()) {
+            Ok(recording) => (
+                recording.ending.failing_status(),
+                (recording.trace).map_err(|error| Obstacle::NoTrace(error.to_string())),
+            ),
             Err(failure) => {
                 let is_ours = matches!(failure, record::Failure::CannotTrace(_));
                 (

@@ -25,8 +25,12 @@ pub struct Busy {
 impl Busy {
     #[inline(always)]
     pub fn add(&mut self, span: Span, submitted: u64) {
-        match self.stretches.last() {
-            Some(last) if last.end >= span.start => self.insert(span),
+        match self.stretches.last_mut() {
+            Some(last) if span.start < last.start => self.insert(span),
+            Some(last) if span.start <= last.end => {
+                self.total += span.end.saturating_sub(last.end);
+                last.end = last.end.max(span.end);
+            }
             _ => {
                 self.total += span.end - span.start;
                 self.stretches.push(span);

@@ -24,6 +24,8 @@ const FEW_INSTANCES: u64 = 8;
 /// Rows that are worth adding on all cores together. A call saves up that many only once it has had
 /// eight times as many.
 const SHARED_OUT: usize = 1 << 15;
+/// The fewest instances that are shared out together, since a wide call's tallies do not fit a cache.
+const ADDED_TOGETHER: usize = 16;
 /// The parts that a call's steps are shared out in. A shorter call is not shared out.
 const SHARES: usize = 32;
 
@@ -172,7 +174,7 @@ impl Sequence {
             return self.absorb(other, works);
         }
         self.waiting.push(other.take().rows);
-        if !is_early && self.waiting.len() * width >= SHARED_OUT {
+        if self.waiting.len() >= ADDED_TOGETHER && self.waiting.len() * width >= SHARED_OUT {
             add_rows(&mut self.rows, &std::mem::take(&mut self.waiting), works);
         }
     }
@@ -249,10 +251,9 @@ impl Sequence {
 fn add_rows(rows: &mut [Row], instances: &[Vec<Row>], works: &Table<Work>) {
     let exact = exact_samples(rows.len());
     let add = |rows: &mut [Row], first: usize| {
-        for instance in instances {
-            for (row, more) in rows.iter_mut().zip(&instance[first..]) {
-                row.tally(works).add(more, exact, works);
-            }
+        for (position, row) in (first..).zip(rows) {
+            let tally = row.tally(works);
+            (instances.iter()).for_each(|instance| tally.add(&instance[position], exact, works));
         }
     };
     if rows.len() * instances.len() < SHARED_OUT {
