@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter};
 use std::panic::resume_unwind;
 use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
 use std::thread;
 
 use anyhow::{Context, Result, ensure};
@@ -94,12 +95,12 @@ impl Output {
         self.journals.path()
     }
 
-    /// Packs what `open` makes of the journals, and gives that to `read` while it goes to the disk.
-    /// The journals are removed only once it is there. Also says whether the trace was stored.
+    /// Packs what `open` makes of the journals, and meanwhile gives it to `read`. The journals are removed
+    /// only if packing succeeds. Also says whether the trace was stored.
     pub fn finish<T>(
         self,
         open: impl FnOnce(&Path) -> Result<Source>,
-        read: impl FnOnce(Source) -> T,
+        read: impl FnOnce(Arc<Source>) -> T,
     ) -> Result<(T, bool)> {
         let Output { file, journals } = self;
         // From here not even a panic removes them.
@@ -107,22 +108,17 @@ impl Output {
         let finish = || {
             // The program may have cleaned the directory away.
             mark_as_trace(&kept)?;
-            let source = open(&kept)?;
-            let mut draft = write(&source, &file)?;
-            let packed = Source::of_packed(draft.file().try_clone()?)?;
-            let put_away = || {
-                let is_stored = store(draft, &source, &file)?;
-                // What a signal leaves of the directory must not pass for a trace of no work.
-                let _ = fs::remove_file(kept.join(DIRECTORY_MARKER));
-                let _ = fs::remove_dir_all(&kept);
-                io::Result::Ok(is_stored)
-            };
-            thread::scope(|scope| {
-                let storing = thread::Builder::new().spawn_scoped(scope, put_away)?;
-                let read = read(packed);
-                let is_stored = (storing.join()).unwrap_or_else(|cause| resume_unwind(cause))?;
-                anyhow::Ok((read, is_stored))
-            })
+            let source = Arc::new(open(&kept)?);
+            let (read, stored) = thread::scope(|scope| {
+                let storing =
+                    thread::Builder::new().spawn_scoped(scope, || write(&source, &file, &|| ()));
+                storing.map(|storing| (read(Arc::clone(&source)), storing.join()))
+            })?;
+            let is_stored = stored.unwrap_or_else(|cause| resume_unwind(cause))?;
+            // What a signal leaves of the directory must not pass for a trace of no work.
+            let _ = fs::remove_file(kept.join(DIRECTORY_MARKER));
+            let _ = fs::remove_dir_all(&kept);
+            anyhow::Ok((read, is_stored))
         };
         finish().with_context(|| {
             format!(
@@ -137,8 +133,8 @@ impl Output {
 /// Writes a trace as one packed file.
 pub fn pack(source: &Source, file: &Path) -> Result<()> {
     let output = Output::prepare(file)?;
-    let is_stored = write(source, &output.file)
-        .and_then(|draft| store(draft, source, &output.file))
+    let progress = Progress::new("packing", source.chunks());
+    let is_stored = write(source, &output.file, &|| progress.tick())
         .with_context(|| format!("cannot write {}", file.display()))?;
     ensure!(
         is_stored,
@@ -148,15 +144,10 @@ pub fn pack(source: &Source, file: &Path) -> Result<()> {
     Ok(())
 }
 
-fn write(source: &Source, file: &Path) -> io::Result<Draft> {
-    let progress = Progress::new("packing", source.chunks());
-    let mut draft = Draft::begin(file)?;
-    source.pack(BufWriter::new(draft.file()), &|| progress.tick())?;
-    Ok(draft)
-}
-
 /// False if `source` has no GPU work, and so leaves an earlier trace in its place.
-fn store(draft: Draft, source: &Source, file: &Path) -> io::Result<bool> {
+fn write(source: &Source, file: &Path, tick: &dyn Fn()) -> io::Result<bool> {
+    let mut draft = Draft::begin(file)?;
+    source.pack(BufWriter::new(draft.file()), tick)?;
     // An earlier trace that cannot be opened may be of a newer release.
     let is_worth_keeping = file.metadata().is_ok_and(|earlier| earlier.len() > 0)
         && Source::open(file).map_or(true, |earlier| has_work(&earlier));

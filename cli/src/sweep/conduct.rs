@@ -220,8 +220,8 @@ impl Conductor<'_> {
 
         // The report tells of a trace that cannot be read.
         let source = read::source(&directory.run_file(run, "ltrace")).ok();
-        let summary =
-            source.and_then(|source| read::summarise(source, Default::default(), &|| ()).ok());
+        let summary = source
+            .and_then(|source| read::summarise(source.into(), Default::default(), &|| ()).ok());
         let loaded = Vec::from_iter(summary.iter().flat_map(|read| modules(&read.trace)));
         let mut changes = self.inputs.note_run(&loaded, during);
         if outputs::listing(directory, records) != before {

@@ -1,6 +1,7 @@
 //! A progress bar on stderr, for work that turns out to be long.
 
 use std::io;
+use std::sync::Arc;
 use std::time::Instant;
 
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
@@ -39,7 +40,7 @@ impl Progress {
 }
 
 /// Reads a trace's summary, with a bar if that takes long.
-pub fn summarise(source: Source, request: Request) -> io::Result<Summarised> {
+pub fn summarise(source: Arc<Source>, request: Request) -> io::Result<Summarised> {
     let progress = Progress::new("reading", source.chunks());
     launchtrace_read::summarise(source, request, &|| progress.tick())
 }

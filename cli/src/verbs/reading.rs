@@ -12,7 +12,8 @@ use crate::terminal::streams::say;
 
 /// Reads a trace's summary.
 pub fn summarise(path: &Path, request: Request) -> Result<Summarised> {
-    progress::summarise(read::source(path)?, request).with_context(|| read::cannot_read(path))
+    progress::summarise(read::source(path)?.into(), request)
+        .with_context(|| read::cannot_read(path))
 }
 
 /// Says which of the selection's globs match nothing in any of the traces.

@@ -98,5 +98,10 @@ impl Recording {
 pub fn read_bytes(bytes: &[u8]) -> anyhow::Result<Trace> {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, bytes).unwrap();
-    Ok(read::summarise(read::source(file.path())?, Request::default(), &|| ())?.trace)
+    Ok(read::summarise(
+        read::source(file.path())?.into(),
+        Request::default(),
+        &|| (),
+    )?
+    .trace)
 }

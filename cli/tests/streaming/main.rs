@@ -32,7 +32,7 @@ impl Synthetic {
 
     fn read(&self) -> Summarised {
         let source = read::source(&self.path()).unwrap();
-        read::summarise(source, Request::default(), &|| ()).unwrap()
+        read::summarise(source.into(), Request::default(), &|| ()).unwrap()
     }
 
     fn run(&self, arguments: &[&str]) -> assert_cmd::assert::Assert {

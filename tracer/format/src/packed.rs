@@ -48,14 +48,12 @@ impl BlockHeader {
     }
 }
 
-pub(crate) fn compressor() -> io::Result<zstd::bulk::Compressor<'static>> {
-    zstd::bulk::Compressor::new(3)
-}
+pub(crate) type Compressor = zstd::bulk::Compressor<'static>;
 
 /// Writes a packed trace.
 pub struct Writer<W> {
     out: W,
-    compressor: zstd::bulk::Compressor<'static>,
+    compressor: Compressor,
     blocks: u32,
 }
 
@@ -64,7 +62,7 @@ impl<W: Write> Writer<W> {
         out.write_all(&crate::journal::preamble(MAGIC))?;
         Ok(Writer {
             out,
-            compressor: compressor()?,
+            compressor: Compressor::default(),
             blocks: 0,
         })
     }

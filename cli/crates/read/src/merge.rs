@@ -32,7 +32,7 @@ pub type Tick<'a> = &'a (dyn Fn() + Sync);
 /// A trace's summary, with what it takes to read the trace again for its [rows](launchtrace_model::Rows).
 pub struct Summarised {
     pub trace: Trace,
-    pub(crate) source: Source,
+    pub(crate) source: Arc<Source>,
     pub(crate) request: Request,
     /// The wall clock at time 0.
     pub(crate) epoch: u64,
@@ -76,7 +76,7 @@ struct Common<'a> {
 }
 
 /// Reads a trace once. The summary's size does not follow the number of launches.
-pub fn summarise(source: Source, request: Request, tick: Tick<'_>) -> io::Result<Summarised> {
+pub fn summarise(source: Arc<Source>, request: Request, tick: Tick<'_>) -> io::Result<Summarised> {
     let notes = run::read_run(&Reader::new(&source.run, &|| ())?);
     let readers = (source.processes.len()).clamp(1, rayon::current_num_threads());
     let common = Common {

@@ -159,9 +159,8 @@ impl Renumbering {
         call.first.began.process = self.process;
         (call.first.sources.iter_mut()).for_each(|source| *source = self.sources.optional(*source));
         if self.moves_rows {
-            let later = (call.later.iter_mut()).flat_map(|later| later.steps.rows_mut());
-            for row in call.first.steps.rows_mut().chain(later) {
-                let (work, placement) = row.ids_mut();
+            let later = (call.later.iter_mut()).flat_map(|later| later.steps.ids_mut());
+            for (work, placement) in call.first.steps.ids_mut().chain(later) {
                 (*work, *placement) = (self.works.get(*work), self.placements.get(*placement));
             }
         }

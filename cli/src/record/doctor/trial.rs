@@ -48,7 +48,7 @@ impl Trial {
             _ => Err(Failure::Failed(said.trim().to_owned())),
         };
         let source = read::source(directory.path())?;
-        let trace = read::summarise(source, Default::default(), &|| ())?.trace;
+        let trace = read::summarise(source.into(), Default::default(), &|| ())?.trace;
         Ok(Trial {
             attachment,
             tally,

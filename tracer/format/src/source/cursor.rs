@@ -1,10 +1,9 @@
 //! Steps through the records of one lane.
 
-use std::collections::VecDeque;
 use std::rc::Rc;
 
-use super::parallel::DAMAGED;
-use super::{Chunk, Loader};
+use super::ahead::{Ahead, DAMAGED, Make};
+use super::{Chunk, Loader, Reader};
 use crate::chunk::{Codec, Stamp};
 use crate::{Encoded, Lane, Record};
 
@@ -12,7 +11,7 @@ use crate::{Encoded, Lane, Record};
 /// lanes holds one chunk of each.
 const AHEAD_IN_LONG_LANE: usize = 8;
 const LONG_LANE: usize = 256;
-const MOST_AHEAD: usize = 64;
+const MOST_AHEAD: usize = 32;
 
 /// Gives the records of a lane in order, and counts on its [`Reader`](super::Reader) what it has
 /// to pass over.
@@ -26,14 +25,17 @@ pub struct Cursor<'a> {
     records: Vec<u8>,
     position: usize,
     codec: Codec,
-    /// The records of the next few chunks.
-    ahead: VecDeque<Vec<u8>>,
+    /// The chunks of a long lane.
+    ahead: Option<Ahead<'a, Vec<u8>>>,
 }
 
 impl<'a> Cursor<'a> {
-    pub(super) fn new(loader: Rc<Loader<'a>>, lane: Lane, chunks: &'a [Chunk]) -> Self {
+    pub(super) fn new(reader: &Reader<'a>, lane: Lane, chunks: &'a [Chunk]) -> Self {
+        let most = (chunks.len() / LONG_LANE * AHEAD_IN_LONG_LANE).min(MOST_AHEAD);
+        let all = chunks.iter().map(move |chunk| (lane, chunk));
+        let maker = || -> Make<_> { Box::new(|records| Ok(records.to_vec())) };
         Cursor {
-            loader,
+            loader: Rc::clone(&reader.loader),
             lane,
             chunks,
             next: 0,
@@ -41,7 +43,7 @@ impl<'a> Cursor<'a> {
             records: Vec::new(),
             position: 0,
             codec: Codec::default(),
-            ahead: VecDeque::new(),
+            ahead: (most > 0).then(|| Ahead::new(reader, all, most, maker)),
         }
     }
 
@@ -115,15 +117,14 @@ impl<'a> Cursor<'a> {
     fn load_next(&mut self) -> Option<()> {
         let chunk = self.chunks.get(self.next)?;
         (self.loader.tick)();
-        if self.ahead.is_empty() {
-            self.load_ahead();
-        }
-        let is_whole = match self.ahead.pop_front() {
-            Some(records) => {
+        let is_whole = match self.ahead.as_mut().and_then(Iterator::next) {
+            Some(loaded) => loaded.is_ok_and(|records| {
                 self.records = records;
-                true
-            }
-            None => (self.loader.load(self.lane, chunk, &mut self.records)).unwrap_or(false),
+                self.records != DAMAGED
+            }),
+            None => (self.loader.unpacker.borrow_mut())
+                .load(self.lane, chunk, &mut self.records)
+                .unwrap_or(false),
         };
         (self.next, self.position, self.codec) = (self.next + 1, 0, Codec::default());
         let is_in_order = self.loader.follows(&mut self.expected, chunk);
@@ -132,23 +133,5 @@ impl<'a> Cursor<'a> {
             self.records.clear();
         }
         Some(())
-    }
-
-    /// Loads the next chunks of a long lane on all cores, up to the first that fails.
-    fn load_ahead(&mut self) {
-        let cores = || rayon::current_num_threads();
-        let share = self.chunks.len() / LONG_LANE;
-        if share == 0 || self.next == 0 || cores() == 1 {
-            return;
-        }
-        let count = (share * AHEAD_IN_LONG_LANE)
-            .min(4 * cores())
-            .min(MOST_AHEAD);
-        let chunks = self.chunks[self.next..].iter().take(count);
-        let chunks = Vec::from_iter(chunks.map(|chunk| (self.lane, chunk)));
-        let copy = |_: &mut (), records: &[u8]| Ok((records != DAMAGED).then(|| records.to_vec()));
-        let loaded = self.loader.part.map_chunks(&chunks, || Ok(()), copy);
-        self.ahead
-            .extend(loaded.into_iter().flatten().map_while(|records| records));
     }
 }

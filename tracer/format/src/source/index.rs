@@ -148,7 +148,7 @@ fn why_stopped(errno: u8) -> String {
     format!("tracing stopped early, because the journal could not grow: {cause}")
 }
 
-pub(super) fn packed_file(file: File) -> Result<Source, Error> {
+fn packed_file(file: File) -> Result<Source, Error> {
     let file = &Arc::new(file);
     let mut parts = BTreeMap::new();
     let (mut offset, mut blocks) = (16, 0_u64);

@@ -1,9 +1,10 @@
 //! Opens a packed trace or a directory of journals as lanes of chunks, which are loaded and
 //! verified one at a time.
 
+mod ahead;
+mod chunks;
 mod cursor;
 mod index;
-mod parallel;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -14,8 +15,9 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use ahead::{Ahead, Make};
+pub use chunks::{Bookmark, ChunkRecords};
 pub use cursor::Cursor;
-pub use parallel::{Bookmark, ChunkRecords};
 
 use crate::chunk::{Builder, CAPACITY, Stamp};
 use crate::journal::Commit;
@@ -24,8 +26,8 @@ use crate::{Lane, Record, TroubleKind, VERSION, packed};
 /// The most processes in one trace.
 pub const MAX_PROCESSES: usize = 1 << 20;
 
-/// The chunks that are compressed before any of them is written.
-const PACKED_AT_ONCE: usize = 256;
+/// The chunks that may be compressed and not yet written.
+const PACKED_AHEAD: usize = 256;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -44,7 +46,7 @@ pub enum Error {
 }
 
 /// Where a chunk is, and how to verify it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Place {
     Journal {
         offset: u64,
@@ -58,7 +60,7 @@ enum Place {
     Memory(Vec<u8>),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Chunk {
     sequence: u32,
     place: Place,
@@ -142,11 +144,6 @@ impl Source {
         }
     }
 
-    /// Opens a packed file that is open already.
-    pub fn of_packed(file: File) -> Result<Self, Error> {
-        index::packed_file(file)
-    }
-
     pub fn chunks(&self) -> u64 {
         self.processes.iter().map(Part::chunks).sum()
     }
@@ -161,15 +158,15 @@ impl Source {
             let lanes = part.lanes.iter();
             let chunks =
                 lanes.flat_map(|(&lane, chunks)| chunks.iter().map(move |chunk| (lane, chunk)));
-            for batch in Vec::from_iter(chunks).chunks(PACKED_AT_ONCE) {
-                let blocks =
-                    part.map_chunks(batch, packed::compressor, |compressor, records| {
-                        compressor.compress(records)
-                    })?;
-                for (&(lane, chunk), block) in batch.iter().zip(blocks) {
-                    tick();
-                    writer.compressed(process, lane, chunk.sequence, &block)?;
-                }
+            let (chunks, reader) = (Vec::from_iter(chunks), Reader::new(part, tick)?);
+            let maker = || -> Make<_> {
+                let mut compressor = packed::Compressor::default();
+                Box::new(move |records| compressor.compress(records))
+            };
+            let blocks = Ahead::new(&reader, chunks.iter().copied(), PACKED_AHEAD, maker);
+            for (&(lane, chunk), block) in chunks.iter().zip(blocks) {
+                tick();
+                writer.compressed(process, lane, chunk.sequence, &block?)?;
             }
         }
         writer.finish()
@@ -185,14 +182,14 @@ pub struct Reader<'a> {
 impl<'a> Reader<'a> {
     /// `tick` is called for each chunk that is loaded.
     pub fn new(part: &'a Part, tick: &'a dyn Fn()) -> io::Result<Self> {
+        let file = match &part.store {
+            Store::Memory => None,
+            Store::Journal(path) => Some(File::open(path)?.into()),
+            Store::Packed(file) => Some(Arc::clone(file)),
+        };
         let loader = Loader {
             part,
-            file: match &part.store {
-                Store::Memory => None,
-                Store::Journal(path) => Some(File::open(path)?.into()),
-                Store::Packed(file) => Some(Arc::clone(file)),
-            },
-            unpacker: RefCell::new((zstd::bulk::Decompressor::new()?, Vec::new())),
+            unpacker: Unpacker::new(file).into(),
             lost: Cell::new(0),
             tick,
         };
@@ -203,11 +200,11 @@ impl<'a> Reader<'a> {
 
     pub fn lane(&self, lane: Lane) -> Cursor<'a> {
         let chunks = self.loader.part.lanes.get(&lane);
-        Cursor::new(
-            Rc::clone(&self.loader),
-            lane,
-            chunks.map_or(&[], Vec::as_slice),
-        )
+        Cursor::new(self, lane, chunks.map_or(&[], Vec::as_slice))
+    }
+
+    fn file(&self) -> Option<Arc<File>> {
+        self.loader.unpacker.borrow().file.clone()
     }
 
     /// Chunks found missing or damaged so far.
@@ -219,8 +216,7 @@ impl<'a> Reader<'a> {
 /// What the cursors of one [`Reader`] share.
 struct Loader<'a> {
     part: &'a Part,
-    file: Option<Arc<File>>,
-    unpacker: RefCell<(zstd::bulk::Decompressor<'static>, Vec<u8>)>,
+    unpacker: RefCell<Unpacker>,
     lost: Cell<u64>,
     tick: &'a dyn Fn(),
 }
@@ -237,16 +233,34 @@ impl Loader<'_> {
         *expected = chunk.sequence.saturating_add(1).max(*expected);
         skipped.is_some()
     }
+}
+
+/// Takes chunks from the file of one part.
+struct Unpacker {
+    file: Option<Arc<File>>,
+    decompressor: zstd::bulk::Decompressor<'static>,
+    stored: Vec<u8>,
+}
+
+impl Unpacker {
+    fn new(file: Option<Arc<File>>) -> Self {
+        let (decompressor, stored) = Default::default();
+        Unpacker {
+            file,
+            decompressor,
+            stored,
+        }
+    }
 
     /// Puts a chunk's records in `out`. False if it fails its check.
-    fn load(&self, lane: Lane, chunk: &Chunk, out: &mut Vec<u8>) -> io::Result<bool> {
+    fn load(&mut self, lane: Lane, chunk: &Chunk, out: &mut Vec<u8>) -> io::Result<bool> {
         match chunk.place {
             Place::Memory(ref records) => {
                 out.clone_from(records);
                 Ok(true)
             }
             Place::Journal { offset, commit } => {
-                let present = self.read(offset, commit as u32, out)?;
+                let present = read(&self.file, offset, commit as u32, out)?;
                 let (mut expected, _) = Commit::begin(lane, chunk.sequence);
                 expected.extend(out);
                 Ok(present && expected.to_word() == commit)
@@ -256,23 +270,21 @@ impl Loader<'_> {
                 stored,
                 checksum,
             } => {
-                let (decompressor, data) = &mut *self.unpacker.borrow_mut();
+                let data = &mut self.stored;
                 out.clear();
                 out.reserve_exact(CAPACITY);
-                Ok(self.read(offset, stored, data)?
+                Ok(read(&self.file, offset, stored, data)?
                     && crc32fast::hash(data) == checksum
-                    && decompressor.decompress_to_buffer(data, out).is_ok())
+                    && self.decompressor.decompress_to_buffer(data, out).is_ok())
             }
         }
     }
+}
 
-    /// False if the file ends first. The index has bounded `length`.
-    fn read(&self, offset: u64, length: u32, out: &mut Vec<u8>) -> io::Result<bool> {
-        out.resize(length as usize, 0);
-        self.file
-            .as_ref()
-            .map_or(Ok(false), |file| read_at(file, offset, out))
-    }
+/// False if the file ends first. The index has bounded `length`.
+fn read(file: &Option<Arc<File>>, offset: u64, length: u32, out: &mut Vec<u8>) -> io::Result<bool> {
+    out.resize(length as usize, 0);
+    (file.as_ref()).map_or(Ok(false), |file| read_at(file, offset, out))
 }
 
 /// Fills `out` from `offset`. False if the file ends first.

@@ -1,5 +1,7 @@
 //! What is kept of one call.
 
+use std::borrow::Cow;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::hazards::Hazards;
@@ -186,8 +188,8 @@ impl CallData {
     }
 
     /// The first instance's rows, then those of the later ones.
-    pub fn all_rows(&self) -> impl Iterator<Item = &Row> {
+    pub fn all_rows(&self) -> impl Iterator<Item = Cow<'_, Row>> {
         let later = self.later.iter().flat_map(|later| later.steps.all_rows());
-        self.first.steps.rows().iter().chain(later)
+        self.first.steps.all_rows().chain(later)
     }
 }

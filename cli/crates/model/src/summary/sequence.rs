@@ -4,16 +4,17 @@
 //! [`Sequence::LONGEST_FLAT`] steps is run-length coded as it is read: all rounds of a repeating
 //! block share their rows, and so do equal blocks.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::row::{Row, Tally};
+use super::row::{Row, Sample, Tally};
 use crate::align::Runs;
 use crate::repeats::{self, Repeat};
-use crate::{Id, Samples, Table, Work};
+use crate::{Id, Placement, Samples, Table, Work};
 
 /// Samples of one kind that the rows of a call may keep exactly between them.
 const EXACT_IN_A_CALL: usize = 1024 * Samples::EXACT;
@@ -34,8 +35,8 @@ pub struct Sequence {
     rows: Vec<Row>,
     /// Which positions share which rows. Without it, there is a row for each position.
     coding: Option<Box<Coding>>,
-    /// The rows of further instances, which are not yet added to `rows`.
-    waiting: Vec<Vec<Row>>,
+    /// The steps of further instances, one instance after another, which are not yet added to `rows`.
+    waiting: Vec<Sample>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -77,14 +78,18 @@ impl Sequence {
     }
 
     /// The rows, and those that are waiting to be added to them.
-    pub fn all_rows(&self) -> impl Iterator<Item = &Row> {
-        self.rows.iter().chain(self.waiting.iter().flatten())
+    pub fn all_rows(&self) -> impl Iterator<Item = Cow<'_, Row>> {
+        let waiting = self.waiting.iter().map(|&sample| Row::One(sample));
+        (self.rows.iter().map(Cow::Borrowed)).chain(waiting.map(Cow::Owned))
     }
 
     pub fn rows_mut(&mut self) -> impl Iterator<Item = &mut Row> {
-        self.rows
-            .iter_mut()
-            .chain(self.waiting.iter_mut().flatten())
+        self.rows.iter_mut()
+    }
+
+    pub fn ids_mut(&mut self) -> impl Iterator<Item = (&mut Id<Work>, &mut Id<Placement>)> {
+        let waiting = (self.waiting.iter_mut()).map(|step| (&mut step.work, &mut step.placement));
+        self.rows.iter_mut().map(Row::ids_mut).chain(waiting)
     }
 
     pub fn length(&self) -> usize {
@@ -155,17 +160,19 @@ impl Sequence {
 
     /// Adds the measurements of other instances with the same steps.
     pub fn absorb(&mut self, other: &Sequence, works: &Table<Work>) {
-        add_rows(&mut self.rows, std::slice::from_ref(&other.rows), works);
+        let exact = exact_samples(self.rows.len());
+        for (row, more) in self.rows.iter_mut().zip(&other.rows) {
+            row.tally(works).add(more, exact, works);
+        }
         if !(self.waiting.is_empty() && other.waiting.is_empty()) {
-            add_rows(&mut self.rows, &other.waiting, works);
-            add_rows(&mut self.rows, &std::mem::take(&mut self.waiting), works);
+            add_samples(&mut self.rows, &other.waiting, works);
+            add_samples(&mut self.rows, &std::mem::take(&mut self.waiting), works);
         }
     }
 
-    /// Takes the call's instance of this number, if every kernel of the call so far has a time. An
-    /// instance that is left to wait loses its rows.
+    /// Takes the call's instance of this number, if every kernel of the call so far has a time.
     #[inline]
-    pub fn absorb_timed(&mut self, other: &mut Sequence, number: u64, works: &Table<Work>) {
+    pub fn absorb_timed(&mut self, other: &Sequence, number: u64, works: &Table<Work>) {
         let width = self.rows.len();
         let is_early = number <= FEW_INSTANCES;
         let is_busy =
@@ -173,9 +180,13 @@ impl Sequence {
         if self.coding.is_some() || !(is_early || is_busy) {
             return self.absorb(other, works);
         }
-        self.waiting.push(other.take().rows);
-        if self.waiting.len() >= ADDED_TOGETHER && self.waiting.len() * width >= SHARED_OUT {
-            add_rows(&mut self.rows, &std::mem::take(&mut self.waiting), works);
+        self.waiting.extend(other.rows.iter().map(|row| match row {
+            Row::One(sample) => *sample,
+            Row::Many(_) => unreachable!("an instance that is not coded runs each step once"),
+        }));
+        if self.waiting.len() >= SHARED_OUT.max(ADDED_TOGETHER * width) && !is_early {
+            add_samples(&mut self.rows, &self.waiting, works);
+            self.waiting.clear();
         }
     }
 
@@ -193,12 +204,15 @@ impl Sequence {
     pub fn tally(&self, rounds: Repeat, works: &Table<Work>) -> Tally {
         let mut sum = Tally::new(self.row_at(rounds.start));
         let Some(coding) = &self.coding else {
-            for rows in std::iter::once(&self.rows).chain(&self.waiting) {
-                sum.add(&rows[rounds.start], Samples::EXACT, works);
-                let last = rounds.start + (rounds.times - 1) * rounds.length;
-                for round in rows[rounds.start + 1..=last].chunks_exact(rounds.length) {
-                    let row = &round[rounds.length - 1];
-                    sum.add_without_offset(row, Samples::EXACT, works);
+            let later = (1..rounds.times).map(|round| rounds.start + round * rounds.length);
+            sum.add(&self.rows[rounds.start], Samples::EXACT, works);
+            for position in later.clone() {
+                sum.add_without_offset(&self.rows[position], Samples::EXACT, works);
+            }
+            for steps in self.waiting.chunks(self.rows.len()) {
+                sum.add(&Row::One(steps[rounds.start]), Samples::EXACT, works);
+                for position in later.clone() {
+                    sum.add_without_offset(&Row::One(steps[position]), Samples::EXACT, works);
                 }
             }
             return sum;
@@ -246,20 +260,21 @@ impl Sequence {
     }
 }
 
-/// Adds the rows of some instances to those of their steps.
-#[inline]
-fn add_rows(rows: &mut [Row], instances: &[Vec<Row>], works: &Table<Work>) {
-    let exact = exact_samples(rows.len());
+/// Adds the steps of some instances to their rows.
+fn add_samples(rows: &mut [Row], steps: &[Sample], works: &Table<Work>) {
+    let (width, exact) = (rows.len(), exact_samples(rows.len()));
     let add = |rows: &mut [Row], first: usize| {
-        for (position, row) in (first..).zip(rows) {
+        for (position, row) in (first..steps.len()).zip(rows) {
             let tally = row.tally(works);
-            (instances.iter()).for_each(|instance| tally.add(&instance[position], exact, works));
+            for &sample in steps[position..].iter().step_by(width) {
+                tally.add(&Row::One(sample), exact, works);
+            }
         }
     };
-    if rows.len() * instances.len() < SHARED_OUT {
+    if steps.len() < SHARED_OUT {
         return add(rows, 0);
     }
-    let share = rows.len().div_ceil(SHARES);
+    let share = width.div_ceil(SHARES);
     (rows.par_chunks_mut(share).enumerate()).for_each(|(number, rows)| add(rows, number * share));
 }
 

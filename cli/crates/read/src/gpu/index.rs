@@ -14,8 +14,8 @@ use super::shapes::ShapeTable;
 use crate::definitions::{Definitions, LaneClock};
 use crate::log::Log;
 
-/// The chunks that are scanned between two signs of progress.
-const SCANNED_AT_ONCE: usize = 256;
+/// The chunks that may be scanned and not yet indexed.
+const SCANNED_AHEAD: usize = 256;
 
 /// Few records are shorter than this.
 const USUAL_BYTES: usize = 13;
@@ -86,9 +86,10 @@ pub struct Decoded {
     unknown_kinds: Vec<u32>,
 }
 
-/// `room` is a list to use again for the correlated records.
+/// `room` is a list to use again for the correlated records. Without one, only the first is kept.
 #[inline(never)]
-pub fn decode(chunk: &mut ChunkRecords<'_>, clock: LaneClock, mut room: Vec<Keyed>) -> Decoded {
+pub fn decode(chunk: &mut ChunkRecords<'_>, clock: LaneClock, room: Option<Vec<Keyed>>) -> Decoded {
+    let (is_kept, mut room) = (room.is_some(), room.unwrap_or_default());
     let (mut found, mut tickets) = (Decoded::default(), Tickets::default());
     let other = |record| match record {
         Record::GpuShape(shape) => found.shapes.add(&shape),
@@ -96,28 +97,32 @@ pub fn decode(chunk: &mut ChunkRecords<'_>, clock: LaneClock, mut room: Vec<Keye
         _ => {}
     };
     room.clear();
-    room.reserve(chunk.bytes() / USUAL_BYTES);
-    let mut has_untimed_records = false;
+    room.reserve(usize::from(is_kept) * chunk.bytes() / USUAL_BYTES);
+    let (mut has_untimed_records, mut lowest) = (false, u64::MAX);
     chunk.for_each(
         #[inline(always)]
         |stamp, run| {
             has_untimed_records |= run.duration.is_none();
-            let ran = Ran::new(clock, stamp, run);
             if is_uncorrelated(stamp, run) {
+                let ran = Ran::new(clock, stamp, run);
                 let key = ran.start();
-                found.uncorrelated.push(Keyed { key, ran });
-            } else {
-                let key = tickets.next(stamp.correlation);
+                return found.uncorrelated.push(Keyed { key, ran });
+            }
+            let key = tickets.next(stamp.correlation);
+            if is_kept || room.is_empty() {
+                let ran = Ran::new(clock, stamp, run);
                 room.push(Keyed { key, ran });
+            } else {
+                lowest = lowest.min(key);
             }
         },
         other,
     );
-    let ends = (room.first().zip(room.last())).map(|(first, last)| (first.key, last.key));
+    let ends = room.first().map(|first| first.key).zip(tickets.last);
     room.sort_by_key(|record| record.key);
     found.uncorrelated.sort_by_key(|record| record.key);
     Decoded {
-        tickets: ends.map(|(first, last)| [first, room[0].key, last]),
+        tickets: ends.map(|(first, last)| [first, lowest.min(room[0].key), last]),
         correlated: room,
         has_untimed_records,
         ..found
@@ -135,21 +140,15 @@ impl Index {
         let (mut index, mut tickets, mut shapes) =
             (Index::default(), Tickets::default(), ShapeTable::default());
         let (clock, bookmarks) = (definitions.gpu_clock, reader.bookmarks(Lane::GPU));
-        let scanned = bookmarks.chunks(SCANNED_AT_ONCE).flat_map(|batch| {
-            reader.map((Lane::GPU, batch), true, |records, room| {
-                let mut found = decode(records, clock, std::mem::take(room));
-                if bookmarks.len() > kept {
-                    *room = std::mem::take(&mut found.correlated);
-                }
-                let earliest = found.uncorrelated.first().map(|record| record.key);
-                let graphs = std::mem::take(&mut found.uncorrelated).into_iter();
-                (
-                    found,
-                    earliest,
-                    graphs.counts_by(|record| record.ran.node.graph),
-                )
-            })
-        });
+        let is_kept = bookmarks.len() <= kept;
+        let scan = move |records: &mut ChunkRecords<'_>| {
+            let mut found = decode(records, clock, is_kept.then(Vec::new));
+            let earliest = found.uncorrelated.first().map(|record| record.key);
+            let graphs = std::mem::take(&mut found.uncorrelated).into_iter();
+            let counts = graphs.counts_by(|record| record.ran.node.graph);
+            (found, earliest, counts)
+        };
+        let scanned = reader.map((Lane::GPU, bookmarks.clone()), SCANNED_AHEAD, true, scan);
         for (&chunk, (found, earliest, uncorrelated)) in bookmarks.iter().zip(scanned) {
             let indexed = |lowest: u64, shift| IndexedChunk {
                 lowest: lowest.wrapping_add(shift),
@@ -163,7 +162,7 @@ impl Index {
                 index.first_ticket.get_or_insert(first.wrapping_add(shift));
                 tickets.last = Some(last.wrapping_add(shift));
             }
-            if !found.correlated.is_empty() {
+            if is_kept {
                 index.kept.get_mut().insert(chunk, found.correlated);
             }
             for (graph, count) in uncorrelated {

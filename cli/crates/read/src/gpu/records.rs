@@ -5,19 +5,19 @@
 //! in it. Nothing is missed, and a record that came very late costs one chunk.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use launchtrace_format::Lane;
-use launchtrace_format::source::{Bookmark, Reader};
+use launchtrace_format::source::{Bookmark, ChunkRecords, Reader};
 use rustc_hash::FxHashMap;
 
 use super::index::{Index, IndexedChunk, Keyed, Tickets, decode};
 use super::ran::Ran;
-use crate::definitions::{Definitions, LaneClock};
+use crate::definitions::Definitions;
 
-/// The chunks that are decoded ahead, for each core and for all readers together.
-const DECODED_BY_A_CORE: usize = 4;
-const MOST_DECODED: usize = 64;
+/// The chunks that are decoded ahead, for all readers together.
+const MOST_DECODED: usize = 48;
+const MOST_SPARE: usize = 16;
 
 /// The records of one chunk, of which those before `next` are taken.
 #[derive(Default)]
@@ -37,20 +37,17 @@ impl Loaded {
 
 /// Gives the correlated records in order of their tickets, or the others in order of their start.
 struct Sorted<'a> {
-    clock: LaneClock,
-    reader: Reader<'a>,
-    correlated: bool,
     unloaded: VecDeque<IndexedChunk>,
     /// The chunk that the last record came from, and the least key in any other.
     current: Loaded,
     rival: u64,
     /// The other chunks that are begun, by their next key.
     waiting: BTreeMap<(u64, Bookmark), Loaded>,
-    /// The records of some unloaded chunks.
-    decoded: FxHashMap<Bookmark, Vec<Keyed>>,
-    most_decoded: usize,
+    /// The records of the unloaded chunks, as the index has kept them or else decoded anew.
+    kept: FxHashMap<Bookmark, Vec<Keyed>>,
+    decoded: Box<dyn Iterator<Item = Vec<Keyed>> + 'a>,
     /// Lists to fill again, since fresh memory costs more than decoding does.
-    spare: Mutex<Vec<Vec<Keyed>>>,
+    spare: Arc<Mutex<Vec<Vec<Keyed>>>>,
 }
 
 impl Sorted<'_> {
@@ -77,10 +74,11 @@ impl Sorted<'_> {
         while let Some(&next) = self.unloaded.front()
             && next.lowest <= least(&self.waiting).map_or(limit, |key| key.min(limit))
         {
+            let records = (self.kept.remove(&next.chunk)).or_else(|| self.decoded.next());
             let loaded = Loaded {
                 chunk: next.chunk,
                 shift: next.shift,
-                records: self.load(next.chunk),
+                records: records.unwrap_or_default(),
                 next: 0,
             };
             self.unloaded.pop_front();
@@ -93,43 +91,14 @@ impl Sorted<'_> {
     }
 
     fn set_aside(&mut self, loaded: Loaded) {
-        match (loaded.key(), self.spare.get_mut()) {
-            (Some(key), _) => drop(self.waiting.insert((key, loaded.chunk), loaded)),
-            (None, Ok(spare))
-                if self.unloaded.len() > self.decoded.len()
-                    && self.correlated
-                    && spare.len() < self.most_decoded =>
-            {
-                spare.push(loaded.records)
-            }
-            _ => {}
+        if let Some(key) = loaded.key() {
+            self.waiting.insert((key, loaded.chunk), loaded);
+        } else if self.unloaded.len() > self.kept.len()
+            && let Ok(mut spare) = self.spare.lock()
+            && spare.len() < MOST_SPARE
+        {
+            spare.push(loaded.records);
         }
-    }
-
-    /// The records of the first unloaded chunk. If they have to be decoded, so are some more.
-    fn load(&mut self, chunk: Bookmark) -> Vec<Keyed> {
-        if !self.decoded.contains_key(&chunk) {
-            let count = match self.unloaded.len() {
-                few @ ..=DECODED_BY_A_CORE => few,
-                _ => self
-                    .most_decoded
-                    .min(DECODED_BY_A_CORE * rayon::current_num_threads()),
-            };
-            let chunks = self.unloaded.iter().take(count).map(|next| next.chunk);
-            let chunks = Vec::from_iter(chunks.filter(|chunk| !self.decoded.contains_key(chunk)));
-            let (clock, correlated, spare) = (self.clock, self.correlated, &self.spare);
-            let decoded = self.reader.map((Lane::GPU, &chunks), false, |records, ()| {
-                let room = spare.lock().ok().and_then(|mut spare| spare.pop());
-                let found = decode(records, clock, room.unwrap_or_default());
-                if correlated {
-                    found.correlated
-                } else {
-                    found.uncorrelated
-                }
-            });
-            self.decoded.extend(chunks.into_iter().zip(decoded));
-        }
-        self.decoded.remove(&chunk).unwrap_or_default()
     }
 }
 
@@ -156,21 +125,37 @@ impl<'a> Records<'a> {
         index: &Index,
         readers: usize,
     ) -> Self {
-        let sorted = |chunks: &[IndexedChunk], correlated| Sorted {
-            clock: definitions.gpu_clock,
-            reader: reader.clone(),
-            correlated,
-            unloaded: chunks.iter().copied().collect(),
-            current: Loaded::default(),
-            rival: 0,
-            most_decoded: (MOST_DECODED / readers).max(1),
-            waiting: BTreeMap::new(),
-            decoded: if correlated {
-                index.kept.take()
-            } else {
-                FxHashMap::default()
-            },
-            spare: Mutex::default(),
+        let sorted = |chunks: &[IndexedChunk], correlated: bool| {
+            let spare: Arc<Mutex<Vec<_>>> = Arc::default();
+            let (clock, rooms) = (definitions.gpu_clock, Arc::clone(&spare));
+            let decode = move |records: &mut ChunkRecords<'_>| {
+                let room = rooms.lock().ok().and_then(|mut rooms| rooms.pop());
+                let found = decode(records, clock, correlated.then(|| room.unwrap_or_default()));
+                if correlated {
+                    found.correlated
+                } else {
+                    found.uncorrelated
+                }
+            };
+            let bookmarks = chunks.iter().map(|next| next.chunk).collect();
+            Sorted {
+                unloaded: chunks.iter().copied().collect(),
+                current: Loaded::default(),
+                rival: 0,
+                waiting: BTreeMap::new(),
+                kept: if correlated {
+                    index.kept.take()
+                } else {
+                    FxHashMap::default()
+                },
+                decoded: reader.map(
+                    (Lane::GPU, bookmarks),
+                    MOST_DECODED / readers,
+                    false,
+                    decode,
+                ),
+                spare,
+            }
         };
         let queue = |(&graph, &unloaded)| {
             let loaded = VecDeque::new();
