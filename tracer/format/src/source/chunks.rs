@@ -34,6 +34,14 @@ impl<'a> ChunkRecords<'a> {
                 #[inline(always)]
                 |stamp, record| record.plain_run().map(|found| run(stamp, found)).is_some(),
             );
+            self.codec.take_while(
+                &mut self.rest,
+                #[inline(always)]
+                |stamp, record| {
+                    let in_graph = record.gpu_run().filter(|found| found.node.is_some());
+                    in_graph.map(|found| run(stamp, found)).is_some()
+                },
+            );
             let mut input = self.rest;
             let Some((stamp, encoded)) = self.codec.split_off(&mut input) else {
                 return;
