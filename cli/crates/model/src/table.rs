@@ -1,13 +1,14 @@
 //! Lists that are indexed by a typed id, and a way to store each distinct value once.
 
 use std::borrow::Borrow;
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::marker::PhantomData;
 use std::num::NonZeroU32;
 use std::ops::{Index, IndexMut};
 use std::{cmp, fmt};
 
-use rustc_hash::FxHashMap;
+use hashbrown::HashTable;
+use rustc_hash::FxBuildHasher;
 
 /// The position of a `T` in its [`Table`]. An optional id takes no more room than an id.
 pub struct Id<T>(NonZeroU32, PhantomData<fn() -> T>);
@@ -126,37 +127,40 @@ impl<T> IndexMut<Id<T>> for Table<T> {
 /// Builds a table of distinct values.
 pub struct Interner<T> {
     pub table: Table<T>,
-    ids: FxHashMap<T, Id<T>>,
+    ids: HashTable<Id<T>>,
 }
 
 impl<T> Default for Interner<T> {
     fn default() -> Self {
         Interner {
             table: Table::default(),
-            ids: FxHashMap::default(),
+            ids: HashTable::new(),
         }
     }
 }
 
-impl<T: Clone + Hash + Eq> Interner<T> {
+impl<T: Hash + Eq> Interner<T> {
     #[inline]
     pub fn id(&mut self, value: T) -> Id<T> {
-        let known = self.ids.get(&value).copied();
-        known.unwrap_or_else(|| self.add(value))
+        self.find(&value).unwrap_or_else(|| self.add(value))
+    }
+
+    #[inline]
+    pub fn find<B: Hash + Eq + ?Sized>(&self, value: &B) -> Option<Id<T>>
+    where
+        T: Borrow<B>,
+    {
+        let is_same = |&id: &Id<T>| self.table[id].borrow() == value;
+        self.ids
+            .find(FxBuildHasher.hash_one(value), is_same)
+            .copied()
     }
 
     #[cold]
     fn add(&mut self, value: T) -> Id<T> {
-        let id = self.table.push(value.clone());
-        self.ids.insert(value, id);
-        id
-    }
-
-    pub fn contains<B: Hash + Eq + ?Sized>(&self, value: &B) -> bool
-    where
-        T: Borrow<B>,
-    {
-        self.ids.contains_key(value)
+        let id = self.table.push(value);
+        let hash = |&id: &Id<T>| FxBuildHasher.hash_one(&self.table[id]);
+        *self.ids.insert_unique(hash(&id), id, hash).get()
     }
 
     /// The id of a borrowed value, which is copied only if it is new.
@@ -165,20 +169,21 @@ impl<T: Clone + Hash + Eq> Interner<T> {
         B: Hash + Eq + ?Sized,
         T: Borrow<B> + for<'b> From<&'b B>,
     {
-        match self.ids.get(value) {
-            Some(&id) => id,
-            None => self.id(value.into()),
-        }
+        self.find(value).unwrap_or_else(|| self.add(value.into()))
     }
 }
 
 /// Goes on from a table of distinct values, whose ids stay as they are.
 impl<T: Clone + Hash + Eq> From<&Table<T>> for Interner<T> {
     fn from(table: &Table<T>) -> Self {
-        Interner {
-            ids: table.0.iter().cloned().zip(table.ids()).collect(),
-            table: table.clone(),
+        let mut interner = Interner {
+            table: Table(Vec::with_capacity(table.len())),
+            ids: HashTable::with_capacity(table.len()),
+        };
+        for value in table.values() {
+            interner.add(value.clone());
         }
+        interner
     }
 }
 

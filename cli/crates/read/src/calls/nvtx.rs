@@ -102,7 +102,7 @@ impl Grouper<'_> {
     ) {
         let name = &*self.threads[thread].ranges.at(position).opening.name;
         let has_room = self.empty_calls.len() < MOST_EMPTY_CALLS;
-        if !has_room && !self.request.contents && !builder.tables.names.contains(name) {
+        if !has_room && !self.request.contents && builder.tables.names.find(name).is_none() {
             return;
         }
         let at = &self.locate(builder, Caller { thread, stack: 0 }, None, None);

@@ -8,6 +8,7 @@ mod plan;
 mod sharing;
 
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use description::Description;
@@ -87,7 +88,7 @@ pub struct Graphs {
     pub sharing: Sharing,
     origins: Origins,
     descriptions: FxHashMap<ThreadId, Description>,
-    execs: FxHashMap<u64, Exec>,
+    execs: BTreeMap<u64, Exec>,
     /// When the last launch of a graph with conditional nodes returned.
     last_conditional: Option<u64>,
     /// The records of conditional bodies, by device.

@@ -13,7 +13,8 @@ use crate::calls::Template;
 /// The deepest nesting of child graphs and conditional bodies.
 const MAX_NESTING: usize = 256;
 
-pub type Origins = FxHashMap<NodeId, NodeOrigin>;
+/// Ids count up, so in a tree the nodes of one graph lie together, however many graphs there are.
+pub type Origins = BTreeMap<NodeId, NodeOrigin>;
 
 /// Where a node came from. Clones share it.
 #[derive(Clone, Copy, Debug)]

@@ -72,7 +72,7 @@ impl<'a> Folder<'a> {
 
     #[inline]
     pub fn record(&mut self, tables: &Tables, recorder: &mut Recorder, ops: &[Operation]) {
-        if self.request.contents || self.request.steady.is_some() {
+        if needs_works(self.request) {
             recorder.works.add(ops, recorder.outline.length);
         }
         self.keys.update(tables);
@@ -205,6 +205,10 @@ impl<'a> Folder<'a> {
     }
 }
 
+fn needs_works(request: &Request) -> bool {
+    request.contents || request.steady.is_some()
+}
+
 /// The cohorts of one origin and sequence.
 struct Known {
     call: Id<CallData>,
@@ -224,7 +228,7 @@ impl Known {
         request: &Request,
     ) {
         call.cohorts[self.latest.position].count += count;
-        if (request.contents || request.steady.is_some())
+        if needs_works(request)
             && !self
                 .alike
                 .get_or_insert_default()
