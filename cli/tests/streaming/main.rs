@@ -166,12 +166,15 @@ fn an_endless_loop_is_one_block_that_is_judged_exactly() {
 
 #[test]
 fn the_number_of_cores_changes_no_report() {
-    let trace = Synthetic::new("processes", 40_000, 0, Settings::default());
-    let [one, several] = ["1", "5"].map(|threads| {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_launchtrace"));
-        command.env("RAYON_NUM_THREADS", threads);
-        let shown = command.args(["show", "--json"]).arg(trace.path());
-        shown.assert().success().get_output().stdout.clone()
-    });
-    assert!(one == several);
+    // The three processes of the second are long enough to load ahead, and leave two cores none for that.
+    for (shape, launches, seed) in [("processes", 40_000, 0), ("mixed", 240_000, 2)] {
+        let trace = Synthetic::new(shape, launches, seed, Settings::default());
+        let shown = ["1", "2", "5"].map(|threads| {
+            let mut command = Command::new(env!("CARGO_BIN_EXE_launchtrace"));
+            command.env("RAYON_NUM_THREADS", threads);
+            let shown = command.args(["show", "--json"]).arg(trace.path());
+            shown.assert().success().get_output().stdout.clone()
+        });
+        assert!(shown.iter().all(|report| *report == shown[0]));
+    }
 }

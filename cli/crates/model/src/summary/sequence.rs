@@ -395,23 +395,56 @@ impl LoopBuilder {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::summary::{Sample, Time};
+    use crate::summary::Time;
+
+    fn step(work: usize, time: Option<u64>) -> Row {
+        Row::One(Sample {
+            work: Id::at(work),
+            placement: Id::default(),
+            time: Time::new(time),
+            gap: Time::new(None),
+            offset: Time::new(time),
+            gap_holds_untimed: false,
+            is_skipped: false,
+        })
+    }
+
+    #[test]
+    fn instances_that_wait_are_tallied_like_those_that_do_not() {
+        let works = Table::from_iter([Work::Memset { bytes: 1 }]);
+        for (width, instances) in [(3, 5), (3, 20), (100, 3500), (20_000, 40)] {
+            let instance = |number: u64| {
+                let steps = (0..width).map(|at| step(0, Some(at as u64 * 7 + number % 13)));
+                Sequence::flat(steps.collect())
+            };
+            let (mut waited, mut direct) = (instance(1), instance(1));
+            for number in 2..=instances {
+                waited.absorb_timed(&instance(number), number, &works);
+                direct.absorb(&instance(number), &works);
+            }
+            let executions = waited.all_rows().map(|row| row.executions());
+            assert_eq!(executions.sum::<u64>(), width as u64 * instances);
+            for (start, times) in [(0, 1), (width - 1, 1), (1, 2)] {
+                let rounds = Repeat {
+                    start,
+                    length: 1,
+                    times,
+                };
+                let [waited, direct] = [&waited, &direct].map(|steps| {
+                    let Tally { time, offset, .. } = steps.tally(rounds, &works);
+                    [time, offset].map(|all| (all.count(), all.sum(), all.median()))
+                });
+                assert_eq!(waited, direct);
+            }
+        }
+    }
 
     /// Codes untimed steps whose work is their key.
     fn code(keys: &[u64]) -> (Sequence, Table<Work>) {
         let works: Table<Work> = (0..10_000).map(|bytes| Work::Memset { bytes }).collect();
         let mut builder = LoopBuilder::default();
         for &key in keys {
-            let sample = Sample {
-                work: Id::at(key as usize),
-                placement: Id::default(),
-                time: Time::new(None),
-                gap: Time::new(None),
-                offset: Time::new(None),
-                gap_holds_untimed: false,
-                is_skipped: false,
-            };
-            builder.push(Row::One(sample), key, &works);
+            builder.push(step(key as usize, None), key, &works);
         }
         let sequence = builder.finish(&works);
         assert_eq!(sequence.length(), keys.len());
