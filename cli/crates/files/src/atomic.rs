@@ -102,7 +102,7 @@ fn builder() -> Builder<'static, 'static> {
 
 fn unnamed(directory: &Path) -> Option<File> {
     fs::metadata(OPEN_FILES).ok()?;
-    let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
+    let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
     let file = rustix::fs::open(directory, flags, Mode::from_raw_mode(MODE));
     file.ok().map(File::from)
 }

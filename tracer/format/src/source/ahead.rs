@@ -8,7 +8,7 @@ use std::{io, vec};
 use super::{Chunk, Reader, Unpacker};
 use crate::Lane;
 
-/// The chunks that one core loads together. No more than this are not worth starting threads for.
+/// The chunks that one core loads together. A single group starts no threads.
 const GROUP: usize = 4;
 
 /// Bytes that are no record.

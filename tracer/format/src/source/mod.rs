@@ -158,7 +158,7 @@ impl Source {
             let lanes = part.lanes.iter();
             let chunks =
                 lanes.flat_map(|(&lane, chunks)| chunks.iter().map(move |chunk| (lane, chunk)));
-            let (chunks, reader) = (Vec::from_iter(chunks), Reader::new(part, tick)?);
+            let (chunks, reader) = (Vec::from_iter(chunks), Reader::new(part, &|| ())?);
             let maker = || -> Make<_> {
                 let mut compressor = packed::Compressor::default();
                 Box::new(move |records| compressor.compress(records))

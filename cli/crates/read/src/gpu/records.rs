@@ -17,6 +17,7 @@ use crate::definitions::Definitions;
 
 /// The chunks that are decoded ahead, for all readers together.
 const MOST_DECODED: usize = 48;
+/// The emptied lists that are kept for filling again.
 const MOST_SPARE: usize = 16;
 
 /// The records of one chunk, of which those before `next` are taken.
