@@ -363,6 +363,201 @@ fn a_blocking_stream_is_held_where_it_orders_calls_with_the_legacy_stream() {
     }
 }
 
+const THREE_STREAMS: &str = "init name_stream legacy \
+    stream name_stream x stream name_stream y blocking_stream name_stream z";
+
+/// `{a}` and the like stand for calls.
+fn threaded(work: &str) -> String {
+    let call = |work: String, name| {
+        work.replace(
+            &format!("{{{name}}}"),
+            &format!("range {name} [ launch alpha ]"),
+        )
+    };
+    (["a", "b", "c", "d"].into_iter()).fold(format!("{THREE_STREAMS} {work}"), call)
+}
+
+#[test]
+fn what_shares_a_stream_with_another_thread_is_held() {
+    for (work, streams, says) in [
+        ("threads 1 [ on x {a} ] on ? {b} sync", "xy", "used-by a"),
+        ("on ? {b} threads 1 [ on x {a} ] sync", "xy", "used-by a"),
+        (
+            "threads 1 [ on x {a} ] threads 1 [ on ? {b} ] sync",
+            "xy",
+            "used-by b",
+        ),
+        (
+            "threads 1 [ on x {a} ] threads 1 [ on y {b} ] on ? {c} sync",
+            "xy",
+            "used-by c",
+        ),
+        ("threads 1 [ on x {a} ] on ? sync_stream", "xy", "used-by a"),
+        (
+            "threads 1 [ on x {a} ] on ? record e on z await e {b} sync",
+            "xy",
+            "an event's record",
+        ),
+        (
+            "threads 1 [ on ? {a} ] on legacy {b} sync",
+            "zx",
+            "beside the default stream",
+        ),
+        (
+            "on ? {a} threads 1 [ on legacy {b} ] sync",
+            "zx",
+            "beside the default stream",
+        ),
+    ] {
+        let programs = Vec::from_iter(
+            (streams.chars()).map(|stream| threaded(&work.replace('?', &stream.to_string()))),
+        );
+        for (written, run) in [(0, 1), (1, 0)] {
+            let gate = Gate::of("", &programs[written]);
+            gate.check("", &programs[written]).exits(0);
+            (gate.check("", &programs[run]).exits(1))
+                .says("FAIL all threads")
+                .says(says);
+        }
+    }
+}
+
+#[test]
+fn what_an_event_orders_between_calls_is_held() {
+    for (work, one, other, says) in [
+        (
+            "on x {a} record e on ? await e on y {b}",
+            "y",
+            "z",
+            "follows a",
+        ),
+        (
+            "on x {a} on ? record e on y await e {b}",
+            "x",
+            "z",
+            "follows a",
+        ),
+        (
+            "on z {c} record f on x {a} record e on y await ? {b}",
+            "e",
+            "f",
+            "follows c",
+        ),
+        (
+            "on x {a} record e on y ?",
+            "await e {b}",
+            "{b} await e",
+            "follows a",
+        ),
+        (
+            "on x {a} record e on z ? on y await f {b}",
+            "await e record f",
+            "record f await e",
+            "follows a",
+        ),
+        (
+            "on x {a} record f on z {a} record e on y await ? {b}",
+            "e",
+            "f",
+            "follows an earlier a",
+        ),
+        (
+            "threads 1 [ on x {a} record e ] on ? await e on y {b}",
+            "y",
+            "z",
+            "follows a",
+        ),
+        (
+            "range t [ on x {a} record e on z sync_stream on ? await e on y {b} ]",
+            "y",
+            "z",
+            "follows a",
+        ),
+        (
+            "on x {a} record e on ? await e on y sync_stream",
+            "y",
+            "z",
+            "reaches it through an event",
+        ),
+        (
+            "on x record f {a} record e sync_on ?",
+            "e",
+            "f",
+            "an event that misses it",
+        ),
+        (
+            "on x {a} record e on z {b} record f on y {c} sync_on ?",
+            "e",
+            "f",
+            "reaches it through an event",
+        ),
+    ] {
+        let programs = [one, other].map(|part| threaded(&work.replace('?', part)));
+        for (written, run) in [(0, 1), (1, 0)] {
+            let gate = Gate::of("", &programs[written]);
+            gate.check("", &programs[written]).exits(0);
+            gate.check("", &programs[run]).exits(1).says(says);
+        }
+    }
+}
+
+#[test]
+fn an_event_that_opens_a_test_does_not_tie_it_to_the_test_before() {
+    let [a, b, c] = ["a", "b", "c"].map(|name| {
+        format!("on x record e on y await e {{{name}}} record f on x await f sync_stream ")
+    });
+    Gate::of("", &threaded(&format!("{a}{b}{c}")))
+        .check("", &threaded(&format!("{c}{b}{a}")))
+        .exits(0);
+}
+
+#[test]
+fn the_schedule_of_threads_changes_no_line() {
+    for schedules in [
+        [
+            "threads 1 [ on x {a} ] threads 1 [ on y {b} ] on x {c}",
+            "on x {c} threads 1 [ on y {b} ] threads 1 [ on x {a} ]",
+        ],
+        [
+            "threads 1 [ on x {a} ] threads 1 [ on x {b} ]",
+            "threads 1 [ on x {a} {b} ]",
+        ],
+        [
+            "on x {a} on y {b} sync",
+            "threads 1 [ on x {a} on y {b} sync ]",
+        ],
+    ] {
+        let [one, other] = schedules.map(threaded);
+        Gate::of("", &one).check("", &other).exits(0);
+    }
+
+    // A pool whose threads have a stream each gives its tasks to any of them.
+    let [one, other, third] =
+        [["a", "b", "c"], ["b", "c", "a"], ["c", "a", "b"]].map(|[a, b, c]| {
+            threaded(&format!(
+                "threads 1 [ on x {{{a}}} {{{b}}} ] threads 1 [ on y {{{c}}} ]"
+            ))
+        });
+    let (gate, outcome) = Gate::learn(&[&one, &other, &third]);
+    outcome.says("free order in streams of all threads");
+    gate.check("", &third).exits(0);
+}
+
+#[test]
+fn the_streams_of_threads_are_not_judged_on_some_of_the_calls() {
+    let first = "threads 1 [ on x {a} ] threads 1 [ on y {b} ]";
+    let whole = threaded(&format!("{first} on x {{c}}"));
+    let gate = Gate::of("", &whole);
+    gate.check("--subset", &threaded(first)).exits(0);
+    gate.check("--subset", &whole.replace("on x range c", "on y range c"))
+        .exits(1);
+    let renamed = gate
+        .check("", &whole.replace("range c", "range d"))
+        .exits(1);
+    assert_eq!(renamed.stderr.matches("FAIL").count(), 1);
+    (Gate::of("--only a --only b", &whole).check("", &threaded(first))).exits(0);
+}
+
 #[test]
 fn tests_with_a_stream_each_may_run_in_any_order() {
     for (stream, wait) in [
@@ -442,7 +637,7 @@ fn what_lies_between_the_calls_of_a_range_is_held() {
         (
             "range p [ launch alpha ] record a",
             "record a range p [ launch alpha ]",
-            "recorded before",
+            "follows an earlier p",
         ),
         ("record a on side", "on side record a", "of its own stream"),
         ("range p", "allocate 1 range p", "an allocation"),

@@ -269,6 +269,7 @@ const Commands& commands = *new Commands{
   COMMAND("record", CHECK(cuEventRecord(event_named(in.word()), cuda().stream))),
   COMMAND("await", CHECK(cuStreamWaitEvent(cuda().stream, event_named(in.word()), 0))),
   COMMAND("sync_event", cuEventSynchronize(nullptr)),
+  COMMAND("sync_on", CHECK(cuEventSynchronize(event_named(in.word())))),
   COMMAND("sync", cuda(); cuCtxSynchronize()),
   COMMAND("sync_context", CHECK(cuCtxSynchronize_v2(contexts.at(in.word())))),
   COMMAND("sync_stream", cuStreamSynchronize(cuda().stream)),

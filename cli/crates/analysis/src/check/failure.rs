@@ -105,6 +105,7 @@ pub enum Reason {
     MissingSequence,
     MissingEntry(Kind),
     OtherOrder,
+    OtherUsers,
     NotCapturable(Blocker),
     /// The snapshot has the same steps under this title, and perhaps in another program.
     Moved {

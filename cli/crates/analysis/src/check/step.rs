@@ -30,6 +30,8 @@ pub enum Kind {
     Capture,
     /// A call or range in the order of the range around it.
     Then,
+    /// A call, a wait or an event among those that share a stream.
+    UsedBy,
     Allocation,
     Prefetch,
     Instantiation,
@@ -37,6 +39,9 @@ pub enum Kind {
     HostFunction,
     WaitValue,
     WaitEvent,
+    /// A call that an event makes this one wait for.
+    Follows,
+    HostWait,
     StreamSwitch,
     BlockingStream,
     /// The order of a program's calls, as far as a memory pool's growth follows it.
@@ -57,7 +62,7 @@ impl Step {
     pub(super) fn parse(kind: Kind, mut text: &str) -> Self {
         let mut details = Vec::new();
         // A range's name may end as a detail does, as `stage 2, block 3` does.
-        while kind != Kind::Then
+        while !matches!(kind, Kind::Then | Kind::UsedBy | Kind::Follows)
             && let Some((rest, last)) = text.rsplit_once(',')
             && let Some(detail) = Detail::parse(last)
         {

@@ -56,15 +56,15 @@ impl<'a> Sequences<'a> {
         let names = short_names(diff.lines.iter().map(|&line| self.step(line)));
         let mut reasons = Vec::new();
         if !self.expected.is_empty() && !self.found.is_empty() {
-            let is_order = self.step_at(self.found, 0).kind == Kind::Then;
-            reasons.extend(self.changed_totals().filter(|_| !is_order));
-            reasons.extend(self.changed_steps(&diff, &names));
-            let otherwise = if is_order {
-                Reason::OtherOrder
-            } else {
-                Reason::OtherSteps
-            };
-            reasons.extend(reasons.is_empty().then_some(otherwise));
+            match self.step_at(self.found, 0).kind {
+                Kind::Then => reasons.push(Reason::OtherOrder),
+                Kind::UsedBy => reasons.push(Reason::OtherUsers),
+                _ => reasons.extend(
+                    self.changed_totals()
+                        .chain(self.changed_steps(&diff, &names)),
+                ),
+            }
+            reasons.extend(reasons.is_empty().then_some(Reason::OtherSteps));
         }
         reasons.splice(..0, lead);
         // A stream that all steps are on says nothing about them.

@@ -19,6 +19,12 @@ pub enum Resource {
     WaitValue,
     /// A stream was made to wait for an event.
     WaitEvent(AwaitedEvent),
+    /// An event holds the call back until another has ended.
+    AfterEvent(Predecessor),
+    /// A host wait reaches the call through an event, which is not simply the one after it.
+    JoinedByWait,
+    /// The host wait after the call is for an event that does not come after it.
+    MissedByWait,
     /// The call began on another stream than the thread's call before it: the one so many streams
     /// back, or else a new one.
     SwitchBefore(Option<u8>),
@@ -30,6 +36,11 @@ pub enum Resource {
     AfterLegacy,
     /// Later work of the legacy stream follows the call, for the same reason.
     BeforeLegacy,
+    /// One of the streams that several threads have a part in has this user, in the range's test.
+    OnStream {
+        stream: u32,
+        user: StreamUser,
+    },
     /// The call was made for the first time with this many blocks or bytes in its first step, after
     /// `earlier` other such calls.
     FirstCall {
@@ -40,13 +51,29 @@ pub enum Resource {
     Instance,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Predecessor {
+    pub call: Id<PathNode>,
+    /// The call has had a later instance than the one that is waited for.
+    pub is_stale: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum StreamUser {
+    Call(Id<PathNode>),
+    /// A host wait that is part of no call.
+    Wait,
+    Record,
+    Await,
+    /// The stream is blocking, and another thread uses the legacy stream.
+    Legacy,
+}
+
 /// How an event stands to the stream that it was recorded on, when another waits for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr)]
 pub enum AwaitedEvent {
     #[strum(serialize = "")]
-    Current,
-    #[strum(serialize = "recorded before its stream's last call")]
-    Earlier,
+    Other,
     #[strum(serialize = "of its own stream")]
     Own,
     #[strum(serialize = "never recorded")]

@@ -100,7 +100,10 @@ impl<'a> Grouper<'a> {
             self.abandon_ranges(builder, thread, time, |_| true);
             self.end_thread(builder, thread, time);
         }
-        std::mem::take(&mut self.steady.holdings).finish(builder.sink);
+        let steady = std::mem::take(&mut self.steady);
+        steady.holdings.finish(builder.sink);
+        let main = self.by_tid.get(&self.definitions.process.pid);
+        steady.sharing.finish(builder.sink, main.copied());
     }
 
     /// The program has called `cudaProfilerStart` or `cudaProfilerStop`.
@@ -148,6 +151,7 @@ impl<'a> Grouper<'a> {
         thread.loose.forget_call(builder);
         thread.switches.forget();
         thread.legacy.forget();
+        thread.events.part();
         Succession::hand_on(thread.test_succession.take(), builder.sink);
         thread.test = test;
         thread.test_trail = test.map_or(Trail::default(), |test| {

@@ -4,6 +4,7 @@
 mod clock;
 mod contents;
 mod context;
+mod events;
 mod functions;
 mod grouper;
 mod holdings;
@@ -20,6 +21,7 @@ mod ranges;
 mod replays;
 mod rules;
 mod script;
+mod sharing;
 mod stacks;
 mod steady;
 mod streaks;

@@ -44,8 +44,8 @@ impl Grouper<'_> {
         let Point::Event(event) = point else {
             return;
         };
-        if waiter.is_none() {
-            self.hold_record(builder, thread, event, ordering);
+        if self.request.steady.is_some() {
+            self.hold_ordering(builder, thread, event, ordering);
         }
         match ordering {
             // A later record on the same stream covers all that the earlier one did.
@@ -70,9 +70,6 @@ impl Grouper<'_> {
             _ => {}
         }
         builder.sink.settle(Excuse::Event(event), waiter.is_some());
-        if let Some(waiter) = waiter {
-            self.hold_await(builder, thread, event, waiter);
-        }
     }
 
     /// The thread has seen some work end. `own` is the instance that this was a step of. A call that
@@ -119,6 +116,7 @@ impl Grouper<'_> {
         if matches!(awaited, Awaited::Stream(_)) {
             self.threads[thread].switches.wait(builder.sink, None);
             self.threads[thread].legacy.wait(builder.sink, None);
+            self.threads[thread].events.part();
         }
         self.host_waited(builder, thread, None, awaited);
     }

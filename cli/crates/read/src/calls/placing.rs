@@ -237,6 +237,9 @@ impl Grouper<'_> {
             .then(|| self.marked(builder, at, op.host))
             .flatten();
         let instance = marked.or_else(|| self.group_wait(builder, at, op));
+        if self.request.steady.is_some() {
+            self.hold_wait(builder, at, awaited);
+        }
         self.step(builder, at, instance, awaited.stream_id(), op);
         self.host_waited(builder, at.thread, instance, awaited);
         if instance.is_none() {

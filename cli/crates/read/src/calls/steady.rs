@@ -2,35 +2,38 @@
 
 use launchtrace_format::StreamKind;
 use launchtrace_model::select::CallPath;
-use launchtrace_model::summary::{AwaitedEvent, Child, Resource};
+use launchtrace_model::summary::{AwaitedEvent, Child, Resource, StreamUser};
 use launchtrace_model::{
     Id, Launch, MemoryKind, Mode, Origin, Path, PathNode, UsageEvent, UsageKind, Work,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::context::CallContext;
+use super::events::{Made, Waiter};
 use super::holdings::{Holding, Holdings};
 use super::rules::{Marker, Rule};
+use super::sharing::Sharing;
 use super::succession::Succession;
 use super::switches::{CallOnStream, is_own};
 use super::thread::{TestKind, ThreadId};
 use super::{Caller, Grouper};
 use crate::builder::Builder;
-use crate::order::{Ordering, Stream};
+use crate::order::{Awaited, Ordering, Stream};
 use crate::sink::OpenInstance;
 use crate::tables::Tables;
 
 #[derive(Default)]
 pub struct Steady {
     pub holdings: Holdings,
+    pub sharing: Sharing,
     /// Whether each path is selected, with the path that its graph was launched from.
     selected: FxHashMap<[Path; 2], bool>,
     /// The selected calls so far, each with the size of its first step.
     made: FxHashSet<(Id<PathNode>, u64)>,
     /// The streams that each of them has begun on.
     streams: FxHashMap<Id<PathNode>, FxHashSet<u64>>,
-    /// The thread that last recorded each event, and how many calls it had made by then.
-    recorded: FxHashMap<u64, (ThreadId, u64)>,
+    /// The calls that each event was last recorded after.
+    recorded: FxHashMap<u64, Vec<Made>>,
 }
 
 impl Grouper<'_> {
@@ -123,49 +126,62 @@ impl Grouper<'_> {
         }
     }
 
-    pub(super) fn hold_record(
+    /// The thread has recorded this event, or made a stream or a whole context wait for it.
+    pub(super) fn hold_ordering(
         &mut self,
         builder: &mut Builder<'_>,
-        thread: ThreadId,
+        id: ThreadId,
         event: u64,
-        record: Ordering,
+        ordering: Ordering,
     ) {
-        if self.request.steady.is_some() {
-            let calls = self.threads[thread].switches.calls;
-            self.steady.recorded.insert(event, (thread, calls));
-            if matches!(record, Ordering::Record(stream, _) if stream.kind == StreamKind::Legacy) {
-                self.threads[thread].legacy.mark_legacy(builder.sink);
+        let (thread, recorded) = (&mut self.threads[id], &mut self.steady.recorded);
+        let waiter = match ordering {
+            Ordering::Record(stream, _) => {
+                recorded.insert(event, thread.events.record(stream.id).collect());
+                if stream.kind == StreamKind::Legacy {
+                    thread.legacy.mark_legacy(builder.sink);
+                }
+                return self.share_loosely(id, stream, StreamUser::Record);
             }
+            Ordering::RecordContext(..) => return drop(recorded.insert(event, Vec::new())),
+            Ordering::Await(stream, _) => Some(stream),
+            Ordering::AwaitContext(..) => None,
+        };
+        let calls = recorded.get(&event);
+        let awaited = match waiter {
+            _ if calls.is_none() => AwaitedEvent::Unrecorded,
+            Some(stream) if self.recorded_on.get(&event) == Some(&stream.id) => AwaitedEvent::Own,
+            _ => AwaitedEvent::Other,
+        };
+        if let Some(stream) = waiter {
+            (thread.events).follow(stream.id, calls.map_or(&[], Vec::as_slice));
+            self.share_loosely(id, stream, StreamUser::Await);
         }
+        let caller = Caller {
+            thread: id,
+            stack: 0,
+        };
+        self.hold_delay(builder, caller, Resource::WaitEvent(awaited));
     }
 
-    /// The thread has made a stream wait for an event, or else a whole context.
-    pub(super) fn hold_await(
-        &mut self,
-        builder: &mut Builder<'_>,
-        thread: ThreadId,
-        event: u64,
-        waiter: Option<u64>,
-    ) {
-        let awaited = match (
-            self.steady.recorded.get(&event),
-            self.recorded_on.get(&event),
-        ) {
-            (None, _) => AwaitedEvent::Unrecorded,
-            (_, Some(&stream)) if Some(stream) == waiter => AwaitedEvent::Own,
-            (Some(&(recorder, calls)), Some(&stream))
-                if recorder == thread
-                    && self.threads[thread].switches.has_gone_on(stream, calls) =>
-            {
-                AwaitedEvent::Earlier
-            }
-            _ => AwaitedEvent::Current,
+    /// The thread is about to wait.
+    pub(super) fn hold_wait(&mut self, builder: &mut Builder<'_>, at: &CallContext, on: Awaited) {
+        let thread = &mut self.threads[at.thread];
+        let waiter = Waiter {
+            thread: at.thread,
+            scope: thread.scope(),
         };
-        self.hold_delay(
-            builder,
-            Caller { thread, stack: 0 },
-            Resource::WaitEvent(awaited),
-        );
+        match on {
+            Awaited::Stream(stream) => {
+                (thread.events).wait_for_stream(builder.sink, waiter, stream.id)
+            }
+            Awaited::Event(event) => {
+                let calls = self.steady.recorded.get(&event);
+                let calls = calls.map_or(&[][..], Vec::as_slice);
+                thread.events.wait_for_event(builder.sink, waiter, calls)
+            }
+            Awaited::Everything => {}
+        }
     }
 
     fn hold(&mut self, builder: &mut Builder<'_>, at: &CallContext, resource: Resource) {
@@ -189,6 +205,22 @@ impl Grouper<'_> {
         }
     }
 
+    fn share(&mut self, id: ThreadId, stream: Stream, user: StreamUser) {
+        let thread = &self.threads[id];
+        let test = (thread.test_trail.path).filter(|_| thread.is_in(TestKind::Pytest));
+        self.steady.sharing.add(test, id, stream, user);
+    }
+
+    /// The thread has used a stream with no step of a call, which may be for a call that is left out.
+    fn share_loosely(&mut self, thread: ThreadId, stream: Stream, user: StreamUser) {
+        if (self.request.steady.iter()).all(|selection| selection.is_everything())
+            && !self.is_paused
+            && !self.threads[thread].is_in(TestKind::Fixtures)
+        {
+            self.share(thread, stream, user);
+        }
+    }
+
     /// Follows a step, or a wait that is part of no call.
     pub(super) fn hold_step(
         &mut self,
@@ -205,15 +237,20 @@ impl Grouper<'_> {
         if builder.tables.work(work).is_sync() {
             (thread.switches).wait(builder.sink, stream.filter(|_| !goes_on));
             thread.legacy.wait(builder.sink, stream);
+            thread.events.part();
         } else if let Some(stream) = stream.filter(|_| goes_on && at.parent.is_none()) {
             thread.legacy.step(builder.sink, stream);
+            thread.events.step(builder.sink, stream.id);
         }
-        if let Some(call) = thread
-            .loose
-            .last_call
-            .filter(|_| number.is_some() && !goes_on)
-        {
-            self.enter_call(builder, at, call, work, stream);
+        match (number, thread.held_call, thread.loose.last_call, stream) {
+            (Some(_), _, Some(call), _) if !goes_on => {
+                self.enter_call(builder, at, call, work, stream)
+            }
+            (Some(_), Some(call), _, Some(stream)) => {
+                self.share(at.owner(), stream, StreamUser::Call(call))
+            }
+            (None, _, _, Some(stream)) => self.share_loosely(at.owner(), stream, StreamUser::Wait),
+            _ => {}
         }
     }
 
@@ -230,10 +267,16 @@ impl Grouper<'_> {
         let own = tables.paths.id(call.node());
         let is_selected = self.is_selected(tables, [Some(own), call.launched_from]);
         self.steady.holdings.begin_call(at.owner(), is_selected);
+        let is_held = is_selected && self.is_steady(at);
+        self.threads[at.owner()].held_call = is_held.then_some(own);
+        if let Some(stream) = stream.filter(|_| is_held) {
+            self.share(at.owner(), stream, StreamUser::Call(own));
+        }
         // The order in which several threads add to one range follows the schedule.
-        if !is_selected || at.parent.is_some() || !self.is_steady(at) {
+        if !is_held || at.parent.is_some() {
             self.threads[at.thread].switches.pass_over();
             self.threads[at.thread].legacy.pass_over();
+            self.threads[at.thread].events.pass_over();
             return;
         }
         let first = *tables.work(work);
@@ -243,9 +286,9 @@ impl Grouper<'_> {
             (builder.sink).range_use(Some(own), Resource::FirstCall { earlier, size });
         }
         let thread = &mut self.threads[at.thread];
-        let outermost = (!thread.ranges.is_empty()).then(|| thread.ranges.at(0).number);
-        let scope = thread.test_number().or(outermost);
+        let scope = thread.scope();
         thread.legacy.enter(own, scope);
+        thread.events.enter(own, at.thread, scope);
         if let Some(stream) = stream.filter(|_| !first.is_sync()) {
             let next = CallOnStream {
                 call: own,
@@ -254,6 +297,7 @@ impl Grouper<'_> {
             };
             thread.switches.enter(builder.sink, next);
             thread.legacy.step(builder.sink, stream);
+            thread.events.step(builder.sink, stream.id);
             let streams = self.steady.streams.entry(own).or_default();
             if is_own(stream) && streams.insert(stream.id) && streams.len() > 1 {
                 builder.sink.range_use(Some(own), Resource::FurtherStream);

@@ -25,9 +25,8 @@ pub struct CallOnStream {
 #[derive(Default)]
 pub struct Switches {
     last: Option<CallOnStream>,
-    /// The streams of the calls so far, the latest last, each with the number of its last call.
-    recent: Vec<(u64, u64)>,
-    pub calls: u64,
+    /// The streams of the calls so far, the latest last.
+    recent: Vec<u64>,
     has_waited: bool,
     is_passed: bool,
 }
@@ -49,11 +48,10 @@ impl Switches {
         {
             sink.range_use(Some(next.call), Resource::SwitchBefore(back));
         }
-        self.recent.retain(|&(stream, _)| stream != next.stream.id);
+        self.recent.retain(|&stream| stream != next.stream.id);
         self.recent
             .drain(..usize::from(self.recent.len() == MOST_RECENT));
-        self.calls += 1;
-        self.recent.push((next.stream.id, self.calls));
+        self.recent.push(next.stream.id);
         (self.last, self.has_waited, self.is_passed) = (Some(next), false, false);
     }
 
@@ -64,17 +62,8 @@ impl Switches {
     }
 
     fn back(&self, stream: Stream) -> Option<u8> {
-        let position = self
-            .recent
-            .iter()
-            .rev()
-            .position(|&(id, _)| id == stream.id);
+        let position = self.recent.iter().rev().position(|&id| id == stream.id);
         position.map(|back| back as u8)
-    }
-
-    /// Whether a call has begun on the stream since the thread had made so many.
-    pub fn has_gone_on(&self, stream: u64, calls: u64) -> bool {
-        (self.recent.iter()).any(|&(id, last)| id == stream && last > calls)
     }
 
     /// A call that is left out has begun, and the next wait may be for its stream.

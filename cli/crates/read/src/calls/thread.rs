@@ -1,8 +1,9 @@
 //! What is open on one thread.
 
-use launchtrace_model::{Id, Name, Usage};
+use launchtrace_model::{Id, Name, PathNode, Usage};
 
 use super::clock::{Clock, Moment};
+use super::events::EventOrder;
 use super::legacy::LegacyOrder;
 use super::loose::LooseWaits;
 use super::naming::Trail;
@@ -37,8 +38,11 @@ pub struct Thread {
     pub test_succession: Option<Box<Succession>>,
     /// The number of the instance that its last step was of, if the order of calls is wanted.
     pub last_instance: Option<u64>,
+    /// The call of that instance, if a snapshot holds it.
+    pub held_call: Option<Id<PathNode>>,
     pub switches: Switches,
     pub legacy: LegacyOrder,
+    pub events: EventOrder,
     pub capturing: Option<Capturing>,
     /// The thread has allocated outside a pool, and launched or captured nothing since.
     pub has_new_memory: bool,
@@ -200,6 +204,12 @@ impl Thread {
     pub fn test_number(&self) -> Option<u64> {
         let marked = self.ranges.number_of_outermost(RangeKind::TestCase);
         marked.or(self.test.map(|test| !(test.name.index() as u64)))
+    }
+
+    /// A number for the test or else the outermost range that it is in, if any.
+    pub fn scope(&mut self) -> Option<u64> {
+        let outermost = (!self.ranges.is_empty()).then(|| self.ranges.at(0).number);
+        self.test_number().or(outermost)
     }
 
     pub fn is_in(&self, kind: TestKind) -> bool {

@@ -24,12 +24,13 @@ impl<'a> Comparison<'a> {
         let earlier_keys = self.earlier_keys();
         let moved: BTreeSet<&Key> = earlier_keys.values().copied().collect();
         let keys = self.expected.keys().chain(self.found.keys());
-        // A call that is new or gone says enough of the order in the ranges around it.
+        // A call that is new or gone says enough of the order and the streams around it.
         let lone = differing(self.expected, self.found)
             .filter(|(key, sides)| key.is_call() && sides.contains(&None));
-        let explained = BTreeSet::from_iter(lone.flat_map(|(key, _)| key.ranges()));
+        let explained = BTreeSet::from_iter(lone.flat_map(|(key, _)| key.scopes()));
         let keys = keys.filter(|key| !key.is_digest()).filter(|key| {
-            key.topic != Topic::Order || !explained.contains(&(&key.program, &*key.title))
+            !matches!(key.topic, Topic::Order | Topic::Stream)
+                || !explained.contains(&(&key.program, &*key.title))
         });
         let mut cases: BTreeMap<Key, Vec<Failure>> = BTreeMap::new();
         for &key in BTreeSet::from_iter(keys).difference(&moved) {

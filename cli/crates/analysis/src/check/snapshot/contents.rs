@@ -18,6 +18,9 @@ pub const NO_CALL: &str = "no call";
 /// The title under which uses are listed that lie in no range.
 pub const NO_RANGE: &str = "no range";
 
+/// The title under which streams are listed that are used in no pytest test.
+pub const NO_TEST: &str = "all threads";
+
 /// The title of the section with the [digest](super::kept) of a program's calls.
 pub const CALL_ORDER: &str = "this order of calls";
 
@@ -43,6 +46,9 @@ pub enum Topic {
     /// The order of the calls inside a range.
     #[strum(serialize = "order")]
     Order,
+    /// What shares each [stream](super::streams) of a test's threads.
+    #[strum(serialize = "stream")]
+    Stream,
     #[strum(serialize = "accept")]
     Findings,
 }
@@ -89,6 +95,11 @@ impl Key {
         (ends.chain([self.title.len()])).map(|end| (&self.program, &self.title[..end]))
     }
 
+    /// Those ranges and the process, whose sections speak of the call.
+    pub fn scopes(&self) -> impl Iterator<Item = (&Text, &str)> {
+        self.ranges().chain([(&self.program, NO_TEST)])
+    }
+
     pub fn name(&self) -> &str {
         self.title.rsplit(PATH_SEPARATOR).next().unwrap_or_default()
     }
@@ -115,7 +126,7 @@ impl Key {
     }
 
     pub fn is_range(&self) -> bool {
-        matches!(self.topic, Topic::Uses | Topic::Order)
+        matches!(self.topic, Topic::Uses | Topic::Order | Topic::Stream)
     }
 
     pub fn about(&self, topic: Topic) -> Key {
@@ -137,6 +148,7 @@ impl Key {
             Topic::Kept if self.is_digest() => "the digest of calls for kept memory".to_owned(),
             Topic::Kept => format!("memory kept in {title}"),
             Topic::Order => format!("order in {title}"),
+            Topic::Stream => format!("streams of {title}"),
             Topic::Findings => format!("findings in {title}"),
         }
     }

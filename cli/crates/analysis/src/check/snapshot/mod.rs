@@ -14,6 +14,7 @@ mod ranges;
 mod scope;
 mod settings;
 mod sizes;
+mod streams;
 mod update;
 mod v1;
 mod variation;

@@ -12,7 +12,7 @@ use super::contents::{Key, NO_CALL, START, Seen, Topic};
 use super::file::SnapshotFile;
 use super::scope::Observed;
 use super::sizes::with_sizes;
-use super::{kept, ranges};
+use super::{kept, ranges, streams};
 use crate::check::Run;
 use crate::check::detail::Detail;
 use crate::check::facts::{Fact, Facts};
@@ -115,6 +115,9 @@ impl Observer<'_> {
         entries.extend(kept::digests(self.trace, &entries, &self.programs, steps));
         if self.facts.contains(&Fact::Order) {
             entries.extend(ranges::orders(self.trace, steps));
+        }
+        if self.facts.is_superset(&[Fact::Streams, Fact::Usage].into()) {
+            entries.extend(streams::shared(self.trace, steps));
         }
         for entry in entries {
             if active.contains(&entry.process) {

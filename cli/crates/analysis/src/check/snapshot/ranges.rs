@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use launchtrace_model::summary::{Child, Resource};
-use launchtrace_model::{Id, Interner, Mode, PATH_SEPARATOR, Process, Text, Trace};
+use launchtrace_model::summary::{Child, Predecessor, Resource};
+use launchtrace_model::{Id, Interner, Mode, PATH_SEPARATOR, Path, Process, Text, Trace};
 use launchtrace_names::calls::without_lines;
 use rustc_hash::FxHashMap;
 
@@ -69,7 +69,7 @@ pub fn uses(
         } else {
             Topic::Uses
         };
-        let switch;
+        let words;
         let (kind, name, bytes, needed): (_, &str, _, &[Fact]) = match used.resource {
             _ if may_be_growth && trace.processes[used.process].pools_its_memory() => continue,
             Resource::Allocation { memory, bytes, .. } => (
@@ -91,13 +91,26 @@ pub fn uses(
                 None,
                 &[Fact::Streams, Fact::Usage],
             ),
+            Resource::AfterEvent(earlier) => {
+                words = predecessor_name(trace, used.range, earlier);
+                (Kind::Follows, &words, None, &[Fact::Streams, Fact::Usage])
+            }
+            Resource::JoinedByWait | Resource::MissedByWait => (
+                Kind::HostWait,
+                match used.resource {
+                    Resource::JoinedByWait => "reaches it through an event",
+                    _ => "after it is for an event that misses it",
+                },
+                None,
+                &[Fact::Streams, Fact::Usage],
+            ),
             Resource::SwitchBefore(back) => {
-                switch = format!("from the call before, to {}", stream_name(back));
-                (Kind::StreamSwitch, &switch, None, &[Fact::Streams])
+                words = format!("from the call before, to {}", stream_name(back));
+                (Kind::StreamSwitch, &words, None, &[Fact::Streams])
             }
             Resource::SwitchAfter(back) => {
-                switch = format!("in a wait after it, to {}", stream_name(back));
-                (Kind::StreamSwitch, &switch, None, &[Fact::Streams])
+                words = format!("in a wait after it, to {}", stream_name(back));
+                (Kind::StreamSwitch, &words, None, &[Fact::Streams])
             }
             Resource::FurtherStream => (
                 Kind::StreamSwitch,
@@ -114,7 +127,7 @@ pub fn uses(
                 None,
                 &[Fact::Streams, Fact::Usage],
             ),
-            Resource::FirstCall { .. } | Resource::Instance => continue,
+            Resource::OnStream { .. } | Resource::FirstCall { .. } | Resource::Instance => continue,
         };
         if needed.iter().all(|fact| facts.contains(fact)) {
             let title = used
@@ -152,6 +165,15 @@ pub fn uses(
         }
     };
     tallies.into_iter().map(entry).collect()
+}
+
+/// The call's title, without the ranges that lie around `own` too.
+fn predecessor_name(trace: &Trace, own: Path, earlier: Predecessor) -> String {
+    let [own, names] = [own, Some(earlier.call)].map(|path| trace.path_names(path));
+    let around = own.iter().zip(&names[..names.len() - 1]);
+    let common = around.take_while(|(own, other)| own == other).count();
+    let which = if earlier.is_stale { "an earlier " } else { "" };
+    format!("{which}{}", title(names[common..].iter().copied()))
 }
 
 fn stream_name(back: Option<u8>) -> String {

@@ -80,7 +80,7 @@ impl Scope {
         // A range around several tests is whole only if all of them ran.
         let left_out = kept.keys().filter(|key| self.subset && key.is_call());
         let partial = BTreeSet::from_iter(left_out.flat_map(|key| {
-            key.ranges()
+            key.scopes()
                 .map(|(program, title)| (program.clone(), Text::from(title)))
         }));
         let is_partial = |key: &Key| {

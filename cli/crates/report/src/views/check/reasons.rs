@@ -44,6 +44,7 @@ pub fn reason(reason: &Reason) -> String {
             )
         }
         OtherOrder => "other calls inside this range, or another order".into(),
+        OtherUsers => "a stream orders other work than in the snapshot".into(),
         NotCapturable(blocker) => format!("cannot be captured: {}", findings::blocker(*blocker)),
         OtherSteps => "other steps, or another order".into(),
         NewCall => "a call that the snapshot lacks".into(),
@@ -123,6 +124,7 @@ pub fn reason(reason: &Reason) -> String {
 fn entry(kind: Kind) -> &'static str {
     match kind {
         Kind::Then => "an order of calls",
+        Kind::UsedBy => "a stream with these users",
         Kind::Allocation => "an allocation",
         Kind::Prefetch => "a prefetch",
         Kind::Instantiation => "an instantiation",
@@ -130,6 +132,8 @@ fn entry(kind: Kind) -> &'static str {
         Kind::HostFunction => "a host function",
         Kind::WaitValue => "a wait for a value",
         Kind::WaitEvent => "a stream's wait for an event",
+        Kind::Follows => "an event's order between calls",
+        Kind::HostWait => "an event's order with a host wait",
         Kind::StreamSwitch => "a change of stream",
         Kind::BlockingStream => "a blocking stream's order with the default stream",
         _ => "a failure",

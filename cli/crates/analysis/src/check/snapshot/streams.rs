@@ -1,0 +1,39 @@
+//! Describes what shares each stream where several threads submit work.
+
+use itertools::Itertools;
+use launchtrace_model::summary::{Resource, StreamUser};
+use launchtrace_model::{Interner, Trace};
+
+use super::contents::{NO_TEST, Topic};
+use super::ranges::{Entry, title};
+use crate::check::step::{Kind, Step};
+
+/// One sequence for each stream, of its users in the order of their names.
+pub fn shared(trace: &Trace, steps: &mut Interner<Step>) -> Vec<Entry> {
+    let users = trace.summary.range_uses.iter().filter_map(|used| {
+        let Resource::OnStream { stream, user } = used.resource else {
+            return None;
+        };
+        let line = match user {
+            StreamUser::Call(call) => (Kind::UsedBy, title(trace.path_names(Some(call)))),
+            StreamUser::Wait => (Kind::UsedBy, "a host wait".into()),
+            StreamUser::Record => (Kind::UsedBy, "an event's record".into()),
+            StreamUser::Await => (Kind::UsedBy, "a wait for an event".into()),
+            StreamUser::Legacy => (Kind::BlockingStream, "beside the default stream".into()),
+        };
+        Some(((used.process, used.range, stream), line))
+    });
+    let streams = users.sorted().dedup().chunk_by(|(stream, _)| *stream);
+    let entries = streams
+        .into_iter()
+        .map(|((process, test, _), users)| Entry {
+            process,
+            title: test.map_or(NO_TEST.into(), |_| title(trace.path_names(test))),
+            topic: Topic::Stream,
+            steps: users
+                .map(|(_, (kind, name))| steps.id(Step::new(kind, &name, Vec::new())))
+                .collect(),
+            count: None,
+        });
+    entries.collect()
+}

@@ -1,0 +1,152 @@
+//! Follows events from the call that they are recorded after to the call or host wait that they hold
+//! back. The events within one call are in its steps.
+
+use launchtrace_model::summary::{Predecessor, Resource};
+use launchtrace_model::{Id, PathNode};
+use rustc_hash::FxHashMap;
+
+use super::thread::ThreadId;
+use crate::sink::Sink;
+
+/// The calls that are remembered for one event or stream. The earliest is forgotten first.
+const MOST_CALLS: usize = 64;
+
+/// A selected call, at one of its steps.
+#[derive(Clone, Copy)]
+pub struct Made {
+    call: Id<PathNode>,
+    thread: ThreadId,
+    /// How many calls and host waits its thread had made by then.
+    number: u64,
+    waits: u64,
+    scope: Option<u64>,
+}
+
+/// What one thread knows. Another thread's work on the same streams would follow the schedule.
+#[derive(Default)]
+pub struct EventOrder {
+    /// The last call, unless that was left out.
+    current: Option<Made>,
+    calls: u64,
+    waits: u64,
+    /// The number of each call's latest instance.
+    latest: FxHashMap<Id<PathNode>, u64>,
+    /// The last step with its stream, and the last on each other stream.
+    last: Option<(u64, Made)>,
+    last_on: FxHashMap<u64, Made>,
+    /// The calls that each stream has been made to wait for since its last step.
+    awaited: FxHashMap<u64, Vec<Made>>,
+}
+
+impl EventOrder {
+    /// `scope` is as for [a change of stream](super::switches::CallOnStream::scope).
+    pub fn enter(&mut self, call: Id<PathNode>, thread: ThreadId, scope: Option<u64>) {
+        self.calls += 1;
+        self.latest.insert(call, self.calls);
+        self.current = Some(Made {
+            call,
+            thread,
+            number: self.calls,
+            waits: self.waits,
+            scope,
+        });
+    }
+
+    pub fn pass_over(&mut self) {
+        self.current = None;
+    }
+
+    /// The thread has waited, or gone on to another test.
+    pub fn part(&mut self) {
+        self.waits += 1;
+    }
+
+    /// The last call has a step on this stream.
+    #[inline]
+    pub fn step(&mut self, sink: &mut dyn Sink, stream: u64) {
+        let Some(current) = &mut self.current else {
+            return;
+        };
+        current.waits = self.waits;
+        let own = *current;
+        let before = self.last.replace((stream, own));
+        self.last_on.extend(before.filter(|&(on, _)| on != stream));
+        if self.awaited.is_empty() {
+            return;
+        }
+        for made in self.awaited.remove(&stream).into_iter().flatten() {
+            let is_own_thread = made.thread == own.thread;
+            if self.reaches(&made, own.thread, own.scope)
+                && !(is_own_thread && made.number == own.number)
+            {
+                let earlier = Predecessor {
+                    call: made.call,
+                    is_stale: is_own_thread && self.latest[&made.call] != made.number,
+                };
+                sink.range_use(Some(own.call), Resource::AfterEvent(earlier));
+            }
+        }
+    }
+
+    /// The calls that an event comes after if it is recorded on this stream now.
+    pub fn record(&self, stream: u64) -> impl Iterator<Item = Made> {
+        let last = self.last.filter(|&(on, _)| on == stream);
+        let last = (last.map(|(_, made)| made)).or_else(|| self.last_on.get(&stream).copied());
+        let awaited = self.awaited.get(&stream).into_iter().flatten();
+        awaited.copied().chain(last)
+    }
+
+    /// The stream has been made to wait for an event that comes after these calls.
+    pub fn follow(&mut self, stream: u64, calls: &[Made]) {
+        for made in calls {
+            let awaited = self.awaited.entry(stream).or_default();
+            awaited.retain(|known| (known.call, known.thread) != (made.call, made.thread));
+            awaited.drain(..usize::from(awaited.len() == MOST_CALLS));
+            awaited.push(*made);
+        }
+    }
+
+    /// The host waits for a stream.
+    pub fn wait_for_stream(&mut self, sink: &mut dyn Sink, waiter: Waiter, stream: u64) {
+        let awaited = self.awaited.remove(&stream).unwrap_or_default();
+        self.join(sink, waiter, &awaited);
+    }
+
+    /// The host waits for an event that comes after these calls. As a rule that is its last call alone.
+    pub fn wait_for_event(&mut self, sink: &mut dyn Sink, waiter: Waiter, calls: &[Made]) {
+        let is_last = |made: &Made| made.thread == waiter.thread && made.number == self.calls;
+        if let Some(last) = self.current
+            && last.waits == self.waits
+            && !calls.iter().any(is_last)
+        {
+            sink.range_use(Some(last.call), Resource::MissedByWait);
+        }
+        self.join(sink, waiter, calls.iter().filter(|made| !is_last(made)));
+    }
+
+    fn join<'m>(
+        &self,
+        sink: &mut dyn Sink,
+        Waiter { thread, scope }: Waiter,
+        calls: impl IntoIterator<Item = &'m Made>,
+    ) {
+        for made in calls {
+            if self.reaches(made, thread, scope) {
+                sink.range_use(Some(made.call), Resource::JoinedByWait);
+            }
+        }
+    }
+
+    /// Tests may run in any order, so outside a common scope a host wait parts two calls of a thread.
+    fn reaches(&self, made: &Made, thread: ThreadId, scope: Option<u64>) -> bool {
+        made.thread != thread
+            || made.waits == self.waits
+            || (scope.is_some() && scope == made.scope)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Waiter {
+    pub thread: ThreadId,
+    pub scope: Option<u64>,
+}

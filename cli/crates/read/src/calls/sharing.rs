@@ -1,0 +1,86 @@
+//! Finds what shares each stream where several threads submit work. The order of two threads' calls
+//! follows the schedule, and which of them a stream orders does not.
+
+use itertools::Itertools;
+use launchtrace_format::StreamKind;
+use launchtrace_model::Path;
+use launchtrace_model::summary::{Resource, StreamUser};
+use rustc_hash::FxHashSet;
+
+use super::thread::ThreadId;
+use crate::order::Stream;
+use crate::sink::Sink;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Use {
+    /// The pytest test, which every thread of the process is in.
+    test: Path,
+    thread: ThreadId,
+    /// The legacy stream is `None`, and its users are not told apart.
+    own: Option<OwnUse>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct OwnUse {
+    stream: u64,
+    is_blocking: bool,
+    user: StreamUser,
+}
+
+#[derive(Default)]
+pub struct Sharing {
+    uses: FxHashSet<Use>,
+    last: Option<Use>,
+}
+
+impl Sharing {
+    #[inline]
+    pub fn add(&mut self, test: Path, thread: ThreadId, stream: Stream, user: StreamUser) {
+        let own = match stream.kind {
+            StreamKind::PerThread => return,
+            StreamKind::Legacy => None,
+            kind => Some(OwnUse {
+                stream: stream.id,
+                is_blocking: kind == StreamKind::Blocking,
+                user,
+            }),
+        };
+        let new = Use { test, thread, own };
+        if self.last.replace(new) != Some(new) {
+            self.uses.insert(new);
+        }
+    }
+
+    /// Hands on the streams that another thread than `main` has a part in. One thread's calls have
+    /// [an order](super::switches), and calls on the only stream have no other to be on.
+    pub fn finish(self, sink: &mut dyn Sink, main: Option<ThreadId>) {
+        let mut uses = Vec::from_iter(self.uses);
+        let stream_of = |used: &Use| used.own.map(|own| own.stream);
+        uses.sort_unstable_by_key(|used| (used.test, stream_of(used)));
+        let has_one_thread = |uses: &[&[Use]]| {
+            let uses = uses.iter().copied().flatten();
+            uses.map(|used| used.thread).all_equal()
+        };
+        let mut stream = 0;
+        for of_test in uses.chunk_by(|a, b| a.test == b.test) {
+            let (legacy, own) =
+                of_test.split_at(of_test.partition_point(|used| used.own.is_none()));
+            let legacy = Vec::from_iter(legacy.iter().copied().take(2));
+            let streams = Vec::from_iter(own.chunk_by(|a, b| stream_of(a) == stream_of(b)));
+            let has_choice = streams.len() > 1 && !has_one_thread(&streams);
+            for uses in streams {
+                let follows_legacy = uses[0].own.is_some_and(|own| own.is_blocking)
+                    && !legacy.is_empty()
+                    && !has_one_thread(&[&legacy, uses]);
+                let is_off_main = uses.iter().any(|used| Some(used.thread) != main);
+                if follows_legacy || (has_choice && is_off_main) {
+                    let users = uses.iter().filter_map(|used| Some(used.own?.user));
+                    for user in users.chain(follows_legacy.then_some(StreamUser::Legacy)) {
+                        sink.range_use(uses[0].test, Resource::OnStream { stream, user });
+                    }
+                    stream += 1;
+                }
+            }
+        }
+    }
+}
