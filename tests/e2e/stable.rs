@@ -296,7 +296,8 @@ fn a_change_of_stream_between_calls_is_held_outside_all_ranges() {
 
 #[test]
 fn which_earlier_stream_a_call_or_a_wait_is_on_is_held() {
-    let streams = "init stream name_stream x stream name_stream y stream name_stream z";
+    let streams =
+        "init name_stream legacy stream name_stream x stream name_stream y stream name_stream z";
     let [a, b] = ["range a [ launch alpha ]", "range b [ launch bravo ]"];
     for (written, run) in [
         (
@@ -310,6 +311,22 @@ fn which_earlier_stream_a_call_or_a_wait_is_on_is_held() {
         (
             format!("on x {a} on y {b} sync_stream on x sync_stream"),
             format!("on x {a} on y {b} sync_stream sync_stream"),
+        ),
+        (
+            format!("on x {a} on legacy {a} on x {b} sync"),
+            format!("on x {a} on legacy {a} on y {b} sync"),
+        ),
+        (
+            format!("range t [ on x {a} on y {b} sync_stream on x sync_stream ]"),
+            format!("range t [ on z {a} on y {b} sync_stream on x sync_stream ]"),
+        ),
+        (
+            format!("on x {a} record e on y {b} sync_on e {b} on x {a} sync"),
+            format!("on x {a} record e on y {b} sync_on e on x {b} {a} sync"),
+        ),
+        (
+            format!("on x {a} on y sync_stream on x {b} sync"),
+            format!("on x {a} on y sync_stream {b} sync"),
         ),
         (
             format!("threads 2 [ stream {a} sync_stream ]"),

@@ -1,11 +1,13 @@
 //! Follows events from the call that they are recorded after to the call or host wait that they hold
 //! back. The events within one call are in its steps.
 
+use launchtrace_format::StreamKind;
 use launchtrace_model::summary::{Predecessor, Resource};
 use launchtrace_model::{Id, PathNode};
 use rustc_hash::FxHashMap;
 
 use super::thread::ThreadId;
+use crate::order::Stream;
 use crate::sink::Sink;
 
 /// The calls that are remembered for one event or stream. The earliest is forgotten first.
@@ -32,7 +34,7 @@ pub struct EventOrder {
     /// The number of each call's latest instance.
     latest: FxHashMap<Id<PathNode>, u64>,
     /// The last step with its stream, and the last on each other stream.
-    last: Option<(u64, Made)>,
+    last: Option<(Stream, Made)>,
     last_on: FxHashMap<u64, Made>,
     /// The calls that each stream has been made to wait for since its last step.
     awaited: FxHashMap<u64, Vec<Made>>,
@@ -56,25 +58,28 @@ impl EventOrder {
         self.current = None;
     }
 
-    /// The thread has waited, or gone on to another test.
+    /// The thread has waited for its last call, or gone on to another test.
     pub fn part(&mut self) {
         self.waits += 1;
     }
 
     /// The last call has a step on this stream.
     #[inline]
-    pub fn step(&mut self, sink: &mut dyn Sink, stream: u64) {
+    pub fn step(&mut self, sink: &mut dyn Sink, stream: Stream) {
         let Some(current) = &mut self.current else {
             return;
         };
         current.waits = self.waits;
         let own = *current;
-        let before = self.last.replace((stream, own));
-        self.last_on.extend(before.filter(|&(on, _)| on != stream));
+        if let Some((on, before)) = self.last.replace((stream, own))
+            && on.id != stream.id
+        {
+            self.last_on.insert(on.id, before);
+        }
         if self.awaited.is_empty() {
             return;
         }
-        for made in self.awaited.remove(&stream).into_iter().flatten() {
+        for made in self.awaited.remove(&stream.id).into_iter().flatten() {
             let is_own_thread = made.thread == own.thread;
             if self.reaches(&made, own.thread, own.scope)
                 && !(is_own_thread && made.number == own.number)
@@ -89,10 +94,12 @@ impl EventOrder {
     }
 
     /// The calls that an event comes after if it is recorded on this stream now.
-    pub fn record(&self, stream: u64) -> impl Iterator<Item = Made> {
-        let last = self.last.filter(|&(on, _)| on == stream);
-        let last = (last.map(|(_, made)| made)).or_else(|| self.last_on.get(&stream).copied());
-        let awaited = self.awaited.get(&stream).into_iter().flatten();
+    pub fn record(&self, stream: Stream) -> impl Iterator<Item = Made> {
+        let last = self
+            .last
+            .filter(|&(on, _)| on.id == stream.id || are_tied(on, stream));
+        let last = (last.map(|(_, made)| made)).or_else(|| self.last_on.get(&stream.id).copied());
+        let awaited = self.awaited.get(&stream.id).into_iter().flatten();
         awaited.copied().chain(last)
     }
 
@@ -106,6 +113,20 @@ impl EventOrder {
         }
     }
 
+    /// Whether a wait for these calls leaves none of the thread's last call running.
+    pub fn ends_last(&self, thread: ThreadId, mut calls: impl Iterator<Item = Made>) -> bool {
+        self.current.is_none()
+            || self.last.is_none()
+            || calls.any(|made| self.is_last(&made, thread))
+    }
+
+    fn is_last(&self, made: &Made, thread: ThreadId) -> bool {
+        made.thread == thread
+            && self
+                .last
+                .is_some_and(|(_, last)| last.number == made.number)
+    }
+
     /// The host waits for a stream.
     pub fn wait_for_stream(&mut self, sink: &mut dyn Sink, waiter: Waiter, stream: u64) {
         let awaited = self.awaited.remove(&stream).unwrap_or_default();
@@ -113,15 +134,17 @@ impl EventOrder {
     }
 
     /// The host waits for an event that comes after these calls. As a rule that is its last call alone.
-    pub fn wait_for_event(&mut self, sink: &mut dyn Sink, waiter: Waiter, calls: &[Made]) {
-        let is_last = |made: &Made| made.thread == waiter.thread && made.number == self.calls;
-        if let Some(last) = self.current
+    pub fn wait_for_event(&self, sink: &mut dyn Sink, waiter: Waiter, calls: &[Made]) {
+        if let Some((_, last)) = self.last
             && last.waits == self.waits
-            && !calls.iter().any(is_last)
+            && !self.ends_last(waiter.thread, calls.iter().copied())
         {
             sink.range_use(Some(last.call), Resource::MissedByWait);
         }
-        self.join(sink, waiter, calls.iter().filter(|made| !is_last(made)));
+        let others = calls
+            .iter()
+            .filter(|made| !self.is_last(made, waiter.thread));
+        self.join(sink, waiter, others);
     }
 
     fn join<'m>(
@@ -137,7 +160,7 @@ impl EventOrder {
         }
     }
 
-    /// Tests may run in any order, so outside a common scope a host wait parts two calls of a thread.
+    /// Tests may run in any order, so outside a common scope a wait for the last call parts two calls of a thread.
     fn reaches(&self, made: &Made, thread: ThreadId, scope: Option<u64>) -> bool {
         made.thread != thread
             || made.waits == self.waits
@@ -149,4 +172,10 @@ impl EventOrder {
 pub struct Waiter {
     pub thread: ThreadId,
     pub scope: Option<u64>,
+}
+
+/// Whether two streams order each other with no event.
+fn are_tied(one: Stream, other: Stream) -> bool {
+    let kinds = [one.kind, other.kind];
+    kinds.contains(&StreamKind::Legacy) && !kinds.contains(&StreamKind::NonBlocking)
 }

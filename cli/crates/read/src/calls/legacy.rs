@@ -19,7 +19,7 @@ pub struct LegacyOrder {
     /// The last call on each blocking stream that neither the legacy stream nor the host has waited for.
     ahead: FxHashMap<u64, (Id<PathNode>, u64)>,
     legacy: Option<LegacyWork>,
-    /// The host has waited since the last step.
+    /// The host has waited for the last call since its last step.
     has_waited: bool,
 }
 
@@ -31,7 +31,7 @@ struct LegacyWork {
 }
 
 impl LegacyOrder {
-    /// Outside a common scope any host wait parts two calls, as it does for a change of stream.
+    /// Outside a common scope a wait parts two calls, as it does for a change of stream.
     pub fn enter(&mut self, call: Id<PathNode>, scope: Option<u64>) {
         if self.has_waited && (scope.is_none() || scope != self.scope) {
             self.forget();
@@ -91,6 +91,10 @@ impl LegacyOrder {
             }
             None => self.forget(),
         }
+    }
+
+    /// The thread has waited for its last call.
+    pub fn part(&mut self) {
         self.has_waited = true;
     }
 

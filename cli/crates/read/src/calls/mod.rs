@@ -1,6 +1,7 @@
 //! Decides which call each operation belongs to, and hands it on as a step of that call.
 //! [`rules`] has the rules and their order.
 
+mod between;
 mod clock;
 mod contents;
 mod context;

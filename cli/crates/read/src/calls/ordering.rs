@@ -114,9 +114,7 @@ impl Grouper<'_> {
             }
         }
         if matches!(awaited, Awaited::Stream(_)) {
-            self.threads[thread].switches.wait(builder.sink, None);
-            self.threads[thread].legacy.wait(builder.sink, None);
-            self.threads[thread].events.part();
+            self.hold_wait(builder, thread, None, Awaited::Everything);
         }
         self.host_waited(builder, thread, None, awaited);
     }

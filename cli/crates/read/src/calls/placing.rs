@@ -237,9 +237,7 @@ impl Grouper<'_> {
             .then(|| self.marked(builder, at, op.host))
             .flatten();
         let instance = marked.or_else(|| self.group_wait(builder, at, op));
-        if self.request.steady.is_some() {
-            self.hold_wait(builder, at, awaited);
-        }
+        self.hold_wait(builder, owner, instance, awaited);
         self.step(builder, at, instance, awaited.stream_id(), op);
         self.host_waited(builder, at.thread, instance, awaited);
         if instance.is_none() {
@@ -250,10 +248,11 @@ impl Grouper<'_> {
 
     /// Places the wait that is part of a copy. It ends its thread's unmarked work.
     pub fn wait_in_copy(&mut self, builder: &mut Builder<'_>, copy: &Placed, op: &Operation) {
-        self.step(builder, &copy.at, Some(copy.instance), copy.stream, op);
         let awaited = self
             .stream(copy.stream)
             .map_or(Awaited::Everything, Awaited::Stream);
+        self.hold_wait(builder, copy.at.owner(), Some(copy.instance), awaited);
+        self.step(builder, &copy.at, Some(copy.instance), copy.stream, op);
         self.host_waited(builder, copy.at.thread, Some(copy.instance), awaited);
         self.end_group(builder, copy.at.owner());
         self.threads[copy.at.thread].extend_last(op.host.end);

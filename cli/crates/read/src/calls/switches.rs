@@ -5,7 +5,7 @@
 
 use launchtrace_format::StreamKind;
 use launchtrace_model::summary::Resource;
-use launchtrace_model::{Id, PathNode};
+use launchtrace_model::{Id, Path, PathNode};
 
 use crate::order::Stream;
 use crate::sink::Sink;
@@ -27,37 +27,34 @@ pub struct Switches {
     last: Option<CallOnStream>,
     /// The streams of the calls so far, the latest last.
     recent: Vec<u64>,
+    /// The latest of those that the program made.
+    last_own: Option<u64>,
     has_waited: bool,
     is_passed: bool,
 }
 
 impl Switches {
-    /// Tests may have a stream each and run in any order, so outside a common scope a host wait
-    /// parts two calls.
+    /// Tests may have a stream each and run in any order, so outside a common scope a wait
+    /// for one call parts it from the next.
     pub fn enter(&mut self, sink: &mut dyn Sink, next: CallOnStream) {
         let shares_scope = |last: CallOnStream| last.scope.is_some() && last.scope == next.scope;
         if self.has_waited && !self.last.is_some_and(shares_scope) {
-            self.recent.clear();
+            self.forget();
         }
-        let back = self.back(next.stream);
-        let is_own = |call: CallOnStream| is_own(call.stream);
-        if back != Some(0)
-            && !self.recent.is_empty()
-            && is_own(next)
-            && self.last.is_some_and(is_own)
-        {
+        let id = next.stream.id;
+        if is_own(next.stream) && self.last_own.replace(id).is_some_and(|last| last != id) {
+            let back = self.back(next.stream);
             sink.range_use(Some(next.call), Resource::SwitchBefore(back));
         }
-        self.recent.retain(|&stream| stream != next.stream.id);
+        self.recent.retain(|&stream| stream != id);
         self.recent
             .drain(..usize::from(self.recent.len() == MOST_RECENT));
-        self.recent.push(next.stream.id);
+        self.recent.push(id);
         (self.last, self.has_waited, self.is_passed) = (Some(next), false, false);
     }
 
-    /// The thread has gone on to another test.
     pub fn forget(&mut self) {
-        self.last = None;
+        (self.last, self.last_own) = (None, None);
         self.recent.clear();
     }
 
@@ -71,15 +68,22 @@ impl Switches {
         self.is_passed = true;
     }
 
-    /// The thread has seen work end. `stream` is that of a wait which is no step of the last call.
-    pub fn wait(&mut self, sink: &mut dyn Sink, stream: Option<Stream>) {
-        if let Some((last, stream)) = self.last.zip(stream).filter(|_| !self.is_passed) {
+    /// The thread waits for a stream. `within` is the call that goes on with this wait, if any.
+    pub fn wait(&mut self, sink: &mut dyn Sink, stream: Stream, within: Path) {
+        if let Some(last) = self.last
+            && !self.is_passed
+            && within != Some(last.call)
+        {
             // A further wait for an unknown stream may open the next test.
             let back = self.back(stream);
             if back != Some(0) && (back.is_some() || !self.has_waited) {
                 sink.range_use(Some(last.call), Resource::SwitchAfter(back));
             }
         }
+    }
+
+    /// The thread has waited for its last call.
+    pub fn part(&mut self) {
         self.has_waited = true;
     }
 }
