@@ -56,7 +56,7 @@ impl Placement {
 
     /// A table in which the default id stands for no stream, and [`Self::common`] is right.
     pub fn table() -> Interner<Placement> {
-        let mut table = Interner::default();
+        let mut table = Interner::<_>::default();
         for role in COMMON {
             table.id(Placement {
                 role,

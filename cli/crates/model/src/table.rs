@@ -5,6 +5,7 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use std::marker::PhantomData;
 use std::num::NonZeroU32;
 use std::ops::{Index, IndexMut};
+use std::sync::Arc;
 use std::{cmp, fmt};
 
 use hashbrown::HashTable;
@@ -124,22 +125,54 @@ impl<T> IndexMut<Id<T>> for Table<T> {
     }
 }
 
+/// How an [`Interner`] holds its table: as its own, or shared with others until it grows.
+pub trait Store<T>: Borrow<Table<T>> {
+    fn to_mut(&mut self) -> &mut Table<T>;
+}
+
+impl<T> Store<T> for Table<T> {
+    fn to_mut(&mut self) -> &mut Table<T> {
+        self
+    }
+}
+
+impl<T: Clone> Store<T> for Arc<Table<T>> {
+    fn to_mut(&mut self) -> &mut Table<T> {
+        Arc::make_mut(self)
+    }
+}
+
 /// Builds a table of distinct values.
-pub struct Interner<T> {
-    pub table: Table<T>,
+pub struct Interner<T, S = Table<T>> {
+    pub table: S,
     ids: HashTable<Id<T>>,
 }
 
-impl<T> Default for Interner<T> {
+impl<T, S: Default> Default for Interner<T, S> {
     fn default() -> Self {
         Interner {
-            table: Table::default(),
+            table: S::default(),
             ids: HashTable::new(),
         }
     }
 }
 
-impl<T: Hash + Eq> Interner<T> {
+impl<T: Hash + Eq, S: Store<T>> Interner<T, S> {
+    /// Goes on from a table of distinct values, whose ids stay as they are.
+    pub fn continuing(table: S) -> Self {
+        let known: &Table<T> = table.borrow();
+        let mut ids = HashTable::with_capacity(known.len());
+        for id in known.ids() {
+            Self::index(&mut ids, known, id);
+        }
+        Interner { table, ids }
+    }
+
+    fn index(ids: &mut HashTable<Id<T>>, table: &Table<T>, id: Id<T>) {
+        let hash = |&id: &Id<T>| FxBuildHasher.hash_one(&table[id]);
+        ids.insert_unique(hash(&id), id, hash);
+    }
+
     #[inline]
     pub fn id(&mut self, value: T) -> Id<T> {
         self.find(&value).unwrap_or_else(|| self.add(value))
@@ -150,7 +183,7 @@ impl<T: Hash + Eq> Interner<T> {
     where
         T: Borrow<B>,
     {
-        let is_same = |&id: &Id<T>| self.table[id].borrow() == value;
+        let is_same = |&id: &Id<T>| self.table.borrow()[id].borrow() == value;
         self.ids
             .find(FxBuildHasher.hash_one(value), is_same)
             .copied()
@@ -158,9 +191,10 @@ impl<T: Hash + Eq> Interner<T> {
 
     #[cold]
     fn add(&mut self, value: T) -> Id<T> {
-        let id = self.table.push(value);
-        let hash = |&id: &Id<T>| FxBuildHasher.hash_one(&self.table[id]);
-        *self.ids.insert_unique(hash(&id), id, hash).get()
+        let table = self.table.to_mut();
+        let id = table.push(value);
+        Self::index(&mut self.ids, table, id);
+        id
     }
 
     /// The id of a borrowed value, which is copied only if it is new.
@@ -170,20 +204,6 @@ impl<T: Hash + Eq> Interner<T> {
         T: Borrow<B> + for<'b> From<&'b B>,
     {
         self.find(value).unwrap_or_else(|| self.add(value.into()))
-    }
-}
-
-/// Goes on from a table of distinct values, whose ids stay as they are.
-impl<T: Clone + Hash + Eq> From<&Table<T>> for Interner<T> {
-    fn from(table: &Table<T>) -> Self {
-        let mut interner = Interner {
-            table: Table(Vec::with_capacity(table.len())),
-            ids: HashTable::with_capacity(table.len()),
-        };
-        for value in table.values() {
-            interner.add(value.clone());
-        }
-        interner
     }
 }
 

@@ -1,6 +1,7 @@
 //! The summary of a whole trace.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use crate::{
     Bystanders, DelaysByCall, DependencyWait, FailedCall, Gpu, Grouping, Id, Kernel, Launch, Name,
@@ -22,8 +23,8 @@ pub struct Trace {
     pub kernels: Table<Kernel>,
     pub totals: Totals,
 
-    pub names: Table<Name>,
-    pub paths: Table<PathNode>,
+    pub names: Arc<Table<Name>>,
+    pub paths: Arc<Table<PathNode>>,
     pub sources: Table<Source>,
     pub origins: Table<Origin>,
     pub works: Table<Work>,

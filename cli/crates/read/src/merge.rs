@@ -23,8 +23,8 @@ const BATCH: usize = 8;
 /// The longest GPU lane that is decoded only once: some 500,000 records, which take 30 MB.
 const KEPT_CHUNKS: usize = 128;
 
-/// A process of so many chunks, which hold about half a million launches, is worth a second core.
-const LONG: u64 = 384;
+/// A process of so many chunks, which hold over 100,000 launches, is worth a second core.
+const LONG: u64 = 96;
 
 /// Called for each chunk that is read, from any thread.
 pub type Tick<'a> = &'a (dyn Fn() + Sync);
@@ -258,7 +258,6 @@ impl Merger {
             placements: self.tables.placements.table,
             gpus: self.tables.gpus.table,
             kernels: self.tables.kernels,
-
             ..self.trace
         };
         trace.summary.sort();

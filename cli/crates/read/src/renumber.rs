@@ -1,5 +1,7 @@
 //! Moves what one process's reader found from that reader's ids to the trace's.
 
+use std::sync::Arc;
+
 use launchtrace_model::summary::{CallData, LineWaits};
 use launchtrace_model::{
     Gpu, Id, Kernel, Name, Origin, PathNode, Placement, Process, Shape, Source, Summary, Table,
@@ -52,11 +54,13 @@ pub struct Renumbering {
 impl Renumbering {
     /// Adds all that is in `old` to `new`.
     pub fn new(process: Id<Process>, old: Tables, new: &mut Tables) -> Self {
-        let names = NewIds::of(old.names.table, |name, _| new.names.id(name));
+        let names = NewIds::of(Arc::unwrap_or_clone(old.names.table), |name, _| {
+            new.names.id(name)
+        });
         let sources = NewIds::of(old.sources.table, |source, _| new.sources.id(source));
         let gpus = NewIds::of(old.gpus.table, |gpu, _| new.gpus.id(gpu));
         let kernels = NewIds::of(old.kernels, |kernel, _| new.adopt_kernel(kernel));
-        let paths = NewIds::of(old.paths.table, |node, earlier| {
+        let paths = NewIds::of(Arc::unwrap_or_clone(old.paths.table), |node, earlier| {
             new.paths.id(PathNode {
                 parent: earlier.optional(node.parent),
                 name: names.get(node.name),

@@ -16,8 +16,9 @@ pub type Demangled = Arc<Mutex<FxHashMap<String, KernelName>>>;
 
 #[derive(Default)]
 pub struct Tables {
-    pub names: Interner<Name>,
-    pub paths: Interner<PathNode>,
+    /// Raw names and their paths can be millions, so a second reading shares those of the first.
+    pub names: Interner<Name, Arc<Table<Name>>>,
+    pub paths: Interner<PathNode, Arc<Table<PathNode>>>,
     pub sources: Interner<Source>,
     pub origins: Interner<Origin>,
     pub works: Interner<Work>,
@@ -66,15 +67,14 @@ impl Tables {
     pub fn of(trace: &Trace) -> Self {
         let keys = trace.kernels.values().iter().map(KernelKey::of);
         Tables {
-            names: (&trace.names).into(),
-            paths: (&trace.paths).into(),
-            sources: (&trace.sources).into(),
-            origins: (&trace.origins).into(),
-            works: (&trace.works).into(),
-            placements: (&trace.placements).into(),
-            gpus: (&trace.gpus).into(),
+            names: Interner::continuing(trace.names.clone()),
+            paths: Interner::continuing(trace.paths.clone()),
+            sources: Interner::continuing(trace.sources.clone()),
+            origins: Interner::continuing(trace.origins.clone()),
+            works: Interner::continuing(trace.works.clone()),
+            placements: Interner::continuing(trace.placements.clone()),
+            gpus: Interner::continuing(trace.gpus.clone()),
             kernels: trace.kernels.clone(),
-
             kernel_ids: keys.zip(trace.kernels.ids()).collect(),
             ..Tables::default()
         }
@@ -83,7 +83,7 @@ impl Tables {
     /// Tables for a summariser on another thread, which [catch up](Self::catch_up) with these.
     pub fn for_sink(&self) -> Self {
         Tables {
-            names: (&self.names.table).into(),
+            names: Interner::continuing(self.names.table.clone()),
             ..Tables::default()
         }
     }

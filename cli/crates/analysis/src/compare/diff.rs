@@ -115,7 +115,7 @@ impl<'t> Diff<'t> {
     pub fn new(sides: [&Rc<PooledCall<'t>>; 2]) -> Self {
         let calls = sides.map(|side| side.call);
         let matches = Matches::new(calls, sides.map(|side| &*side.kernels));
-        let mut shapes = [Interner::default(), Interner::default()];
+        let mut shapes = [Interner::<_>::default(), Interner::<_>::default()];
         let steps = [0, 1].map(|side| {
             let works = &calls[side].trace.works;
             let steps = calls[side].placed_works();

@@ -33,8 +33,8 @@ struct Facts {
 type Partner = Option<(usize, PairedBy)>;
 
 pub(super) fn pair<'t>(sides: &[Side<'t>]) -> Vec<PairedCalls<'t>> {
-    let mut texts = Interner::default();
-    let mut paths = Interner::default();
+    let mut texts = Interner::<_>::default();
+    let mut paths = Interner::<_>::default();
     let mut facts = |pooled: &Rc<PooledCall<'t>>| Facts {
         path: paths.id(pooled.call.path().into_iter().map(without_lines).collect()),
         name: texts.id(without_lines(pooled.call.name())),

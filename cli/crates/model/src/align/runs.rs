@@ -24,6 +24,12 @@ impl<T: Copy> Run<T> {
     pub fn item(&self, position: u64) -> T {
         self.block[((position - self.start) % self.block.len() as u64) as usize]
     }
+
+    /// The items from `position` on, as if the run never ended.
+    fn items_from(&self, position: u64) -> impl Iterator<Item = &T> {
+        let offset = (position - self.start) % self.block.len() as u64;
+        self.block.iter().cycle().skip(offset as usize)
+    }
 }
 
 impl<T> Default for Runs<T> {
@@ -112,7 +118,8 @@ impl<T: Copy + Ord> Runs<T> {
             let until = ours.end().min(theirs.end());
             // Two periodic sequences that agree for the sum of their periods agree for ever.
             let enough = until.min(at + (ours.block.len() + theirs.block.len()) as u64);
-            if let Some(first) = (at..enough).find(|&at| ours.item(at) != theirs.item(at)) {
+            let pairs = ours.items_from(at).zip(theirs.items_from(at));
+            if let Some((first, _)) = (at..enough).zip(pairs).find(|(_, (a, b))| a != b) {
                 return first;
             }
             at = until;

@@ -23,8 +23,9 @@ const EXACT_IN_A_CALL: usize = 1024 * Samples::EXACT;
 const FEW_INSTANCES: u64 = 8;
 
 /// Rows that are worth adding on all cores together. A call saves up that many only once it has had
-/// eight times as many.
+/// eight times as many. As it goes on it saves up more, since each sharing out wakes every core.
 const SHARED_OUT: usize = 1 << 15;
+const MOST_SHARED_OUT: usize = 1 << 18;
 /// The fewest instances that are shared out together, since a wide call's tallies do not fit a cache.
 const ADDED_TOGETHER: usize = 16;
 /// The parts that a call's steps are shared out in. A shorter call is not shared out.
@@ -175,8 +176,8 @@ impl Sequence {
     pub fn absorb_timed(&mut self, other: &Sequence, number: u64, works: &Table<Work>) {
         let width = self.rows.len();
         let is_early = number <= FEW_INSTANCES;
-        let is_busy =
-            width >= SHARES && number.saturating_mul(width as u64) > 8 * SHARED_OUT as u64;
+        let so_far = (number as usize).saturating_mul(width);
+        let is_busy = width >= SHARES && so_far > 8 * SHARED_OUT;
         if self.coding.is_some() || !(is_early || is_busy) {
             return self.absorb(other, works);
         }
@@ -184,7 +185,8 @@ impl Sequence {
             Row::One(sample) => *sample,
             Row::Many(_) => unreachable!("an instance that is not coded runs each step once"),
         }));
-        if self.waiting.len() >= SHARED_OUT.max(ADDED_TOGETHER * width) && !is_early {
+        let enough = (so_far / 64).clamp(SHARED_OUT, MOST_SHARED_OUT);
+        if self.waiting.len() >= enough.max(ADDED_TOGETHER * width) && !is_early {
             add_samples(&mut self.rows, &self.waiting, works);
             self.waiting.clear();
         }

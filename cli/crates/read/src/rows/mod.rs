@@ -88,7 +88,7 @@ impl<'t> Rows<'t> {
         let Some((position, held)) = self.window.pop_first() else {
             return Ok(None);
         };
-        Ok(Some(match held {
+        Ok(Some(match *held {
             Held::LooseWait(op) => Entry::Op(Op::new(self.trace, op, None)),
             Held::Usage(event) => Entry::Usage(event),
             Held::Step { op, step, instance } => {

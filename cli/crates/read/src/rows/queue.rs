@@ -47,7 +47,8 @@ pub enum Held {
     },
 }
 
-pub type Window = BTreeMap<Position, Held>;
+/// The rows are boxed, since keys that come in order leave the nodes of the map half empty.
+pub type Window = BTreeMap<Position, Box<Held>>;
 
 /// How a process's long instances and ranges end, by their numbers.
 #[derive(Default)]
@@ -120,7 +121,7 @@ impl Queue<'_> {
         };
         self.progress.rows += 1;
         if let Some(window) = &mut self.window {
-            window.insert(position, held);
+            window.insert(position, held.into());
         }
     }
 

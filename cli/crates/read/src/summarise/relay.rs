@@ -17,7 +17,7 @@ use crate::tables::{Additions, Extent, Tables};
 
 /// The operations or events after which a batch is sent, and the batches that may wait.
 const BATCH: usize = 4096;
-const WAITING: usize = 4;
+const WAITING: usize = 16;
 
 type Call = Box<dyn FnOnce(&mut Summariser<'_>, &mut Tables) + Send>;
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parquet::basic::{self, Compression, Encoding, LogicalType, Repetition, ZstdLevel};
 use parquet::data_type::{ByteArray, ByteArrayType, DoubleType, Int64Type};
 use parquet::errors::Result;
-use parquet::file::properties::WriterProperties;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type;
 
@@ -50,8 +50,11 @@ fn schema() -> Result<Type> {
 }
 
 fn properties() -> WriterProperties {
-    let mut builder =
-        WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::default()));
+    // An index of pages would be held until the end, and a row group has about one for each column.
+    let mut builder = WriterProperties::builder()
+        .set_compression(Compression::ZSTD(ZstdLevel::default()))
+        .set_statistics_enabled(EnabledStatistics::Chunk)
+        .set_offset_index_disabled(true);
     for (name, _) in table::columns().filter(|(_, kind)| *kind == Kind::Series) {
         builder = builder
             .set_column_dictionary_enabled(name.into(), false)

@@ -12,7 +12,7 @@ use crate::check::step_diff::{Sequences, closest};
 pub fn failures(selected: &Selected<'_>, matches: &Matches<'_>, optional: bool) -> Vec<Failure> {
     // A graph holds a programmatic launch as an edge, so launch attributes cannot be compared.
     let facts = Facts::from([Fact::WholeNames, Fact::Blocks]);
-    let mut steps = Interner::default();
+    let mut steps = Interner::<_>::default();
     let mut sequencer = Sequencer::new(&facts, &mut steps);
     let sequences = (matches.calls()).map(|matched| (matched, sequencer.sequence(matched.call)));
     let (replays, direct_calls): (Vec<_>, Vec<_>) =

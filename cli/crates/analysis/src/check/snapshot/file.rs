@@ -36,7 +36,7 @@ impl SnapshotFile {
     }
 
     pub(super) fn new(path: &Path, stored: Option<Stored>, options: Options) -> Result<Self> {
-        let mut steps = Interner::default();
+        let mut steps = Interner::<_>::default();
         let stored = stored
             .map(|stored| parse(&stored, &mut steps))
             .transpose()?;
