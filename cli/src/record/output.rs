@@ -147,7 +147,7 @@ pub fn pack(source: &Source, file: &Path) -> Result<()> {
 /// False if `source` has no GPU work, and so leaves an earlier trace in its place.
 fn write(source: &Source, file: &Path, tick: &dyn Fn()) -> io::Result<bool> {
     let mut draft = Draft::begin(file)?;
-    source.pack(BufWriter::new(draft.file()), tick)?;
+    source.pack(BufWriter::with_capacity(1 << 20, draft.file()), tick)?;
     // An earlier trace that cannot be opened may be of a newer release.
     let is_worth_keeping = file.metadata().is_ok_and(|earlier| earlier.len() > 0)
         && Source::open(file).map_or(true, |earlier| has_work(&earlier));

@@ -48,7 +48,12 @@ impl BlockHeader {
     }
 }
 
-pub(crate) type Compressor = zstd::bulk::Compressor<'static>;
+type Compressor = zstd::bulk::Compressor<'static>;
+
+/// Level 1 packs records as small as the default level does, and sooner.
+pub(crate) fn compressor() -> Compressor {
+    Compressor::new(1).expect("zstd has this level")
+}
 
 /// Writes a packed trace.
 pub struct Writer<W> {
@@ -62,7 +67,7 @@ impl<W: Write> Writer<W> {
         out.write_all(&crate::journal::preamble(MAGIC))?;
         Ok(Writer {
             out,
-            compressor: Compressor::default(),
+            compressor: compressor(),
             blocks: 0,
         })
     }

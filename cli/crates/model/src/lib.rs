@@ -16,6 +16,7 @@ mod delay;
 mod direct_calls;
 mod fit;
 mod glob;
+mod histogram;
 pub mod idle;
 mod instance;
 mod kernel_summary;

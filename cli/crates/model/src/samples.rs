@@ -1,11 +1,8 @@
 //! Percentiles: exact for a few thousand measurements, and from a histogram for more.
 
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-/// The binary digits of a value that the histogram keeps after its leading one. The middle of what
-/// they leave open is off by at most 0.4 %.
-const KEPT_DIGITS: u32 = 7;
+use crate::histogram::Histogram;
 
 /// The position of a percentile among `count` sorted values, by nearest rank. So an exact
 /// percentile is a value that was measured, and a median is the lower one of an even number.
@@ -44,47 +41,6 @@ impl Default for Samples {
             exact: SmallVec::new(),
             histogram: None,
         }
-    }
-}
-
-/// How many measurements there are of each rounded value, by the leading bits of that as a float.
-#[derive(Clone, Debug, Default)]
-struct Histogram(FxHashMap<u64, u64>);
-
-impl Histogram {
-    const DROPPED_BITS: u32 = f64::MANTISSA_DIGITS - 1 - KEPT_DIGITS;
-
-    #[inline(always)]
-    fn add(&mut self, value: u64) {
-        let float = (value as i64 as f64).to_bits();
-        self.add_to_bin(float >> Self::DROPPED_BITS, 1);
-    }
-
-    #[inline(always)]
-    fn add_to_bin(&mut self, bin: u64, count: u64) {
-        match self.0.get_mut(&bin) {
-            Some(known) => *known += count,
-            None => self.open_bin(bin, count),
-        }
-    }
-
-    #[cold]
-    fn open_bin(&mut self, bin: u64, count: u64) {
-        self.0.insert(bin, count);
-    }
-
-    fn at_rank(&self, rank: u64) -> u64 {
-        let mut bins = Vec::from_iter(&self.0);
-        bins.sort_unstable();
-        let mut seen = 0;
-        let found = bins.into_iter().find(|&(_, count)| {
-            seen += count;
-            seen > rank
-        });
-        let middle = |bin: u64| f64::from_bits((2 * bin + 1) << (Self::DROPPED_BITS - 1));
-        // A value of 64 bits has turned negative, and is left to the greatest measurement.
-        let value = found.map_or(0.0, |(&bin, _)| middle(bin));
-        if value < 0.0 { u64::MAX } else { value as u64 }
     }
 }
 
@@ -159,9 +115,7 @@ impl Samples {
                 None => self.give_up_exact(),
             };
             (other.exact.iter()).for_each(|value| histogram.add(value.get()));
-            for (&bin, &count) in other.histogram.iter().flat_map(|more| &more.0) {
-                histogram.add_to_bin(bin, count);
-            }
+            (other.histogram.iter()).for_each(|more| histogram.merge(more));
         }
     }
 

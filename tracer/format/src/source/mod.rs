@@ -160,7 +160,7 @@ impl Source {
                 lanes.flat_map(|(&lane, chunks)| chunks.iter().map(move |chunk| (lane, chunk)));
             let (chunks, reader) = (Vec::from_iter(chunks), Reader::new(part, &|| ())?);
             let maker = || -> Make<_> {
-                let mut compressor = packed::Compressor::default();
+                let mut compressor = packed::compressor();
                 Box::new(move |records| compressor.compress(records))
             };
             let blocks = Ahead::new(&reader, chunks.iter().copied(), PACKED_AHEAD, maker);

@@ -71,25 +71,30 @@ impl Recorder {
             self.setting.stream = (first.site.stream).filter(|_| first.site.mode == Mode::Direct);
         }
         backlog.turn_to(first.site.device);
-        let mut placed = (first.placement, keys.placement(first.placement));
-        for op in ops {
-            if op.placement != placed.0 {
-                placed = (op.placement, keys.placement(op.placement));
-            }
-            let ((key, launch), (place, has_dependency)) = (keys.work(op.work), placed.1);
-            let key = key ^ place;
-            self.outline.add_key(key);
-            let sample = match launch {
-                Some(launch) => self.add_launch(backlog, launch, op, has_dependency),
-                None => match tables.work(op.work) {
-                    &Work::Sync { cause } => self.add_wait(backlog, cause, op),
-                    work => self.add_transfer(backlog, work, op, has_dependency),
-                },
-            };
-            match self.rows.len() < Sequence::LONGEST_FLAT && self.long.is_none() {
-                true => self.rows.push(Row::One(sample)),
-                false => self.add_to_long(tables, keys, Row::One(sample), key),
-            }
+        let (mut rows, mut placed) = (
+            std::mem::take(&mut self.rows),
+            (first.placement, keys.placement(first.placement)),
+        );
+        rows.extend(ops.iter().map(
+            #[inline(always)]
+            |op| {
+                if op.placement != placed.0 {
+                    placed = (op.placement, keys.placement(op.placement));
+                }
+                let ((key, launch), (place, has_dependency)) = (keys.work(op.work), placed.1);
+                self.outline.add_key(key ^ place);
+                Row::One(match launch {
+                    Some(launch) => self.add_launch(backlog, launch, op, has_dependency),
+                    None => match tables.work(op.work) {
+                        &Work::Sync { cause } => self.add_wait(backlog, cause, op),
+                        work => self.add_transfer(backlog, work, op, has_dependency),
+                    },
+                })
+            },
+        ));
+        self.rows = rows;
+        if self.outline.length > Sequence::LONGEST_FLAT {
+            self.code_rows(tables, keys);
         }
     }
 
@@ -191,29 +196,20 @@ impl Recorder {
         sample
     }
 
+    /// Moves the rows so far into the coding of a long instance.
     #[inline(never)]
-    fn add_to_long(&mut self, tables: &Tables, keys: &StepKeys, mut row: Row, key: u64) {
-        if self.long.is_none() {
-            self.outgrow(tables, keys);
-        }
-        if let Some(long) = &mut self.long {
+    fn code_rows(&mut self, tables: &Tables, keys: &StepKeys) {
+        let long = self.long.get_or_insert_with(|| {
+            Box::new(Long {
+                steps: LoopBuilder::default(),
+                start: self.outline.timed.map(|span| span.start),
+            })
+        });
+        for mut row in self.rows.drain(..) {
             settle_offset(&mut row, long.start);
+            let key = keys.of(row.work(), row.placement());
             long.steps.push(row, key, &tables.works.table);
         }
-    }
-
-    #[cold]
-    fn outgrow(&mut self, tables: &Tables, keys: &StepKeys) {
-        let (mut steps, start) = (
-            LoopBuilder::default(),
-            self.outline.timed.map(|span| span.start),
-        );
-        for mut row in std::mem::take(&mut self.rows) {
-            settle_offset(&mut row, start);
-            let key = keys.of(row.work(), row.placement());
-            steps.push(row, key, &tables.works.table);
-        }
-        self.long = Some(Box::new(Long { steps, start }));
     }
 
     /// Ends the instance. [`Self::reset`] must follow before the next one.

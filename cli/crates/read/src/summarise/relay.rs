@@ -113,7 +113,10 @@ impl Relay {
     /// A summariser that no longer listens has panicked, which is reported when it is joined.
     fn send(&mut self, tables: &Tables) {
         self.batch.additions = tables.additions(&mut self.sent);
-        let next = self.emptied.try_recv().unwrap_or_default();
+        let next = self.emptied.try_recv().unwrap_or_else(|_| Batch {
+            ops: Vec::with_capacity(self.batch.ops.capacity()),
+            ..Batch::default()
+        });
         let _ = self.full.send(std::mem::replace(&mut self.batch, next));
     }
 
