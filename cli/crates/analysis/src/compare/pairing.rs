@@ -160,7 +160,7 @@ mod tests {
     /// The partner of each of `new` among `old`. A call is written `path/name`, with `!` after a
     /// replay, `#` after other steps and `.` after set-up. A key type follows a colon.
     fn partners<'a>(old: &'a str, new: &'a str) -> String {
-        let (mut texts, mut paths) = (Interner::default(), Interner::default());
+        let (mut texts, mut paths) = (Interner::<_>::default(), Interner::<_>::default());
         let mut facts = |call: &'a str| {
             let (path, name) = call.split_once('/').unwrap_or(("", call));
             let (name, key_type) = name.split_once(':').unwrap_or((name, ""));
