@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::hazards::Hazards;
@@ -43,6 +44,11 @@ pub struct Cohort {
 
 /// Each work that some instance did, with its step's position unless the call is too long for that.
 pub type StepWorks = FxHashSet<(Option<u32>, Id<Work>)>;
+
+/// The works by position, with those that have none first.
+pub fn in_order(works: &StepWorks) -> Vec<(Option<u32>, Id<Work>)> {
+    works.iter().copied().sorted_unstable().collect()
+}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Launches {

@@ -114,6 +114,7 @@ impl Relay {
     fn send(&mut self, tables: &Tables) {
         self.batch.additions = tables.additions(&mut self.sent);
         let next = self.emptied.try_recv().unwrap_or_else(|_| Batch {
+            events: Vec::with_capacity(self.batch.events.capacity()),
             ops: Vec::with_capacity(self.batch.ops.capacity()),
             ..Batch::default()
         });

@@ -1,7 +1,7 @@
 //! Gives each step of a sequence the sizes that it has over all instances.
 
 use itertools::Itertools;
-use launchtrace_model::summary::StepWorks;
+use launchtrace_model::summary::{StepWorks, in_order};
 use launchtrace_model::{Id, Interner, Trace, Work};
 use rustc_hash::FxHashMap;
 
@@ -18,8 +18,7 @@ pub fn with_sizes(
     facts: &Facts,
     steps: &mut Interner<Step>,
 ) -> Steps {
-    let mut works = Vec::from_iter(works.iter().copied());
-    works.sort_unstable();
+    let works = in_order(works);
     let mut by_position = works.chunk_by(|a, b| a.0 == b.0).peekable();
     if let Some(all) = by_position.next_if(|all| all[0].0.is_none()) {
         let all = Vec::from_iter(all.iter().map(|&(_, work)| &trace.works[work]));
