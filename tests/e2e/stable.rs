@@ -529,6 +529,18 @@ fn an_event_that_opens_a_test_does_not_tie_it_to_the_test_before() {
 }
 
 #[test]
+fn work_may_move_to_a_worker_after_its_set_up() {
+    for work in ["on z {b} sync", "on x {b} sync on z {c} {d} sync"] {
+        let programs = [work.to_owned(), format!("threads 1 [ {work} ]")]
+            .map(|work| threaded(&format!("on legacy {{a}} sync {work} on legacy {{a}} sync")));
+        for (written, run) in [(0, 1), (1, 0)] {
+            let gate = Gate::of("", &programs[written]);
+            gate.check("", &programs[run]).exits(0);
+        }
+    }
+}
+
+#[test]
 fn the_schedule_of_threads_changes_no_line() {
     for schedules in [
         [

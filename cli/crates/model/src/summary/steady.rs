@@ -40,6 +40,8 @@ pub enum Resource {
     OnStream {
         stream: u32,
         user: StreamUser,
+        /// The test has several streams of its own, which are not all one thread's.
+        has_choice: bool,
     },
     /// The call was made for the first time with this many blocks or bytes in its first step, after
     /// `earlier` other such calls.
@@ -67,6 +69,8 @@ pub enum StreamUser {
     Await,
     /// The stream is blocking, and another thread uses the legacy stream.
     Legacy,
+    /// Some thread uses this or another stream, and another the legacy stream.
+    OtherThread,
 }
 
 /// How an event stands to the stream that it was recorded on, when another waits for it.

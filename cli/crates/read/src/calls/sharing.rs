@@ -68,17 +68,28 @@ impl Sharing {
             let legacy = Vec::from_iter(legacy.iter().copied().take(2));
             let streams = Vec::from_iter(own.chunk_by(|a, b| stream_of(a) == stream_of(b)));
             let has_choice = streams.len() > 1 && !has_one_thread(&streams);
+            let is_beside = |uses: &[Use]| !legacy.is_empty() && !has_one_thread(&[&legacy, uses]);
+            let mut hand_on = |users: &mut dyn Iterator<Item = StreamUser>| {
+                for user in users {
+                    let resource = Resource::OnStream {
+                        stream,
+                        user,
+                        has_choice,
+                    };
+                    sink.range_use(of_test[0].test, resource);
+                }
+                stream += 1;
+            };
+            if !has_choice && !own.is_empty() && is_beside(own) {
+                hand_on(&mut [StreamUser::OtherThread].into_iter());
+            }
             for uses in streams {
-                let follows_legacy = uses[0].own.is_some_and(|own| own.is_blocking)
-                    && !legacy.is_empty()
-                    && !has_one_thread(&[&legacy, uses]);
+                let follows_legacy =
+                    uses[0].own.is_some_and(|own| own.is_blocking) && is_beside(uses);
                 let is_off_main = uses.iter().any(|used| Some(used.thread) != main);
                 if follows_legacy || (has_choice && is_off_main) {
                     let users = uses.iter().filter_map(|used| Some(used.own?.user));
-                    for user in users.chain(follows_legacy.then_some(StreamUser::Legacy)) {
-                        sink.range_use(uses[0].test, Resource::OnStream { stream, user });
-                    }
-                    stream += 1;
+                    hand_on(&mut users.chain(follows_legacy.then_some(StreamUser::Legacy)));
                 }
             }
         }

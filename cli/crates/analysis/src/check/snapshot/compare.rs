@@ -28,10 +28,13 @@ impl<'a> Comparison<'a> {
         let lone = differing(self.expected, self.found)
             .filter(|(key, sides)| key.is_call() && sides.contains(&None));
         let explained = BTreeSet::from_iter(lone.flat_map(|(key, _)| key.scopes()));
-        let keys = keys.filter(|key| !key.is_digest()).filter(|key| {
-            !matches!(key.topic, Topic::Order | Topic::Stream)
-                || !explained.contains(&(&key.program, &*key.title))
-        });
+        let is_on_both_sides =
+            |key: &Key| self.expected.contains_key(key) && self.found.contains_key(key);
+        let keys = keys
+            .filter(|key| !key.is_digest() && (key.topic != Topic::Beside || is_on_both_sides(key)))
+            .filter(|key| {
+                !key.topic.is_about_order() || !explained.contains(&(&key.program, &*key.title))
+            });
         let mut cases: BTreeMap<Key, Vec<Failure>> = BTreeMap::new();
         for &key in BTreeSet::from_iter(keys).difference(&moved) {
             let failures = match earlier_keys.get(key) {
@@ -43,8 +46,6 @@ impl<'a> Comparison<'a> {
                 cases.insert(key.clone(), failures);
             } else if let Some(call) = calls.iter().find(|call| cases.contains_key(call)) {
                 // That a call is new, gone or renamed says the same of the waits after it.
-                let is_on_both_sides =
-                    |call: &Key| self.expected.contains_key(call) && self.found.contains_key(call);
                 if calls.iter().any(is_on_both_sides)
                     || matches!(key.topic, Topic::FailedCalls | Topic::Order)
                 {

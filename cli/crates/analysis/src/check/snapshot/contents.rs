@@ -49,11 +49,20 @@ pub enum Topic {
     /// What shares each [stream](super::streams) of a test's threads.
     #[strum(serialize = "stream")]
     Stream,
+    /// The same where one thread has all of those streams, and another the default stream. Such a
+    /// section comes and goes as work moves to a worker, so it is judged only if both sides have it.
+    #[strum(serialize = "beside")]
+    Beside,
     #[strum(serialize = "accept")]
     Findings,
 }
 
 impl Topic {
+    /// Whether the section says how calls stand to each other.
+    pub fn is_about_order(self) -> bool {
+        matches!(self, Topic::Order | Topic::Stream | Topic::Beside)
+    }
+
     pub fn mode(self) -> Option<Mode> {
         match self {
             Topic::Direct => Some(Mode::Direct),
@@ -126,7 +135,7 @@ impl Key {
     }
 
     pub fn is_range(&self) -> bool {
-        matches!(self.topic, Topic::Uses | Topic::Order | Topic::Stream)
+        self.topic == Topic::Uses || self.topic.is_about_order()
     }
 
     pub fn about(&self, topic: Topic) -> Key {
@@ -148,7 +157,7 @@ impl Key {
             Topic::Kept if self.is_digest() => "the digest of calls for kept memory".to_owned(),
             Topic::Kept => format!("memory kept in {title}"),
             Topic::Order => format!("order in {title}"),
-            Topic::Stream => format!("streams of {title}"),
+            Topic::Stream | Topic::Beside => format!("streams of {title}"),
             Topic::Findings => format!("findings in {title}"),
         }
     }

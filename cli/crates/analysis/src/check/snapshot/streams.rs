@@ -11,8 +11,18 @@ use crate::check::step::{Kind, Step};
 /// One sequence for each stream, of its users in the order of their names.
 pub fn shared(trace: &Trace, steps: &mut Interner<Step>) -> Vec<Entry> {
     let users = trace.summary.range_uses.iter().filter_map(|used| {
-        let Resource::OnStream { stream, user } = used.resource else {
+        let Resource::OnStream {
+            stream,
+            user,
+            has_choice,
+        } = used.resource
+        else {
             return None;
+        };
+        let topic = if has_choice {
+            Topic::Stream
+        } else {
+            Topic::Beside
         };
         let line = match user {
             StreamUser::Call(call) => (Kind::UsedBy, title(trace.path_names(Some(call)))),
@@ -20,16 +30,20 @@ pub fn shared(trace: &Trace, steps: &mut Interner<Step>) -> Vec<Entry> {
             StreamUser::Record => (Kind::UsedBy, "an event's record".into()),
             StreamUser::Await => (Kind::UsedBy, "a wait for an event".into()),
             StreamUser::Legacy => (Kind::BlockingStream, "beside the default stream".into()),
+            StreamUser::OtherThread => (
+                Kind::UsedBy,
+                "another thread than the default stream".into(),
+            ),
         };
-        Some(((used.process, used.range, stream), line))
+        Some(((used.process, used.range, topic, stream), line))
     });
     let streams = users.sorted().dedup().chunk_by(|(stream, _)| *stream);
     let entries = streams
         .into_iter()
-        .map(|((process, test, _), users)| Entry {
+        .map(|((process, test, topic, _), users)| Entry {
             process,
             title: test.map_or(NO_TEST.into(), |_| title(trace.path_names(test))),
-            topic: Topic::Stream,
+            topic,
             steps: users
                 .map(|(_, (kind, name))| steps.id(Step::new(kind, &name, Vec::new())))
                 .collect(),

@@ -139,7 +139,7 @@ fn excuse_rare(section: &mut Section, found: &Section, steps: &mut Interner<Step
 fn whole_fact(key: &Key, is_on_both_sides: bool) -> Option<Fact> {
     match key.topic {
         Topic::WaitsAfter => Some(Fact::Waits),
-        Topic::Order | Topic::Stream => Some(Fact::Order),
+        topic if topic.is_about_order() => Some(Fact::Order),
         Topic::Kept if key.is_digest() && is_on_both_sides => Some(Fact::Order),
         _ => (key.is_call() && !is_on_both_sides).then_some(Fact::Presence),
     }
