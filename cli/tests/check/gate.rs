@@ -10,13 +10,25 @@ pub fn recorded(change: &str) -> String {
 
 #[test]
 fn every_change_gets_its_verdict_at_the_default_settings() {
+    judge_table("gate-0.2");
+}
+
+#[test]
+fn every_change_gets_its_verdict_from_recordings_that_lack_allocations() {
+    judge_table("gate");
+}
+
+fn judge_table(folder: &str) {
     let dir = Workdir::new();
     let (mut wrong, mut regressions, mut harmless) = (Vec::new(), 0, 0);
     for row in TABLE.lines().skip(1) {
         let [change, _, _, against, verdict, says] = Vec::from_iter(row.split('\t'))[..] else {
             panic!("not a row: {row}");
         };
-        let (snapshot, trace) = (format!("{against}.snap"), recorded(change));
+        let (snapshot, trace) = (
+            format!("{against}.snap"),
+            recording(&format!("{folder}/{change}")),
+        );
         if change == against {
             dir.check(&["--snapshot", &snapshot, "--update", &trace], 0);
             continue;
@@ -25,8 +37,17 @@ fn every_change_gets_its_verdict_at_the_default_settings() {
         let said = dir.check(&["--snapshot", &snapshot, &trace], (!is_harmless).into());
         if is_harmless {
             harmless += 1;
-            let updated = dir.check(&["--snapshot", &snapshot, "--update", &trace], 0);
-            assert_has(&updated, "is up to date");
+            dir.write("copy.snap", dir.read(&snapshot));
+            let updated = dir.check(&["--snapshot", "copy.snap", "--update", &trace], 0);
+            // These follow the order of the tests and their thread, and are then not judged.
+            let unjudged = [
+                "changed: the digest of calls for kept memory",
+                "added: streams of all threads",
+            ];
+            let mut changes = updated.lines().filter(|line| !line.contains("check: pass"));
+            if !changes.all(|line| unjudged.contains(&line)) {
+                assert_has(&updated, "is up to date");
+            }
         } else {
             regressions += 1;
             wrong.extend(
