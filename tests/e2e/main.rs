@@ -20,6 +20,7 @@ mod running;
 mod sampling;
 mod sandbox;
 mod stable;
+mod stable_streams;
 mod stacks;
 mod sweep;
 mod trace;

@@ -1,0 +1,329 @@
+//! What a stable snapshot holds of the order that streams and events give calls.
+
+use crate::stable::Gate;
+
+#[test]
+fn a_change_of_stream_between_calls_is_held_outside_all_ranges() {
+    let program = "init stream name_stream side stream name_stream main \
+        range a [ launch alpha ] range b [ launch bravo ] on main sync_stream";
+    let gate = Gate::of("", program);
+    for (old, new, says) in [
+        ("range b", "on side range b", "from the call before"),
+        ("on main", "on side", "in a wait after it"),
+        ("range a", "on side range a", "in a wait after it"),
+    ] {
+        gate.check("", &program.replace(old, new))
+            .exits(1)
+            .says("a change of stream that the snapshot lacks")
+            .says(says);
+    }
+}
+
+#[test]
+fn which_earlier_stream_a_call_or_a_wait_is_on_is_held() {
+    let streams =
+        "init name_stream legacy stream name_stream x stream name_stream y stream name_stream z";
+    let [a, b] = ["range a [ launch alpha ]", "range b [ launch bravo ]"];
+    for (written, run) in [
+        (
+            format!("on x {a} on y {a} on z {b} sync"),
+            format!("on x {a} on y {a} on x {b} sync"),
+        ),
+        (
+            format!("on x {a} on y {b} on x sync_stream"),
+            format!("on x {a} on y {b} on z sync_stream"),
+        ),
+        (
+            format!("on x {a} on y {b} sync_stream on x sync_stream"),
+            format!("on x {a} on y {b} sync_stream sync_stream"),
+        ),
+        (
+            format!("on x {a} on legacy {a} on x {b} sync"),
+            format!("on x {a} on legacy {a} on y {b} sync"),
+        ),
+        (
+            format!("range t [ on x {a} on y {b} sync_stream on x sync_stream ]"),
+            format!("range t [ on z {a} on y {b} sync_stream on x sync_stream ]"),
+        ),
+        (
+            format!("on x {a} record e on y {b} sync_on e {b} on x {a} sync"),
+            format!("on x {a} record e on y {b} sync_on e on x {b} {a} sync"),
+        ),
+        (
+            format!("on x {a} on y sync_stream on x {b} sync"),
+            format!("on x {a} on y sync_stream {b} sync"),
+        ),
+        (
+            format!("threads 2 [ stream {a} sync_stream ]"),
+            format!("threads 2 [ {a} sync_stream ]"),
+        ),
+    ] {
+        let gate = Gate::of("", &format!("{streams} {written}"));
+        gate.check("", &format!("{streams} {written}")).exits(0);
+        gate.check("", &format!("{streams} {run}"))
+            .exits(1)
+            .says("stream-switch");
+    }
+}
+
+#[test]
+fn a_blocking_stream_is_held_where_it_orders_calls_with_the_legacy_stream() {
+    let [a, b] = ["range a [ launch alpha ]", "range b [ launch bravo ]"];
+    let program = |stream, work| {
+        format!(
+            "init name_stream legacy {stream} name_stream x blocking_stream name_stream y {work}"
+        )
+    };
+    let waits_inside = "range a [ launch alpha sync_stream launch bravo ]";
+    for (work, order) in [
+        (format!("on x {a} on legacy copy_back"), Some("before")),
+        (format!("on x {a} on legacy sync_stream"), Some("before")),
+        (format!("on x {a} on legacy record e sync"), Some("before")),
+        (format!("on x {waits_inside} on legacy {b}"), Some("before")),
+        (format!("on x {a} on y {b} on legacy {b}"), Some("before")),
+        (
+            format!("range test [ on x {a} on y {b} sync_stream on legacy {b} ]"),
+            Some("before"),
+        ),
+        (format!("on legacy {a} on x {b}"), Some("after")),
+        (format!("on legacy {a} on y {b} on x {b}"), Some("after")),
+        (format!("on x {a} sync_stream on legacy {b}"), None),
+        (format!("range test [ on legacy {a} sync on x {b} ]"), None),
+        (format!("on x {a} on y {b} sync"), None),
+    ] {
+        let kinds = ["blocking_stream", "stream"].map(|stream| program(stream, work.clone()));
+        for (written, run) in [(0, 1), (1, 0)] {
+            let gate = Gate::of("", &kinds[written]);
+            gate.check("", &kinds[written]).exits(0);
+            let changed = gate.check("", &kinds[run]).exits(order.is_some().into());
+            if let Some(order) = order {
+                changed
+                    .says("blocking-stream")
+                    .says(&format!("{order} the default stream"));
+            }
+        }
+    }
+}
+
+const THREE_STREAMS: &str = "init name_stream legacy \
+    stream name_stream x stream name_stream y blocking_stream name_stream z";
+
+/// `{a}` and the like stand for calls.
+fn threaded(work: &str) -> String {
+    let call = |work: String, name| {
+        work.replace(
+            &format!("{{{name}}}"),
+            &format!("range {name} [ launch alpha ]"),
+        )
+    };
+    (["a", "b", "c", "d"].into_iter()).fold(format!("{THREE_STREAMS} {work}"), call)
+}
+
+#[test]
+fn what_shares_a_stream_with_another_thread_is_held() {
+    for (work, streams, says) in [
+        ("threads 1 [ on x {a} ] on ? {b} sync", "xy", "used-by a"),
+        ("on ? {b} threads 1 [ on x {a} ] sync", "xy", "used-by a"),
+        (
+            "threads 1 [ on x {a} ] threads 1 [ on ? {b} ] sync",
+            "xy",
+            "used-by b",
+        ),
+        (
+            "threads 1 [ on x {a} ] threads 1 [ on y {b} ] on ? {c} sync",
+            "xy",
+            "used-by c",
+        ),
+        ("threads 1 [ on x {a} ] on ? sync_stream", "xy", "used-by a"),
+        (
+            "threads 1 [ on x {a} ] on ? record e on z await e {b} sync",
+            "xy",
+            "an event's record",
+        ),
+        (
+            "threads 1 [ on ? {a} ] on legacy {b} sync",
+            "zx",
+            "beside the default stream",
+        ),
+        (
+            "on ? {a} threads 1 [ on legacy {b} ] sync",
+            "zx",
+            "beside the default stream",
+        ),
+    ] {
+        let programs = Vec::from_iter(
+            (streams.chars()).map(|stream| threaded(&work.replace('?', &stream.to_string()))),
+        );
+        for (written, run) in [(0, 1), (1, 0)] {
+            let gate = Gate::of("", &programs[written]);
+            gate.check("", &programs[written]).exits(0);
+            (gate.check("", &programs[run]).exits(1))
+                .says("FAIL all threads")
+                .says(says);
+        }
+    }
+}
+
+#[test]
+fn what_an_event_orders_between_calls_is_held() {
+    for (work, one, other, says) in [
+        (
+            "on x {a} record e on ? await e on y {b}",
+            "y",
+            "z",
+            "follows a",
+        ),
+        (
+            "on x {a} on ? record e on y await e {b}",
+            "x",
+            "z",
+            "follows a",
+        ),
+        (
+            "on z {c} record f on x {a} record e on y await ? {b}",
+            "e",
+            "f",
+            "follows c",
+        ),
+        (
+            "on x {a} record e on y ?",
+            "await e {b}",
+            "{b} await e",
+            "follows a",
+        ),
+        (
+            "on x {a} record e on z ? on y await f {b}",
+            "await e record f",
+            "record f await e",
+            "follows a",
+        ),
+        (
+            "on x {a} record f on z {a} record e on y await ? {b}",
+            "e",
+            "f",
+            "follows an earlier a",
+        ),
+        (
+            "threads 1 [ on x {a} record e ] on ? await e on y {b}",
+            "y",
+            "z",
+            "follows a",
+        ),
+        (
+            "range t [ on x {a} record e on z sync_stream on ? await e on y {b} ]",
+            "y",
+            "z",
+            "follows a",
+        ),
+        (
+            "on x {a} record e on ? await e on y sync_stream",
+            "y",
+            "z",
+            "reaches it through an event",
+        ),
+        (
+            "on x record f {a} record e sync_on ?",
+            "e",
+            "f",
+            "an event that misses it",
+        ),
+        (
+            "on x {a} record e on z {b} record f on y {c} sync_on ?",
+            "e",
+            "f",
+            "reaches it through an event",
+        ),
+    ] {
+        let programs = [one, other].map(|part| threaded(&work.replace('?', part)));
+        for (written, run) in [(0, 1), (1, 0)] {
+            let gate = Gate::of("", &programs[written]);
+            gate.check("", &programs[written]).exits(0);
+            gate.check("", &programs[run]).exits(1).says(says);
+        }
+    }
+}
+
+#[test]
+fn an_event_that_opens_a_test_does_not_tie_it_to_the_test_before() {
+    let [a, b, c] = ["a", "b", "c"].map(|name| {
+        format!("on x record e on y await e {{{name}}} record f on x await f sync_stream ")
+    });
+    Gate::of("", &threaded(&format!("{a}{b}{c}")))
+        .check("", &threaded(&format!("{c}{b}{a}")))
+        .exits(0);
+}
+
+#[test]
+fn work_may_move_to_a_worker_after_its_set_up() {
+    for work in ["on z {b} sync", "on x {b} sync on z {c} {d} sync"] {
+        let programs = [work.to_owned(), format!("threads 1 [ {work} ]")]
+            .map(|work| threaded(&format!("on legacy {{a}} sync {work} on legacy {{a}} sync")));
+        for (written, run) in [(0, 1), (1, 0)] {
+            let gate = Gate::of("", &programs[written]);
+            gate.check("", &programs[run]).exits(0);
+        }
+    }
+}
+
+#[test]
+fn the_schedule_of_threads_changes_no_line() {
+    for schedules in [
+        [
+            "threads 1 [ on x {a} ] threads 1 [ on y {b} ] on x {c}",
+            "on x {c} threads 1 [ on y {b} ] threads 1 [ on x {a} ]",
+        ],
+        [
+            "threads 1 [ on x {a} ] threads 1 [ on x {b} ]",
+            "threads 1 [ on x {a} {b} ]",
+        ],
+        [
+            "on x {a} on y {b} sync",
+            "threads 1 [ on x {a} on y {b} sync ]",
+        ],
+    ] {
+        let [one, other] = schedules.map(threaded);
+        Gate::of("", &one).check("", &other).exits(0);
+    }
+
+    // A pool whose threads have a stream each gives its tasks to any of them.
+    let [one, other, third] =
+        [["a", "b", "c"], ["b", "c", "a"], ["c", "a", "b"]].map(|[a, b, c]| {
+            threaded(&format!(
+                "threads 1 [ on x {{{a}}} {{{b}}} ] threads 1 [ on y {{{c}}} ]"
+            ))
+        });
+    let (gate, outcome) = Gate::learn(&[&one, &other, &third]);
+    outcome.says("free order in streams of all threads");
+    gate.check("", &third).exits(0);
+}
+
+#[test]
+fn the_streams_of_threads_are_not_judged_on_some_of_the_calls() {
+    let first = "threads 1 [ on x {a} ] threads 1 [ on y {b} ]";
+    let whole = threaded(&format!("{first} on x {{c}}"));
+    let gate = Gate::of("", &whole);
+    gate.check("--subset", &threaded(first)).exits(0);
+    gate.check("--subset", &whole.replace("on x range c", "on y range c"))
+        .exits(1);
+    let renamed = gate
+        .check("", &whole.replace("range c", "range d"))
+        .exits(1);
+    assert_eq!(renamed.stderr.matches("FAIL").count(), 1);
+    (Gate::of("--only a --only b", &whole).check("", &threaded(first))).exits(0);
+}
+
+#[test]
+fn tests_with_a_stream_each_may_run_in_any_order() {
+    for (stream, wait) in [
+        ("stream", "sync_stream"),
+        ("stream", "poll"),
+        ("blocking_stream", "sync_stream"),
+    ] {
+        let [a, b] =
+            ["a", "b"].map(|name| format!("{stream} range {name} [ launch alpha ] {wait}"));
+        let c = "on legacy range c [ launch alpha ] sync_stream";
+        Gate::of("", &format!("init name_stream legacy {a} {b} {c}"))
+            .check("", &format!("init name_stream legacy {c} {b} {a}"))
+            .exits(0);
+    }
+}
