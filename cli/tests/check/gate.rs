@@ -10,15 +10,21 @@ pub fn recorded(change: &str) -> String {
 
 #[test]
 fn every_change_gets_its_verdict_at_the_default_settings() {
-    judge_table("gate-0.2");
+    // These follow the order of the tests and their thread, and are then not judged.
+    let unjudged = [
+        "changed: the digest of calls for kept memory",
+        "added: streams of all threads",
+    ];
+    judge_table("gate-0.2", &unjudged);
 }
 
 #[test]
 fn every_change_gets_its_verdict_from_recordings_that_lack_allocations() {
-    judge_table("gate");
+    judge_table("gate", &[]);
 }
 
-fn judge_table(folder: &str) {
+/// An update after a harmless change may make only the `unjudged` changes.
+fn judge_table(folder: &str, unjudged: &[&str]) {
     let dir = Workdir::new();
     let (mut wrong, mut regressions, mut harmless) = (Vec::new(), 0, 0);
     for row in TABLE.lines().skip(1) {
@@ -39,13 +45,8 @@ fn judge_table(folder: &str) {
             harmless += 1;
             dir.write("copy.snap", dir.read(&snapshot));
             let updated = dir.check(&["--snapshot", "copy.snap", "--update", &trace], 0);
-            // These follow the order of the tests and their thread, and are then not judged.
-            let unjudged = [
-                "changed: the digest of calls for kept memory",
-                "added: streams of all threads",
-            ];
-            let mut changes = updated.lines().filter(|line| !line.contains("check: pass"));
-            if !changes.all(|line| unjudged.contains(&line)) {
+            let first = updated.lines().next().unwrap();
+            if updated.lines().count() != 2 || !unjudged.contains(&first) {
                 assert_has(&updated, "is up to date");
             }
         } else {
