@@ -1,7 +1,7 @@
 //! Counts measurements by their rounded value, in one word for each value that occurs.
 //!
 //! Every step of a call has up to three histograms, and every launch adds to them. A general hash map
-//! takes twice the room, and three times as long to add to.
+//! takes two words for each.
 
 /// The binary digits of a value that are kept after its leading one. The middle of what they leave
 /// open is off by at most 0.4 %.

@@ -45,7 +45,8 @@ pub struct Cohort {
 /// Each work that some instance did, with its step's position unless the call is too long for that.
 pub type StepWorks = FxHashSet<(Option<u32>, Id<Work>)>;
 
-/// The works by position, with those that have none first.
+/// The works by position, with those that have none first. The sort is here, and not with its caller,
+/// since an install from source optimises this crate for speed.
 pub fn in_order(works: &StepWorks) -> Vec<(Option<u32>, Id<Work>)> {
     works.iter().copied().sorted_unstable().collect()
 }
