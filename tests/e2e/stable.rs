@@ -25,6 +25,15 @@ impl Gate {
         self.run(options, &[&built("script"), program])
     }
 
+    /// Checks a command that runs two programs, one after the other.
+    pub fn check_in_turn(&self, options: &str, [first, second]: [&str; 2]) -> Outcome {
+        let both = r#""$0" "$1" && "$0" "$2""#;
+        self.run(
+            options,
+            &["sh", "-c", both, &built("script"), first, second],
+        )
+    }
+
     /// Updates it from a command that runs the next of these programs each time.
     pub fn learn(programs: &[&str]) -> (Self, Outcome) {
         let (gate, script) = (Gate(Sandbox::new()), built("script"));
@@ -36,7 +45,7 @@ impl Gate {
         (gate, outcome.exits(0))
     }
 
-    fn text(&self) -> String {
+    pub fn text(&self) -> String {
         std::fs::read_to_string(self.0.path("s.snap")).unwrap()
     }
 }

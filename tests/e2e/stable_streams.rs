@@ -244,6 +244,104 @@ fn what_an_event_orders_between_calls_is_held() {
 }
 
 #[test]
+fn what_an_event_orders_for_another_thread_is_held() {
+    for (work, whole, broken, says) in [
+        (
+            "on x record e threads 1 [ on x {a} ] ? on y await e {b}",
+            "on x record e",
+            "",
+            "follows a, in b",
+        ),
+        (
+            "on x {c} ? on y await e {b}",
+            "threads 1 [ on x {a} ] on x record e",
+            "record e threads 1 [ on x {a} ]",
+            "follows a, in b",
+        ),
+        (
+            "threads 1 [ on x {a} ] threads 1 [ on z {c} ] on x record e on z record f on y await ? {b}",
+            "e",
+            "f",
+            "follows a, in b",
+        ),
+        (
+            "on x {a} record e on z {c} record f threads 1 [ on y await ? ] on y {b}",
+            "e",
+            "f",
+            "follows a, in b",
+        ),
+        (
+            "on x {a} record e on z ? on y await f {b}",
+            "threads 1 [ on z await e ] on z record f",
+            "record f threads 1 [ on z await e ]",
+            "follows a, in b",
+        ),
+        (
+            "threads 3 [ on x {a} ] on x ? on y await e {b}",
+            "record f record e",
+            "record f on z record e",
+            "follows a, in b",
+        ),
+        (
+            "on x ? sync_on e",
+            "threads 1 [ on x {a} ] on x record e",
+            "record e threads 1 [ on x {a} ]",
+            "follows a, in a host wait",
+        ),
+    ] {
+        let [whole, broken] = [whole, broken].map(|part| threaded(&work.replace('?', part)));
+        let gate = Gate::of("", &whole);
+        gate.check("", &whole).exits(0);
+        gate.check("", &broken).exits(1).says(says);
+    }
+}
+
+#[test]
+fn an_order_that_the_schedule_gives_threads_by_chance_fails_nothing() {
+    let [early, late] = [
+        "on x {a} record e threads 1 [ on x {?} ] on y await e {b} sync",
+        "on x {a} threads 1 [ on x {?} ] on x record e on y await e {b} sync",
+    ];
+    let peers = [early, late].map(|work| threaded(&work.replace('?', "a")));
+    for (written, run) in [(0, 1), (1, 0)] {
+        Gate::of("", &peers[written])
+            .check("", &peers[run])
+            .exits(0);
+    }
+    let [early, late] = [early, late].map(|work| threaded(&work.replace('?', "c")));
+    Gate::of("", &early).check("", &late).exits(0);
+    let (gate, outcome) = Gate::learn(&[&late, &early, &late]);
+    outcome.says("free order in handovers in all threads");
+    gate.check("", &early).exits(0);
+}
+
+#[test]
+fn threads_that_fork_from_one_stream_side_by_side_hand_nothing_over() {
+    let program = threaded(
+        "threads 4 [ repeat 50 [ on x record my_e on y await my_e {b} record my_f \
+         on x await my_f {a} record my_e sync_on my_e ] ] on x {c} sync",
+    );
+    let gate = Gate::of("", &program);
+    assert!(!gate.text().contains("handover"));
+    for _ in 0..5 {
+        gate.check("", &program).exits(0);
+    }
+}
+
+#[test]
+fn calls_keep_their_names_in_whatever_order_their_processes_start() {
+    let programs = [
+        "on x {a} record e on y await e {b} threads 1 [ on z {c} ] on z record e sync_on e",
+        "on x {d} {c} {b} sync",
+    ]
+    .map(threaded);
+    let [first, second] = programs.each_ref().map(String::as_str);
+    let gate = Gate::of("", first);
+    (gate.check_in_turn("--update --runs 1", [first, second])).exits(0);
+    gate.check_in_turn("", [second, first]).exits(0);
+}
+
+#[test]
 fn an_event_that_opens_a_test_does_not_tie_it_to_the_test_before() {
     let [a, b, c] = ["a", "b", "c"].map(|name| {
         format!("on x record e on y await e {{{name}}} record f on x await f sync_stream ")

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import built, launchtrace, output
+from harness import built, case, execute, launchtrace, launchtrace_path, output
 from overhead import nsys
 
 TRAINING = [sys.executable, Path(__file__).parent / "cases/training.py"]
@@ -53,6 +53,16 @@ def test_roles_and_dependencies(record, timing, scenario, name, modes, expected)
     trace = record(f"streams/{scenario}", "--timing", timing)
     for mode in modes:
         assert order(trace.call(name, mode)) == expected
+
+
+def test_a_snapshot_holds_what_an_event_orders_for_another_thread(tmp_path):
+    snapshot = [launchtrace_path(), "check", "--snapshot", tmp_path / "s.snap"]
+    execute([*snapshot, "--update", "--", *case("streams/handed_over")]).expect(0)
+    for _ in range(5):
+        execute([*snapshot, "--", *case("streams/handed_over")]).expect(0)
+    stale = execute([*snapshot, "--", *case("streams/stale_handover")])
+    stale.expect(1)
+    assert "follows produce, in consume" in stale.stderr
 
 
 def test_a_lost_join_is_a_difference(record):

@@ -70,6 +70,37 @@ void per_thread() {
   for (std::thread& thread : threads) thread.join();
 }
 
+void launch_in_range(const char* name, cudaStream_t stream) {
+  Range range(name);
+  launch(stream, kAlpha);
+}
+
+// The main thread orders its work after a worker's, while other threads fork from one shared stream.
+void hand_over(bool is_event_stale) {
+  cudaStream_t produced = new_stream(), consumed = new_stream(), shared = new_stream();
+  std::vector<std::thread> peers;
+  for (int i = 0; i < 4; ++i) {
+    peers.emplace_back([shared, side = new_stream()] {
+      for (int turn = 0; turn < 20 * kTurns; ++turn) {
+        follow(side, shared);
+        launch_in_range("forked", side);
+        follow(shared, side);
+        launch_in_range("joined", shared);
+      }
+    });
+  }
+  if (is_event_stale) follow(consumed, produced);
+  std::thread(launch_in_range, "produce", produced).join();
+  if (!is_event_stale) follow(consumed, produced);
+  launch_in_range("consume", consumed);
+  for (std::thread& peer : peers) peer.join();
+  CHECK(cudaDeviceSynchronize());
+}
+
+void handed_over() { hand_over(false); }
+
+void stale_handover() { hand_over(true); }
+
 void built_by_hand() {
   Tally::get().prepare();
   cudaGraph_t graph = new_graph();
@@ -83,5 +114,6 @@ void built_by_hand() {
 int main(int argc, char** argv) {
   return run_scenario(argc, argv,
                       {SCENARIO(forked), SCENARIO(unjoined), SCENARIO(relayed),
-                       SCENARIO(forgotten_stream), SCENARIO(per_thread), SCENARIO(built_by_hand)});
+                       SCENARIO(forgotten_stream), SCENARIO(per_thread), SCENARIO(built_by_hand),
+                       SCENARIO(handed_over), SCENARIO(stale_handover)});
 }

@@ -64,8 +64,9 @@ CUdeviceptr memory() {
   return CUdeviceptr{1} << 60;
 }
 
-// An event is only its name.
-CUevent event_named(const std::string& name) {
+// An event is only its name. One that starts with `my_` is each thread's own.
+CUevent event_named(std::string name) {
+  if (name.rfind("my_", 0) == 0) name += std::to_string(gettid());
   return reinterpret_cast<CUevent>(std::hash<std::string>{}(name));
 }
 

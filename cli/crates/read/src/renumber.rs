@@ -132,6 +132,9 @@ impl Renumbering {
         }
         for used in &mut summary.range_uses {
             (used.process, used.range) = (self.process, self.paths.optional(used.range));
+            for call in used.resource.calls_mut().into_iter().flatten() {
+                *call = self.paths.get(*call);
+            }
         }
         for order in &mut summary.range_orders {
             (order.process, order.range) = (self.process, self.paths.get(order.range));

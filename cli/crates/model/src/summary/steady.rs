@@ -21,6 +21,12 @@ pub enum Resource {
     WaitEvent(AwaitedEvent),
     /// An event holds the call back until another has ended.
     AfterEvent(Predecessor),
+    /// An event holds a call or else a host wait back until a call has ended, with another thread
+    /// in between. The range is the test.
+    Handover {
+        from: Id<PathNode>,
+        to: Path,
+    },
     /// A host wait reaches the call through an event, which is not simply the one after it.
     JoinedByWait,
     /// The host wait after the call is for an event that does not come after it.
@@ -51,6 +57,21 @@ pub enum Resource {
     },
     /// The range itself was entered, and had a call inside.
     Instance,
+}
+
+impl Resource {
+    /// The other calls that it names.
+    pub fn calls_mut(&mut self) -> [Option<&mut Id<PathNode>>; 2] {
+        match self {
+            Resource::AfterEvent(Predecessor { call, .. })
+            | Resource::OnStream {
+                user: StreamUser::Call(call),
+                ..
+            } => [Some(call), None],
+            Resource::Handover { from, to } => [Some(from), to.as_mut()],
+            _ => [None, None],
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

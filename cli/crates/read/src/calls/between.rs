@@ -2,10 +2,11 @@
 
 use launchtrace_format::StreamKind;
 use launchtrace_model::summary::{AwaitedEvent, Child, Resource, StreamUser};
-use launchtrace_model::{Id, Launch, Mode, Origin, PathNode, Work};
+use launchtrace_model::{Id, Kernel, Launch, Mode, Origin, PathNode, Work};
 
 use super::context::CallContext;
 use super::events::Waiter;
+use super::handovers::Launcher;
 use super::succession::Succession;
 use super::switches::{CallOnStream, is_own};
 use super::thread::{TestKind, ThreadId};
@@ -13,6 +14,7 @@ use super::{Caller, Grouper};
 use crate::builder::Builder;
 use crate::order::{Awaited, Ordering, Stream};
 use crate::sink::OpenInstance;
+use crate::tables::Tables;
 
 impl Grouper<'_> {
     /// The thread has recorded this event, or made a stream or a whole context wait for it.
@@ -23,6 +25,7 @@ impl Grouper<'_> {
         event: u64,
         ordering: Ordering,
     ) {
+        self.hand_over(id, event, ordering);
         let (thread, recorded) = (&mut self.threads[id], &mut self.steady.recorded);
         let waiter = match ordering {
             Ordering::Record(stream, _) => {
@@ -53,6 +56,37 @@ impl Grouper<'_> {
         self.hold_delay(builder, caller, Resource::WaitEvent(awaited));
     }
 
+    fn hand_over(&mut self, id: ThreadId, event: u64, ordering: Ordering) {
+        let caller = self.parent(id, None).filter(|parent| parent.is_waiting);
+        let thread = caller.map_or(id, |caller| caller.thread);
+        let handovers = &mut self.steady.handovers;
+        match ordering {
+            Ordering::Record(stream, _) => handovers.record(thread, Some(stream), event),
+            Ordering::RecordContext(..) => handovers.record(thread, None, event),
+            Ordering::Await(stream, _) => handovers.follow(thread, stream.id, event),
+            Ordering::AwaitContext(..) => {}
+        }
+    }
+
+    /// The call that is held has a step on this stream, which is no wait.
+    #[inline]
+    fn hold_submission(&mut self, builder: &mut Builder<'_>, at: &CallContext, stream: Stream) {
+        let thread = &mut self.threads[at.owner()];
+        if at.parent.is_none() {
+            thread.legacy.step(builder.sink, stream);
+            thread.events.step(builder.sink, stream);
+        }
+        let is_delegated = at.thread != at.owner();
+        if let Some(call) = (thread.held_call).filter(|_| at.parent.is_none() || is_delegated) {
+            let launcher = Launcher {
+                call,
+                thread: at.owner(),
+                is_delegated,
+            };
+            (self.steady.handovers).step(thread.pytest(), launcher, stream);
+        }
+    }
+
     /// The thread waits, as a step of `instance` if there is one.
     pub(super) fn hold_wait(
         &mut self,
@@ -65,6 +99,7 @@ impl Grouper<'_> {
             return;
         }
         let (thread, sink) = (&mut self.threads[id], &mut *builder.sink);
+        self.steady.handovers.wait(thread.pytest(), id, awaited);
         let waiter = Waiter {
             thread: id,
             scope: thread.scope(),
@@ -97,8 +132,7 @@ impl Grouper<'_> {
     }
 
     fn share(&mut self, id: ThreadId, stream: Stream, user: StreamUser) {
-        let thread = &self.threads[id];
-        let test = (thread.test_trail.path).filter(|_| thread.is_in(TestKind::Pytest));
+        let test = self.threads[id].pytest();
         self.steady.sharing.add(test, id, stream, user);
     }
 
@@ -125,13 +159,11 @@ impl Grouper<'_> {
         let number = instance.map(|instance| instance.number);
         let goes_on = number.is_some() && number == thread.last_instance;
         thread.last_instance = number.or(thread.last_instance);
-        if let Some(stream) = stream.filter(|_| goes_on && at.parent.is_none())
-            && !builder.tables.work(work).is_sync()
-        {
-            thread.legacy.step(builder.sink, stream);
-            thread.events.step(builder.sink, stream);
+        let (held_call, last_call) = (thread.held_call, thread.loose.last_call);
+        if let Some(stream) = stream.filter(|_| goes_on && !builder.tables.work(work).is_sync()) {
+            self.hold_submission(builder, at, stream);
         }
-        match (number, thread.held_call, thread.loose.last_call, stream) {
+        match (number, held_call, last_call, stream) {
             (Some(_), _, Some(call), _) if !goes_on => {
                 self.enter_call(builder, at, call, work, stream)
             }
@@ -161,14 +193,15 @@ impl Grouper<'_> {
         if let Some(stream) = stream.filter(|_| is_held) {
             self.share(at.owner(), stream, StreamUser::Call(own));
         }
+        let first = *tables.work(work);
+        let stream = stream.filter(|_| !first.is_sync());
         // The order in which several threads add to one range follows the schedule.
         if !is_held || at.parent.is_some() {
             self.threads[at.thread].switches.pass_over();
             self.threads[at.thread].legacy.pass_over();
             self.threads[at.thread].events.pass_over();
-            return;
+            return (stream.into_iter()).for_each(|on| self.hold_submission(builder, at, on));
         }
-        let first = *tables.work(work);
         let size = (first.launch().map(Launch::blocks).or(first.bytes())).unwrap_or(0);
         let earlier = self.steady.made.len() as u32;
         if self.steady.made.insert((own, size)) {
@@ -178,31 +211,43 @@ impl Grouper<'_> {
         let scope = thread.scope();
         thread.legacy.enter(own, scope);
         thread.events.enter(own, at.thread, scope);
-        if let Some(stream) = stream.filter(|_| !first.is_sync()) {
+        if let Some(stream) = stream {
             let next = CallOnStream {
                 call: own,
                 stream,
                 scope,
             };
             thread.switches.enter(builder.sink, next);
-            thread.legacy.step(builder.sink, stream);
-            thread.events.step(builder.sink, stream);
+            self.hold_submission(builder, at, stream);
             let streams = self.steady.streams.entry(own).or_default();
             if is_own(stream) && streams.insert(stream.id) && streams.len() > 1 {
                 builder.sink.range_use(Some(own), Resource::FurtherStream);
             }
         }
+        let kernel = first.launch().map(|launch| launch.kernel);
+        self.hold_succession(builder.tables, at.thread, call, kernel);
+    }
+
+    /// Adds a call that begins with this kernel to the order of each range around it.
+    fn hold_succession(
+        &mut self,
+        tables: &mut Tables,
+        id: ThreadId,
+        call: Origin,
+        kernel: Option<Id<Kernel>>,
+    ) {
+        let thread = &mut self.threads[id];
         let mut inner = Child {
             name: Some(call.name),
             mode: call.mode,
-            kernel: first.launch().map(|launch| launch.kernel),
+            kernel,
         };
         let direct = |name| Child {
             name,
             mode: Mode::Direct,
             kernel: None,
         };
-        let mut children = vec![(own, direct(None))];
+        let mut children = vec![(tables.paths.id(call.node()), direct(None))];
         let mut around = call.path;
         if call.mode == Mode::Replay {
             (around, children) = (call.launched_from, Vec::new());

@@ -1,17 +1,14 @@
 //! Follows events from the call that they are recorded after to the call or host wait that they hold
 //! back. The events within one call are in its steps.
 
-use launchtrace_format::StreamKind;
 use launchtrace_model::summary::{Predecessor, Resource};
 use launchtrace_model::{Id, PathNode};
 use rustc_hash::FxHashMap;
 
+use super::last_steps::{LastSteps, remember};
 use super::thread::ThreadId;
 use crate::order::Stream;
 use crate::sink::Sink;
-
-/// The calls that are remembered for one event or stream. The earliest is forgotten first.
-const MOST_CALLS: usize = 64;
 
 /// A selected call, at one of its steps.
 #[derive(Clone, Copy)]
@@ -24,7 +21,7 @@ pub struct Made {
     scope: Option<u64>,
 }
 
-/// What one thread knows. Another thread's work on the same streams would follow the schedule.
+/// What one thread knows. Another thread's work on the same streams is [held apart](super::handovers).
 #[derive(Default)]
 pub struct EventOrder {
     /// The last call, unless that was left out.
@@ -33,9 +30,7 @@ pub struct EventOrder {
     waits: u64,
     /// The number of each call's latest instance.
     latest: FxHashMap<Id<PathNode>, u64>,
-    /// The last step with its stream, and the last on each other stream.
-    last: Option<(Stream, Made)>,
-    last_on: FxHashMap<u64, Made>,
+    last: LastSteps<Made>,
     /// The calls that each stream has been made to wait for since its last step.
     awaited: FxHashMap<u64, Vec<Made>>,
 }
@@ -71,11 +66,7 @@ impl EventOrder {
         };
         current.waits = self.waits;
         let own = *current;
-        if let Some((on, before)) = self.last.replace((stream, own))
-            && on.id != stream.id
-        {
-            self.last_on.insert(on.id, before);
-        }
+        self.last.replace(stream, own);
         if self.awaited.is_empty() {
             return;
         }
@@ -95,36 +86,28 @@ impl EventOrder {
 
     /// The calls that an event comes after if it is recorded on this stream now.
     pub fn record(&self, stream: Stream) -> impl Iterator<Item = Made> {
-        let last = self
-            .last
-            .filter(|&(on, _)| on.id == stream.id || are_tied(on, stream));
-        let last = (last.map(|(_, made)| made)).or_else(|| self.last_on.get(&stream.id).copied());
+        let last = self.last.before(stream).map(|(_, made)| made);
         let awaited = self.awaited.get(&stream.id).into_iter().flatten();
         awaited.copied().chain(last)
     }
 
     /// The stream has been made to wait for an event that comes after these calls.
     pub fn follow(&mut self, stream: u64, calls: &[Made]) {
-        for made in calls {
+        for &made in calls {
             let awaited = self.awaited.entry(stream).or_default();
-            awaited.retain(|known| (known.call, known.thread) != (made.call, made.thread));
-            awaited.drain(..usize::from(awaited.len() == MOST_CALLS));
-            awaited.push(*made);
+            remember(awaited, made, |made| (made.call, made.thread));
         }
     }
 
     /// Whether a wait for these calls leaves none of the thread's last call running.
     pub fn ends_last(&self, thread: ThreadId, mut calls: impl Iterator<Item = Made>) -> bool {
         self.current.is_none()
-            || self.last.is_none()
+            || self.last.latest().is_none()
             || calls.any(|made| self.is_last(&made, thread))
     }
 
     fn is_last(&self, made: &Made, thread: ThreadId) -> bool {
-        made.thread == thread
-            && self
-                .last
-                .is_some_and(|(_, last)| last.number == made.number)
+        made.thread == thread && (self.last.latest()).is_some_and(|last| last.number == made.number)
     }
 
     /// The host waits for a stream.
@@ -135,7 +118,7 @@ impl EventOrder {
 
     /// The host waits for an event that comes after these calls. As a rule that is its last call alone.
     pub fn wait_for_event(&self, sink: &mut dyn Sink, waiter: Waiter, calls: &[Made]) {
-        if let Some((_, last)) = self.last
+        if let Some(last) = self.last.latest()
             && last.waits == self.waits
             && !self.ends_last(waiter.thread, calls.iter().copied())
         {
@@ -172,10 +155,4 @@ impl EventOrder {
 pub struct Waiter {
     pub thread: ThreadId,
     pub scope: Option<u64>,
-}
-
-/// Whether two streams order each other with no event.
-fn are_tied(one: Stream, other: Stream) -> bool {
-    let kinds = [one.kind, other.kind];
-    kinds.contains(&StreamKind::Legacy) && !kinds.contains(&StreamKind::NonBlocking)
 }

@@ -102,6 +102,7 @@ impl<'a> Grouper<'a> {
         }
         let steady = std::mem::take(&mut self.steady);
         steady.holdings.finish(builder.sink);
+        steady.handovers.finish(builder.sink);
         let main = self.by_tid.get(&self.definitions.process.pid);
         steady.sharing.finish(builder.sink, main.copied());
     }
@@ -152,6 +153,7 @@ impl<'a> Grouper<'a> {
         thread.switches.forget();
         thread.legacy.forget();
         thread.events.part();
+        self.steady.handovers.part();
         Succession::hand_on(thread.test_succession.take(), builder.sink);
         thread.test = test;
         thread.test_trail = test.map_or(Trail::default(), |test| {

@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::context::CallContext;
 use super::events::Made;
+use super::handovers::Handovers;
 use super::holdings::{Holding, Holdings};
 use super::rules::{Marker, Rule};
 use super::sharing::Sharing;
@@ -19,6 +20,7 @@ use crate::tables::Tables;
 pub struct Steady {
     pub holdings: Holdings,
     pub sharing: Sharing,
+    pub handovers: Handovers,
     /// Whether each path is selected, with the path that its graph was launched from.
     selected: FxHashMap<[Path; 2], bool>,
     /// The selected calls so far, each with the size of its first step.

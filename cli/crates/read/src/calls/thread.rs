@@ -1,6 +1,6 @@
 //! What is open on one thread.
 
-use launchtrace_model::{Id, Name, PathNode, Usage};
+use launchtrace_model::{Id, Name, Path, PathNode, Usage};
 
 use super::clock::{Clock, Moment};
 use super::events::EventOrder;
@@ -210,6 +210,11 @@ impl Thread {
     pub fn scope(&mut self) -> Option<u64> {
         let outermost = (!self.ranges.is_empty()).then(|| self.ranges.at(0).number);
         self.test_number().or(outermost)
+    }
+
+    /// The pytest test that it is in, as every thread of the process then is.
+    pub fn pytest(&self) -> Path {
+        (self.test_trail.path).filter(|_| self.is_in(TestKind::Pytest))
     }
 
     pub fn is_in(&self, kind: TestKind) -> bool {

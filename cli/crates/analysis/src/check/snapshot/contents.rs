@@ -53,6 +53,10 @@ pub enum Topic {
     /// section comes and goes as work moves to a worker, so it is judged only if both sides have it.
     #[strum(serialize = "beside")]
     Beside,
+    /// What events order where one thread records or awaits them for another. The schedule can add
+    /// such an order by chance, so only one that is lost fails.
+    #[strum(serialize = "handover")]
+    Handover,
     #[strum(serialize = "accept")]
     Findings,
 }
@@ -60,7 +64,10 @@ pub enum Topic {
 impl Topic {
     /// Whether the section says how calls stand to each other.
     pub fn is_about_order(self) -> bool {
-        matches!(self, Topic::Order | Topic::Stream | Topic::Beside)
+        matches!(
+            self,
+            Topic::Order | Topic::Stream | Topic::Beside | Topic::Handover
+        )
     }
 
     pub fn mode(self) -> Option<Mode> {
@@ -158,6 +165,7 @@ impl Key {
             Topic::Kept => format!("memory kept in {title}"),
             Topic::Order => format!("order in {title}"),
             Topic::Stream | Topic::Beside => format!("streams of {title}"),
+            Topic::Handover => format!("handovers in {title}"),
             Topic::Findings => format!("findings in {title}"),
         }
     }

@@ -118,6 +118,7 @@ impl Observer<'_> {
         }
         if self.facts.is_superset(&[Fact::Streams, Fact::Usage].into()) {
             entries.extend(streams::shared(self.trace, steps));
+            entries.extend(streams::handovers(self.trace, steps));
         }
         for entry in entries {
             if active.contains(&entry.process) {

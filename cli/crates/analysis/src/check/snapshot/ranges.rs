@@ -127,7 +127,10 @@ pub fn uses(
                 None,
                 &[Fact::Streams, Fact::Usage],
             ),
-            Resource::OnStream { .. } | Resource::FirstCall { .. } | Resource::Instance => continue,
+            Resource::OnStream { .. }
+            | Resource::Handover { .. }
+            | Resource::FirstCall { .. }
+            | Resource::Instance => continue,
         };
         if needed.iter().all(|fact| facts.contains(fact)) {
             let title = used

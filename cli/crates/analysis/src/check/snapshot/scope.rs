@@ -107,6 +107,11 @@ impl Scope {
             key.topic == Topic::Kept && judged.contains_key(&uses) && is_other_tests(&uses)
         };
         found.retain(|key, _| !is_left_out(key) && !is_partial(key) && !is_listed_leak(key));
+        if !self.is_update {
+            found.retain(|key, section| {
+                key.topic != Topic::Handover || keep_listed(section, judged.get(key))
+            });
+        }
         let mut unjudged_sizes = 0;
         for (key, listed) in &judged {
             let is_call_kept = || {
@@ -175,6 +180,13 @@ impl Scope {
             (Key { program, ..key }, section.clone())
         })
     }
+}
+
+/// Takes the sequences that are not listed out of a section, and says whether any is left.
+fn keep_listed(section: &mut Section, listed: Option<&Section>) -> bool {
+    let is_listed = |steps: &Steps| listed.is_some_and(|own| own.sequences.contains_key(steps));
+    section.sequences.retain(|steps, _| is_listed(steps));
+    !section.sequences.is_empty()
 }
 
 fn instances(sequences: &BTreeMap<Steps, Seen>) -> Option<u64> {

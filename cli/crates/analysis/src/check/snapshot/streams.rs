@@ -1,12 +1,12 @@
-//! Describes what shares each stream where several threads submit work.
+//! Describes what shares each stream, and what events order, where several threads submit work.
 
 use itertools::Itertools;
 use launchtrace_model::summary::{Resource, StreamUser};
-use launchtrace_model::{Interner, Trace};
+use launchtrace_model::{Interner, Path, Text, Trace};
 
 use super::contents::{NO_TEST, Topic};
 use super::ranges::{Entry, title};
-use crate::check::step::{Kind, Step};
+use crate::check::step::{Kind, Step, Steps};
 
 /// One sequence for each stream, of its users in the order of their names.
 pub fn shared(trace: &Trace, steps: &mut Interner<Step>) -> Vec<Entry> {
@@ -42,7 +42,7 @@ pub fn shared(trace: &Trace, steps: &mut Interner<Step>) -> Vec<Entry> {
         .into_iter()
         .map(|((process, test, topic, _), users)| Entry {
             process,
-            title: test.map_or(NO_TEST.into(), |_| title(trace.path_names(test))),
+            title: test_title(trace, test),
             topic,
             steps: users
                 .map(|(_, (kind, name))| steps.id(Step::new(kind, &name, Vec::new())))
@@ -50,4 +50,27 @@ pub fn shared(trace: &Trace, steps: &mut Interner<Step>) -> Vec<Entry> {
             count: None,
         });
     entries.collect()
+}
+
+/// One sequence of one line for each order that a thread makes for another.
+pub fn handovers(trace: &Trace, steps: &mut Interner<Step>) -> Vec<Entry> {
+    let entries = trace.summary.range_uses.iter().filter_map(|used| {
+        let Resource::Handover { from, to } = used.resource else {
+            return None;
+        };
+        let later = to.map_or("a host wait".into(), |_| title(trace.path_names(to)));
+        let line = format!("{}, in {later}", title(trace.path_names(Some(from))));
+        Some(Entry {
+            process: used.process,
+            title: test_title(trace, used.range),
+            topic: Topic::Handover,
+            steps: Steps::from_iter([steps.id(Step::new(Kind::Follows, &line, Vec::new()))]),
+            count: None,
+        })
+    });
+    entries.collect()
+}
+
+fn test_title(trace: &Trace, test: Path) -> Text {
+    test.map_or(NO_TEST.into(), |_| title(trace.path_names(test)))
 }
