@@ -101,6 +101,8 @@ pub struct ReplayStep {
     pub placement: Id<Placement>,
     /// The position of its node in the graph.
     pub node: u32,
+    /// No later step is of the same instance.
+    pub is_last: bool,
 }
 
 impl ReplayStep {

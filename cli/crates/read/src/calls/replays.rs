@@ -29,6 +29,15 @@ impl GraphRun {
     pub fn untimed(&self, step: usize) -> Operation {
         self.script.steps[step].untimed(self.site, self.host)
     }
+
+    /// Gives each step its operation, with no record yet.
+    #[inline(never)]
+    pub fn list_untimed(&mut self) {
+        let steps = self.script.steps.iter();
+        self.joined = steps
+            .map(|step| step.untimed(self.site, self.host))
+            .collect();
+    }
 }
 
 impl Grouper<'_> {
@@ -143,11 +152,10 @@ fn hand_on(
     stream: Option<Stream>,
     mut before: Option<Box<InAndBefore<Usage>>>,
 ) {
-    let script = &*run.script;
-    let mut steps_left = vec![0_usize; replay.origins.len()];
-    for step in replay.steps.iter() {
-        steps_left[step.part as usize] += 1;
+    if run.joined.is_empty() {
+        run.list_untimed();
     }
+    let script = &*run.script;
     let mut instances = vec![None; replay.origins.len()];
     let mut host_call = taken
         .iter()
@@ -155,14 +163,6 @@ fn hand_on(
         .next()
         .zip(stream)
         .map(|(&instance, stream)| TakingCall::new(builder, instance, stream));
-    if run.joined.is_empty() {
-        run.joined.extend(
-            replay
-                .steps
-                .iter()
-                .map(|step| step.untimed(run.site, run.host)),
-        );
-    }
     let goes_together = |step: &ReplayStep, next: &ReplayStep| {
         step.part == next.part && step.source.is_none() && taken.is_empty()
     };
@@ -184,8 +184,7 @@ fn hand_on(
             (builder.sink).lines(builder.tables, Some(instance), &ops[last], lines);
         }
         builder.add_usage(instance, before.take());
-        steps_left[part] -= steps.len();
-        if steps_left[part] > 0 {
+        if !step.is_last {
             continue;
         }
         for &(_, amount) in script.allocations.iter().filter(|&&(of, _)| of == part) {

@@ -155,6 +155,7 @@ impl<'t> ScriptWriter<'t> {
             self.steps[position].placement =
                 order.step(&mut tables.placements, Some(stream), StepKind::Other);
             if last_steps[step.part as usize] == position {
+                self.steps[position].is_last = true;
                 streams[step.part as usize] = order.streams();
                 open.remove(&step.part);
             }
@@ -197,6 +198,7 @@ impl<'t> ScriptWriter<'t> {
             source,
             node,
             placement: Id::default(),
+            is_last: false,
         };
         self.steps.push(step);
         if let Some(template) = self.parts[step.part as usize] {

@@ -9,14 +9,13 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 pub use index::Index;
-use launchtrace_format::GpuKind;
 use launchtrace_format::source::Reader;
 use launchtrace_model::{Ending, Operation, ProblemKind, Timing};
 use launchtrace_names::KernelName;
 use launchtrace_text::units;
 pub use ran::Ran;
 use records::Records;
-use shapes::Checker;
+pub use shapes::Checker;
 
 use super::definitions::Definitions;
 use super::log::Log;
@@ -25,8 +24,6 @@ use super::tables::{Tables, UNNAMED};
 pub struct Join<'a> {
     pub records: Records<'a>,
     pub checker: Checker,
-    /// Kernels that the GPU ran and the journal lacks, by the id of their recorded shape.
-    unseen: BTreeMap<u32, u64>,
 }
 
 impl<'a> Join<'a> {
@@ -39,7 +36,6 @@ impl<'a> Join<'a> {
         Join {
             records: Records::new(reader, definitions, index, readers),
             checker: Checker::new(Rc::clone(&index.shapes), Rc::clone(definitions)),
-            unseen: BTreeMap::new(),
         }
     }
 
@@ -70,18 +66,13 @@ impl<'a> Join<'a> {
         }
     }
 
-    /// Notes a record that fits no operation.
-    pub fn miss(&mut self, ran: &Ran) {
-        count_unseen(&mut self.unseen, ran);
-    }
-
     /// Reports the kernels that only the GPU knows of.
     pub fn finish(mut self, log: &mut Log) {
         for ran in self.records.rest() {
-            count_unseen(&mut self.unseen, &ran);
+            self.checker.miss(&ran);
         }
         let mut by_symbol: BTreeMap<&str, u64> = BTreeMap::new();
-        for (shape, count) in self.unseen {
+        for (&shape, count) in &self.checker.unseen {
             let symbol = self.checker.table.symbol(shape).unwrap_or(UNNAMED);
             *by_symbol.entry(symbol).or_default() += count;
         }
@@ -96,12 +87,6 @@ impl<'a> Join<'a> {
                 format!("the GPU ran {name} {times} more than the host was seen to launch it"),
             );
         }
-    }
-}
-
-fn count_unseen(unseen: &mut BTreeMap<u32, u64>, ran: &Ran) {
-    if ran.kind == GpuKind::Kernel {
-        *unseen.entry(ran.shape).or_default() += 1;
     }
 }
 

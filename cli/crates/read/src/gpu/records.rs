@@ -52,18 +52,30 @@ struct Sorted<'a> {
 }
 
 impl Sorted<'_> {
-    /// The next record with its key, unless that is above `limit`.
+    /// Up to `most` of the next records that have one key, with that key, unless it is above `limit`.
     #[inline(always)]
-    fn next_up_to(&mut self, limit: u64) -> Option<(u64, &Ran)> {
+    fn next_up_to(&mut self, limit: u64, most: usize) -> Option<(u64, &[Keyed])> {
         let key = match self.current.key() {
             Some(key) if key < self.rival => key,
             _ if self.rival > limit => return None,
             _ => self.change_chunk(limit)?,
         };
         (key <= limit).then(|| {
-            self.current.next += 1;
-            (key, &self.current.records[self.current.next - 1].ran)
+            let Loaded { records, next, .. } = &mut self.current;
+            let ahead = &records[*next..];
+            let alike = ahead
+                .iter()
+                .take(most)
+                .take_while(|record| record.key == ahead[0].key);
+            let taken = &ahead[..if key < self.rival { alike.count() } else { 1 }];
+            *next += taken.len();
+            (key, taken)
         })
+    }
+
+    fn next(&mut self) -> Option<Ran> {
+        self.next_up_to(u64::MAX, 1)
+            .map(|(_, records)| records[0].ran)
     }
 
     /// Makes the chunk with the least key the current one, and gives that key.
@@ -184,11 +196,23 @@ impl<'a> Records<'a> {
             self.passed
                 .extend((!earlier.is_empty()).then_some((ticket, earlier)));
         }
-        while let Some((key, ran)) = self.correlated.next_up_to(ticket) {
-            if key != ticket || !accept(ran) {
-                pass_over(&mut self.passed, key, ran);
+        while let Some((key, records)) = self.correlated.next_up_to(ticket, usize::MAX) {
+            for Keyed { ran, .. } in records {
+                if key != ticket || !accept(ran) {
+                    pass_over(&mut self.passed, key, ran);
+                }
             }
         }
+    }
+
+    /// Takes the records with this id that are of a graph's nodes.
+    #[inline(always)]
+    pub fn take_nodes(&mut self, correlation: u32, mut take: impl FnMut(&Ran)) {
+        self.offer(
+            correlation,
+            #[inline(always)]
+            |ran| ran.node.is_some().then(|| take(ran)).is_some(),
+        );
     }
 
     /// Offers ids their records, for as long as each has none, or just the next one and accepts that.
@@ -234,10 +258,7 @@ impl<'a> Records<'a> {
             if !queue.loaded.is_empty() || queue.unloaded == 0 {
                 return queue.loaded.pop_front();
             }
-            let ran = self
-                .uncorrelated
-                .next_up_to(u64::MAX)
-                .map(|(_, &ran)| ran)?;
+            let ran = self.uncorrelated.next()?;
             let queue = self.graphs.get_mut(&ran.node.graph)?;
             queue.unloaded = queue.unloaded.saturating_sub(1);
             queue.loaded.push_back(ran);
@@ -246,9 +267,7 @@ impl<'a> Records<'a> {
 
     /// The records that nobody has taken.
     pub fn rest(self) -> impl Iterator<Item = Ran> {
-        let drain = |mut sorted: Sorted<'a>| {
-            std::iter::from_fn(move || sorted.next_up_to(u64::MAX).map(|(_, &ran)| ran))
-        };
+        let drain = |mut sorted: Sorted<'a>| std::iter::from_fn(move || sorted.next());
         let queued = self.graphs.into_values().flat_map(|queue| queue.loaded);
         (self.passed.into_values().flatten().chain(queued))
             .chain(drain(self.correlated))

@@ -1,5 +1,6 @@
 //! Checks a GPU record against the operation that it is said to be of.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use launchtrace_format::{Dim3, GpuKind, GpuShape};
@@ -101,6 +102,8 @@ pub struct Checker {
     confirmed: FxHashMap<(Id<Work>, u32), Option<Id<Work>>>,
     /// The shape that last agreed with each launch, and what the two make together.
     latest: Vec<Option<(u32, Id<Work>)>>,
+    /// Kernels that the GPU ran and the journal lacks, by the id of their recorded shape.
+    pub unseen: BTreeMap<u32, u64>,
 }
 
 impl Checker {
@@ -111,6 +114,14 @@ impl Checker {
             familiar: FxHashMap::default(),
             confirmed: FxHashMap::default(),
             latest: Vec::new(),
+            unseen: BTreeMap::new(),
+        }
+    }
+
+    /// Notes a record that fits no operation.
+    pub fn miss(&mut self, ran: &Ran) {
+        if ran.kind == GpuKind::Kernel {
+            *self.unseen.entry(ran.shape).or_default() += 1;
         }
     }
 

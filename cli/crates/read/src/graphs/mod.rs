@@ -4,6 +4,7 @@ mod chains;
 mod conditional;
 mod description;
 mod expand;
+mod fixed;
 mod plan;
 mod sharing;
 
@@ -13,6 +14,7 @@ use std::rc::Rc;
 
 use description::Description;
 use expand::Expander;
+use fixed::Fixed;
 use launchtrace_format::{DelayCause, GraphChange, Launch, NodeId};
 use launchtrace_model::{Gpu, Id, Mode, ProblemKind, Site, Span, TimingState};
 use plan::{NodeOrigin, Origins, Plan};
@@ -20,7 +22,7 @@ use rustc_hash::FxHashMap;
 pub use sharing::Sharing;
 
 use super::builder::Builder;
-use super::calls::{Captured, GraphRun, Script, Template, Templates, ThreadId};
+use super::calls::{Captured, GraphRun, Template, Templates, ThreadId};
 use super::definitions::Definitions;
 use super::gpu::{Index, Join, Ran};
 use super::log::Log;
@@ -54,14 +56,6 @@ struct NodeDelay {
     cause: DelayCause,
     /// The call that it was captured in.
     template: Option<Id<Template>>,
-}
-
-struct Fixed {
-    script: Rc<Script>,
-    /// The position of each node's step, by the number that GPU records give the node.
-    steps: FxHashMap<u32, usize>,
-    /// The number of each step's node, since records mostly come in that order.
-    numbers: Vec<u32>,
 }
 
 impl Exec {
@@ -229,16 +223,6 @@ impl Graphs {
             links: exec.links.get_or_init(|| chains::links(plan)),
             allocations: &exec.allocations,
         };
-        let mut records = Vec::new();
-        join.records.offer(launched.correlation, |ran| {
-            if ran.node.is_some() {
-                if records.is_empty() {
-                    records.reserve(plan.nodes.len());
-                }
-                records.push(*ran);
-            }
-            ran.node.is_some()
-        });
         let run = |script| GraphRun {
             script,
             site: launched.site,
@@ -251,6 +235,8 @@ impl Graphs {
                 .collect(),
         };
         if plan.has_conditionals {
+            let mut records = Vec::new();
+            (join.records).take_nodes(launched.correlation, |ran| records.push(*ran));
             self.last_conditional = self.last_conditional.max(Some(launched.host.end));
             let turn = sharing::Turn {
                 submitted: launched.host.start,
@@ -261,28 +247,31 @@ impl Graphs {
                 conditional::in_bodies(plan, &records);
             return Some(conditional::expand(builder, &expander, join, records, run));
         }
-        // Once in a while an id wraps to 0, and the launch's records then look uncorrelated.
-        if launched.correlation == 0 {
-            records.extend(std::iter::from_fn(|| {
-                join.records.next_uncorrelated(plan.graph)
-            }));
-        }
-        if launched.site.timing != TimingState::Timed {
-            records.clear();
-        }
         let fixed = exec.fixed.get_or_insert_with(|| {
             let (nodes, mut numbers) = (plan.flatten(&plan.top), Vec::new());
             let script = expander.script(builder, nodes.iter().copied(), |position| {
                 numbers.push(plan.nodes[nodes[position]].number);
             });
-            Fixed {
-                script: Rc::new(script),
-                steps: numbers.iter().copied().zip(0..).collect(),
-                numbers,
-            }
+            Fixed::new(script, numbers)
         });
-        let mut run = run(Rc::clone(&fixed.script));
-        self.inferred |= fixed.join(builder, join, &mut run, &records, exec.was_updated);
+        let (mut run, mut earlier) = (run(Rc::clone(&fixed.script)), 0);
+        let Join { records, checker } = join;
+        let mut join_next = |ran: &Ran| {
+            if launched.site.timing == TimingState::Timed {
+                if earlier == 0 {
+                    run.list_untimed();
+                }
+                let (tools, record) = ((&mut *builder.tables, &mut *checker), (earlier, ran));
+                self.inferred |= fixed.join(tools, &mut run.joined, record, exec.was_updated);
+                earlier += 1;
+            }
+        };
+        records.take_nodes(launched.correlation, &mut join_next);
+        // Once in a while an id wraps to 0, and the launch's records then look uncorrelated.
+        if launched.correlation == 0 {
+            std::iter::from_fn(|| records.next_uncorrelated(plan.graph))
+                .for_each(|ran| join_next(&ran));
+        }
         Some(run)
     }
 
@@ -307,51 +296,5 @@ fn report_misfit(builder: &mut Builder<'_>, applied: Option<()>) {
         builder
             .log
             .inconsistent("a graph's description does not fit together");
-    }
-}
-
-impl Fixed {
-    /// Gives each record to its step. True if that took an inference.
-    fn join(
-        &self,
-        builder: &mut Builder<'_>,
-        join: &mut Join<'_>,
-        run: &mut GraphRun,
-        records: &[Ran],
-        was_updated: bool,
-    ) -> bool {
-        if records.is_empty() {
-            return false;
-        }
-        let steps = self.script.steps.iter();
-        let mut ops = Vec::from_iter(steps.map(|step| step.untimed(run.site, run.host)));
-        let mut inferred = false;
-        for (position, ran) in records.iter().enumerate() {
-            let step = match self.numbers.get(position) == Some(&ran.node.index) {
-                true => Some(&position),
-                false => self.steps.get(&ran.node.index),
-            };
-            if step.is_some_and(|&step| {
-                join.checker.apply(builder.tables, &mut ops[step], ran)
-                    || (was_updated
-                        && join
-                            .checker
-                            .apply_stale(builder.tables, &mut ops[step], ran, true))
-            }) {
-                continue;
-            }
-            // The driver numbered its nodes in a way that we do not know.
-            let mut untimed = ops.iter_mut().filter(|op| op.gpu.is_none());
-            if untimed.any(|op| join.checker.apply(builder.tables, op, ran)) {
-                inferred = true;
-            } else if !step.is_some_and(|&step| {
-                join.checker
-                    .apply_stale(builder.tables, &mut ops[step], ran, false)
-            }) {
-                join.miss(ran);
-            }
-        }
-        run.joined = ops;
-        inferred
     }
 }
