@@ -89,6 +89,13 @@ fn the_program_inherits_no_descriptor_and_no_signal_setting_of_ours() {
 }
 
 #[test]
+fn the_program_starts_with_room_for_the_journals_descriptor() {
+    let command = ["sed", "-nE", r"s/^FDSize:\s*//p", "/proc/self/status"];
+    let room = Sandbox::new().trace(&command).outcome.stdout;
+    assert!(room.trim().parse::<u32>().unwrap() > 960);
+}
+
+#[test]
 fn the_exit_status_is_the_programs() {
     for status in [0, 1, 2, 125, 127, 255] {
         Sandbox::new()

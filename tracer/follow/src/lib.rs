@@ -13,6 +13,20 @@ pub use program::Loader;
 /// The file name of the preloaded library.
 pub const LIBRARY: &str = "liblaunchtrace-preload.so";
 
+/// The number that the tracer would like its journal's descriptor to have.
+pub const JOURNAL_DESCRIPTOR: libc::c_int = 960;
+
+/// Makes the kernel's table of descriptors reach that number, and opens nothing. That takes
+/// microseconds while a process has one thread, and tens of milliseconds once the driver has started its own.
+pub fn make_room_for_journal() {
+    // SAFETY: duplicating no descriptor fails and disturbs none, and `errno` is this thread's.
+    unsafe {
+        let errno = *libc::__errno_location();
+        libc::syscall(libc::SYS_dup3, -1, JOURNAL_DESCRIPTOR, 0);
+        *libc::__errno_location() = errno;
+    }
+}
+
 /// A descriptor that is closed when it is dropped.
 struct Descriptor(libc::c_int);
 

@@ -21,6 +21,7 @@ mod wait;
 static LOADED: unsafe extern "C" fn() = {
     unsafe extern "C" fn loaded() {
         next::find_all();
+        launchtrace_follow::make_room_for_journal();
         // SAFETY: a preloaded library's constructor runs once, before `main`.
         unsafe { environment::remember() };
     }

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicI32, Ordering};
 
 /// A new file gets the lowest free number, so a program that has just closed every descriptor does
 /// not get one this high. The first that the limit on open files allows is used.
-const HIGH_NUMBERS: [RawFd; 4] = [960, 224, 48, 3];
+const HIGH_NUMBERS: [RawFd; 4] = [launchtrace_follow::JOURNAL_DESCRIPTOR, 224, 48, 3];
 
 pub struct JournalFile {
     pub path: PathBuf,

@@ -44,6 +44,12 @@ impl Backlog {
         }
     }
 
+    /// Whether no large transfer without a time may still be running.
+    #[inline]
+    pub fn is_all_timed(&self) -> bool {
+        self.untimed.is_none()
+    }
+
     /// The next steps are on this device.
     #[inline]
     pub fn turn_to(&mut self, device: Option<u32>) {
@@ -159,7 +165,7 @@ impl Idle {
             self.parts[SpanPart::Dependency] =
                 self.parts[SpanPart::Dependency].wrapping_add(gap - late);
         }
-        (backlog.done_at, self.submitted) = (span.end.max(backlog.done_at), Some(op.host.start));
+        self.submitted = Some(op.host.start);
         // A later step of the transfer's stream shows that it has ended.
         if backlog
             .untimed
@@ -167,7 +173,15 @@ impl Idle {
         {
             backlog.untimed = None;
         }
-        self.serial = self.serial.wrapping_add(span.end - span.start);
+        self.add_queued(backlog, span.end, span.end - span.start);
+    }
+
+    /// Takes steps that last so long together, and whose gaps need no reason since they came with the
+    /// step before.
+    #[inline(always)]
+    pub fn add_queued(&mut self, backlog: &mut Backlog, end: u64, time: u64) {
+        backlog.done_at = end.max(backlog.done_at);
+        self.serial = self.serial.wrapping_add(time);
     }
 
     #[inline(always)]

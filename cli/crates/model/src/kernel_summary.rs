@@ -28,7 +28,7 @@ impl Trace {
             && summary
                 .calls
                 .iter()
-                .any(|call| call.data().all_rows().any(|row| is_skipped(&row)))
+                .any(|call| call.data().all_rows().any(|row| is_skipped(row)))
     }
 
     /// The kernels that these calls launch, in order of their first launch.

@@ -156,6 +156,11 @@ impl Outline {
         }
     }
 
+    /// Whether a launch has said which GPU the instance is on.
+    pub fn has_gpu(&self) -> bool {
+        self.gpu.is_some()
+    }
+
     /// The instance's span, unless a kernel is untimed.
     pub fn gpu_span(&self) -> Option<Span> {
         self.timed.filter(|_| !self.has_untimed_kernel)

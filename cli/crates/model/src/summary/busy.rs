@@ -12,7 +12,7 @@ const MOST_HELD: usize = 1 << 18;
 /// The union of spans, which come in the order of submission and so not always in order of time.
 #[derive(Clone, Debug, Default)]
 pub struct Busy {
-    /// The busy stretches, which are disjoint and in order.
+    /// The busy stretches, which are in order and at most touch.
     stretches: Vec<Span>,
     /// The length of all stretches so far.
     total: u64,
@@ -36,6 +36,25 @@ impl Busy {
                 self.stretches.push(span);
             }
         }
+        self.settle_if_due(submitted);
+    }
+
+    /// Adds spans that each begin after all before have ended, and last for `total` together.
+    #[inline]
+    pub fn add_in_order(&mut self, spans: impl Iterator<Item = Span>, total: u64, submitted: u64) {
+        self.stretches.extend(spans);
+        self.total += total;
+        self.settle_if_due(submitted);
+    }
+
+    /// When the last stretch ends.
+    #[inline]
+    pub fn end(&self) -> Option<u64> {
+        self.stretches.last().map(|last| last.end)
+    }
+
+    #[inline(always)]
+    fn settle_if_due(&mut self, submitted: u64) {
         if self.stretches.len() > self.kept + SETTLED_AT_ONCE {
             self.settle(submitted);
         }

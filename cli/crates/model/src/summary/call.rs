@@ -1,7 +1,5 @@
 //! What is kept of one call.
 
-use std::borrow::Cow;
-
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -195,7 +193,7 @@ impl CallData {
     }
 
     /// The first instance's rows, then those of the later ones.
-    pub fn all_rows(&self) -> impl Iterator<Item = Cow<'_, Row>> {
+    pub fn all_rows(&self) -> impl Iterator<Item = &Row> {
         let later = self.later.iter().flat_map(|later| later.steps.all_rows());
         self.first.steps.all_rows().chain(later)
     }

@@ -4,14 +4,13 @@
 //! [`Sequence::LONGEST_FLAT`] steps is run-length coded as it is read: all rounds of a repeating
 //! block share their rows, and so do equal blocks.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::row::{Row, Sample, Tally};
+use super::row::{Row, Tally};
 use crate::align::Runs;
 use crate::repeats::{self, Repeat};
 use crate::{Id, Placement, Samples, Table, Work};
@@ -37,7 +36,7 @@ pub struct Sequence {
     /// Which positions share which rows. Without it, there is a row for each position.
     coding: Option<Box<Coding>>,
     /// The steps of further instances, one instance after another, which are not yet added to `rows`.
-    waiting: Vec<Sample>,
+    waiting: Vec<Row>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -79,9 +78,8 @@ impl Sequence {
     }
 
     /// The rows, and those that are waiting to be added to them.
-    pub fn all_rows(&self) -> impl Iterator<Item = Cow<'_, Row>> {
-        let waiting = self.waiting.iter().map(|&sample| Row::One(sample));
-        (self.rows.iter().map(Cow::Borrowed)).chain(waiting.map(Cow::Owned))
+    pub fn all_rows(&self) -> impl Iterator<Item = &Row> {
+        self.rows.iter().chain(&self.waiting)
     }
 
     pub fn rows_mut(&mut self) -> impl Iterator<Item = &mut Row> {
@@ -89,8 +87,7 @@ impl Sequence {
     }
 
     pub fn ids_mut(&mut self) -> impl Iterator<Item = (&mut Id<Work>, &mut Id<Placement>)> {
-        let waiting = (self.waiting.iter_mut()).map(|step| (&mut step.work, &mut step.placement));
-        self.rows.iter_mut().map(Row::ids_mut).chain(waiting)
+        (self.rows.iter_mut().chain(&mut self.waiting)).map(Row::ids_mut)
     }
 
     pub fn length(&self) -> usize {
@@ -171,9 +168,9 @@ impl Sequence {
         }
     }
 
-    /// Takes the call's instance of this number, if every kernel of the call so far has a time.
+    /// Takes the rows of the call's instance of this number, if every kernel of the call so far has a time.
     #[inline]
-    pub fn absorb_timed(&mut self, other: &Sequence, number: u64, works: &Table<Work>) {
+    pub fn absorb_timed(&mut self, other: &mut Sequence, number: u64, works: &Table<Work>) {
         let width = self.rows.len();
         let is_early = number <= FEW_INSTANCES;
         let so_far = (number as usize).saturating_mul(width);
@@ -181,10 +178,7 @@ impl Sequence {
         if self.coding.is_some() || !(is_early || is_busy) {
             return self.absorb(other, works);
         }
-        self.waiting.extend(other.rows.iter().map(|row| match row {
-            Row::One(sample) => *sample,
-            Row::Many(_) => unreachable!("an instance that is not coded runs each step once"),
-        }));
+        self.waiting.append(&mut other.rows);
         let enough = (so_far / 64).clamp(SHARED_OUT, MOST_SHARED_OUT);
         if self.waiting.len() >= enough.max(ADDED_TOGETHER * width) && !is_early {
             add_samples(&mut self.rows, &self.waiting, works);
@@ -212,9 +206,9 @@ impl Sequence {
                 sum.add_without_offset(&self.rows[position], Samples::EXACT, works);
             }
             for steps in self.waiting.chunks(self.rows.len()) {
-                sum.add(&Row::One(steps[rounds.start]), Samples::EXACT, works);
+                sum.add(&steps[rounds.start], Samples::EXACT, works);
                 for position in later.clone() {
-                    sum.add_without_offset(&Row::One(steps[position]), Samples::EXACT, works);
+                    sum.add_without_offset(&steps[position], Samples::EXACT, works);
                 }
             }
             return sum;
@@ -263,13 +257,13 @@ impl Sequence {
 }
 
 /// Adds the steps of some instances to their rows.
-fn add_samples(rows: &mut [Row], steps: &[Sample], works: &Table<Work>) {
+fn add_samples(rows: &mut [Row], steps: &[Row], works: &Table<Work>) {
     let (width, exact) = (rows.len(), exact_samples(rows.len()));
     let add = |rows: &mut [Row], first: usize| {
         for (position, row) in (first..steps.len()).zip(rows) {
             let tally = row.tally(works);
-            for &sample in steps[position..].iter().step_by(width) {
-                tally.add(&Row::One(sample), exact, works);
+            for step in steps[position..].iter().step_by(width) {
+                tally.add(step, exact, works);
             }
         }
     };
@@ -397,7 +391,7 @@ impl LoopBuilder {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::summary::Time;
+    use crate::summary::{Sample, Time};
 
     fn step(work: usize, time: Option<u64>) -> Row {
         Row::One(Sample {
@@ -421,7 +415,7 @@ mod tests {
             };
             let (mut waited, mut direct) = (instance(1), instance(1));
             for number in 2..=instances {
-                waited.absorb_timed(&instance(number), number, &works);
+                waited.absorb_timed(&mut instance(number), number, &works);
                 direct.absorb(&instance(number), &works);
             }
             let executions = waited.all_rows().map(|row| row.executions());

@@ -20,6 +20,8 @@ pub struct GraphRun {
     pub host: Span,
     /// The operation of each step of the script, or nothing if the GPU recorded none of them.
     pub joined: Vec<Operation>,
+    /// The kernels among those operations that have no time.
+    pub untimed_kernels: u64,
     /// The graph's nodes that run a host function or wait for a value.
     pub delays: Vec<Resource>,
 }
@@ -48,8 +50,9 @@ impl Grouper<'_> {
         stream: u32,
         run: &mut GraphRun,
     ) {
+        count(builder, run);
         if self.is_paused {
-            return pass_over(builder, run);
+            return;
         }
         let found = self.locate(builder, caller, Some(stream), None);
         let (at, script) = (&found, &*Rc::clone(&run.script));
@@ -122,21 +125,22 @@ impl Grouper<'_> {
             && (builder.sink).count_replay(builder.tables, &replay, run.site, run.host);
         if is_counted {
             builder.log.instances += script.parts.len() as u64;
-            pass_over(builder, run);
         } else {
             hand_on(builder, run, &replay, &taken, stream, usage);
         }
     }
 }
 
-/// Logs what [`Builder::steps`] would have, for a launch whose steps the sink is not given.
-fn pass_over(builder: &mut Builder<'_>, run: &GraphRun) {
-    builder.log.totals += run.script.totals;
-    builder.log.totals.confirmed += run
-        .joined
-        .iter()
-        .filter(|op| op.gpu.is_some() && builder.tables.work(op.work).launch().is_some())
-        .count() as u64;
+/// Counts a launch's operations among those of the whole trace.
+fn count(builder: &mut Builder<'_>, run: &GraphRun) {
+    if run.script.has_unnamed_kernel && !run.joined.is_empty() {
+        return run.joined.iter().for_each(|op| builder.count(op));
+    }
+    let totals = run.script.totals;
+    builder.log.totals += totals;
+    if !run.joined.is_empty() {
+        builder.log.totals.confirmed += totals.kernels - run.untimed_kernels;
+    }
     for &kernel in &run.script.launchers {
         builder.log.note_launcher(kernel);
     }
@@ -178,7 +182,7 @@ fn hand_on(
         if let Some(call) = &mut host_call {
             ops[last] = call.follow(builder, script, step, ops[last], taker.is_some());
         }
-        builder.steps(Some(instance), ops);
+        builder.sink.steps(builder.tables, Some(instance), ops);
         if let own @ Some(_) = step.source {
             let lines = Lines { own, inner: None };
             (builder.sink).lines(builder.tables, Some(instance), &ops[last], lines);

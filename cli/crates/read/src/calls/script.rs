@@ -17,7 +17,7 @@ use super::naming::Trail;
 use super::open::{CapturedRange, Label, Template, Templates};
 use crate::order::{StepKind, Stream, StreamOrder};
 use crate::sink::{Replay, ReplayStep};
-use crate::tables::Tables;
+use crate::tables::{Tables, UNNAMED};
 
 /// The places that a graph may be launched from in turn without its origins being worked out anew.
 const PLACES_REMEMBERED: usize = 16;
@@ -51,6 +51,8 @@ pub struct Script {
     pub captured_ranges: Vec<(Id<PathNode>, Contents)>,
     /// The graph's kernels that may launch more from the device.
     pub launchers: Vec<Id<Kernel>>,
+    /// Only the GPU's records can name some of its kernels.
+    pub has_unnamed_kernel: bool,
     graph_name: Id<Name>,
     replays: RefCell<Vec<KnownReplay>>,
 }
@@ -220,6 +222,8 @@ impl<'t> ScriptWriter<'t> {
         }
         let (mut totals, mut contents, mut launchers) =
             (Totals::default(), Contents::default(), vec![]);
+        let mut kernels = counts.keys().filter_map(|&work| tables.kernel_of(work));
+        let has_unnamed_kernel = kernels.any(|kernel| kernel.names.symbol == UNNAMED);
         for (work, count) in counts {
             let (work, mut one) = (tables.work(work), Totals::default());
             one.count(work, false);
@@ -277,6 +281,7 @@ impl<'t> ScriptWriter<'t> {
             contents,
             captured_ranges: self.closed_ranges,
             launchers,
+            has_unnamed_kernel,
             graph_name: tables.names.id_of(&*name),
             replays: RefCell::default(),
         }

@@ -205,14 +205,21 @@ impl<'a> Records<'a> {
         }
     }
 
-    /// Takes the records with this id that are of a graph's nodes.
+    /// Takes the records with this id that are of a graph's nodes. Once in a while an id wraps to 0,
+    /// and the records of a launch of `graph` then look uncorrelated.
     #[inline(always)]
-    pub fn take_nodes(&mut self, correlation: u32, mut take: impl FnMut(&Ran)) {
+    pub fn take_nodes(&mut self, correlation: u32, graph: Option<u32>, mut take: impl FnMut(&Ran)) {
         self.offer(
             correlation,
             #[inline(always)]
             |ran| ran.node.is_some().then(|| take(ran)).is_some(),
         );
+        while let Some(ran) = graph
+            .filter(|_| correlation == 0)
+            .and_then(|graph| self.next_uncorrelated(graph))
+        {
+            take(&ran);
+        }
     }
 
     /// Offers ids their records, for as long as each has none, or just the next one and accepts that.

@@ -228,6 +228,7 @@ impl Graphs {
             site: launched.site,
             host: launched.host,
             joined: Vec::new(),
+            untimed_kernels: 0,
             delays: exec
                 .delays
                 .iter()
@@ -236,7 +237,7 @@ impl Graphs {
         };
         if plan.has_conditionals {
             let mut records = Vec::new();
-            (join.records).take_nodes(launched.correlation, |ran| records.push(*ran));
+            (join.records).take_nodes(launched.correlation, None, |ran| records.push(*ran));
             self.last_conditional = self.last_conditional.max(Some(launched.host.end));
             let turn = sharing::Turn {
                 submitted: launched.host.start,
@@ -256,22 +257,21 @@ impl Graphs {
         });
         let (mut run, mut earlier) = (run(Rc::clone(&fixed.script)), 0);
         let Join { records, checker } = join;
-        let mut join_next = |ran: &Ran| {
-            if launched.site.timing == TimingState::Timed {
-                if earlier == 0 {
-                    run.list_untimed();
+        records.take_nodes(
+            launched.correlation,
+            Some(plan.graph),
+            #[inline(always)]
+            |ran: &Ran| {
+                if launched.site.timing == TimingState::Timed {
+                    if earlier == 0 {
+                        run.list_untimed();
+                    }
+                    let (tools, record) = ((&mut *builder.tables, &mut *checker), (earlier, ran));
+                    self.inferred |= fixed.join(tools, &mut run.joined, record, exec.was_updated);
+                    earlier += 1;
                 }
-                let (tools, record) = ((&mut *builder.tables, &mut *checker), (earlier, ran));
-                self.inferred |= fixed.join(tools, &mut run.joined, record, exec.was_updated);
-                earlier += 1;
-            }
-        };
-        records.take_nodes(launched.correlation, &mut join_next);
-        // Once in a while an id wraps to 0, and the launch's records then look uncorrelated.
-        if launched.correlation == 0 {
-            std::iter::from_fn(|| records.next_uncorrelated(plan.graph))
-                .for_each(|ran| join_next(&ran));
-        }
+            },
+        );
         Some(run)
     }
 

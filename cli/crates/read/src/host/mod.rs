@@ -351,7 +351,17 @@ impl<'a> Host<'a> {
             if run.joined.is_empty() {
                 self.busy_until = BusyUntil::UNKNOWN;
             }
-            (run.joined.iter().filter_map(|op| op.gpu)).for_each(|span| self.busy_until.add(span));
+            let mut until = self.busy_until;
+            for op in &run.joined {
+                match op.gpu {
+                    Some(span) => until.add(span),
+                    None => {
+                        run.untimed_kernels +=
+                            u64::from(builder.tables.work(op.work).launch().is_some())
+                    }
+                }
+            }
+            self.busy_until = until;
             self.grouper.replay(builder, caller, stream, &mut run);
         }
     }

@@ -1,10 +1,12 @@
 //! Measures the steps of one open instance.
 
+mod chain;
+
 use launchtrace_model::idle::{Backlog, Idle, Timed};
 use launchtrace_model::summary::{
     Began, Busy, LoopBuilder, Measured, Measures, Row, Sample, Sequence, Setting, Submitted, Time,
 };
-use launchtrace_model::{Cause, Mode, Operation, Readings, Span, TimingState, Totals, Work};
+use launchtrace_model::{Cause, Id, Mode, Operation, Readings, Span, TimingState, Totals, Work};
 
 use super::lines::StepLines;
 use super::uncovered::Uncovered;
@@ -12,6 +14,9 @@ use super::works::WorkList;
 use crate::outline::{GpuAndGrid, Outline, StepKeys};
 use crate::sink::Finished;
 use crate::tables::Tables;
+
+/// Fewer steps are not worth trying as a [chain].
+const SHORTEST_CHAIN: usize = 16;
 
 #[derive(Default)]
 pub struct Recorder {
@@ -71,10 +76,31 @@ impl Recorder {
             self.setting.stream = (first.site.stream).filter(|_| first.site.mode == Mode::Direct);
         }
         backlog.turn_to(first.site.device);
-        let (mut rows, mut placed) = (
-            std::mem::take(&mut self.rows),
-            (first.placement, keys.placement(first.placement)),
-        );
+        let mut rest = ops;
+        while rest.len() >= SHORTEST_CHAIN {
+            self.add_each(tables, keys, backlog, &rest[..1]);
+            let taken = 1 + self.add_chain(keys, backlog, &rest[0], &rest[1..]);
+            rest = &rest[taken..];
+            if taken < SHORTEST_CHAIN {
+                break;
+            }
+        }
+        self.add_each(tables, keys, backlog, rest);
+        if self.outline.length > Sequence::LONGEST_FLAT {
+            self.code_rows(tables, keys);
+        }
+    }
+
+    #[inline(never)]
+    fn add_each(
+        &mut self,
+        tables: &Tables,
+        keys: &StepKeys,
+        backlog: &mut Backlog,
+        ops: &[Operation],
+    ) {
+        let mut rows = std::mem::take(&mut self.rows);
+        let mut placed = (Id::default(), keys.placement(Id::default()));
         rows.extend(ops.iter().map(
             #[inline(always)]
             |op| {
@@ -93,9 +119,6 @@ impl Recorder {
             },
         ));
         self.rows = rows;
-        if self.outline.length > Sequence::LONGEST_FLAT {
-            self.code_rows(tables, keys);
-        }
     }
 
     #[inline(always)]
