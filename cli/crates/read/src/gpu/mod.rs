@@ -8,7 +8,7 @@ mod shapes;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-pub use index::Index;
+pub use index::{Index, Keyed};
 use launchtrace_format::source::Reader;
 use launchtrace_model::{Ending, Operation, ProblemKind, Timing};
 use launchtrace_names::KernelName;

@@ -52,7 +52,7 @@ struct Sorted<'a> {
 }
 
 impl Sorted<'_> {
-    /// Up to `most` of the next records that have one key, with that key, unless it is above `limit`.
+    /// Up to `most` of the next records that have one key and one graph, with that key, unless it is above `limit`.
     #[inline(always)]
     fn next_up_to(&mut self, limit: u64, most: usize) -> Option<(u64, &[Keyed])> {
         let key = match self.current.key() {
@@ -63,10 +63,9 @@ impl Sorted<'_> {
         (key <= limit).then(|| {
             let Loaded { records, next, .. } = &mut self.current;
             let ahead = &records[*next..];
-            let alike = ahead
-                .iter()
-                .take(most)
-                .take_while(|record| record.key == ahead[0].key);
+            let alike = ahead.iter().take(most).take_while(|record| {
+                (record.key, record.ran.node.graph) == (ahead[0].key, ahead[0].ran.node.graph)
+            });
             let taken = &ahead[..if key < self.rival { alike.count() } else { 1 }];
             *next += taken.len();
             (key, taken)
@@ -189,36 +188,52 @@ impl<'a> Records<'a> {
     #[inline(always)]
     pub fn offer(&mut self, correlation: u32, mut accept: impl FnMut(&Ran) -> bool) {
         let ticket = self.host_tickets.next(correlation);
+        self.offer_passed(ticket, &mut accept);
+        while let Some((key, [Keyed { ran, .. }])) = self.correlated.next_up_to(ticket, 1) {
+            if key != ticket || !accept(ran) {
+                pass_over(&mut self.passed, key, ran);
+            }
+        }
+    }
+
+    /// Takes the records with this id that are of a graph's nodes, many at a time. Once in a while an
+    /// id wraps to 0, and the records of a launch of `graph` then look uncorrelated.
+    pub fn take_nodes(
+        &mut self,
+        correlation: u32,
+        graph: Option<u32>,
+        mut take: impl FnMut(&[Keyed]),
+    ) {
+        let (key, is_node) = (self.host_tickets.next(correlation), |ran: &Ran| {
+            ran.node.is_some()
+        });
+        self.offer_passed(key, |&ran| {
+            is_node(&ran).then(|| take(&[Keyed { key, ran }])).is_some()
+        });
+        while let Some((own, records)) = self.correlated.next_up_to(key, usize::MAX) {
+            match own == key && is_node(&records[0].ran) {
+                true => take(records),
+                false => records
+                    .iter()
+                    .for_each(|record| pass_over(&mut self.passed, own, &record.ran)),
+            }
+        }
+        while let Some(ran) = graph
+            .filter(|_| correlation == 0)
+            .and_then(|graph| self.next_uncorrelated(graph))
+        {
+            take(&[Keyed { key, ran }]);
+        }
+    }
+
+    #[inline(always)]
+    fn offer_passed(&mut self, ticket: u64, mut accept: impl FnMut(&Ran) -> bool) {
         if !self.passed.is_empty()
             && let Some(mut earlier) = self.passed.remove(&ticket)
         {
             earlier.retain(|ran| !accept(ran));
             self.passed
                 .extend((!earlier.is_empty()).then_some((ticket, earlier)));
-        }
-        while let Some((key, records)) = self.correlated.next_up_to(ticket, usize::MAX) {
-            for Keyed { ran, .. } in records {
-                if key != ticket || !accept(ran) {
-                    pass_over(&mut self.passed, key, ran);
-                }
-            }
-        }
-    }
-
-    /// Takes the records with this id that are of a graph's nodes. Once in a while an id wraps to 0,
-    /// and the records of a launch of `graph` then look uncorrelated.
-    #[inline(always)]
-    pub fn take_nodes(&mut self, correlation: u32, graph: Option<u32>, mut take: impl FnMut(&Ran)) {
-        self.offer(
-            correlation,
-            #[inline(always)]
-            |ran| ran.node.is_some().then(|| take(ran)).is_some(),
-        );
-        while let Some(ran) = graph
-            .filter(|_| correlation == 0)
-            .and_then(|graph| self.next_uncorrelated(graph))
-        {
-            take(&ran);
         }
     }
 

@@ -6,7 +6,7 @@ use launchtrace_model::Operation;
 use rustc_hash::FxHashMap;
 
 use crate::calls::Script;
-use crate::gpu::{Checker, Ran};
+use crate::gpu::{Checker, Keyed, Ran};
 use crate::tables::Tables;
 
 pub struct Fixed {
@@ -26,22 +26,49 @@ impl Fixed {
         }
     }
 
-    /// Gives a launch's record, which has so many before it, to its step. True if that took an inference.
-    #[inline(always)]
+    /// Gives a launch's records, which have so many before them, to their steps. True if that took an inference.
     pub fn join(
         &self,
         (tables, checker): (&mut Tables, &mut Checker),
         ops: &mut [Operation],
-        (earlier, ran): (usize, &Ran),
+        (mut earlier, mut records): (usize, &[Keyed]),
         was_updated: bool,
     ) -> bool {
-        let step = match self.numbers.get(earlier) == Some(&ran.node.index) {
-            true => Some(earlier),
-            false => self.steps.get(&ran.node.index).copied(),
-        };
-        !step.is_some_and(|step| checker.apply(tables, &mut ops[step], ran))
-            && join_misfit((tables, checker), ops, (step, ran), was_updated)
+        let mut is_inferred = false;
+        loop {
+            let next = earlier.min(ops.len());
+            let usual = join_in_order(checker, &mut ops[next..], &self.numbers[next..], records);
+            let Some((Keyed { ran, .. }, rest)) = records[usual..].split_first() else {
+                return is_inferred;
+            };
+            earlier += usual;
+            let step = match self.numbers.get(earlier) == Some(&ran.node.index) {
+                true => Some(earlier),
+                false => self.steps.get(&ran.node.index).copied(),
+            };
+            is_inferred |= !step.is_some_and(|step| checker.apply(tables, &mut ops[step], ran))
+                && join_misfit((tables, checker), ops, (step, ran), was_updated);
+            (earlier, records) = (earlier + 1, rest);
+        }
     }
+}
+
+/// Joins records for as long as each is of the next step, and like that step's last. Gives their number.
+#[inline(never)]
+fn join_in_order(
+    checker: &Checker,
+    ops: &mut [Operation],
+    numbers: &[u32],
+    records: &[Keyed],
+) -> usize {
+    let mut joined = 0;
+    for ((op, &number), Keyed { ran, .. }) in ops.iter_mut().zip(numbers).zip(records) {
+        if number != ran.node.index || !checker.apply_latest(op, ran) {
+            break;
+        }
+        (op.site.stream, joined) = (Some(ran.stream), joined + 1);
+    }
+    joined
 }
 
 /// Joins a record that does not agree with the step of its node, if that has one.

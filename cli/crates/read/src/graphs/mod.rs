@@ -24,7 +24,7 @@ pub use sharing::Sharing;
 use super::builder::Builder;
 use super::calls::{Captured, GraphRun, Template, Templates, ThreadId};
 use super::definitions::Definitions;
-use super::gpu::{Index, Join, Ran};
+use super::gpu::{Index, Join};
 use super::log::Log;
 use super::usage::resource_of;
 use crate::calls::{Link, NodeAllocation};
@@ -237,7 +237,9 @@ impl Graphs {
         };
         if plan.has_conditionals {
             let mut records = Vec::new();
-            (join.records).take_nodes(launched.correlation, None, |ran| records.push(*ran));
+            (join.records).take_nodes(launched.correlation, None, |some| {
+                records.extend(some.iter().map(|record| record.ran))
+            });
             self.last_conditional = self.last_conditional.max(Some(launched.host.end));
             let turn = sharing::Turn {
                 submitted: launched.host.start,
@@ -257,21 +259,16 @@ impl Graphs {
         });
         let (mut run, mut earlier) = (run(Rc::clone(&fixed.script)), 0);
         let Join { records, checker } = join;
-        records.take_nodes(
-            launched.correlation,
-            Some(plan.graph),
-            #[inline(always)]
-            |ran: &Ran| {
-                if launched.site.timing == TimingState::Timed {
-                    if earlier == 0 {
-                        run.list_untimed();
-                    }
-                    let (tools, record) = ((&mut *builder.tables, &mut *checker), (earlier, ran));
-                    self.inferred |= fixed.join(tools, &mut run.joined, record, exec.was_updated);
-                    earlier += 1;
+        records.take_nodes(launched.correlation, Some(plan.graph), |some| {
+            if launched.site.timing == TimingState::Timed {
+                if earlier == 0 {
+                    run.list_untimed();
                 }
-            },
-        );
+                let (tools, records) = ((&mut *builder.tables, &mut *checker), (earlier, some));
+                self.inferred |= fixed.join(tools, &mut run.joined, records, exec.was_updated);
+                earlier += some.len();
+            }
+        });
         Some(run)
     }
 
