@@ -28,7 +28,7 @@ impl Trace {
             && summary
                 .calls
                 .iter()
-                .any(|call| call.data().all_rows().any(|row| is_skipped(row)))
+                .any(|call| call.data().all_rows().any(is_skipped))
     }
 
     /// The kernels that these calls launch, in order of their first launch.
@@ -44,7 +44,7 @@ impl Trace {
                     tallies.push(KernelTally::new(launch));
                     tallies.len() - 1
                 });
-                tallies[position].add(call, &row);
+                tallies[position].add(call, row);
             }
         }
         tallies.into_iter().map(KernelTally::finish).collect()
