@@ -44,12 +44,6 @@ impl Backlog {
         }
     }
 
-    /// Whether no large transfer without a time may still be running.
-    #[inline]
-    pub fn is_all_timed(&self) -> bool {
-        self.untimed.is_none()
-    }
-
     /// The next steps are on this device.
     #[inline]
     pub fn turn_to(&mut self, device: Option<u32>) {
@@ -174,6 +168,30 @@ impl Idle {
             backlog.untimed = None;
         }
         self.add_queued(backlog, span.end, span.end - span.start);
+    }
+
+    /// Whether neither a host wait nor a transfer without a time can explain a later step's gap.
+    #[inline]
+    pub fn is_past(&self, backlog: &Backlog) -> bool {
+        let is_earlier = |(_, waited): (u32, Span)| Some(waited.end) <= self.submitted;
+        backlog.untimed.is_none() && backlog.last_wait.is_none_or(is_earlier)
+    }
+
+    /// Takes steps in the order of their driver calls, once it [is past](Self::is_past) the backlog.
+    #[inline(always)]
+    pub fn add_all<'o>(
+        &mut self,
+        backlog: &mut Backlog,
+        steps: impl Iterator<Item = (&'o Operation, Timed)>,
+    ) {
+        let mut bare = Backlog {
+            done_at: backlog.done_at,
+            around_launch: backlog.around_launch,
+            ..Backlog::default()
+        };
+        let mut idle = std::mem::take(self);
+        steps.for_each(|(op, step)| idle.add_timed(&mut bare, op, step));
+        (*self, backlog.done_at) = (idle, bare.done_at);
     }
 
     /// Takes steps that last so long together, and whose gaps need no reason since they came with the

@@ -5,7 +5,7 @@
 
 use launchtrace_model::idle::{Backlog, Timed};
 use launchtrace_model::summary::{Row, Sample, Time};
-use launchtrace_model::{Id, Operation, Placement};
+use launchtrace_model::{Id, Operation, Placement, Span};
 
 use super::{Recorder, sample};
 use crate::outline::StepKeys;
@@ -22,7 +22,7 @@ impl Recorder {
     ) -> usize {
         let (place, has_dependency) = keys.placement(last.placement);
         let is_plain = (!has_dependency && self.with_transfers.is_none())
-            && (backlog.is_all_timed() && self.outline.has_gpu() && last.gpu.is_some());
+            && (self.idle.is_past(backlog) && self.outline.has_gpu() && last.gpu.is_some());
         let Some(began) = self
             .busy
             .end()
@@ -34,7 +34,6 @@ impl Recorder {
         let Some(end) = ops.last() else {
             return 0;
         };
-        let span_of = |op: &Operation| op.gpu.unwrap_or(op.host);
         let (mut until, mut busy) = (began, 0);
         self.rows.extend(ops.iter().map(|op| {
             let span = span_of(op);
@@ -89,24 +88,33 @@ impl Recorder {
 
     #[inline(never)]
     fn add_launches_of_chain(&mut self, backlog: &mut Backlog, mut until: u64, ops: &[Operation]) {
-        for (op, span) in ops.iter().filter_map(|op| Some((op, op.gpu?))) {
-            self.quickest_launch.0 = self.quickest_launch.0.min(op.host.end - op.host.start);
+        let mut quickest = self.quickest_launch.0;
+        let steps = ops.iter().map(|op| {
+            let span = span_of(op);
             let step = Timed {
                 span,
                 gap: span.start - until,
                 is_copy: false,
                 has_dependency: false,
             };
-            self.idle.add_timed(backlog, op, step);
-            until = span.end;
-        }
+            (until, quickest) = (span.end, quickest.min(op.host.end - op.host.start));
+            (op, step)
+        });
+        self.idle.add_all(backlog, steps);
+        self.quickest_launch.0 = quickest;
     }
+}
+
+/// Every step of a chain has a time.
+#[inline(always)]
+fn span_of(op: &Operation) -> Span {
+    op.gpu.unwrap_or(op.host)
 }
 
 #[cfg(test)]
 mod tests {
     use launchtrace_model::summary::Began;
-    use launchtrace_model::{Fold, Mode, Request, Site, Span, TimingState, Work};
+    use launchtrace_model::{Fold, Mode, Request, Site, TimingState, Work};
     use launchtrace_synthetic::{Settings, shapes};
 
     use super::*;
@@ -128,14 +136,12 @@ mod tests {
             mode: if is_graph { Mode::Replay } else { Mode::Direct },
             timing: TimingState::Timed,
         };
-        let launch = Span::ending_at(*now, 3000);
+        let mut host = Span::ending_at(*now, 3000);
         let step = |_| {
             *now += rng.u64(..3) * rng.u64(..4000);
-            let host = if is_graph {
-                launch
-            } else {
-                Span::ending_at(*now, rng.u64(..5000))
-            };
+            if !is_graph {
+                host = Span::ending_at(*now, rng.u64(..5000).min(*now - host.start));
+            }
             let mut op = Operation::new(*rng.choice(&kernels).unwrap(), site, host);
             let mut span = Span {
                 start: *now,
