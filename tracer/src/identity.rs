@@ -1,8 +1,9 @@
 //! What the environment says about this process and how to trace it.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{self, Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::SystemTime;
 use std::{env, fs};
 
@@ -56,6 +57,9 @@ pub fn leave_empty_journal() {
     let _ = fs::create_dir_all(&directory).and_then(|()| fs::File::create(directory.join(name)));
 }
 
+/// At the exit, another thread may be changing the environment.
+static WATCHERS_AT_START: OnceLock<OsString> = OnceLock::new();
+
 /// Tells each launchtrace above this process that it has started CUDA, and where its journal is.
 pub fn report_start(journal: Option<&Path>) {
     let watchers = env::var_os(OsStr::from_bytes(WATCHERS.to_bytes())).unwrap_or_default();
@@ -66,7 +70,13 @@ pub fn report_start(journal: Option<&Path>) {
         program: clip(program.file_name().unwrap_or_default().as_bytes(), 255),
         journal: journal.map_or(&[], |journal| journal.as_os_str().as_bytes()),
     };
-    report.send(watchers.as_bytes());
+    report.send(WATCHERS_AT_START.get_or_init(|| watchers).as_bytes());
+}
+
+/// Tells them that the journal is as good as whole, and that the process is about to succeed.
+pub fn report_success() {
+    let parent = std::os::unix::process::parent_id();
+    Report::Exiting { parent }.send(WATCHERS_AT_START.get().map_or(&[], |all| all.as_bytes()));
 }
 
 pub struct Identity {

@@ -5,6 +5,7 @@ mod child;
 pub mod descendants;
 pub mod doctor;
 mod failure;
+mod head_start;
 mod library;
 mod options;
 mod output;
@@ -17,10 +18,13 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::{Arc, mpsc};
 
 use anyhow::{Context, anyhow};
 pub use attach::Attachment;
 pub use failure::{CANNOT_TRACE, Failure};
+use head_start::HeadStart;
+use launchtrace_format::source::Source;
 use launchtrace_format::{MAX_TEXT, Record, Run, TroubleKind, clip, packed};
 use launchtrace_model::{Ending, ProblemKind, Request, Trace};
 pub use options::{RecordArgs, TracerArgs};
@@ -61,6 +65,34 @@ pub struct Recording {
     pub is_stored: bool,
 }
 
+/// What a trace says of the run as a whole.
+#[derive(Clone)]
+struct RunNotes {
+    command: Vec<OsString>,
+    tags: Vec<String>,
+    replaced: Vec<String>,
+}
+
+impl RunNotes {
+    fn add_to(&self, source: &mut Source, ending: Ending) {
+        let words = self.command.iter();
+        source.run.note([Record::Run(Run {
+            command: words
+                .map(|word| clip(word.as_bytes(), MAX_TEXT / 16))
+                .collect(),
+            tags: self.tags.iter().map(String::as_bytes).collect(),
+            status: match ending {
+                Ending::Exited(status) => Some(status.into()),
+                _ => None,
+            },
+            signal: ending.signal().map(u32::from),
+        })]);
+        for note in &self.replaced {
+            source.run.note_trouble(TroubleKind::Environment, note);
+        }
+    }
+}
+
 /// Runs `command` to its end, leaves its packed trace at `output`, and reads that. `ended` is told how
 /// the program ended before anything else can fail.
 pub fn record(
@@ -76,7 +108,20 @@ pub fn record(
     let attachment = Attachment::new(options, output.journals())?;
     warning.iter().chain(&attachment.replaced).for_each(say);
 
-    let mut watcher = Watcher::new().context("cannot watch the program's processes")?;
+    let (tell_exit, exiting) = mpsc::channel();
+    let mut watcher = Watcher::new(tell_exit).context("cannot watch the program's processes")?;
+    let notes = RunNotes {
+        command: command.iter().take(MAX_ARGUMENTS).cloned().collect(),
+        tags: options.tracer.tag.clone(),
+        replaced: attachment.replaced.clone(),
+    };
+    let (early, journals) = (notes.clone(), output.journals().to_owned());
+    let note_success = move |source: &mut Source| early.add_to(source, Ending::Exited(0));
+    // Stacks are resolved after the end, which changes the source.
+    let head_start = match options.tracer.stacks {
+        true => HeadStart::default(),
+        false => HeadStart::new(exiting, journals, note_success, request.clone()),
+    };
     let mut child = Command::new(&command[0]);
     child
         .args(&command[1..])
@@ -92,28 +137,13 @@ pub fn record(
     let open = |journals: &Path| {
         let mut source = launchtrace_read::source(journals)?;
         watcher.finish(&mut source, journals)?;
-        let run = Run {
-            command: command
-                .iter()
-                .take(MAX_ARGUMENTS)
-                .map(|word| clip(word.as_bytes(), MAX_TEXT / 16))
-                .collect(),
-            tags: options.tracer.tag.iter().map(String::as_bytes).collect(),
-            status: if let Ending::Exited(status) = ending {
-                Some(status.into())
-            } else {
-                None
-            },
-            signal: ending.signal().map(u32::from),
-        };
-        source.run.note([Record::Run(run)]);
-        attachment
-            .replaced
-            .iter()
-            .for_each(|note| source.run.note_trouble(TroubleKind::Environment, note));
+        notes.add_to(&mut source, ending);
         Ok(source)
     };
-    let read = |source| progress::summarise(source, request).map(|read| read.trace);
+    let read = |source: Arc<Source>| match head_start.summary_of(&source) {
+        Some(trace) => Ok(trace),
+        None => progress::summarise(source, request).map(|read| read.trace),
+    };
     let (trace, is_stored) =
         output
             .finish(open, read)

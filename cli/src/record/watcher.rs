@@ -7,7 +7,7 @@ use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
@@ -59,8 +59,9 @@ fn random_word() -> io::Result<String> {
 }
 
 impl Watcher {
-    /// The watcher must exist before the program starts.
-    pub fn new() -> io::Result<Self> {
+    /// The watcher must exist before the program starts. It tells `exiting` when the program itself
+    /// is about to succeed, if that has started CUDA.
+    pub fn new(exiting: Sender<()>) -> io::Result<Self> {
         let (name, secret) = (format!("launchtrace-{}", random_word()?), random_word()?);
         let socket = UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(&name)?)?;
         let (listener, (sender, datagrams)) = (socket.try_clone()?, mpsc::channel());
@@ -72,7 +73,13 @@ impl Watcher {
                 match listener.recv(&mut room).map(|length| &room[..length]) {
                     Ok(datagram) if datagram == own => break,
                     Ok(datagram) if datagram.starts_with(&own) => {
-                        drop(sender.send(datagram.to_vec()))
+                        let of_program = Report::Exiting {
+                            parent: std::process::id(),
+                        };
+                        match Report::parse(datagram, &own) == Some(of_program) {
+                            true => drop(exiting.send(())),
+                            false => drop(sender.send(datagram.to_vec())),
+                        }
                     }
                     Err(error) if error.kind() != io::ErrorKind::Interrupted => break,
                     _ => {}

@@ -13,7 +13,7 @@ use launchtrace_report::render::escape;
 use super::streams;
 
 /// Chunks that take about half a second. Less than that is over before a bar could be read.
-const WORTH_SHOWING: u64 = 1000;
+pub const WORTH_SHOWING: u64 = 1000;
 
 fn bar(length: u64, template: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("our templates are valid");

@@ -28,7 +28,12 @@ pub enum Report<'a> {
     },
     /// A child has died of a signal. Its `pid` is 0 if the parent was not told that.
     Died { pid: u32, parent: u32, signal: u32 },
+    /// The tracer has made its last flush, in a process that is exiting with status 0.
+    Exiting { parent: u32 },
 }
+
+/// What stands in the place of a signal in [`Report::Exiting`].
+const EXITING: u32 = u32::MAX;
 
 impl<'a> Report<'a> {
     /// Sends it to each of `watchers`. One that cannot be reached is passed over.
@@ -45,6 +50,7 @@ impl<'a> Report<'a> {
                 parent,
                 signal,
             } => ([pid, parent, signal], &[][..], &[][..]),
+            Report::Exiting { parent } => ([0, parent, EXITING], &[][..], &[][..]),
         };
         let numbers = numbers.map(u32::to_le_bytes);
         for watcher in watchers.split(|&byte| byte == b',') {
@@ -71,6 +77,7 @@ impl<'a> Report<'a> {
                 program,
                 journal,
             },
+            EXITING => Report::Exiting { parent },
             _ => Report::Died {
                 pid,
                 parent,

@@ -14,7 +14,7 @@ use launchtrace_format::{Record, Timing, TroubleKind};
 use super::{Cuda, ask};
 use crate::locks::{self, EXITING};
 use crate::process::{self, Process};
-use crate::{guarded, thread};
+use crate::{guarded, identity, thread};
 
 const TICK: Duration = Duration::from_millis(10);
 /// GPU records are fetched this often, so that a crash loses few times. Each fetch holds up
@@ -84,9 +84,11 @@ fn finish(process: &Process, cuda: &Cuda) {
     // If an interrupted thread holds this, the journal is whole and only lacks its last record.
     if locks::try_lock(&process.definitions).is_some() {
         cuda.define_modules(process);
-        process.define(&Record::Exit {
-            status: EXIT_STATUS.load(Ordering::Relaxed),
-        });
+        let status = EXIT_STATUS.load(Ordering::Relaxed);
+        process.define(&Record::Exit { status });
+        if status == 0 {
+            identity::report_success();
+        }
     }
 }
 

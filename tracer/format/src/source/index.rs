@@ -74,7 +74,7 @@ impl Part {
     fn of(store: Store) -> Self {
         Part {
             store,
-            lanes: BTreeMap::new(),
+            ..Part::default()
         }
     }
 
@@ -131,10 +131,7 @@ fn journal_file(path: &Path, file: &File) -> Result<Part, Error> {
     {
         part.note_trouble(TroubleKind::JournalStopped, &why_stopped(errno));
     }
-    if running {
-        let message = "it was still running when its journal was read, and may have launched more";
-        part.note_trouble(TroubleKind::StillRunning, message);
-    }
+    part.is_running = running;
     Ok(part)
 }
 

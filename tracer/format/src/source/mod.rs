@@ -46,7 +46,7 @@ pub enum Error {
 }
 
 /// Where a chunk is, and how to verify it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 enum Place {
     Journal {
         offset: u64,
@@ -60,7 +60,7 @@ enum Place {
     Memory(Vec<u8>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 struct Chunk {
     sequence: u32,
     place: Place,
@@ -82,6 +82,15 @@ enum Store {
 pub struct Part {
     store: Store,
     lanes: BTreeMap<Lane, Vec<Chunk>>,
+    /// The tracer still held the journal when it was indexed.
+    is_running: bool,
+}
+
+/// Equal parts have the same records, since a chunk's place holds its checksum.
+impl PartialEq for Part {
+    fn eq(&self, other: &Self) -> bool {
+        self.lanes == other.lanes
+    }
 }
 
 impl Part {
@@ -128,7 +137,7 @@ impl Part {
 }
 
 /// A trace, indexed but not yet read.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Source {
     pub run: Part,
     pub processes: Vec<Part>,
@@ -137,6 +146,17 @@ pub struct Source {
 impl Source {
     /// Opens a packed file, one journal, or a directory of journals.
     pub fn open(path: &Path) -> Result<Self, Error> {
+        let mut source = Self::open_as_ended(path)?;
+        for part in source.processes.iter_mut().filter(|part| part.is_running) {
+            let message =
+                "it was still running when its journal was read, and may have launched more";
+            part.note_trouble(TroubleKind::StillRunning, message);
+        }
+        Ok(source)
+    }
+
+    /// What [`Self::open`] will give, if every process ends with no further record.
+    pub fn open_as_ended(path: &Path) -> Result<Self, Error> {
         if path.is_dir() {
             index::directory(path)
         } else {
