@@ -133,6 +133,24 @@ pub trait Sink {
     /// absent for a host wait that is part of no call.
     fn steps(&mut self, tables: &Tables, instance: Option<OpenInstance>, ops: &[Operation]);
 
+    /// Offers a list for further steps. A sink that keeps steps trades it for its own, to spare a copy.
+    /// Its next call is [`Self::steps_in_room`].
+    fn trade_room(&mut self, _room: &mut Vec<Operation>) {}
+
+    /// Takes the last so many operations of `room` as steps, and leaves that empty.
+    fn steps_in_room(
+        &mut self,
+        tables: &Tables,
+        instance: OpenInstance,
+        room: &mut Vec<Operation>,
+        count: usize,
+    ) {
+        if count > 0 {
+            self.steps(tables, Some(instance), room);
+        }
+        room.clear();
+    }
+
     fn finish(
         &mut self,
         tables: &mut Tables,

@@ -104,6 +104,7 @@ impl CallData {
 
     /// Closes the last phase, once the call's process has been read.
     pub fn finish(&mut self, works: &Table<Work>) {
+        (self.later.iter_mut()).for_each(|later| drop(later.steps.settle()));
         if let Some(finder) = self.finder.take() {
             self.phases = finder.finish(&self.first, &mut self.later, works);
             self.phases.retain(|_| self.key.length > 0);

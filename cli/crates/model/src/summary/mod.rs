@@ -11,6 +11,7 @@ mod phases;
 mod row;
 mod sequence;
 mod steady;
+mod tallying;
 mod usage;
 
 pub use beside::{

@@ -126,6 +126,7 @@ impl PhaseFinder {
 
     #[cold]
     fn close(&mut self, first: &Measured, open: &mut Option<Box<Later>>, works: &Table<Work>) {
+        open.iter_mut().for_each(|open| drop(open.steps.settle()));
         let first = Some(first).filter(|_| self.closed.is_empty());
         self.closed
             .push(self.describe(first, open.as_deref(), works));

@@ -11,24 +11,21 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::row::{Row, Tally};
+use super::tallying::{SHARED_OUT, SHARES, Tallying, add_samples, exact_samples};
 use crate::align::Runs;
 use crate::repeats::{self, Repeat};
 use crate::{Id, Placement, Samples, Table, Work};
 
-/// Samples of one kind that the rows of a call may keep exactly between them.
-const EXACT_IN_A_CALL: usize = 1024 * Samples::EXACT;
-
 /// So many instances take less room as they are than tallies would.
 const FEW_INSTANCES: u64 = 8;
 
-/// Rows that are worth adding on all cores together. A call saves up that many only once it has had
-/// eight times as many. As it goes on it saves up more, since each sharing out wakes every core.
-const SHARED_OUT: usize = 1 << 15;
+/// A call saves up steps to share out only once it has had eight times as many. As it goes on it saves
+/// up more, to this limit, since each sharing out wakes every core.
 const MOST_SHARED_OUT: usize = 1 << 18;
 /// The fewest instances that are shared out together, since a wide call's tallies do not fit a cache.
 const ADDED_TOGETHER: usize = 16;
-/// The parts that a call's steps are shared out in. A shorter call is not shared out.
-const SHARES: usize = 32;
+/// The rounds of a block that one core sums up.
+const ROUNDS_AT_ONCE: usize = 2048;
 
 #[derive(Clone, Debug, Default)]
 pub struct Sequence {
@@ -37,6 +34,8 @@ pub struct Sequence {
     coding: Option<Box<Coding>>,
     /// The steps of further instances, one instance after another, which are not yet added to `rows`.
     waiting: Vec<Row>,
+    /// What has `rows`, from some [`Self::absorb_timed`] until [`Self::settle`].
+    tallying: Option<Tallying>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -158,6 +157,7 @@ impl Sequence {
 
     /// Adds the measurements of other instances with the same steps.
     pub fn absorb(&mut self, other: &Sequence, works: &Table<Work>) {
+        self.settle();
         let exact = exact_samples(self.rows.len());
         for (row, more) in self.rows.iter_mut().zip(&other.rows) {
             row.tally(works).add(more, exact, works);
@@ -171,7 +171,7 @@ impl Sequence {
     /// Takes the rows of the call's instance of this number, if every kernel of the call so far has a time.
     #[inline]
     pub fn absorb_timed(&mut self, other: &mut Sequence, number: u64, works: &Table<Work>) {
-        let width = self.rows.len();
+        let width = other.rows.len();
         let is_early = number <= FEW_INSTANCES;
         let so_far = (number as usize).saturating_mul(width);
         let is_busy = width >= SHARES && so_far > 8 * SHARED_OUT;
@@ -181,9 +181,31 @@ impl Sequence {
         self.waiting.append(&mut other.rows);
         let enough = (so_far / 64).clamp(SHARED_OUT, MOST_SHARED_OUT);
         if self.waiting.len() >= enough.max(ADDED_TOGETHER * width) && !is_early {
+            self.share_out(works);
+        }
+    }
+
+    fn share_out(&mut self, works: &Table<Work>) {
+        let spare = self.settle();
+        if Tallying::is_worthwhile(self.waiting.len(), works) {
+            let steps = std::mem::replace(&mut self.waiting, spare.unwrap_or_default());
+            self.tallying = Some(Tallying::start(
+                std::mem::take(&mut self.rows),
+                steps,
+                works,
+            ));
+        } else {
             add_samples(&mut self.rows, &self.waiting, works);
             self.waiting.clear();
         }
+    }
+
+    /// Waits for the rows if other cores have them, and then gives the room that their steps had.
+    #[inline]
+    pub fn settle(&mut self) -> Option<Vec<Row>> {
+        let [rows, room] = self.tallying.take()?.finish();
+        self.rows = rows;
+        Some(room)
     }
 
     /// Makes one untimed instance stand for `count` of them.
@@ -198,21 +220,10 @@ impl Sequence {
 
     /// The step at `rounds.start`, over all rounds of its block. The offset is the first round's.
     pub fn tally(&self, rounds: Repeat, works: &Table<Work>) -> Tally {
-        let mut sum = Tally::new(self.row_at(rounds.start));
         let Some(coding) = &self.coding else {
-            let later = (1..rounds.times).map(|round| rounds.start + round * rounds.length);
-            sum.add(&self.rows[rounds.start], Samples::EXACT, works);
-            for position in later.clone() {
-                sum.add_without_offset(&self.rows[position], Samples::EXACT, works);
-            }
-            for steps in self.waiting.chunks(self.rows.len()) {
-                sum.add(&steps[rounds.start], Samples::EXACT, works);
-                for position in later.clone() {
-                    sum.add_without_offset(&steps[position], Samples::EXACT, works);
-                }
-            }
-            return sum;
+            return self.tally_flat(rounds, works);
         };
+        let mut sum = Tally::new(self.row_at(rounds.start));
         for (row, positions) in self.rows_among(rounds) {
             let (before, used) = ([sum.untimed, sum.skipped], coding.uses[row]);
             match used.first == rounds.start {
@@ -223,6 +234,35 @@ impl Sequence {
             for (count, before) in [&mut sum.untimed, &mut sum.skipped].into_iter().zip(before) {
                 let added = u128::from(*count - before) * u128::from(positions);
                 *count = before + added.div_ceil(used.positions.into()) as u64;
+            }
+        }
+        sum
+    }
+
+    fn tally_flat(&self, rounds: Repeat, works: &Table<Work>) -> Tally {
+        let tally_from = |first: usize| {
+            let mut sum = Tally::new(&self.rows[rounds.start]);
+            for steps in [&self.rows[..]]
+                .into_iter()
+                .chain(self.waiting.chunks(self.rows.len()))
+            {
+                for round in first..rounds.times.min(first + ROUNDS_AT_ONCE) {
+                    let row = &steps[rounds.start + round * rounds.length];
+                    match round {
+                        0 => sum.add(row, Samples::EXACT, works),
+                        _ => sum.add_without_offset(row, Samples::EXACT, works),
+                    }
+                }
+            }
+            sum
+        };
+        let mut sum = tally_from(0);
+        if rounds.times > ROUNDS_AT_ONCE {
+            let firsts = (ROUNDS_AT_ONCE..rounds.times)
+                .into_par_iter()
+                .step_by(ROUNDS_AT_ONCE);
+            for later in firsts.map(tally_from).collect::<Vec<_>>() {
+                sum.add_without_offset(&Row::Many(later.into()), Samples::EXACT, works);
             }
         }
         sum
@@ -253,33 +293,6 @@ impl Sequence {
             next += inside * stride;
         }
         found.into_iter().collect()
-    }
-}
-
-/// Adds the steps of some instances to their rows.
-fn add_samples(rows: &mut [Row], steps: &[Row], works: &Table<Work>) {
-    let (width, exact) = (rows.len(), exact_samples(rows.len()));
-    let add = |rows: &mut [Row], first: usize| {
-        for (position, row) in (first..steps.len()).zip(rows) {
-            let tally = row.tally(works);
-            for step in steps[position..].iter().step_by(width) {
-                tally.add(step, exact, works);
-            }
-        }
-    };
-    if steps.len() < SHARED_OUT {
-        return add(rows, 0);
-    }
-    let share = width.div_ceil(SHARES);
-    (rows.par_chunks_mut(share).enumerate()).for_each(|(number, rows)| add(rows, number * share));
-}
-
-/// How many samples each of so many rows may keep exactly.
-fn exact_samples(rows: usize) -> usize {
-    if rows <= 1024 {
-        Samples::EXACT
-    } else {
-        EXACT_IN_A_CALL / rows
     }
 }
 
@@ -323,7 +336,7 @@ impl LoopBuilder {
         Sequence {
             rows: self.rows,
             coding: Some(Box::new(self.coding)),
-            waiting: Vec::new(),
+            ..Sequence::default()
         }
     }
 
@@ -418,9 +431,10 @@ mod tests {
                 waited.absorb_timed(&mut instance(number), number, &works);
                 direct.absorb(&instance(number), &works);
             }
+            waited.settle();
             let executions = waited.all_rows().map(|row| row.executions());
             assert_eq!(executions.sum::<u64>(), width as u64 * instances);
-            for (start, times) in [(0, 1), (width - 1, 1), (1, 2)] {
+            for (start, times) in [(0, 1), (width - 1, 1), (1, 2), (0, width)] {
                 let rounds = Repeat {
                     start,
                     length: 1,
@@ -431,6 +445,10 @@ mod tests {
                     [time, offset].map(|all| (all.count(), all.sum(), all.median()))
                 });
                 assert_eq!(waited, direct);
+                assert_eq!(
+                    waited.map(|all| all.0),
+                    [times as u64 * instances, instances]
+                );
             }
         }
     }

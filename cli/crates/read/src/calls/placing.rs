@@ -22,7 +22,7 @@ pub struct Caller {
 
 /// Where an operation went, so that a wait which is part of it can follow.
 pub struct Placed {
-    pub(super) instance: OpenInstance,
+    pub instance: OpenInstance,
     pub(super) at: CallContext,
     pub(super) stream: u32,
 }

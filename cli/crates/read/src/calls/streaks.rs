@@ -121,7 +121,7 @@ impl Grouper<'_> {
         })
     }
 
-    /// Hands on the operations of a streak.
+    /// Adds the operations of a streak to their call.
     #[inline]
     pub fn end_streak(
         &mut self,
@@ -164,6 +164,5 @@ impl Grouper<'_> {
             });
             self.shapes = shapes;
         }
-        builder.sink.steps(builder.tables, Some(instance), ops);
     }
 }

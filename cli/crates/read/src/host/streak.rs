@@ -29,16 +29,15 @@ struct Familiar {
     next: usize,
 }
 
-/// A streak's operations and their correlation ids.
-type Room = ([Operation; LONGEST], [u32; LONGEST]);
-
 #[derive(Default)]
 pub struct Familiars {
     all: Vec<Familiar>,
     positions: FxHashMap<Box<[u8]>, usize>,
     /// The position of the submission that began the last streak after each work.
     openers: FxHashMap<Id<Work>, usize>,
-    room: Option<Box<Room>>,
+    /// A list that ends with the streak's operations, and their correlation ids.
+    ops: Vec<Operation>,
+    correlations: Vec<u32>,
 }
 
 impl Familiars {
@@ -56,7 +55,10 @@ impl Familiars {
             placement: streak.placement,
             ..Operation::new(Id::default(), streak.site, Span::ending_at(0, 0))
         };
-        let (ops, correlations) = &mut **(self.room).get_or_insert_with(|| room_for(like));
+        let (mut ops, correlations) = (
+            std::mem::take(&mut self.ops),
+            &mut self.correlations[..LONGEST],
+        );
         cursor.take_while(
             #[inline(always)]
             |stamp, record| {
@@ -64,7 +66,7 @@ impl Familiars {
                 if let Some(familiar) = all.get(at.likely)
                     && let Some(duration) = record.duration_after(&familiar.head)
                     && (at.end < end && end <= at.until && duration <= end - at.end)
-                    && at.count < LONGEST
+                    && (at.count < LONGEST && ops.len() < ops.capacity())
                     && streak.takes(familiar.stream, familiar.sort, familiar.work)
                 {
                     let (work, host) = (
@@ -74,7 +76,7 @@ impl Familiars {
                             end,
                         },
                     );
-                    ops[at.count] = Operation { work, host, ..like };
+                    ops.push(Operation { work, host, ..like });
                     correlations[at.count] = stamp.correlation;
                     (at.last, at.likely) = (at.likely, familiar.next);
                     (at.count, at.end, total) = (at.count + 1, end, total + duration);
@@ -84,15 +86,10 @@ impl Familiars {
             },
         );
         if at.count > progress.count {
-            streak.launch(ops[at.count - 1].host, total);
+            streak.launch(ops[ops.len() - 1].host, total);
         }
-        *progress = at;
+        (*progress, self.ops) = (at, ops);
     }
-}
-
-#[inline(never)]
-fn room_for(like: Operation) -> Box<Room> {
-    Box::new(([like; LONGEST], [0; LONGEST]))
 }
 
 /// What a submission came after: a familiar one at some position, or the work that its streak follows.
@@ -138,6 +135,10 @@ impl Host<'_> {
                 .copied()
                 .unwrap_or(0),
         };
+        builder.sink.trade_room(&mut self.familiars.ops);
+        let earlier = self.familiars.ops.len();
+        self.familiars.ops.reserve(LONGEST);
+        self.familiars.correlations.resize(LONGEST, 0);
         loop {
             self.familiars.take_likely(cursor, streak, &mut at, clock);
             // Queries are taken here. A submission is left, to be taken once it is the likely one.
@@ -166,15 +167,16 @@ impl Host<'_> {
                 _ => break,
             }
         }
-        let (ops, correlations) = &mut **self
-            .familiars
-            .room
-            .as_mut()
-            .expect("`take_likely` has made it");
-        let ops = &mut ops[..at.count];
+        let Familiars {
+            ops: room,
+            correlations,
+            ..
+        } = &mut self.familiars;
+        let ops = &mut room[earlier..];
         (self.join).direct_all(builder.tables, ops, &correlations[..at.count]);
         let untimed_kernels = note_times(builder, ops, &mut self.busy_until);
         (self.grouper).end_streak(builder, placed, streak, ops, untimed_kernels);
+        (builder.sink).steps_in_room(builder.tables, placed.instance, room, at.count);
         Some(at.end)
     }
 

@@ -140,6 +140,23 @@ impl Sink for Relay {
         self.add(tables, Event::Steps(instance, ops.len()));
     }
 
+    fn trade_room(&mut self, room: &mut Vec<Operation>) {
+        std::mem::swap(room, &mut self.batch.ops);
+    }
+
+    fn steps_in_room(
+        &mut self,
+        tables: &Tables,
+        instance: OpenInstance,
+        room: &mut Vec<Operation>,
+        count: usize,
+    ) {
+        self.trade_room(room);
+        if count > 0 {
+            self.add(tables, Event::Steps(Some(instance), count));
+        }
+    }
+
     fn finish(
         &mut self,
         tables: &mut Tables,
