@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use itertools::Either;
 use launchtrace_model::summary::Resource;
 use launchtrace_model::{InAndBefore, Lines, MemoryKind, Operation, Site, Span, Usage, UsageKind};
 
@@ -167,14 +168,16 @@ fn hand_on(
         .next()
         .zip(stream)
         .map(|(&instance, stream)| TakingCall::new(builder, instance, stream));
-    let goes_together = |step: &ReplayStep, next: &ReplayStep| {
-        step.part == next.part && step.source.is_none() && taken.is_empty()
+    // A call that takes the work follows each step's edges.
+    let lengths = match taken {
+        [] => Either::Left(script.stretches.iter().copied()),
+        _ => Either::Right(script.steps.iter().map(|_| 1)),
     };
-    let mut rest = &mut run.joined[..];
-    for steps in replay.steps.chunk_by(goes_together) {
-        let ops;
-        (ops, rest) = rest.split_at_mut(steps.len());
-        let (step, last) = (&steps[steps.len() - 1], steps.len() - 1);
+    let mut end = 0;
+    for length in lengths {
+        end += length;
+        let (ops, last) = (&mut run.joined[end - length..end], length - 1);
+        let step = &script.steps[end - 1];
         let part = step.part as usize;
         let taker = taken.get(part).copied().flatten();
         let instance = taker

@@ -37,6 +37,8 @@ pub struct LaunchPlace {
 
 pub struct Script {
     pub steps: Arc<[ReplayStep]>,
+    /// The lengths of the stretches of steps that are of one instance. Only the last of each has a line.
+    pub stretches: Vec<usize>,
     /// The template of each instance. `None` is the unmarked work, which is the graph's own call.
     pub parts: Vec<Option<Id<Template>>>,
     /// How many streams each instance has.
@@ -271,7 +273,10 @@ impl<'t> ScriptWriter<'t> {
         let open = self.open_ranges.into_iter();
         self.closed_ranges
             .extend(open.map(|(range, contents)| (range.node, contents)));
+        let stretches =
+            (self.steps).chunk_by(|step, next| step.part == next.part && step.source.is_none());
         Script {
+            stretches: stretches.map(<[_]>::len).collect(),
             steps: self.steps.into(),
             parts: self.parts,
             streams,

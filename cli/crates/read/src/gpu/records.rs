@@ -52,7 +52,7 @@ struct Sorted<'a> {
 }
 
 impl Sorted<'_> {
-    /// Up to `most` of the next records that have one key and one graph, with that key, unless it is above `limit`.
+    /// Up to `most` of the next records that have one key, with that key, unless it is above `limit`.
     #[inline(always)]
     fn next_up_to(&mut self, limit: u64, most: usize) -> Option<(u64, &[Keyed])> {
         let key = match self.current.key() {
@@ -63,10 +63,13 @@ impl Sorted<'_> {
         (key <= limit).then(|| {
             let Loaded { records, next, .. } = &mut self.current;
             let ahead = &records[*next..];
-            let alike = ahead.iter().take(most).take_while(|record| {
-                (record.key, record.ran.node.graph) == (ahead[0].key, ahead[0].ran.node.graph)
-            });
-            let taken = &ahead[..if key < self.rival { alike.count() } else { 1 }];
+            let is_alike = |record: &&Keyed| record.key == ahead[0].key;
+            let count = match ahead.get(most - 1).filter(is_alike) {
+                _ if key >= self.rival => 1,
+                Some(_) => most,
+                None => ahead.iter().take_while(is_alike).count(),
+            };
+            let taken = &ahead[..count];
             *next += taken.len();
             (key, taken)
         })
@@ -196,11 +199,12 @@ impl<'a> Records<'a> {
         }
     }
 
-    /// Takes the records with this id that are of a graph's nodes, many at a time. Once in a while an
+    /// Takes the records with this id that are of a graph's nodes, `most` at a time. Once in a while an
     /// id wraps to 0, and the records of a launch of `graph` then look uncorrelated.
     pub fn take_nodes(
         &mut self,
         correlation: u32,
+        most: usize,
         graph: Option<u32>,
         mut take: impl FnMut(&[Keyed]),
     ) {
@@ -210,8 +214,8 @@ impl<'a> Records<'a> {
         self.offer_passed(key, |&ran| {
             is_node(&ran).then(|| take(&[Keyed { key, ran }])).is_some()
         });
-        while let Some((own, records)) = self.correlated.next_up_to(key, usize::MAX) {
-            match own == key && is_node(&records[0].ran) {
+        while let Some((own, records)) = self.correlated.next_up_to(key, most.max(1)) {
+            match own == key && records.iter().any(|record| is_node(&record.ran)) {
                 true => take(records),
                 false => records
                     .iter()

@@ -46,8 +46,11 @@ impl Fixed {
                 true => Some(earlier),
                 false => self.steps.get(&ran.node.index).copied(),
             };
-            is_inferred |= !step.is_some_and(|step| checker.apply(tables, &mut ops[step], ran))
-                && join_misfit((tables, checker), ops, (step, ran), was_updated);
+            if !ran.node.is_some() {
+                checker.miss(ran);
+            } else if !step.is_some_and(|step| checker.apply(tables, &mut ops[step], ran)) {
+                is_inferred |= join_misfit((tables, checker), ops, (step, ran), was_updated);
+            }
             (earlier, records) = (earlier + 1, rest);
         }
     }
@@ -63,7 +66,7 @@ fn join_in_order(
 ) -> usize {
     let mut joined = 0;
     for ((op, &number), Keyed { ran, .. }) in ops.iter_mut().zip(numbers).zip(records) {
-        if number != ran.node.index || !checker.apply_latest(op, ran) {
+        if number != ran.node.index || !ran.node.is_some() || !checker.apply_latest(op, ran) {
             break;
         }
         (op.site.stream, joined) = (Some(ran.stream), joined + 1);

@@ -237,7 +237,7 @@ impl Graphs {
         };
         if plan.has_conditionals {
             let mut records = Vec::new();
-            (join.records).take_nodes(launched.correlation, None, |some| {
+            (join.records).take_nodes(launched.correlation, 1, None, |some| {
                 records.extend(some.iter().map(|record| record.ran))
             });
             self.last_conditional = self.last_conditional.max(Some(launched.host.end));
@@ -259,16 +259,21 @@ impl Graphs {
         });
         let (mut run, mut earlier) = (run(Rc::clone(&fixed.script)), 0);
         let Join { records, checker } = join;
-        records.take_nodes(launched.correlation, Some(plan.graph), |some| {
-            if launched.site.timing == TimingState::Timed {
-                if earlier == 0 {
-                    run.list_untimed();
+        records.take_nodes(
+            launched.correlation,
+            fixed.script.steps.len(),
+            Some(plan.graph),
+            |some| {
+                if launched.site.timing == TimingState::Timed {
+                    if earlier == 0 {
+                        run.list_untimed();
+                    }
+                    let (tools, records) = ((&mut *builder.tables, &mut *checker), (earlier, some));
+                    self.inferred |= fixed.join(tools, &mut run.joined, records, exec.was_updated);
+                    earlier += some.len();
                 }
-                let (tools, records) = ((&mut *builder.tables, &mut *checker), (earlier, some));
-                self.inferred |= fixed.join(tools, &mut run.joined, records, exec.was_updated);
-                earlier += some.len();
-            }
-        });
+            },
+        );
         Some(run)
     }
 
