@@ -83,6 +83,7 @@ mod tests {
     #[test]
     fn only_a_reading_of_the_same_source_is_used() {
         let mut source = Source::open(TRACE.as_ref()).unwrap();
+        source.processes[0].note([]);
         assert!(summary(true, &source).is_some_and(|trace| trace.totals.kernels > 0));
         assert!(summary(false, &source).is_none());
         source.processes[0].note_trouble(TroubleKind::StillRunning, "it went on");

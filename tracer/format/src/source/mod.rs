@@ -116,8 +116,8 @@ impl Part {
         for record in records {
             builder.push(Stamp::default(), &record);
         }
-        let lane = self.lanes.entry(Lane::NOTES).or_default();
         for records in builder.finish() {
+            let lane = self.lanes.entry(Lane::NOTES).or_default();
             let sequence = lane
                 .last()
                 .map_or(0, |chunk| chunk.sequence.saturating_add(1));
