@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::sandbox::{Running, Sandbox, built};
+use crate::sandbox::{Running, Sandbox, assert_has, built};
 use crate::trace::Trace;
 
 const WORK: &str = "repeat 500 [ range work [ launch alpha ] ]";
@@ -101,6 +101,19 @@ fn after_a_crash_the_summary_ends_with_the_last_launches_of_each_stream() {
             .all(|kernel| end.contains(kernel)),
         "{summary}"
     );
+}
+
+#[test]
+fn the_summary_has_what_a_thread_launches_while_the_program_succeeds() {
+    for _ in 0..10 {
+        let text = format!("init forever [ range other [ launch bravo ] ] {WORK} exit 0");
+        let trace = Sandbox::new().script(&text);
+        let printed = trace.outcome.stderr.replace(',', "");
+        assert_has(
+            &printed,
+            &format!(" · {} kernels · ", trace.total("kernels")),
+        );
+    }
 }
 
 #[test]

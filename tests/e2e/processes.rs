@@ -60,6 +60,22 @@ fn many_processes_at_once_fold_into_one_call() {
 }
 
 #[test]
+fn a_wide_call_keeps_the_steps_of_all_its_processes_on_any_number_of_cores() {
+    // With the last instance, the other cores are given the call's steps to add up.
+    let call = "range r [ repeat 64 [ launch alpha ] ]";
+    for instances in [
+        format!(r#""$0" 'repeat 4607 [ {call} ]'; "$0" '{call}'"#),
+        format!(r#""$0" 'repeat 4608 [ {call} ]'"#),
+    ] {
+        for cores in ["1", "4"] {
+            let sandbox = Sandbox::new().env("RAYON_NUM_THREADS", cores);
+            let by_kernel = sandbox.shell(&instances).show(&["--by-kernel"]);
+            assert_eq!(by_kernel.matches("294,912").count(), 2, "{by_kernel}");
+        }
+    }
+}
+
+#[test]
 fn ranks_are_labelled_by_the_innermost_launcher() {
     let ranks = [
         "OMPI_COMM_WORLD_RANK=0",

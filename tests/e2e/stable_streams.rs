@@ -316,6 +316,35 @@ fn an_order_that_the_schedule_gives_threads_by_chance_fails_nothing() {
 }
 
 #[test]
+fn an_event_between_threads_is_held_whenever_a_third_thread_waits() {
+    let parts = [
+        "threads 1 [ on x {a} ]",
+        "on x record e on y await e",
+        "on y {b} sync",
+    ];
+    for wait in ["sync", "on x sync_stream"] {
+        let schedules = [0, 1, 2].map(|position| {
+            let (mut parts, third) = (parts.to_vec(), format!("threads 1 [ {wait} ]"));
+            parts.insert(position, &third);
+            threaded(&parts.join(" "))
+        });
+        let gate = Gate::of("", &schedules[0]);
+        assert!(gate.text().contains("follows a, in b"));
+        for schedule in &schedules {
+            gate.check("", schedule).exits(0);
+        }
+    }
+}
+
+#[test]
+fn a_test_that_waits_for_its_worker_hands_nothing_to_the_next() {
+    for first in ["threads 1 [ on x {a} sync ]", "threads 1 [ on x {a} ] sync"] {
+        let program = threaded(&format!("{first} on x record e on y await e {{b}} sync"));
+        assert!(!Gate::of("", &program).text().contains("handover"));
+    }
+}
+
+#[test]
 fn threads_that_fork_from_one_stream_side_by_side_hand_nothing_over() {
     let program = threaded(
         "threads 4 [ repeat 50 [ on x record my_e on y await my_e {b} record my_f \

@@ -22,7 +22,7 @@ from .session import Session
 from .tracers import INJECTIONS, LABELS, Files, Tracer
 
 ROOT = Path(__file__).resolve().parents[3]
-SECTIONS = ["loops", "medians", "counters", "startup", "answer", "memory"]
+SECTIONS = ["loops", "medians", "counters", "startup", "answer", "whole", "prompt", "memory"]
 
 
 def list_of(choices: list[str]) -> Callable[[str], list[str]]:
@@ -50,7 +50,7 @@ def parse_arguments() -> argparse.Namespace:
         ("--configurations", list(LABELS)),
     ]:
         add(flag, type=list_of(choices), default=choices, metavar="LIST", help=", ".join(choices))
-    add("--rounds", type=positive, default=6, help="of each loop, and half of start-up's [6]")
+    add("--rounds", type=positive, default=6, help="of a loop, and half of a whole run's [6]")
     add("--memory-kernels", type=positive, default=30_000_000, metavar="N", help="[30000000]")
     add("--build", type=Path, default=ROOT / "build", help="what tests/gpu/build made [build]")
     add("--cupti", type=Path, help="the CUPTI 13 for launchtrace and the reference injections")
@@ -86,12 +86,16 @@ def run_section(name: str, options: argparse.Namespace, results: Results, files:
         Loops(results, files, options.configurations).measure(options.workloads, options.rounds)
     elif name == "memory":
         whole_runs.memory(results, files, options.memory_kernels)
+    elif name == "prompt":
+        whole_runs.prompt(results, files)
     else:
         # A driver with no client shuts the GPU down, and each run would pay to start it again.
         with Session(Tracer("idle", files), [files.workloads]) as idle:
             idle.run("one_kernel")
             if name == "startup":
                 whole_runs.startup(results, files, with_nsys, 2 * options.rounds)
+            elif name == "whole":
+                whole_runs.whole(results, files, 2 * options.rounds)
             elif name == "medians":
                 medians.measure(results, files)
             elif name == "counters":

@@ -11,6 +11,8 @@ from .tracers import LABELS, Files, Tracer
 MIB = 1 << 20
 # About 450,000 launches.
 MIXTURE = ["empty", "threads", "small_sorts", "graph"] * 3
+# About 400,000.
+SORTS_AND_EMPTY = ["small_sorts", "empty"] * 7 + ["small_sorts"] * 2
 
 
 def time_run(tracer: Tracer, workloads: list[str]) -> tuple[float, int]:
@@ -55,6 +57,37 @@ def answer(results: Results, files: Files, with_nsys: bool) -> None:
     results.add("Times faster to an answer than nsys", speedups, Target("at least", 6), digits=1)
     results.add("Bytes a launch: default", sizes["kernels"], Target("at most", 16), digits=1)
     results.add("Bytes a launch: nsys", sizes["nsys"], digits=1)
+
+
+def whole(results: Results, files: Files, rounds: int) -> None:
+    for label, workloads in [("sorts and empty kernels", SORTS_AND_EMPTY), ("a mixture", MIXTURE)]:
+        times: dict[str, list[float]] = {"floor": [], "kernels": []}
+        for number in range(rounds):
+            for name in sorted(times, reverse=number % 2 == 1):
+                seconds, launched = time_run(Tracer(name, files, pin_cupti=True), workloads)
+                times[name].append(seconds)
+        results.samples[f"whole_seconds, {label}"] = times
+        pairs = zip(times["kernels"], times["floor"], strict=True)
+        measure = f"The whole command over the floor, {launched:,} launches of {label}"
+        ratios = [ours / floor for ours, floor in pairs]
+        results.add(measure, ratios, Target("at most", 1.05), digits=3)
+
+
+def prompt(results: Results, files: Files) -> None:
+    """The time includes the program's own exit."""
+    for label, workload, kernels in [
+        ("direct launches", "empty", 20_000_000),
+        ("graph kernels", "soak", 30_000_000),
+    ]:
+        with Session(Tracer("kernels", files), [files.workloads]) as session:
+            while session.run(workload)["launched"] < kernels:
+                pass
+            start = time.perf_counter()
+            session.finish()
+            seconds = time.perf_counter() - start
+        session.verify()
+        measure = f"Seconds from the last of {kernels:,} {label} to the prompt"
+        results.add(measure, [seconds], Target("below", 1.5))
 
 
 def resident_while_replaying(tracer: Tracer, kernels: int) -> list[int]:

@@ -75,7 +75,8 @@ void launch_in_range(const char* name, cudaStream_t stream) {
   launch(stream, kAlpha);
 }
 
-// The main thread orders its work after a worker's, while other threads fork from one shared stream.
+// The main thread orders its work after a worker's, while other threads fork from one shared
+// stream.
 void hand_over(bool is_event_stale) {
   cudaStream_t produced = new_stream(), consumed = new_stream(), shared = new_stream();
   std::vector<std::thread> peers;

@@ -104,11 +104,16 @@ impl CallData {
 
     /// Closes the last phase, once the call's process has been read.
     pub fn finish(&mut self, works: &Table<Work>) {
-        (self.later.iter_mut()).for_each(|later| drop(later.steps.settle()));
+        self.settle();
         if let Some(finder) = self.finder.take() {
             self.phases = finder.finish(&self.first, &mut self.later, works);
             self.phases.retain(|_| self.key.length > 0);
         }
+    }
+
+    /// Takes back the rows that [`Self::tally`] may have left with other cores.
+    fn settle(&mut self) {
+        (self.later.iter_mut()).for_each(|later| drop(later.steps.settle()));
     }
 
     #[inline]
@@ -178,6 +183,7 @@ impl CallData {
         self.phases.clear();
         self.has_untimed |= other.has_untimed;
         self.tally(&mut other.first, works);
+        self.settle();
         Later::merge(&mut self.later, other.later, works);
         self.cohorts.append(&mut other.cohorts);
         self.add_readings(other.readings);

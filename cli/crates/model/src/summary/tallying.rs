@@ -1,6 +1,6 @@
 //! Adds the steps of many instances to their call's rows, on all cores.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 
 use rayon::prelude::*;
 
@@ -49,6 +49,13 @@ struct Task {
     works: Table<Work>,
 }
 
+impl Task {
+    fn run(&mut self) {
+        add_samples(&mut self.rows, &self.steps, &self.works);
+        self.steps.clear();
+    }
+}
+
 /// Rows that are away, while other cores add steps to them.
 #[derive(Clone, Debug)]
 pub struct Tallying(Arc<Mutex<Task>>);
@@ -64,22 +71,15 @@ impl Tallying {
         let works = works.clone();
         let tallying = Tallying(Arc::new(Mutex::new(Task { rows, steps, works })));
         let own = tallying.clone();
-        rayon::spawn(move || drop(own.finished()));
+        // Whichever thread comes first does the adding. It needs the pool, so no worker may wait for it.
+        rayon::spawn(move || own.0.try_lock().into_iter().for_each(|mut task| task.run()));
         tallying
     }
 
     /// Gives back the rows, and the emptied list of steps.
     pub fn finish(self) -> [Vec<Row>; 2] {
-        let Task { rows, steps, .. } = &mut *self.finished();
-        [rows, steps].map(std::mem::take)
-    }
-
-    /// Whichever thread comes first does the adding.
-    fn finished(&self) -> MutexGuard<'_, Task> {
-        let mut task = self.0.lock().expect("adding steps does not panic");
-        let Task { rows, steps, works } = &mut *task;
-        add_samples(rows, steps, works);
-        steps.clear();
-        task
+        let task = &mut *self.0.lock().expect("adding steps does not panic");
+        task.run();
+        [&mut task.rows, &mut task.steps].map(std::mem::take)
     }
 }

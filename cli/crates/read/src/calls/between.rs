@@ -1,20 +1,18 @@
 //! Finds what a stable snapshot holds between calls: their order, and that which streams and events give them.
 
 use launchtrace_format::StreamKind;
-use launchtrace_model::summary::{AwaitedEvent, Child, Resource, StreamUser};
-use launchtrace_model::{Id, Kernel, Launch, Mode, Origin, PathNode, Work};
+use launchtrace_model::summary::{AwaitedEvent, Resource, StreamUser};
+use launchtrace_model::{Id, Launch, Origin, Work};
 
 use super::context::CallContext;
 use super::events::Waiter;
 use super::handovers::Launcher;
-use super::succession::Succession;
 use super::switches::{CallOnStream, is_own};
 use super::thread::{TestKind, ThreadId};
 use super::{Caller, Grouper};
 use crate::builder::Builder;
 use crate::order::{Awaited, Ordering, Stream};
 use crate::sink::OpenInstance;
-use crate::tables::Tables;
 
 impl Grouper<'_> {
     /// The thread has recorded this event, or made a stream or a whole context wait for it.
@@ -226,47 +224,5 @@ impl Grouper<'_> {
         }
         let kernel = first.launch().map(|launch| launch.kernel);
         self.hold_succession(builder.tables, at.thread, call, kernel);
-    }
-
-    /// Adds a call that begins with this kernel to the order of each range around it.
-    fn hold_succession(
-        &mut self,
-        tables: &mut Tables,
-        id: ThreadId,
-        call: Origin,
-        kernel: Option<Id<Kernel>>,
-    ) {
-        let thread = &mut self.threads[id];
-        let mut inner = Child {
-            name: Some(call.name),
-            mode: call.mode,
-            kernel,
-        };
-        let direct = |name| Child {
-            name,
-            mode: Mode::Direct,
-            kernel: None,
-        };
-        let mut children = vec![(tables.paths.id(call.node()), direct(None))];
-        let mut around = call.path;
-        if call.mode == Mode::Replay {
-            (around, children) = (call.launched_from, Vec::new());
-        }
-        while let Some(node) = around {
-            let PathNode { parent, name } = tables.paths.table[node];
-            children.push((node, inner));
-            (around, inner) = (parent, direct(Some(name)));
-        }
-        let test = (thread.test_trail.path).map(|node| (&mut thread.test_succession, node));
-        let depth = thread.ranges.depth();
-        let ranges = thread.ranges.with_nodes(tables, &self.naming, depth);
-        for (succession, node) in ranges
-            .map(|(range, node)| (&mut range.succession, node))
-            .chain(test)
-        {
-            if let Some(&(_, child)) = children.iter().find(|(parent, _)| *parent == node) {
-                Succession::add(succession, node, child);
-            }
-        }
     }
 }

@@ -23,7 +23,9 @@ pub struct Launcher {
 #[derive(Clone, Copy)]
 struct Route {
     start: Launcher,
+    /// The stream of that step, and its number among the process's.
     start_stream: u64,
+    number: u64,
     /// The thread that led the route to its latest stream.
     holder: ThreadId,
     /// The first thread but the launcher to take the route up from a stream where another had left it.
@@ -57,8 +59,11 @@ struct Handover {
 
 #[derive(Default)]
 pub struct Handovers {
-    /// The last step on each stream, unless the host has waited for it.
-    last: LastSteps<Launcher>,
+    steps: u64,
+    /// The last step on each stream, with its number.
+    last: LastSteps<(Launcher, u64)>,
+    /// The last step that each thread has seen end, on one stream or else on all.
+    waited: FxHashMap<(ThreadId, Option<u64>), u64>,
     recorded: FxHashMap<u64, Vec<Route>>,
     /// What each stream has been made to wait for since its last step.
     awaited: FxHashMap<u64, Vec<Route>>,
@@ -70,12 +75,16 @@ pub struct Handovers {
 impl Handovers {
     #[inline]
     pub fn step(&mut self, test: Path, launcher: Launcher, stream: Stream) {
-        if self.last.replace(stream, launcher) != Some(launcher) {
+        self.steps += 1;
+        let before = self.last.replace(stream, (launcher, self.steps));
+        if before.is_none_or(|(before, _)| before != launcher) {
             self.made.insert((launcher.thread, launcher.call));
         }
         if !self.awaited.is_empty() {
             for route in self.awaited.remove(&stream.id).into_iter().flatten() {
-                self.arrive(test, route.taken_up_by(launcher.thread), Some(launcher));
+                if self.is_needed(&route, launcher.thread) {
+                    self.arrive(test, route.taken_up_by(launcher.thread), Some(launcher));
+                }
             }
         }
     }
@@ -83,17 +92,22 @@ impl Handovers {
     /// An event that is recorded for a whole context has no stream.
     pub fn record(&mut self, thread: ThreadId, stream: Option<Stream>, event: u64) {
         let routes = stream.into_iter().flat_map(|stream| {
-            let last = self.last.before(stream).map(|(start_stream, start)| Route {
-                start,
-                start_stream,
-                holder: start.thread,
-                taker: None,
-                giver: None,
-            });
+            let last = self
+                .last
+                .before(stream)
+                .map(|(start_stream, (start, number))| Route {
+                    number,
+                    start,
+                    start_stream,
+                    holder: start.thread,
+                    taker: None,
+                    giver: None,
+                });
             let awaited = self.awaited.get(&stream.id).into_iter().flatten();
             awaited.copied().chain(last)
         });
-        let routes = routes.map(|route| route.taken_up_by(thread)).collect();
+        let needed = routes.filter(|route| self.is_needed(route, thread));
+        let routes = needed.map(|route| route.taken_up_by(thread)).collect();
         self.recorded.insert(event, routes);
     }
 
@@ -105,26 +119,42 @@ impl Handovers {
         }
     }
 
-    /// The host waits, and needs no further event for the work that it has seen end.
     pub fn wait(&mut self, test: Path, thread: ThreadId, awaited: Awaited) {
         let routes = match awaited {
             Awaited::Stream(stream) => {
-                self.last.end_if(stream.id, |_| true);
-                let routes = self.awaited.remove(&stream.id).into_iter().flatten();
+                let routes = self.awaited.get(&stream.id).into_iter().flatten();
                 routes.map(|route| route.taken_up_by(thread)).collect()
             }
             Awaited::Event(event) => self.recorded.get(&event).cloned().unwrap_or_default(),
-            Awaited::Everything => return self.part(),
+            Awaited::Everything => Vec::new(),
         };
         for route in routes {
-            (self.last).end_if(route.start_stream, |last| last == route.start);
-            self.arrive(test, route, None);
+            if self.is_needed(&route, thread) {
+                self.arrive(test, route, None);
+                self.waited
+                    .insert((thread, Some(route.start_stream)), route.number);
+            }
         }
+        match awaited {
+            Awaited::Stream(stream) => self.waited.insert((thread, Some(stream.id)), self.steps),
+            Awaited::Everything => self.waited.insert((thread, None), self.steps),
+            Awaited::Event(_) => None,
+        };
     }
 
-    /// All work has ended, or a test has.
+    /// No order lasts from one test into the next.
     pub fn part(&mut self) {
-        (self.last, self.awaited) = Default::default();
+        (self.last, self.awaited, self.waited) = Default::default();
+    }
+
+    /// Whether a route still orders anything for this thread. The wait of a thread that has no part
+    /// in it comes when the schedule says, and so does not count.
+    fn is_needed(&self, route: &Route, thread: ThreadId) -> bool {
+        let has_waited = |thread| {
+            let seen = [None, Some(route.start_stream)].map(|on| self.waited.get(&(thread, on)));
+            seen.into_iter().any(|seen| seen >= Some(&route.number))
+        };
+        ![route.start.thread, thread].into_iter().any(has_waited)
     }
 
     fn arrive(&mut self, test: Path, route: Route, end: Option<Launcher>) {

@@ -45,16 +45,6 @@ impl<T: Copy> LastSteps<T> {
         let latest = latest.map(|(on, step)| (on.id, step));
         latest.or_else(|| Some((stream.id, *self.earlier.get(&stream.id)?)))
     }
-
-    /// Forgets the last step on this stream, if that is done.
-    pub fn end_if(&mut self, stream: u64, is_done: impl FnOnce(T) -> bool) {
-        let latest = self.latest.filter(|(on, _)| on.id == stream);
-        let last = latest.map(|(_, step)| step);
-        if (last.or_else(|| self.earlier.get(&stream).copied())).is_some_and(is_done) {
-            self.latest.take_if(|(on, _)| on.id == stream);
-            self.earlier.remove(&stream);
-        }
-    }
 }
 
 /// Adds to what a stream waits for, in place of anything with the same key.
