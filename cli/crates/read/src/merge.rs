@@ -310,7 +310,7 @@ mod tests {
         format!("{summary:?} {noted:?} {:?}", tables.works.table)
     }
 
-    /// Streaks, chains, kept chunks and a second thread must change nothing.
+    /// Streaks, series, kept chunks and a second thread must change nothing.
     fn assert_alike(path: &Path) {
         let for_checks = Request {
             contents: true,

@@ -1,6 +1,6 @@
 //! Measures the steps of one open instance.
 
-mod chain;
+mod series;
 
 use launchtrace_model::idle::{Backlog, Idle, Timed};
 use launchtrace_model::summary::{
@@ -15,8 +15,8 @@ use crate::outline::{GpuAndGrid, Outline, StepKeys};
 use crate::sink::Finished;
 use crate::tables::Tables;
 
-/// Fewer steps are not worth trying as a [chain].
-const SHORTEST_CHAIN: usize = 16;
+/// Fewer steps are not worth trying as a [series].
+const SHORTEST_SERIES: usize = 16;
 
 #[derive(Default)]
 pub struct Recorder {
@@ -77,11 +77,11 @@ impl Recorder {
         }
         backlog.turn_to(first.site.device);
         let mut rest = ops;
-        while rest.len() >= SHORTEST_CHAIN {
+        while rest.len() >= SHORTEST_SERIES {
             self.add_each(tables, keys, backlog, &rest[..1]);
-            let taken = 1 + self.add_chain(keys, backlog, &rest[0], &rest[1..]);
+            let taken = 1 + self.add_series(keys, backlog, &rest[0], &rest[1..]);
             rest = &rest[taken..];
-            if taken < SHORTEST_CHAIN {
+            if taken < SHORTEST_SERIES {
                 break;
             }
         }

@@ -1,4 +1,4 @@
-//! Measures a *chain*: timed kernels that are placed alike, and each begin after the one before has ended.
+//! Measures a *series*: timed kernels that are placed alike, and each begin after the one before has ended.
 //!
 //! It takes a few short loops, each of which fits the processor's registers. A test holds this path to
 //! the general one, which takes any step.
@@ -11,9 +11,9 @@ use super::{Recorder, sample};
 use crate::outline::StepKeys;
 
 impl Recorder {
-    /// Adds the chain that follows the instance's `last` step, and gives its length.
+    /// Adds the series that follows the instance's `last` step, and gives its length.
     #[inline(never)]
-    pub(super) fn add_chain(
+    pub(super) fn add_series(
         &mut self,
         keys: &StepKeys,
         backlog: &mut Backlog,
@@ -30,7 +30,7 @@ impl Recorder {
         else {
             return 0;
         };
-        let ops = &ops[..self.add_keys_of_chain(keys, (last.placement, place), began, ops)];
+        let ops = &ops[..self.add_keys_of_series(keys, (last.placement, place), began, ops)];
         let Some(end) = ops.last() else {
             return 0;
         };
@@ -49,7 +49,7 @@ impl Recorder {
         if end.host == last.host {
             self.idle.add_queued(backlog, until, busy);
         } else {
-            self.add_launches_of_chain(backlog, began, ops);
+            self.add_launches_of_series(backlog, began, ops);
         }
         self.outline.add_time(span_of(end), end);
         self.uncovered.add_timed(end);
@@ -59,9 +59,9 @@ impl Recorder {
         ops.len()
     }
 
-    /// Also finds how long the chain is.
+    /// Also finds how long the series is.
     #[inline(never)]
-    fn add_keys_of_chain(
+    fn add_keys_of_series(
         &mut self,
         keys: &StepKeys,
         (placement, place): (Id<Placement>, u64),
@@ -87,7 +87,7 @@ impl Recorder {
     }
 
     #[inline(never)]
-    fn add_launches_of_chain(&mut self, backlog: &mut Backlog, mut until: u64, ops: &[Operation]) {
+    fn add_launches_of_series(&mut self, backlog: &mut Backlog, mut until: u64, ops: &[Operation]) {
         let mut quickest = self.quickest_launch.0;
         let steps = ops.iter().map(|op| {
             let span = span_of(op);
@@ -105,7 +105,7 @@ impl Recorder {
     }
 }
 
-/// Every step of a chain has a time.
+/// Every step of a series has a time.
 #[inline(always)]
 fn span_of(op: &Operation) -> Span {
     op.gpu.unwrap_or(op.host)
@@ -121,7 +121,7 @@ mod tests {
     use crate::sink::Finished;
     use crate::tables::Tables;
 
-    /// Kernels that follow each other, with one of everything that ends a chain now and then.
+    /// Kernels that follow each other, with one of everything that ends a series now and then.
     fn steps(tables: &Tables, rng: &mut fastrand::Rng, now: &mut u64) -> Vec<Operation> {
         let works = &tables.works.table;
         let (kernels, others): (Vec<_>, Vec<_>) = works
@@ -170,7 +170,7 @@ mod tests {
     }
 
     #[test]
-    fn chains_are_measured_as_their_steps_are_one_by_one() {
+    fn a_series_is_measured_as_its_steps_are_one_by_one() {
         let file = tempfile::NamedTempFile::new().unwrap();
         shapes::write("mixed", 2000, 3, Settings::default(), file.path());
         let source = crate::source(file.path()).unwrap().into();
