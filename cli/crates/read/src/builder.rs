@@ -92,9 +92,10 @@ impl Builder<'_> {
     }
 
     #[inline]
-    pub fn steps(&mut self, instance: Option<OpenInstance>, ops: &[Operation]) {
-        ops.iter().for_each(|op| self.count(op));
-        self.sink.steps(self.tables, instance, ops);
+    pub fn step(&mut self, instance: Option<OpenInstance>, op: &Operation) {
+        self.count(op);
+        self.sink
+            .steps(self.tables, instance, std::slice::from_ref(op));
     }
 
     /// Counts an operation among those of the whole trace.

@@ -23,7 +23,6 @@ impl Grouper<'_> {
         event: u64,
         ordering: Ordering,
     ) {
-        self.hand_over(id, event, ordering);
         let (thread, recorded) = (&mut self.threads[id], &mut self.steady.recorded);
         let waiter = match ordering {
             Ordering::Record(stream, _) => {
@@ -54,9 +53,8 @@ impl Grouper<'_> {
         self.hold_delay(builder, caller, Resource::WaitEvent(awaited));
     }
 
-    fn hand_over(&mut self, id: ThreadId, event: u64, ordering: Ordering) {
-        let caller = self.parent(id, None).filter(|parent| parent.is_waiting);
-        let thread = caller.map_or(id, |caller| caller.thread);
+    /// `thread` is the one that the event is recorded or awaited for.
+    pub(super) fn hand_over(&mut self, thread: ThreadId, event: u64, ordering: Ordering) {
         let handovers = &mut self.steady.handovers;
         match ordering {
             Ordering::Record(stream, _) => handovers.record(thread, Some(stream), event),

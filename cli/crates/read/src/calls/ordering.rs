@@ -4,6 +4,7 @@ use launchtrace_model::Work;
 use launchtrace_model::summary::HazardKind;
 
 use super::Grouper;
+use super::context::CallContext;
 use super::thread::{Capturing, ThreadId};
 use crate::builder::Builder;
 use crate::order::{Awaited, Excuse, Ordering, Point, Stream, Suspect};
@@ -28,8 +29,12 @@ impl Grouper<'_> {
         ordering: Ordering,
         time: u64,
     ) {
-        let parent = self.parent(thread, None).map(|parent| parent.thread);
-        for thread in parent.into_iter().chain([thread]) {
+        let at = CallContext {
+            thread,
+            parent: self.parent(thread, None),
+            stack_facts: None,
+        };
+        for thread in (at.parent.iter().map(|parent| parent.thread)).chain([thread]) {
             for instance in self.threads[thread].instances() {
                 builder.state(instance).order.apply(ordering);
             }
@@ -45,6 +50,7 @@ impl Grouper<'_> {
             return;
         };
         if self.request.steady.is_some() {
+            self.hand_over(at.owner(), event, ordering);
             self.hold_ordering(builder, thread, event, ordering);
         }
         match ordering {

@@ -160,7 +160,7 @@ impl Grouper<'_> {
             builder.place(instance, stream, op, has_new_memory)
         });
         self.threads[at.thread].has_new_memory &= !matches!(shape, Shape::Kernel { .. });
-        builder.steps(instance, std::slice::from_ref(op));
+        builder.step(instance, op);
         let lines = at.stack_facts.as_ref().map(|facts| facts.lines);
         if let Some(lines) = lines.or(self.request.waits.then(Lines::default)) {
             (builder.sink).lines(builder.tables, instance, op, lines);

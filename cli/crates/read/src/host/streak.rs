@@ -66,6 +66,7 @@ impl Familiars {
                 if let Some(familiar) = all.get(at.likely)
                     && let Some(duration) = record.duration_after(&familiar.head)
                     && (at.end < end && end <= at.until && duration <= end - at.end)
+                    // The room is reserved. Checking it keeps the list's growth out of this loop.
                     && (at.count < LONGEST && ops.len() < ops.capacity())
                     && streak.takes(familiar.stream, familiar.sort, familiar.work)
                 {
