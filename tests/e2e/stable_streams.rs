@@ -288,6 +288,36 @@ fn what_an_event_orders_for_another_thread_is_held() {
             "record e threads 1 [ on x {a} ]",
             "follows a, in a host wait",
         ),
+        (
+            "on x {a} record e on y await e {b} sync ? on y await e {b}",
+            "threads 1 [ on x {a} ] on x record e",
+            "on x record e threads 1 [ on x {a} ]",
+            "follows a, in b",
+        ),
+        (
+            "on x {a} ? on y await e {b}",
+            "threads 2 [ on x {a} ] on x record e",
+            "record e threads 2 [ on x {a} ]",
+            "follows a, in b",
+        ),
+        (
+            "? on y await e {a}",
+            "threads 1 [ on x {a} record t ] on x record e",
+            "on x record e threads 1 [ on x {a} record t ]",
+            "follows a, in a",
+        ),
+        (
+            "repeat 5 [ ? on y await e {b} ]",
+            "threads 1 [ on x {a} ] on x record e",
+            "on x record e threads 1 [ on x {a} ]",
+            "follows a, in b",
+        ),
+        (
+            "repeat 5 [ on x ? threads 1 [ on x {a} ] on y await e {b} ]",
+            "record f record e",
+            "record f on z record e",
+            "follows an earlier a, in b",
+        ),
     ] {
         let [whole, broken] = [whole, broken].map(|part| threaded(&work.replace('?', part)));
         let gate = Gate::of("", &whole);
@@ -298,17 +328,30 @@ fn what_an_event_orders_for_another_thread_is_held() {
 
 #[test]
 fn an_order_that_the_schedule_gives_threads_by_chance_fails_nothing() {
-    let [early, late] = [
-        "on x {a} record e threads 1 [ on x {?} ] on y await e {b} sync",
-        "on x {a} threads 1 [ on x {?} ] on x record e on y await e {b} sync",
-    ];
-    let peers = [early, late].map(|work| threaded(&work.replace('?', "a")));
-    for (written, run) in [(0, 1), (1, 0)] {
-        Gate::of("", &peers[written])
-            .check("", &peers[run])
-            .exits(0);
+    // Whichever thread comes last on the stream, and whether or not one meets the other's call.
+    let fork = "on x record e on y await e {b} on x {a}";
+    for schedules in [
+        [
+            "on x {a} threads 1 [ on x {a} ] on x record e on y await e {b}",
+            "threads 1 [ on x {a} ] on x {a} record e on y await e {b}",
+        ],
+        [
+            &format!(
+                "threads 1 [ {fork} ] threads 1 [ on x record f on y await f {{b}} on x {{a}} ]"
+            ),
+            &format!("on x record f threads 1 [ {fork} ] on y await f {{b}} on x {{a}}"),
+        ],
+    ] {
+        let schedules = schedules.map(threaded);
+        for (written, run) in [(0, 1), (1, 0)] {
+            (Gate::of("", &schedules[written]).check("", &schedules[run])).exits(0);
+        }
     }
-    let [early, late] = [early, late].map(|work| threaded(&work.replace('?', "c")));
+    let [early, late] = [
+        "on x {a} record e threads 1 [ on x {c} ] on y await e {b} sync",
+        "on x {a} threads 1 [ on x {c} ] on x record e on y await e {b} sync",
+    ]
+    .map(threaded);
     Gate::of("", &early).check("", &late).exits(0);
     let (gate, outcome) = Gate::learn(&[&late, &early, &late]);
     outcome.says("free order in handovers in all threads");
@@ -341,6 +384,31 @@ fn a_test_that_waits_for_its_worker_hands_nothing_to_the_next() {
     for first in ["threads 1 [ on x {a} sync ]", "threads 1 [ on x {a} ] sync"] {
         let program = threaded(&format!("{first} on x record e on y await e {{b}} sync"));
         assert!(!Gate::of("", &program).text().contains("handover"));
+    }
+}
+
+#[test]
+fn tests_on_workers_may_run_in_any_order() {
+    let second = "threads 1 [ on x record e on y await e {b} ] sync";
+    for wait in ["sync", "on x sync_stream", "threads 1 [ sync ]"] {
+        let first = format!("threads 1 [ on x {{a}} ] {wait}");
+        let orders = [format!("{first} {second}"), format!("{second} {first}")];
+        for (written, run) in [(0, 1), (1, 0)] {
+            let gate = Gate::of("", &threaded(&orders[written]));
+            gate.check("", &threaded(&orders[run])).exits(0);
+        }
+    }
+}
+
+#[test]
+fn a_worker_that_runs_ahead_in_some_turns_need_not_in_another_run() {
+    let [behind, ahead] = [
+        "threads 1 [ on x {a} {a} ] on x record e on y await e {b} ",
+        "threads 1 [ on x {a} ] on x record e threads 1 [ on x {a} ] on y await e {b} ",
+    ];
+    let gate = Gate::of("", &threaded(&format!("{behind}{ahead}")));
+    for turn in [behind, ahead] {
+        gate.check("", &threaded(&turn.repeat(2))).exits(0);
     }
 }
 

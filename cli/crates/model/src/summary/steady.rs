@@ -24,8 +24,10 @@ pub enum Resource {
     /// An event holds a call or else a host wait back until a call has ended, with another thread
     /// in between. The range is the test.
     Handover {
-        from: Id<PathNode>,
+        from: Predecessor,
         to: Path,
+        /// The order satisfies a snapshot that lists it, and is not written to one.
+        is_spare: bool,
     },
     /// A host wait reaches the call through an event, which is not simply the one after it.
     JoinedByWait,
@@ -68,7 +70,7 @@ impl Resource {
                 user: StreamUser::Call(call),
                 ..
             } => [Some(call), None],
-            Resource::Handover { from, to } => [Some(from), to.as_mut()],
+            Resource::Handover { from, to, .. } => [Some(&mut from.call), to.as_mut()],
             _ => [None, None],
         }
     }

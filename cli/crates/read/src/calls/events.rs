@@ -66,7 +66,7 @@ impl EventOrder {
         };
         current.waits = self.waits;
         let own = *current;
-        self.last.replace(stream, own);
+        self.last.replace(stream, own.thread, own);
         if self.awaited.is_empty() {
             return;
         }
@@ -86,9 +86,8 @@ impl EventOrder {
 
     /// The calls that an event comes after if it is recorded on this stream now.
     pub fn record(&self, stream: Stream) -> impl Iterator<Item = Made> {
-        let last = self.last.before(stream).map(|(_, made)| made);
         let awaited = self.awaited.get(&stream.id).into_iter().flatten();
-        awaited.copied().chain(last)
+        awaited.copied().chain(self.last.before(stream))
     }
 
     /// The stream has been made to wait for an event that comes after these calls.

@@ -1,6 +1,6 @@
 //! Follows the events that one thread records or awaits for another thread's calls.
 
-use launchtrace_model::summary::Resource;
+use launchtrace_model::summary::{Predecessor, Resource};
 use launchtrace_model::{Id, Path, PathNode};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -19,127 +19,150 @@ pub struct Launcher {
     pub is_delegated: bool,
 }
 
+#[derive(Clone, Copy)]
+struct Step {
+    launcher: Launcher,
+    stream: Stream,
+    /// Its number among the process's steps.
+    number: u64,
+}
+
 /// The way from a step to an event, or to a stream that has been made to wait.
 #[derive(Clone, Copy)]
 struct Route {
-    start: Launcher,
-    /// The stream of that step, and its number among the process's.
-    start_stream: u64,
-    number: u64,
+    start: Step,
+    /// How many steps the process had made when the route's first event was recorded.
+    recorded_after: u64,
     /// The thread that led the route to its latest stream.
     holder: ThreadId,
-    /// The first thread but the launcher to take the route up from a stream where another had left it.
-    taker: Option<ThreadId>,
-    /// The last thread to leave it to another in that way.
-    giver: Option<ThreadId>,
+    /// The first thread but the launcher to take the route up from a stream, or to leave it on one for another.
+    go_between: Option<ThreadId>,
 }
 
 impl Route {
-    fn taken_up_by(self, thread: ThreadId) -> Self {
-        if self.holder == thread {
-            return self;
+    fn taken_up_by(mut self, thread: ThreadId) -> Self {
+        if self.holder != thread {
+            let mut others = [self.holder, thread].into_iter();
+            let other = others.find(|&other| other != self.start.launcher.thread);
+            self.go_between = self.go_between.or(other);
         }
-        Route {
-            taker: (self.taker).or((thread != self.start.thread).then_some(thread)),
-            giver: Some(self.holder),
-            ..self
-        }
+        self
     }
 }
 
 /// An order between a call and a later call, or else a host wait, in this pytest test.
-#[derive(PartialEq, Eq, Hash)]
-struct Handover {
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Order {
     test: Path,
     from: Id<PathNode>,
     to: Path,
-    /// Each thread in between, with the call that would make it a peer of the thread at that end.
-    go_betweens: [Option<(ThreadId, Id<PathNode>)>; 2],
+}
+
+/// One way in which an order came about.
+#[derive(PartialEq, Eq, Hash)]
+struct Handover {
+    order: Order,
+    /// The threads at its start and its end, and the one in between.
+    threads: [ThreadId; 3],
+    /// The call has gone on in its stream since the event was recorded.
+    is_stale: bool,
+    /// No host wait had given the same order by then.
+    is_needed: bool,
+}
+
+/// What the handovers of one order have shown between them.
+#[derive(Default)]
+struct Shown {
+    has_fresh: bool,
+    needs_fresh: bool,
+    needs_stale: bool,
 }
 
 #[derive(Default)]
 pub struct Handovers {
     steps: u64,
-    /// The last step on each stream, with its number.
-    last: LastSteps<(Launcher, u64)>,
-    /// The last step that each thread has seen end, on one stream or else on all.
-    waited: FxHashMap<(ThreadId, Option<u64>), u64>,
+    last: LastSteps<Step>,
+    /// The last step that each thread or else any has seen end, on one stream or else on all.
+    waited: FxHashMap<(Option<ThreadId>, Option<u64>), u64>,
     recorded: FxHashMap<u64, Vec<Route>>,
     /// What each stream has been made to wait for since its last step.
     awaited: FxHashMap<u64, Vec<Route>>,
     found: FxHashSet<Handover>,
-    /// The calls that each thread makes.
-    made: FxHashSet<(ThreadId, Id<PathNode>)>,
+    /// The calls that each thread makes. No call stands for its waits for events, on the host or in a stream.
+    made: FxHashSet<(ThreadId, Path)>,
 }
 
 impl Handovers {
     #[inline]
     pub fn step(&mut self, test: Path, launcher: Launcher, stream: Stream) {
-        self.steps += 1;
-        let before = self.last.replace(stream, (launcher, self.steps));
-        if before.is_none_or(|(before, _)| before != launcher) {
-            self.made.insert((launcher.thread, launcher.call));
-        }
         if !self.awaited.is_empty() {
             for route in self.awaited.remove(&stream.id).into_iter().flatten() {
-                if self.is_needed(&route, launcher.thread) {
-                    self.arrive(test, route.taken_up_by(launcher.thread), Some(launcher));
-                }
+                let route = route.taken_up_by(launcher.thread);
+                self.arrive(test, route, launcher.thread, Some(launcher));
             }
+        }
+        self.steps += 1;
+        let step = Step {
+            launcher,
+            stream,
+            number: self.steps,
+        };
+        let before = self.last.replace(stream, launcher.thread, step);
+        if before.is_none_or(|before| before.launcher != launcher) {
+            self.made.insert((launcher.thread, Some(launcher.call)));
         }
     }
 
     /// An event that is recorded for a whole context has no stream.
     pub fn record(&mut self, thread: ThreadId, stream: Option<Stream>, event: u64) {
         let routes = stream.into_iter().flat_map(|stream| {
-            let last = self
-                .last
-                .before(stream)
-                .map(|(start_stream, (start, number))| Route {
-                    number,
-                    start,
-                    start_stream,
-                    holder: start.thread,
-                    taker: None,
-                    giver: None,
-                });
+            let last = self.last.before(stream).map(|start| Route {
+                start,
+                recorded_after: self.steps,
+                holder: start.launcher.thread,
+                go_between: None,
+            });
             let awaited = self.awaited.get(&stream.id).into_iter().flatten();
             awaited.copied().chain(last)
         });
-        let needed = routes.filter(|route| self.is_needed(route, thread));
-        let routes = needed.map(|route| route.taken_up_by(thread)).collect();
+        let open = routes.filter(|route| self.is_open(route, thread));
+        let routes = open.map(|route| route.taken_up_by(thread)).collect();
         self.recorded.insert(event, routes);
     }
 
     /// The thread makes a stream wait for an event.
     pub fn follow(&mut self, holder: ThreadId, stream: u64, event: u64) {
+        self.made.insert((holder, None));
         for &route in self.recorded.get(&event).into_iter().flatten() {
             let awaited = self.awaited.entry(stream).or_default();
-            remember(awaited, Route { holder, ..route }, |route| route.start);
+            remember(awaited, Route { holder, ..route }, |route| {
+                route.start.launcher
+            });
         }
     }
 
     pub fn wait(&mut self, test: Path, thread: ThreadId, awaited: Awaited) {
-        let routes = match awaited {
+        let (routes, ended) = match awaited {
             Awaited::Stream(stream) => {
                 let routes = self.awaited.get(&stream.id).into_iter().flatten();
-                routes.map(|route| route.taken_up_by(thread)).collect()
+                let routes = routes.map(|route| route.taken_up_by(thread));
+                (routes.collect(), Some(Some(stream.id)))
             }
-            Awaited::Event(event) => self.recorded.get(&event).cloned().unwrap_or_default(),
-            Awaited::Everything => Vec::new(),
+            Awaited::Event(event) => {
+                self.made.insert((thread, None));
+                (self.recorded.get(&event).cloned().unwrap_or_default(), None)
+            }
+            Awaited::Everything => (Vec::new(), Some(None)),
         };
-        for route in routes {
-            if self.is_needed(&route, thread) {
-                self.arrive(test, route, None);
-                self.waited
-                    .insert((thread, Some(route.start_stream)), route.number);
+        (routes.iter()).for_each(|&route| self.arrive(test, route, thread, None));
+        let starts =
+            (routes.iter()).map(|Route { start, .. }| (Some(start.stream.id), start.number));
+        for (stream, number) in starts.chain(ended.map(|stream| (stream, self.steps))) {
+            for waiter in [Some(thread), None] {
+                let seen = self.waited.entry((waiter, stream)).or_default();
+                *seen = number.max(*seen);
             }
         }
-        match awaited {
-            Awaited::Stream(stream) => self.waited.insert((thread, Some(stream.id)), self.steps),
-            Awaited::Everything => self.waited.insert((thread, None), self.steps),
-            Awaited::Event(_) => None,
-        };
     }
 
     /// No order lasts from one test into the next.
@@ -147,42 +170,73 @@ impl Handovers {
         (self.last, self.awaited, self.waited) = Default::default();
     }
 
-    /// Whether a route still orders anything for this thread. The wait of a thread that has no part
-    /// in it comes when the schedule says, and so does not count.
-    fn is_needed(&self, route: &Route, thread: ThreadId) -> bool {
-        let has_waited = |thread| {
-            let seen = [None, Some(route.start_stream)].map(|on| self.waited.get(&(thread, on)));
-            seen.into_iter().any(|seen| seen >= Some(&route.number))
-        };
-        ![route.start.thread, thread].into_iter().any(has_waited)
+    fn has_waited(&self, thread: Option<ThreadId>, step: &Step) -> bool {
+        let mut streams = [None, Some(step.stream.id)].into_iter();
+        streams.any(|stream| self.waited.get(&(thread, stream)) >= Some(&step.number))
     }
 
-    fn arrive(&mut self, test: Path, route: Route, end: Option<Launcher>) {
-        let start = route.start;
+    /// Whether a route still orders anything for this thread, in whatever schedule.
+    fn is_open(&self, Route { start, .. }: &Route, thread: ThreadId) -> bool {
+        let mut waiters = [start.launcher.thread, thread].into_iter();
+        !waiters.any(|waiter| self.has_waited(Some(waiter), start))
+    }
+
+    /// A route has led to a step of this thread's, or else to its host wait.
+    fn arrive(&mut self, test: Path, route: Route, thread: ThreadId, end: Option<Launcher>) {
+        let start = route.start.launcher;
         let is_delegated = start.is_delegated || end.is_some_and(|end| end.is_delegated);
-        if end == Some(start) || (route.giver.is_none() && !is_delegated) {
+        let is_handed = route.go_between.is_some() || is_delegated;
+        if !is_handed || end == Some(start) || !self.is_open(&route, thread) {
             return;
         }
-        let giver = (route.giver.zip(end)).filter(|(giver, end)| *giver != end.thread);
+        let is_missed =
+            |step: Step| step.launcher.call == start.call && step.number > route.recorded_after;
         self.found.insert(Handover {
-            test,
-            from: start.call,
-            to: end.map(|end| end.call),
-            go_betweens: [
-                route.taker.map(|taker| (taker, start.call)),
-                giver.map(|(giver, end)| (giver, end.call)),
-            ],
+            order: Order {
+                test,
+                from: start.call,
+                to: end.map(|end| end.call),
+            },
+            threads: [start.thread, thread, route.go_between.unwrap_or(thread)],
+            is_stale: self.last.before(route.start.stream).any(is_missed),
+            is_needed: !self.has_waited(None, &route.start),
         });
     }
 
-    /// Threads that make the same call are peers, and which of them was last on a stream follows
-    /// the schedule. So an order is left out if a thread in between makes one of its calls too.
+    /// Whether several threads have a part in it and each plays all the parts. Such threads run the
+    /// same code, and which of them comes first on a stream is up to the schedule.
+    fn is_among_peers(&self, Handover { order, threads, .. }: &Handover) -> bool {
+        let parts = [Some(order.from), order.to, None];
+        let plays_all = |&thread| {
+            parts
+                .iter()
+                .all(|&part| self.made.contains(&(thread, part)))
+        };
+        threads.iter().any(|&thread| thread != threads[0]) && threads.iter().all(plays_all)
+    }
+
+    /// A snapshot asks of later runs the least that this run needed: an order with any instance of the
+    /// call, or with its latest if no other was ever met. All else that the run shows is spare.
     pub fn finish(self, sink: &mut dyn Sink) {
-        for handover in self.found {
-            let Handover { test, from, to, .. } = handover;
-            let mut go_betweens = handover.go_betweens.iter().flatten();
-            if !go_betweens.any(|peer| self.made.contains(peer)) {
-                sink.range_use(test, Resource::Handover { from, to });
+        let mut orders = FxHashMap::<Order, Shown>::default();
+        for handover in (self.found.iter()).filter(|handover| !self.is_among_peers(handover)) {
+            let shown = orders.entry(handover.order).or_default();
+            shown.has_fresh |= !handover.is_stale;
+            shown.needs_fresh |= handover.is_needed && !handover.is_stale;
+            shown.needs_stale |= handover.is_needed && handover.is_stale;
+        }
+        for (Order { test, from, to }, shown) in orders {
+            let mut hand_on = |is_stale, is_asked: bool| {
+                let from = Predecessor {
+                    call: from,
+                    is_stale,
+                };
+                let is_spare = !is_asked;
+                sink.range_use(test, Resource::Handover { from, to, is_spare });
+            };
+            hand_on(true, shown.needs_stale);
+            if shown.has_fresh {
+                hand_on(false, shown.needs_fresh && !shown.needs_stale);
             }
         }
     }

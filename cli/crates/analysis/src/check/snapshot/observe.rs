@@ -25,6 +25,7 @@ struct Observer<'a> {
     trace: &'a Trace,
     selection: &'a Selection,
     facts: &'a Facts,
+    is_update: bool,
     sequencer: Sequencer<'a>,
     /// What each process is listed as.
     programs: Vec<Text>,
@@ -50,6 +51,7 @@ pub fn observe(
         trace,
         selection,
         facts,
+        is_update: file.options.update,
         programs: trace.processes.ids().map(program).collect(),
         sequencer,
         works: BTreeMap::new(),
@@ -118,7 +120,7 @@ impl Observer<'_> {
         }
         if self.facts.is_superset(&[Fact::Streams, Fact::Usage].into()) {
             entries.extend(streams::shared(self.trace, steps));
-            entries.extend(streams::handovers(self.trace, steps));
+            entries.extend(streams::handovers(self.trace, self.is_update, steps));
         }
         for entry in entries {
             if active.contains(&entry.process) {

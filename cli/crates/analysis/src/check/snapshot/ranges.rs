@@ -171,7 +171,7 @@ pub fn uses(
 }
 
 /// The call's title, without the ranges that lie around `own` too.
-fn predecessor_name(trace: &Trace, own: Path, earlier: Predecessor) -> String {
+pub fn predecessor_name(trace: &Trace, own: Path, earlier: Predecessor) -> String {
     let [own, names] = [own, Some(earlier.call)].map(|path| trace.path_names(path));
     let around = own.iter().zip(&names[..names.len() - 1]);
     let common = around.take_while(|(own, other)| own == other).count();

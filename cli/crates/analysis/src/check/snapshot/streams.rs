@@ -5,7 +5,7 @@ use launchtrace_model::summary::{Resource, StreamUser};
 use launchtrace_model::{Interner, Path, Text, Trace};
 
 use super::contents::{NO_TEST, Topic};
-use super::ranges::{Entry, title};
+use super::ranges::{Entry, predecessor_name, title};
 use crate::check::step::{Kind, Step, Steps};
 
 /// One sequence for each stream, of its users in the order of their names.
@@ -53,14 +53,14 @@ pub fn shared(trace: &Trace, steps: &mut Interner<Step>) -> Vec<Entry> {
 }
 
 /// One sequence of one line for each order that a thread makes for another.
-pub fn handovers(trace: &Trace, steps: &mut Interner<Step>) -> Vec<Entry> {
+pub fn handovers(trace: &Trace, is_update: bool, steps: &mut Interner<Step>) -> Vec<Entry> {
     let entries = trace.summary.range_uses.iter().filter_map(|used| {
-        let Resource::Handover { from, to } = used.resource else {
+        let Resource::Handover { from, to, is_spare } = used.resource else {
             return None;
         };
         let later = to.map_or("a host wait".into(), |_| title(trace.path_names(to)));
-        let line = format!("{}, in {later}", title(trace.path_names(Some(from))));
-        Some(Entry {
+        let line = format!("{}, in {later}", predecessor_name(trace, None, from));
+        (!is_spare || !is_update).then(|| Entry {
             process: used.process,
             title: test_title(trace, used.range),
             topic: Topic::Handover,
