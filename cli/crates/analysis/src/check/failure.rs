@@ -1,6 +1,7 @@
 //! What `check` checked, and each way in which that can fail. Steps are numbered from 1.
 
 use launchtrace_model::select::unmatched::nearest_name;
+use launchtrace_model::summary::Aspect;
 use launchtrace_model::{Dim3, Direction, Figure, Glob, Mode, Source, Text};
 use launchtrace_names::Difference;
 use serde::Serialize;
@@ -106,6 +107,7 @@ pub enum Reason {
     MissingEntry(Kind),
     OtherOrder,
     OtherUsers,
+    OtherWeave(Aspect),
     NotCapturable(Blocker),
     /// The snapshot has the same steps under this title, and perhaps in another program.
     Moved {

@@ -44,7 +44,7 @@ pub enum Kind {
     HostWait,
     StreamSwitch,
     BlockingStream,
-    /// The order of a program's calls, as far as a memory pool's growth follows it.
+    /// What is too long to list of the order of calls.
     Digest,
     Finding,
 }

@@ -26,7 +26,9 @@ pub use phases::Phase;
 pub use row::{Row, Sample, Tally, Time};
 use rustc_hash::FxHashMap;
 pub use sequence::{LoopBuilder, Sequence};
-pub use steady::{AwaitedEvent, Child, Predecessor, RangeOrder, RangeUse, Resource, StreamUser};
+pub use steady::{
+    Aspect, AwaitedEvent, Child, Predecessor, RangeOrder, RangeUse, Resource, StreamUser,
+};
 pub use usage::{UsageTally, Used};
 
 use crate::{Id, Loop, Table, Usage, Work};

@@ -29,6 +29,13 @@ pub enum Resource {
         /// The order satisfies a snapshot that lists it, and is not written to one.
         is_spare: bool,
     },
+    /// A digest of some calls on one thread, and another of how their instances stand to each other.
+    /// The range is the first of them.
+    Weave {
+        aspect: Aspect,
+        calls: u32,
+        digest: u32,
+    },
     /// A host wait reaches the call through an event, which is not simply the one after it.
     JoinedByWait,
     /// The host wait after the call is for an event that does not come after it.
@@ -81,6 +88,17 @@ pub struct Predecessor {
     pub call: Id<PathNode>,
     /// The call has had a later instance than the one that is waited for.
     pub is_stale: bool,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, strum::EnumString,
+)]
+#[strum(serialize_all = "lowercase")]
+pub enum Aspect {
+    /// Which instance comes after which on the host.
+    Order,
+    /// Which instance a stream, an event or a host wait puts after which.
+    Streams,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -19,6 +19,15 @@ pub fn without_lines(name: &str) -> String {
     stripped.unwrap_or_else(|| without_test_numbers(name))
 }
 
+/// The same without the offset of a function in a stripped binary, which is named `module+0xoffset`.
+pub fn without_build(name: &str) -> String {
+    let is_offset = |digits: &str| digits.bytes().all(|byte| byte.is_ascii_hexdigit());
+    match name.rsplit_once("+0x") {
+        Some((module, offset)) if is_offset(offset) => without_lines(module),
+        _ => without_lines(name),
+    }
+}
+
 /// The test in a value of `PYTEST_CURRENT_TEST`, which is empty between tests.
 pub fn of_pytest(current: &str) -> Option<&str> {
     let test = (current.strip_suffix(" (call)")).map_or(FIXTURES, without_xdist_group);

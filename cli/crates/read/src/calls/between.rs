@@ -1,8 +1,10 @@
 //! Finds what a stable snapshot holds between calls: their order, and that which streams and events give them.
 
+use itertools::Itertools;
 use launchtrace_format::StreamKind;
 use launchtrace_model::summary::{AwaitedEvent, Resource, StreamUser};
-use launchtrace_model::{Id, Launch, Origin, Work};
+use launchtrace_model::{Cause, Id, Launch, Origin, PATH_SEPARATOR, PathNode, Work};
+use launchtrace_names::calls::without_build;
 
 use super::context::CallContext;
 use super::events::Waiter;
@@ -70,7 +72,13 @@ impl Grouper<'_> {
         let thread = &mut self.threads[at.owner()];
         if at.parent.is_none() {
             thread.legacy.step(builder.sink, stream);
-            thread.events.step(builder.sink, stream);
+            let tables = &*builder.tables;
+            let name = |call| {
+                let names = PathNode::names(Some(call), &tables.paths.table, &tables.names.table);
+                let title = names.into_iter().map(without_build).join(PATH_SEPARATOR);
+                launchtrace_files::digest(title.as_bytes())
+            };
+            thread.events.step(builder.sink, stream, &name);
         }
         let is_delegated = at.thread != at.owner();
         if let Some(call) = (thread.held_call).filter(|_| at.parent.is_none() || is_delegated) {
@@ -83,29 +91,40 @@ impl Grouper<'_> {
         }
     }
 
-    /// The thread waits, as a step of `instance` if there is one.
+    /// The thread waits, as a step of `instance` if there is one. A query is no operation, and has no `work`.
     pub(super) fn hold_wait(
         &mut self,
         builder: &mut Builder<'_>,
         id: ThreadId,
         instance: Option<OpenInstance>,
         awaited: Awaited,
+        work: Option<Id<Work>>,
     ) {
-        if self.request.steady.is_none() {
+        let Some(selection) = &self.request.steady else {
             return;
-        }
+        };
+        let is_asked = matches!(
+            work.map(|work| builder.tables.work(work)),
+            Some(Work::Sync {
+                cause: Cause::Stream | Cause::Event | Cause::Context,
+                ..
+            })
+        );
+        // A call that is left out may bring waits of its own.
+        let is_steady = is_asked && selection.is_everything();
         let (thread, sink) = (&mut self.threads[id], &mut *builder.sink);
         self.steady.handovers.wait(thread.pytest(), id, awaited);
         let waiter = Waiter {
             thread: id,
             scope: thread.scope(),
+            is_steady,
         };
         let ends_last = match awaited {
             Awaited::Stream(stream) => {
                 let goes_on = instance.is_some_and(|own| Some(own.number) == thread.last_instance);
                 (thread.switches).wait(sink, stream, thread.held_call.filter(|_| goes_on));
                 let ends_last = thread.events.ends_last(id, thread.events.record(stream));
-                thread.events.wait_for_stream(sink, waiter, stream.id);
+                thread.events.wait_for_stream(sink, waiter, stream);
                 ends_last
             }
             Awaited::Event(event) => {
@@ -113,7 +132,10 @@ impl Grouper<'_> {
                 thread.events.wait_for_event(sink, waiter, calls);
                 thread.events.ends_last(id, calls.iter().copied())
             }
-            Awaited::Everything => true,
+            Awaited::Everything => {
+                thread.events.weave.wait(None, is_steady);
+                true
+            }
         };
         let stream = match awaited {
             Awaited::Stream(stream) => Some(stream),

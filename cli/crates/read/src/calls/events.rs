@@ -1,12 +1,14 @@
 //! Follows events from the call that they are recorded after to the call or host wait that they hold
 //! back. The events within one call are in its steps.
 
+use launchtrace_format::StreamKind;
 use launchtrace_model::summary::{Predecessor, Resource};
 use launchtrace_model::{Id, PathNode};
 use rustc_hash::FxHashMap;
 
 use super::last_steps::{LastSteps, remember};
 use super::thread::ThreadId;
+use super::weave::{Strand, Turn, Weave};
 use crate::order::Stream;
 use crate::sink::Sink;
 
@@ -15,11 +17,22 @@ use crate::sink::Sink;
 pub struct Made {
     call: Id<PathNode>,
     thread: ThreadId,
-    /// How many calls and host waits its thread had made by then.
+    /// How many calls and host waits its thread had made by then. A call that has only waited has no number.
     number: u64,
     waits: u64,
     scope: Option<u64>,
+    stream: u64,
 }
+
+impl Made {
+    fn strand(self) -> Strand {
+        let Made { number, stream, .. } = self;
+        Strand { number, stream }
+    }
+}
+
+/// Gives a digest of a call's path.
+type Namer<'a> = dyn Fn(Id<PathNode>) -> u64 + 'a;
 
 /// What one thread knows. Another thread's work on the same streams is [held apart](super::handovers).
 #[derive(Default)]
@@ -28,8 +41,9 @@ pub struct EventOrder {
     current: Option<Made>,
     calls: u64,
     waits: u64,
-    /// The number of each call's latest instance.
-    latest: FxHashMap<Id<PathNode>, u64>,
+    /// The number of each call's latest instance, and a digest of its path.
+    latest: FxHashMap<Id<PathNode>, (u64, u64)>,
+    pub weave: Weave,
     last: LastSteps<Made>,
     /// The calls that each stream has been made to wait for since its last step.
     awaited: FxHashMap<u64, Vec<Made>>,
@@ -38,15 +52,31 @@ pub struct EventOrder {
 impl EventOrder {
     /// `scope` is as for [a change of stream](super::switches::CallOnStream::scope).
     pub fn enter(&mut self, call: Id<PathNode>, thread: ThreadId, scope: Option<u64>) {
-        self.calls += 1;
-        self.latest.insert(call, self.calls);
         self.current = Some(Made {
             call,
             thread,
-            number: self.calls,
+            number: 0,
             waits: self.waits,
             scope,
+            stream: 0,
         });
+    }
+
+    /// Numbers the last call.
+    fn take_turn(&mut self, sink: &mut dyn Sink, own: Made, name: &Namer<'_>) -> u64 {
+        self.calls += 1;
+        let (latest, name) = (self.latest.entry(own.call)).or_insert_with(|| (0, name(own.call)));
+        let last = self.last.latest();
+        let turn = Turn {
+            call: own.call,
+            name: *name,
+            number: self.calls,
+            previous: std::mem::replace(latest, self.calls),
+            shares_scope: own.scope.is_some() && last.is_some_and(|last| last.scope == own.scope),
+            is_parted: last.is_some_and(|last| !self.reaches(&last, own.thread, own.scope)),
+        };
+        self.weave.enter(sink, turn);
+        self.calls
     }
 
     pub fn pass_over(&mut self) {
@@ -60,24 +90,32 @@ impl EventOrder {
 
     /// The last call has a step on this stream.
     #[inline]
-    pub fn step(&mut self, sink: &mut dyn Sink, stream: Stream) {
-        let Some(current) = &mut self.current else {
+    pub fn step(&mut self, sink: &mut dyn Sink, stream: Stream, name: &Namer<'_>) {
+        let Some(mut own) = self.current else {
             return;
         };
-        current.waits = self.waits;
-        let own = *current;
+        if own.number == 0 {
+            own.number = self.take_turn(sink, own, name);
+        }
+        (own.waits, own.stream) = (self.waits, stream.id);
+        self.current = Some(own);
+        let before = || self.last.on(stream.id).map(Made::strand);
+        self.weave.step(stream, before);
         self.last.replace(stream, own.thread, own);
         if self.awaited.is_empty() {
             return;
         }
         for made in self.awaited.remove(&stream.id).into_iter().flatten() {
             let is_own_thread = made.thread == own.thread;
+            if is_own_thread {
+                self.weave.follow(made.strand());
+            }
             if self.reaches(&made, own.thread, own.scope)
                 && !(is_own_thread && made.number == own.number)
             {
                 let earlier = Predecessor {
                     call: made.call,
-                    is_stale: is_own_thread && self.latest[&made.call] != made.number,
+                    is_stale: is_own_thread && self.latest[&made.call].0 != made.number,
                 };
                 sink.range_use(Some(own.call), Resource::AfterEvent(earlier));
             }
@@ -94,7 +132,7 @@ impl EventOrder {
     pub fn follow(&mut self, stream: u64, calls: &[Made]) {
         for &made in calls {
             let awaited = self.awaited.entry(stream).or_default();
-            remember(awaited, made, |made| (made.call, made.thread));
+            remember(awaited, made, |made| (made.call, made.thread, made.stream));
         }
     }
 
@@ -110,13 +148,19 @@ impl EventOrder {
     }
 
     /// The host waits for a stream.
-    pub fn wait_for_stream(&mut self, sink: &mut dyn Sink, waiter: Waiter, stream: u64) {
-        let awaited = self.awaited.remove(&stream).unwrap_or_default();
+    pub fn wait_for_stream(&mut self, sink: &mut dyn Sink, waiter: Waiter, stream: Stream) {
+        let awaited = self.awaited.remove(&stream.id).unwrap_or_default();
+        let calls = awaited.iter().copied().chain(self.last.on(stream.id));
+        waiter.tell(&mut self.weave, calls);
+        if stream.kind == StreamKind::Legacy {
+            self.weave.forget_running();
+        }
         self.join(sink, waiter, &awaited);
     }
 
     /// The host waits for an event that comes after these calls. As a rule that is its last call alone.
-    pub fn wait_for_event(&self, sink: &mut dyn Sink, waiter: Waiter, calls: &[Made]) {
+    pub fn wait_for_event(&mut self, sink: &mut dyn Sink, waiter: Waiter, calls: &[Made]) {
+        waiter.tell(&mut self.weave, calls.iter().copied());
         if let Some(last) = self.last.latest()
             && last.waits == self.waits
             && !self.ends_last(waiter.thread, calls.iter().copied())
@@ -132,7 +176,7 @@ impl EventOrder {
     fn join<'m>(
         &self,
         sink: &mut dyn Sink,
-        Waiter { thread, scope }: Waiter,
+        Waiter { thread, scope, .. }: Waiter,
         calls: impl IntoIterator<Item = &'m Made>,
     ) {
         for made in calls {
@@ -154,4 +198,13 @@ impl EventOrder {
 pub struct Waiter {
     pub thread: ThreadId,
     pub scope: Option<u64>,
+    /// As for [the weave](Weave::wait).
+    pub is_steady: bool,
+}
+
+impl Waiter {
+    fn tell(self, weave: &mut Weave, calls: impl Iterator<Item = Made>) {
+        let own = calls.filter(|made| made.thread == self.thread);
+        own.for_each(|made| weave.wait(Some(made.strand()), self.is_steady));
+    }
 }

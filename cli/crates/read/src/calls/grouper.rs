@@ -99,6 +99,7 @@ impl<'a> Grouper<'a> {
         for thread in self.threads.ids() {
             self.abandon_ranges(builder, thread, time, |_| true);
             self.end_thread(builder, thread, time);
+            self.threads[thread].events.weave.finish(builder.sink);
         }
         let steady = std::mem::take(&mut self.steady);
         steady.holdings.finish(builder.sink);
@@ -153,6 +154,7 @@ impl<'a> Grouper<'a> {
         thread.switches.forget();
         thread.legacy.forget();
         thread.events.part();
+        thread.events.weave.finish(builder.sink);
         self.steady.handovers.part();
         Succession::hand_on(thread.test_succession.take(), builder.sink);
         thread.test = test;

@@ -136,7 +136,7 @@ impl Handovers {
         for &route in self.recorded.get(&event).into_iter().flatten() {
             let awaited = self.awaited.entry(stream).or_default();
             remember(awaited, Route { holder, ..route }, |route| {
-                route.start.launcher
+                (route.start.launcher, route.start.stream.id)
             });
         }
     }

@@ -41,6 +41,13 @@ impl<T: Copy> LastSteps<T> {
         Some(before)
     }
 
+    /// The last step on this very stream.
+    pub fn on(&self, stream: u64) -> Option<T> {
+        let latest = self.latest.filter(|(on, ..)| on.id == stream);
+        let latest = latest.map(|(.., step)| step);
+        latest.or_else(|| Some(self.earlier.get(&stream)?.last()?.1))
+    }
+
     /// The last step of each thread that further work on this stream comes after.
     pub fn before(&self, stream: Stream) -> impl Iterator<Item = T> {
         let latest = (self.latest).filter(|&(on, ..)| on.id == stream.id || are_tied(on, stream));

@@ -33,6 +33,7 @@ mod switches;
 mod thread;
 mod unmarked;
 mod usage;
+mod weave;
 
 pub use grouper::Grouper;
 pub use links::Link;

@@ -120,7 +120,7 @@ impl Grouper<'_> {
             }
         }
         if matches!(awaited, Awaited::Stream(_)) {
-            self.hold_wait(builder, thread, None, Awaited::Everything);
+            self.hold_wait(builder, thread, None, Awaited::Everything, None);
         }
         self.host_waited(builder, thread, None, awaited);
     }

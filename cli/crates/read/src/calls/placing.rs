@@ -237,7 +237,7 @@ impl Grouper<'_> {
             .then(|| self.marked(builder, at, op.host))
             .flatten();
         let instance = marked.or_else(|| self.group_wait(builder, at, op));
-        self.hold_wait(builder, owner, instance, awaited);
+        self.hold_wait(builder, owner, instance, awaited, Some(op.work));
         self.step(builder, at, instance, awaited.stream_id(), op);
         self.host_waited(builder, at.thread, instance, awaited);
         if instance.is_none() {
@@ -251,7 +251,13 @@ impl Grouper<'_> {
         let awaited = self
             .stream(copy.stream)
             .map_or(Awaited::Everything, Awaited::Stream);
-        self.hold_wait(builder, copy.at.owner(), Some(copy.instance), awaited);
+        self.hold_wait(
+            builder,
+            copy.at.owner(),
+            Some(copy.instance),
+            awaited,
+            Some(op.work),
+        );
         self.step(builder, &copy.at, Some(copy.instance), copy.stream, op);
         self.host_waited(builder, copy.at.thread, Some(copy.instance), awaited);
         self.end_group(builder, copy.at.owner());

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use launchtrace_model::Table;
 
 use super::contents::{Key, START, Section, Sections, Seen, Topic};
+use super::weave;
 use crate::check::failure::{Case, Counted, Coverage, Failure, QuotaChange, Reason, Site, Suite};
 use crate::check::step::{Step, Steps};
 use crate::check::step_diff::{Sequences, closest};
@@ -31,7 +32,8 @@ impl<'a> Comparison<'a> {
         let is_on_both_sides =
             |key: &Key| self.expected.contains_key(key) && self.found.contains_key(key);
         let keys = keys
-            .filter(|key| !key.is_digest() && (key.topic != Topic::Beside || is_on_both_sides(key)))
+            .filter(|key| !key.is_digest() && key.topic != Topic::Weave)
+            .filter(|key| key.topic != Topic::Beside || is_on_both_sides(key))
             .filter(|key| {
                 !key.topic.is_about_order() || !explained.contains(&(&key.program, &*key.title))
             });
@@ -53,6 +55,11 @@ impl<'a> Comparison<'a> {
                 }
             } else if !failures.is_empty() && !calls.iter().any(|call| moved.contains(call)) {
                 cases.insert(key.clone(), failures);
+            }
+        }
+        if cases.values().all(Vec::is_empty) {
+            for (key, reason) in weave::changes(self.expected, self.found, self.steps) {
+                cases.insert(key.clone(), vec![site(key, None).fails(vec![reason])]);
             }
         }
         cases.into_iter().map(|(key, failures)| Case {

@@ -57,6 +57,9 @@ pub enum Topic {
     /// such an order by chance, so only one that is lost fails.
     #[strum(serialize = "handover")]
     Handover,
+    /// [Digests](super::weave) of how the instances of repeated calls stand to each other.
+    #[strum(serialize = "weave")]
+    Weave,
     #[strum(serialize = "accept")]
     Findings,
 }
@@ -66,7 +69,7 @@ impl Topic {
     pub fn is_about_order(self) -> bool {
         matches!(
             self,
-            Topic::Order | Topic::Stream | Topic::Beside | Topic::Handover
+            Topic::Order | Topic::Stream | Topic::Beside | Topic::Handover | Topic::Weave
         )
     }
 
@@ -166,6 +169,7 @@ impl Key {
             Topic::Order => format!("order in {title}"),
             Topic::Stream | Topic::Beside => format!("streams of {title}"),
             Topic::Handover => format!("handovers in {title}"),
+            Topic::Weave => format!("the weave of {title}"),
             Topic::Findings => format!("findings in {title}"),
         }
     }

@@ -20,6 +20,7 @@ mod v1;
 mod variation;
 mod verify;
 mod waits;
+mod weave;
 mod widen;
 mod write;
 

@@ -12,7 +12,7 @@ use super::contents::{Key, NO_CALL, START, Seen, Topic};
 use super::file::SnapshotFile;
 use super::scope::Observed;
 use super::sizes::with_sizes;
-use super::{kept, ranges, streams};
+use super::{kept, ranges, streams, weave};
 use crate::check::Run;
 use crate::check::detail::Detail;
 use crate::check::facts::{Fact, Facts};
@@ -115,6 +115,7 @@ impl Observer<'_> {
         let steps = &mut *self.sequencer.steps;
         let mut entries = ranges::uses(self.trace, self.facts, &self.programs, steps);
         entries.extend(kept::digests(self.trace, &entries, &self.programs, steps));
+        entries.extend(weave::digests(self.trace, self.facts, steps));
         if self.facts.contains(&Fact::Order) {
             entries.extend(ranges::orders(self.trace, steps));
         }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use launchtrace_model::summary::{Child, Predecessor, Resource};
 use launchtrace_model::{Id, Interner, Mode, PATH_SEPARATOR, Path, Process, Text, Trace};
-use launchtrace_names::calls::without_lines;
+use launchtrace_names::calls::without_build;
 use rustc_hash::FxHashMap;
 
 use super::contents::{NO_RANGE, Topic};
@@ -27,13 +27,7 @@ pub struct Entry {
 
 /// `path › name`, with nothing that follows the build.
 pub fn title<'n>(names: impl IntoIterator<Item = &'n str>) -> Text {
-    // A function in a stripped binary is `module+0xoffset`.
-    let is_offset = |digits: &str| digits.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let bare = |name: &'n str| match name.rsplit_once("+0x") {
-        Some((module, offset)) if is_offset(offset) => without_lines(module),
-        _ => without_lines(name),
-    };
-    spell(&names.into_iter().map(bare).join(PATH_SEPARATOR))
+    spell(&names.into_iter().map(without_build).join(PATH_SEPARATOR))
 }
 
 /// The uses of one kind in a range.
@@ -129,6 +123,7 @@ pub fn uses(
             ),
             Resource::OnStream { .. }
             | Resource::Handover { .. }
+            | Resource::Weave { .. }
             | Resource::FirstCall { .. }
             | Resource::Instance => continue,
         };

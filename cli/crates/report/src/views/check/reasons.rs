@@ -7,6 +7,7 @@ use launchtrace_analysis::check::failure::{
 use launchtrace_analysis::check::step::Kind;
 use launchtrace_analysis::code::budget::{Breach, Cause};
 use launchtrace_model::Figure;
+use launchtrace_model::summary::Aspect;
 use launchtrace_names::Place;
 use launchtrace_text::cut::truncate_middle;
 use launchtrace_text::units::{count, dim3, number};
@@ -45,6 +46,10 @@ pub fn reason(reason: &Reason) -> String {
         }
         OtherOrder => "other calls inside this range, or another order".into(),
         OtherUsers => "a stream orders other work than in the snapshot".into(),
+        OtherWeave(Aspect::Order) => "the same calls come in another order".into(),
+        OtherWeave(Aspect::Streams) => {
+            "the same calls follow other instances, through their streams, events or waits".into()
+        }
         NotCapturable(blocker) => format!("cannot be captured: {}", findings::blocker(*blocker)),
         OtherSteps => "other steps, or another order".into(),
         NewCall => "a call that the snapshot lacks".into(),

@@ -1,0 +1,172 @@
+//! Digests what tells the instances of a thread's calls apart: where each stands among the others,
+//! and which of them it follows. All else in a snapshot is counted by call.
+//!
+//! A *stretch* is a thread's calls until it has waited for them all, outside a common test or range.
+//! Its digests are sums, in which a call is known by its position in the stretch.
+
+use launchtrace_format::StreamKind;
+use launchtrace_model::summary::{Aspect, Resource};
+use launchtrace_model::{Id, PathNode};
+use rustc_hash::FxHashMap;
+
+use crate::order::Stream;
+use crate::sink::Sink;
+
+/// An instance of a call, at its first step that is no wait.
+pub struct Turn {
+    pub call: Id<PathNode>,
+    /// A digest of its path.
+    pub name: u64,
+    /// Its number among the thread's calls, and that of the call's instance before it or else 0.
+    pub number: u64,
+    pub previous: u64,
+    /// It is in the same test or outermost range as the call before it.
+    pub shares_scope: bool,
+    /// It is not, and the thread has waited for that call.
+    pub is_parted: bool,
+}
+
+/// The work of the call with this number, on one stream.
+#[derive(Clone, Copy)]
+pub struct Strand {
+    pub number: u64,
+    pub stream: u64,
+}
+
+#[derive(Default)]
+pub struct Weave {
+    stretch: Stretch,
+    /// The last call on each stream, unless a later call or the host has waited for it. The legacy
+    /// stream is taken to wait for all others.
+    running: FxHashMap<u64, u64>,
+}
+
+#[derive(Default)]
+struct Stretch {
+    first: Option<Id<PathNode>>,
+    /// The numbers of its first call, of the first in the latest scope, and of its latest.
+    start: u64,
+    scope_start: u64,
+    number: u64,
+    /// Which calls each scope has, and their order.
+    calls: u64,
+    order: u64,
+    /// What each call follows, and what each host wait before the latest call is for.
+    edges: u64,
+    /// The waits since that call, which may belong to the next test.
+    trailing: u64,
+    first_stream: Option<u64>,
+    /// The stream that the latest call is on.
+    stream: Option<u64>,
+    has_streams: bool,
+    has_waits: bool,
+    /// Some call is made again, and some comes back after another in its scope.
+    repeats: bool,
+    alternates: bool,
+}
+
+fn digest(words: [u64; 2]) -> u64 {
+    launchtrace_files::digest(words.map(u64::to_le_bytes).as_flattened())
+}
+
+fn add(sum: &mut u64, part: u64) {
+    *sum = sum.wrapping_add(part);
+}
+
+impl Weave {
+    pub fn enter(&mut self, sink: &mut dyn Sink, turn: Turn) {
+        if turn.is_parted && self.running.is_empty() {
+            self.finish(sink);
+        }
+        let own = &mut self.stretch;
+        if own.first.is_none() {
+            (own.first, own.start, own.trailing) = (Some(turn.call), turn.number, 0);
+        }
+        if !turn.shares_scope || own.start == turn.number {
+            own.scope_start = turn.number;
+        }
+        own.repeats |= turn.previous >= own.start;
+        own.alternates |= turn.previous >= own.scope_start && turn.previous != own.number;
+        (own.number, own.stream) = (turn.number, None);
+        add(
+            &mut own.calls,
+            digest([turn.name, own.scope_start - own.start]),
+        );
+        add(&mut own.order, digest([turn.name, own.number - own.start]));
+        own.has_waits |= own.trailing != 0;
+        add(&mut own.edges, std::mem::take(&mut own.trailing));
+    }
+
+    /// The latest call has a step on this stream. `before` gives the work that was last on it.
+    #[inline]
+    pub fn step(&mut self, stream: Stream, before: impl FnOnce() -> Option<Strand>) {
+        let own = &mut self.stretch;
+        if own.stream.replace(stream.id) != Some(stream.id) {
+            own.has_streams |= *own.first_stream.get_or_insert(stream.id) != stream.id;
+            match stream.kind {
+                StreamKind::Legacy => self.forget_running(),
+                _ => drop(self.running.insert(stream.id, own.number)),
+            }
+            before()
+                .into_iter()
+                .for_each(|earlier| self.follow(earlier));
+        }
+    }
+
+    /// The latest call comes after this work, by a stream or an event.
+    pub fn follow(&mut self, earlier: Strand) {
+        let own = &mut self.stretch;
+        if (own.start..own.number).contains(&earlier.number) {
+            let edge = [own.number, earlier.number].map(|number| number - own.start);
+            add(&mut own.edges, digest(edge));
+        }
+        if own.stream != Some(earlier.stream) {
+            self.cover(earlier);
+        }
+    }
+
+    /// The host has waited for this work, or else for all. Only a wait that the program asks for has
+    /// a steady place. An allocator's or a loader's comes and goes.
+    pub fn wait(&mut self, work: Option<Strand>, is_steady: bool) {
+        match work {
+            Some(work) => self.cover(work),
+            None => self.forget_running(),
+        }
+        let own = &mut self.stretch;
+        let end = work.map_or(Some(u64::MAX), |work| work.number.checked_sub(own.start));
+        if let Some(end) = end.filter(|_| is_steady) {
+            add(&mut own.trailing, digest([!(own.number - own.start), end]));
+        }
+    }
+
+    fn cover(&mut self, work: Strand) {
+        if self.running.get(&work.stream) == Some(&work.number) {
+            self.running.remove(&work.stream);
+        }
+    }
+
+    pub fn forget_running(&mut self) {
+        self.running.clear();
+        self.running.shrink_to(1);
+    }
+
+    /// Ends the stretch, and hands on those of its digests that say more than the counts do.
+    pub fn finish(&mut self, sink: &mut dyn Sink) {
+        self.forget_running();
+        let ended = std::mem::take(&mut self.stretch);
+        let mut hand_on = |aspect, calls, own| {
+            let weave = Resource::Weave {
+                aspect,
+                calls: calls as u32,
+                digest: digest([calls, own]) as u32,
+            };
+            sink.range_use(ended.first, weave);
+        };
+        if ended.alternates {
+            hand_on(Aspect::Order, ended.calls, ended.order);
+        }
+        if ended.has_streams && (ended.repeats || ended.has_waits) {
+            hand_on(Aspect::Streams, ended.order, ended.edges);
+        }
+    }
+}
