@@ -198,7 +198,8 @@ impl GpuLane {
         };
         let shape = GpuShape {
             id: 0,
-            symbol: &[],
+            // Comparing an empty slice that points nowhere stalls a processor that has AVX-512.
+            symbol: &b"\0"[..0],
             grid: kernel.grid,
             block: kernel.block,
             registers: kernel.registers.into(),
