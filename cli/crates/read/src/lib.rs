@@ -41,6 +41,20 @@ pub use merge::{Summarised, summarise};
 /// Marks a directory as one for journals, so that it is a trace even while it has none.
 pub const DIRECTORY_MARKER: &str = ".launchtrace";
 
+#[cfg(test)]
+thread_local! {
+    static IS_STEPWISE: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+}
+
+/// Whether this thread may take many steps at once. A test compares that with taking each by itself.
+#[inline(always)]
+fn takes_many_steps() -> bool {
+    #[cfg(test)]
+    return !IS_STEPWISE.get();
+    #[cfg(not(test))]
+    true
+}
+
 /// Indexes a trace, and resolves the stacks of those processes that are still journals.
 pub fn source(path: &Path) -> Result<Source> {
     let open = || {

@@ -298,10 +298,12 @@ mod tests {
         let process = &reader.definitions().process.clone();
         tables.names.id_of(&*process.program);
         let mut sink = Summariser::new(job.id, process, request, true);
+        crate::IS_STEPWISE.set(true);
         while reader.next_time().is_some() {
             reader.advance(&mut tables, &mut sink, 1);
         }
         let log = reader.finish(&mut tables, &mut sink);
+        crate::IS_STEPWISE.set(false);
         (sink.into_summary(&mut tables), log, tables)
     }
 
@@ -310,7 +312,7 @@ mod tests {
         format!("{summary:?} {noted:?} {:?}", tables.works.table)
     }
 
-    /// Streaks, series, kept chunks and a second thread must change nothing.
+    /// Streaks, series, records that are joined in order, kept chunks and a second thread must change nothing.
     fn assert_alike(path: &Path) {
         let for_checks = Request {
             contents: true,

@@ -37,7 +37,10 @@ impl Fixed {
         let mut is_inferred = false;
         loop {
             let next = earlier.min(ops.len());
-            let usual = join_in_order(checker, &mut ops[next..], &self.numbers[next..], records);
+            let usual = match crate::takes_many_steps() {
+                true => join_in_order(checker, &mut ops[next..], &self.numbers[next..], records),
+                false => 0,
+            };
             let Some((Keyed { ran, .. }, rest)) = records[usual..].split_first() else {
                 return is_inferred;
             };

@@ -77,7 +77,7 @@ impl Recorder {
         }
         backlog.turn_to(first.site.device);
         let mut rest = ops;
-        while rest.len() >= SHORTEST_SERIES {
+        while rest.len() >= SHORTEST_SERIES && crate::takes_many_steps() {
             self.add_each(tables, keys, backlog, &rest[..1]);
             let taken = 1 + self.add_series(keys, backlog, &rest[0], &rest[1..]);
             rest = &rest[taken..];
