@@ -18,7 +18,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
 
 use anyhow::{Context, anyhow};
 pub use attach::Attachment;
@@ -115,12 +115,15 @@ pub fn record(
         tags: options.tracer.tag.clone(),
         replaced: attachment.replaced.clone(),
     };
-    let (early, journals) = (notes.clone(), output.journals().to_owned());
+    let (early, paths) = (
+        notes.clone(),
+        [output.journals(), output.file()].map(Path::to_owned),
+    );
     let note_success = move |source: &mut Source| early.add_to(source, Ending::Exited(0));
     // Stacks are resolved after the end, which changes the source.
     let head_start = match options.tracer.stacks {
         true => HeadStart::default(),
-        false => HeadStart::new(exiting, journals, note_success, request.clone()),
+        false => HeadStart::new(exiting, paths, note_success, request.clone()),
     };
     let mut child = Command::new(&command[0]);
     child
@@ -140,17 +143,13 @@ pub fn record(
         notes.add_to(&mut source, ending);
         Ok(source)
     };
-    let read = |source: Arc<Source>| match head_start.summary_of(&source) {
-        Some(trace) => Ok(trace),
-        None => progress::summarise(source, request).map(|read| read.trace),
-    };
-    let (trace, is_stored) =
-        output
-            .finish(open, read)
-            .map_err(|error| match ending.failing_status() {
-                Some(status) => anyhow!("{error:#} (the program ended with status {status})"),
-                None => error,
-            })?;
+    let read = |source| progress::summarise(source, request).map(|read| read.trace);
+    let (trace, is_stored) = output
+        .finish(open, head_start, read)
+        .map_err(|error| match ending.failing_status() {
+            Some(status) => anyhow!("{error:#} (the program ended with status {status})"),
+            None => error,
+        })?;
     if !is_stored {
         say(format_args!(
             "the run gave the GPU no work, so {shown} still holds an earlier run"

@@ -12,9 +12,11 @@ use launchtrace_files::atomic::Draft;
 use launchtrace_files::kinds::{self, Kind};
 use launchtrace_format::source::{Part, Reader, Source};
 use launchtrace_format::{Lane, Record};
+use launchtrace_model::Trace;
 use launchtrace_read::DIRECTORY_MARKER;
 use tempfile::TempDir;
 
+use super::head_start::HeadStart;
 use crate::terminal::progress::Progress;
 
 pub struct Output {
@@ -95,13 +97,18 @@ impl Output {
         self.journals.path()
     }
 
+    pub fn file(&self) -> &Path {
+        &self.file
+    }
+
     /// Packs what `open` makes of the journals, and meanwhile gives it to `read`. The journals are removed
     /// only if packing succeeds. Also says whether the trace was stored.
-    pub fn finish<T>(
+    pub fn finish(
         self,
         open: impl FnOnce(&Path) -> Result<Source>,
-        read: impl FnOnce(Arc<Source>) -> T,
-    ) -> Result<(T, bool)> {
+        head_start: HeadStart,
+        read: impl FnOnce(Arc<Source>) -> io::Result<Trace>,
+    ) -> Result<(io::Result<Trace>, bool)> {
         let Output { file, journals } = self;
         // From here not even a panic removes them.
         let kept = journals.keep();
@@ -109,10 +116,15 @@ impl Output {
             // The program may have cleaned the directory away.
             mark_as_trace(&kept)?;
             let source = Arc::new(open(&kept)?);
+            let lead = head_start.lead_on(&source);
+            let store = || {
+                let draft = (lead.draft).map_or_else(|| draft(&source, &file, &|| ()), Ok)?;
+                put_in_place(draft, &source, &file)
+            };
+            let read = || (lead.summary.wait()).map_or_else(|| read(Arc::clone(&source)), Ok);
             let (read, stored) = thread::scope(|scope| {
-                let storing =
-                    thread::Builder::new().spawn_scoped(scope, || write(&source, &file, &|| ()));
-                storing.map(|storing| (read(Arc::clone(&source)), storing.join()))
+                let storing = thread::Builder::new().spawn_scoped(scope, store);
+                storing.map(|storing| (read(), storing.join()))
             })?;
             let is_stored = stored.unwrap_or_else(|cause| resume_unwind(cause))?;
             // What a signal leaves of the directory must not pass for a trace of no work.
@@ -134,7 +146,8 @@ impl Output {
 pub fn pack(source: &Source, file: &Path) -> Result<()> {
     let output = Output::prepare(file)?;
     let progress = Progress::new("packing", source.chunks());
-    let is_stored = write(source, &output.file, &|| progress.tick())
+    let is_stored = draft(source, &output.file, &|| progress.tick())
+        .and_then(|draft| put_in_place(draft, source, &output.file))
         .with_context(|| format!("cannot write {}", file.display()))?;
     ensure!(
         is_stored,
@@ -144,10 +157,16 @@ pub fn pack(source: &Source, file: &Path) -> Result<()> {
     Ok(())
 }
 
-/// False if `source` has no GPU work, and so leaves an earlier trace in its place.
-fn write(source: &Source, file: &Path, tick: &dyn Fn()) -> io::Result<bool> {
+/// Packs a trace onto the disk, and leaves `file` as it is.
+pub fn draft(source: &Source, file: &Path, tick: &dyn Fn()) -> io::Result<Draft> {
     let mut draft = Draft::begin(file)?;
     source.pack(BufWriter::with_capacity(1 << 20, draft.file()), tick)?;
+    draft.file().sync_all()?;
+    Ok(draft)
+}
+
+/// False if `source` has no GPU work, and so leaves an earlier trace in its place.
+fn put_in_place(draft: Draft, source: &Source, file: &Path) -> io::Result<bool> {
     // An earlier trace that cannot be opened may be of a newer release.
     let is_worth_keeping = file.metadata().is_ok_and(|earlier| earlier.len() > 0)
         && Source::open(file).map_or(true, |earlier| has_work(&earlier));
