@@ -21,6 +21,7 @@ mod sampling;
 mod sandbox;
 mod stable;
 mod stable_streams;
+mod stable_weave;
 mod stacks;
 mod sweep;
 mod trace;

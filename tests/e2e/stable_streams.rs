@@ -109,7 +109,7 @@ const THREE_STREAMS: &str = "init name_stream legacy \
     stream name_stream x stream name_stream y blocking_stream name_stream z";
 
 /// `{a}` and the like stand for calls.
-fn threaded(work: &str) -> String {
+pub fn threaded(work: &str) -> String {
     let call = |work: String, name| {
         work.replace(
             &format!("{{{name}}}"),
@@ -336,6 +336,14 @@ fn an_order_that_the_schedule_gives_threads_by_chance_fails_nothing() {
             "threads 1 [ on x {a} ] on x {a} record e on y await e {b}",
         ],
         [
+            "threads 1 [ on x {a} ] on x {c} record e on y await e {b}",
+            "on x {c} record e threads 1 [ on x {a} ] on y await e {b}",
+        ],
+        [
+            "threads 1 [ on x {a} ] threads 1 [ on x {c} ] on x record e on y await e {b}",
+            "threads 1 [ on x {c} ] threads 1 [ on x {a} ] on x record e on y await e {b}",
+        ],
+        [
             &format!(
                 "threads 1 [ {fork} ] threads 1 [ on x record f on y await f {{b}} on x {{a}} ]"
             ),
@@ -397,6 +405,28 @@ fn tests_on_workers_may_run_in_any_order() {
             let gate = Gate::of("", &threaded(&orders[written]));
             gate.check("", &threaded(&orders[run])).exits(0);
         }
+    }
+}
+
+#[test]
+fn a_wait_for_a_later_call_ends_a_workers_test() {
+    for (fork, wait) in [
+        ("on x {a} record e on y await e", "sync_stream"),
+        ("on x {a} record e on y await e", "record f sync_on f"),
+        (
+            "on z {a} record e on y await e {c} on z {a} on legacy",
+            "copy_back",
+        ),
+    ] {
+        let [first, second] = ["b", "d"].map(|call| {
+            format!(
+                "threads 1 [ {} {{{call}}} {wait} ] ",
+                fork.replace("{c}", &format!("{{{call}}}"))
+            )
+        });
+        let gate = Gate::of("", &threaded(&format!("{first}{second}")));
+        assert!(!gate.text().contains("handover"));
+        (gate.check("", &threaded(&format!("{second}{first}")))).exits(0);
     }
 }
 
@@ -520,102 +550,5 @@ fn tests_with_a_stream_each_may_run_in_any_order() {
         Gate::of("", &format!("init name_stream legacy {a} {b} {c}"))
             .check("", &format!("init name_stream legacy {c} {b} {a}"))
             .exits(0);
-    }
-}
-
-#[test]
-fn which_instance_of_a_call_follows_which_is_held() {
-    for (one, other) in [
-        ("on x {a} {a} on y {a}", "on x {a} on y {a} {a}"),
-        (
-            "on z {b} on x {a} on z {a} {a} on x {a}",
-            "on z {b} on x {a} {a} on z {a} on x {a}",
-        ),
-        (
-            "on x {a} record e {a} record f {a} on y await e {b}",
-            "on x {a} record e {a} record f {a} on y await f {b}",
-        ),
-        (
-            "on x {a} on y {a} on x sync_stream on y {a} {a}",
-            "on x {a} on y {a} {a} on x sync_stream on y {a}",
-        ),
-    ] {
-        for around in ["range t [ ? sync ]", "? sync"] {
-            let programs = [one, other].map(|work| threaded(&around.replace('?', work)));
-            for (written, run) in [(0, 1), (1, 0)] {
-                let gate = Gate::of("", &programs[written]);
-                gate.check("", &programs[written]).exits(0);
-                (gate.check("", &programs[run]).exits(1)).says("the same calls follow other");
-                Gate::of("--ignore streams", &programs[written])
-                    .check("", &programs[run])
-                    .exits(0);
-            }
-        }
-    }
-}
-
-#[test]
-fn a_wait_for_one_stream_does_not_part_the_calls_of_another() {
-    let program = |stream| {
-        threaded(&format!(
-            "on y {{a}} on x {{b}} sync_stream on {stream} {{c}} sync"
-        ))
-    };
-    (Gate::of("", &program("y"))
-        .check("", &program("z"))
-        .exits(1))
-    .says("the same calls follow other instances");
-}
-
-#[test]
-fn a_loop_that_is_split_after_its_warm_up_fails() {
-    let [whole, split] = ["repeat 3 [ {a} {b} ]", "repeat 3 [ {a} ] repeat 3 [ {b} ]"]
-        .map(|work| threaded(&format!("range t [ on x {{a}} {{b}} {work} ] sync")));
-    let gate = Gate::of("", &whole);
-    (gate.check("", &split).exits(1)).says("the same calls come in another order");
-    for options in ["--ignore order", "--ignore counts"] {
-        Gate::of(options, &whole).check("", &split).exits(0);
-    }
-    gate.check("--update --widen", &split).exits(0);
-    for program in [whole, split] {
-        gate.check("", &program).exits(0);
-    }
-}
-
-#[test]
-fn a_weave_adds_nothing_to_another_failure_and_holds_no_other_calls() {
-    let program = |turns, last| {
-        threaded(&format!(
-            "range t [ repeat {turns} [ on x {{a}} on y {{b}} ] on {last} {{a}} ] sync"
-        ))
-    };
-    let gate = Gate::of("", &program(3, "x"));
-    assert!(gate.text().contains("weave t"));
-    for other in [program(4, "x"), program(3, "y")] {
-        assert!(
-            !gate
-                .check("", &other)
-                .exits(1)
-                .stderr
-                .contains("the same calls")
-        );
-    }
-    let (gate, _) = Gate::learn(&[&program(3, "x"), &program(4, "x"), &program(3, "x")]);
-    gate.check("", &program(5, "x")).exits(0);
-}
-
-#[test]
-fn tests_that_weave_the_same_calls_otherwise_may_run_in_any_order() {
-    for wait in [
-        "sync",
-        "on x sync_stream on y sync_stream",
-        "on x record e on y await e sync_stream",
-        "on legacy copy_back",
-    ] {
-        let [first, second] = ["on x {a} {a} on y {a}", "on x {a} on y {a} {a}"]
-            .map(|work| format!("{work} {wait} "));
-        let gate = Gate::of("", &threaded(&format!("{first}{second}")));
-        assert!(gate.text().contains("weave a"));
-        (gate.check("", &threaded(&format!("{second}{first}")))).exits(0);
     }
 }

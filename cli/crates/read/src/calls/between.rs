@@ -1,16 +1,15 @@
 //! Finds what a stable snapshot holds between calls: their order, and that which streams and events give them.
 
-use itertools::Itertools;
 use launchtrace_format::StreamKind;
 use launchtrace_model::summary::{AwaitedEvent, Resource, StreamUser};
-use launchtrace_model::{Cause, Id, Launch, Origin, PATH_SEPARATOR, PathNode, Work};
-use launchtrace_names::calls::without_build;
+use launchtrace_model::{Cause, Id, Launch, Origin, Work};
 
 use super::context::CallContext;
 use super::events::Waiter;
 use super::handovers::Launcher;
 use super::switches::{CallOnStream, is_own};
 use super::thread::{TestKind, ThreadId};
+use super::weave::Title;
 use super::{Caller, Grouper};
 use crate::builder::Builder;
 use crate::order::{Awaited, Ordering, Stream};
@@ -73,12 +72,8 @@ impl Grouper<'_> {
         if at.parent.is_none() {
             thread.legacy.step(builder.sink, stream);
             let tables = &*builder.tables;
-            let name = |call| {
-                let names = PathNode::names(Some(call), &tables.paths.table, &tables.names.table);
-                let title = names.into_iter().map(without_build).join(PATH_SEPARATOR);
-                launchtrace_files::digest(title.as_bytes())
-            };
-            thread.events.step(builder.sink, stream, &name);
+            let title = |call| Title::of(tables, call);
+            thread.events.step(builder.sink, stream, &title);
         }
         let is_delegated = at.thread != at.owner();
         if let Some(call) = (thread.held_call).filter(|_| at.parent.is_none() || is_delegated) {
@@ -133,7 +128,7 @@ impl Grouper<'_> {
                 thread.events.ends_last(id, calls.iter().copied())
             }
             Awaited::Everything => {
-                thread.events.weave.wait(None, is_steady);
+                thread.events.wait_for_all(waiter);
                 true
             }
         };

@@ -6,9 +6,9 @@ use launchtrace_model::summary::{Predecessor, Resource};
 use launchtrace_model::{Id, PathNode};
 use rustc_hash::FxHashMap;
 
-use super::last_steps::{LastSteps, remember};
+use super::last_steps::{CallStep, LastSteps, remember};
 use super::thread::ThreadId;
-use super::weave::{Strand, Turn, Weave};
+use super::weave::{Strand, Title, Turn, Wait, Weave};
 use crate::order::Stream;
 use crate::sink::Sink;
 
@@ -24,15 +24,28 @@ pub struct Made {
     stream: u64,
 }
 
+impl CallStep for Made {
+    fn call(&self) -> Id<PathNode> {
+        self.call
+    }
+
+    fn thread(&self) -> ThreadId {
+        self.thread
+    }
+}
+
 impl Made {
+    fn is_in(&self, scope: Option<u64>) -> bool {
+        scope.is_some() && scope == self.scope
+    }
+
     fn strand(self) -> Strand {
         let Made { number, stream, .. } = self;
         Strand { number, stream }
     }
 }
 
-/// Gives a digest of a call's path.
-type Namer<'a> = dyn Fn(Id<PathNode>) -> u64 + 'a;
+type Namer<'a> = dyn Fn(Id<PathNode>) -> Title + 'a;
 
 /// What one thread knows. Another thread's work on the same streams is [held apart](super::handovers).
 #[derive(Default)]
@@ -41,8 +54,8 @@ pub struct EventOrder {
     current: Option<Made>,
     calls: u64,
     waits: u64,
-    /// The number of each call's latest instance, and a digest of its path.
-    latest: FxHashMap<Id<PathNode>, (u64, u64)>,
+    /// The number of each call's latest instance.
+    latest: FxHashMap<Id<PathNode>, (u64, Title)>,
     pub weave: Weave,
     last: LastSteps<Made>,
     /// The calls that each stream has been made to wait for since its last step.
@@ -65,14 +78,14 @@ impl EventOrder {
     /// Numbers the last call.
     fn take_turn(&mut self, sink: &mut dyn Sink, own: Made, name: &Namer<'_>) -> u64 {
         self.calls += 1;
-        let (latest, name) = (self.latest.entry(own.call)).or_insert_with(|| (0, name(own.call)));
+        let (latest, title) = (self.latest.entry(own.call)).or_insert_with(|| (0, name(own.call)));
         let last = self.last.latest();
         let turn = Turn {
             call: own.call,
-            name: *name,
+            title: *title,
             number: self.calls,
             previous: std::mem::replace(latest, self.calls),
-            shares_scope: own.scope.is_some() && last.is_some_and(|last| last.scope == own.scope),
+            shares_scope: last.is_some_and(|last| last.is_in(own.scope)),
             is_parted: last.is_some_and(|last| !self.reaches(&last, own.thread, own.scope)),
         };
         self.weave.enter(sink, turn);
@@ -101,7 +114,7 @@ impl EventOrder {
         self.current = Some(own);
         let before = || self.last.on(stream.id).map(Made::strand);
         self.weave.step(stream, before);
-        self.last.replace(stream, own.thread, own);
+        self.last.replace(stream, own);
         if self.awaited.is_empty() {
             return;
         }
@@ -151,7 +164,7 @@ impl EventOrder {
     pub fn wait_for_stream(&mut self, sink: &mut dyn Sink, waiter: Waiter, stream: Stream) {
         let awaited = self.awaited.remove(&stream.id).unwrap_or_default();
         let calls = awaited.iter().copied().chain(self.last.on(stream.id));
-        waiter.tell(&mut self.weave, calls);
+        self.weave_wait(waiter, calls.map(Some));
         if stream.kind == StreamKind::Legacy {
             self.weave.forget_running();
         }
@@ -160,7 +173,7 @@ impl EventOrder {
 
     /// The host waits for an event that comes after these calls. As a rule that is its last call alone.
     pub fn wait_for_event(&mut self, sink: &mut dyn Sink, waiter: Waiter, calls: &[Made]) {
-        waiter.tell(&mut self.weave, calls.iter().copied());
+        self.weave_wait(waiter, calls.iter().copied().map(Some));
         if let Some(last) = self.last.latest()
             && last.waits == self.waits
             && !self.ends_last(waiter.thread, calls.iter().copied())
@@ -171,6 +184,22 @@ impl EventOrder {
             .iter()
             .filter(|made| !self.is_last(made, waiter.thread));
         self.join(sink, waiter, others);
+    }
+
+    pub fn wait_for_all(&mut self, waiter: Waiter) {
+        self.weave_wait(waiter, [None].into_iter());
+    }
+
+    /// No call stands for all of them.
+    fn weave_wait(&mut self, waiter: Waiter, calls: impl Iterator<Item = Option<Made>>) {
+        let last = self.last.latest();
+        for made in calls.filter(|made| made.is_none_or(|made| made.thread == waiter.thread)) {
+            self.weave.wait(Wait {
+                work: made.map(Made::strand),
+                is_steady: waiter.is_steady,
+                shares_scope: last.is_some_and(|last| last.is_in(waiter.scope)),
+            });
+        }
     }
 
     fn join<'m>(
@@ -188,9 +217,7 @@ impl EventOrder {
 
     /// Tests may run in any order, so outside a common scope a wait for the last call parts two calls of a thread.
     fn reaches(&self, made: &Made, thread: ThreadId, scope: Option<u64>) -> bool {
-        made.thread != thread
-            || made.waits == self.waits
-            || (scope.is_some() && scope == made.scope)
+        made.thread != thread || made.waits == self.waits || made.is_in(scope)
     }
 }
 
@@ -198,13 +225,6 @@ impl EventOrder {
 pub struct Waiter {
     pub thread: ThreadId,
     pub scope: Option<u64>,
-    /// As for [the weave](Weave::wait).
+    /// As for [the weave](Wait::is_steady).
     pub is_steady: bool,
-}
-
-impl Waiter {
-    fn tell(self, weave: &mut Weave, calls: impl Iterator<Item = Made>) {
-        let own = calls.filter(|made| made.thread == self.thread);
-        own.for_each(|made| weave.wait(Some(made.strand()), self.is_steady));
-    }
 }

@@ -4,7 +4,7 @@ use launchtrace_model::summary::{Predecessor, Resource};
 use launchtrace_model::{Id, Path, PathNode};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::last_steps::{LastSteps, remember};
+use super::last_steps::{CallStep, LastSteps, are_tied, remember};
 use super::thread::ThreadId;
 use crate::order::{Awaited, Stream};
 use crate::sink::Sink;
@@ -27,12 +27,24 @@ struct Step {
     number: u64,
 }
 
+impl CallStep for Step {
+    fn call(&self) -> Id<PathNode> {
+        self.launcher.call
+    }
+
+    fn thread(&self) -> ThreadId {
+        self.launcher.thread
+    }
+}
+
 /// The way from a step to an event, or to a stream that has been made to wait.
 #[derive(Clone, Copy)]
 struct Route {
     start: Step,
     /// How many steps the process had made when the route's first event was recorded.
     recorded_after: u64,
+    /// The thread that recorded that event had made another call on the stream since the step.
+    is_incidental: bool,
     /// The thread that led the route to its latest stream.
     holder: ThreadId,
     /// The first thread but the launcher to take the route up from a stream, or to leave it on one for another.
@@ -66,7 +78,7 @@ struct Handover {
     threads: [ThreadId; 3],
     /// The call has gone on in its stream since the event was recorded.
     is_stale: bool,
-    /// No host wait had given the same order by then.
+    /// The event was for this order, and no host wait had given it by then.
     is_needed: bool,
 }
 
@@ -84,6 +96,8 @@ pub struct Handovers {
     last: LastSteps<Step>,
     /// The last step that each thread or else any has seen end, on one stream or else on all.
     waited: FxHashMap<(Option<ThreadId>, Option<u64>), u64>,
+    /// The steps of other streams that each stream has followed, each with the number of its follower.
+    followed: FxHashMap<u64, Vec<(Step, u64)>>,
     recorded: FxHashMap<u64, Vec<Route>>,
     /// What each stream has been made to wait for since its last step.
     awaited: FxHashMap<u64, Vec<Route>>,
@@ -95,30 +109,50 @@ pub struct Handovers {
 impl Handovers {
     #[inline]
     pub fn step(&mut self, test: Path, launcher: Launcher, stream: Stream) {
+        let number = self.steps + 1;
         if !self.awaited.is_empty() {
             for route in self.awaited.remove(&stream.id).into_iter().flatten() {
                 let route = route.taken_up_by(launcher.thread);
                 self.arrive(test, route, launcher.thread, Some(launcher));
+                self.note_follower(route.start, stream.id, number);
             }
         }
-        self.steps += 1;
+        self.steps = number;
         let step = Step {
             launcher,
             stream,
-            number: self.steps,
+            number,
         };
-        let before = self.last.replace(stream, launcher.thread, step);
+        let before = self.last.replace(stream, step);
         if before.is_none_or(|before| before.launcher != launcher) {
             self.made.insert((launcher.thread, Some(launcher.call)));
         }
+        if let Some(before) = before
+            && before.stream.id != stream.id
+            && are_tied(before.stream, stream)
+        {
+            self.note_follower(before, stream.id, number);
+        }
+    }
+
+    fn note_follower(&mut self, earlier: Step, stream: u64, number: u64) {
+        let followed = self.followed.entry(stream).or_default();
+        remember(followed, (earlier, number), |(step, _)| step.stream.id);
     }
 
     /// An event that is recorded for a whole context has no stream.
     pub fn record(&mut self, thread: ThreadId, stream: Option<Stream>, event: u64) {
         let routes = stream.into_iter().flat_map(|stream| {
-            let last = self.last.before(stream).map(|start| Route {
+            let own = self
+                .last
+                .before(stream)
+                .find(|step| step.thread() == thread);
+            let recorded_after = self.steps;
+            let last = self.last.before(stream).map(move |start| Route {
+                is_incidental: own
+                    .is_some_and(|own| own.number > start.number && own.call() != start.call()),
                 start,
-                recorded_after: self.steps,
+                recorded_after,
                 holder: start.launcher.thread,
                 go_between: None,
             });
@@ -157,17 +191,27 @@ impl Handovers {
         (routes.iter()).for_each(|&route| self.arrive(test, route, thread, None));
         let starts =
             (routes.iter()).map(|Route { start, .. }| (Some(start.stream.id), start.number));
-        for (stream, number) in starts.chain(ended.map(|stream| (stream, self.steps))) {
-            for waiter in [Some(thread), None] {
-                let seen = self.waited.entry((waiter, stream)).or_default();
-                *seen = number.max(*seen);
+        let mut ended = Vec::from_iter(starts.chain(ended.map(|stream| (stream, self.steps))));
+        for &(stream, number) in &ended {
+            self.note_wait(Some(thread), stream, number);
+        }
+        while let Some((stream, number)) = ended.pop() {
+            self.note_wait(None, stream, number);
+            if let Some(followed) = stream.and_then(|stream| self.followed.get_mut(&stream)) {
+                let earlier = followed.extract_if(.., |&mut (_, follower)| follower <= number);
+                ended.extend(earlier.map(|(step, _)| (Some(step.stream.id), step.number)));
             }
         }
     }
 
+    fn note_wait(&mut self, thread: Option<ThreadId>, stream: Option<u64>, number: u64) {
+        let seen = self.waited.entry((thread, stream)).or_default();
+        *seen = number.max(*seen);
+    }
+
     /// No order lasts from one test into the next.
     pub fn part(&mut self) {
-        (self.last, self.awaited, self.waited) = Default::default();
+        (self.last, self.awaited, self.waited, self.followed) = Default::default();
     }
 
     fn has_waited(&self, thread: Option<ThreadId>, step: &Step) -> bool {
@@ -199,7 +243,7 @@ impl Handovers {
             },
             threads: [start.thread, thread, route.go_between.unwrap_or(thread)],
             is_stale: self.last.before(route.start.stream).any(is_missed),
-            is_needed: !self.has_waited(None, &route.start),
+            is_needed: !route.is_incidental && !self.has_waited(None, &route.start),
         });
     }
 

@@ -1,22 +1,41 @@
 //! Digests what tells the instances of a thread's calls apart: where each stands among the others,
 //! and which of them it follows. All else in a snapshot is counted by call.
 //!
-//! A *stretch* is a thread's calls until it has waited for them all, outside a common test or range.
-//! Its digests are sums, in which a call is known by its position in the stretch.
+//! A *stretch* is a thread's calls inside one test or outermost range. Outside those, it lasts until the
+//! thread has waited for all its calls. Its digests are sums, in which a call is known by its position.
 
+use itertools::Itertools;
 use launchtrace_format::StreamKind;
 use launchtrace_model::summary::{Aspect, Resource};
-use launchtrace_model::{Id, PathNode};
+use launchtrace_model::{Id, PATH_SEPARATOR, PathNode};
+use launchtrace_names::calls::without_build;
 use rustc_hash::FxHashMap;
 
 use crate::order::Stream;
 use crate::sink::Sink;
+use crate::tables::Tables;
+
+#[derive(Clone, Copy)]
+pub struct Title {
+    digest: u64,
+    /// A test or a range lies around the call.
+    is_nested: bool,
+}
+
+impl Title {
+    pub fn of(tables: &Tables, call: Id<PathNode>) -> Self {
+        let names = PathNode::names(Some(call), &tables.paths.table, &tables.names.table);
+        let is_nested = names.len() > 1;
+        let title = names.into_iter().map(without_build).join(PATH_SEPARATOR);
+        let digest = launchtrace_files::digest(title.as_bytes());
+        Title { digest, is_nested }
+    }
+}
 
 /// An instance of a call, at its first step that is no wait.
 pub struct Turn {
     pub call: Id<PathNode>,
-    /// A digest of its path.
-    pub name: u64,
+    pub title: Title,
     /// Its number among the thread's calls, and that of the call's instance before it or else 0.
     pub number: u64,
     pub previous: u64,
@@ -33,6 +52,15 @@ pub struct Strand {
     pub stream: u64,
 }
 
+pub struct Wait {
+    /// What the host has waited for, unless that is everything.
+    pub work: Option<Strand>,
+    /// The program asked for the wait. An allocator's or a loader's comes and goes.
+    pub is_steady: bool,
+    /// It is in the same test or outermost range as the latest call.
+    pub shares_scope: bool,
+}
+
 #[derive(Default)]
 pub struct Weave {
     stretch: Stretch,
@@ -44,23 +72,25 @@ pub struct Weave {
 #[derive(Default)]
 struct Stretch {
     first: Option<Id<PathNode>>,
-    /// The numbers of its first call, of the first in the latest scope, and of its latest.
+    is_nested: bool,
+    /// The numbers of its first call and of its latest.
     start: u64,
-    scope_start: u64,
     number: u64,
-    /// Which calls each scope has, and their order.
+    /// Which calls it has, and their order.
     calls: u64,
     order: u64,
-    /// What each call follows, and what each host wait before the latest call is for.
+    /// What each call follows, and what each host wait is for.
     edges: u64,
-    /// The waits since that call, which may belong to the next test.
+    /// The waits since the latest call's scope ended, which may belong to the next test.
     trailing: u64,
     first_stream: Option<u64>,
     /// The stream that the latest call is on.
     stream: Option<u64>,
     has_streams: bool,
     has_waits: bool,
-    /// Some call is made again, and some comes back after another in its scope.
+    /// A wait has had a further call after it.
+    has_inner_waits: bool,
+    /// Some call is made again, and some comes back after another.
     repeats: bool,
     alternates: bool,
 }
@@ -75,25 +105,32 @@ fn add(sum: &mut u64, part: u64) {
 
 impl Weave {
     pub fn enter(&mut self, sink: &mut dyn Sink, turn: Turn) {
-        if turn.is_parted && self.running.is_empty() {
+        let is_over = match self.stretch.is_nested {
+            true => !turn.shares_scope,
+            false => turn.title.is_nested || (turn.is_parted && self.running.is_empty()),
+        };
+        if is_over {
             self.finish(sink);
         }
         let own = &mut self.stretch;
         if own.first.is_none() {
-            (own.first, own.start, own.trailing) = (Some(turn.call), turn.number, 0);
-        }
-        if !turn.shares_scope || own.start == turn.number {
-            own.scope_start = turn.number;
+            *own = Stretch {
+                first: Some(turn.call),
+                is_nested: turn.title.is_nested,
+                start: turn.number,
+                ..Stretch::default()
+            };
         }
         own.repeats |= turn.previous >= own.start;
-        own.alternates |= turn.previous >= own.scope_start && turn.previous != own.number;
+        own.alternates |= turn.previous >= own.start && turn.previous != own.number;
         (own.number, own.stream) = (turn.number, None);
+        add(&mut own.calls, turn.title.digest);
         add(
-            &mut own.calls,
-            digest([turn.name, own.scope_start - own.start]),
+            &mut own.order,
+            digest([turn.title.digest, own.number - own.start]),
         );
-        add(&mut own.order, digest([turn.name, own.number - own.start]));
         own.has_waits |= own.trailing != 0;
+        own.has_inner_waits = own.has_waits;
         add(&mut own.edges, std::mem::take(&mut own.trailing));
     }
 
@@ -125,17 +162,20 @@ impl Weave {
         }
     }
 
-    /// The host has waited for this work, or else for all. Only a wait that the program asks for has
-    /// a steady place. An allocator's or a loader's comes and goes.
-    pub fn wait(&mut self, work: Option<Strand>, is_steady: bool) {
-        match work {
+    pub fn wait(&mut self, wait: Wait) {
+        match wait.work {
             Some(work) => self.cover(work),
             None => self.forget_running(),
         }
         let own = &mut self.stretch;
-        let end = work.map_or(Some(u64::MAX), |work| work.number.checked_sub(own.start));
-        if let Some(end) = end.filter(|_| is_steady) {
-            add(&mut own.trailing, digest([!(own.number - own.start), end]));
+        let end = (wait.work).map_or(Some(u64::MAX), |work| work.number.checked_sub(own.start));
+        if let Some(end) = end.filter(|_| wait.is_steady) {
+            own.has_waits |= wait.shares_scope;
+            let sum = match wait.shares_scope {
+                true => &mut own.edges,
+                false => &mut own.trailing,
+            };
+            add(sum, digest([!(own.number - own.start), end]));
         }
     }
 
@@ -162,10 +202,15 @@ impl Weave {
             };
             sink.range_use(ended.first, weave);
         };
-        if ended.alternates {
+        // Calls outside all ranges may be tests, which run in any order.
+        if ended.alternates && ended.is_nested {
             hand_on(Aspect::Order, ended.calls, ended.order);
         }
-        if ended.has_streams && (ended.repeats || ended.has_waits) {
+        let says_more = match ended.repeats {
+            true => ended.has_streams || ended.has_inner_waits,
+            false => ended.has_streams && ended.has_waits && ended.number > ended.start,
+        };
+        if says_more {
             hand_on(Aspect::Streams, ended.order, ended.edges);
         }
     }

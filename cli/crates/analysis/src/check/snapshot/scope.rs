@@ -10,6 +10,7 @@ use super::contents::{Key, Section, Sections, Seen, Topic};
 use super::kept::{self, Reach};
 use super::variation::conform;
 use super::waits::{self, Tallies};
+use super::weave;
 use crate::check::step::{Step, Steps};
 use crate::check::test_names::PYTEST;
 
@@ -98,7 +99,7 @@ impl Scope {
                 let call = sections.get(&key.about(Topic::Direct));
                 call.and_then(|call| instances(&call.sequences))
             });
-            key.topic == Topic::Uses && is_shared(key) && found < listed
+            matches!(key.topic, Topic::Uses | Topic::Weave) && is_shared(key) && found < listed
         };
         let mut found = run.sections.clone();
         // A call that is listed as leaking in each instance may have too few here to show that.
@@ -131,9 +132,12 @@ impl Scope {
         }
         let mut doubtful = Vec::new();
         for (key, section) in found.iter_mut().filter(|(key, _)| is_shared(key)) {
-            if let Some(listed) = judged.get(key)
-                && !add_other_tests(listed, section)
-            {
+            let Some(listed) = judged.get(key) else {
+                continue;
+            };
+            if key.topic == Topic::Weave {
+                weave::add_other_calls(listed, section, &steps.table);
+            } else if !add_other_tests(listed, section) {
                 doubtful.extend((key.topic != Topic::Kept).then(|| key.clone()));
             }
         }

@@ -49,32 +49,54 @@ pub fn digests(trace: &Trace, facts: &Facts, steps: &mut Interner<Step>) -> Vec<
     sums.into_iter().map(entry).collect()
 }
 
-/// The sections in which the same calls have another digest, unless something in their range is free to vary so.
+/// The aspect and the calls that a line is about.
+fn subject<'s>(line: &Steps, steps: &'s Table<Step>) -> Option<&'s str> {
+    Some(steps[line.get(0)].name.split_once(':')?.0)
+}
+
+/// Adds the listed lines for other calls than those of `found`, which the tests that did not run may have had a part in.
+pub fn add_other_calls(listed: &Section, found: &mut Section, steps: &Table<Step>) {
+    let known = BTreeSet::from_iter(found.sequences.keys().map(|line| subject(line, steps)));
+    let others =
+        (listed.sequences.iter()).filter(|(line, _)| !known.contains(&subject(line, steps)));
+    (found.sequences).extend(others.map(|(line, seen)| (line.clone(), seen.clone())));
+}
+
+/// The sections in which the same calls have another digest, unless something among them is free to vary so.
 pub fn changes<'s>(
     expected: &Sections,
     found: &'s Sections,
     steps: &Table<Step>,
 ) -> Vec<(&'s Key, Reason)> {
-    let is_free = |section: &Section| {
-        !section
-            .free
-            .is_disjoint(&[Fact::Order, Fact::Streams].into())
+    let loosening = [Fact::Order, Fact::Streams, Fact::Waits, Fact::Repeats].into();
+    let loose = expected.iter().filter(|(key, section)| {
+        let is_optional = section.sequences.values().any(|seen| seen.is_optional);
+        key.topic != Topic::Kept
+            && (!section.free.is_disjoint(&loosening) || (is_optional && key.is_call()))
+    });
+    let (mut ranges, mut programs) = (BTreeSet::new(), BTreeSet::new());
+    for (key, _) in loose {
+        ranges.extend(key.ranges().take(1));
+        programs
+            .extend((key.path().is_empty() && !key.topic.is_about_order()).then_some(&key.program));
+    }
+    // The weave of a call that is in no range goes on through the calls after it.
+    let is_loose = |key: &Key| {
+        let is_call = [Topic::Direct, Topic::Replay]
+            .iter()
+            .any(|&topic| expected.contains_key(&key.about(topic)));
+        ranges.contains(&(&key.program, &*key.title))
+            || (is_call && programs.contains(&key.program))
     };
-    let freed = expected.iter().filter(|(_, section)| is_free(section));
-    let freed = BTreeSet::from_iter(freed.flat_map(|(key, _)| key.ranges().take(1)));
-    let calls = |line: &Steps| Some(steps[line.get(0)].name.split_once(':')?.0);
     let mut changes = Vec::new();
     for (key, section) in found.iter().filter(|(key, _)| key.topic == Topic::Weave) {
-        let listed = expected
-            .get(key)
-            .filter(|_| !freed.contains(&(&key.program, &*key.title)));
-        let Some(Section { sequences, .. }) = listed else {
+        let Some(Section { sequences, .. }) = expected.get(key).filter(|_| !is_loose(key)) else {
             continue;
         };
-        let known = BTreeSet::from_iter(sequences.keys().filter_map(calls));
+        let known = BTreeSet::from_iter(sequences.keys().filter_map(|line| subject(line, steps)));
         let new = (section.sequences.keys()).filter(|line| !sequences.contains_key(line));
-        let changed = new.filter_map(calls).filter(|calls| known.contains(calls));
-        let aspects = changed.filter_map(|calls| calls.split_once(' ')?.0.parse().ok());
+        let changed = new.filter_map(|line| known.get(subject(line, steps)?));
+        let aspects = changed.filter_map(|subject| subject.split_once(' ')?.0.parse().ok());
         changes.extend(
             aspects
                 .min()

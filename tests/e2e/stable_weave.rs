@@ -1,0 +1,161 @@
+//! What a stable snapshot holds of the instances of calls that repeat.
+
+use crate::stable::Gate;
+use crate::stable_streams::threaded;
+
+#[test]
+fn which_instance_of_a_call_follows_which_is_held() {
+    for (one, other) in [
+        ("on x {a} {a} on y {a}", "on x {a} on y {a} {a}"),
+        (
+            "on z {b} on x {a} on z {a} {a} on x {a}",
+            "on z {b} on x {a} {a} on z {a} on x {a}",
+        ),
+        (
+            "on x {a} record e {a} record f {a} on y await e {b}",
+            "on x {a} record e {a} record f {a} on y await f {b}",
+        ),
+        (
+            "on x {a} on y {a} on x sync_stream on y {a} {a}",
+            "on x {a} on y {a} {a} on x sync_stream on y {a}",
+        ),
+    ] {
+        for around in ["range t [ ? sync ]", "? sync"] {
+            let programs = [one, other].map(|work| threaded(&around.replace('?', work)));
+            for (written, run) in [(0, 1), (1, 0)] {
+                let gate = Gate::of("", &programs[written]);
+                gate.check("", &programs[written]).exits(0);
+                (gate.check("", &programs[run]).exits(1)).says("the same calls follow other");
+                Gate::of("--ignore streams", &programs[written])
+                    .check("", &programs[run])
+                    .exits(0);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_wait_for_one_stream_does_not_part_the_calls_of_another() {
+    let program = |stream| {
+        threaded(&format!(
+            "on y {{a}} on x {{b}} sync_stream on {stream} {{c}} sync"
+        ))
+    };
+    (Gate::of("", &program("y"))
+        .check("", &program("z"))
+        .exits(1))
+    .says("the same calls follow other instances");
+}
+
+#[test]
+fn a_loop_that_is_split_after_its_warm_up_fails() {
+    let [whole, split] = ["repeat 3 [ {a} {b} ]", "repeat 3 [ {a} ] repeat 3 [ {b} ]"]
+        .map(|work| threaded(&format!("range t [ on x {{a}} {{b}} {work} ] sync")));
+    let gate = Gate::of("", &whole);
+    (gate.check("", &split).exits(1)).says("the same calls come in another order");
+    for options in ["--ignore order", "--ignore counts"] {
+        Gate::of(options, &whole).check("", &split).exits(0);
+    }
+    gate.check("--update --widen", &split).exits(0);
+    for program in [whole, split] {
+        gate.check("", &program).exits(0);
+    }
+}
+
+#[test]
+fn a_weave_adds_nothing_to_another_failure_and_holds_no_other_calls() {
+    let program = |turns, last| {
+        threaded(&format!(
+            "range t [ repeat {turns} [ on x {{a}} on y {{b}} ] on {last} {{a}} ] sync"
+        ))
+    };
+    let gate = Gate::of("", &program(3, "x"));
+    assert!(gate.text().contains("weave t"));
+    for other in [program(4, "x"), program(3, "y")] {
+        assert!(
+            !gate
+                .check("", &other)
+                .exits(1)
+                .stderr
+                .contains("the same calls")
+        );
+    }
+    let (gate, _) = Gate::learn(&[&program(3, "x"), &program(4, "x"), &program(3, "x")]);
+    gate.check("", &program(5, "x")).exits(0);
+}
+
+#[test]
+fn tests_that_weave_the_same_calls_otherwise_may_run_in_any_order() {
+    for wait in [
+        "sync",
+        "on x sync_stream on y sync_stream",
+        "on x record e on y await e sync_stream",
+        "on legacy copy_back",
+    ] {
+        let [first, second] = ["on x {a} {a} on y {a}", "on x {a} on y {a} {a}"]
+            .map(|work| format!("{work} {wait} "));
+        let gate = Gate::of("", &threaded(&format!("{first}{second}")));
+        assert!(gate.text().contains("weave a"));
+        (gate.check("", &threaded(&format!("{second}{first}")))).exits(0);
+    }
+}
+
+#[test]
+fn where_a_wait_stands_in_a_range_and_what_it_is_for_are_held() {
+    for (work, one, other) in [
+        (
+            "on x {a} record e on y {a} record f on z {b} sync_on ? sync_on f sync_stream",
+            "e",
+            "f",
+        ),
+        (
+            "on x {a} ? {a} {b} sync",
+            "sync_stream {a} {a}",
+            "{a} {a} sync_stream",
+        ),
+    ] {
+        let [one, other] =
+            [one, other].map(|part| threaded(&format!("range t [ {} ]", work.replace('?', part))));
+        Gate::of("", &one).check("", &other).exits(1);
+    }
+}
+
+#[test]
+fn ranges_that_leave_work_running_keep_their_weaves_in_any_order() {
+    let [first, second, changed] = [
+        "range t [ on x {a} on y {b} on x {a} sync_stream ] ",
+        "range u [ on x {c} {c} on y {c} on x {c} sync_stream ] ",
+        "range u [ on x {c} on y {c} {c} on x {c} sync_stream ] ",
+    ];
+    let gate = Gate::of("", &threaded(&format!("{first}{second}")));
+    let before = gate.text();
+    (gate.check("--update", &threaded(&format!("{second}{first}")))).exits(0);
+    assert_eq!(gate.text(), before);
+    gate.check("--subset", &threaded(second)).exits(0);
+    gate.check("--subset", &threaded(changed)).exits(1);
+}
+
+#[test]
+fn an_update_of_some_tests_keeps_the_weave_of_all() {
+    let [first, changed] = ["on x {a} {a} on y {a} sync ", "on x {a} on y {a} {a} sync "];
+    for first_alone in [first, "on x {a} sync"] {
+        let second = "on x {a} on y {a} {b} {a} sync on x {a} sync";
+        let gate = Gate::of("", &threaded(&format!("{first}{second}")));
+        (gate.check("--update --subset", &threaded(first_alone))).exits(0);
+        (gate.check("", &threaded(&format!("{first}{second}")))).exits(0);
+        (gate.check("", &threaded(&format!("{changed}{second}")))).exits(1);
+    }
+}
+
+#[test]
+fn a_weave_holds_no_wait_that_is_free() {
+    let program = |waits: [&str; 3]| {
+        let turns = waits.map(|wait| format!("on x {{a}} on y {{b}} on z {{c}} on y {wait} "));
+        threaded(&format!("on x {{d}} {} sync", turns.concat()))
+    };
+    let wait = "sync_stream";
+    let gate = Gate::of("", &program(["", "", ""]));
+    gate.check("--update --widen", &program(["", "", wait]))
+        .exits(0);
+    gate.check("", &program([wait, "", ""])).exits(0);
+}
