@@ -35,6 +35,16 @@ fn which_instance_of_a_call_follows_which_is_held() {
 }
 
 #[test]
+fn which_replay_takes_which_stream_is_held() {
+    let [one, other] = ["replay g on y", "on y replay g"].map(|middle| {
+        threaded(&format!(
+            "on x capture g [ range t [ {{a}} ] ] replay g {middle} replay g sync"
+        ))
+    });
+    (Gate::of("", &one).check("", &other).exits(1)).says("the same calls follow other instances");
+}
+
+#[test]
 fn a_wait_for_one_stream_does_not_part_the_calls_of_another() {
     let program = |stream| {
         threaded(&format!(

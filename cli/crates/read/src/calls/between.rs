@@ -72,8 +72,8 @@ impl Grouper<'_> {
         if at.parent.is_none() {
             thread.legacy.step(builder.sink, stream);
             let tables = &*builder.tables;
-            let title = |call| Title::of(tables, call);
-            thread.events.step(builder.sink, stream, &title);
+            let titles = |call| Title::of(tables, call);
+            thread.events.step(builder.sink, stream, &titles);
         }
         let is_delegated = at.thread != at.owner();
         if let Some(call) = (thread.held_call).filter(|_| at.parent.is_none() || is_delegated) {

@@ -45,7 +45,7 @@ impl Made {
     }
 }
 
-type Namer<'a> = dyn Fn(Id<PathNode>) -> Title + 'a;
+type Titles<'a> = dyn Fn(Id<PathNode>) -> Title + 'a;
 
 /// What one thread knows. Another thread's work on the same streams is [held apart](super::handovers).
 #[derive(Default)]
@@ -76,15 +76,17 @@ impl EventOrder {
     }
 
     /// Numbers the last call.
-    fn take_turn(&mut self, sink: &mut dyn Sink, own: Made, name: &Namer<'_>) -> u64 {
+    fn take_turn(&mut self, sink: &mut dyn Sink, own: Made, titles: &Titles<'_>) -> u64 {
         self.calls += 1;
-        let (latest, title) = (self.latest.entry(own.call)).or_insert_with(|| (0, name(own.call)));
+        let (latest, title) =
+            (self.latest.entry(own.call)).or_insert_with(|| (0, titles(own.call)));
         let last = self.last.latest();
         let turn = Turn {
             call: own.call,
             title: *title,
             number: self.calls,
             previous: std::mem::replace(latest, self.calls),
+            has_scope: own.scope.is_some(),
             shares_scope: last.is_some_and(|last| last.is_in(own.scope)),
             is_parted: last.is_some_and(|last| !self.reaches(&last, own.thread, own.scope)),
         };
@@ -103,12 +105,12 @@ impl EventOrder {
 
     /// The last call has a step on this stream.
     #[inline]
-    pub fn step(&mut self, sink: &mut dyn Sink, stream: Stream, name: &Namer<'_>) {
+    pub fn step(&mut self, sink: &mut dyn Sink, stream: Stream, titles: &Titles<'_>) {
         let Some(mut own) = self.current else {
             return;
         };
         if own.number == 0 {
-            own.number = self.take_turn(sink, own, name);
+            own.number = self.take_turn(sink, own, titles);
         }
         (own.waits, own.stream) = (self.waits, stream.id);
         self.current = Some(own);

@@ -18,17 +18,17 @@ use crate::tables::Tables;
 #[derive(Clone, Copy)]
 pub struct Title {
     digest: u64,
-    /// A test or a range lies around the call.
-    is_nested: bool,
+    /// The call's path has a test or a range before its name.
+    has_parent: bool,
 }
 
 impl Title {
     pub fn of(tables: &Tables, call: Id<PathNode>) -> Self {
         let names = PathNode::names(Some(call), &tables.paths.table, &tables.names.table);
-        let is_nested = names.len() > 1;
+        let has_parent = names.len() > 1;
         let title = names.into_iter().map(without_build).join(PATH_SEPARATOR);
         let digest = launchtrace_files::digest(title.as_bytes());
-        Title { digest, is_nested }
+        Title { digest, has_parent }
     }
 }
 
@@ -39,6 +39,8 @@ pub struct Turn {
     /// Its number among the thread's calls, and that of the call's instance before it or else 0.
     pub number: u64,
     pub previous: u64,
+    /// A test or a range is open. A replay has the path of its capture even if none is.
+    pub has_scope: bool,
     /// It is in the same test or outermost range as the call before it.
     pub shares_scope: bool,
     /// It is not, and the thread has waited for that call.
@@ -105,9 +107,10 @@ fn add(sum: &mut u64, part: u64) {
 
 impl Weave {
     pub fn enter(&mut self, sink: &mut dyn Sink, turn: Turn) {
+        let is_nested = turn.has_scope && turn.title.has_parent;
         let is_over = match self.stretch.is_nested {
             true => !turn.shares_scope,
-            false => turn.title.is_nested || (turn.is_parted && self.running.is_empty()),
+            false => is_nested || (turn.is_parted && self.running.is_empty()),
         };
         if is_over {
             self.finish(sink);
@@ -116,7 +119,7 @@ impl Weave {
         if own.first.is_none() {
             *own = Stretch {
                 first: Some(turn.call),
-                is_nested: turn.title.is_nested,
+                is_nested,
                 start: turn.number,
                 ..Stretch::default()
             };
