@@ -344,6 +344,10 @@ fn an_order_that_the_schedule_gives_threads_by_chance_fails_nothing() {
             "threads 1 [ on x {c} ] threads 1 [ on x {a} ] on x record e on y await e {b}",
         ],
         [
+            "on x {a} record e on y await e threads 1 [ on y {b} ] on x {a}",
+            "on x {a} record e on y await e on x {a} threads 1 [ on y {b} ]",
+        ],
+        [
             &format!(
                 "threads 1 [ {fork} ] threads 1 [ on x record f on y await f {{b}} on x {{a}} ]"
             ),

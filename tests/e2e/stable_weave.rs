@@ -169,3 +169,120 @@ fn a_weave_holds_no_wait_that_is_free() {
         .exits(0);
     gate.check("", &program([wait, "", ""])).exits(0);
 }
+
+#[test]
+fn how_often_each_size_occurs_is_held() {
+    for (small, large) in [
+        ("grid 4 {a}", "grid 400 {a}"),
+        ("range a [ memset 4 ]", "range a [ memset 400 ]"),
+    ] {
+        let program = |times: [u32; 2]| {
+            threaded(&format!(
+                "range t [ repeat {} [ {small} ] repeat {} [ {large} ] ] sync",
+                times[0], times[1]
+            ))
+        };
+        let gate = Gate::of("", &program([9, 1]));
+        gate.check("", &program([9, 1])).exits(0);
+        (gate.check("", &program([1, 9])).exits(1))
+            .says("the same sizes occur, but not as often each");
+        let ignoring = Gate::of("--ignore grids --ignore sizes", &program([9, 1]));
+        ignoring.check("", &program([1, 9])).exits(0);
+    }
+}
+
+#[test]
+fn a_range_whose_sizes_vary_loses_its_mix_and_keeps_its_weave() {
+    let program = |grid| {
+        threaded(&format!(
+            "range t [ repeat 2 [ grid 4 {{a}} grid {grid} {{a}} {{b}} ] ] sync"
+        ))
+    };
+    assert!(Gate::of("", &program(5)).text().contains("mix t"));
+    let (gate, outcome) = Gate::learn(&[&program(5), &program(6), &program(5)]);
+    assert!(!gate.text().contains("mix") && !outcome.stderr.contains("mix"));
+    assert!(gate.text().contains("weave t"));
+    let before = gate.text();
+    gate.check("--update", &program(7)).exits(0);
+    assert_eq!(gate.text(), before);
+}
+
+#[test]
+fn the_order_of_a_graphs_calls_is_held() {
+    let program = |calls, times| {
+        threaded(&format!(
+            "on x capture g [ {calls} ] repeat {times} [ replay g ] sync"
+        ))
+    };
+    let [written, swapped] = ["{a} {b} {c} {d}", "{a} {c} {b} {d}"];
+    let gate = Gate::of("", &program(written, 3));
+    (gate.check("", &program(swapped, 3)).exits(1))
+        .says("a graph's edges put the same calls in another order");
+    (gate
+        .check(
+            "",
+            &program(written, 3).replace("replay g", "update g g replay g"),
+        )
+        .exits(1))
+    .says("an update of a graph that the snapshot lacks");
+}
+
+#[test]
+fn where_a_stream_waits_for_a_value_is_held() {
+    let programs = [
+        "wait_value {a} {b}",
+        "{a} wait_value {b}",
+        "{a} {b} wait_value",
+    ]
+    .map(|work| threaded(&format!("on x range t [ {work} ] sync")));
+    for (written, run) in [(0, 1), (1, 2), (2, 0)] {
+        (Gate::of("", &programs[written])
+            .check("", &programs[run])
+            .exits(1))
+        .says("placed-after");
+        (Gate::of("--ignore order", &programs[written]).check("", &programs[run])).exits(0);
+    }
+}
+
+#[test]
+fn workers_may_share_out_their_jobs_otherwise() {
+    let program = |jobs: [u32; 2]| {
+        let workers = jobs.map(|jobs| {
+            format!(
+                "threads 1 [ stream range worker [ repeat {jobs} [ {{a}} {{b}} ] sync_stream ] ] "
+            )
+        });
+        threaded(&workers.concat())
+    };
+    Gate::of("", &program([3, 3]))
+        .check("", &program([4, 2]))
+        .exits(0);
+}
+
+#[test]
+fn a_whole_update_agrees_with_one_of_some_tests_or_some_calls() {
+    let ranged = |turns| format!("range t [ repeat {turns} [ {{a}} {{b}} ] sync ] ");
+    let other = "range u [ {c} sync ]";
+    let [first, second] = ["on x {a} {a} on y {a} sync ", "on x {a} on y {a} sync"];
+    for (options, written, part, whole) in [
+        ("", ranged(3) + other, ranged(4), ranged(4) + other),
+        (
+            "",
+            [first, second].concat(),
+            second.into(),
+            [first, second].concat(),
+        ),
+        (
+            "--skip d",
+            "on x {a} {a} on y {b} sync".into(),
+            "on x {a} {a} on y {b} sync".into(),
+            "on x {a} range d [ launch alpha sync_stream ] {a} on y {b} sync".into(),
+        ),
+    ] {
+        let gate = Gate::of(options, &threaded(&written));
+        gate.check("--update --subset", &threaded(&part)).exits(0);
+        let before = gate.text();
+        gate.check("--update", &threaded(&whole)).exits(0);
+        assert_eq!(gate.text(), before);
+    }
+}

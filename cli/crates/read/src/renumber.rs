@@ -188,10 +188,9 @@ impl Renumbering {
                 renewals.total.source = self.sources.optional(renewals.total.source);
             }
             if let Some(works) = &mut cohort.works {
-                **works = works
-                    .iter()
-                    .map(|&(position, work)| (position, self.works.get(work)))
-                    .collect();
+                for ((position, work), count) in std::mem::take(&mut **works) {
+                    *works.entry((position, self.works.get(work))).or_default() += count;
+                }
             }
             let launches = cohort.launches.drain();
             cohort.launches = launches

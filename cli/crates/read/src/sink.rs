@@ -1,8 +1,8 @@
 //! What a reader hands on, and to whom.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
 use launchtrace_model::summary::{Child, LooseWait, RangeInstance, Resource};
 use launchtrace_model::{
@@ -80,6 +80,8 @@ pub struct Replay {
     pub totals: Totals,
     /// How many launches have been offered as a whole, of those that were to be timed and of the others.
     pub offered: [AtomicU64; 2],
+    /// Digests of the edges between its instances, once a snapshot has needed them.
+    pub edges: OnceLock<Resource>,
 }
 
 impl Replay {

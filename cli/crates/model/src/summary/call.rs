@@ -1,7 +1,7 @@
 //! What is kept of one call.
 
 use itertools::Itertools;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::hazards::Hazards;
 use super::measured::{Began, Later, Measured};
@@ -40,13 +40,13 @@ pub struct Cohort {
     pub works: Option<Box<StepWorks>>,
 }
 
-/// Each work that some instance did, with its step's position unless the call is too long for that.
-pub type StepWorks = FxHashSet<(Option<u32>, Id<Work>)>;
+/// How often each work was done, with its step's position unless the call is too long for that.
+pub type StepWorks = FxHashMap<(Option<u32>, Id<Work>), u64>;
 
 /// The works by position, with those that have none first. The sort is here, and not with its caller,
 /// since an install from source optimises this crate for speed.
 pub fn in_order(works: &StepWorks) -> Vec<(Option<u32>, Id<Work>)> {
-    works.iter().copied().sorted_unstable().collect()
+    works.keys().copied().sorted_unstable().collect()
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -14,6 +14,7 @@ pub enum Resource {
         bytes: u64,
     },
     Instantiation,
+    GraphUpdate,
     Poll,
     HostFunction,
     WaitValue,
@@ -33,9 +34,13 @@ pub enum Resource {
     /// The range is the first of them.
     Weave {
         aspect: Aspect,
+        /// The calls are those of one test or outermost range.
+        is_nested: bool,
         calls: u32,
         digest: u32,
     },
+    /// A prefetch, a host function or a wait for a value comes after this call, in one instance of the range.
+    UseAfter(Id<PathNode>),
     /// A host wait reaches the call through an event, which is not simply the one after it.
     JoinedByWait,
     /// The host wait after the call is for an event that does not come after it.
@@ -73,6 +78,7 @@ impl Resource {
     pub fn calls_mut(&mut self) -> [Option<&mut Id<PathNode>>; 2] {
         match self {
             Resource::AfterEvent(Predecessor { call, .. })
+            | Resource::UseAfter(call)
             | Resource::OnStream {
                 user: StreamUser::Call(call),
                 ..
@@ -99,6 +105,10 @@ pub enum Aspect {
     Order,
     /// Which instance a stream, an event or a host wait puts after which.
     Streams,
+    /// Which instance a graph's edges put after which.
+    Graph,
+    /// How many instances have each size.
+    Sizes,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

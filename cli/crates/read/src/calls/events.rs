@@ -94,6 +94,11 @@ impl EventOrder {
         self.calls
     }
 
+    /// The last call that was not left out.
+    pub fn last_call(&self) -> Option<Id<PathNode>> {
+        self.last.latest().map(|made| made.call)
+    }
+
     pub fn pass_over(&mut self) {
         self.current = None;
     }

@@ -41,8 +41,11 @@ impl CallStep for Step {
 #[derive(Clone, Copy)]
 struct Route {
     start: Step,
-    /// How many steps the process had made when the route's first event was recorded.
+    /// The thread that recorded the route's first event, and how many steps the process had made by then.
+    recorder: ThreadId,
     recorded_after: u64,
+    /// Another thread had gone on with the call on its stream by the time that the recorder awaited the event.
+    is_stale: bool,
     /// The thread that recorded that event had made another call on the stream since the step.
     is_incidental: bool,
     /// The thread that led the route to its latest stream.
@@ -76,7 +79,6 @@ struct Handover {
     order: Order,
     /// The threads at its start and its end, and the one in between.
     threads: [ThreadId; 3],
-    /// The call has gone on in its stream since the event was recorded.
     is_stale: bool,
     /// The event was for this order, and no host wait had given it by then.
     is_needed: bool,
@@ -152,7 +154,9 @@ impl Handovers {
                 is_incidental: own
                     .is_some_and(|own| own.number > start.number && own.call() != start.call()),
                 start,
+                recorder: thread,
                 recorded_after,
+                is_stale: false,
                 holder: start.launcher.thread,
                 go_between: None,
             });
@@ -168,11 +172,26 @@ impl Handovers {
     pub fn follow(&mut self, holder: ThreadId, stream: u64, event: u64) {
         self.made.insert((holder, None));
         for &route in self.recorded.get(&event).into_iter().flatten() {
+            let route = self.awaited_by(holder, route);
             let awaited = self.awaited.entry(stream).or_default();
             remember(awaited, Route { holder, ..route }, |route| {
                 (route.start.launcher, route.start.stream.id)
             });
         }
+    }
+
+    /// Between two things that different threads do, the schedule decides what else is done.
+    fn awaited_by(&self, thread: ThreadId, mut route: Route) -> Route {
+        let is_missed = |Step {
+                             launcher, number, ..
+                         }| {
+            (launcher.call == route.start.call() && number > route.recorded_after)
+                && (launcher.thread != thread || launcher.is_delegated)
+        };
+        let has_missed =
+            thread == route.recorder && self.last.before(route.start.stream).any(is_missed);
+        route.is_stale |= has_missed;
+        route
     }
 
     pub fn wait(&mut self, test: Path, thread: ThreadId, awaited: Awaited) {
@@ -184,7 +203,13 @@ impl Handovers {
             }
             Awaited::Event(event) => {
                 self.made.insert((thread, None));
-                (self.recorded.get(&event).cloned().unwrap_or_default(), None)
+                let routes = self.recorded.get(&event).into_iter().flatten();
+                (
+                    routes
+                        .map(|&route| self.awaited_by(thread, route))
+                        .collect(),
+                    None,
+                )
             }
             Awaited::Everything => (Vec::new(), Some(None)),
         };
@@ -233,8 +258,6 @@ impl Handovers {
         if !is_handed || end == Some(start) || !self.is_open(&route, thread) {
             return;
         }
-        let is_missed =
-            |step: Step| step.launcher.call == start.call && step.number > route.recorded_after;
         self.found.insert(Handover {
             order: Order {
                 test,
@@ -242,7 +265,7 @@ impl Handovers {
                 to: end.map(|end| end.call),
             },
             threads: [start.thread, thread, route.go_between.unwrap_or(thread)],
-            is_stale: self.last.before(route.start.stream).any(is_missed),
+            is_stale: route.is_stale,
             is_needed: !route.is_incidental && !self.has_waited(None, &route.start),
         });
     }

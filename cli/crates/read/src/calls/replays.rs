@@ -99,6 +99,9 @@ impl Grouper<'_> {
             };
             self.enter_call(builder, at, first, script.steps[0].work, stream);
             self.threads[at.owner()].last_instance = None;
+            if script.parts.len() > 1 && self.is_steady(at) {
+                self.hold_edges(builder, script, &replay);
+            }
             for &(part, amount) in &script.allocations {
                 let (memory, bytes) = (MemoryKind::Pool, amount.bytes);
                 let resource = Resource::Allocation {

@@ -97,6 +97,7 @@ impl Script {
             raw: labels.map(Label::raw).collect(),
             totals: self.totals,
             offered: Default::default(),
+            edges: Default::default(),
         });
         if known.len() == PLACES_REMEMBERED {
             known.remove(0);

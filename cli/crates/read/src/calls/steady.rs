@@ -10,10 +10,13 @@ use super::events::Made;
 use super::handovers::Handovers;
 use super::holdings::{Holding, Holdings};
 use super::rules::{Marker, Rule};
+use super::script::Script;
 use super::sharing::Sharing;
 use super::thread::TestKind;
+use super::weave::{self, Title};
 use super::{Caller, Grouper};
 use crate::builder::Builder;
+use crate::sink::Replay;
 use crate::tables::Tables;
 
 #[derive(Default)]
@@ -27,6 +30,7 @@ pub struct Steady {
     pub(super) made: FxHashSet<(Id<PathNode>, u64)>,
     /// The streams that each of them has begun on.
     pub(super) streams: FxHashMap<Id<PathNode>, FxHashSet<u64>>,
+    titles: FxHashMap<Id<PathNode>, Title>,
     /// The calls that each event was last recorded after.
     pub(super) recorded: FxHashMap<u64, Vec<Made>>,
 }
@@ -104,6 +108,7 @@ impl Grouper<'_> {
             }
             (UsageKind::Prefetch, _) => self.hold(builder, at, Resource::Prefetch { bytes }),
             (UsageKind::Instantiation, _) => self.hold(builder, at, Resource::Instantiation),
+            (UsageKind::Update, _) => self.hold(builder, at, Resource::GraphUpdate),
             _ => {}
         }
     }
@@ -125,7 +130,41 @@ impl Grouper<'_> {
         let range = self.owner_of_use(builder.tables, at);
         if self.is_steady(at) && self.is_selected(builder.tables, [range, None]) {
             builder.sink.range_use(range, resource);
+            let thread = &mut self.threads[at.thread];
+            let is_queued = matches!(
+                resource,
+                Resource::Prefetch { .. } | Resource::HostFunction | Resource::WaitValue
+            );
+            let innermost = thread.ranges.depth().checked_sub(1);
+            if is_queued
+                && innermost.is_some_and(|position| thread.ranges.at(position).succession.is_some())
+                && let Some(call) = thread.events.last_call()
+            {
+                builder.sink.range_use(range, Resource::UseAfter(call));
+            }
         }
+    }
+
+    /// A graph of several calls has been launched.
+    pub(super) fn hold_edges(
+        &mut self,
+        builder: &mut Builder<'_>,
+        script: &Script,
+        replay: &Replay,
+    ) {
+        let tables = &mut *builder.tables;
+        let call =
+            |tables: &mut Tables, &origin| tables.paths.id(tables.origins.table[origin].node());
+        let edges = *replay.edges.get_or_init(|| {
+            let titles = replay.origins.iter().map(|origin| {
+                let call = call(tables, origin);
+                *(self.steady.titles.entry(call)).or_insert_with(|| Title::of(tables, call))
+            });
+            weave::of_graph(script, titles)
+        });
+        builder
+            .sink
+            .range_use(Some(call(tables, &replay.origins[0])), edges);
     }
 
     /// A replay of this call has used a resource through a node of its graph.

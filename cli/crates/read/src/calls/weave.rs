@@ -9,8 +9,9 @@ use launchtrace_format::StreamKind;
 use launchtrace_model::summary::{Aspect, Resource};
 use launchtrace_model::{Id, PATH_SEPARATOR, PathNode};
 use launchtrace_names::calls::without_build;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::script::Script;
 use crate::order::Stream;
 use crate::sink::Sink;
 use crate::tables::Tables;
@@ -90,8 +91,6 @@ struct Stretch {
     stream: Option<u64>,
     has_streams: bool,
     has_waits: bool,
-    /// A wait has had a further call after it.
-    has_inner_waits: bool,
     /// Some call is made again, and some comes back after another.
     repeats: bool,
     alternates: bool,
@@ -103,6 +102,48 @@ fn digest(words: [u64; 2]) -> u64 {
 
 fn add(sum: &mut u64, part: u64) {
     *sum = sum.wrapping_add(part);
+}
+
+/// The sums are mixed once more, since those of several stretches are added up in turn.
+fn digests(aspect: Aspect, is_nested: bool, [calls, own]: [u64; 2]) -> Resource {
+    Resource::Weave {
+        aspect,
+        is_nested,
+        calls: digest([calls, 0]) as u32,
+        digest: digest([calls, own]) as u32,
+    }
+}
+
+/// The edges between the calls of a graph. `titles` has one for each of the script's parts.
+pub fn of_graph(script: &Script, titles: impl Iterator<Item = Title>) -> Resource {
+    let mut instances = FxHashMap::<u64, u64>::default();
+    let parts = Vec::from_iter(titles.map(|title| {
+        let number = instances.entry(title.digest).or_default();
+        *number += 1;
+        digest([title.digest, *number])
+    }));
+    let (mut last_on_chain, mut of_node) = (FxHashMap::default(), FxHashMap::default());
+    let mut edges = FxHashSet::default();
+    for step in script.steps.iter() {
+        let own = parts[step.part as usize];
+        let link = (script.links.as_ref()).map(|links| &links[step.node as usize]);
+        let before = last_on_chain.insert(link.map_or(0, |link| link.chain), own);
+        let awaited = link.iter().flat_map(|link| &link.awaits);
+        let earlier = awaited
+            .filter_map(|node| of_node.get(node).copied())
+            .chain(before);
+        edges.extend(
+            earlier
+                .filter(|&earlier| earlier != own)
+                .map(|earlier| digest([earlier, own])),
+        );
+        if link.is_some_and(|link| link.is_awaited) {
+            of_node.insert(step.node, own);
+        }
+    }
+    let calls = parts.into_iter().fold(0, u64::wrapping_add);
+    let edges = edges.into_iter().fold(0, u64::wrapping_add);
+    digests(Aspect::Graph, false, [calls, edges])
 }
 
 impl Weave {
@@ -133,7 +174,6 @@ impl Weave {
             digest([turn.title.digest, own.number - own.start]),
         );
         own.has_waits |= own.trailing != 0;
-        own.has_inner_waits = own.has_waits;
         add(&mut own.edges, std::mem::take(&mut own.trailing));
     }
 
@@ -198,19 +238,14 @@ impl Weave {
         self.forget_running();
         let ended = std::mem::take(&mut self.stretch);
         let mut hand_on = |aspect, calls, own| {
-            let weave = Resource::Weave {
-                aspect,
-                calls: calls as u32,
-                digest: digest([calls, own]) as u32,
-            };
-            sink.range_use(ended.first, weave);
+            sink.range_use(ended.first, digests(aspect, ended.is_nested, [calls, own]));
         };
         // Calls outside all ranges may be tests, which run in any order.
         if ended.alternates && ended.is_nested {
             hand_on(Aspect::Order, ended.calls, ended.order);
         }
         let says_more = match ended.repeats {
-            true => ended.has_streams || ended.has_inner_waits,
+            true => ended.has_streams || (ended.has_waits && ended.is_nested),
             false => ended.has_streams && ended.has_waits && ended.number > ended.start,
         };
         if says_more {

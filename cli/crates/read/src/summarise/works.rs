@@ -72,8 +72,10 @@ impl Alike {
         }
         if request.steady.is_some() && count > 0 && !first.is_empty() {
             let position = |each: Launches| further.is_empty().then_some(each.position as u32);
-            let placed = all.map(|(work, each)| (position(each), work));
-            cohort.works.get_or_insert_default().extend(placed);
+            let works = cohort.works.get_or_insert_default();
+            for (work, each) in all {
+                *works.entry((position(each), work)).or_default() += each.count * count;
+            }
         }
     }
 }

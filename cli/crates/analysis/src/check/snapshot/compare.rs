@@ -32,7 +32,7 @@ impl<'a> Comparison<'a> {
         let is_on_both_sides =
             |key: &Key| self.expected.contains_key(key) && self.found.contains_key(key);
         let keys = keys
-            .filter(|key| !key.is_digest() && key.topic != Topic::Weave)
+            .filter(|key| !key.is_digest() && !key.topic.has_digests())
             .filter(|key| key.topic != Topic::Beside || is_on_both_sides(key))
             .filter(|key| {
                 !key.topic.is_about_order() || !explained.contains(&(&key.program, &*key.title))

@@ -60,6 +60,9 @@ pub enum Topic {
     /// [Digests](super::weave) of how the instances of repeated calls stand to each other.
     #[strum(serialize = "weave")]
     Weave,
+    /// A digest of how often each size occurs, which is judged as a weave is.
+    #[strum(serialize = "mix")]
+    Mix,
     #[strum(serialize = "accept")]
     Findings,
 }
@@ -69,8 +72,12 @@ impl Topic {
     pub fn is_about_order(self) -> bool {
         matches!(
             self,
-            Topic::Order | Topic::Stream | Topic::Beside | Topic::Handover | Topic::Weave
-        )
+            Topic::Order | Topic::Stream | Topic::Beside | Topic::Handover
+        ) || self.has_digests()
+    }
+
+    pub fn has_digests(self) -> bool {
+        matches!(self, Topic::Weave | Topic::Mix)
     }
 
     pub fn mode(self) -> Option<Mode> {
@@ -170,6 +177,7 @@ impl Key {
             Topic::Stream | Topic::Beside => format!("streams of {title}"),
             Topic::Handover => format!("handovers in {title}"),
             Topic::Weave => format!("the weave of {title}"),
+            Topic::Mix => format!("the mix of sizes in {title}"),
             Topic::Findings => format!("findings in {title}"),
         }
     }

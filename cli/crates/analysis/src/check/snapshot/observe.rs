@@ -32,8 +32,11 @@ struct Observer<'a> {
     /// The architecture on which each process made each call.
     homes: FxHashMap<(Id<Process>, Text), String>,
     found: BTreeMap<String, Observed>,
-    /// What the steps of each sequence did, on each architecture.
+    /// What the steps of each sequence did on each architecture.
     works: BTreeMap<(String, Key, Steps), StepWorks>,
+    weaves: weave::Digests,
+    /// A process of each program on each architecture, which stands for all of them.
+    firsts: FxHashMap<(String, Text), Id<Process>>,
 }
 
 /// What ran on each architecture, with the facts of the file's settings that are not `omitted`.
@@ -55,6 +58,8 @@ pub fn observe(
         programs: trace.processes.ids().map(program).collect(),
         sequencer,
         works: BTreeMap::new(),
+        weaves: weave::Digests::default(),
+        firsts: FxHashMap::default(),
         homes: FxHashMap::default(),
         found: BTreeMap::new(),
     };
@@ -88,7 +93,11 @@ impl Observer<'_> {
                 .instances += cohort.count;
             if let Some(works) = &cohort.works {
                 let place = (self.home(process, &title), key.clone(), steps.clone());
-                self.works.entry(place).or_default().extend(works.iter());
+                (self.firsts.entry((place.0.clone(), key.program.clone()))).or_insert(process);
+                let known = self.works.entry(place).or_default();
+                for (&placed, count) in works.iter() {
+                    *known.entry(placed).or_default() += count;
+                }
             }
             self.add(
                 process,
@@ -102,6 +111,8 @@ impl Observer<'_> {
 
     fn add_sizes(&mut self) {
         for ((architecture, key, shape), works) in std::mem::take(&mut self.works) {
+            let process = self.firsts[&(architecture.clone(), key.program.clone())];
+            (self.weaves).add_call((self.trace, self.facts), (process, &key.title), &works);
             let sized = with_sizes(self.trace, &shape, &works, self.facts, self.sequencer.steps);
             let sections = &mut self.found.entry(architecture).or_default().sections;
             let sequences = &mut sections.entry(key).or_default().sequences;
@@ -115,7 +126,11 @@ impl Observer<'_> {
         let steps = &mut *self.sequencer.steps;
         let mut entries = ranges::uses(self.trace, self.facts, &self.programs, steps);
         entries.extend(kept::digests(self.trace, &entries, &self.programs, steps));
-        entries.extend(weave::digests(self.trace, self.facts, steps));
+        if self.facts.contains(&Fact::Counts) && self.sequencer.pools_sizes {
+            let mut weaves = std::mem::take(&mut self.weaves);
+            weaves.add_ranges(self.trace, self.facts, !self.selection.is_everything());
+            entries.extend(weaves.entries(steps));
+        }
         if self.facts.contains(&Fact::Order) {
             entries.extend(ranges::orders(self.trace, steps));
         }

@@ -76,6 +76,7 @@ pub fn uses(
                 (Kind::Prefetch, "", Some(bytes), &[Fact::Uses, Fact::Usage])
             }
             Resource::Instantiation => (Kind::Instantiation, "", None, &[Fact::Uses]),
+            Resource::GraphUpdate => (Kind::GraphUpdate, "", None, &[Fact::Uses]),
             Resource::Poll => (Kind::Poll, "", None, &[Fact::Uses, Fact::Usage]),
             Resource::HostFunction => (Kind::HostFunction, "", None, &[Fact::Uses]),
             Resource::WaitValue => (Kind::WaitValue, "", None, &[Fact::Uses]),
@@ -88,6 +89,19 @@ pub fn uses(
             Resource::AfterEvent(earlier) => {
                 words = predecessor_name(trace, used.range, earlier);
                 (Kind::Follows, &words, None, &[Fact::Streams, Fact::Usage])
+            }
+            Resource::UseAfter(call) => {
+                let earlier = Predecessor {
+                    call,
+                    is_stale: false,
+                };
+                words = predecessor_name(trace, used.range, earlier);
+                (
+                    Kind::PlacedAfter,
+                    &words,
+                    None,
+                    &[Fact::Uses, Fact::Order, Fact::Usage],
+                )
             }
             Resource::JoinedByWait | Resource::MissedByWait => (
                 Kind::HostWait,

@@ -10,7 +10,6 @@ use super::contents::{Key, Section, Sections, Seen, Topic};
 use super::kept::{self, Reach};
 use super::variation::conform;
 use super::waits::{self, Tallies};
-use super::weave;
 use crate::check::step::{Step, Steps};
 use crate::check::test_names::PYTEST;
 
@@ -99,7 +98,9 @@ impl Scope {
                 let call = sections.get(&key.about(Topic::Direct));
                 call.and_then(|call| instances(&call.sequences))
             });
-            matches!(key.topic, Topic::Uses | Topic::Weave) && is_shared(key) && found < listed
+            (key.topic == Topic::Uses || key.topic.has_digests())
+                && is_shared(key)
+                && found < listed
         };
         let mut found = run.sections.clone();
         // A call that is listed as leaking in each instance may have too few here to show that.
@@ -107,7 +108,10 @@ impl Scope {
             let uses = key.about(Topic::Uses);
             key.topic == Topic::Kept && judged.contains_key(&uses) && is_other_tests(&uses)
         };
-        found.retain(|key, _| !is_left_out(key) && !is_partial(key) && !is_listed_leak(key));
+        let is_partial_weave = |key: &Key| key.topic.has_digests() && is_other_tests(key);
+        found.retain(|key, _| {
+            !is_left_out(key) && !is_partial(key) && !is_listed_leak(key) && !is_partial_weave(key)
+        });
         if !self.is_update {
             found.retain(|key, section| {
                 key.topic != Topic::Handover || keep_listed(section, judged.get(key))
@@ -132,12 +136,9 @@ impl Scope {
         }
         let mut doubtful = Vec::new();
         for (key, section) in found.iter_mut().filter(|(key, _)| is_shared(key)) {
-            let Some(listed) = judged.get(key) else {
-                continue;
-            };
-            if key.topic == Topic::Weave {
-                weave::add_other_calls(listed, section, &steps.table);
-            } else if !add_other_tests(listed, section) {
+            if let Some(listed) = judged.get(key).filter(|_| !key.topic.has_digests())
+                && !add_other_tests(listed, section)
+            {
                 doubtful.extend((key.topic != Topic::Kept).then(|| key.clone()));
             }
         }

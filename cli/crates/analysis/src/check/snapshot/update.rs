@@ -9,7 +9,7 @@ use super::contents::{Key, Listing, Sections, count_calls};
 use super::file::SnapshotFile;
 use super::observe::observe;
 use super::widen::widen;
-use super::write;
+use super::{weave, write};
 use crate::check::Run;
 use crate::gate::{Changes, Note, Revision};
 
@@ -92,6 +92,8 @@ pub fn revise(mut file: SnapshotFile, runs: &[Run<'_>], notes: &mut Vec<Note>) -
                 (found, variations) = widen(&sections.judged, &found, &mut file.steps);
                 notes.extend(variations.into_iter().map(Note::Varied));
             }
+            let is_loose = weave::loose(&found);
+            found.retain(|key, _| !is_loose(key));
             (state.recorded, state.kept) = (count_calls(&found), count_calls(&sections.kept));
             found.extend(sections.kept);
             *listing = Listing {

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use launchtrace_model::{Id, Interner, Text};
 
 use super::contents::{Key, Section, Sections, Seen, Topic};
-use super::kept;
 use super::variation::{FREEABLE, project};
+use super::{kept, weave};
 use crate::check::facts::{Fact, Facts};
 use crate::check::quota::Quota;
 use crate::check::step::{Step, Steps};
@@ -70,6 +70,10 @@ pub fn widen(
             });
         }
     }
+    let is_loose = weave::loose(&widened);
+    let dropped = widened.extract_if(.., |key, _| is_loose(key));
+    let dropped = BTreeSet::from_iter(dropped.map(|(key, _)| key.label()));
+    variations.retain(|variation| !dropped.contains(&variation.section));
     (widened, variations)
 }
 
