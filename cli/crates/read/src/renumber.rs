@@ -188,7 +188,9 @@ impl Renumbering {
                 renewals.total.source = self.sources.optional(renewals.total.source);
             }
             if let Some(works) = &mut cohort.works {
-                for ((position, work), count) in std::mem::take(&mut **works) {
+                let old = std::mem::take(&mut **works);
+                works.reserve(old.len());
+                for ((position, work), count) in old {
                     *works.entry((position, self.works.get(work))).or_default() += count;
                 }
             }

@@ -1,6 +1,5 @@
 //! What is kept of one call.
 
-use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::hazards::Hazards;
@@ -40,13 +39,24 @@ pub struct Cohort {
     pub works: Option<Box<StepWorks>>,
 }
 
-/// How often each work was done, with its step's position unless the call is too long for that.
-pub type StepWorks = FxHashMap<(Option<u32>, Id<Work>), u64>;
+/// A work, with its step's position unless the call is too long for that.
+pub type StepWork = (Option<u32>, Id<Work>);
+/// How often each was done.
+pub type StepWorks = FxHashMap<StepWork, u64>;
 
-/// The works by position, with those that have none first. The sort is here, and not with its caller,
-/// since an install from source optimises this crate for speed.
-pub fn in_order(works: &StepWorks) -> Vec<(Option<u32>, Id<Work>)> {
-    works.keys().copied().sorted_unstable().collect()
+/// The works of some cohorts by position, with those that have none first. The sort is here, and not
+/// with its caller, since an install from source optimises this crate for speed.
+pub fn in_order(cohorts: &[&StepWorks]) -> Vec<(StepWork, u64)> {
+    let all = cohorts.iter().copied().flatten();
+    let mut all = Vec::from_iter(all.map(|(&work, &count)| (work, count)));
+    all.sort_unstable_by_key(|&((position, work), _)| {
+        position.map_or(0, |position| u64::from(position) + 1) << 32 | work.index() as u64
+    });
+    all.dedup_by(|(work, count), (first, sum)| {
+        *sum += if work == first { *count } else { 0 };
+        work == first
+    });
+    all
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -19,7 +19,7 @@ pub use beside::{
     WaitPlace,
 };
 pub use busy::Busy;
-pub use call::{CallData, CallKey, Cohort, Launches, StepWorks, in_order};
+pub use call::{CallData, CallKey, Cohort, Launches, StepWork, StepWorks, in_order};
 pub use hazards::{Hazard, HazardKind, Hazards, Renewals};
 pub use measured::{Began, Grids, Measured, Measures, Setting, Submitted};
 pub use phases::Phase;

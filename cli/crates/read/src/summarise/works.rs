@@ -73,6 +73,7 @@ impl Alike {
         if request.steady.is_some() && count > 0 && !first.is_empty() {
             let position = |each: Launches| further.is_empty().then_some(each.position as u32);
             let works = cohort.works.get_or_insert_default();
+            works.reserve(first.len().saturating_sub(works.len()));
             for (work, each) in all {
                 *works.entry((position(each), work)).or_default() += each.count * count;
             }

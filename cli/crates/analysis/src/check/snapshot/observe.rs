@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use launchtrace_model::select::{CallPath, Selection};
-use launchtrace_model::summary::StepWorks;
+use launchtrace_model::summary::{StepWorks, in_order};
 use launchtrace_model::{Call, Failure, Gpu, Id, Origin, ProblemKind, Process, Text, Trace, Work};
 use launchtrace_names::calls::FIXTURES;
 use rustc_hash::FxHashMap;
@@ -33,7 +33,7 @@ struct Observer<'a> {
     homes: FxHashMap<(Id<Process>, Text), String>,
     found: BTreeMap<String, Observed>,
     /// What the steps of each sequence did on each architecture.
-    works: BTreeMap<(String, Key, Steps), StepWorks>,
+    works: BTreeMap<(String, Key, Steps), Vec<&'a StepWorks>>,
     weaves: weave::Digests,
     /// A process of each program on each architecture, which stands for all of them.
     firsts: FxHashMap<(String, Text), Id<Process>>,
@@ -78,8 +78,8 @@ pub fn observe(
     observer.found
 }
 
-impl Observer<'_> {
-    fn add_call(&mut self, call: Call<'_>) {
+impl<'a> Observer<'a> {
+    fn add_call(&mut self, call: Call<'a>) {
         let title = ranges::title(call.path().into_iter().chain([call.name()]));
         let steps = self.sequencer.sequence(call);
         for cohort in call.cohorts() {
@@ -94,10 +94,7 @@ impl Observer<'_> {
             if let Some(works) = &cohort.works {
                 let place = (self.home(process, &title), key.clone(), steps.clone());
                 (self.firsts.entry((place.0.clone(), key.program.clone()))).or_insert(process);
-                let known = self.works.entry(place).or_default();
-                for (&placed, count) in works.iter() {
-                    *known.entry(placed).or_default() += count;
-                }
+                self.works.entry(place).or_default().push(works);
             }
             self.add(
                 process,
@@ -111,6 +108,7 @@ impl Observer<'_> {
 
     fn add_sizes(&mut self) {
         for ((architecture, key, shape), works) in std::mem::take(&mut self.works) {
+            let works = in_order(&works);
             let process = self.firsts[&(architecture.clone(), key.program.clone())];
             (self.weaves).add_call((self.trace, self.facts), (process, &key.title), &works);
             let sized = with_sizes(self.trace, &shape, &works, self.facts, self.sequencer.steps);

@@ -1,7 +1,7 @@
 //! Gives each step of a sequence the sizes that it has over all instances.
 
 use itertools::Itertools;
-use launchtrace_model::summary::{StepWorks, in_order};
+use launchtrace_model::summary::StepWork;
 use launchtrace_model::{Id, Interner, Trace, Work};
 use rustc_hash::FxHashMap;
 
@@ -14,14 +14,13 @@ use crate::check::step::{Kind, Step, Steps};
 pub fn with_sizes(
     trace: &Trace,
     shape: &Steps,
-    works: &StepWorks,
+    works: &[(StepWork, u64)],
     facts: &Facts,
     steps: &mut Interner<Step>,
 ) -> Steps {
-    let works = in_order(works);
-    let mut by_position = works.chunk_by(|a, b| a.0 == b.0).peekable();
-    if let Some(all) = by_position.next_if(|all| all[0].0.is_none()) {
-        let all = Vec::from_iter(all.iter().map(|&(_, work)| &trace.works[work]));
+    let mut by_position = works.chunk_by(|a, b| a.0.0 == b.0.0).peekable();
+    if let Some(all) = by_position.next_if(|all| all[0].0.0.is_none()) {
+        let all = Vec::from_iter(all.iter().map(|&((_, work), _)| &trace.works[work]));
         let mut known = FxHashMap::default();
         return shape.map(|id| {
             *known.entry(id).or_insert_with(|| {
@@ -37,14 +36,14 @@ pub fn with_sizes(
     let sized = |position: u64| -> Id<Step> {
         let id = shape.get(position);
         let own = by_position
-            .next_if(|own| own[0].0 == Some(position as u32))
+            .next_if(|own| own[0].0.0 == Some(position as u32))
             .unwrap_or_default();
         let mut size = || {
-            let own = own.iter().map(|&(_, work)| &trace.works[work]);
+            let own = own.iter().map(|&((_, work), _)| &trace.works[work]);
             steps.id(steps.table[id].with(sizes(trace, own, facts)))
         };
         match own {
-            &[(_, only)] => *known.entry((id, only)).or_insert_with(size),
+            &[((_, only), _)] => *known.entry((id, only)).or_insert_with(size),
             _ => size(),
         }
     };

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use launchtrace_model::summary::{Aspect, Resource, StepWorks, in_order};
+use launchtrace_model::summary::{Aspect, Resource, StepWork};
 use launchtrace_model::{Id, Interner, PATH_SEPARATOR, Process, Table, Text, Trace};
 use twox_hash::XxHash3_64;
 
@@ -44,17 +44,18 @@ impl Digests {
         &mut self,
         (trace, facts): (&Trace, &Facts),
         (process, title): (Id<Process>, &str),
-        works: &StepWorks,
+        works: &[(StepWork, u64)],
     ) {
-        let ordered = in_order(works);
-        for at_position in (ordered.chunk_by(|a, b| a.0 == b.0)).filter(|own| own.len() > 1) {
-            let by_shape =
-                (at_position.iter()).into_group_map_by(|(_, work)| trace.works[*work].shape());
-            for placed in by_shape.into_values() {
+        for at_position in (works.chunk_by(|a, b| a.0.0 == b.0.0)).filter(|own| own.len() > 1) {
+            let works = (at_position.iter()).map(|&((_, work), count)| (&trace.works[work], count));
+            for alike in works
+                .into_group_map_by(|(work, _)| work.shape())
+                .into_values()
+            {
                 let mut sizes = BTreeMap::new();
-                for placed in placed {
-                    let details = Detail::of_sizes([&trace.works[placed.1]].into_iter(), facts);
-                    *sizes.entry(details.iter().join(",")).or_default() += works[placed];
+                for (work, count) in alike {
+                    let details = Detail::of_sizes([work].into_iter(), facts);
+                    *sizes.entry(details.iter().join(",")).or_default() += count;
                 }
                 self.add_sizes(process, title, sizes);
             }
