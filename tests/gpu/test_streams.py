@@ -65,6 +65,16 @@ def test_a_snapshot_holds_what_an_event_orders_for_another_thread(tmp_path):
     assert "follows produce, in consume" in stale.stderr
 
 
+def test_a_snapshot_holds_the_edges_between_a_graphs_calls(tmp_path):
+    snapshot = [launchtrace_path(), "check", "--snapshot", tmp_path / "s.snap"]
+    execute([*snapshot, "--update", "--", *case("streams/timely_join")]).expect(0)
+    for timing in ["none", "sampled", "all"]:
+        execute([*snapshot, "--timing", timing, "--", *case("streams/timely_join")]).expect(0)
+    late = execute([*snapshot, "--", *case("streams/late_join")])
+    late.expect(1)
+    assert "a graph's edges put the same calls in another order" in late.stderr
+
+
 def test_a_lost_join_is_a_difference(record):
     forked, unjoined = record("streams/forked"), record("streams/unjoined")
     report = launchtrace("compare", forked.path, unjoined.path)

@@ -102,6 +102,25 @@ void handed_over() { hand_over(false); }
 
 void stale_handover() { hand_over(true); }
 
+// A graph of four calls, of which the second is on a branch.
+void branch_and_join(bool joins_in_time) {
+  cudaStream_t side = new_stream();
+  const Work work = [=](cudaStream_t stream) {
+    launch_in_range("split", stream);
+    follow(side, stream);
+    launch_in_range("left", side);
+    launch_in_range("right", stream);
+    if (joins_in_time) follow(stream, side);
+    launch_in_range("merge", stream);
+    if (!joins_in_time) follow(stream, side);
+  };
+  replay(capture(work), kTurns);
+}
+
+void timely_join() { branch_and_join(true); }
+
+void late_join() { branch_and_join(false); }
+
 void built_by_hand() {
   Tally::get().prepare();
   cudaGraph_t graph = new_graph();
@@ -113,8 +132,9 @@ void built_by_hand() {
 }
 
 int main(int argc, char** argv) {
-  return run_scenario(argc, argv,
-                      {SCENARIO(forked), SCENARIO(unjoined), SCENARIO(relayed),
-                       SCENARIO(forgotten_stream), SCENARIO(per_thread), SCENARIO(built_by_hand),
-                       SCENARIO(handed_over), SCENARIO(stale_handover)});
+  return run_scenario(
+      argc, argv,
+      {SCENARIO(forked), SCENARIO(unjoined), SCENARIO(relayed), SCENARIO(forgotten_stream),
+       SCENARIO(per_thread), SCENARIO(built_by_hand), SCENARIO(handed_over),
+       SCENARIO(stale_handover), SCENARIO(timely_join), SCENARIO(late_join)});
 }
