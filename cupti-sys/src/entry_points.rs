@@ -205,6 +205,18 @@ fn action(name: &str) -> Option<(Action, Option<usize>)> {
         "EventRecord" | "EventRecordWithFlags" => Some((EventRecord { event: Arg(0) }, 1)),
         "GraphLaunch" => Some((GraphLaunch, 1)),
         "StreamQuery" => Some((Poll, 0)),
+        "LaunchHostFunc" | "LaunchHostFunc_v2" | "StreamAddCallback" => Some((HostFunction, 0)),
+        "WaitExternalSemaphoresAsync" => Some((WaitValue, 3)),
+        "StreamBatchMemOp" | "StreamBatchMemOp_v2" => Some((MemoryOperations, 0)),
+        "MemAllocAsync" => Some((Allocate(Allocation::Pooled { given: false }), 2)),
+        "MemAllocFromPoolAsync" => Some((Allocate(Allocation::Pooled { given: true }), 3)),
+        "MemFreeAsync" => Some((Release, 1)),
+        "MemPrefetchAsync" => Some((Prefetch { batch: false }, 3)),
+        "MemPrefetchAsync_v2" => Some((Prefetch { batch: false }, 4)),
+        "MemPrefetchBatchAsync" | "MemDiscardAndPrefetchBatchAsync" => {
+            Some((Prefetch { batch: true }, 7))
+        }
+        _ if name.starts_with("StreamWaitValue") => Some((WaitValue, 0)),
         _ => None,
     };
     if let Some((action, stream)) = with_stream {
@@ -235,9 +247,6 @@ fn action(name: &str) -> Option<(Action, Option<usize>)> {
         "KernelSetAttribute" => SetKernelAttribute,
         "DeviceGetAttribute" | "FuncGetAttribute" | "KernelGetAttribute" => Query,
         "EventQuery" => Poll,
-        "LaunchHostFunc" | "LaunchHostFunc_v2" | "StreamAddCallback" => HostFunction,
-        "WaitExternalSemaphoresAsync" => WaitValue,
-        "StreamBatchMemOp" | "StreamBatchMemOp_v2" => MemoryOperations,
         "ArrayDestroy" | "MipmappedArrayDestroy" => FreeArray,
         "MemHostUnregister" => Unmap { is_host: true },
         "IpcCloseMemHandle" => Unmap { is_host: false },
@@ -265,17 +274,13 @@ fn action(name: &str) -> Option<(Action, Option<usize>)> {
         "StreamBeginRecaptureToGraph" => BeginRecapture,
         "MemAlloc_v2" => Allocate(Allocation::Plain),
         "MemAllocPitch_v2" => Allocate(Allocation::Pitched),
-        "MemAllocAsync" => Allocate(Allocation::Pooled { given: false }),
-        "MemAllocFromPoolAsync" => Allocate(Allocation::Pooled { given: true }),
         "MemAllocManaged" => Allocate(Allocation::Managed),
         "MemHostAlloc" | "MemAllocHost_v2" => Allocate(Allocation::Pinned),
         "MemHostRegister_v2" => Allocate(Allocation::Registered),
         "MemCreate" => Allocate(Allocation::Virtual),
         "ArrayCreate_v2" | "Array3DCreate_v2" => Allocate(Allocation::Array),
         "MipmappedArrayCreate" => Allocate(Allocation::MipmappedArray),
-        "MemFreeAsync" | "MemRelease" => Release,
-        "MemPrefetchAsync" | "MemPrefetchAsync_v2" => Prefetch { batch: false },
-        "MemPrefetchBatchAsync" | "MemDiscardAndPrefetchBatchAsync" => Prefetch { batch: true },
+        "MemRelease" => Release,
         "LibraryLoadData"
         | "LibraryLoadFromFile"
         | "LinkAddData_v2"
@@ -284,7 +289,6 @@ fn action(name: &str) -> Option<(Action, Option<usize>)> {
         "GraphLaunchWithArguments" | "SubgridScheduleLaunch" | "MemBatchDecompressAsync" => {
             Undescribed
         }
-        _ if name.starts_with("StreamWaitValue") => WaitValue,
         _ if name.starts_with("Occupancy") => Query,
         _ if name.starts_with("GraphInstantiate") => Instantiate,
         _ if name.starts_with("StreamBeginCapture") => BeginCapture,

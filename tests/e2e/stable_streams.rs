@@ -556,3 +556,61 @@ fn tests_with_a_stream_each_may_run_in_any_order() {
             .exits(0);
     }
 }
+
+#[test]
+fn the_stream_of_a_use_that_is_no_step_is_held() {
+    for (work, says, fact) in [
+        (
+            "on ? allocate_async on x {a} free_async",
+            "an allocation before it",
+            "allocations",
+        ),
+        (
+            "on x allocate_async {a} on ? free_async",
+            "a free after it",
+            "allocations",
+        ),
+        ("on ? prefetch on x {a}", "a prefetch before it", "uses"),
+        ("on x {a} on ? prefetch", "a prefetch after it", "uses"),
+        (
+            "on x {a} on ? host_function",
+            "a host function after it",
+            "uses",
+        ),
+        ("on ? wait_value on x {a}", "a wait-value before it", "uses"),
+    ] {
+        for around in ["range t [ ? sync ]", "? sync"] {
+            let on = |stream| threaded(&around.replace('?', &work.replace('?', stream)));
+            let gate = Gate::of("", &on("x"));
+            assert!(!gate.text().contains("stream-switch"));
+            for (stream, name) in [("y", "a new stream"), ("legacy", "the default stream")] {
+                (gate.check("", &on(stream)).exits(1)).says(&format!("in {says}, to {name}"));
+            }
+            Gate::of("", &on("y")).check("", &on("x")).exits(1);
+            for ignored in ["streams", fact] {
+                (Gate::of(&format!("--ignore {ignored}"), &on("x")).check("", &on("y"))).exits(0);
+            }
+        }
+    }
+}
+
+#[test]
+fn the_uses_around_a_tests_calls_tie_it_to_no_other_test() {
+    let tests = [
+        "on x allocate_async prefetch {a} host_function sync_stream free_async ",
+        "on y prefetch wait_value allocate_async {b} free_async prefetch sync_stream ",
+        "on z allocate_async on x {c} on z prefetch sync free_async ",
+    ];
+    let gate = Gate::of("", &threaded(&tests.concat()));
+    for [first, second, third] in [[2, 1, 0], [1, 0, 2], [0, 2, 1]] {
+        let reordered = [tests[first], tests[second], tests[third]].concat();
+        gate.check("", &threaded(&reordered)).exits(0);
+    }
+}
+
+#[test]
+fn the_uses_of_a_call_that_is_left_out_change_no_line() {
+    let other = "on y allocate_async prefetch {b} free_async host_function on x";
+    let gate = Gate::of("--only a", &threaded("on x {a} {a} sync"));
+    (gate.check("", &threaded(&format!("on x {{a}} {other} {{a}} sync")))).exits(0);
+}

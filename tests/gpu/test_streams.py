@@ -75,6 +75,21 @@ def test_a_snapshot_holds_the_edges_between_a_graphs_calls(tmp_path):
     assert "a graph's edges put the same calls in another order" in late.stderr
 
 
+def test_a_snapshot_holds_the_streams_of_uses(tmp_path):
+    snapshot = [launchtrace_path(), "check", "--snapshot", tmp_path / "s.snap"]
+    execute([*snapshot, "--update", "--", *case("streams/uses_in_line")]).expect(0)
+    assert "stream-switch" not in (tmp_path / "s.snap").read_text()
+    astray = execute([*snapshot, "--", *case("streams/uses_astray")])
+    astray.expect(1)
+    for use in [
+        "an allocation before",
+        "a prefetch before",
+        "a host function after",
+        "a free after",
+    ]:
+        assert f"in {use} it, to a new stream" in astray.stderr
+
+
 def test_a_lost_join_is_a_difference(record):
     forked, unjoined = record("streams/forked"), record("streams/unjoined")
     report = launchtrace("compare", forked.path, unjoined.path)

@@ -121,6 +121,23 @@ void timely_join() { branch_and_join(true); }
 
 void late_join() { branch_and_join(false); }
 
+// One call, between uses that are on its stream or on another.
+void queue_uses(bool is_astray) {
+  cudaStream_t own = new_stream(), queue = is_astray ? new_stream() : own;
+  void *scratch, *managed;
+  CHECK(cudaMallocManaged(&managed, 4096));
+  CHECK(cudaMallocAsync(&scratch, 4096, queue));
+  CHECK(cudaMemPrefetchAsync(managed, 4096, {cudaMemLocationTypeDevice, 0}, 0, queue));
+  launch_in_range("work", own);
+  CHECK(cudaLaunchHostFunc(queue, [](void*) {}, nullptr));
+  CHECK(cudaFreeAsync(scratch, queue));
+  CHECK(cudaDeviceSynchronize());
+}
+
+void uses_in_line() { queue_uses(false); }
+
+void uses_astray() { queue_uses(true); }
+
 void built_by_hand() {
   Tally::get().prepare();
   cudaGraph_t graph = new_graph();
@@ -132,9 +149,9 @@ void built_by_hand() {
 }
 
 int main(int argc, char** argv) {
-  return run_scenario(
-      argc, argv,
-      {SCENARIO(forked), SCENARIO(unjoined), SCENARIO(relayed), SCENARIO(forgotten_stream),
-       SCENARIO(per_thread), SCENARIO(built_by_hand), SCENARIO(handed_over),
-       SCENARIO(stale_handover), SCENARIO(timely_join), SCENARIO(late_join)});
+  return run_scenario(argc, argv,
+                      {SCENARIO(forked), SCENARIO(unjoined), SCENARIO(relayed),
+                       SCENARIO(forgotten_stream), SCENARIO(per_thread), SCENARIO(built_by_hand),
+                       SCENARIO(handed_over), SCENARIO(stale_handover), SCENARIO(timely_join),
+                       SCENARIO(late_join), SCENARIO(uses_in_line), SCENARIO(uses_astray)});
 }

@@ -134,6 +134,23 @@ CUresult cuMemFree_v2(CUdeviceptr pointer) {
   return call.returns();
 }
 
+CUresult cuMemAllocAsync(CUdeviceptr* pointer, size_t bytes, CUstream stream) {
+  ENTER(cuMemAllocAsync, pointer, bytes, stream);
+  *pointer = kDeviceMemory;
+  return call.returns();
+}
+
+CUresult cuMemFreeAsync(CUdeviceptr pointer, CUstream stream) {
+  ENTER(cuMemFreeAsync, pointer, stream);
+  return call.returns();
+}
+
+CUresult cuMemPrefetchAsync_v2(CUdeviceptr pointer, size_t bytes, CUmemLocation to, unsigned flags,
+                               CUstream stream) {
+  ENTER(cuMemPrefetchAsync_v2, pointer, bytes, to, flags, stream);
+  return call.returns();
+}
+
 CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** answers,
                                 CUdeviceptr pointer) {
   for (unsigned i = 0; i < count; ++i) {

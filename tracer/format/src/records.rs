@@ -453,9 +453,9 @@ wire_union! {
         107 => RecordsUsage,
 
         // Host records that change no count.
-        /// `duration` is how long the thread was held, and 0 where it is a stream that is held.
+        /// `duration` is how long the thread was held, and 0 where it is `stream` that is held.
         /// With a `node`, this is what that node of the graph being described does.
-        110 => Delay { cause: DelayCause, stack: u32, node: NodeId, duration: u64 },
+        110 => Delay { cause: DelayCause, stack: u32, node: NodeId, duration: u64, stream: u32 },
         /// An event was recorded after all the work of a context.
         111 => ContextEventRecorded { event: u64, context: u32 },
         /// All later work of a context follows an event.
@@ -482,16 +482,16 @@ wire_union! {
         /// `cudaProfilerStart` or `cudaProfilerStop`.
         134 => Profiler { on: bool },
 
-        // Host records of what a call uses beside its steps.
+        // Host records of what a call uses beside its steps. `stream` is 0 unless the use is stream-ordered.
         /// `address` is the pointer or handle by which it will be freed. With a `node`, this is
         /// what that node of the graph being described allocates at each launch. `grew_pool`
         /// says that its pool had to get memory, and is looked at only just after a host wait.
-        140 => Allocated { memory: MemoryKind, bytes: u64, address: u64, node: NodeId, stack: u32, duration: u64, grew_pool: bool },
-        141 => Freed { address: u64, stack: u32, duration: u64 },
+        140 => Allocated { memory: MemoryKind, bytes: u64, address: u64, node: NodeId, stack: u32, duration: u64, grew_pool: bool, stream: u32 },
+        141 => Freed { address: u64, stack: u32, duration: u64, stream: u32 },
         /// Code was loaded or compiled. A load inside a traced call of another kind is a
         /// [`Record::Delay`] instead, and one inside a call that is not traced has `duration` 0.
         142 => Loaded { stack: u32, duration: u64 },
-        143 => Prefetched { bytes: u64, stack: u32, duration: u64 },
+        143 => Prefetched { bytes: u64, stack: u32, duration: u64, stream: u32 },
     }
 }
 

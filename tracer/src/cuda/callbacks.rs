@@ -206,7 +206,7 @@ impl Call<'_> {
         (state.in_call, state.during.inside) = (false, Inside::Nothing);
         let is_load = matches!(self.entry.action, Action::LoadModule | Action::LoadCode);
         if state.during.loaded.take().is_some() && !is_load {
-            self.delay(DelayCause::LazyLoad, self.duration);
+            self.delay(DelayCause::LazyLoad, self.duration, 0);
         }
     }
 

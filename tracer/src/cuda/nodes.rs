@@ -80,6 +80,7 @@ impl Call<'_> {
                             stack: 0,
                             duration: 0,
                             grew_pool: false,
+                            stream: 0,
                         });
                     }
                     Work::Nothing
@@ -114,6 +115,7 @@ impl Call<'_> {
             stack: 0,
             node,
             duration: 0,
+            stream: 0,
         });
         Work::Nothing
     }

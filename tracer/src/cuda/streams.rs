@@ -68,6 +68,11 @@ impl Call<'_> {
         recent.unwrap_or_else(|| self.look_up_stream(handle, current))
     }
 
+    /// The id of the stream that the call was given, or 0 if it takes none.
+    pub fn given_stream(&mut self) -> u32 {
+        (self.optional_word(Role::Stream)).map_or(0, |stream| self.stream(stream).id)
+    }
+
     #[inline(never)]
     fn look_up_stream(&mut self, handle: Handle, current: Handle) -> Resolved {
         let (cuda, process, key) = (self.cuda, self.thread.process, Key { handle, current });

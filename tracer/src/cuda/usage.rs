@@ -92,7 +92,7 @@ impl Call<'_> {
         };
         let grew_pool = (self.thread.cuda.during.pool)
             .is_some_and(|(pool, before)| self.cuda.pool_size(pool) > Some(before));
-        let stack = self.thread.stack();
+        let (stack, stream) = (self.thread.stack(), self.given_stream());
         self.write(&Record::Allocated {
             memory,
             bytes: bytes.unwrap_or(0) as u64,
@@ -101,6 +101,7 @@ impl Call<'_> {
             stack,
             duration: self.duration,
             grew_pool,
+            stream,
         });
     }
 
@@ -108,11 +109,12 @@ impl Call<'_> {
         if let Some(address @ 1..) = self.optional_word(Role::Target)
             && !self.thread.cuda.during.added_node
         {
-            let stack = self.thread.stack();
+            let (stack, stream) = (self.thread.stack(), self.given_stream());
             self.write(&Record::Freed {
                 address: address as u64,
                 stack,
                 duration: self.duration,
+                stream,
             });
         }
     }
@@ -132,11 +134,12 @@ impl Call<'_> {
             Some(count) => unsafe { c_list(size as *const usize, count) }.iter().sum(),
             None => size,
         };
-        let stack = self.thread.stack();
+        let (stack, stream) = (self.thread.stack(), self.given_stream());
         self.write(&Record::Prefetched {
             bytes: bytes as u64,
             stack,
             duration: self.duration,
+            stream,
         });
     }
 }

@@ -83,20 +83,22 @@ impl Call<'_> {
         }
     }
 
-    pub fn delay(&mut self, cause: DelayCause, duration: u64) {
+    pub fn delay(&mut self, cause: DelayCause, duration: u64, stream: u32) {
         let (stack, node) = (self.thread.stack(), NodeId::default());
         self.write(&Record::Delay {
             cause,
             stack,
             node,
             duration,
+            stream,
         });
     }
 
     /// One that was captured has made a node, and is journalled with its graph.
     pub fn stream_delay(&mut self, cause: DelayCause) {
         if !self.thread.cuda.during.added_node {
-            self.delay(cause, 0);
+            let stream = self.given_stream();
+            self.delay(cause, 0, stream);
         }
     }
 
@@ -118,10 +120,10 @@ impl Call<'_> {
     /// A whole loop of queries is one record.
     pub fn poll_ended(&mut self) {
         if let Some(since) = self.thread.cuda.polling_since.take() {
-            self.delay(DelayCause::Poll, self.returned - since);
+            self.delay(DelayCause::Poll, self.returned - since, 0);
         }
         let event = self.optional_word(Role::Event).unwrap_or(0) as u64;
-        let stream = (self.optional_word(Role::Stream)).map_or(0, |stream| self.stream(stream).id);
+        let stream = self.given_stream();
         self.write(&Record::FoundDone { event, stream });
     }
 }

@@ -1,7 +1,7 @@
 //! Which records say that a thread used memory, code or graphs, and how much.
 
 use launchtrace_format::{self as format, DelayCause, GraphChange, Record};
-use launchtrace_model::summary::Resource;
+use launchtrace_model::summary::{QueuedUse, Resource};
 use launchtrace_model::{Amount, MemoryKind, UsageKind};
 use rustc_hash::FxHashMap;
 
@@ -41,6 +41,7 @@ impl UsageReader {
                 stack,
                 duration,
                 grew_pool,
+                ..
             } if !node.is_some() => {
                 self.sizes.insert(address, bytes);
                 amount.is_renewal =
@@ -53,6 +54,7 @@ impl UsageReader {
                 address,
                 stack,
                 duration,
+                ..
             } => {
                 amount.bytes = self.sizes.remove(&address).unwrap_or(0);
                 self.spare += 1;
@@ -62,6 +64,7 @@ impl UsageReader {
                 bytes,
                 stack,
                 duration,
+                ..
             } => {
                 amount.bytes = bytes;
                 (UsageKind::Prefetch, stack, duration)
@@ -122,6 +125,25 @@ fn model_memory(memory: format::MemoryKind) -> MemoryKind {
         format::MemoryKind::Registered => MemoryKind::Registered,
         format::MemoryKind::Virtual => MemoryKind::Virtual,
     }
+}
+
+/// The use that a record may have put on a stream, with the ids of that stream and of its stack.
+pub fn queued_by(record: &Record<'_>) -> Option<(QueuedUse, u32, u32)> {
+    Some(match *record {
+        Record::Allocated { stream, stack, .. } => (QueuedUse::Allocation, stream, stack),
+        Record::Freed { stream, stack, .. } => (QueuedUse::Free, stream, stack),
+        Record::Prefetched { stream, stack, .. } => (QueuedUse::Prefetch, stream, stack),
+        Record::Delay {
+            cause,
+            stream,
+            stack,
+            ..
+        } => match cause {
+            DelayCause::HostFunction => (QueuedUse::HostFunction, stream, stack),
+            _ => (QueuedUse::WaitValue, stream, stack),
+        },
+        _ => return None,
+    })
 }
 
 /// What a snapshot holds of a delay. Whether a module is loaded just then differs from run to run.

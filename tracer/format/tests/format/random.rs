@@ -167,7 +167,7 @@ pub const KINDS: &[fn(&mut Rng) -> Record<'static>] = {
         Sampled {}
         Metrics { device, names }
         RecordsUsage {}
-        Delay { cause, stack, node, duration }
+        Delay { cause, stack, node, duration, stream }
         ContextEventRecorded { event, context }
         ContextEventAwaited { event, context }
         FoundDone { event, stream }
@@ -179,10 +179,10 @@ pub const KINDS: &[fn(&mut Rng) -> Record<'static>] = {
         Backward { pass, callers }
         Test { name }
         Profiler { on }
-        Allocated { memory, bytes, address, node, stack, duration, grew_pool }
-        Freed { address, stack, duration }
+        Allocated { memory, bytes, address, node, stack, duration, grew_pool, stream }
+        Freed { address, stack, duration, stream }
         Loaded { stack, duration }
-        Prefetched { bytes, stack, duration }
+        Prefetched { bytes, stack, duration, stream }
     }
 };
 

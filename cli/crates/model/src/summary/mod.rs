@@ -27,7 +27,7 @@ pub use row::{Row, Sample, Tally, Time};
 use rustc_hash::FxHashMap;
 pub use sequence::{LoopBuilder, Sequence};
 pub use steady::{
-    Aspect, AwaitedEvent, Child, Predecessor, RangeOrder, RangeUse, Resource, StreamUser,
+    Aspect, AwaitedEvent, Child, Predecessor, QueuedUse, RangeOrder, RangeUse, Resource, StreamUser,
 };
 pub use usage::{UsageTally, Used};
 

@@ -50,6 +50,13 @@ pub enum Resource {
     SwitchBefore(Option<u8>),
     /// A wait after the call was for another stream than the call began on.
     SwitchAfter(Option<u8>),
+    /// A use just before or after the call was on another stream than the call began on.
+    SwitchInUse {
+        used: QueuedUse,
+        is_before: bool,
+        back: Option<u8>,
+        is_on_default: bool,
+    },
     /// The call began on a stream that none of its earlier instances did.
     FurtherStream,
     /// The call follows earlier work of the legacy stream, because its own stream is blocking.
@@ -87,6 +94,21 @@ impl Resource {
             _ => [None, None],
         }
     }
+}
+
+/// What takes its turn on a stream, and is no step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
+pub enum QueuedUse {
+    #[strum(serialize = "an allocation")]
+    Allocation,
+    #[strum(serialize = "a free")]
+    Free,
+    #[strum(serialize = "a prefetch")]
+    Prefetch,
+    #[strum(serialize = "a host function")]
+    HostFunction,
+    #[strum(serialize = "a wait-value")]
+    WaitValue,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

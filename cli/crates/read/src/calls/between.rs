@@ -137,6 +137,7 @@ impl Grouper<'_> {
             _ => None,
         };
         thread.legacy.wait(sink, stream);
+        thread.switches.forget_uses();
         if ends_last {
             thread.switches.part();
             thread.legacy.part();

@@ -1,7 +1,7 @@
 //! Finds what a stable snapshot holds of the resources that ranges use.
 
 use launchtrace_model::select::CallPath;
-use launchtrace_model::summary::Resource;
+use launchtrace_model::summary::{QueuedUse, Resource};
 use launchtrace_model::{Id, MemoryKind, Origin, Path, PathNode, UsageEvent, UsageKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -141,6 +141,25 @@ impl Grouper<'_> {
                 && let Some(call) = thread.events.last_call()
             {
                 builder.sink.range_use(range, Resource::UseAfter(call));
+            }
+        }
+    }
+
+    pub fn hold_queued(
+        &mut self,
+        builder: &mut Builder<'_>,
+        caller: Caller,
+        used: QueuedUse,
+        stream: u32,
+    ) {
+        if self.request.steady.is_some()
+            && !self.is_paused
+            && let Some(stream) = self.stream(stream)
+        {
+            let at = &self.locate(builder, caller, None, None);
+            let range = self.owner_of_use(builder.tables, at);
+            if self.is_steady(at) && self.is_selected(builder.tables, [range, None]) {
+                (self.threads[at.thread].switches).queue(builder.sink, used, stream);
             }
         }
     }

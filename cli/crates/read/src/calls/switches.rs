@@ -4,9 +4,10 @@
 //! A stream is known by how many others the thread has begun calls on since, which follows no handle.
 
 use launchtrace_format::StreamKind;
-use launchtrace_model::summary::Resource;
+use launchtrace_model::summary::{QueuedUse, Resource};
 use launchtrace_model::{Id, Path, PathNode};
 
+use super::last_steps::remember;
 use crate::order::Stream;
 use crate::sink::Sink;
 
@@ -29,6 +30,8 @@ pub struct Switches {
     recent: Vec<u64>,
     /// The latest of those that the program made.
     last_own: Option<u64>,
+    /// The uses since the last call or host wait that the next call may need.
+    queued: Vec<(QueuedUse, Stream)>,
     has_waited: bool,
     is_passed: bool,
 }
@@ -39,8 +42,12 @@ impl Switches {
     pub fn enter(&mut self, sink: &mut dyn Sink, next: CallOnStream) {
         let shares_scope = |last: CallOnStream| last.scope.is_some() && last.scope == next.scope;
         if self.has_waited && !self.last.is_some_and(shares_scope) {
-            self.forget();
+            self.forget_calls();
         }
+        for &(used, stream) in &self.queued {
+            self.note_use(sink, next, used, stream, true);
+        }
+        self.queued.clear();
         let id = next.stream.id;
         if is_own(next.stream) && self.last_own.replace(id).is_some_and(|last| last != id) {
             let back = self.back(next.stream);
@@ -53,7 +60,47 @@ impl Switches {
         (self.last, self.has_waited, self.is_passed) = (Some(next), false, false);
     }
 
-    pub fn forget(&mut self) {
+    /// A call can need what is put on a stream before it, and what is put there after it can need the call.
+    pub fn queue(&mut self, sink: &mut dyn Sink, used: QueuedUse, stream: Stream) {
+        use QueuedUse::*;
+        if let Some(last) = self.last
+            && !self.has_waited
+            && matches!(used, Free | HostFunction | Prefetch)
+        {
+            self.note_use(sink, last, used, stream, false);
+        }
+        if matches!(used, Allocation | WaitValue | Prefetch) {
+            remember(&mut self.queued, (used, stream), |&(used, on)| {
+                (used, on.id)
+            });
+        }
+    }
+
+    fn note_use(
+        &self,
+        sink: &mut dyn Sink,
+        beside: CallOnStream,
+        used: QueuedUse,
+        stream: Stream,
+        is_before: bool,
+    ) {
+        if stream.id != beside.stream.id {
+            let switch = Resource::SwitchInUse {
+                used,
+                is_before,
+                back: self.back(stream),
+                is_on_default: !is_own(stream),
+            };
+            sink.range_use(Some(beside.call), switch);
+        }
+    }
+
+    /// The thread has waited for something, or gone on to another test.
+    pub fn forget_uses(&mut self) {
+        self.queued.clear();
+    }
+
+    pub fn forget_calls(&mut self) {
         (self.last, self.last_own) = (None, None);
         self.recent.clear();
     }

@@ -28,7 +28,7 @@ use super::order::{Awaited, Ordering, Point};
 use super::spending;
 use super::tables::text;
 use super::timing_state::TimingTracker;
-use super::usage::{UsageReader, resource_of};
+use super::usage::{UsageReader, queued_by, resource_of};
 
 /// The thread that a lane belongs to at present.
 pub struct LaneThread {
@@ -143,6 +143,10 @@ impl<'a> Host<'a> {
                 found.follows_step,
                 found.address,
             );
+        }
+        if let Some((used, stream @ 1.., stack)) = queued_by(&record) {
+            self.grouper
+                .hold_queued(builder, caller(stack), used, stream);
         }
         match record {
             Record::Thread { tid } => {

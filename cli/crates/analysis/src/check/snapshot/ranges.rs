@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use launchtrace_model::summary::{Child, Predecessor, Resource};
+use launchtrace_model::summary::{Child, Predecessor, QueuedUse, Resource};
 use launchtrace_model::{Id, Interner, Mode, PATH_SEPARATOR, Path, Process, Text, Trace};
 use launchtrace_names::calls::without_build;
 use rustc_hash::FxHashMap;
@@ -119,6 +119,26 @@ pub fn uses(
             Resource::SwitchAfter(back) => {
                 words = format!("in a wait after it, to {}", stream_name(back));
                 (Kind::StreamSwitch, &words, None, &[Fact::Streams])
+            }
+            Resource::SwitchInUse {
+                used,
+                is_before,
+                back,
+                is_on_default,
+            } => {
+                let side = if is_before { "before" } else { "after" };
+                let stream = match is_on_default {
+                    true => "the default stream".into(),
+                    false => stream_name(back),
+                };
+                words = format!("in {used} {side} it, to {stream}");
+                let needed: &[Fact] = match used {
+                    QueuedUse::Allocation | QueuedUse::Free => {
+                        &[Fact::Streams, Fact::Allocations, Fact::Usage]
+                    }
+                    _ => &[Fact::Streams, Fact::Uses, Fact::Usage],
+                };
+                (Kind::StreamSwitch, &words, None, needed)
             }
             Resource::FurtherStream => (
                 Kind::StreamSwitch,
