@@ -609,8 +609,38 @@ fn the_uses_around_a_tests_calls_tie_it_to_no_other_test() {
 }
 
 #[test]
+fn a_use_that_no_call_of_its_own_test_needs_is_tied_to_none() {
+    let last = "range u [ on y prefetch {a} sync_stream ] ";
+    for first in [
+        "range t [ on x allocate_async free_async ] ",
+        "on x allocate_async free_async ",
+        "range t [ on x {b} sync_stream prefetch ] ",
+        "range t [ on x allocate_async threads 1 [ {b} sync_stream ] free_async ] ",
+        "range t [ on legacy {b} ] ",
+    ] {
+        let gate = Gate::of("", &threaded(&format!("{first}{last}")));
+        assert!(!gate.text().contains("stream-switch"), "{first}");
+        (gate.check("", &threaded(&format!("{last}{first}")))).exits(0);
+    }
+}
+
+#[test]
 fn the_uses_of_a_call_that_is_left_out_change_no_line() {
     let other = "on y allocate_async prefetch {b} free_async host_function on x";
     let gate = Gate::of("--only a", &threaded("on x {a} {a} sync"));
     (gate.check("", &threaded(&format!("on x {{a}} {other} {{a}} sync")))).exits(0);
+    for (options, work) in [
+        (
+            "--only a",
+            "on x {a} ? on y range a [ prefetch launch alpha ]",
+        ),
+        (
+            "--skip b",
+            "on y allocate_async record e on x await e ? {a}",
+        ),
+    ] {
+        let [without, with] = ["", "range b [ launch bravo sync_stream ]"]
+            .map(|call| threaded(&format!("range t [ {} sync ]", work.replace('?', call))));
+        Gate::of(options, &without).check("", &with).exits(0);
+    }
 }

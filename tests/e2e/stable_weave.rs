@@ -146,6 +146,15 @@ fn ranges_that_leave_work_running_keep_their_weaves_in_any_order() {
 }
 
 #[test]
+fn an_event_of_the_default_stream_ends_the_weave_of_blocking_streams() {
+    let timed = "blocking_stream {c} blocking_stream {d} on legacy record e sync_on e";
+    let [one, other] = ["stream {a} {a} sync", "stream {a} stream {a} sync"];
+    Gate::of("", &threaded(&format!("{timed} {one} {other}")))
+        .check("", &threaded(&format!("{timed} {other} {one}")))
+        .exits(0);
+}
+
+#[test]
 fn an_update_of_some_tests_keeps_the_weave_of_all() {
     let [first, changed] = ["on x {a} {a} on y {a} sync ", "on x {a} on y {a} {a} sync "];
     for first_alone in [first, "on x {a} sync"] {
@@ -216,8 +225,10 @@ fn the_order_of_a_graphs_calls_is_held() {
     };
     let [written, swapped] = ["{a} {b} {c} {d}", "{a} {c} {b} {d}"];
     let gate = Gate::of("", &program(written, 3));
-    (gate.check("", &program(swapped, 3)).exits(1))
-        .says("a graph's edges put the same calls in another order");
+    for swapped in [swapped, "{b} {a} {c} {d}"] {
+        (gate.check("", &program(swapped, 3)).exits(1))
+            .says("a graph's edges put the same calls in another order");
+    }
     (gate
         .check(
             "",
@@ -228,20 +239,50 @@ fn the_order_of_a_graphs_calls_is_held() {
 }
 
 #[test]
-fn where_a_stream_waits_for_a_value_is_held() {
-    let programs = [
-        "wait_value {a} {b}",
-        "{a} wait_value {b}",
-        "{a} {b} wait_value",
-    ]
-    .map(|work| threaded(&format!("on x range t [ {work} ] sync")));
-    for (written, run) in [(0, 1), (1, 2), (2, 0)] {
-        (Gate::of("", &programs[written])
-            .check("", &programs[run])
-            .exits(1))
-        .says("placed-after");
-        (Gate::of("--ignore order", &programs[written]).check("", &programs[run])).exits(0);
+fn where_a_use_stands_among_a_ranges_steps_is_held() {
+    let long = "range a [ repeat 40 [ launch alpha ] ? launch bravo ? ] {b} ?";
+    for (work, used) in [
+        ("? {a} ? {a} ? {b} ?", "wait_value"),
+        (long, "host_function"),
+        (long, "prefetch"),
+        ("allocate_async ? {a} ? {b} ?", "free_async"),
+        ("allocate_async {a} record e on y ? await e ?", "free_async"),
+    ] {
+        let parts = Vec::from_iter(work.split('?'));
+        let programs = Vec::from_iter((1..parts.len()).map(|place| {
+            let (before, after) = (parts[..place].concat(), parts[place..].concat());
+            threaded(&format!("on x range t [ {before} {used} {after} sync ]"))
+        }));
+        let gate = Gate::of("", &programs[0]);
+        (gate.check("", &programs[1]).exits(1)).says("has moved");
+        for options in ["--timing none", "--stacks"] {
+            gate.check(options, &programs[0]).exits(0);
+        }
+        for (written, run) in programs.iter().zip(programs.iter().cycle().skip(1)).skip(1) {
+            Gate::of("", written).check("", run).exits(1);
+        }
+        for ignored in ["order", "uses", "allocations"] {
+            (Gate::of(&format!("--ignore {ignored}"), &programs[0]).check("", &programs[1]))
+                .exits(0);
+        }
     }
+}
+
+#[test]
+fn an_update_of_some_tests_keeps_the_mix_of_all() {
+    const OTHER: &str = "allocate 1 free allocate 2 free {b} sync";
+    let program = |second: u32| {
+        threaded(&format!(
+            "{{c}} sync allocate 1 free allocate {second} free allocate 2 free {{a}} sync {OTHER}"
+        ))
+    };
+    let gate = Gate::of("", &program(1));
+    (gate.check(
+        "--update --subset",
+        &threaded(&format!("{{c}} sync {OTHER}")),
+    ))
+    .exits(0);
+    (gate.check("", &program(2)).exits(1)).says("not as often each");
 }
 
 #[test]
@@ -256,6 +297,15 @@ fn workers_may_share_out_their_jobs_otherwise() {
     };
     Gate::of("", &program([3, 3]))
         .check("", &program([4, 2]))
+        .exits(0);
+    let prefetching = |jobs: [u32; 2]| {
+        let workers = jobs.map(|jobs| {
+            format!("threads 1 [ range worker [ repeat {jobs} [ prefetch {{a}} ] ] ] ")
+        });
+        threaded(&format!("on legacy {} sync", workers.concat()))
+    };
+    Gate::of("", &prefetching([2, 2]))
+        .check("", &prefetching([4, 0]))
         .exits(0);
 }
 

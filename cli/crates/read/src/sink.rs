@@ -80,8 +80,8 @@ pub struct Replay {
     pub totals: Totals,
     /// How many launches have been offered as a whole, of those that were to be timed and of the others.
     pub offered: [AtomicU64; 2],
-    /// Digests of the edges between its instances, once a snapshot has needed them.
-    pub edges: OnceLock<Resource>,
+    /// Digests of the edges between its instances and the call that lists them, once a snapshot has needed them.
+    pub edges: OnceLock<(Path, Resource)>,
 }
 
 impl Replay {

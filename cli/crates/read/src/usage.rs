@@ -127,22 +127,47 @@ fn model_memory(memory: format::MemoryKind) -> MemoryKind {
     }
 }
 
-/// The use that a record may have put on a stream, with the ids of that stream and of its stack.
-pub fn queued_by(record: &Record<'_>) -> Option<(QueuedUse, u32, u32)> {
-    Some(match *record {
-        Record::Allocated { stream, stack, .. } => (QueuedUse::Allocation, stream, stack),
-        Record::Freed { stream, stack, .. } => (QueuedUse::Free, stream, stack),
-        Record::Prefetched { stream, stack, .. } => (QueuedUse::Prefetch, stream, stack),
+/// A use that takes its turn on a stream. `address` is what is allocated or freed, or 0.
+#[derive(Clone, Copy)]
+pub struct Queued {
+    pub used: QueuedUse,
+    pub stream: u32,
+    pub stack: u32,
+    pub address: u64,
+}
+
+#[inline]
+pub fn queued_by(record: &Record<'_>) -> Option<Queued> {
+    let (used, stream, stack, address) = match *record {
+        Record::Allocated {
+            stream,
+            stack,
+            address,
+            ..
+        } => (QueuedUse::Allocation, stream, stack, address),
+        Record::Freed {
+            stream,
+            stack,
+            address,
+            ..
+        } => (QueuedUse::Free, stream, stack, address),
+        Record::Prefetched { stream, stack, .. } => (QueuedUse::Prefetch, stream, stack, 0),
         Record::Delay {
             cause,
             stream,
             stack,
             ..
         } => match cause {
-            DelayCause::HostFunction => (QueuedUse::HostFunction, stream, stack),
-            _ => (QueuedUse::WaitValue, stream, stack),
+            DelayCause::HostFunction => (QueuedUse::HostFunction, stream, stack, 0),
+            _ => (QueuedUse::WaitValue, stream, stack, 0),
         },
         _ => return None,
+    };
+    (stream != 0).then_some(Queued {
+        used,
+        stream,
+        stack,
+        address,
     })
 }
 

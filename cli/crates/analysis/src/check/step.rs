@@ -39,8 +39,6 @@ pub enum Kind {
     Poll,
     HostFunction,
     WaitValue,
-    /// The call that a prefetch, a host function or a wait for a value comes after.
-    PlacedAfter,
     WaitEvent,
     /// A call that an event makes this one wait for.
     Follows,
@@ -65,10 +63,8 @@ impl Step {
     pub(super) fn parse(kind: Kind, mut text: &str) -> Self {
         let mut details = Vec::new();
         // A range's name may end as a detail does, as `stage 2, block 3` does.
-        while !matches!(
-            kind,
-            Kind::Then | Kind::UsedBy | Kind::Follows | Kind::PlacedAfter
-        ) && let Some((rest, last)) = text.rsplit_once(',')
+        while !matches!(kind, Kind::Then | Kind::UsedBy | Kind::Follows)
+            && let Some((rest, last)) = text.rsplit_once(',')
             && let Some(detail) = Detail::parse(last)
         {
             details.push(detail);

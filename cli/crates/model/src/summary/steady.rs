@@ -39,8 +39,6 @@ pub enum Resource {
         calls: u32,
         digest: u32,
     },
-    /// A prefetch, a host function or a wait for a value comes after this call, in one instance of the range.
-    UseAfter(Id<PathNode>),
     /// A host wait reaches the call through an event, which is not simply the one after it.
     JoinedByWait,
     /// The host wait after the call is for an event that does not come after it.
@@ -85,7 +83,6 @@ impl Resource {
     pub fn calls_mut(&mut self) -> [Option<&mut Id<PathNode>>; 2] {
         match self {
             Resource::AfterEvent(Predecessor { call, .. })
-            | Resource::UseAfter(call)
             | Resource::OnStream {
                 user: StreamUser::Call(call),
                 ..
@@ -129,6 +126,8 @@ pub enum Aspect {
     Streams,
     /// Which instance a graph's edges put after which.
     Graph,
+    /// Where each [`QueuedUse`] stands among the steps.
+    Uses,
     /// How many instances have each size.
     Sizes,
 }

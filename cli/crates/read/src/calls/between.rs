@@ -30,6 +30,7 @@ impl Grouper<'_> {
                 recorded.insert(event, thread.events.record(stream).collect());
                 if stream.kind == StreamKind::Legacy {
                     thread.legacy.mark_legacy(builder.sink);
+                    thread.events.weave.forget_running();
                 }
                 return self.share_loosely(id, stream, StreamUser::Record);
             }
@@ -137,7 +138,7 @@ impl Grouper<'_> {
             _ => None,
         };
         thread.legacy.wait(sink, stream);
-        thread.switches.forget_uses();
+        thread.switches.part_uses();
         if ends_last {
             thread.switches.part();
             thread.legacy.part();

@@ -7,6 +7,7 @@ use launchtrace_model::{Id, PathNode};
 use rustc_hash::FxHashMap;
 
 use super::last_steps::{CallStep, LastSteps, remember};
+use super::switches::UseOnStream;
 use super::thread::ThreadId;
 use super::weave::{Strand, Title, Turn, Wait, Weave};
 use crate::order::Stream;
@@ -86,17 +87,12 @@ impl EventOrder {
             title: *title,
             number: self.calls,
             previous: std::mem::replace(latest, self.calls),
-            has_scope: own.scope.is_some(),
+            scope: own.scope,
             shares_scope: last.is_some_and(|last| last.is_in(own.scope)),
             is_parted: last.is_some_and(|last| !self.reaches(&last, own.thread, own.scope)),
         };
         self.weave.enter(sink, turn);
         self.calls
-    }
-
-    /// The last call that was not left out.
-    pub fn last_call(&self) -> Option<Id<PathNode>> {
-        self.last.latest().map(|made| made.call)
     }
 
     pub fn pass_over(&mut self) {
@@ -139,6 +135,25 @@ impl EventOrder {
                 };
                 sink.range_use(Some(own.call), Resource::AfterEvent(earlier));
             }
+        }
+    }
+
+    /// The last call has had more steps on the same stream.
+    #[inline]
+    pub fn go_on(&mut self, steps: u64) {
+        if self.current.is_some() {
+            self.weave.advance(steps);
+        }
+    }
+
+    /// A use outside all ranges may end one test or begin the next, and so has no place.
+    pub fn queue(&mut self, thread: ThreadId, queued: UseOnStream) {
+        if let Some(scope) = queued.scope {
+            let is_own = |made: &Made| made.thread == thread && made.is_in(queued.scope);
+            let earlier = (self.last.latest().filter(is_own)).map(|_| {
+                Vec::from_iter(self.record(queued.stream).filter(is_own).map(Made::strand))
+            });
+            self.weave.queue(queued.used, scope, earlier);
         }
     }
 

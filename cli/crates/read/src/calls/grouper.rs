@@ -151,8 +151,8 @@ impl<'a> Grouper<'a> {
             }
         }
         thread.loose.forget_call(builder);
-        thread.switches.forget_calls();
-        thread.switches.forget_uses();
+        thread.switches.forget();
+        thread.switches.part_uses();
         thread.legacy.forget();
         thread.events.part();
         thread.events.weave.finish(builder.sink);

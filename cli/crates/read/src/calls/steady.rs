@@ -1,7 +1,7 @@
 //! Finds what a stable snapshot holds of the resources that ranges use.
 
 use launchtrace_model::select::CallPath;
-use launchtrace_model::summary::{QueuedUse, Resource};
+use launchtrace_model::summary::Resource;
 use launchtrace_model::{Id, MemoryKind, Origin, Path, PathNode, UsageEvent, UsageKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -12,12 +12,14 @@ use super::holdings::{Holding, Holdings};
 use super::rules::{Marker, Rule};
 use super::script::Script;
 use super::sharing::Sharing;
+use super::switches::UseOnStream;
 use super::thread::TestKind;
 use super::weave::{self, Title};
 use super::{Caller, Grouper};
 use crate::builder::Builder;
 use crate::sink::Replay;
 use crate::tables::Tables;
+use crate::usage::Queued;
 
 #[derive(Default)]
 pub struct Steady {
@@ -130,36 +132,26 @@ impl Grouper<'_> {
         let range = self.owner_of_use(builder.tables, at);
         if self.is_steady(at) && self.is_selected(builder.tables, [range, None]) {
             builder.sink.range_use(range, resource);
-            let thread = &mut self.threads[at.thread];
-            let is_queued = matches!(
-                resource,
-                Resource::Prefetch { .. } | Resource::HostFunction | Resource::WaitValue
-            );
-            let innermost = thread.ranges.depth().checked_sub(1);
-            if is_queued
-                && innermost.is_some_and(|position| thread.ranges.at(position).succession.is_some())
-                && let Some(call) = thread.events.last_call()
-            {
-                builder.sink.range_use(range, Resource::UseAfter(call));
-            }
         }
     }
 
-    pub fn hold_queued(
-        &mut self,
-        builder: &mut Builder<'_>,
-        caller: Caller,
-        used: QueuedUse,
-        stream: u32,
-    ) {
+    pub fn hold_queued(&mut self, builder: &mut Builder<'_>, caller: Caller, queued: Queued) {
         if self.request.steady.is_some()
             && !self.is_paused
-            && let Some(stream) = self.stream(stream)
+            && let Some(stream) = self.stream(queued.stream)
         {
             let at = &self.locate(builder, caller, None, None);
             let range = self.owner_of_use(builder.tables, at);
             if self.is_steady(at) && self.is_selected(builder.tables, [range, None]) {
-                (self.threads[at.thread].switches).queue(builder.sink, used, stream);
+                let thread = &mut self.threads[at.thread];
+                let queued = UseOnStream {
+                    used: queued.used,
+                    address: queued.address,
+                    stream,
+                    scope: thread.scope(),
+                };
+                thread.switches.queue(builder.sink, queued);
+                thread.events.queue(at.thread, queued);
             }
         }
     }
@@ -172,18 +164,16 @@ impl Grouper<'_> {
         replay: &Replay,
     ) {
         let tables = &mut *builder.tables;
-        let call =
-            |tables: &mut Tables, &origin| tables.paths.id(tables.origins.table[origin].node());
-        let edges = *replay.edges.get_or_init(|| {
-            let titles = replay.origins.iter().map(|origin| {
-                let call = call(tables, origin);
-                *(self.steady.titles.entry(call)).or_insert_with(|| Title::of(tables, call))
-            });
-            weave::of_graph(script, titles)
+        let &(call, edges) = replay.edges.get_or_init(|| {
+            let calls = Vec::from_iter(replay.origins.iter().map(|&origin| {
+                let call = tables.paths.id(tables.origins.table[origin].node());
+                let title =
+                    (self.steady.titles.entry(call)).or_insert_with(|| Title::of(tables, call));
+                (call, *title)
+            }));
+            weave::of_graph(script, &calls)
         });
-        builder
-            .sink
-            .range_use(Some(call(tables, &replay.origins[0])), edges);
+        builder.sink.range_use(call, edges);
     }
 
     /// A replay of this call has used a resource through a node of its graph.

@@ -143,6 +143,7 @@ impl Grouper<'_> {
         ended.time = last.host.end;
         thread.extend_instance(instance, ended);
         thread.activity += ops.len() as u64;
+        thread.events.go_on(ops.len() as u64);
 
         let state = builder.slots.state(instance);
         state.submitted = last.host.start;

@@ -23,6 +23,15 @@ pub struct CallOnStream {
     pub scope: Option<u64>,
 }
 
+/// A selected use. `address` is what it allocates or frees, and `scope` is as for a call.
+#[derive(Clone, Copy)]
+pub struct UseOnStream {
+    pub used: QueuedUse,
+    pub address: u64,
+    pub stream: Stream,
+    pub scope: Option<u64>,
+}
+
 #[derive(Default)]
 pub struct Switches {
     last: Option<CallOnStream>,
@@ -30,8 +39,8 @@ pub struct Switches {
     recent: Vec<u64>,
     /// The latest of those that the program made.
     last_own: Option<u64>,
-    /// The uses since the last call or host wait that the next call may need.
-    queued: Vec<(QueuedUse, Stream)>,
+    /// The uses since the last call that the next may need.
+    queued: Vec<UseOnStream>,
     has_waited: bool,
     is_passed: bool,
 }
@@ -42,10 +51,12 @@ impl Switches {
     pub fn enter(&mut self, sink: &mut dyn Sink, next: CallOnStream) {
         let shares_scope = |last: CallOnStream| last.scope.is_some() && last.scope == next.scope;
         if self.has_waited && !self.last.is_some_and(shares_scope) {
-            self.forget_calls();
+            self.forget();
         }
-        for &(used, stream) in &self.queued {
-            self.note_use(sink, next, used, stream, true);
+        for &queued in &self.queued {
+            if queued.scope.is_none() || queued.scope == next.scope {
+                self.note_use(sink, next, queued, true);
+            }
         }
         self.queued.clear();
         let id = next.stream.id;
@@ -61,18 +72,21 @@ impl Switches {
     }
 
     /// A call can need what is put on a stream before it, and what is put there after it can need the call.
-    pub fn queue(&mut self, sink: &mut dyn Sink, used: QueuedUse, stream: Stream) {
+    /// The two must be in one scope, or else the use in none and no wait between them.
+    pub fn queue(&mut self, sink: &mut dyn Sink, queued: UseOnStream) {
         use QueuedUse::*;
         if let Some(last) = self.last
-            && !self.has_waited
-            && matches!(used, Free | HostFunction | Prefetch)
+            && matches!(queued.used, Free | HostFunction | Prefetch)
+            && (queued.scope).map_or(!self.has_waited, |scope| last.scope == Some(scope))
         {
-            self.note_use(sink, last, used, stream, false);
+            self.note_use(sink, last, queued, false);
         }
-        if matches!(used, Allocation | WaitValue | Prefetch) {
-            remember(&mut self.queued, (used, stream), |&(used, on)| {
-                (used, on.id)
-            });
+        match queued.used {
+            Allocation | WaitValue | Prefetch => remember(&mut self.queued, queued, |own| {
+                (own.used, own.stream.id, own.address)
+            }),
+            Free => (self.queued).retain(|earlier| earlier.address != queued.address),
+            HostFunction => {}
         }
     }
 
@@ -80,8 +94,7 @@ impl Switches {
         &self,
         sink: &mut dyn Sink,
         beside: CallOnStream,
-        used: QueuedUse,
-        stream: Stream,
+        UseOnStream { used, stream, .. }: UseOnStream,
         is_before: bool,
     ) {
         if stream.id != beside.stream.id {
@@ -96,11 +109,11 @@ impl Switches {
     }
 
     /// The thread has waited for something, or gone on to another test.
-    pub fn forget_uses(&mut self) {
-        self.queued.clear();
+    pub fn part_uses(&mut self) {
+        self.queued.retain(|queued| queued.scope.is_some());
     }
 
-    pub fn forget_calls(&mut self) {
+    pub fn forget(&mut self) {
         (self.last, self.last_own) = (None, None);
         self.recent.clear();
     }

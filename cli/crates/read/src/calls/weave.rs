@@ -6,8 +6,8 @@
 
 use itertools::Itertools;
 use launchtrace_format::StreamKind;
-use launchtrace_model::summary::{Aspect, Resource};
-use launchtrace_model::{Id, PATH_SEPARATOR, PathNode};
+use launchtrace_model::summary::{Aspect, QueuedUse, Resource};
+use launchtrace_model::{Id, PATH_SEPARATOR, Path, PathNode};
 use launchtrace_names::calls::without_build;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -40,8 +40,8 @@ pub struct Turn {
     /// Its number among the thread's calls, and that of the call's instance before it or else 0.
     pub number: u64,
     pub previous: u64,
-    /// A test or a range is open. A replay has the path of its capture even if none is.
-    pub has_scope: bool,
+    /// The test or outermost range that is open. A replay has the path of its capture even if none is.
+    pub scope: Option<u64>,
     /// It is in the same test or outermost range as the call before it.
     pub shares_scope: bool,
     /// It is not, and the thread has waited for that call.
@@ -70,6 +70,8 @@ pub struct Weave {
     /// The last call on each stream, unless a later call or the host has waited for it. The legacy
     /// stream is taken to wait for all others.
     running: FxHashMap<u64, u64>,
+    /// A scope that has had no call yet, and its uses so far.
+    leading: Option<(u64, u64)>,
 }
 
 #[derive(Default)]
@@ -86,6 +88,10 @@ struct Stretch {
     edges: u64,
     /// The waits since the latest call's scope ended, which may belong to the next test.
     trailing: u64,
+    /// How many steps it has had that are no waits, which uses it has, and where they stand.
+    steps: u64,
+    uses: u64,
+    places: u64,
     first_stream: Option<u64>,
     /// The stream that the latest call is on.
     stream: Option<u64>,
@@ -114,10 +120,12 @@ fn digests(aspect: Aspect, is_nested: bool, [calls, own]: [u64; 2]) -> Resource 
     }
 }
 
-/// The edges between the calls of a graph. `titles` has one for each of the script's parts.
-pub fn of_graph(script: &Script, titles: impl Iterator<Item = Title>) -> Resource {
+/// The edges between the calls of a graph, which has one for each of the script's parts.
+/// The call that lists them is the same in whatever order they come.
+pub fn of_graph(script: &Script, calls: &[(Id<PathNode>, Title)]) -> (Path, Resource) {
+    let listing = calls.iter().min_by_key(|(_, title)| title.digest);
     let mut instances = FxHashMap::<u64, u64>::default();
-    let parts = Vec::from_iter(titles.map(|title| {
+    let parts = Vec::from_iter(calls.iter().map(|(_, title)| {
         let number = instances.entry(title.digest).or_default();
         *number += 1;
         digest([title.digest, *number])
@@ -143,12 +151,22 @@ pub fn of_graph(script: &Script, titles: impl Iterator<Item = Title>) -> Resourc
     }
     let calls = parts.into_iter().fold(0, u64::wrapping_add);
     let edges = edges.into_iter().fold(0, u64::wrapping_add);
-    digests(Aspect::Graph, false, [calls, edges])
+    (
+        listing.map(|&(call, _)| call),
+        digests(Aspect::Graph, false, [calls, edges]),
+    )
+}
+
+impl Stretch {
+    fn place(&mut self, uses: u64, follows: u64) {
+        add(&mut self.uses, uses);
+        add(&mut self.places, digest([uses ^ follows, self.steps]));
+    }
 }
 
 impl Weave {
     pub fn enter(&mut self, sink: &mut dyn Sink, turn: Turn) {
-        let is_nested = turn.has_scope && turn.title.has_parent;
+        let is_nested = turn.scope.is_some() && turn.title.has_parent;
         let is_over = match self.stretch.is_nested {
             true => !turn.shares_scope,
             false => is_nested || (turn.is_parted && self.running.is_empty()),
@@ -175,11 +193,42 @@ impl Weave {
         );
         own.has_waits |= own.trailing != 0;
         add(&mut own.edges, std::mem::take(&mut own.trailing));
+        if let Some((_, uses)) = self.leading.take().filter(|own| Some(own.0) == turn.scope) {
+            own.place(uses, 0);
+        }
+    }
+
+    /// A stream has been given a use in this scope. `earlier` is the work that the use comes after,
+    /// unless the latest call is of another scope.
+    pub fn queue(&mut self, used: QueuedUse, scope: u64, earlier: Option<Vec<Strand>>) {
+        let (own, used) = (&mut self.stretch, digest([used as u64, 0]));
+        match earlier.filter(|_| own.first.is_some()) {
+            Some(earlier) => {
+                let positions = earlier
+                    .iter()
+                    .filter_map(|work| work.number.checked_sub(own.start));
+                let follows = positions
+                    .map(|position| digest([position, 1]))
+                    .fold(0, u64::wrapping_add);
+                own.place(used, follows);
+            }
+            None => {
+                self.leading.take_if(|leading| leading.0 != scope);
+                add(&mut self.leading.get_or_insert((scope, 0)).1, used);
+            }
+        }
+    }
+
+    /// The latest call has had so many more steps.
+    #[inline]
+    pub fn advance(&mut self, steps: u64) {
+        self.stretch.steps += steps;
     }
 
     /// The latest call has a step on this stream. `before` gives the work that was last on it.
     #[inline]
     pub fn step(&mut self, stream: Stream, before: impl FnOnce() -> Option<Strand>) {
+        self.advance(1);
         let own = &mut self.stretch;
         if own.stream.replace(stream.id) != Some(stream.id) {
             own.has_streams |= *own.first_stream.get_or_insert(stream.id) != stream.id;
@@ -250,6 +299,10 @@ impl Weave {
         };
         if says_more {
             hand_on(Aspect::Streams, ended.order, ended.edges);
+        }
+        if ended.uses != 0 {
+            let subject = digest([ended.order ^ ended.uses, ended.steps]);
+            hand_on(Aspect::Uses, subject, ended.places);
         }
     }
 }

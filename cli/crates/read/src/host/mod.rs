@@ -144,9 +144,9 @@ impl<'a> Host<'a> {
                 found.address,
             );
         }
-        if let Some((used, stream @ 1.., stack)) = queued_by(&record) {
+        if let Some(queued) = queued_by(&record) {
             self.grouper
-                .hold_queued(builder, caller(stack), used, stream);
+                .hold_queued(builder, caller(queued.stack), queued);
         }
         match record {
             Record::Thread { tid } => {

@@ -90,19 +90,6 @@ pub fn uses(
                 words = predecessor_name(trace, used.range, earlier);
                 (Kind::Follows, &words, None, &[Fact::Streams, Fact::Usage])
             }
-            Resource::UseAfter(call) => {
-                let earlier = Predecessor {
-                    call,
-                    is_stale: false,
-                };
-                words = predecessor_name(trace, used.range, earlier);
-                (
-                    Kind::PlacedAfter,
-                    &words,
-                    None,
-                    &[Fact::Uses, Fact::Order, Fact::Usage],
-                )
-            }
             Resource::JoinedByWait | Resource::MissedByWait => (
                 Kind::HostWait,
                 match used.resource {

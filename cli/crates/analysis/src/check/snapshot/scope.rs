@@ -6,7 +6,7 @@ use launchtrace_model::select::{CallPath, Selection};
 use launchtrace_model::{Interner, PATH_SEPARATOR, Text};
 use launchtrace_names::calls::FIXTURES;
 
-use super::contents::{Key, Section, Sections, Seen, Topic};
+use super::contents::{Key, NO_RANGE, Section, Sections, Seen, Topic};
 use super::kept::{self, Reach};
 use super::variation::conform;
 use super::waits::{self, Tallies};
@@ -98,9 +98,10 @@ impl Scope {
                 let call = sections.get(&key.about(Topic::Direct));
                 call.and_then(|call| instances(&call.sequences))
             });
+            let is_of_all = key.topic == Topic::Mix && &*key.title == NO_RANGE;
             (key.topic == Topic::Uses || key.topic.has_digests())
                 && is_shared(key)
-                && found < listed
+                && (found < listed || is_of_all)
         };
         let mut found = run.sections.clone();
         // A call that is listed as leaking in each instance may have too few here to show that.

@@ -79,6 +79,16 @@ impl Digests {
                     let (needed, times): (&[Fact], _) = match aspect {
                         Aspect::Streams => (&[Fact::Order, Fact::Streams, Fact::Usage], used.count),
                         Aspect::Graph => (&[Fact::Order, Fact::Streams], 1),
+                        Aspect::Uses => (
+                            &[
+                                Fact::Order,
+                                Fact::Streams,
+                                Fact::Uses,
+                                Fact::Allocations,
+                                Fact::Usage,
+                            ],
+                            used.count,
+                        ),
                         Aspect::Order | Aspect::Sizes => (&[Fact::Order], used.count),
                     };
                     if holds(needed) {

@@ -51,6 +51,10 @@ pub fn reason(reason: &Reason) -> String {
             "the same calls follow other instances, through their streams, events or waits".into()
         }
         OtherWeave(Aspect::Graph) => "a graph's edges put the same calls in another order".into(),
+        OtherWeave(Aspect::Uses) => {
+            "an allocation, a free, a prefetch, a host function or a wait for a value has moved"
+                .into()
+        }
         OtherWeave(Aspect::Sizes) => "the same sizes occur, but not as often each".into(),
         NotCapturable(blocker) => format!("cannot be captured: {}", findings::blocker(*blocker)),
         OtherSteps => "other steps, or another order".into(),
@@ -139,7 +143,6 @@ fn entry(kind: Kind) -> &'static str {
         Kind::Poll => "a poll",
         Kind::HostFunction => "a host function",
         Kind::WaitValue => "a wait for a value",
-        Kind::PlacedAfter => "a place of a prefetch, a host function or a wait for a value",
         Kind::WaitEvent => "a stream's wait for an event",
         Kind::Follows => "an event's order between calls",
         Kind::HostWait => "an event's order with a host wait",
