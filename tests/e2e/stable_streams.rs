@@ -625,6 +625,17 @@ fn a_use_that_no_call_of_its_own_test_needs_is_tied_to_none() {
 }
 
 #[test]
+fn a_wait_that_opens_a_range_is_tied_to_no_call_that_has_ended() {
+    let [first, second] = [
+        "range t [ on x {a} on y {b} sync ] ",
+        "range u [ on x sync_stream {c} sync ] ",
+    ];
+    Gate::of("", &threaded(&format!("{first}{second}")))
+        .check("", &threaded(&format!("{second}{first}")))
+        .exits(0);
+}
+
+#[test]
 fn the_uses_of_a_call_that_is_left_out_change_no_line() {
     let other = "on y allocate_async prefetch {b} free_async host_function on x";
     let gate = Gate::of("--only a", &threaded("on x {a} {a} sync"));

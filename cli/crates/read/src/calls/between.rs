@@ -118,7 +118,12 @@ impl Grouper<'_> {
         let ends_last = match awaited {
             Awaited::Stream(stream) => {
                 let goes_on = instance.is_some_and(|own| Some(own.number) == thread.last_instance);
-                (thread.switches).wait(sink, stream, thread.held_call.filter(|_| goes_on));
+                (thread.switches).wait(
+                    sink,
+                    stream,
+                    thread.held_call.filter(|_| goes_on),
+                    waiter.scope,
+                );
                 let ends_last = thread.events.ends_last(id, thread.events.record(stream));
                 thread.events.wait_for_stream(sink, waiter, stream);
                 ends_last

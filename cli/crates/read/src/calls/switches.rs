@@ -129,14 +129,15 @@ impl Switches {
     }
 
     /// The thread waits for a stream. `within` is the call that goes on with this wait, if any.
-    pub fn wait(&mut self, sink: &mut dyn Sink, stream: Stream, within: Path) {
+    pub fn wait(&mut self, sink: &mut dyn Sink, stream: Stream, within: Path, scope: Option<u64>) {
         if let Some(last) = self.last
             && !self.is_passed
             && within != Some(last.call)
         {
-            // A further wait for an unknown stream may open the next test.
+            // A further wait may open the next test, if it is for an unknown stream or in another scope.
             let back = self.back(stream);
-            if back != Some(0) && (back.is_some() || !self.has_waited) {
+            let may_open = back.is_none() || (scope.is_some() && scope != last.scope);
+            if back != Some(0) && !(self.has_waited && may_open) {
                 sink.range_use(Some(last.call), Resource::SwitchAfter(back));
             }
         }
