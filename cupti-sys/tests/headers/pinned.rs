@@ -223,6 +223,9 @@ pub const UNDESCRIBED: &[&str] = &[
 pub const WITHOUT_PARAMETERS: &[((u32, u32), &str)] = &[
     ((11, 8), "cuGraphInstantiateWithParams"),
     ((11, 8), "cuStreamBatchMemOp_v2"),
+    ((11, 8), "cuStreamWaitValue32_v2"),
+    ((11, 8), "cuStreamWaitValue64_v2"),
+    ((13, 1), "cuLaunchHostFunc_v2"),
     ((13, 1), "cuMemcpy3DWithAttributesAsync"),
     ((13, 1), "cuMemcpyWithAttributesAsync"),
 ];

@@ -69,7 +69,11 @@ impl Call<'_> {
     }
 
     /// The id of the stream that the call was given, or 0 if it takes none.
+    /// A CUPTI that has no parameter struct for the call may pass no parameters.
     pub fn given_stream(&mut self) -> u32 {
+        if self.data.params.is_null() {
+            return 0;
+        }
         (self.optional_word(Role::Stream)).map_or(0, |stream| self.stream(stream).id)
     }
 
