@@ -66,6 +66,10 @@ impl Samples {
         self.count
     }
 
+    pub fn is_rounded(&self) -> bool {
+        self.histogram.is_some()
+    }
+
     pub fn sum(&self) -> Option<u64> {
         (self.count > 0).then_some(self.sum)
     }
@@ -114,7 +118,7 @@ impl Samples {
                 Some(histogram) => histogram,
                 None => self.give_up_exact(),
             };
-            (other.exact.iter()).for_each(|value| histogram.add(value.get()));
+            other.add_exact_to(histogram);
             (other.histogram.iter()).for_each(|more| histogram.merge(more));
         }
     }
@@ -130,11 +134,17 @@ impl Samples {
     /// Moves the exact measurements into the histogram.
     #[cold]
     fn give_up_exact(&mut self) -> &mut Histogram {
-        let histogram = self.histogram.get_or_insert_default();
-        for value in &std::mem::take(&mut self.exact) {
-            histogram.add(value.get());
+        let mut histogram = Box::default();
+        self.add_exact_to(&mut histogram);
+        self.exact = SmallVec::new();
+        self.histogram.insert(histogram)
+    }
+
+    fn add_exact_to(&self, histogram: &mut Histogram) {
+        match self.max <= Nanos::MASK.into() {
+            true => (self.exact.iter()).for_each(|value| histogram.add(value.0.into())),
+            false => (self.exact.iter()).for_each(|value| histogram.add(value.get())),
         }
-        histogram
     }
 
     /// The values at these percentiles, unless there is no measurement.

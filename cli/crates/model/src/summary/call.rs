@@ -144,7 +144,15 @@ impl CallData {
         if instance.times.span.is_some() {
             later.span_splits.add(instance.span_split);
         }
-        (later.times).combine(&instance.times, |samples, &time| samples.extend(time));
+        (later.times).combine(
+            &instance.times,
+            #[inline(always)]
+            |samples, &time| {
+                if let Some(time) = time {
+                    samples.add_within(time, Samples::EXACT)
+                }
+            },
+        );
     }
 
     /// Adds later instances that are all like `instance`, which is untimed, but for their host time.

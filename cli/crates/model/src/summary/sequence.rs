@@ -240,7 +240,7 @@ impl Sequence {
     }
 
     fn tally_flat(&self, rounds: Repeat, works: &Table<Work>) -> Tally {
-        let tally_from = |first: usize| {
+        let tally_from = |first: usize, exact: usize| {
             let mut sum = Tally::new(&self.rows[rounds.start]);
             for steps in [&self.rows[..]]
                 .into_iter()
@@ -249,19 +249,25 @@ impl Sequence {
                 for round in first..rounds.times.min(first + ROUNDS_AT_ONCE) {
                     let row = &steps[rounds.start + round * rounds.length];
                     match round {
-                        0 => sum.add(row, Samples::EXACT, works),
-                        _ => sum.add_without_offset(row, Samples::EXACT, works),
+                        0 => sum.add(row, exact, works),
+                        _ => sum.add_without_offset(row, exact, works),
                     }
                 }
             }
             sum
         };
-        let mut sum = tally_from(0);
+        let mut sum = tally_from(0, Samples::EXACT);
         if rounds.times > ROUNDS_AT_ONCE {
+            // Samples that will be added to a histogram need not be kept as they are.
+            let is_rounded = sum.time.is_rounded() && sum.gap.is_rounded();
+            let exact = if is_rounded { 0 } else { Samples::EXACT };
             let firsts = (ROUNDS_AT_ONCE..rounds.times)
                 .into_par_iter()
                 .step_by(ROUNDS_AT_ONCE);
-            for later in firsts.map(tally_from).collect::<Vec<_>>() {
+            for later in firsts
+                .map(|first| tally_from(first, exact))
+                .collect::<Vec<_>>()
+            {
                 sum.add_without_offset(&Row::Many(later.into()), Samples::EXACT, works);
             }
         }

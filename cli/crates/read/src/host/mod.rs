@@ -105,9 +105,23 @@ impl<'a> Host<'a> {
         lane_thread: &mut LaneThread,
         cursor: &mut Cursor<'_>,
     ) {
-        if let Some((stamp, record)) = cursor.take() {
-            let time = self.definitions.host_time(stamp.time);
-            self.record(builder, lane_thread, Stamp { time, ..stamp }, record);
+        // A record is large, so it is read where it was decoded.
+        let read = cursor.take_if(|stamp, encoded| {
+            let (time, record) = (
+                self.definitions.host_time(stamp.time),
+                Record::decode(encoded),
+            );
+            self.record(
+                builder,
+                lane_thread,
+                Stamp { time, ..stamp },
+                record.as_ref()?,
+            );
+            Some(())
+        });
+        // Taking a record that cannot be decoded reports the damage.
+        if read.is_none() {
+            cursor.take();
         }
     }
 
@@ -117,18 +131,18 @@ impl<'a> Host<'a> {
         builder: &mut Builder<'_>,
         lane_thread: &mut LaneThread,
         stamp: Stamp,
-        record: Record<'_>,
+        record: &Record<'_>,
     ) -> Option<()> {
         let (definitions, thread, time) = (&*self.definitions, lane_thread.thread, stamp.time);
         let span = |duration| Span::ending_at(time, duration);
         let caller = |stack| Caller { thread, stack };
-        if let Some(spending) = spending::of(&record) {
+        if let Some(spending) = spending::of(record) {
             let took = span(spending.duration);
             let waited =
                 u64::from(spending.waits_first) * self.busy_until.end().saturating_sub(took.start);
             self.grouper.spend(thread, took, spending.part, waited);
         }
-        if let Some(found) = self.usage.usage_of(&record) {
+        if let Some(found) = self.usage.usage_of(record) {
             let event = UsageEvent {
                 process: definitions.id,
                 thread: lane_thread.tid,
@@ -144,11 +158,11 @@ impl<'a> Host<'a> {
                 found.address,
             );
         }
-        if let Some(queued) = queued_by(&record) {
+        if let Some(queued) = queued_by(record) {
             self.grouper
                 .hold_queued(builder, caller(queued.stack), queued);
         }
-        match record {
+        match *record {
             Record::Thread { tid } => {
                 self.grouper.end_thread(builder, thread, time);
                 *lane_thread = self.begin_thread(tid);
@@ -274,26 +288,24 @@ impl<'a> Host<'a> {
                 self.launch_graph(builder, caller(stack), stream, &launched);
             }
             Record::Window { is_open } => lane_thread.tracker.is_skipping = !is_open,
-            Record::Measured(counters) => {
-                lane_thread
-                    .tracker
-                    .measured(builder, definitions, &counters)
+            Record::Measured(ref counters) => {
+                lane_thread.tracker.measured(builder, definitions, counters)
             }
             Record::Unmeasured { reason } => lane_thread.tracker.unmeasured(builder, reason),
-            Record::Backward { pass, callers } => {
-                self.grouper.begin_pass(builder, thread, pass, &callers)
+            Record::Backward { pass, ref callers } => {
+                self.grouper.begin_pass(builder, thread, pass, callers)
             }
             Record::Test { name } => self.grouper.follow_pytest(builder, thread, &text(name)),
             Record::Profiler { on } => self.grouper.switch_profiler(builder, on),
             Record::Unknown(kind) => builder.log.unknown_record(kind),
-            record => self.edit_graph(builder, thread, record),
+            _ => self.edit_graph(builder, thread, record),
         }
         Some(())
     }
 
-    fn edit_graph(&mut self, builder: &mut Builder<'_>, thread: ThreadId, record: Record<'_>) {
+    fn edit_graph(&mut self, builder: &mut Builder<'_>, thread: ThreadId, record: &Record<'_>) {
         let graphs = &mut self.graphs;
-        match record {
+        match *record {
             Record::NodeAdded { node } => {
                 let captured =
                     (self.grouper).capture(builder, Caller { thread, stack: 0 }, None, None);
