@@ -269,6 +269,71 @@ fn where_a_use_stands_among_a_ranges_steps_is_held() {
 }
 
 #[test]
+fn where_a_use_stands_among_waits_events_and_other_uses_is_held() {
+    for (work, used, passed) in [
+        ("? on y await e {a}", "allocate_async", "record e"),
+        ("{a} ? sync_on e", "host_function", "record e"),
+        ("{a} ?", "host_function", "sync_stream"),
+        ("? {a}", "prefetch", "sync_stream"),
+        ("allocate_async {a} ?", "host_function", "free_async"),
+        ("? {a} free_async", "allocate_async", "prefetch"),
+    ] {
+        let [one, other] = [[used, passed], [passed, used]].map(|pair| {
+            let work = work.replace('?', &pair.join(" "));
+            threaded(&format!("on x range t [ {work} sync ]"))
+        });
+        for (written, run) in [(&one, &other), (&other, &one)] {
+            let gate = Gate::of("", written);
+            gate.check("", written).exits(0);
+            (gate.check("", run).exits(1)).says("has moved");
+        }
+    }
+}
+
+#[test]
+fn an_event_that_only_takes_the_time_moves_no_use() {
+    let [plain, timed] = ["", "record e"].map(|event| {
+        threaded(&format!(
+            "on x range t [ {event} allocate_async {{a}} {event} free_async sync ]"
+        ))
+    });
+    Gate::of("", &plain).check("", &timed).exits(0);
+    Gate::of("", &timed).check("", &plain).exits(0);
+}
+
+#[test]
+fn where_a_use_stands_in_a_graph_is_held() {
+    for work in [
+        "range a [ ? launch alpha ? launch bravo ? ]",
+        "? {a} ? {b} ?",
+    ] {
+        let parts = Vec::from_iter(work.split('?'));
+        let programs = Vec::from_iter((1..parts.len()).map(|place| {
+            let (before, after) = (parts[..place].concat(), parts[place..].concat());
+            threaded(&format!(
+                "on x capture g [ {before} host_function {after} ] repeat 3 [ replay g ] sync"
+            ))
+        }));
+        for (written, run) in programs.iter().zip(programs.iter().cycle().skip(1)) {
+            let gate = Gate::of("", written);
+            gate.check("--timing none", written).exits(0);
+            (gate.check("", run).exits(1)).says("has moved");
+            Gate::of("--ignore uses", written).check("", run).exits(0);
+        }
+    }
+}
+
+#[test]
+fn a_host_function_that_opens_a_range_is_held_to_the_stream_of_its_call() {
+    let on = |stream| {
+        threaded(&format!(
+            "range t [ on {stream} host_function on x {{a}} sync ]"
+        ))
+    };
+    (Gate::of("", &on("x")).check("", &on("y")).exits(1)).says("in a host function before it");
+}
+
+#[test]
 fn an_update_of_some_tests_keeps_the_mix_of_all() {
     const OTHER: &str = "allocate 1 free allocate 2 free {b} sync";
     let program = |second: u32| {

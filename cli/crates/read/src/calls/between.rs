@@ -7,6 +7,7 @@ use launchtrace_model::{Cause, Id, Launch, Origin, Work};
 use super::context::CallContext;
 use super::events::Waiter;
 use super::handovers::Launcher;
+use super::places::Places;
 use super::switches::{CallOnStream, is_own};
 use super::thread::{TestKind, ThreadId};
 use super::weave::Title;
@@ -24,6 +25,12 @@ impl Grouper<'_> {
         event: u64,
         ordering: Ordering,
     ) {
+        if let Some(places) = self.places(id) {
+            match ordering {
+                Ordering::Record(..) | Ordering::RecordContext(..) => places.record(event),
+                Ordering::Await(..) | Ordering::AwaitContext(..) => places.wait(Some(event)),
+            }
+        }
         let (thread, recorded) = (&mut self.threads[id], &mut self.steady.recorded);
         let waiter = match ordering {
             Ordering::Record(stream, _) => {
@@ -108,6 +115,12 @@ impl Grouper<'_> {
         );
         // A call that is left out may bring waits of its own.
         let is_steady = is_asked && selection.is_everything();
+        if is_steady && let Some(places) = self.places(id) {
+            places.wait(match awaited {
+                Awaited::Event(event) => Some(event),
+                _ => None,
+            });
+        }
         let (thread, sink) = (&mut self.threads[id], &mut *builder.sink);
         self.steady.handovers.wait(thread.pytest(), id, awaited);
         let waiter = Waiter {
@@ -156,12 +169,24 @@ impl Grouper<'_> {
         self.steady.sharing.add(test, id, stream, user);
     }
 
-    /// The thread has used a stream with no step of a call, which may be for a call that is left out.
-    fn share_loosely(&mut self, thread: ThreadId, stream: Stream, user: StreamUser) {
-        if (self.request.steady.iter()).all(|selection| selection.is_everything())
+    /// What a thread does with no step of a call may be for a call that is left out.
+    fn holds_everything(&self, thread: ThreadId) -> bool {
+        (self.request.steady.iter()).all(|selection| selection.is_everything())
             && !self.is_paused
             && !self.threads[thread].is_in(TestKind::Fixtures)
-        {
+    }
+
+    /// Where the thread's waits and events take their turns among its uses.
+    fn places(&mut self, id: ThreadId) -> Option<&mut Places> {
+        let is_held = self.holds_everything(id);
+        let thread = &mut self.threads[id];
+        let scope = thread.scope().filter(|_| is_held);
+        thread.events.places(scope)
+    }
+
+    /// The thread has used a stream with no step of a call.
+    fn share_loosely(&mut self, thread: ThreadId, stream: Stream, user: StreamUser) {
+        if self.holds_everything(thread) {
             self.share(thread, stream, user);
         }
     }

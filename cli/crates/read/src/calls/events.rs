@@ -7,6 +7,7 @@ use launchtrace_model::{Id, PathNode};
 use rustc_hash::FxHashMap;
 
 use super::last_steps::{CallStep, LastSteps, remember};
+use super::places::Places;
 use super::switches::UseOnStream;
 use super::thread::ThreadId;
 use super::weave::{Strand, Title, Turn, Wait, Weave};
@@ -147,13 +148,17 @@ impl EventOrder {
     }
 
     /// A use outside all ranges may end one test or begin the next, and so has no place.
+    pub fn places(&mut self, scope: Option<u64>) -> Option<&mut Places> {
+        let has_call = self.last.latest().is_some_and(|last| last.is_in(scope));
+        Some(self.weave.places(scope?, has_call))
+    }
+
     pub fn queue(&mut self, thread: ThreadId, queued: UseOnStream) {
-        if let Some(scope) = queued.scope {
-            let is_own = |made: &Made| made.thread == thread && made.is_in(queued.scope);
-            let earlier = (self.last.latest().filter(is_own)).map(|_| {
-                Vec::from_iter(self.record(queued.stream).filter(is_own).map(Made::strand))
-            });
-            self.weave.queue(queued.used, scope, earlier);
+        let earlier = (self.record(queued.stream))
+            .filter(|made| made.thread == thread && made.is_in(queued.scope));
+        let follows = self.weave.positions(earlier.map(Made::strand));
+        if let Some(places) = self.places(queued.scope) {
+            places.queue(queued.used, follows);
         }
     }
 

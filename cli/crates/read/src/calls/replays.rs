@@ -23,8 +23,8 @@ pub struct GraphRun {
     pub joined: Vec<Operation>,
     /// The kernels among those operations that have no time.
     pub untimed_kernels: u64,
-    /// The graph's nodes that run a host function or wait for a value.
-    pub delays: Vec<Resource>,
+    /// The graph's nodes that run a host function or wait for a value, and where its uses stand.
+    pub uses: Vec<Resource>,
 }
 
 impl GraphRun {
@@ -111,7 +111,7 @@ impl Grouper<'_> {
                 };
                 self.hold_node(builder, at, call(builder, part), resource);
             }
-            for &resource in &run.delays {
+            for &resource in &run.uses {
                 self.hold_node(builder, at, first, resource);
             }
         }

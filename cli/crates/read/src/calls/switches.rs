@@ -82,11 +82,12 @@ impl Switches {
             self.note_use(sink, last, queued, false);
         }
         match queued.used {
-            Allocation | WaitValue | Prefetch => remember(&mut self.queued, queued, |own| {
+            Free => (self.queued).retain(|earlier| earlier.address != queued.address),
+            // Outside all ranges, a host function may end one test as well as begin the next.
+            HostFunction if queued.scope.is_none() => {}
+            _ => remember(&mut self.queued, queued, |own| {
                 (own.used, own.stream.id, own.address)
             }),
-            Free => (self.queued).retain(|earlier| earlier.address != queued.address),
-            HostFunction => {}
         }
     }
 

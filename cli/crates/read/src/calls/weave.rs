@@ -6,11 +6,12 @@
 
 use itertools::Itertools;
 use launchtrace_format::StreamKind;
-use launchtrace_model::summary::{Aspect, QueuedUse, Resource};
+use launchtrace_model::summary::{Aspect, Resource};
 use launchtrace_model::{Id, PATH_SEPARATOR, Path, PathNode};
 use launchtrace_names::calls::without_build;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::places::Places;
 use super::script::Script;
 use crate::order::Stream;
 use crate::sink::Sink;
@@ -70,8 +71,8 @@ pub struct Weave {
     /// The last call on each stream, unless a later call or the host has waited for it. The legacy
     /// stream is taken to wait for all others.
     running: FxHashMap<u64, u64>,
-    /// A scope that has had no call yet, and its uses so far.
-    leading: Option<(u64, u64)>,
+    /// A scope that has had no call yet, and the places of its uses so far.
+    leading: Option<(u64, Places)>,
 }
 
 #[derive(Default)]
@@ -88,10 +89,7 @@ struct Stretch {
     edges: u64,
     /// The waits since the latest call's scope ended, which may belong to the next test.
     trailing: u64,
-    /// How many steps it has had that are no waits, which uses it has, and where they stand.
-    steps: u64,
-    uses: u64,
-    places: u64,
+    places: Places,
     first_stream: Option<u64>,
     /// The stream that the latest call is on.
     stream: Option<u64>,
@@ -102,16 +100,16 @@ struct Stretch {
     alternates: bool,
 }
 
-fn digest(words: [u64; 2]) -> u64 {
+pub fn digest(words: [u64; 2]) -> u64 {
     launchtrace_files::digest(words.map(u64::to_le_bytes).as_flattened())
 }
 
-fn add(sum: &mut u64, part: u64) {
+pub fn add(sum: &mut u64, part: u64) {
     *sum = sum.wrapping_add(part);
 }
 
 /// The sums are mixed once more, since those of several stretches are added up in turn.
-fn digests(aspect: Aspect, is_nested: bool, [calls, own]: [u64; 2]) -> Resource {
+pub fn digests(aspect: Aspect, is_nested: bool, [calls, own]: [u64; 2]) -> Resource {
     Resource::Weave {
         aspect,
         is_nested,
@@ -157,13 +155,6 @@ pub fn of_graph(script: &Script, calls: &[(Id<PathNode>, Title)]) -> (Path, Reso
     )
 }
 
-impl Stretch {
-    fn place(&mut self, uses: u64, follows: u64) {
-        add(&mut self.uses, uses);
-        add(&mut self.places, digest([uses ^ follows, self.steps]));
-    }
-}
-
 impl Weave {
     pub fn enter(&mut self, sink: &mut dyn Sink, turn: Turn) {
         let is_nested = turn.scope.is_some() && turn.title.has_parent;
@@ -193,36 +184,31 @@ impl Weave {
         );
         own.has_waits |= own.trailing != 0;
         add(&mut own.edges, std::mem::take(&mut own.trailing));
-        if let Some((_, uses)) = self.leading.take().filter(|own| Some(own.0) == turn.scope) {
-            own.place(uses, 0);
+        if let Some((_, places)) = self.leading.take().filter(|own| Some(own.0) == turn.scope) {
+            own.places.append(places);
         }
     }
 
-    /// A stream has been given a use in this scope. `earlier` is the work that the use comes after,
-    /// unless the latest call is of another scope.
-    pub fn queue(&mut self, used: QueuedUse, scope: u64, earlier: Option<Vec<Strand>>) {
-        let (own, used) = (&mut self.stretch, digest([used as u64, 0]));
-        match earlier.filter(|_| own.first.is_some()) {
-            Some(earlier) => {
-                let positions = earlier
-                    .iter()
-                    .filter_map(|work| work.number.checked_sub(own.start));
-                let follows = positions
-                    .map(|position| digest([position, 1]))
-                    .fold(0, u64::wrapping_add);
-                own.place(used, follows);
-            }
-            None => {
-                self.leading.take_if(|leading| leading.0 != scope);
-                add(&mut self.leading.get_or_insert((scope, 0)).1, used);
-            }
+    /// The places of the uses in a scope. `has_call` says that the latest call is in it.
+    pub fn places(&mut self, scope: u64, has_call: bool) -> &mut Places {
+        if has_call && self.stretch.first.is_some() {
+            return &mut self.stretch.places;
         }
+        self.leading.take_if(|leading| leading.0 != scope);
+        &mut self.leading.get_or_insert((scope, Places::default())).1
+    }
+
+    /// A digest of where this work stands in the stretch.
+    pub fn positions(&self, works: impl Iterator<Item = Strand>) -> u64 {
+        (works.filter_map(|work| work.number.checked_sub(self.stretch.start)))
+            .map(|position| digest([position, 1]))
+            .fold(0, u64::wrapping_add)
     }
 
     /// The latest call has had so many more steps.
     #[inline]
     pub fn advance(&mut self, steps: u64) {
-        self.stretch.steps += steps;
+        self.stretch.places.turns += steps;
     }
 
     /// The latest call has a step on this stream. `before` gives the work that was last on it.
@@ -300,9 +286,8 @@ impl Weave {
         if says_more {
             hand_on(Aspect::Streams, ended.order, ended.edges);
         }
-        if ended.uses != 0 {
-            let subject = digest([ended.order ^ ended.uses, ended.steps]);
-            hand_on(Aspect::Uses, subject, ended.places);
+        if let Some([subject, places]) = ended.places.digests(ended.order) {
+            hand_on(Aspect::Uses, subject, places);
         }
     }
 }

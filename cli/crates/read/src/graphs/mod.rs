@@ -16,6 +16,7 @@ use description::Description;
 use expand::Expander;
 use fixed::Fixed;
 use launchtrace_format::{DelayCause, GraphChange, Launch, NodeId};
+use launchtrace_model::summary::Resource;
 use launchtrace_model::{Gpu, Id, Mode, ProblemKind, Site, Span, TimingState};
 use plan::{NodeOrigin, Origins, Plan};
 use rustc_hash::FxHashMap;
@@ -27,7 +28,7 @@ use super::definitions::Definitions;
 use super::gpu::{Index, Join};
 use super::log::Log;
 use super::usage::resource_of;
-use crate::calls::{Link, NodeAllocation};
+use crate::calls::{Link, NodeAllocation, places_in_graph};
 
 /// The driver call that launched a graph.
 pub struct Launched {
@@ -48,6 +49,8 @@ struct Exec {
     was_updated: bool,
     delays: Vec<NodeDelay>,
     allocations: Vec<NodeAllocation>,
+    /// Digests of where those stand, if it has any.
+    places: Option<Resource>,
     /// The links of the nodes, worked out at the first launch of each plan.
     links: OnceCell<Option<Rc<[Link]>>>,
 }
@@ -66,6 +69,7 @@ impl Exec {
             was_updated: false,
             delays: Vec::new(),
             allocations: Vec::new(),
+            places: None,
             links: OnceCell::new(),
         }
     }
@@ -180,6 +184,9 @@ impl Graphs {
             };
             known.allocations = description.allocations.iter().map(allocation).collect();
             known.delays = description.delays.iter().map(delay).collect();
+            known.places = (known.allocations.len() + known.delays.len() > 0).then(|| {
+                places_in_graph(known.plan.nodes.len(), known.plan.depths_of_idle_nodes())
+            });
         }
     }
 
@@ -229,10 +236,11 @@ impl Graphs {
             host: launched.host,
             joined: Vec::new(),
             untimed_kernels: 0,
-            delays: exec
+            uses: exec
                 .delays
                 .iter()
                 .filter_map(|delay| resource_of(delay.cause))
+                .chain(exec.places)
                 .collect(),
         };
         if plan.has_conditionals {

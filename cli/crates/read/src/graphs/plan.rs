@@ -272,6 +272,27 @@ impl Plan {
             .map(|&node| self.nodes[node].enabled = enabled)
     }
 
+    /// For each node that has no work, the most nodes with work on a path to it, and on one from it.
+    /// Neither follows the order in which the nodes were made.
+    pub fn depths_of_idle_nodes(&self) -> impl Iterator<Item = [u64; 2]> {
+        let bodies = self.nodes.iter().flat_map(|node| &node.bodies).flatten();
+        let order = self.top.iter().chain(bodies);
+        let works = |node: usize| u64::from(!matches!(self.nodes[node].work, Work::Nothing));
+        let mut depths = vec![[0; 2]; self.nodes.len()];
+        for &node in order.clone() {
+            for &earlier in &self.predecessors[node] {
+                depths[node][0] = depths[node][0].max(depths[earlier][0] + works(earlier));
+            }
+        }
+        for &node in order.rev() {
+            for &earlier in &self.predecessors[node] {
+                depths[earlier][1] = depths[earlier][1].max(depths[node][1] + works(node));
+            }
+        }
+        (depths.into_iter().enumerate())
+            .filter_map(move |(node, depths)| (works(node) == 0).then_some(depths))
+    }
+
     /// The nodes around `node`, innermost first.
     pub fn ancestors(&self, node: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(self.nodes[node].parent, |&parent| self.nodes[parent].parent)
