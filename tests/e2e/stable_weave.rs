@@ -275,6 +275,7 @@ fn where_a_use_stands_among_waits_events_and_other_uses_is_held() {
         ("{a} ? sync_on e", "host_function", "record e"),
         ("{a} ?", "host_function", "sync_stream"),
         ("? {a}", "prefetch", "sync_stream"),
+        ("prefetch record e ? {a}", "prefetch", "sync_on e"),
         ("allocate_async {a} ?", "host_function", "free_async"),
         ("? {a} free_async", "allocate_async", "prefetch"),
     ] {

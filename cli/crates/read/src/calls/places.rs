@@ -43,7 +43,7 @@ impl Places {
     /// The host or a stream waits, perhaps for an event.
     pub fn wait(&mut self, event: Option<u64>) {
         match event.and_then(|event| self.recorded.get(&event)) {
-            Some(&uses) => self.take_turn(uses),
+            Some(&uses) => self.take_turn(!uses),
             None => self.turns += 1,
         }
     }
