@@ -80,11 +80,11 @@ impl<'t> Call<'t> {
     }
 
     pub fn name(self) -> &'t str {
-        &self.trace.names[self.origin().name]
+        &self.trace.names[self.key().name]
     }
 
     pub fn path(self) -> Vec<&'t str> {
-        self.trace.path_names(self.origin().path)
+        self.trace.path_names(self.key().path)
     }
 
     /// `path › name`
@@ -93,7 +93,7 @@ impl<'t> Call<'t> {
     }
 
     pub fn mode(self) -> Mode {
-        self.origin().mode
+        self.key().mode
     }
 
     pub fn found_by(self) -> FoundBy {

@@ -4,6 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use launchtrace_format::source::{Part, Reader, Source};
+use launchtrace_model::summary::CallIds;
 use launchtrace_model::{
     Ending, FailedCall, Id, Problem, ProblemKind, Process, Request, Summary, Totals, Trace,
 };
@@ -183,6 +184,8 @@ impl Common<'_> {
 struct Merger {
     trace: Trace,
     tables: Tables,
+    /// Made when a second process comes.
+    call_ids: Option<CallIds>,
     places: Vec<ProcessPlace>,
     instances: u64,
 }
@@ -202,13 +205,18 @@ impl Merger {
         let Some(mut process) = read.process else {
             return;
         };
-        let (trace, log) = (&mut self.trace, read.log);
+        let (trace, mut log, mut summary) = (&mut self.trace, read.log, read.summary);
         let id = Id::at(trace.processes.len());
-        let ids = Renumbering::new(id, read.tables, &mut self.tables);
-        process
-            .gpus
-            .iter_mut()
-            .for_each(|gpu| *gpu = ids.gpus.get(*gpu));
+        if trace.processes.is_empty() {
+            (self.tables, trace.summary) = (read.tables, summary);
+        } else {
+            let ids = Renumbering::new(id, read.tables, &mut self.tables);
+            ids.process(&mut process);
+            ids.log(&mut log);
+            ids.summary(&mut summary);
+            let call_ids = (self.call_ids).get_or_insert_with(|| trace.summary.call_ids());
+            (trace.summary).merge(summary, call_ids, &self.tables.works.table);
+        }
         process.runs_pytest = log.runs_pytest;
         trace.processes.push(process);
         self.places.push(ProcessPlace {
@@ -230,9 +238,7 @@ impl Merger {
                 ..problem
             }));
         let failures = log.failures.table.into_values().into_iter();
-        for (mut failure, count) in failures.zip(log.failure_counts) {
-            failure.call = ids.origins.optional(failure.call);
-            failure.source = ids.sources.optional(failure.source);
+        for (failure, count) in failures.zip(log.failure_counts) {
             trace.failed_calls.push(FailedCall {
                 process: id,
                 failure,
@@ -240,12 +246,9 @@ impl Merger {
             });
         }
         for (origin, delays) in log.delays {
-            let origin = ids.origins.optional(origin);
             let call = origin.map(|origin| (&self.tables.origins.table[origin]).into());
             trace.delays.entry(call).or_default().merge(&delays);
         }
-        let summary = ids.summary(read.summary);
-        trace.summary.merge(summary, &self.tables.works.table);
     }
 
     fn finish(self) -> Trace {

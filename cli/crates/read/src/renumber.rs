@@ -8,10 +8,11 @@ use launchtrace_model::{
     Usage, Work,
 };
 
+use super::log::Log;
 use super::tables::Tables;
 
 /// The new id for each old one.
-pub struct NewIds<T>(Vec<Id<T>>);
+struct NewIds<T>(Vec<Id<T>>);
 
 impl<T> NewIds<T> {
     /// `adopt` is also given the new ids of the values before this one.
@@ -28,11 +29,11 @@ impl<T> NewIds<T> {
         (self.0.iter().enumerate()).any(|(old, new)| old != new.index())
     }
 
-    pub fn get(&self, old: Id<T>) -> Id<T> {
+    fn get(&self, old: Id<T>) -> Id<T> {
         self.0[old.index()]
     }
 
-    pub fn optional(&self, old: Option<Id<T>>) -> Option<Id<T>> {
+    fn optional(&self, old: Option<Id<T>>) -> Option<Id<T>> {
         old.map(|old| self.get(old))
     }
 }
@@ -41,13 +42,13 @@ pub struct Renumbering {
     process: Id<Process>,
     names: NewIds<Name>,
     paths: NewIds<PathNode>,
-    pub sources: NewIds<Source>,
-    pub origins: NewIds<Origin>,
-    pub gpus: NewIds<Gpu>,
+    sources: NewIds<Source>,
+    origins: NewIds<Origin>,
+    gpus: NewIds<Gpu>,
     kernels: NewIds<Kernel>,
     works: NewIds<Work>,
     placements: NewIds<Placement>,
-    /// Some work or placement has a new id, which none has in a trace's first process.
+    /// Some work or placement has a new id, which none has in a process that is like the first.
     moves_rows: bool,
 }
 
@@ -99,9 +100,23 @@ impl Renumbering {
         }
     }
 
-    /// The result is only fit to be merged, since it cannot look up its calls.
-    pub fn summary(&self, mut summary: Summary) -> Summary {
-        summary.call_ids = Default::default();
+    pub fn process(&self, process: &mut Process) {
+        (process.gpus.iter_mut()).for_each(|gpu| *gpu = self.gpus.get(*gpu));
+    }
+
+    /// The log cannot look up its failures after this.
+    pub fn log(&self, log: &mut Log) {
+        for failure in log.failures.table.values_mut() {
+            failure.call = self.origins.optional(failure.call);
+            failure.source = self.sources.optional(failure.source);
+        }
+        let delays = log.delays.drain();
+        log.delays = delays
+            .map(|(call, delays)| (self.origins.optional(call), delays))
+            .collect();
+    }
+
+    pub fn summary(&self, summary: &mut Summary) {
         for call in summary.calls.values_mut() {
             self.call(call);
         }
@@ -150,7 +165,6 @@ impl Renumbering {
             launch.op.placement = self.placements.get(launch.op.placement);
             launch.op.site.process = self.process;
         }
-        summary
     }
 
     fn usage(&self, usage: &mut Usage) {

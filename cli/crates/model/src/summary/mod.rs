@@ -33,11 +33,12 @@ pub use usage::{UsageTally, Used};
 
 use crate::{Id, Loop, Table, Usage, Work};
 
+pub type CallIds = FxHashMap<CallKey, Id<CallData>>;
+
 #[derive(Debug, Default)]
 pub struct Summary {
     /// Once sorted, the calls that launch nothing come last.
     pub calls: Table<CallData>,
-    pub call_ids: FxHashMap<CallKey, Id<CallData>>,
     /// The usage of the whole trace, and the part of it that no call follows on its thread.
     pub usage: Usage,
     pub usage_at_end: Usage,
@@ -63,12 +64,17 @@ impl Summary {
             .max_by_key(|found| found.turns * found.kernels)
     }
 
-    /// Takes in another process's summary, whose ids are this one's.
-    pub fn merge(&mut self, mut other: Summary, works: &Table<Work>) {
+    pub fn call_ids(&self) -> CallIds {
+        let keys = self.calls.values().iter().map(|call| call.key);
+        keys.zip(self.calls.ids()).collect()
+    }
+
+    /// Takes in another process's summary, whose ids are this one's, and keeps `call_ids` up to date.
+    pub fn merge(&mut self, mut other: Summary, call_ids: &mut CallIds, works: &Table<Work>) {
         for call in other.calls.into_values() {
-            match self.call_ids.get(&call.key) {
+            match call_ids.get(&call.key) {
                 Some(&known) => self.calls[known].merge(call, works),
-                None => drop(self.call_ids.insert(call.key, self.calls.push(call))),
+                None => drop(call_ids.insert(call.key, self.calls.push(call))),
             }
         }
         self.usage += &other.usage;
@@ -90,7 +96,5 @@ impl Summary {
             call.cohorts.sort_unstable_by_key(|cohort| cohort.began);
         }
         self.calls = calls.into_iter().collect();
-        let keys = self.calls.values().iter().map(|call| call.key);
-        self.call_ids = keys.zip(self.calls.ids()).collect();
     }
 }

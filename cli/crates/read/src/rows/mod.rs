@@ -11,6 +11,7 @@ use std::collections::BinaryHeap;
 use std::io;
 
 use launchtrace_model as model;
+use launchtrace_model::summary::CallIds;
 use launchtrace_model::{Entry, Id, Membership, Op, Order, Process, Trace};
 use queue::{Awaited, Held, LONG, LongEnds, Position, Progress, Queue, Window};
 use rustc_hash::FxHashMap;
@@ -30,6 +31,7 @@ impl model::Rows for Summarised {
         let mut rows = Some(Rows {
             summarised: self,
             trace,
+            call_ids: trace.summary.call_ids(),
             order,
             tables: Tables::of(trace),
             keys: StepKeys::new(self.request.fold),
@@ -55,6 +57,7 @@ impl model::Rows for Summarised {
 struct Rows<'t> {
     summarised: &'t Summarised,
     trace: &'t Trace,
+    call_ids: CallIds,
     order: Order,
     tables: Tables,
     keys: StepKeys,
@@ -128,6 +131,7 @@ impl<'t> Rows<'t> {
         let reading = &mut self.processes[id.index()];
         let mut queue = Queue {
             trace: self.trace,
+            call_ids: &self.call_ids,
             order: self.order,
             keys: &mut self.keys,
             progress: &mut reading.progress,
@@ -180,6 +184,7 @@ impl<'t> Rows<'t> {
         );
         let mut queue = Queue {
             trace: self.trace,
+            call_ids: &self.call_ids,
             order: self.order,
             keys: &mut self.keys,
             progress: &mut progress,

@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use launchtrace_model::summary::CallIds;
 use launchtrace_model::{
     Id, InstanceData, Operation, Order, Process, Range, Span, Trace, UsageEvent,
 };
@@ -104,6 +105,7 @@ impl Progress {
 
 pub struct Queue<'a> {
     pub trace: &'a Trace,
+    pub call_ids: &'a CallIds,
     pub order: Order,
     pub keys: &'a mut StepKeys,
     pub progress: &'a mut Progress,
@@ -184,7 +186,7 @@ impl Sink for Queue<'_> {
             &self.trace.processes[self.progress.process],
             finished.origin,
         );
-        let call = self.trace.summary.call_ids.get(&key);
+        let call = self.call_ids.get(&key);
         let call = call.filter(|_| finished.origin.index() < self.trace.origins.len());
         let (Some(&call), Some(site), Some(open)) = (call, outline.site, open) else {
             self.progress.has_changed = true;

@@ -1,7 +1,7 @@
 //! Puts finished instances into their calls and cohorts.
 
 use launchtrace_model::idle::Backlog;
-use launchtrace_model::summary::{Began, CallData, Measured};
+use launchtrace_model::summary::{Began, CallData, CallIds, Measured};
 use launchtrace_model::{
     Bounds, Cohort, FoundBy, HostPart, Id, Operation, Origin, Process, Request, Samples, Span,
     Summary,
@@ -29,6 +29,7 @@ pub struct Folder<'a> {
     pub turns: Turns,
     pub waits: WaitsByLine,
     pub excusable: Excusable,
+    call_ids: CallIds,
     cohorts: FxHashMap<(Signature, Id<Origin>), Known>,
 }
 
@@ -66,6 +67,7 @@ impl<'a> Folder<'a> {
             turns: Turns::default(),
             waits: WaitsByLine::default(),
             excusable: Excusable::default(),
+            call_ids: CallIds::default(),
             cohorts: FxHashMap::default(),
         }
     }
@@ -124,7 +126,7 @@ impl<'a> Folder<'a> {
         let signature = recorder.outline.signature();
         let known = self.cohorts.entry((signature, origin)).or_insert_with(|| {
             let key = (recorder.outline).key(tables, self.process, origin);
-            let id = summary.call_ids.entry(key).or_insert_with(|| {
+            let id = self.call_ids.entry(key).or_insert_with(|| {
                 is_first = true;
                 summary.calls.push(CallData::new(key, measured.take()))
             });
