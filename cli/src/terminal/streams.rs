@@ -2,6 +2,7 @@
 
 use std::io::{self, BufWriter, Write};
 
+use anstream::AutoStream;
 use launchtrace_report::render::{ci_log, escape};
 
 /// Writes a report to stdout, buffered, and with styles only where they are wanted.
@@ -20,7 +21,9 @@ pub fn allow_closed_pipe(written: io::Result<()>) -> io::Result<()> {
 
 /// Writes a report to stderr. One that cannot be written there has nowhere else to go.
 pub fn print_aside(report: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
-    let mut out = BufWriter::new(anstream::stderr().lock());
+    // The buffer lies below the stripping of styles, which writes each piece between two of them alone.
+    let buffered: Box<dyn Write> = Box::new(BufWriter::new(io::stderr().lock()));
+    let mut out = AutoStream::new(buffered, AutoStream::choice(&io::stderr()));
     let _ = report(&mut out).and_then(|()| out.flush());
 }
 
