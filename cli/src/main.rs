@@ -14,6 +14,7 @@ use std::process::ExitCode;
 use launchtrace_report::render::escape;
 
 fn main() -> ExitCode {
+    launchtrace_follow::share_futex_table();
     verbs::main(std::env::args_os()).unwrap_or_else(|error| {
         let _ = writeln!(
             io::stderr(),

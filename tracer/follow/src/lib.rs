@@ -27,6 +27,17 @@ pub fn make_room_for_journal() {
     }
 }
 
+/// Keeps this process on the kernel's shared table of futexes. Linux 6.17 and later would give it its own,
+/// and replace that as threads start. The old one is freed through RCU, and a driver that is tearing
+/// down a program's context then waits for one more grace period.
+pub fn share_futex_table() {
+    const PR_FUTEX_HASH: libc::c_int = 78;
+    const SET_SLOTS: libc::c_ulong = 1;
+    const NONE: libc::c_ulong = 0;
+    // SAFETY: the call takes only numbers, and a kernel that does not know it refuses.
+    unsafe { libc::prctl(PR_FUTEX_HASH, SET_SLOTS, NONE, NONE, NONE) };
+}
+
 /// A descriptor that is closed when it is dropped.
 struct Descriptor(libc::c_int);
 
