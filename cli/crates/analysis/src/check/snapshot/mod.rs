@@ -62,6 +62,8 @@ pub(super) fn judge(
             false => Some(Obstacle::NoGpuWork),
         });
     } else if options.update {
+        // The update reads the file again, under its lock.
+        file.stored = None;
         report.update_snapshot(file::FORMAT, &file.path, |stored, notes| {
             update::revise(SnapshotFile::new(&file.path, stored, options)?, runs, notes)
         })?;

@@ -54,7 +54,7 @@ pub struct ScopedSections {
 impl Scope {
     pub fn partition(
         &self,
-        listed: &Sections,
+        listed: Sections,
         run: &Observed,
         steps: &mut Interner<Step>,
     ) -> ScopedSections {
@@ -169,21 +169,20 @@ impl Scope {
 
     /// The listed sections, under the name of the run's program if each side has just one. Names
     /// only tell programs apart, unless the run is just a part of what the snapshot is for.
-    fn with_program_of<'s>(
+    fn with_program_of(
         &self,
         found: &Sections,
-        listed: &'s Sections,
-    ) -> impl Iterator<Item = (Key, Section)> + use<'s> {
+        listed: Sections,
+    ) -> impl Iterator<Item = (Key, Section)> + use<> {
         let only_program = |sections: &Sections| {
             let (first, last) = (sections.keys().next()?, sections.keys().next_back()?);
             (first.program == last.program).then(|| first.program.clone())
         };
-        let name = only_program(listed).and(only_program(found));
+        let name = only_program(&listed).and(only_program(found));
         let name = name.filter(|_| !self.subset && self.narrowed.is_none());
-        listed.iter().map(move |(key, section)| {
+        listed.into_iter().map(move |(key, section)| {
             let program = name.as_ref().unwrap_or(&key.program).clone();
-            let key = key.clone();
-            (Key { program, ..key }, section.clone())
+            (Key { program, ..key }, section)
         })
     }
 }

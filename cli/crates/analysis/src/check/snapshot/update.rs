@@ -26,8 +26,9 @@ struct Revised {
 pub fn revise(mut file: SnapshotFile, runs: &[Run<'_>], notes: &mut Vec<Note>) -> Result<Revision> {
     let mut scope = file.scope();
     let changes_options = !file.overridden_options().is_empty();
-    let before = file.stored.take().unwrap_or_default();
-    let mut after = before.clone();
+    let mut after = file.stored.take().unwrap_or_default();
+    let (was_empty, old_globs) = (after.is_empty(), after.globs.clone());
+    let old_selection = after.selection_lines();
     let mut revised: BTreeMap<String, Revised> = BTreeMap::new();
     for run in runs {
         let lacking = file.lacking(run.trace);
@@ -37,21 +38,21 @@ pub fn revise(mut file: SnapshotFile, runs: &[Run<'_>], notes: &mut Vec<Note>) -
                 omitted,
                 sections: listed,
             } = std::mem::take(listing);
-            let is_first = !revised.contains_key(&architecture);
+            let (is_first, is_listed) = (!revised.contains_key(&architecture), !listed.is_empty());
             scope.replaces = is_first && !file.options.widen;
             // A fact that the file did not hold before is no change of the program.
-            let has_other_facts = omitted != lacking && !listed.is_empty();
+            let has_other_facts = omitted != lacking && is_listed;
             let old_terms = has_other_facts.then(|| {
                 observe(&mut file, run, &omitted)
                     .remove(&architecture)
                     .unwrap_or_default()
             });
             let sections = scope.partition(
-                &listed,
+                listed,
                 old_terms.as_ref().unwrap_or(&observed),
                 &mut file.steps,
             );
-            let is_partial = !sections.kept.is_empty() || (scope.subset && !listed.is_empty());
+            let is_partial = !sections.kept.is_empty() || (scope.subset && is_listed);
             let is_rewritten = is_first && (has_other_facts || changes_options);
             ensure!(
                 !is_partial || !is_rewritten,
@@ -67,33 +68,33 @@ pub fn revise(mut file: SnapshotFile, runs: &[Run<'_>], notes: &mut Vec<Note>) -
                 (is_first && sections.has_unjudged_memory).then_some(Note::MemoryNotJudged),
             );
             let mut found = sections.found;
-            let state = revised.entry(architecture).or_insert_with(|| Revised {
-                before: sections
-                    .judged
-                    .iter()
-                    .chain(&sections.kept)
-                    .map(|(key, section)| (key.clone(), section.clone()))
-                    .collect(),
-                in_old_terms: has_other_facts.then(|| found.clone()),
-                recorded: 0,
-                kept: 0,
-            });
+            let in_old_terms = has_other_facts.then(|| found.clone());
             if is_rewritten {
                 found = scope
-                    .partition(&Sections::new(), &observed, &mut file.steps)
+                    .partition(Sections::new(), &observed, &mut file.steps)
                     .found;
                 notes.extend(
                     Some(&omitted - &lacking)
                         .filter(|added| !added.is_empty())
                         .map(Note::FactsAdded),
                 );
-            } else if !is_first || (file.options.widen && !listed.is_empty()) {
+            } else if !is_first || (file.options.widen && is_listed) {
                 let variations;
                 (found, variations) = widen(&sections.judged, &found, &mut file.steps);
                 notes.extend(variations.into_iter().map(Note::Varied));
             }
             let is_loose = weave::loose(&found);
             found.retain(|key, _| !is_loose(key));
+            let state = revised.entry(architecture).or_insert_with(|| {
+                let mut before = sections.judged;
+                before.extend(sections.kept.clone());
+                Revised {
+                    before,
+                    in_old_terms,
+                    recorded: 0,
+                    kept: 0,
+                }
+            });
             (state.recorded, state.kept) = (count_calls(&found), count_calls(&sections.kept));
             found.extend(sections.kept);
             *listing = Listing {
@@ -128,12 +129,12 @@ pub fn revise(mut file: SnapshotFile, runs: &[Run<'_>], notes: &mut Vec<Note>) -
         }
         globs => *globs = Some(file.globs),
     }
-    if after.selection_lines() != before.selection_lines() && !before.is_empty() {
+    if after.selection_lines() != old_selection && !was_empty {
         notes.push(Note::SelectionRemembered(after.selection_lines()));
     }
     let must_rewrite =
         changes_options || revised.values().any(|state| state.in_old_terms.is_some());
-    let is_changed = must_rewrite || !changes.is_empty() || after.globs != before.globs;
+    let is_changed = must_rewrite || !changes.is_empty() || after.globs != old_globs;
     Ok(Revision {
         body: is_changed.then(|| write::text(&after, &file.steps.table)),
         entries: revised.values().map(|state| state.recorded).sum(),

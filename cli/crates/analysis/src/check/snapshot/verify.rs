@@ -53,7 +53,7 @@ pub fn verify(mut file: SnapshotFile, run: &Run<'_>, report: &mut Report) {
             (
                 name,
                 &listing.omitted,
-                scope.partition(&listing.sections, run, &mut file.steps),
+                scope.partition(listing.sections.clone(), run, &mut file.steps),
             )
         });
         // An architecture that is not listed is held to the nearest of those with the most facts.
