@@ -25,6 +25,10 @@ use super::tables::Tables;
 /// it was under way: a very long host wait, or the later steps of a very long instance.
 const WINDOW: usize = 1 << 17;
 
+/// The rows that a process may make ahead of its turn. With a record each, many processes would push one
+/// another out of the processor's cache. The window grows by these rows, up to half its size.
+const AHEAD: u64 = 64;
+
 impl model::Rows for Summarised {
     fn rows(&self, order: Order) -> Box<dyn Iterator<Item = io::Result<Entry<'_>>> + '_> {
         let (trace, places) = (&self.trace, || self.trace.processes.ids().zip(&self.places));
@@ -45,6 +49,7 @@ impl model::Rows for Summarised {
                 .map(|(id, place)| Reverse((place.began, id)))
                 .collect(),
             window: Window::new(),
+            ahead: 0,
         });
         Box::new(std::iter::from_fn(move || {
             let next = rows.as_mut()?.next().transpose();
@@ -65,6 +70,8 @@ struct Rows<'t> {
     /// The processes that are not finished, the one with the earliest record on top.
     turns: BinaryHeap<Reverse<(u64, Id<Process>)>>,
     window: Window,
+    /// The rows that all processes have made ahead of their turns.
+    ahead: usize,
 }
 
 #[derive(Default)]
@@ -73,6 +80,8 @@ struct Reading<'t> {
     reader: Option<Box<ProcessReader<'t>>>,
     is_finished: bool,
     is_scouted: bool,
+    /// The rows that it has made ahead of its turn.
+    ahead: usize,
     progress: Progress,
 }
 
@@ -82,10 +91,10 @@ fn changed() -> io::Error {
 
 impl<'t> Rows<'t> {
     fn next(&mut self) -> io::Result<Option<Entry<'t>>> {
-        while self.window.len() <= WINDOW
+        while self.window.len() <= WINDOW + self.ahead
             && let Some(Reverse((_, process))) = self.turns.pop()
         {
-            let next = self.advance(process)?;
+            let next = self.take_turn(process)?;
             self.turns.extend(next.map(|time| Reverse((time, process))));
         }
         let Some((position, held)) = self.window.pop_first() else {
@@ -117,6 +126,22 @@ impl<'t> Rows<'t> {
             readers: summarised.places.len(),
         };
         ProcessReader::open(job, &mut self.tables)
+    }
+
+    /// Reads the record that is due and a few after it, and gives the time of the process's next turn.
+    fn take_turn(&mut self, id: Id<Process>) -> io::Result<Option<u64>> {
+        self.ahead -= std::mem::take(&mut self.processes[id.index()].ahead);
+        let mut next = self.advance(id)?;
+        let rows = |own: &Self| own.processes[id.index()].progress.rows;
+        let (due, mut last) = (rows(self), None);
+        while next.is_some() && rows(self) - due < AHEAD && self.ahead < WINDOW / 2 {
+            (last, next) = (next, self.advance(id)?);
+        }
+        let ahead = (rows(self) - due) as usize;
+        self.processes[id.index()].ahead = ahead;
+        self.ahead += ahead;
+        // A process that has ended early gets one more turn, when its rows are no longer ahead.
+        Ok(next.or(last))
     }
 
     /// Reads the process's next record, and gives the time of the one after it.
