@@ -132,7 +132,7 @@ pub enum Aspect {
     Sizes,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum StreamUser {
     Call(Id<PathNode>),
     /// A host wait that is part of no call.

@@ -23,7 +23,7 @@ pub struct Grouper<'a> {
     pub(super) naming: Naming<'a>,
     pub(super) stacks: Stacks<'a>,
     pub(super) threads: Table<Thread>,
-    pub(super) by_tid: FxHashMap<u32, ThreadId>,
+    pub(super) by_tid: BTreeMap<u32, ThreadId>,
     /// The last thread that submitted work, apart from autograd's.
     pub(super) last_launcher: Option<ThreadId>,
 
@@ -58,7 +58,7 @@ impl<'a> Grouper<'a> {
             naming: Naming::new(request),
             stacks: Stacks::new(Rc::clone(definitions), request),
             threads: Table::default(),
-            by_tid: FxHashMap::default(),
+            by_tid: BTreeMap::default(),
             last_launcher: None,
             started: BTreeMap::new(),
             in_ranges: BTreeSet::new(),

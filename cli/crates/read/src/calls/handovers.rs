@@ -1,5 +1,7 @@
 //! Follows the events that one thread records or awaits for another thread's calls.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use launchtrace_model::summary::{Predecessor, Resource};
 use launchtrace_model::{Id, Path, PathNode};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -97,7 +99,7 @@ pub struct Handovers {
     steps: u64,
     last: LastSteps<Step>,
     /// The last step that each thread or else any has seen end, on one stream or else on all.
-    waited: FxHashMap<(Option<ThreadId>, Option<u64>), u64>,
+    waited: BTreeMap<(Option<ThreadId>, Option<u64>), u64>,
     /// The steps of other streams that each stream has followed, each with the number of its follower.
     followed: FxHashMap<u64, Vec<(Step, u64)>>,
     recorded: FxHashMap<u64, Vec<Route>>,
@@ -105,7 +107,7 @@ pub struct Handovers {
     awaited: FxHashMap<u64, Vec<Route>>,
     found: FxHashSet<Handover>,
     /// The calls that each thread makes. No call stands for its waits for events, on the host or in a stream.
-    made: FxHashSet<(ThreadId, Path)>,
+    made: BTreeSet<(ThreadId, Path)>,
 }
 
 impl Handovers {

@@ -1,9 +1,10 @@
 //! What an event comes after, if it is recorded on a stream now.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 use launchtrace_format::StreamKind;
 use launchtrace_model::{Id, PathNode};
-use rustc_hash::FxHashMap;
 
 use super::thread::ThreadId;
 use crate::order::Stream;
@@ -22,14 +23,14 @@ pub trait CallStep: Copy {
 pub struct LastSteps<T> {
     /// The very last step, with its stream.
     latest: Option<(Stream, T)>,
-    earlier: FxHashMap<u64, Vec<T>>,
+    earlier: BTreeMap<u64, Vec<T>>,
 }
 
 impl<T> Default for LastSteps<T> {
     fn default() -> Self {
         LastSteps {
             latest: None,
-            earlier: FxHashMap::default(),
+            earlier: BTreeMap::default(),
         }
     }
 }

@@ -1,26 +1,28 @@
 //! Finds what shares each stream where several threads submit work. The order of two threads' calls
 //! follows the schedule, and which of them a stream orders does not.
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
 use launchtrace_format::StreamKind;
 use launchtrace_model::Path;
 use launchtrace_model::summary::{Resource, StreamUser};
-use rustc_hash::FxHashSet;
 
 use super::thread::ThreadId;
 use crate::order::Stream;
 use crate::sink::Sink;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+/// Uses sort by test, and then by stream.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Use {
     /// The pytest test, which every thread of the process is in.
     test: Path,
-    thread: ThreadId,
     /// The legacy stream is `None`, and its users are not told apart.
     own: Option<OwnUse>,
+    thread: ThreadId,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct OwnUse {
     stream: u64,
     is_blocking: bool,
@@ -29,7 +31,7 @@ struct OwnUse {
 
 #[derive(Default)]
 pub struct Sharing {
-    uses: FxHashSet<Use>,
+    uses: BTreeSet<Use>,
     last: Option<Use>,
 }
 
@@ -54,9 +56,8 @@ impl Sharing {
     /// Hands on the streams that another thread than `main` has a part in. One thread's calls have
     /// [an order](super::switches), and calls on the only stream have no other to be on.
     pub fn finish(self, sink: &mut dyn Sink, main: Option<ThreadId>) {
-        let mut uses = Vec::from_iter(self.uses);
+        let uses = Vec::from_iter(self.uses);
         let stream_of = |used: &Use| used.own.map(|own| own.stream);
-        uses.sort_unstable_by_key(|used| (used.test, stream_of(used)));
         let has_one_thread = |uses: &[&[Use]]| {
             let uses = uses.iter().copied().flatten();
             uses.map(|used| used.thread).all_equal()

@@ -1,5 +1,7 @@
 //! Finds what a stable snapshot holds of the resources that ranges use.
 
+use std::collections::BTreeSet;
+
 use launchtrace_model::select::CallPath;
 use launchtrace_model::summary::Resource;
 use launchtrace_model::{Id, MemoryKind, Origin, Path, PathNode, UsageEvent, UsageKind};
@@ -31,7 +33,7 @@ pub struct Steady {
     /// The selected calls so far, each with the size of its first step.
     pub(super) made: FxHashSet<(Id<PathNode>, u64)>,
     /// The streams that each of them has begun on.
-    pub(super) streams: FxHashMap<Id<PathNode>, FxHashSet<u64>>,
+    pub(super) streams: FxHashMap<Id<PathNode>, BTreeSet<u64>>,
     titles: FxHashMap<Id<PathNode>, Title>,
     /// The calls that each event was last recorded after.
     pub(super) recorded: FxHashMap<u64, Vec<Made>>,

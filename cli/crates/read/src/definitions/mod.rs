@@ -3,6 +3,7 @@
 mod parse;
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 
 use launchtrace_format::{
     Attributes, KernelDetails, Stream, {self as format},
@@ -24,7 +25,8 @@ pub struct Definitions {
     pub tags: Vec<(String, String)>,
     /// Whether the process belongs in the trace. One that only opened NVTX ranges does not.
     pub uses_cuda: bool,
-    pub streams: FxHashMap<u32, Stream>,
+    /// Streams are mostly used in the order of their ids, which keeps a large tree in the cache.
+    pub streams: BTreeMap<u32, Stream>,
     pub names: FxHashMap<u32, Text>,
     pub frames: Frames,
     /// PyTorch is loaded, and the tracer did not say which threads are autograd's.
