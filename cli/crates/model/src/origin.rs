@@ -17,7 +17,7 @@ pub type Name = Arc<str>;
 /// What stands between the ranges of a path, and before a call's name.
 pub const PATH_SEPARATOR: &str = " › ";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
     Direct,

@@ -190,7 +190,7 @@ impl Outline {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Signature {
     fingerprint: [u64; 2],
     length: usize,

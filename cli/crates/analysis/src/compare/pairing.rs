@@ -95,6 +95,9 @@ fn find_partners(old: &[Facts], new: &[Facts]) -> Vec<Partner> {
         for (shared, steps) in iproduct!((0..8).rev(), [Some(1), Some(0), None]) {
             let old = candidates(rule, old, &partners[0]);
             let new = candidates(rule, new, &partners[1]);
+            if old.is_empty() || new.is_empty() {
+                break;
+            }
             let pairs = Unpaired::new(old, new).take(|(_, key, facts)| {
                 let mode = (shared & 4 != 0).then_some(facts.mode);
                 let key_type = (shared & 2 != 0).then_some(facts.key_type);

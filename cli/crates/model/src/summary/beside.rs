@@ -15,7 +15,7 @@ pub struct LooseWaits {
     pub count: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct LooseWait {
     pub work: Id<Work>,
     /// The call that its thread last submitted work for.

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// What the instances of one call agree in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CallKey {
     pub program: Id<Name>,
     pub gpu: Option<Id<Gpu>>,

@@ -14,6 +14,8 @@ mod steady;
 mod tallying;
 mod usage;
 
+use std::collections::BTreeMap;
+
 pub use beside::{
     LastLaunch, LastLaunches, LineWaits, LooseWait, LooseWaits, RangeContents, RangeInstance,
     WaitPlace,
@@ -24,7 +26,6 @@ pub use hazards::{Hazard, HazardKind, Hazards, Renewals};
 pub use measured::{Began, Grids, Measured, Measures, Setting, Submitted};
 pub use phases::Phase;
 pub use row::{Row, Sample, Tally, Time};
-use rustc_hash::FxHashMap;
 pub use sequence::{LoopBuilder, Sequence};
 pub use steady::{
     Aspect, AwaitedEvent, Child, Predecessor, QueuedUse, RangeOrder, RangeUse, Resource, StreamUser,
@@ -33,7 +34,7 @@ pub use usage::{UsageTally, Used};
 
 use crate::{Id, Loop, Table, Usage, Work};
 
-pub type CallIds = FxHashMap<CallKey, Id<CallData>>;
+pub type CallIds = BTreeMap<CallKey, Id<CallData>>;
 
 #[derive(Debug, Default)]
 pub struct Summary {

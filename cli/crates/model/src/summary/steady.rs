@@ -2,7 +2,7 @@
 
 use crate::{Id, Kernel, MemoryKind, Mode, Name, Path, PathNode, Process};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Resource {
     /// `is_kept` says that the memory outlived its test or its process, as a caching allocator's does.
     Allocation {
@@ -94,7 +94,7 @@ impl Resource {
 }
 
 /// What takes its turn on a stream, and is no step.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
 pub enum QueuedUse {
     #[strum(serialize = "an allocation")]
     Allocation,
@@ -108,7 +108,7 @@ pub enum QueuedUse {
     WaitValue,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Predecessor {
     pub call: Id<PathNode>,
     /// The call has had a later instance than the one that is waited for.
@@ -146,7 +146,7 @@ pub enum StreamUser {
 }
 
 /// How an event stands to the stream that it was recorded on, when another waits for it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
 pub enum AwaitedEvent {
     #[strum(serialize = "")]
     Other,

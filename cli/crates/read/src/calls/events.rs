@@ -1,6 +1,8 @@
 //! Follows events from the call that they are recorded after to the call or host wait that they hold
 //! back. The events within one call are in its steps.
 
+use std::collections::BTreeMap;
+
 use launchtrace_format::StreamKind;
 use launchtrace_model::summary::{Predecessor, Resource};
 use launchtrace_model::{Id, PathNode};
@@ -57,7 +59,7 @@ pub struct EventOrder {
     calls: u64,
     waits: u64,
     /// The number of each call's latest instance.
-    latest: FxHashMap<Id<PathNode>, (u64, Title)>,
+    latest: BTreeMap<Id<PathNode>, (u64, Title)>,
     pub weave: Weave,
     last: LastSteps<Made>,
     /// The calls that each stream has been made to wait for since its last step.

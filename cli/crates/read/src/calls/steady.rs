@@ -1,11 +1,11 @@
 //! Finds what a stable snapshot holds of the resources that ranges use.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use launchtrace_model::select::CallPath;
 use launchtrace_model::summary::Resource;
 use launchtrace_model::{Id, MemoryKind, Origin, Path, PathNode, UsageEvent, UsageKind};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::context::CallContext;
 use super::events::Made;
@@ -29,12 +29,12 @@ pub struct Steady {
     pub sharing: Sharing,
     pub handovers: Handovers,
     /// Whether each path is selected, with the path that its graph was launched from.
-    selected: FxHashMap<[Path; 2], bool>,
+    selected: BTreeMap<[Path; 2], bool>,
     /// The selected calls so far, each with the size of its first step.
-    pub(super) made: FxHashSet<(Id<PathNode>, u64)>,
+    pub(super) made: BTreeSet<(Id<PathNode>, u64)>,
     /// The streams that each of them has begun on.
-    pub(super) streams: FxHashMap<Id<PathNode>, BTreeSet<u64>>,
-    titles: FxHashMap<Id<PathNode>, Title>,
+    pub(super) streams: BTreeMap<Id<PathNode>, BTreeSet<u64>>,
+    titles: BTreeMap<Id<PathNode>, Title>,
     /// The calls that each event was last recorded after.
     pub(super) recorded: FxHashMap<u64, Vec<Made>>,
 }

@@ -25,7 +25,6 @@ pub struct Definitions {
     pub tags: Vec<(String, String)>,
     /// Whether the process belongs in the trace. One that only opened NVTX ranges does not.
     pub uses_cuda: bool,
-    /// Streams are mostly used in the order of their ids, which keeps a large tree in the cache.
     pub streams: BTreeMap<u32, Stream>,
     pub names: FxHashMap<u32, Text>,
     pub frames: Frames,

@@ -1,12 +1,13 @@
 //! Puts finished instances into their calls and cohorts.
 
+use std::collections::BTreeMap;
+
 use launchtrace_model::idle::Backlog;
 use launchtrace_model::summary::{Began, CallData, CallIds, Measured};
 use launchtrace_model::{
     Bounds, Cohort, FoundBy, HostPart, Id, Operation, Origin, Process, Request, Samples, Span,
     Summary,
 };
-use rustc_hash::FxHashMap;
 
 use super::hazards::{self, Excusable};
 use super::lines::WaitsByLine;
@@ -30,7 +31,7 @@ pub struct Folder<'a> {
     pub waits: WaitsByLine,
     pub excusable: Excusable,
     call_ids: CallIds,
-    cohorts: FxHashMap<(Signature, Id<Origin>), Known>,
+    cohorts: BTreeMap<(Id<Origin>, Signature), Known>,
 }
 
 /// The latest of some cohorts that are alike but for their warm-ups.
@@ -68,7 +69,7 @@ impl<'a> Folder<'a> {
             waits: WaitsByLine::default(),
             excusable: Excusable::default(),
             call_ids: CallIds::default(),
-            cohorts: FxHashMap::default(),
+            cohorts: BTreeMap::default(),
         }
     }
 
@@ -124,7 +125,7 @@ impl<'a> Folder<'a> {
         let (summary, began, origin) = (&mut self.summary, measured.began, end.origin);
         let mut is_first = false;
         let signature = recorder.outline.signature();
-        let known = self.cohorts.entry((signature, origin)).or_insert_with(|| {
+        let known = self.cohorts.entry((origin, signature)).or_insert_with(|| {
             let key = (recorder.outline).key(tables, self.process, origin);
             let id = self.call_ids.entry(key).or_insert_with(|| {
                 is_first = true;
@@ -156,7 +157,7 @@ impl<'a> Folder<'a> {
                 origin,
                 began,
                 count: 0,
-                launches: FxHashMap::default(),
+                launches: Default::default(),
                 footprint: footprint.map(|first| Bounds::only(first).into()),
                 hazards: None,
                 works: None,
@@ -189,7 +190,7 @@ impl<'a> Folder<'a> {
         let mut measured = self.measure(tables, recorder, 0, end);
         let known = self
             .cohorts
-            .get_mut(&(recorder.outline.signature(), end.origin));
+            .get_mut(&(end.origin, recorder.outline.signature()));
         let known = known.expect("an earlier instance has made the cohort");
         let call = &mut self.summary.calls[known.call];
         call.add_alike(&mut measured, host, during, &tables.works.table);
@@ -199,7 +200,7 @@ impl<'a> Folder<'a> {
 
     /// Completes the calls, once the process has been read.
     pub fn finish(&mut self, tables: &Tables) {
-        for (_, mut known) in self.cohorts.drain() {
+        for mut known in std::mem::take(&mut self.cohorts).into_values() {
             known.settle(&mut self.summary.calls[known.call], tables, self.request);
         }
         (self.summary.calls.values_mut().iter_mut())

@@ -11,6 +11,7 @@ mod turns;
 mod uncovered;
 mod works;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use counted::CountedReplays;
@@ -44,9 +45,9 @@ pub struct Summariser<'a> {
     /// Each stream's last launches, kept only for a process that may have crashed.
     tails: Option<Tails>,
     /// Positions in the summary's lists.
-    loose_waits: FxHashMap<LooseWait, usize>,
+    loose_waits: BTreeMap<LooseWait, usize>,
     ranges: FxHashMap<RangeInstance, Latest>,
-    uses: FxHashMap<(Path, Resource), u64>,
+    uses: BTreeMap<(Path, Resource), u64>,
     orders: FxHashSet<(Id<PathNode>, Vec<Child>)>,
 }
 
@@ -65,9 +66,9 @@ impl<'a> Summariser<'a> {
             is_after_hold: false,
             submitted: Submitted::default(),
             tails: keep_tails.then(Tails::default),
-            loose_waits: FxHashMap::default(),
+            loose_waits: BTreeMap::default(),
             ranges: FxHashMap::default(),
-            uses: FxHashMap::default(),
+            uses: BTreeMap::default(),
             orders: FxHashSet::default(),
         }
     }

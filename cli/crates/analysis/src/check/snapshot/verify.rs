@@ -25,35 +25,42 @@ pub fn verify(mut file: SnapshotFile, run: &Run<'_>, report: &mut Report) {
         findings: Default::default(),
     };
     // The run is seen once with each set of facts that some architecture is listed with.
-    let mut views: BTreeMap<&Facts, BTreeMap<String, Observed>> = BTreeMap::new();
+    let mut views: BTreeMap<Facts, BTreeMap<String, Observed>> = BTreeMap::new();
     for listing in listings.values() {
-        let view = views.entry(&listing.omitted);
+        let view = views.entry(listing.omitted.clone());
         view.or_insert_with(|| observe(&mut file, run, &listing.omitted));
     }
-    let mut architectures = Vec::from_iter(views.values().take(1).flat_map(BTreeMap::keys));
+    let mut architectures =
+        Vec::from_iter(views.values().take(1).flat_map(BTreeMap::keys).cloned());
     let has_run = !architectures.is_empty();
     if !has_run {
         let listed = listings
             .iter()
             .find(|(_, listing)| !listing.sections.is_empty());
-        architectures.extend(listed.map(|(name, _)| name));
+        architectures.extend(listed.map(|(name, _)| name.clone()));
     }
     if architectures.is_empty() {
         return report.add_missing_snapshot(&file.path);
     }
     let nothing = Observed::default();
     let (mut kept, mut may_vary) = (0, false);
-    for architecture in architectures {
+    for architecture in &architectures {
         let is_listed = listings.contains_key(architecture);
-        let candidates = (listings.iter()).filter(|&(name, _)| !is_listed || name == architecture);
+        let is_last = Some(architecture) == architectures.last();
+        let candidates =
+            (listings.iter_mut()).filter(|&(name, _)| !is_listed || name == architecture);
         let candidates = candidates.map(|(name, listing)| {
             let run = views[&listing.omitted]
                 .get(architecture)
                 .unwrap_or(&nothing);
+            let listed = match is_last {
+                true => std::mem::take(&mut listing.sections),
+                false => listing.sections.clone(),
+            };
             (
                 name,
                 &listing.omitted,
-                scope.partition(listing.sections.clone(), run, &mut file.steps),
+                scope.partition(listed, run, &mut file.steps),
             )
         });
         // An architecture that is not listed is held to the nearest of those with the most facts.
