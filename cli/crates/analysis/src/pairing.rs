@@ -5,6 +5,10 @@
 use std::hash::Hash;
 
 use indexmap::IndexMap;
+use smallvec::SmallVec;
+
+/// The old and the new items of one key, which are mostly one each.
+type Group<T> = [SmallVec<[T; 1]>; 2];
 
 /// The old and the new items that have no partner yet, each in their first order.
 pub struct Unpaired<T>([Vec<T>; 2]);
@@ -26,7 +30,8 @@ impl<T: Copy> Unpaired<T> {
 
     /// Takes all the old and all the new items of each key that both sides have.
     pub fn take_groups<K: Hash + Eq>(&mut self, key: impl Fn(T) -> K) -> Vec<[Vec<T>; 2]> {
-        self.take_counted(key, |counts| counts)
+        let groups = self.take_counted(key, |counts| counts).into_iter();
+        groups.map(|group| group.map(SmallVec::into_vec)).collect()
     }
 
     /// The old and the new items that no key paired.
@@ -39,23 +44,24 @@ impl<T: Copy> Unpaired<T> {
         &mut self,
         key: impl Fn(T) -> K,
         how_many: impl Fn([usize; 2]) -> [usize; 2],
-    ) -> Vec<[Vec<T>; 2]> {
+    ) -> Vec<Group<T>> {
         if self.0.iter().any(Vec::is_empty) {
             return Vec::new();
         }
-        let mut positions: IndexMap<K, [Vec<usize>; 2]> = IndexMap::new();
+        let mut positions: IndexMap<K, Group<usize>> = IndexMap::new();
         for (side, items) in self.0.iter().enumerate() {
             for (position, &item) in items.iter().enumerate() {
                 positions.entry(key(item)).or_default()[side].push(position);
             }
         }
         let mut left = (self.0.each_ref()).map(|items| Vec::from_iter(items.iter().map(Some)));
-        let shared = (positions.into_values()).filter(|sides| !sides.iter().any(Vec::is_empty));
+        let shared =
+            (positions.into_values()).filter(|sides| !sides.iter().any(SmallVec::is_empty));
         let groups = Vec::from_iter(shared.map(|positions| {
-            let counts = how_many(positions.each_ref().map(Vec::len));
+            let counts = how_many(positions.each_ref().map(SmallVec::len));
             [0, 1].map(|side| {
                 let taken = positions[side][..counts[side]].iter();
-                Vec::from_iter(taken.filter_map(|&at| left[side][at].take().copied()))
+                SmallVec::from_iter(taken.filter_map(|&at| left[side][at].take().copied()))
             })
         }));
         self.0 = left.map(|items| items.into_iter().flatten().copied().collect());
@@ -63,7 +69,7 @@ impl<T: Copy> Unpaired<T> {
     }
 }
 
-fn one_to_one<T>(groups: Vec<[Vec<T>; 2]>) -> Vec<[T; 2]> {
+fn one_to_one<T>(groups: Vec<Group<T>>) -> Vec<[T; 2]> {
     let pairs = groups
         .into_iter()
         .flat_map(|[old, new]| std::iter::zip(old, new));

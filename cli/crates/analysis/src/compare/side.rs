@@ -1,6 +1,7 @@
 //! Pools the runs of one configuration into one side of a comparison.
 
 use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, Hash};
 use std::rc::Rc;
 
@@ -65,23 +66,28 @@ impl<'t> Side<'t> {
             .expect("a side has a run");
 
         let Recording { trace, calls, .. } = &runs[shown];
-        let mut by_run = FxHashMap::<usize, Vec<Call>>::default();
+        let mut by_run = BTreeMap::<usize, Vec<Call>>::new();
         for (run, keys) in runs.iter().zip(&kernels) {
             for [own, other] in same_calls([calls, &run.calls], [&kernels[shown], keys]) {
                 by_run.entry(own.index()).or_default().push(other);
             }
         }
         let kernels = Rc::new(kernels.swap_remove(shown));
+        let title = |call: Call| (call.key().path, call.key().name);
         let typed = calls
             .iter()
-            .filter_map(|&call| Some((call.title(), kernels.key_type(call)?)));
-        let types_by_title = typed.unique().counts_by(|(title, _)| title);
+            .filter_map(|&call| Some((title(call), kernels.key_type(call)?)));
+        let titles = BTreeSet::from_iter(typed)
+            .into_iter()
+            .map(|(title, _)| title);
+        let namesakes = titles.dedup_with_count().filter(|&(types, _)| types > 1);
+        let namesakes = BTreeSet::from_iter(namesakes.map(|(_, title)| title));
         let pool = |&call: &Call<'t>| PooledCall {
             call,
             runs: by_run
                 .remove(&call.index())
                 .expect("a call pairs with itself"),
-            has_namesake: types_by_title.get(&call.title()) > Some(&1),
+            has_namesake: namesakes.contains(&title(call)),
             kernels: Rc::clone(&kernels),
         };
         let odd_runs = runs

@@ -64,13 +64,10 @@ impl<'t> Family<'t> {
 
 /// The families of these calls, in the order of their first members.
 pub fn families<'t>(calls: &[Call<'t>]) -> Vec<Family<'t>> {
-    let has_number = |call: &Call| {
-        parts(*call)
-            .iter()
-            .any(|part| part.contains(char::is_numeric))
-    };
-    let (with_number, mut others): (Vec<Call>, Vec<Call>) =
-        calls.iter().copied().partition(has_number);
+    let (with_number, mut others): (Vec<Call>, Vec<Call>) = calls
+        .iter()
+        .copied()
+        .partition(|&call| has_number(&parts(call)));
     let likeness = |&call: &Call| {
         let &CallKey {
             program,
@@ -109,6 +106,10 @@ pub(super) fn groups<T, K: Hash + Eq>(
         groups.entry(key(&item)).or_default().push(item);
     }
     groups.into_values()
+}
+
+pub(super) fn has_number(path: &[&str]) -> bool {
+    path.iter().any(|part| part.contains(char::is_numeric))
 }
 
 /// A key that is equal for paths that differ only in numbers.

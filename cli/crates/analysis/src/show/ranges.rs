@@ -1,8 +1,8 @@
 //! The totals of the ranges around calls.
 
-use launchtrace_model::{Call, PATH_SEPARATOR, Totals, Trace};
+use launchtrace_model::{Call, PATH_SEPARATOR, RangeTotals, Totals, Trace};
 
-use super::families::{groups, numberless, pattern};
+use super::families::{groups, has_number, numberless, pattern};
 
 /// One range, or many that differ only in a number.
 pub struct RangeGroup {
@@ -14,32 +14,33 @@ pub struct RangeGroup {
 
 /// The ranges around these calls, in order. With `fold`, many that differ only in a number are one.
 pub fn ranges<'t>(trace: &'t Trace, calls: &[Call<'t>], fold: bool) -> Vec<RangeGroup> {
-    let mut found = Vec::new();
-    for alike in groups(trace.range_totals(calls).enumerate(), |(_, range)| {
-        numberless(&range.path)
-    }) {
-        let paths = Vec::from_iter(alike.iter().map(|(_, range)| range.path.clone()));
-        let pattern = pattern(&paths)
-            .filter(|_| fold)
-            .map(|parts| parts.join(PATH_SEPARATOR));
-        for part in alike.chunks(if pattern.is_some() { alike.len() } else { 1 }) {
-            let (position, first) = &part[0];
-            let mut totals = Totals::default();
-            part.iter().for_each(|(_, range)| totals += range.totals);
-            let path = pattern
-                .clone()
-                .unwrap_or_else(|| first.path.join(PATH_SEPARATOR));
-            let calls = part.iter().map(|(_, range)| range.calls).sum();
-            found.push((
-                *position,
-                RangeGroup {
-                    path,
-                    calls,
-                    totals,
-                },
-            ));
+    let alone = |range: RangeTotals| RangeGroup {
+        path: range.path.join(PATH_SEPARATOR),
+        calls: range.calls,
+        totals: range.totals,
+    };
+    let (mut found, mut numbered) = (Vec::new(), Vec::new());
+    for (position, range) in trace.range_totals(calls).enumerate() {
+        match fold && has_number(&range.path) {
+            true => numbered.push((position, range)),
+            false => found.push((position, alone(range))),
         }
     }
-    found.sort_by_key(|(position, _)| *position);
+    for alike in groups(numbered, |(_, range)| numberless(&range.path)) {
+        let paths = Vec::from_iter(alike.iter().map(|(_, range)| range.path.clone()));
+        let Some(parts) = pattern(&paths) else {
+            found.extend(alike.into_iter().map(|(at, range)| (at, alone(range))));
+            continue;
+        };
+        let mut totals = Totals::default();
+        alike.iter().for_each(|(_, range)| totals += range.totals);
+        let group = RangeGroup {
+            path: parts.join(PATH_SEPARATOR),
+            calls: alike.iter().map(|(_, range)| range.calls).sum(),
+            totals,
+        };
+        found.push((alike[0].0, group));
+    }
+    found.sort_unstable_by_key(|(position, _)| *position);
     found.into_iter().map(|(_, group)| group).collect()
 }
