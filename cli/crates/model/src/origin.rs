@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -11,8 +10,8 @@ use crate::{Id, Table};
 /// A name from the traced program. It may hold anything, so views escape it.
 pub type Text = Rc<str>;
 
-/// The name of a call or of a range in a path. Unlike [`Text`], it crosses threads.
-pub type Name = Arc<str>;
+/// The name of a call or of a range in a path. Unlike [`Text`], it crosses threads. A short one needs no allocation.
+pub type Name = smol_str::SmolStr;
 
 /// What stands between the ranges of a path, and before a call's name.
 pub const PATH_SEPARATOR: &str = " › ";
