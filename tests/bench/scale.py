@@ -21,6 +21,19 @@ from usage import measure
 ROOT = Path(__file__).resolve().parents[2]
 MILLION = 1_000_000
 MIB = 1 << 20
+ONE_CORE = "RAYON_NUM_THREADS"
+VERBS = ["show", "compare", "check", "check --update", "export"]
+# The shapes of trace that `growth` makes ten times as large, each with its launches before that.
+GROWN = {
+    "calls": 100_000,
+    "irregular": 100_000,
+    "threads": 40_000,
+    "streams": 40_000,
+    "graphs": 100_000,
+    "processes": 100_000,
+    "distinct": 100_000,
+    "replays": 100 * MILLION,
+}
 
 Command = Sequence[str | Path]
 Rows = Iterator[list[str]]
@@ -32,6 +45,7 @@ class Bench:
     synthetic: str
     baseline: str | None
     traces: list[Path]
+    shapes: list[str]
     largest: int
     rounds: int
     directory: Path
@@ -48,6 +62,20 @@ class Bench:
                 raise SystemExit(f"{path} does not read as {launches} launches: {summary}")
         return path
 
+    def verbs(self, shape: str, launches: int, *variant: str) -> dict[str, Command]:
+        """A command for each of VERBS. The trace's snapshot is written first."""
+        trace = self.trace(shape, launches, *variant)
+        check: Command = ["check", "--snapshot", trace.with_suffix(".snap"), trace]
+        measure([self.launchtrace, *check, "--update"])
+        arguments: list[Command] = [
+            ["show", trace],
+            ["compare", trace, self.trace(shape, launches, *variant, "changed")],
+            check,
+            [*check, "--update"],
+            ["export", trace, "-o", trace.with_suffix(".csv")],
+        ]
+        return dict(zip(VERBS, ([self.launchtrace, *words] for words in arguments), strict=True))
+
     def ratio(self, over: Command, under: Command) -> list[str]:
         """The median times of the two commands, and the median of each round's ratio."""
         rounds = [(measure(over).cpu_s, measure(under).cpu_s) for _ in range(self.rounds)]
@@ -60,15 +88,8 @@ def memory(bench: Bench) -> Rows:
     yield ["Launches", "Timing", "`show`", "`compare`", "`check`"]
     for launches in (bench.largest // 100, bench.largest // 10, bench.largest):
         for variant in ([], ["untimed"]):
-            trace = bench.trace("calls", launches, *variant)
-            snapshot = trace.with_suffix(".snap")
-            measure([bench.launchtrace, "check", "--snapshot", snapshot, trace, "--update"])
-            verbs: list[Command] = [
-                ["show", trace],
-                ["compare", trace, bench.trace("calls", launches, *variant, "changed")],
-                ["check", "--snapshot", snapshot, trace],
-            ]
-            peaks = (measure([bench.launchtrace, *verb]).peak_bytes for verb in verbs)
+            commands = bench.verbs("calls", launches, *variant)
+            peaks = (measure(commands[verb]).peak_bytes for verb in ("show", "compare", "check"))
             timing = "none" if variant else "kernels"
             yield [f"{launches:,}", timing, *(f"{peak / MIB:.0f} MiB" for peak in peaks)]
 
@@ -86,19 +107,30 @@ def speed(bench: Bench) -> Rows:
 
 
 def growth(bench: Bench) -> Rows:
-    """The time of `show` with ten times as many of one thing."""
-    yield ["Ten times the", "Launches", "Time, larger", "Time, smaller", "Growth"]
-    for shape, launches, variant in [
-        ("threads", 40_000, []),
-        ("streams", 40_000, []),
-        ("graphs", 100_000, []),
-        ("processes", 100_000, []),
-        ("distinct", 100_000, []),
-        ("replays", bench.largest, ["untimed"]),
-    ]:
-        large, small = (bench.trace(shape, size, *variant) for size in (10 * launches, launches))
-        times = bench.ratio([bench.launchtrace, "show", large], [bench.launchtrace, "show", small])
-        yield [shape, f"{10 * launches:,}", *times]
+    """The time of each verb with ten times as many of one thing, over its time before."""
+    yield ["Ten times the", "Launches", *(f"`{verb}`" for verb in VERBS)]
+    for shape in bench.shapes:
+        launches, variant = GROWN[shape], ["untimed"] * (shape == "replays")
+        large, small = (bench.verbs(shape, size, *variant) for size in (10 * launches, launches))
+        # The rows of a billion launches would fill a disk.
+        verbs = [verb for verb in VERBS if (shape, verb) != ("replays", "export")]
+        ratios = {verb: bench.ratio(large[verb], small[verb])[-1] for verb in verbs}
+        yield [shape, f"{10 * launches:,}", *(ratios.get(verb, "") for verb in VERBS)]
+
+
+def names(bench: Bench) -> Rows:
+    """Peak memory with a million numbered names of ranges, on all cores."""
+    yield ["Command", "Peak memory"]
+    trace = bench.trace("numbered", 2 * MILLION)
+    commands = bench.verbs("numbered", 2 * MILLION)
+    for suffix in (".parquet", ".pftrace", ".html"):
+        export = ["export", trace, "-o", trace.with_suffix(suffix)]
+        commands[f"export -o *{suffix}"] = [bench.launchtrace, *export]
+    for option in ("--json", "--launches"):
+        commands[f"show {option}"] = [*commands["show"], option]
+    for verb, command in commands.items():
+        peak = measure(["env", "-u", ONE_CORE, *command]).peak_bytes
+        yield [f"`{verb}`", f"{peak / MILLION:.0f} MB"]
 
 
 def size(bench: Bench) -> Rows:
@@ -113,7 +145,7 @@ def size(bench: Bench) -> Rows:
 
 
 SECTIONS: dict[str, Callable[[Bench], Rows]] = {
-    section.__name__: section for section in (memory, speed, growth, size)
+    section.__name__: section for section in (memory, speed, growth, names, size)
 }
 
 
@@ -134,6 +166,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=SECTIONS)
     parser.add_argument("--baseline", help="another build of launchtrace, to compare speeds with")
     parser.add_argument("--traces", nargs="+", type=Path, default=[], help="more traces to time")
+    parser.add_argument("--shapes", nargs="+", choices=GROWN, default=list(GROWN), help="to grow")
     parser.add_argument("--launches", type=int, default=100 * MILLION, help="in the largest trace")
     parser.add_argument("--rounds", type=int, default=3)
     return parser.parse_args()
@@ -143,13 +176,14 @@ def main() -> None:
     arguments = parse_arguments()
     writer = ["-p", "launchtrace-synthetic"]
     launchtrace, synthetic = tool("LAUNCHTRACE", []), tool("SYNTHETIC", writer)
-    os.environ["RAYON_NUM_THREADS"] = "1"
+    os.environ[ONE_CORE] = "1"
     with tempfile.TemporaryDirectory() as directory:
         bench = Bench(
             launchtrace,
             synthetic,
             arguments.baseline,
             arguments.traces,
+            arguments.shapes,
             arguments.launches,
             arguments.rounds,
             Path(directory),
