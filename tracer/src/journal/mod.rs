@@ -25,6 +25,8 @@ use crate::{complain, lock};
 /// The most slots that wait to be used, and to be unmapped.
 const QUEUE: usize = 64;
 
+static EMPTY_SLOT: [u8; SLOT] = [0; SLOT];
+
 pub struct Journal {
     file: Arc<JournalFile>,
     /// Why writing stopped, until it has been said on stderr.
@@ -153,11 +155,15 @@ impl Journal {
                 // SAFETY: the call takes only numbers.
                 match unsafe { libc::posix_fallocate(file.as_raw_fd(), offset as i64, SLOT as i64) }
                 {
-                    0 => break Ok(Region::new(&self.file, file, offset, SLOT)),
+                    0 => break,
                     libc::EINTR => {}
-                    errno => break Err(io::Error::from_raw_os_error(errno)),
+                    errno => return Err(io::Error::from_raw_os_error(errno)),
                 }
             }
+            // A write puts the slot in the page cache as one piece, and faults would bring it page by
+            // page. One piece is three times as quick to fill, to read and to remove.
+            file.write_all_at(&EMPTY_SLOT, offset)?;
+            Ok(Region::new(&self.file, file, offset, SLOT))
         })?;
         state.chunks += 1;
         header.commit(STATE_OFFSET, state.to_word())?;
