@@ -14,6 +14,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use ahead::{Ahead, Make};
 pub use chunks::{Bookmark, ChunkRecords};
@@ -136,6 +137,10 @@ impl Part {
     }
 }
 
+/// How long a journal's lock may outlast its process. The lock ends with the process's memory, which the
+/// kernel keeps while anyone else looks at it, as a reader of `/proc` does.
+const LINGERING: Duration = Duration::from_millis(500);
+
 /// A trace, indexed but not yet read.
 #[derive(Debug, Default, PartialEq)]
 pub struct Source {
@@ -146,7 +151,11 @@ pub struct Source {
 impl Source {
     /// Opens a packed file, one journal, or a directory of journals.
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let mut source = Self::open_as_ended(path)?;
+        let (mut source, began) = (Self::open_as_ended(path)?, Instant::now());
+        while source.processes.iter().any(|part| part.is_running) && began.elapsed() < LINGERING {
+            std::thread::sleep(LINGERING / 50);
+            source = Self::open_as_ended(path)?;
+        }
         for part in source.processes.iter_mut().filter(|part| part.is_running) {
             let message =
                 "it was still running when its journal was read, and may have launched more";

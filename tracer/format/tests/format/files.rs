@@ -218,6 +218,24 @@ fn a_journal_that_stopped_or_is_still_locked_says_so() {
 }
 
 #[test]
+fn a_lock_that_lingers_for_a_moment_is_no_running_process() {
+    let (sample, file) = (
+        Sample::new(3, 2, 5),
+        tempfile::NamedTempFile::new().unwrap(),
+    );
+    fs::write(&file, sample.journal(0)).unwrap();
+    file.as_file().lock().unwrap();
+    let read = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            std::thread::sleep(std::time::Duration::from_millis(20));
+            file.as_file().unlock().unwrap();
+        });
+        Contents::read(file.path()).unwrap()
+    });
+    assert_eq!(read, Contents::whole(&[&sample]));
+}
+
+#[test]
 fn a_newer_version_is_refused_with_both_versions_named() {
     let (sample, newer) = (Sample::new(4, 2, 5), VERSION + 6);
     let directory = tempfile::tempdir().unwrap();
