@@ -128,6 +128,15 @@ fn rows_come_in_order_of_submission_across_processes() {
 }
 
 #[test]
+fn rows_of_many_processes_stay_in_order_beyond_the_window() {
+    let read = Synthetic::new("processes", 250_000, 0, Settings::default()).read();
+    let all = operations(&read, Order::Submission);
+    let kernels = all.iter().filter(|op| op.work().launch().is_some());
+    assert_eq!(kernels.count() as u64, read.trace.totals.kernels);
+    assert!(all.is_sorted_by_key(|op| op.host().start));
+}
+
+#[test]
 fn medians_of_many_instances_are_within_one_percent() {
     let read = Synthetic::new("single", 21 * 5000, 0, Settings::default()).read();
     let operations = operations(&read, Order::Instances);
