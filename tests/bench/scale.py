@@ -124,7 +124,7 @@ def names(bench: Bench) -> Rows:
     trace = bench.trace("numbered", 2 * MILLION)
     commands = bench.verbs("numbered", 2 * MILLION)
     for suffix in (".parquet", ".pftrace", ".html"):
-        export = ["export", trace, "-o", trace.with_suffix(suffix)]
+        export: Command = ["export", trace, "-o", trace.with_suffix(suffix)]
         commands[f"export -o *{suffix}"] = [bench.launchtrace, *export]
     for option in ("--json", "--launches"):
         commands[f"show {option}"] = [*commands["show"], option]
