@@ -137,6 +137,15 @@ fn rows_of_many_processes_stay_in_order_beyond_the_window() {
 }
 
 #[test]
+fn numbered_ranges_are_one_row_beyond_the_limit_on_names() {
+    let shown = Synthetic::new("numbered", 32_000, 0, Settings::default()).text(&["show"]);
+    let (_, table) = shown.split_once("ranges around calls").unwrap();
+    let rows = table.lines().skip(1).take_while(|row| !row.is_empty());
+    let rows = Vec::from_iter(rows.map(|row| Vec::from_iter(row.split_whitespace())));
+    assert_eq!(rows, [["step", "*", "16,000", "32,000", "kernels"]]);
+}
+
+#[test]
 fn medians_of_many_instances_are_within_one_percent() {
     let read = Synthetic::new("single", 21 * 5000, 0, Settings::default()).read();
     let operations = operations(&read, Order::Instances);

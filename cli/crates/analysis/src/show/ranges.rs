@@ -12,6 +12,11 @@ pub struct RangeGroup {
     pub totals: Totals,
 }
 
+/// Beyond its limit on numbered names, the reader itself writes `*` for their numbers.
+fn is_folded(path: &[&str]) -> bool {
+    path.iter().any(|part| part.contains('*'))
+}
+
 /// The ranges around these calls, in order. With `fold`, many that differ only in a number are one.
 pub fn ranges<'t>(trace: &'t Trace, calls: &[Call<'t>], fold: bool) -> Vec<RangeGroup> {
     let alone = |range: RangeTotals| RangeGroup {
@@ -21,7 +26,7 @@ pub fn ranges<'t>(trace: &'t Trace, calls: &[Call<'t>], fold: bool) -> Vec<Range
     };
     let (mut found, mut numbered) = (Vec::new(), Vec::new());
     for (position, range) in trace.range_totals(calls).enumerate() {
-        match fold && has_number(&range.path) {
+        match fold && (has_number(&range.path) || is_folded(&range.path)) {
             true => numbered.push((position, range)),
             false => found.push((position, alone(range))),
         }
@@ -31,6 +36,10 @@ pub fn ranges<'t>(trace: &'t Trace, calls: &[Call<'t>], fold: bool) -> Vec<Range
         let Some(parts) = pattern(&paths) else {
             found.extend(alike.into_iter().map(|(at, range)| (at, alone(range))));
             continue;
+        };
+        let parts = match paths.iter().any(|path| is_folded(path)) {
+            true => numberless(&paths[0]),
+            false => parts,
         };
         let mut totals = Totals::default();
         alike.iter().for_each(|(_, range)| totals += range.totals);
